@@ -1,0 +1,3 @@
+from oopswatch.cli import main
+
+main(prog_name="oopswatch")

@@ -1,0 +1,42 @@
+"""The `oopswatch` command: argument handling and terminal output."""
+
+from importlib import import_module
+
+import click
+
+COMMANDS = {
+    "parse": "parse:parse",
+    "watch": "watch:watch",
+    "bugs": "bugs:bugs",
+    "show": "bugs:show",
+    "check-config": "check_config:check_config",
+}
+"""Each command's `module:function` in this package, in the order that --help lists them."""
+
+
+class _LazyGroup(click.Group):
+    """Imports only the command that runs, so that `parse` never pays for the daemon."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        module, function = COMMANDS[cmd_name].split(":")
+        command: click.Command = getattr(import_module(f"{__name__}.{module}"), function)
+        return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        try:
+            return super().resolve_command(ctx, args)
+        except click.NoSuchCommand as error:
+            raise click.NoSuchCommand(error.command_name, possibilities=COMMANDS, ctx=ctx) from None
+
+
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="oopswatch", message="oopswatch %(version)s")
+def main() -> None:
+    """Watch Linux kernel consoles and announce each new crash once, with a clean report."""

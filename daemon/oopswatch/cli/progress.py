@@ -1,0 +1,64 @@
+"""A progress bar that appears only once the input proves long."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+SHOW_AFTER_S = 0.5  # Anything shorter is over before a bar could be read.
+
+
+class ProgressBar:
+    """Counts bytes read. Draws on standard error if that is a terminal, and leaves no trace."""
+
+    def __init__(
+        self, total_bytes: int | None, clock: Callable[[], float] = time.monotonic
+    ) -> None:
+        self._total_bytes = total_bytes
+        self._done_bytes = 0
+        self._clock = clock
+        self._wanted = sys.stderr.isatty()
+        self._show_at = clock() + SHOW_AFTER_S
+        self._bar: Progress | None = None
+
+    def advance(self, size_bytes: int) -> None:
+        """Count more bytes as read."""
+        self._done_bytes += size_bytes
+        if not self._wanted or self._clock() < self._show_at:
+            return
+        self._bar = self._bar or _new_bar(self._total_bytes)
+        self._bar.update(self._bar.task_ids[0], completed=self._done_bytes)
+        self._bar.start()
+
+    @contextmanager
+    def hidden(self) -> Iterator[None]:
+        """Make room for other output. The bar stays away while that keeps coming."""
+        self.close()
+        yield
+        self._show_at = self._clock() + SHOW_AFTER_S
+
+    def close(self) -> None:
+        """Erase the bar."""
+        if self._bar and self._bar.live.is_started:
+            self._bar.stop()
+
+
+def _new_bar(total_bytes: int | None) -> "Progress":
+    from rich import console, progress
+
+    bar = progress.Progress(
+        progress.BarColumn(),
+        progress.DownloadColumn(),
+        progress.TransferSpeedColumn(),
+        progress.TimeRemainingColumn(),
+        console=console.Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+        redirect_stderr=False,
+    )
+    bar.add_task("", total=total_bytes)
+    return bar

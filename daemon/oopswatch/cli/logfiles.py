@@ -20,7 +20,7 @@ _DECOMPRESSORS = {
     b"\x1f\x8b\x08": "gzip",
     b"\xfd7zXZ\x00": "lzma",
     b"\x28\xb5\x2f\xfd": _ZSTD,
-    b"BZh91AY": "bz2",
+    **{b"BZh%d" % level: "bz2" for level in range(1, 10)},
 }
 """The module that opens each format, by its first bytes: a pipe has no suffix to go by."""
 

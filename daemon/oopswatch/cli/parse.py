@@ -56,7 +56,7 @@ def parse(files: Sequence[str], output_format: str, report: bool, fail_on: Sever
             severities[crash.severity] += 1
             with logs.progress.hidden():
                 show(crash)
-    if output_format == "text" and logs.read_count:
+    if output_format == "text" and (logs.read_count or not logs.unreadable):
         echo(_summary(severities, logs.read_count), err=True)
     if logs.unreadable:
         raise SystemExit(EXIT_BAD_INPUT)

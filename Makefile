@@ -1,0 +1,48 @@
+PYTHON ?= python3
+VENV ?= .venv
+LISTEN ?= 127.0.0.1:9797
+
+BIN := $(VENV)/bin
+INSTALLED := $(VENV)/.installed
+DEMO_STATE := .cache/demo
+
+.PHONY: help install run test lint format e2e constraints clean
+
+help: ## List these targets
+	@sed -n 's/^\([a-z0-9]*\):.*## /\1\t/p' Makefile | expand -t 14
+
+install: $(INSTALLED) ## Make the virtual environment, with the development tools
+
+run: $(INSTALLED) ## Watch the example capture until Ctrl-C
+	@rm -rf $(DEMO_STATE)
+	$(BIN)/oopswatch watch --from-start --state $(DEMO_STATE) --listen $(LISTEN) examples/tangled.log
+
+test: $(INSTALLED) ## Run the tests that need no QEMU, root or network
+	$(BIN)/pytest --ignore=tests/e2e
+
+lint: $(INSTALLED) ## Check style, formatting and types
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+format: $(INSTALLED) ## Format the code and apply safe fixes
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+e2e: $(INSTALLED) ## Run the tests on real parts; needs the packages in .ci/packages.txt
+	$(BIN)/pytest --durations=5 tests/e2e
+
+constraints: ## Pin every dependency at its newest version
+	$(PYTHON) -m venv --clear .cache/pins
+	.cache/pins/bin/pip install --quiet --editable '.[dev]'
+	{ echo '# The versions that are tested. `make constraints` writes this file.'; \
+	  .cache/pins/bin/pip freeze --exclude-editable; } > constraints.txt
+
+clean: ## Remove the virtual environment and everything built or fetched
+	rm -rf $(VENV) .cache build dist daemon/*.egg-info
+
+$(INSTALLED): pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("oopswatch needs Python 3.11 or newer: try make PYTHON=python3.11")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[dev]'
+	@touch $@

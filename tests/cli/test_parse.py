@@ -1,0 +1,112 @@
+import bz2
+import gzip
+import lzma
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.cli import json_lines, oopswatch
+from tests.support.logs import GPF_LOG, WARNING_LOG
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+GPF_TITLE = "general protection fault in vport_get_caps"
+each_format = pytest.mark.parametrize("codec", [gzip, lzma, zstd, bz2], ids=lambda m: m.__name__)
+
+
+def records(*files):
+    return json_lines(oopswatch("parse", "--format", "json", *files).stdout)
+
+
+def test_json_is_one_record_a_line_named_by_the_path_as_given(monkeypatch):
+    monkeypatch.chdir(GPF_LOG.parent)
+    gpf, warning = records(f"./{GPF_LOG.name}", WARNING_LOG)
+    assert (gpf["source"], gpf["title"]) == (f"./{GPF_LOG.name}", GPF_TITLE)
+    assert (warning["source"], warning["severity"]) == (str(WARNING_LOG), "warning")
+
+
+def test_text_has_each_crash_and_a_summary():
+    result = oopswatch("parse", GPF_LOG, WARNING_LOG)
+    assert result.exit_code == 0
+    assert result.stdout.startswith(GPF_TITLE)
+    assert result.stderr == "2 crashes in 2 logs: 1 error, 1 warning.\n"
+
+
+def test_the_report_is_printed_on_request():
+    assert "RIP: 0010:" not in oopswatch("parse", GPF_LOG).stdout
+    assert "RIP: 0010:" in oopswatch("parse", "--report", GPF_LOG).stdout
+
+
+@pytest.mark.parametrize("content", [b"", b"all is well\n", bytes(range(256)) * 99])
+def test_a_log_without_crashes_is_said_to_be_so(tmp_path, content):
+    (tmp_path / "log").write_bytes(content)
+    result = oopswatch("parse", "--fail-on", "notice", tmp_path / "log")
+    assert (result.exit_code, result.output) == (0, "No crashes in 1 log.\n")
+
+
+@pytest.mark.parametrize(("severity", "status"), [("notice", 1), ("warning", 1), ("error", 0)])
+def test_fail_on_means_at_least_this_severe(severity, status):
+    assert oopswatch("parse", "--fail-on", severity, WARNING_LOG).exit_code == status
+
+
+def test_a_missing_file_is_one_line_and_the_others_are_still_read():
+    result = oopswatch("parse", "--format", "json", "--fail-on", "error", "absent.log", GPF_LOG)
+    assert result.exit_code == 2
+    assert result.stderr == "oopswatch: absent.log: No such file or directory\n"
+    assert [crash["title"] for crash in json_lines(result.stdout)] == [GPF_TITLE]
+
+
+def test_a_folder_is_read_in_order_without_its_hidden_folders(tmp_path):
+    for name in ("b.log", "a.log", "vm/c.log", ".git/d.log"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_bytes(GPF_LOG.read_bytes())
+    (tmp_path / "loop").symlink_to(tmp_path)
+    sources = [crash["source"] for crash in records(tmp_path)]
+    assert sources == [f"{tmp_path}/{name}" for name in ("a.log", "b.log", "vm/c.log")]
+
+
+def test_an_empty_folder_is_not_passed_over_in_silence(tmp_path):
+    assert oopswatch("parse", tmp_path).stderr == "No crashes in 0 logs.\n"
+
+
+@each_format
+def test_compressed_logs_are_read_to_their_last_member(tmp_path, codec):
+    log = tmp_path / "console.1"
+    log.write_bytes(codec.compress(b"booting\n") + codec.compress(GPF_LOG.read_bytes()))
+    assert [crash["report"] for crash in records(log)] == [records(GPF_LOG)[0]["report"]]
+
+
+@each_format
+def test_a_cut_off_archive_is_an_error_but_its_crashes_are_kept(tmp_path, codec):
+    log = tmp_path / "console.1"
+    log.write_bytes(codec.compress(GPF_LOG.read_bytes()) + codec.compress(b"more\n")[:-6])
+    result = oopswatch("parse", log)
+    assert result.exit_code == 2
+    assert f"{log}: the compressed data is cut off" in result.stderr
+    assert GPF_TITLE in result.stdout
+
+
+@each_format
+def test_a_damaged_archive_is_an_error(tmp_path, codec):
+    log = tmp_path / "console.1"
+    log.write_bytes(codec.compress(GPF_LOG.read_bytes())[:10] + b"\xff" * 4000)
+    result = oopswatch("parse", log)
+    assert result.exit_code == 2
+    assert f"{log}: the compressed data is damaged" in result.stderr
+
+
+@pytest.mark.parametrize("encode", [bytes, gzip.compress])
+def test_a_dash_reads_a_pipe(encode):
+    command = [sys.executable, "-m", "oopswatch", "parse", "--format", "json", "-"]
+    output = subprocess.check_output(command, input=encode(GPF_LOG.read_bytes()))
+    assert [(crash["source"], crash["title"]) for crash in json_lines(output)] == [("-", GPF_TITLE)]
+
+
+def test_a_misspelt_command_gets_a_suggestion():
+    result = oopswatch("pars")
+    assert result.exit_code == 2
+    assert "Did you mean 'parse'?" in result.stderr

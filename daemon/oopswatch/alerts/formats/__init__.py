@@ -1,0 +1,1 @@
+"""Payload formats, one file each. A format is a function from an alert and its id to JSON."""

@@ -1,0 +1,37 @@
+"""How values are kept in columns."""
+
+import json
+import zlib
+from datetime import UTC, datetime
+from typing import Any
+
+_FASTEST = 1
+
+
+def pack(value: object) -> bytes:
+    """A JSON value as a compressed blob."""
+    return zlib.compress(json.dumps(value, separators=(",", ":")).encode(), _FASTEST)
+
+
+def unpack(blob: bytes) -> Any:
+    """The inverse of `pack`."""
+    return json.loads(zlib.decompress(blob))
+
+
+def storable(text: str) -> str:
+    """Escape what SQLite cannot hold as text: NULs, and the stray bytes of a file's name."""
+    return text.encode(errors="backslashreplace").decode().replace("\0", "\\x00")
+
+
+def to_unix_s(rfc3339: str | None, default: float) -> float:
+    """A crash's time in Unix seconds; `default` if it has none that can be used."""
+    try:
+        moment = datetime.fromisoformat(rfc3339 or "")
+        return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC).timestamp()
+    except (ValueError, OverflowError):
+        return default
+
+
+def to_rfc3339(unix_s: float) -> str:
+    """A time in UTC, to the second."""
+    return datetime.fromtimestamp(unix_s // 1, UTC).isoformat().replace("+00:00", "Z")

@@ -1,0 +1,84 @@
+"""Alerts, from the transaction that raises them until their target has taken them."""
+
+import uuid
+from dataclasses import dataclass
+from sqlite3 import Connection
+from typing import Literal, NamedTuple
+
+from oopswatch.store.codec import pack, unpack
+from oopswatch.store.records import Alert
+
+State = Literal["pending", "delivered", "refused"]
+
+
+@dataclass(frozen=True, slots=True)
+class Pending:
+    """An alert that has yet to be delivered."""
+
+    id: str
+    """The same for every attempt."""
+    alert: Alert
+    attempts: int
+    attempted_at: float
+    due_at: float
+
+
+class Backlog(NamedTuple):
+    """One target's alerts in one state."""
+
+    alerts: int = 0
+    oldest_raised_at: float = 0
+
+
+def add(db: Connection, alert: Alert, bug_id: str | None, now: float) -> None:
+    """Queue an alert. It is due at once, whatever the clock does next."""
+    db.execute(
+        "INSERT INTO outbox (id, target, event, bug, raised_at, content)"
+        " VALUES (?, ?, ?, (SELECT seq FROM bugs WHERE id = ?), ?, ?)",
+        (f"msg_{uuid.uuid4().hex}", alert.target, alert.event, bug_id, now, pack(alert.content)),
+    )
+
+
+def next_for(db: Connection, target: str) -> Pending | None:
+    """The alert that is due first. Untried ones come before retries, in the order raised."""
+    row = db.execute(
+        "SELECT * FROM outbox WHERE state = 'pending' AND target = ? ORDER BY due_at, seq LIMIT 1",
+        (target,),
+    ).fetchone()
+    if row is None:
+        return None
+    alert = Alert(target, row["event"], unpack(row["content"]))
+    return Pending(row["id"], alert, row["attempts"], row["attempted_at"], row["due_at"])
+
+
+def note_attempt(
+    db: Connection, alert_id: str, state: State, outcome: str, now: float, delay_s: float = 0
+) -> None:
+    """Record how an attempt ended and, if the alert stays pending, how long until the next."""
+    db.execute(
+        """
+        UPDATE outbox SET state = :state, outcome = :outcome, attempts = attempts + 1,
+            attempted_at = :now, due_at = :due_at,
+            content = iif(:state = 'delivered', NULL, content)
+        WHERE id = :id
+        """,
+        {"id": alert_id, "state": state, "outcome": outcome, "now": now, "due_at": now + delay_s},
+    )
+
+
+def hold(db: Connection, target: str, now: float, delay_s: float) -> None:
+    """Let none of a target's pending alerts fall due for a while."""
+    db.execute(
+        "UPDATE outbox SET attempted_at = :now, due_at = :until"
+        " WHERE state = 'pending' AND target = :target AND due_at < :until",
+        {"target": target, "now": now, "until": now + delay_s},
+    )
+
+
+def backlogs(db: Connection, state: State) -> dict[str, Backlog]:
+    """The alerts in one state, summed up by target."""
+    rows = db.execute(
+        "SELECT target, count(*), min(raised_at) FROM outbox WHERE state = ? GROUP BY target",
+        (state,),
+    )
+    return {target: Backlog(alerts, oldest) for target, alerts, oldest in rows}

@@ -1,0 +1,59 @@
+"""The settings of the HTTP listener."""
+
+import re
+
+from pydantic import BaseModel, ConfigDict, SecretStr, field_validator
+
+MIN_TOKEN_CHARS = 16
+"""Nothing limits guesses, so a token must be too long to guess."""
+
+_ADDRESS = re.compile(r"(?:\[(?P<ipv6>[0-9A-Za-z:.%]+)\]|(?P<host>[\w.-]+)):(?P<port>[0-9]{1,5})")
+_TOKEN = re.compile(rf"[!-~]{{{MIN_TOKEN_CHARS},}}")
+_LABEL = re.compile(r"(?!__)[A-Za-z_][A-Za-z0-9_]*")
+_RESERVED_LABELS = ("kind", "severity")
+
+
+class WebSettings(BaseModel):
+    """Where to listen, who may ask, and what /metrics tells."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
+
+    listen: str = "127.0.0.1:9797"
+    token: SecretStr | None = None
+    metric_labels: tuple[str, ...] = ()
+    """The console labels by which crashes are also counted."""
+
+    @property
+    def address(self) -> tuple[str, int]:
+        """The host and port in `listen`."""
+        return _split(self.listen)
+
+    @field_validator("listen")
+    @classmethod
+    def _check_listen(cls, listen: str) -> str:
+        _split(listen)
+        return listen
+
+    @field_validator("token")
+    @classmethod
+    def _check_token(cls, token: SecretStr | None) -> SecretStr | None:
+        if token is not None and not _TOKEN.fullmatch(token.get_secret_value()):
+            raise ValueError(f"expected at least {MIN_TOKEN_CHARS} ASCII characters, and no spaces")
+        return token
+
+    @field_validator("metric_labels")
+    @classmethod
+    def _check_metric_labels(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        for name in names:
+            if not _LABEL.fullmatch(name):
+                raise ValueError(f"expected names of letters, digits and _, not {name!r}")
+            if name in _RESERVED_LABELS:
+                raise ValueError(f"expected console labels; crashes are always counted by {name}")
+        return tuple(dict.fromkeys(names))
+
+
+def _split(listen: str) -> tuple[str, int]:
+    match = _ADDRESS.fullmatch(listen)
+    if not match or int(match["port"]) > 65535:
+        raise ValueError("expected HOST:PORT, such as 127.0.0.1:9797, 0.0.0.0:9797 or [::1]:9797")
+    return match["ipv6"] or match["host"], int(match["port"])

@@ -15,7 +15,8 @@ install: $(INSTALLED) ## Make the virtual environment, with the development tool
 
 run: $(INSTALLED) ## Watch the example capture until Ctrl-C
 	@rm -rf $(DEMO_STATE)
-	$(BIN)/oopswatch watch --from-start --state $(DEMO_STATE) --listen $(LISTEN) examples/tangled.log
+	$(BIN)/oopswatch watch --from-start examples/tangled.log \
+	  --state $(DEMO_STATE) --listen $(LISTEN) --log-format text
 
 test: $(INSTALLED) ## Run the tests that need no QEMU, root or network
 	$(BIN)/pytest --ignore=tests/e2e

@@ -15,6 +15,7 @@ settings.load_profile("repeatable")
 
 @pytest.fixture(autouse=True)
 def _private_state(tmp_path, monkeypatch):
-    """No test may find the developer's own state folder."""
+    """No test may find the developer's own state or configuration."""
     monkeypatch.delenv("STATE_DIRECTORY", raising=False)
+    monkeypatch.delenv("OOPSWATCH_CONFIG", raising=False)
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "xdg-state"))

@@ -44,7 +44,11 @@ def test_console_text_cannot_command_the_terminal(capfd):
 def test_unread_output_blocks_nothing_and_its_loss_is_logged(capfd):
     reader, writer = os.pipe()
     os.set_blocking(reader, False)
-    with open(reader, "rb") as pipe, open(writer, "wb"), logging_to_stderr(LogSettings()) as output:
+    with (
+        os.fdopen(reader, "rb") as pipe,
+        os.fdopen(writer, "wb"),
+        logging_to_stderr(LogSettings()) as output,
+    ):
         for _ in range(2 * MAX_WAITING_MESSAGES):
             output.write(writer, "x" * 1000)
 

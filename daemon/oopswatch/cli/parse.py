@@ -9,6 +9,7 @@ import click
 
 from oopswatch import kernel
 from oopswatch.cli.logfiles import find_logs, read_log, size_on_disk
+from oopswatch.cli.options import format_option
 from oopswatch.cli.progress import ProgressBar
 from oopswatch.cli.render import print_crash
 from oopswatch.cli.terminal import EXIT_BAD_INPUT, EXIT_FAIL_ON, complain, counted, echo
@@ -27,13 +28,7 @@ def _print_report(crash: Crash) -> None:
 @click.argument(
     "files", metavar="FILE...", nargs=-1, required=True, type=click.Path(readable=False)
 )
-@click.option(
-    "--format",
-    "output_format",
-    type=click.Choice(["text", "json"]),
-    default="text",
-    help="Text to read (the default), or one JSON record a line.",
-)
+@format_option
 @click.option("--report", is_flag=True, help="In text, add the report in the kernel's own words.")
 @click.option(
     "--fail-on",

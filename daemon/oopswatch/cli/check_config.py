@@ -1,0 +1,22 @@
+"""`oopswatch check-config`: is this file fit to start with?"""
+
+from pathlib import Path
+
+import click
+
+from oopswatch.cli.options import config_option, configuration
+from oopswatch.cli.terminal import counted, echo, printable
+
+
+@click.command()
+@click.argument("file", required=False, type=click.Path(path_type=Path, readable=False))
+@config_option
+def check_config(file: Path | None, config_file: Path | None) -> None:
+    """Check a configuration file, without starting anything."""
+    file = file or config_file
+    if file is None:
+        raise click.UsageError("Name the file to check.")
+    config = configuration(file)
+    sources = counted(len(config.sources), "source")
+    webhooks = counted(len(config.webhooks), "webhook")
+    echo(printable(f"{file} is valid: {sources}, {webhooks}, state in {config.state}."))

@@ -1,0 +1,52 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from oopswatch.cli.terminal import Refusal
+
+if TYPE_CHECKING:
+    from oopswatch.config import Config, Overrides
+
+format_option = click.option(
+    "--format",
+    "output_format",
+    type=click.Choice(["text", "json"]),
+    default="text",
+    help="Text to read (the default), or one JSON record a line.",
+)
+config_option = click.option(
+    "--config",
+    "config_file",
+    metavar="FILE",
+    type=click.Path(path_type=Path, readable=False),
+    envvar="OOPSWATCH_CONFIG",
+    help="The TOML configuration. Default: $OOPSWATCH_CONFIG, else none.",
+)
+state_option = click.option(
+    "--state",
+    metavar="DIR",
+    type=click.Path(path_type=Path, readable=False),
+    help="The state folder. Default: the configured one, else $STATE_DIRECTORY, "
+    "else ~/.local/state/oopswatch.",
+)
+
+
+def configuration(config_file: Path | None, overrides: "Overrides | None" = None) -> "Config":
+    """The configuration that the options give. A mistake in it ends the command."""
+    from oopswatch.config import ConfigError, load_config
+
+    try:
+        config = load_config(config_file)
+        return overrides.apply(config) if overrides else config
+    except ConfigError as error:
+        raise Refusal(str(error)) from error
+
+
+def state_folder(config_file: Path | None, state: Path | None) -> Path:
+    """The state folder that `watch` would use, given the same options."""
+    from oopswatch.store import default_state_folder
+
+    return state or (configuration(config_file).state if config_file else default_state_folder())

@@ -1,0 +1,72 @@
+"""Data moves from sources to the parser, the store, then alerts. Imports never point back."""
+
+import ast
+import subprocess
+import sys
+from importlib.util import resolve_name
+
+import pytest
+
+from tests.support.logs import GPF_LOG, ROOT
+
+PACKAGE = ROOT / "daemon" / "oopswatch"
+
+PARTS = {"kernel", "sources", "store", "intake", "alerts", "web"}
+MAY_IMPORT = {
+    "kernel": set(),
+    "sources": set(),
+    "store": {"kernel"},
+    "intake": {"kernel", "sources", "store"},
+    "alerts": {"kernel", "store"},
+    "web": {"kernel", "store"},
+    "log": set(),
+    "config": {*PARTS, "log"},
+    "service": {*PARTS, "log", "config"},
+    "cli": {*PARTS, "log", "config", "service"},
+    "__init__": {"kernel"},
+    "__main__": {"cli"},
+}
+IMPURE = {
+    *("aiofiles", "asyncio", "io", "logging", "os", "pathlib", "random", "socket", "sqlite3"),
+    *("structlog", "subprocess", "threading", "time"),
+}
+SLOW_TO_IMPORT = {"aiohttp", "asyncio", "prometheus_client", "pydantic", "rich", "structlog"}
+
+
+def files_of(part):
+    return [*PACKAGE.glob(f"{part}.py"), *PACKAGE.glob(f"{part}/**/*.py")]
+
+
+def imports_of(part):
+    """The dotted name of everything that a part imports, late imports included."""
+    for path in files_of(part):
+        package = ".".join(path.relative_to(PACKAGE.parent).parent.parts)
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Import):
+                yield from (alias.name for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                module = resolve_name("." * node.level + (node.module or ""), package)
+                yield from (f"{module}.{alias.name}" for alias in node.names)
+
+
+def test_every_part_has_a_rule():
+    parts = {path.relative_to(PACKAGE).parts[0] for path in PACKAGE.rglob("*.py")}
+    assert {part.removesuffix(".py") for part in parts} == set(MAY_IMPORT)
+
+
+@pytest.mark.parametrize("part", MAY_IMPORT)
+def test_imports_point_one_way(part):
+    used = {name.split(".")[1] for name in imports_of(part) if name.startswith("oopswatch.")}
+    assert used - {part} <= MAY_IMPORT[part]
+
+
+def test_the_parser_has_no_io_clock_or_logging():
+    assert not {name.split(".")[0] for name in imports_of("kernel")} & IMPURE
+
+
+def test_parse_loads_nothing_slow():
+    command = [sys.executable, "-X", "importtime", "-m", "oopswatch", "parse", GPF_LOG]
+    timings = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    loaded = {line.rpartition("|")[2].strip() for line in timings.splitlines()}
+    assert "click" in loaded
+    assert not loaded & SLOW_TO_IMPORT

@@ -3,16 +3,15 @@
 import signal
 import socket
 import subprocess
+import sys
 
 import pytest
 
 from tests.support.cli import json_lines, oopswatch
 from tests.support.daemon import FROM_CHECKOUT, running_daemon
 from tests.support.inbox import webhook_inbox
-from tests.support.logs import GPF_LOG, WARNING_LOG
+from tests.support.logs import GPF_LOG, GPF_TITLE, WARNING_LOG
 from tests.support.waiting import DEADLINE_S, wait_until
-
-GPF_TITLE = "general protection fault in vport_get_caps"
 
 
 def watch_piped(log, *arguments):
@@ -50,6 +49,13 @@ def test_a_signal_ends_it_cleanly_while_a_webhook_hangs(number):
         with running_daemon(*arguments, stdin=subprocess.PIPE) as daemon, mute.accept()[0]:
             assert daemon.stop(number) == 0
             assert daemon.log()[-1]["event"] == "stopped"
+
+
+def test_a_stuck_thread_cannot_keep_it_running():
+    stuck = "import threading; threading.Thread(target=threading.Event().wait).start()"
+    hurry = "from oopswatch import cli, service; service.STOP_DEADLINE_S = 0.1; cli.main()"
+    with running_daemon(GPF_LOG, command=[sys.executable, "-c", f"{stuck}; {hurry}"]) as daemon:
+        assert daemon.stop() == 1
 
 
 def test_at_the_end_of_a_pipe_it_delivers_and_exits():

@@ -3,18 +3,20 @@ import gzip
 import lzma
 import subprocess
 import sys
+from subprocess import PIPE
 
 import pytest
 
 from tests.support.cli import json_lines, oopswatch
-from tests.support.logs import GPF_LOG, WARNING_LOG
+from tests.support.daemon import FROM_CHECKOUT
+from tests.support.logs import GPF_LOG, GPF_TITLE, WARNING_LOG
 
 if sys.version_info >= (3, 14):
     from compression import zstd
 else:
     from backports import zstd
 
-GPF_TITLE = "general protection fault in vport_get_caps"
+PARSE_STDIN = [*FROM_CHECKOUT, "parse", "--format", "json", "-"]
 each_format = pytest.mark.parametrize("codec", [gzip, lzma, zstd, bz2], ids=lambda m: m.__name__)
 
 
@@ -101,9 +103,15 @@ def test_a_damaged_archive_is_an_error(tmp_path, codec):
 
 @pytest.mark.parametrize("encode", [bytes, gzip.compress])
 def test_a_dash_reads_a_pipe(encode):
-    command = [sys.executable, "-m", "oopswatch", "parse", "--format", "json", "-"]
-    output = subprocess.check_output(command, input=encode(GPF_LOG.read_bytes()))
+    output = subprocess.check_output(PARSE_STDIN, input=encode(GPF_LOG.read_bytes()))
     assert [(crash["source"], crash["title"]) for crash in json_lines(output)] == [("-", GPF_TITLE)]
+
+
+def test_a_reader_that_leaves_causes_neither_a_traceback_nor_status_1():
+    with subprocess.Popen(PARSE_STDIN, stdin=PIPE, stdout=PIPE, stderr=PIPE) as process:
+        process.stdout.close()
+        _, errors = process.communicate(GPF_LOG.read_bytes())
+    assert (process.returncode, errors) == (141, b"")
 
 
 def test_a_misspelt_command_gets_a_suggestion():

@@ -2,16 +2,14 @@ from zipfile import ZipFile
 
 from tests.e2e.rig.cache import run
 from tests.e2e.rig.install import install
-from tests.support.logs import GPF_LOG, ROOT
+from tests.support.logs import GPF_LOG, GPF_TITLE, ROOT
 
 
 def assert_works(command, folder):
-    assert "general protection fault in vport_get_caps" in run(
-        command, "parse", GPF_LOG, cwd=folder
-    )
+    assert GPF_TITLE in run(command, "parse", GPF_LOG, cwd=folder)
     watch = ("watch", "--state", "state", "--listen", "127.0.0.1:0", "-")
     run(command, *watch, input=GPF_LOG.read_text(), cwd=folder, timeout=60)
-    assert "vport_get_caps" in run(command, "bugs", "--state", "state", cwd=folder)
+    assert GPF_TITLE in run(command, "bugs", "--state", "state", cwd=folder)
 
 
 def test_the_wheel_holds_the_whole_package_and_nothing_else(wheel):

@@ -7,6 +7,7 @@ DATA = ROOT / "tests" / "data"
 
 GPF_LOG = DATA / "lab-chatter" / "smp-00-gpf+chatter.log"
 """One general protection fault, while other CPUs print ordinary messages."""
+GPF_TITLE = "general protection fault in vport_get_caps"
 WARNING_LOG = DATA / "lab-chatter" / "smp-04-warn+chatter.log"
 """One WARNING, likewise."""
 

@@ -1,5 +1,8 @@
 """The `oopswatch` command: argument handling and terminal output."""
 
+import os
+import signal
+import sys
 from importlib import import_module
 
 import click
@@ -12,6 +15,8 @@ COMMANDS = {
     "check-config": "check_config:check_config",
 }
 """Each command's `module:function` in this package, in the order that --help lists them."""
+
+_KILLED_BY = 128  # Plus the signal's number, as shells report it.
 
 
 class _LazyGroup(click.Group):
@@ -34,6 +39,16 @@ class _LazyGroup(click.Group):
             return super().resolve_command(ctx, args)
         except click.NoSuchCommand as error:
             raise click.NoSuchCommand(error.command_name, possibilities=COMMANDS, ctx=ctx) from None
+
+    def invoke(self, ctx: click.Context) -> object:
+        # click would exit with 1, which a script would take for `--fail-on` being met.
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            raise SystemExit(_KILLED_BY + signal.SIGINT) from None
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # For the last flush.
+            raise SystemExit(_KILLED_BY + signal.SIGPIPE) from None
 
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})

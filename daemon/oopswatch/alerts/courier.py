@@ -71,11 +71,18 @@ class Courier:
                 await self._clock.sleep(pause_s)
 
     async def _next(self) -> outbox.Pending | None:
-        try:
-            return await self._store.read(outbox.next_for, self._target.name)
-        except StoreError as error:
-            self._set_problem(str(error))
-            return None
+        is_unreadable = False
+        while True:
+            try:
+                pending = await self._store.read(outbox.next_for, self._target.name)
+            except StoreError as error:
+                is_unreadable = True
+                self._set_problem(str(error))
+                await self._clock.sleep(POLL_S)
+            else:
+                if is_unreadable:
+                    self.problem = None
+                return pending
 
     async def _deliver(self, pending: outbox.Pending) -> float:
         """Make one attempt and record it. Returns how long to leave the target alone."""

@@ -63,7 +63,7 @@ def count_by_state(db: Connection) -> dict[BugState, int]:
     return dict.fromkeys(BUG_STATES, 0) | dict(rows)
 
 
-def consoles(db: Connection, bug_id: str, limit: int) -> list[ConsoleTally]:
+def top_consoles(db: Connection, bug_id: str, limit: int) -> list[ConsoleTally]:
     """The consoles that had a bug most often."""
     rows = db.execute(
         "SELECT source, host, count FROM bug_consoles"

@@ -1,21 +1,22 @@
 """How values are kept in columns."""
 
 import json
-import zlib
 from datetime import UTC, datetime
 from typing import Any
 
-_FASTEST = 1
+import zstandard
+
+_to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 def pack(value: object) -> bytes:
     """A JSON value as a compressed blob."""
-    return zlib.compress(json.dumps(value, separators=(",", ":")).encode(), _FASTEST)
+    return zstandard.compress(_to_json(value).encode(), level=1)
 
 
 def unpack(blob: bytes) -> Any:
     """The inverse of `pack`."""
-    return json.loads(zlib.decompress(blob))
+    return json.loads(zstandard.decompress(blob))
 
 
 def storable(text: str) -> str:

@@ -45,6 +45,7 @@ def connect(path: Path) -> sqlite3.Connection:
     db.execute("PRAGMA foreign_keys = ON")
     # An alert that was sent must not be forgotten in a power cut, and raised under another id.
     db.execute("PRAGMA synchronous = FULL")
+    db.execute("PRAGMA temp_store = MEMORY")  # Else each savepoint may spill into a file.
     db.execute(f"PRAGMA journal_size_limit = {WAL_KEPT_BYTES}")
     return db
 

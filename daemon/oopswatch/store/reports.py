@@ -11,8 +11,9 @@ def save(db: Connection, seq: int, crash: Crash, now: float) -> None:
     excerpt = excerpt_of(crash)
     content = pack({"crash": crash.to_dict(), "lines": excerpt.lines, "dumps": excerpt.dumps})
     db.execute(
-        "INSERT OR REPLACE INTO reports (crash, stored_at, content) VALUES (?, ?, ?)",
-        (seq, now, content),
+        "INSERT OR REPLACE INTO reports (crash, bug, time, stored_at, content)"
+        " SELECT seq, bug, time, ?, ? FROM crashes WHERE seq = ?",
+        (now, content, seq),
     )
 
 
@@ -30,10 +31,8 @@ def load(db: Connection, seq: int) -> Crash | None:
 def latest(db: Connection, bug_id: str) -> Crash | None:
     """A bug's most recent crash that still has its report."""
     row = db.execute(
-        """
-        SELECT seq FROM crashes JOIN reports ON crash = seq
-        WHERE bug = (SELECT seq FROM bugs WHERE id = ?) ORDER BY time DESC, seq DESC LIMIT 1
-        """,
+        "SELECT crash FROM reports WHERE bug = (SELECT seq FROM bugs WHERE id = ?)"
+        " ORDER BY time DESC, crash DESC LIMIT 1",
         (bug_id,),
     ).fetchone()
-    return load(db, row["seq"]) if row else None
+    return load(db, row["crash"]) if row else None

@@ -39,6 +39,7 @@ class Writer:
         self._db = connect(path)
         self._jobs: SimpleQueue[_Job | None] = SimpleQueue()
         self._closing = False
+        self._closing_lock = threading.Lock()
         self.problem: str | None = None
         """Why the last transaction failed, if it did."""
         self._thread = threading.Thread(target=self._run, name="store-writer", daemon=True)
@@ -46,16 +47,18 @@ class Writer:
 
     def submit(self, work: Callable[[sqlite3.Connection], T]) -> Future[T]:
         """Queue a job. Its future fails with StoreError, and no other exception."""
-        if self._closing:
-            raise StoreError(f"{self._path} is closed")
         future: Future[T] = Future()
-        self._jobs.put(_Job(work, future))
+        with self._closing_lock:
+            if self._closing:
+                raise StoreError(f"{self._path} is closed")
+            self._jobs.put(_Job(work, future))
         return future
 
     def close(self) -> None:
         """Finish the queued jobs, and stop."""
-        self._closing = True
-        self._jobs.put(None)
+        with self._closing_lock:
+            self._closing = True
+            self._jobs.put(None)
         self._thread.join()
 
     def _run(self) -> None:

@@ -109,9 +109,12 @@ CREATE INDEX crash_copies_by_crash ON crash_copies (crash);
 -- The bulk of the database. Any row may be deleted at any time.
 CREATE TABLE reports (
     crash     INTEGER PRIMARY KEY REFERENCES crashes ON DELETE CASCADE,
+    bug       INTEGER NOT NULL,  -- As is `time`, the crash's: finding a report scans no pruned ones.
+    time      REAL NOT NULL,
     stored_at REAL NOT NULL,
-    content   BLOB NOT NULL  -- zlib JSON: the crash record and the raw console lines around it.
+    content   BLOB NOT NULL  -- zstd JSON: the crash record and the raw console lines around it.
 );
+CREATE INDEX reports_by_bug ON reports (bug, time);
 
 CREATE TABLE outbox (
     seq          INTEGER PRIMARY KEY,
@@ -125,6 +128,6 @@ CREATE TABLE outbox (
     attempted_at REAL NOT NULL DEFAULT 0,
     due_at       REAL NOT NULL DEFAULT 0,
     outcome      TEXT,  -- Of the last attempt, in our own words.
-    content      BLOB  -- zlib JSON; dropped once delivered.
+    content      BLOB  -- zstd JSON; dropped once delivered.
 );
 CREATE INDEX outbox_by_state ON outbox (state, target, due_at);

@@ -1,0 +1,66 @@
+"""Bugs and stored crashes as text for people."""
+
+from collections.abc import Iterator, Sequence
+
+import click
+
+from oopswatch.cli.render import SEVERITY_COLOURS, print_crash
+from oopswatch.cli.terminal import Refusal, counted, echo, printable
+from oopswatch.kernel import Crash, excerpt_of
+from oopswatch.store import Bug
+from oopswatch.store.bugs import ConsoleTally
+
+
+def bug_table(found: Sequence[Bug]) -> Iterator[str]:
+    """A heading, and a line for each bug."""
+    row = "{:<10}  {}  {:>9}  {:>8}  {:<20}  {}".format
+    yield click.style(row("ID", "SEVERITY", "CRASHES", "CONSOLES", "LAST SEEN", "TITLE"), bold=True)
+    for bug in found:
+        severity = click.style(f"{bug.severity:<8}", SEVERITY_COLOURS[bug.severity])
+        counts = f"{bug.count:,}", f"{bug.consoles:,}"
+        yield row(bug.id, severity, *counts, bug.last_seen, printable(bug.title) + _marks(bug))
+
+
+def _marks(bug: Bug) -> str:
+    marks = ["panicked"] * bug.panicked + [bug.state] * (bug.state != "open")
+    return click.style(f"  [{', '.join(marks)}]", dim=True) if marks else ""
+
+
+def bug_summary(bug: Bug, consoles: Sequence[ConsoleTally]) -> Iterator[str]:
+    """The lines that say how often, when and where a bug was seen."""
+    yield click.style(f"Bug {bug.id}: {printable(bug.title)}", bold=True) + _marks(bug)
+    names = [f"{_console_name(console)} ({console.crashes:,})" for console in consoles]
+    if bug.consoles > len(consoles):
+        names.append(f"and {bug.consoles - len(consoles):,} more")
+    facts = {
+        "seen": f"{counted(bug.count, 'time')} on {counted(bug.consoles, 'console')}",
+        "first": bug.first_seen,
+        "last": bug.last_seen,
+        "consoles": ", ".join(names),
+        "kernels": ", ".join(bug.kernels),
+        "also": "; ".join(bug.keys[1:]),
+    }
+    for label, value in facts.items():
+        if value:
+            yield f"  {click.style(f'{label:<9}', dim=True)} {printable(value)}"
+
+
+def _console_name(console: ConsoleTally) -> str:
+    return " in ".join(name for name in (console.host, console.source) if name)
+
+
+def print_report(crash: Crash | None) -> None:
+    """Print a stored crash in full."""
+    if crash is None:
+        echo("No report is kept.")
+        return
+    echo(click.style(printable(f"Crash {crash.id}"), bold=True))
+    print_crash(crash, with_report=True)
+
+
+def print_raw(crash: Crash | None) -> None:
+    """Print the console around a stored crash, foreign lines included."""
+    if crash is None:
+        raise Refusal("the console lines of this crash are no longer kept")
+    for line in excerpt_of(crash).lines:
+        echo(printable(line.text.removesuffix("\r")))

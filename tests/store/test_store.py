@@ -1,0 +1,133 @@
+"""Commits are all or nothing, and the store says what it did."""
+
+import asyncio
+import sqlite3
+import threading
+from contextlib import closing
+
+import pytest
+from prometheus_client import CollectorRegistry
+
+from oopswatch.store import Cursor, StoreError, database, metrics
+from tests.support.stores import announce_new_bugs, counts, crash, execute, open_store, put, rows
+from tests.support.waiting import DEADLINE_S, eventually
+
+
+async def test_cursors_and_ids_survive_a_restart(tmp_path):
+    cursor = Cursor(2, 1 << 40, memory="\0\udcff", position='{"inode": 7}')
+    async with open_store(tmp_path) as store:
+        assert await store.cursor("vm1") is None
+        await store.commit("vm1", cursor)
+        crash_id = store.crash_id("vm1", 2, 100)
+    async with open_store(tmp_path) as store:
+        assert await store.cursors() == {"vm1": cursor}
+        assert store.crash_id("vm1", 2, 100) == crash_id
+
+
+async def test_ids_differ_by_store_stream_generation_and_offset(tmp_path):
+    async with open_store(tmp_path / "a") as one, open_store(tmp_path / "b") as other:
+        places = [("vm", 1, 11), ("vm1", 1, 1), ("vm", 11, 1), ("vm", 1, 1)]
+        assert len({store.crash_id(*place) for store in (one, other) for place in places}) == 8
+
+
+async def test_a_failed_commit_leaves_nothing_and_spares_its_neighbours(tmp_path):
+    def decide(sighting):
+        if sighting.crash.source == "vm3":
+            raise RuntimeError("a faulty rule")
+        return announce_new_bugs(sighting)
+
+    async with open_store(tmp_path, decide) as store:
+        commits = [put(store, crash(f"bug {n}", source=f"vm{n}")) for n in range(6)]
+        outcomes = await asyncio.gather(*commits, return_exceptions=True)
+        assert [n for n, each in enumerate(outcomes) if isinstance(each, StoreError)] == [3]
+        for table in ("bugs", "crashes", "reports", "outbox", "cursors"):
+            assert await rows(store, f"SELECT count(*) FROM {table}") == [(5,)]
+
+
+async def test_jobs_that_wait_together_share_a_transaction(tmp_path, monkeypatch):
+    monkeypatch.setattr("oopswatch.store.writer.MAX_BATCH_S", DEADLINE_S)
+    statements, all_queued = [], threading.Event()
+
+    def trace(db):
+        db.set_trace_callback(statements.append)
+        all_queued.wait(DEADLINE_S)
+
+    async with open_store(tmp_path) as store:
+        jobs = asyncio.gather(store.write(trace), *(execute(store, "SELECT 1") for _ in range(50)))
+        asyncio.get_running_loop().call_soon(all_queued.set)
+        await jobs
+    assert (statements.count("SELECT 1"), statements.count("COMMIT")) == (50, 1)
+
+
+async def test_a_locked_database_shows_in_health_and_recovers(tmp_path, monkeypatch):
+    monkeypatch.setattr(database, "BUSY_TIMEOUT_S", 0.01)
+    async with open_store(tmp_path) as store:
+        with closing(sqlite3.connect(tmp_path / database.FILE_NAME)) as intruder:
+            intruder.execute("BEGIN IMMEDIATE")
+            with pytest.raises(StoreError, match="locked"):
+                await put(store, crash())
+            assert "locked" in store.problems()[0]
+            assert await counts(store) == {}
+        assert (await put(store, crash())).counted
+        assert store.problems() == []
+
+
+async def test_a_full_disk_moves_no_cursor(tmp_path):
+    big = crash(report="".join(f"{number**7:x}\n" for number in range(5000)))
+    async with open_store(tmp_path) as store:
+        await execute(store, "PRAGMA max_page_count = 1")
+        with pytest.raises(StoreError, match="full"):
+            await put(store, big)
+        assert (await store.cursors(), await counts(store)) == ({}, {})
+        await execute(store, "PRAGMA max_page_count = 100000")
+        assert (await put(store, big)).before is None
+
+
+async def test_subscribers_hear_of_changes_even_if_the_committer_gave_up(tmp_path):
+    heard = []
+    async with open_store(tmp_path) as store:
+        store.subscribe(heard.append)
+        abandoned = asyncio.create_task(put(store, crash()))
+        await asyncio.sleep(0)
+        abandoned.cancel()
+        await eventually(lambda: heard)
+        await put(store, crash())
+        await put(store, crash(revision=1, panicked=True))
+        await eventually(lambda: heard[-1].crash.panicked)
+        assert store.outbox_event("hook").is_set()
+    assert [sighting.counted for sighting in heard] == [True, False]
+
+
+async def test_a_closed_store_refuses_work(tmp_path):
+    async with open_store(tmp_path) as store:
+        pass
+    with pytest.raises(StoreError, match="closed"):
+        await put(store, crash())
+    with pytest.raises(StoreError, match="closed"):
+        await store.cursors()
+
+
+async def test_metrics_start_at_zero_and_count_each_crash_once(tmp_path):
+    registry, gpf = CollectorRegistry(), {"kind": "gpf", "severity": "error"}
+    async with open_store(tmp_path, registry=registry) as store:
+        assert registry.get_sample_value("oopswatch_crashes_total", gpf) == 0
+        for offset in (0, 0, 1):
+            await put(store, crash(), offset)
+        assert registry.get_sample_value("oopswatch_crashes_total", gpf) == 2
+        assert registry.get_sample_value("oopswatch_bugs", {"state": "open"}) == 1
+        assert registry.get_sample_value("oopswatch_bugs", {"state": "muted"}) == 0
+
+
+async def test_console_labels_are_opted_in_and_bounded(tmp_path, monkeypatch):
+    monkeypatch.setattr(metrics, "MAX_LABEL_SETS", 2)
+    registry = CollectorRegistry()
+    async with open_store(tmp_path, registry=registry, metric_labels=["rack"]) as store:
+        for offset, rack in enumerate("abcda"):
+            await put(store, crash(labels={"rack": rack, "slot": str(offset)}), offset)
+        by_rack = [
+            registry.get_sample_value(
+                "oopswatch_crashes_total", {"kind": "gpf", "severity": "error", "rack": rack}
+            )
+            for rack in ("a", "b", "c", "other")
+        ]
+    assert by_rack == [2, 1, None, 2]

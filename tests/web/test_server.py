@@ -1,0 +1,93 @@
+"""/metrics, /healthz and the token rule, over loopback."""
+
+import pytest
+from aiohttp import ClientSession, web
+from aiohttp.test_utils import TestClient, TestServer
+from prometheus_client import CollectorRegistry
+from pydantic import ValidationError
+
+from oopswatch.web.server import ListenError, application, serve
+from oopswatch.web.settings import WebSettings
+from tests.support.stores import crash, open_store, put
+
+ANY_PORT = WebSettings(listen="127.0.0.1:0")
+TOKEN = "sixteen-or-more-characters"
+
+
+async def get(url):
+    async with ClientSession() as session, session.get(url) as response:
+        await response.read()
+        return response
+
+
+async def test_metrics_tell_what_the_store_holds(tmp_path):
+    registry = CollectorRegistry()
+    async with open_store(tmp_path, registry=registry) as store, serve(ANY_PORT, registry) as url:
+        await put(store, crash())
+        response = await get(f"{url}/metrics")
+    lines = (await response.text()).splitlines()
+    assert response.content_type == "text/plain"
+    assert 'oopswatch_crashes_total{kind="gpf",severity="error"} 1.0' in lines
+    assert 'oopswatch_bugs{state="open"} 1.0' in lines
+
+
+async def test_health_fails_while_any_part_has_a_problem():
+    problems = []
+    async with serve(ANY_PORT, CollectorRegistry(), [list, lambda: problems]) as url:
+        healthy = await get(f"{url}/healthz")
+        problems += [f"vm{number} is down" for number in range(150)]
+        failing = await get(f"{url}/healthz")
+    assert (healthy.status, await healthy.json()) == (200, {"status": "ok", "problems": []})
+    assert failing.status == 503
+    assert (await failing.json())["problems"] == [*problems[:100], "and 50 more"]
+
+
+async def test_a_port_in_use_is_explained():
+    async with serve(ANY_PORT, CollectorRegistry()) as url:
+        taken = WebSettings(listen=url.removeprefix("http://"))
+        with pytest.raises(ListenError, match=f"{taken.listen}: Address already in use"):
+            async with serve(taken, CollectorRegistry()):
+                pass
+
+
+@pytest.mark.parametrize(
+    ("listen", "token", "authorization", "status"),
+    [
+        ("127.0.0.1:9797", None, "", 200),
+        ("[::1]:9797", None, "", 200),
+        ("localhost:9797", None, "", 200),
+        ("0.0.0.0:9797", None, "", 403),
+        ("[::]:9797", None, "Bearer None", 403),
+        ("lab.example.org:9797", None, "", 403),
+        ("0.0.0.0:9797", TOKEN, "", 401),
+        ("0.0.0.0:9797", TOKEN, "Bearer wröng", 401),
+        ("0.0.0.0:9797", TOKEN, f"Bearer {TOKEN}x", 401),
+        ("0.0.0.0:9797", TOKEN, f"Bearer {TOKEN}", 200),
+        ("127.0.0.1:9797", TOKEN, "", 401),
+    ],
+)
+async def test_the_token_rule(listen, token, authorization, status):
+    """The application is told `listen`, but the test server binds only loopback."""
+
+    async def page(request):
+        return web.Response()
+
+    app = application(WebSettings(listen=listen, token=token), CollectorRegistry(), [])
+    app.router.add_get("/page", page)
+    async with TestClient(TestServer(app), headers={"Authorization": authorization}) as client:
+        statuses = [(await client.get(path)).status for path in ("/page", "/metrics", "/healthz")]
+    assert statuses == [status, 200, 200]
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        *({"listen": bad} for bad in ("9797", ":9797", "::1:9797", "host:70000", "http://host:1")),
+        {"token": "short"},
+        {"metric_labels": ["kind"]},
+        {"metric_labels": ["my-rack"]},
+    ],
+)
+def test_bad_settings_say_what_was_expected(fields):
+    with pytest.raises(ValidationError, match="expected"):
+        WebSettings(**fields)

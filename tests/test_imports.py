@@ -3,9 +3,14 @@
 import ast
 import subprocess
 import sys
+import tomllib
+from importlib.metadata import packages_distributions
 from importlib.util import resolve_name
+from itertools import chain
 
 import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from tests.support.logs import GPF_LOG, ROOT
 
@@ -62,6 +67,17 @@ def test_imports_point_one_way(part):
 
 def test_the_parser_has_no_io_clock_or_logging():
     assert not {name.split(".")[0] for name in imports_of("kernel")} & IMPURE
+
+
+def test_every_library_that_is_imported_is_declared():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    extras = (each for name, each in project["optional-dependencies"].items() if name != "dev")
+    requirements = chain(project["dependencies"], *extras)
+    declared = {canonicalize_name(Requirement(text).name) for text in requirements}
+    imported = {name.split(".")[0] for part in MAY_IMPORT for name in imports_of(part)}
+    providers = packages_distributions()
+    for module in imported - sys.stdlib_module_names - {"oopswatch", "pydantic_core"}:
+        assert declared & set(map(canonicalize_name, providers.get(module, [module]))), module
 
 
 def test_parse_loads_nothing_slow():

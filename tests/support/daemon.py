@@ -25,6 +25,7 @@ class Daemon:
     def log(self, event=None):
         """The log's records so far, or those of one event."""
         *lines, _unfinished = self._log_path.read_text().split("\n")
+        assert all(line.startswith("{") for line in lines), "\n".join(lines)
         records = map(json.loads, lines)
         return [record for record in records if event in (None, record["event"])]
 

@@ -1,0 +1,145 @@
+"""Takes one stream's crashes and cursor to the store, however long the store needs."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from oopswatch.intake.status import Health
+from oopswatch.kernel import Crash
+from oopswatch.sources.supervisor import Backoff
+from oopswatch.store import Cursor, Store, StoreError
+
+CURSOR_SAVE_S = 10.0
+"""How often a cursor is saved when there is no crash to save it with. Reading again is harmless,
+so this only bounds the work after kill -9."""
+
+MAX_WAITING = 500
+MAX_TOTAL_WAITING = 2000
+"""Crashes held for a slow store, about 30 kB each. Beyond this, parsing waits; reading does not."""
+
+MAX_REFUSALS = 3
+"""A store that works, yet turns a commit down this often, has a quarrel with one of its crashes."""
+
+
+@dataclass(slots=True)
+class Backlog:
+    """The crashes that all streams together have waiting."""
+
+    count: int = 0
+
+
+class _Waiting(NamedTuple):
+    crash: Crash
+    read_at: float
+    """When its last line was read."""
+
+
+class Committer:
+    """Has at most one commit under way. What turns up meanwhile goes into the next."""
+
+    def __init__(
+        self,
+        store: Store,
+        stream: str,
+        health: Health,
+        backlog: Backlog,
+        cursor: Callable[[], Cursor | None],
+    ) -> None:
+        self._store, self._stream, self._health, self._backlog = store, stream, health, backlog
+        self._cursor = cursor
+        self._waiting: dict[str | None, _Waiting] = {}
+        self._held = 0
+        """Those waiting, and those in the commit under way."""
+        self._due = False
+        self._timer: asyncio.TimerHandle | None = None
+        self._task: asyncio.Task[None] | None = None
+        self._progress = asyncio.Event()
+        self.before_commit: Callable[[], Awaitable[None]] | None = None
+        """Makes sure that the bytes which a cursor refers to can be read again."""
+
+    @property
+    def is_full(self) -> bool:
+        """Whether to stop parsing for now."""
+        return self._held >= (1 if self._backlog.count >= MAX_TOTAL_WAITING else MAX_WAITING)
+
+    async def wait_for_room(self) -> None:
+        """Return once parsing may go on."""
+        while self.is_full:
+            self._progress.clear()
+            await self._progress.wait()
+
+    def add(self, crash: Crash, read_at: float) -> None:
+        """Commit a crash as soon as possible. It replaces an earlier revision that still waits."""
+        if earlier := self._waiting.get(crash.id):
+            read_at = earlier.read_at
+        else:
+            self._hold(1)
+        self._waiting[crash.id] = _Waiting(crash, read_at)
+        self.save_now()
+
+    def save_later(self) -> None:
+        """Note that the cursor has moved."""
+        if self._timer is None:
+            self._timer = asyncio.get_running_loop().call_later(CURSOR_SAVE_S, self.save_now)
+
+    def save_now(self) -> None:
+        """Start a commit, or have one follow the commit under way."""
+        if self._timer:
+            self._timer.cancel()
+        self._timer, self._due = None, True
+        if self._task is None or self._task.done():
+            self._task = asyncio.create_task(self._commit_while_due())
+
+    async def flush(self) -> None:
+        """Return once everything so far is stored."""
+        if self._timer:
+            self.save_now()
+        if self._task:
+            await asyncio.shield(self._task)
+
+    def abandon(self) -> None:
+        """Stop. Whatever is not stored is found again by reading from the saved cursor."""
+        for pending in (self._timer, self._task):
+            if pending:
+                pending.cancel()
+        self._hold(-self._held)
+
+    def _hold(self, count: int) -> None:
+        self._held += count
+        self._backlog.count += count
+
+    async def _commit_while_due(self) -> None:
+        while self._due:
+            # Taken together: the cursor must not pass a crash that is not in the batch.
+            batch, cursor = list(self._waiting.values()), self._cursor()
+            self._waiting, self._due = {}, False
+            if self.before_commit:
+                await self.before_commit()
+            if not await self._commit(cursor, batch):
+                await self._commit_singly(cursor, batch)
+            self._hold(-len(batch))
+            self._progress.set()
+
+    async def _commit(self, cursor: Cursor | None, batch: list[_Waiting]) -> bool:
+        """Wait out any outage. False if the store works and will not take this."""
+        crashes, backoff, refusals = [each.crash for each in batch], Backoff(), 0
+        while refusals < MAX_REFUSALS:
+            try:
+                sightings = await self._store.commit(self._stream, cursor, crashes)
+            except StoreError:
+                refusals = 0 if self._store.problems() else refusals + 1
+                await asyncio.sleep(backoff.next_s())
+                continue
+            now = asyncio.get_running_loop().time()
+            for sighting, (_, read_at) in zip(sightings, batch, strict=True):
+                if sighting.counted:
+                    self._health.metrics.detection_latency.observe(now - read_at)
+            return True
+        return False
+
+    async def _commit_singly(self, cursor: Cursor | None, batch: list[_Waiting]) -> None:
+        for each in batch:
+            if not await self._commit(None, [each]):
+                self._health.lost_records("store_refused")
+        await self._commit(cursor, [])

@@ -1,0 +1,183 @@
+"""The daemon's side of `sources.base.Console`: what one source or console owns while it runs."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from weakref import WeakValueDictionary
+
+from oopswatch.intake.committer import Backlog, Committer
+from oopswatch.intake.metrics import IntakeMetrics
+from oopswatch.intake.pipeline import Pipeline
+from oopswatch.intake.status import Health
+from oopswatch.intake.streams import DirectStream, SpooledStream
+from oopswatch.sources.base import LostBytes, LostRecords, SourceError, State
+from oopswatch.sources.watcher import Watcher
+from oopswatch.store import Cursor, Store, StoreError
+from oopswatch.store.spool import Spool, Spools
+
+
+@dataclass(slots=True)
+class Shared:
+    """What all consoles have in common."""
+
+    store: Store
+    spools: Spools
+    metrics: IntakeMetrics
+    watcher: Watcher = field(default_factory=Watcher)
+    backlog: Backlog = field(default_factory=Backlog)
+    consoles: dict[str, "OpenConsole"] = field(default_factory=dict)
+    claims: WeakValueDictionary[str, asyncio.Lock] = field(default_factory=WeakValueDictionary)
+    stopping: bool = False
+
+
+@asynccontextmanager
+async def open_console(
+    shared: Shared,
+    address: str,
+    name: str,
+    labels: Mapping[str, str],
+    *,
+    discovered: bool,
+    skip_history: bool,
+) -> AsyncIterator["OpenConsole"]:
+    """A console, listed while in use. Where two sources lead to one address, the second waits."""
+    address = _storable(address)
+    async with shared.claims.setdefault(address, asyncio.Lock()):
+        health = Health(_storable(name), address, labels, shared.metrics, discovered=discovered)
+        console = shared.consoles[address] = OpenConsole(shared, health, skip_history)
+        try:
+            yield console
+        finally:
+            try:
+                await console.finish()
+            finally:
+                console.abandon()
+                health.close()
+                del shared.consoles[address]
+
+
+class OpenConsole:
+    """A `Console`. Its stream is made when the source first asks for it."""
+
+    def __init__(self, shared: Shared, health: Health, skip_history: bool) -> None:
+        self._shared, self.health = shared, health
+        self.name, self.discovered = health.name, health.discovered
+        self.skip_history, self.watcher = skip_history, shared.watcher
+        self._committers: list[Committer] = []
+        self._spool: Spool | None = None
+        self._live: SpooledStream | None = None
+        self._replayable: DirectStream | None = None
+        self._note: str | None = None
+        self._note_committer: Committer | None = None
+
+    def set_state(self, state: State, reason: str | None = None) -> None:
+        self.health.set_state(state, reason and _storable(reason))
+
+    def lost_bytes(self, reason: LostBytes, count: int) -> None:
+        self.health.lost_bytes(reason, count)
+
+    def lost_records(self, reason: LostRecords, count: int = 1) -> None:
+        self.health.lost_records(reason, count)
+
+    async def live(self) -> SpooledStream:
+        if self._live is None:
+            pipeline = await self._pipeline("spool")
+            on_loss = partial(self.health.lost_bytes, "spool_write")
+            self._spool = await self._shared.spools.open(self.health.address, on_loss)
+            self._live = SpooledStream(pipeline, self._spool, self.health)
+        return self._live
+
+    async def replayable(self) -> DirectStream:
+        if self._replayable is None:
+            self._replayable = DirectStream(await self._pipeline("direct"), self.health)
+        return self._replayable
+
+    async def recall(self) -> str | None:
+        if self._note is None and (cursor := await self._load("note")):
+            self._note = cursor.position
+        return self._note
+
+    def remember(self, note: str) -> None:
+        if self._note_committer is None:
+            self._note_committer = Committer(
+                self._shared.store,
+                self._key("note"),
+                self.health,
+                self._shared.backlog,
+                lambda: Cursor(position=self._note or ""),
+            )
+            self._committers.append(self._note_committer)
+        if note != self._note:
+            self._note = note
+            self._note_committer.save_now()
+
+    async def note_start(self) -> None:
+        """History is skipped only on a source's very first start. Later, all that is new counts."""
+        if await self._load("started"):
+            self.skip_history = False
+            return
+        shared = self._shared
+        marker = Committer(shared.store, self._key("started"), self.health, shared.backlog, Cursor)
+        self._committers.append(marker)
+        marker.save_now()
+
+    @asynccontextmanager
+    async def discover(
+        self,
+        address: str,
+        name: str,
+        *,
+        labels: Mapping[str, str] | None = None,
+        preexisting: bool = False,
+    ) -> AsyncIterator["OpenConsole"]:
+        async with open_console(
+            self._shared,
+            address,
+            name,
+            {**self.health.labels, **(labels or {})},
+            discovered=True,
+            skip_history=self.skip_history and preexisting,
+        ) as console:
+            yield console
+
+    async def finish(self) -> None:
+        """Store all there is. When the daemon stops, an open report is left for the next run."""
+        if self._live and self._spool:
+            if not self._shared.stopping:
+                self._live.end_input()
+                await self._live.drain()
+            self._live.stop()
+            await self._spool.close()
+        for committer in self._committers:
+            await committer.flush()
+
+    def abandon(self) -> None:
+        """Let go of everything, stored or not."""
+        if self._live:
+            self._live.stop()
+        for committer in self._committers:
+            committer.abandon()
+
+    def _key(self, purpose: str) -> str:
+        """A cursor's name in the store. One path may be a FIFO today and a file tomorrow."""
+        return f"{purpose} {self.health.address}"
+
+    async def _load(self, purpose: str) -> Cursor | None:
+        try:
+            return await self._shared.store.cursor(self._key(purpose))
+        except StoreError as error:
+            raise SourceError(str(error)) from error
+
+    async def _pipeline(self, purpose: str) -> Pipeline:
+        shared, saved = self._shared, await self._load(purpose)
+        pipeline = Pipeline(shared.store, self._key(purpose), saved, self.health, shared.backlog)
+        self._committers.append(pipeline.committer)
+        return pipeline
+
+
+def _storable(text: str) -> str:
+    """File names need not be UTF-8, but what is stored and sent must be."""
+    return os.fsencode(text).decode(errors="backslashreplace")

@@ -1,0 +1,58 @@
+"""What intake tells Prometheus. No label names a console: there may be thousands."""
+
+from typing import get_args
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
+
+from oopswatch.sources.base import LostBytes, LostRecords, State
+
+_PARSER_LIMITS = ("line_length", "report_lines", "open_dumps", "hosts")
+_LATENCY_BUCKETS_S = (0.05, 0.1, 0.25, 0.3, 0.4, 0.5, 1, 2, 2.5, 3, 5, 10, 30, 60)
+"""Close together above 0.25 s and 2 s, when reports with and without an end marker are due."""
+
+
+class IntakeMetrics:
+    """The metrics, with every known series at zero."""
+
+    def __init__(self, registry: CollectorRegistry) -> None:
+        def counter(name: str, meaning: str, label: str, values: tuple[str, ...]) -> Counter:
+            metric = Counter(name, meaning, [label], registry=registry)
+            for value in values:
+                metric.labels(value)
+            return metric
+
+        self.read_bytes = Counter(
+            "oopswatch_read_bytes_total", "Console output read.", registry=registry
+        )
+        self.lost_bytes = counter(
+            "oopswatch_lost_bytes_total",
+            "Console output that was not parsed or not kept.",
+            "reason",
+            get_args(LostBytes),
+        )
+        self.lost_records = counter(
+            "oopswatch_lost_records_total",
+            "Losses that are counted in things other than bytes.",
+            "reason",
+            get_args(LostRecords),
+        )
+        self.parser_limits = counter(
+            "oopswatch_parser_limits_total",
+            "Times that a limit of the parser cut something.",
+            "limit",
+            _PARSER_LIMITS,
+        )
+        self.detection_latency = Histogram(
+            "oopswatch_detection_latency_seconds",
+            "Time from reading a crash's last line to having the crash on the disk.",
+            buckets=_LATENCY_BUCKETS_S,
+            registry=registry,
+        )
+        self.sources = Gauge(
+            "oopswatch_sources",
+            "Sources, and the consoles that they found, in each state.",
+            ["state"],
+            registry=registry,
+        )
+        for state in get_args(State):
+            self.sources.labels(state)

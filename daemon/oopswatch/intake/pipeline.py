@@ -1,0 +1,132 @@
+"""One stream's parser, and the bookkeeping that makes reading a second time harmless."""
+
+import asyncio
+import json
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+
+import structlog
+
+from oopswatch.intake.committer import Backlog, Committer
+from oopswatch.intake.status import Health
+from oopswatch.kernel import Checkpoint, Crash, LiveParser, excerpt_of, with_excerpt
+from oopswatch.store import Cursor, Store
+from oopswatch.store.codec import to_rfc3339
+
+SLICE_BYTES = 16 * 1024
+TURN_S = 0.01
+"""A stream with much to parse takes it in slices, and lets the others in this often."""
+
+log = structlog.get_logger()
+
+
+class Pipeline:
+    """Parses bytes in stream order, gives crashes their identity, and has them committed."""
+
+    def __init__(
+        self, store: Store, stream: str, saved: Cursor | None, health: Health, backlog: Backlog
+    ) -> None:
+        self._store, self._stream, self._health = store, stream, health
+        self._loop = asyncio.get_running_loop()
+        self.committer = Committer(store, stream, health, backlog, self._cursor)
+        cursor = saved or Cursor()
+        position = json.loads(cursor.position or "{}")
+        self._generation = cursor.generation
+        self.saved_bookmark: str | None = position.get("bookmark")
+        self.bookmark_at: Callable[[int], str | None] = lambda offset: self.saved_bookmark
+        self.reached: int = position.get("reached", cursor.offset)
+        """How far an earlier run had parsed. Every crash found before there was stored."""
+        self._parser_failed = False
+        self._last_line_at = 0.0
+        self._start_parser(Checkpoint(cursor.offset, cursor.memory))
+
+    @property
+    def deadline(self) -> float | None:
+        """When silence would next tell a crash."""
+        return self._parser.deadline
+
+    def feed(self, data: bytes) -> None:
+        """Parse the bytes at `offset`."""
+        now, deadline = self._loop.time(), self.deadline
+        self.offset += len(data)
+        crashes = self._guarded(lambda: self._parser.feed(data, now), len(data))
+        if deadline is None or self.deadline != deadline:
+            self._last_line_at = now
+        self._tell(crashes)
+        self.committer.save_later()
+
+    async def feed_in_turns(self, data: bytes) -> None:
+        """`feed`, for more than one turn's worth, and no faster than the store takes crashes."""
+        turn_ends = self._loop.time() + TURN_S
+        for start in range(0, len(data), SLICE_BYTES):
+            await self.committer.wait_for_room()
+            if self._loop.time() >= turn_ends:
+                await asyncio.sleep(0)
+                turn_ends = self._loop.time() + TURN_S
+            self.feed(data[start : start + SLICE_BYTES])
+
+    def tick(self, now: float) -> None:
+        """Say that there was no more input by `now`."""
+        if self.deadline is not None and now >= self.deadline:
+            self._tell(self._guarded(lambda: self._parser.tick(now)))
+
+    def end_input(self, resume_at: int | None = None) -> None:
+        """Tell what is open, and take the bytes from here, or from `resume_at`, as a new input."""
+        if resume_at is None and self.offset == self._start.offset:
+            return
+        self._tell(self._guarded(self._parser.close))
+        self._start_parser(Checkpoint(self.offset if resume_at is None else resume_at))
+        self.committer.save_now()
+
+    def next_generation(self, offset: int) -> None:
+        """End the input, and count from `offset` with ids that were never used."""
+        self.end_input(resume_at=offset)
+        self._generation += 1
+        self.reached = offset
+
+    def _start_parser(self, start: Checkpoint) -> None:
+        self._start, self.offset = start, start.offset
+        try:
+            self._parser = LiveParser(self._health.name, start)
+        except Exception:  # What another release remembered is dispensable.
+            self._parser = LiveParser(self._health.name, Checkpoint(start.offset))
+
+    def _guarded(self, step: Callable[[], list[Crash]], size: int = 0) -> list[Crash]:
+        """A parser that raises costs the bytes it was given, and nothing more."""
+        try:
+            crashes = step()
+        except Exception:
+            if not self._parser_failed:
+                log.exception("the parser failed", source=self._health.name, offset=self.offset)
+            self._parser_failed = True
+            self._health.lost_bytes("parser_error", max(size, 1))
+            crashes = []
+            with suppress(Exception):
+                crashes = self._parser.close()
+            self._start_parser(Checkpoint(self.offset))
+        while self._parser.limits_hit:
+            limit, count = self._parser.limits_hit.popitem()
+            self._health.metrics.parser_limits.labels(limit).inc(count)
+        return crashes
+
+    def _tell(self, crashes: list[Crash]) -> None:
+        for crash in crashes:
+            identified = replace(
+                with_excerpt(crash, excerpt_of(crash)),
+                id=self._store.crash_id(self._stream, self._generation, crash.offset),
+                time=crash.time or to_rfc3339(time.time()),
+                labels=dict(self._health.labels),
+            )
+            self.committer.add(identified, self._last_line_at)
+
+    def _cursor(self) -> Cursor | None:
+        try:
+            offset, memory = self._parser.checkpoint()
+            bookmark = self.bookmark_at(offset)
+        except Exception:  # The crashes matter more than the cursor does.
+            log.exception("cannot work out the cursor", source=self._health.name)
+            return None
+        position = {"bookmark": bookmark, "reached": max(self.reached, self.offset)}
+        return Cursor(self._generation, offset, memory, json.dumps(position))

@@ -1,0 +1,139 @@
+"""How each console is doing: the one place where that reaches health, metrics and the log."""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import structlog
+
+from oopswatch.intake.metrics import IntakeMetrics
+from oopswatch.sources.base import LostBytes, LostRecords, State
+
+LOSS_LOG_S = 10.0
+"""A loss is logged at once. More of the same are summed up this often, not to flood the log."""
+
+_LOG_LEVELS: dict[State, str] = {"up": "info", "down": "warning", "ended": "info"}
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ConsoleStatus:
+    """A source, or a console that a source found, at one moment. Times are Unix seconds."""
+
+    name: str
+    source: str
+    """Its address, which also names its cursor and its spool."""
+    labels: Mapping[str, str]
+    discovered: bool
+    state: State
+    reason: str | None
+    since: float
+    last_output: float | None
+    bytes_read: int
+    losses: Mapping[str, int]
+
+
+class Health:
+    """Keeps one console's status."""
+
+    def __init__(
+        self,
+        name: str,
+        address: str,
+        labels: Mapping[str, str],
+        metrics: IntakeMetrics,
+        *,
+        discovered: bool,
+    ) -> None:
+        self.name, self.address, self.labels, self.metrics = name, address, labels, metrics
+        self.discovered = discovered
+        self._state: State = "starting"
+        self._reason: str | None = None
+        self._since = time.time()
+        self._last_output: float | None = None
+        self._bytes_read = 0
+        self._losses: Counter[str] = Counter()
+        self._unlogged: dict[str, int] = {}
+        self._log_limit = _LogLimit()
+        metrics.sources.labels(self._state).inc()
+
+    def close(self) -> None:
+        """Take the console out of the metrics."""
+        self.metrics.sources.labels(self._state).dec()
+
+    def status(self) -> ConsoleStatus:
+        """A snapshot."""
+        return ConsoleStatus(
+            name=self.name,
+            source=self.address,
+            labels=self.labels,
+            discovered=self.discovered,
+            state=self._state,
+            reason=self._reason,
+            since=self._since,
+            last_output=self._last_output,
+            bytes_read=self._bytes_read,
+            losses=dict(self._losses),
+        )
+
+    def set_state(self, state: State, reason: str | None = None) -> None:
+        """Record a state; telling the same one again does nothing."""
+        if (state, reason) == (self._state, self._reason):
+            return
+        if state != self._state:
+            self.metrics.sources.labels(self._state).dec()
+            self.metrics.sources.labels(state).inc()
+            self._since = time.time()
+        self._state, self._reason = state, reason
+        quiet = self.discovered and state != "down"
+        level = "debug" if quiet or not self._log_limit.allows() else _LOG_LEVELS.get(state, "info")
+        details = {"reason": reason} if reason else {}
+        getattr(log, level)(f"source {state}", source=self.name, **details)
+
+    def count_read(self, count: int) -> None:
+        """Record output."""
+        self._last_output = time.time()
+        self._bytes_read += count
+        self.metrics.read_bytes.inc(count)
+
+    def lost_bytes(self, reason: LostBytes, count: int) -> None:
+        """Count and log a loss."""
+        self.metrics.lost_bytes.labels(reason).inc(count)
+        self._lose(reason, count, "bytes")
+
+    def lost_records(self, reason: LostRecords, count: int = 1) -> None:
+        """Count and log a loss whose size in bytes is unknown."""
+        self.metrics.lost_records.labels(reason).inc(count)
+        self._lose(reason, count, "records")
+
+    def _lose(self, reason: str, count: int, unit: str) -> None:
+        self._losses[reason] += count
+        logged_lately = reason in self._unlogged
+        self._unlogged[reason] = self._unlogged.get(reason, 0) + count
+        if not logged_lately:
+            self._log_loss(reason, unit)
+
+    def _log_loss(self, reason: str, unit: str) -> None:
+        if count := self._unlogged.pop(reason):
+            log.warning("console output lost", source=self.name, reason=reason, **{unit: count})
+            self._unlogged[reason] = 0
+            asyncio.get_running_loop().call_later(LOSS_LOG_S, self._log_loss, reason, unit)
+
+
+class _LogLimit:
+    """Keeps a source that connects and is dropped, over and over, from filling the log."""
+
+    LINES = 6
+    WINDOW_S = 300.0
+
+    def __init__(self) -> None:
+        self._until, self._lines = 0.0, 0
+
+    def allows(self) -> bool:
+        if (now := time.monotonic()) >= self._until:
+            self._until, self._lines = now + self.WINDOW_S, 0
+        self._lines += 1
+        return self._lines <= self.LINES

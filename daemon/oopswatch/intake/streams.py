@@ -1,0 +1,138 @@
+"""The two ways in which bytes reach a pipeline: through a spool, or straight from the source."""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable
+
+from oopswatch.intake.pipeline import Pipeline
+from oopswatch.intake.status import Health
+from oopswatch.store.spool import Spool
+
+CATCH_UP_BYTES = 256 * 1024
+RECHECK_S = 0.02
+"""When a crash is due but input is waiting, how soon to look for silence again."""
+
+
+class SpooledStream:
+    """A `LiveStream`. Bytes are spooled, and parsed on the spot unless the parser is behind.
+
+    It is behind after a restart and while the store is slow, and then catches up from the spool.
+    """
+
+    def __init__(self, pipeline: Pipeline, spool: Spool, health: Health) -> None:
+        self._pipeline, self._spool, self._health = pipeline, spool, health
+        self._loop = asyncio.get_running_loop()
+        self._has_unread: Callable[[], bool] = lambda: False
+        self._timer: asyncio.TimerHandle | None = None
+        self._catching_up: asyncio.Task[None] | None = None
+        self._input_ends: deque[int] = deque()
+        """Offsets at which an input ended, and which the parser has yet to reach."""
+        pipeline.committer.before_commit = spool.flush
+        if spool.end < pipeline.reached:  # Its end was lost, but those offsets are taken.
+            spool.skip_to(pipeline.reached)
+        if pipeline.offset < spool.end:
+            self._fall_behind()
+
+    def connect(self, has_unread: Callable[[], bool]) -> None:
+        self._has_unread = has_unread
+
+    def feed(self, data: bytes) -> None:
+        if not data:
+            return
+        self._health.count_read(len(data))
+        self._spool.append(data)
+        if self._catching_up or self._pipeline.committer.is_full:
+            self._fall_behind()
+        else:
+            self._pipeline.feed(data)
+            self._set_timer()
+
+    def end_input(self) -> None:
+        self._has_unread = lambda: False
+        if not self._catching_up:
+            self._pipeline.end_input()
+        elif not self._input_ends or self._input_ends[-1] != self._spool.end:
+            self._input_ends.append(self._spool.end)
+
+    async def drain(self) -> None:
+        if self._catching_up:
+            await asyncio.shield(self._catching_up)
+
+    def stop(self) -> None:
+        """Parse no more. The rest stays in the spool for the next run."""
+        for pending in (self._timer, self._catching_up):
+            if pending:
+                pending.cancel()
+
+    def _fall_behind(self) -> None:
+        self._catching_up = self._catching_up or asyncio.create_task(self._catch_up())
+
+    async def _catch_up(self) -> None:
+        pipeline, ends = self._pipeline, self._input_ends
+        while ends or pipeline.offset < self._spool.end:
+            await pipeline.committer.wait_for_room()
+            if ends and ends[0] <= pipeline.offset:
+                ends.popleft()
+                pipeline.end_input()
+                continue
+            start, data = await self._spool.read(pipeline.offset, CATCH_UP_BYTES)
+            if start > pipeline.offset:
+                if (unparsed := start - max(pipeline.offset, pipeline.reached)) > 0:
+                    self._health.lost_bytes("spool_overrun", unparsed)
+                pipeline.end_input(resume_at=start)
+            await pipeline.feed_in_turns(data[: max(ends[0] - start, 0)] if ends else data)
+        self._catching_up = None
+        self._set_timer()
+
+    def _set_timer(self, not_before: float = 0.0) -> None:
+        deadline = self._pipeline.deadline
+        # A timer that fires early sets the next, which is cheaper than moving it for each read.
+        if deadline is None or (self._timer and self._timer.when() <= deadline):
+            return
+        if self._timer:
+            self._timer.cancel()
+        self._timer = self._loop.call_at(max(deadline, not_before), self._look_for_silence)
+
+    def _look_for_silence(self) -> None:
+        self._timer, now = None, self._loop.time()
+        if self._catching_up:
+            return
+        if not self._has_unread():
+            self._pipeline.tick(now)
+        self._set_timer(not_before=now + RECHECK_S)
+
+
+class DirectStream:
+    """A `ReplayableStream`. The source keeps the bytes, so it can simply be made to wait."""
+
+    def __init__(self, pipeline: Pipeline, health: Health) -> None:
+        self._pipeline, self._health = pipeline, health
+
+    @property
+    def offset(self) -> int:
+        return self._pipeline.offset
+
+    @property
+    def saved_bookmark(self) -> str | None:
+        return self._pipeline.saved_bookmark
+
+    @property
+    def deadline(self) -> float | None:
+        return self._pipeline.deadline
+
+    def start(self, bookmark_at: Callable[[int], str]) -> None:
+        self._pipeline.bookmark_at = bookmark_at
+
+    async def feed(self, data: bytes) -> None:
+        if data:
+            self._health.count_read(len(data))
+            await self._pipeline.feed_in_turns(data)
+
+    def silent_until(self, time: float) -> None:
+        self._pipeline.tick(time)
+
+    def end_input(self, resume_at: int | None = None) -> None:
+        self._pipeline.end_input(resume_at)
+
+    def next_generation(self, offset: int = 0) -> None:
+        self._pipeline.next_generation(offset)

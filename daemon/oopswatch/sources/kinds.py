@@ -1,0 +1,59 @@
+"""SOURCE strings. A new kind of source is one file and one row of `SCHEMES`."""
+
+import difflib
+import re
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from oopswatch.sources.base import Source
+from oopswatch.sources.globs import GlobSource, has_wildcards
+from oopswatch.sources.handover import Handover
+from oopswatch.sources.path import PathSource
+from oopswatch.sources.pipes import StdinSource
+from oopswatch.sources.serial_port import SerialSource, remote_port, split_baud
+from oopswatch.sources.sockets import Endpoint, TcpSource, TelnetSource, UnixSource
+
+
+def _at_path(text: str, source_at: Callable[[Path], Source]) -> Source:
+    if not text or "\0" in text:
+        raise ValueError("expected a path")
+    try:
+        path = Path(text).expanduser()
+    except RuntimeError:  # No such user, so the tilde is part of the name.
+        path = Path(text)
+    return GlobSource(str(path), source_at) if has_wildcards(text) else source_at(path.absolute())
+
+
+def _serial(text: str) -> Source:
+    port, baud = split_baud(text)
+    if port.startswith("rfc2217://"):
+        return remote_port(Endpoint.parse(port.removeprefix("rfc2217:")), baud)
+    if "://" in port:
+        raise ValueError("expected a device path or rfc2217://HOST:PORT")
+    return _at_path(port, partial(SerialSource, baud=baud))
+
+
+SCHEMES: dict[str, Callable[[str], Source]] = {
+    "rfc2217": lambda rest: _serial(f"rfc2217:{rest}"),
+    "serial": _serial,
+    "tcp": lambda rest: TcpSource(Endpoint.parse(rest)),
+    "telnet": lambda rest: TelnetSource(Endpoint.parse(rest)),
+    "unix": lambda rest: _at_path(rest, UnixSource),
+}
+"""From the word before the colon to what makes a source of the rest."""
+
+
+def parse_source(text: str) -> Source:
+    """The source that `text` names. A `ValueError` says what was expected instead."""
+    if text == "-":
+        return StdinSource()
+    if not (match := re.fullmatch(r"([a-z][a-z0-9]*):(.*)", text, re.DOTALL)):
+        return _at_path(text, partial(PathSource, handover=Handover()))
+    scheme, rest = match.groups()
+    if scheme in SCHEMES:
+        return SCHEMES[scheme](rest)
+    similar = difflib.get_close_matches(scheme, SCHEMES, n=1)
+    hint = f"did you mean {similar[0]}:?" if similar else f"for a file, write ./{text}"
+    known = ", ".join(f"{each}:" for each in SCHEMES)
+    raise ValueError(f"expected a path, - or one of {known} ({hint})")

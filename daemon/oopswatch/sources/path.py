@@ -1,0 +1,48 @@
+"""A bare path: a log file, or else a FIFO, terminal or socket, whichever is found there."""
+
+import stat
+from pathlib import Path
+
+import aiofiles.os
+
+from oopswatch.sources.base import Console, SourceError
+from oopswatch.sources.file import FileFollower
+from oopswatch.sources.handover import Handover
+from oopswatch.sources.pipes import follow_pipe
+from oopswatch.sources.serial_port import SerialSource
+from oopswatch.sources.sockets import UnixSource
+
+
+class PathSource:
+    """Whatever is at a path."""
+
+    def __init__(self, path: Path, handover: Handover) -> None:
+        self.path = path
+        self.address = str(path)
+        self._follower: FileFollower | None = None
+        self._handover = handover
+        self._was_absent = False
+
+    async def follow(self, console: Console) -> None:
+        try:
+            await self._follow(console, (await aiofiles.os.stat(self.path)).st_mode)
+        except FileNotFoundError:
+            self._was_absent = True
+            raise
+
+    async def _follow(self, console: Console, mode: int) -> None:
+        if stat.S_ISREG(mode):
+            if self._follower is None:
+                stream = await console.replayable()
+                self._follower = FileFollower(self.path, console, stream, self._handover)
+            await self._follower.follow(skip_history=console.skip_history and not self._was_absent)
+        elif stat.S_ISFIFO(mode):
+            await follow_pipe(self.path, console)
+        elif stat.S_ISCHR(mode):
+            await SerialSource(self.path).follow(console)
+        elif stat.S_ISSOCK(mode):
+            await UnixSource(self.path).follow(console)
+        elif stat.S_ISDIR(mode):
+            raise SourceError(f"Is a folder; to follow its files, use '{self.path}/*'")
+        else:
+            raise SourceError("Is not a file, pipe, terminal or socket")

@@ -1,0 +1,104 @@
+"""FIFOs and standard input."""
+
+import asyncio
+import os
+from pathlib import Path
+
+import aiofiles.os
+
+from oopswatch.sources.base import Console, Disconnected, LiveStream
+from oopswatch.sources.descriptor import READ_BYTES, has_unread, pump
+
+
+async def follow_pipe(path: Path, console: Console) -> None:
+    """Follow a FIFO, or a shell's `<(command)`, which ends for good as standard input does."""
+    if "/pipe:[" not in await asyncio.to_thread(os.path.realpath, path):
+        return await _Fifo(path).follow(console)
+    fd = _open(path)
+    try:
+        return await StdinSource(fd).follow(console)
+    finally:
+        os.close(fd)
+
+
+def _open(path: Path) -> int:
+    return os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+
+
+class _Fifo:
+    """A named pipe. Writers come and go, and together they make one input."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._fd = -1
+
+    async def follow(self, console: Console) -> None:
+        """Read until the pipe is removed or replaced."""
+        stream = await console.live()
+        self._fd = _open(self._path)
+        console.set_state("up")
+        stream.connect(lambda: has_unread(self._fd))
+        tasks = [
+            asyncio.create_task(self._read(stream)),
+            asyncio.create_task(self._raise_when_replaced(console)),
+        ]
+        try:
+            await asyncio.gather(*tasks)
+        except Exception:
+            stream.end_input()
+            raise
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)
+            os.close(self._fd)
+
+    async def _read(self, stream: LiveStream) -> None:
+        while True:
+            await pump(self._fd, stream.feed)
+            # A descriptor that has seen its last writer leave stays readable for ever. The next
+            # is opened first, so that a new writer never finds the pipe without a reader.
+            spent, self._fd = self._fd, _open(Path(f"/proc/self/fd/{self._fd}"))
+            os.close(spent)
+
+    async def _raise_when_replaced(self, console: Console) -> None:
+        opened = os.fstat(self._fd)
+        with console.watcher.watch(self._path) as changes:
+            while os.path.samestat(opened, await aiofiles.os.stat(self._path)):
+                await changes.wait()
+        raise Disconnected("The pipe was replaced")
+
+
+class StdinSource:
+    """Standard input. Its writer is made to wait rather than outrun the spool."""
+
+    address = "-"
+    path = None
+
+    def __init__(self, fd: int = 0) -> None:
+        self._fd = fd
+
+    async def follow(self, console: Console) -> None:
+        stream = await console.live()
+        console.set_state("up")
+        stream.connect(lambda: has_unread(self._fd))
+        try:
+            while data := await self._read():
+                stream.feed(data)
+                await stream.drain()
+        finally:
+            stream.end_input()
+        await stream.drain()
+
+    async def _read(self) -> bytes:
+        # The descriptor is shared with the shell, so it is left in blocking mode.
+        loop, readable = asyncio.get_running_loop(), asyncio.Event()
+        try:
+            loop.add_reader(self._fd, readable.set)
+        except PermissionError:  # A regular file, which epoll refuses.
+            return await asyncio.to_thread(os.read, self._fd, READ_BYTES)
+        try:
+            await readable.wait()
+        finally:
+            loop.remove_reader(self._fd)
+        return os.read(self._fd, READ_BYTES)

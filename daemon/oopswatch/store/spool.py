@@ -1,0 +1,231 @@
+"""Keeps the latest output of consoles that cannot be read a second time.
+
+A spool is a folder of segments, each named after the stream offset of its first byte, so `cat`
+shows the console. Appending only touches memory. One thread does all disk work, in order.
+"""
+
+import asyncio
+import hashlib
+import os
+import re
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from io import FileIO
+from pathlib import Path
+from typing import TypeVar
+
+import structlog
+
+FLUSH_S = 0.25
+"""What kill -9 can take. Writing more often costs more than reading 1,000 sockets does."""
+
+SEGMENTS = 8
+"""A full spool drops an eighth of itself at a time."""
+
+EARLY_FLUSH_BYTES = 256 * 1024
+MAX_UNWRITTEN_BYTES = 8 * 1024 * 1024
+MAX_TOTAL_UNWRITTEN_BYTES = 64 * 1024 * 1024
+"""What one console, and all together, may hold for a slow disk: 5 s of 1,000 saturated UARTs."""
+
+_SEGMENT = re.compile(r"([0-9]{20})\.log")
+
+T = TypeVar("T")
+log = structlog.get_logger()
+
+
+def spool_folder(root: Path, stream: str) -> Path:
+    """Where a stream is spooled: a harmless form of its name, made unique by a hash."""
+    readable = re.sub(r"[^A-Za-z0-9.]+", "-", stream)[-60:].strip("-.") or "console"
+    return root / f"{readable}-{hashlib.sha256(os.fsencode(stream)).hexdigest()[:16]}"
+
+
+class _Segments:
+    """One spool's files. Used by the spool thread only."""
+
+    def __init__(self, folder: Path, max_bytes: int) -> None:
+        self._folder, self._max_bytes = folder, max_bytes
+        self._sizes: dict[int, int] = {}
+        """By first offset, oldest first. There is a gap wherever a write failed."""
+        self._last: FileIO | None = None
+
+    def scan(self) -> int:
+        """Find what an earlier run left, and return the offset at which it ends."""
+        with suppress(OSError):
+            for path in sorted(self._folder.iterdir()):
+                if match := _SEGMENT.fullmatch(path.name):
+                    self._sizes[int(match[1])] = path.stat().st_size
+        return max((start + size for start, size in self._sizes.items()), default=0)
+
+    def write(self, offset: int, data: bytes) -> tuple[int, OSError | None]:
+        """Returns how many of the bytes could not be written, and why."""
+        rest = memoryview(data)
+        try:
+            while rest:
+                start, file = self._segment_for(offset)
+                written = file.write(rest[: self._max_bytes // SEGMENTS - self._sizes[start]])
+                self._sizes[start] += written
+                offset, rest = offset + written, rest[written:]
+        except OSError as error:
+            self.close()
+            return len(rest), error
+        return 0, None
+
+    def read(self, offset: int, size: int) -> tuple[int, bytes] | None:
+        """The first bytes there are from `offset` on, and where they start."""
+        for start, length in self._sizes.items():
+            if start + length > offset:
+                with suppress(OSError), self._path(start).open("rb", buffering=0) as file:
+                    if data := os.pread(file.fileno(), size, max(offset - start, 0)):
+                        return max(offset, start), data
+        return None
+
+    def close(self) -> None:
+        if self._last:
+            with suppress(OSError):
+                self._last.close()
+        self._last = None
+
+    def _segment_for(self, offset: int) -> tuple[int, FileIO]:
+        start = next(reversed(self._sizes), None)
+        if start is not None and not self._sizes[start] and start != offset:
+            self._remove(start)  # A full disk would leave an empty one for each attempt.
+            start = None
+        if (
+            start is None
+            or start + self._sizes[start] != offset
+            or self._sizes[start] >= self._max_bytes // SEGMENTS
+        ):
+            self.close()
+            start = offset
+            while sum(self._sizes.values()) > self._max_bytes - self._max_bytes // SEGMENTS:
+                self._remove(next(iter(self._sizes)))
+        if self._last is None:
+            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._last = self._path(start).open("ab", buffering=0)
+            self._sizes.setdefault(start, 0)
+        return start, self._last
+
+    def _remove(self, start: int) -> None:
+        self._path(start).unlink(missing_ok=True)
+        del self._sizes[start]
+
+    def _path(self, start: int) -> Path:
+        return self._folder / f"{start:020}.log"
+
+
+class Spool:
+    """One console's spool."""
+
+    def __init__(
+        self, owner: "Spools", segments: _Segments, end: int, on_loss: Callable[[int], None]
+    ) -> None:
+        self._owner, self._segments, self._on_loss = owner, segments, on_loss
+        self._buffer: list[bytes] = []
+        self._buffered_bytes = 0
+        self._unwritten_bytes = 0
+        self.end = end
+        """The offset of the next byte. Bytes that could not be kept have offsets too."""
+
+    def append(self, data: bytes) -> None:
+        """Never waits: what a slow disk has no room for is reported as lost."""
+        owner, size = self._owner, len(data)
+        if (
+            self._unwritten_bytes > MAX_UNWRITTEN_BYTES
+            or owner._unwritten_bytes > MAX_TOTAL_UNWRITTEN_BYTES
+        ):
+            self.skip_to(self.end + size)
+            self._on_loss(size)
+            return
+        self._buffer.append(data)
+        self.end += size
+        self._buffered_bytes += size
+        self._unwritten_bytes += size
+        owner._unwritten_bytes += size
+        owner._dirty.add(self)
+        if self._buffered_bytes >= EARLY_FLUSH_BYTES:
+            owner._write([self])
+
+    def skip_to(self, offset: int) -> None:
+        """Leave a gap."""
+        if self._buffer:
+            self._owner._write([self])
+        self.end = offset
+
+    async def flush(self) -> None:
+        """Return once all that was appended is with the operating system, or counted as lost."""
+        if self._unwritten_bytes:
+            await asyncio.shield(self._owner._write([self]))
+
+    async def read(self, offset: int, size: int) -> tuple[int, bytes]:
+        """Up to `size` bytes and their offset, which is past `offset` where bytes are missing."""
+        end = self.end
+        await self.flush()
+        found = await self._owner._call(lambda: self._segments.read(offset, size))
+        return found if found and found[0] < end else (end, b"")
+
+    async def close(self) -> None:
+        """Flush, and let go of the files."""
+        await self.flush()
+        await self._owner._call(self._segments.close)
+
+    def _take(self) -> tuple[int, bytes]:
+        data = b"".join(self._buffer)
+        self._buffer, self._buffered_bytes = [], 0
+        return self.end - len(data), data
+
+
+class Spools:
+    """All spools under one folder, and the thread that writes them."""
+
+    def __init__(self, root: Path, max_bytes_each: int) -> None:
+        self._root, self._max_bytes_each = root, max_bytes_each
+        self._thread = ThreadPoolExecutor(1, "spool")
+        self._dirty: set[Spool] = set()
+        self._unwritten_bytes = 0
+        self.problem: str | None = None
+        """Why the latest write failed, if it did."""
+
+    async def open(self, stream: str, on_loss: Callable[[int], None]) -> Spool:
+        """A stream's spool. `on_loss` is given the number of bytes that could not be written."""
+        segments = _Segments(spool_folder(self._root, stream), self._max_bytes_each)
+        return Spool(self, segments, await self._call(segments.scan), on_loss)
+
+    async def run(self) -> None:
+        """Flush regularly until cancelled."""
+        while True:
+            await asyncio.sleep(FLUSH_S)
+            if self._dirty:
+                await asyncio.shield(self._write(list(self._dirty)))
+
+    def close(self) -> None:
+        """Let the thread end once it has done what it was given."""
+        if self._dirty:
+            self._write(list(self._dirty))
+        self._thread.shutdown(wait=False)
+
+    def _call(self, work: Callable[[], T]) -> asyncio.Future[T]:
+        return asyncio.get_running_loop().run_in_executor(self._thread, work)
+
+    def _write(self, spools: list[Spool]) -> asyncio.Future[list[tuple[int, OSError | None]]]:
+        batch = [(spool, *spool._take()) for spool in spools]
+        self._dirty.difference_update(spools)
+
+        def account(done: asyncio.Future[list[tuple[int, OSError | None]]]) -> None:
+            for (spool, _, data), (lost, error) in zip(batch, done.result(), strict=True):
+                spool._unwritten_bytes -= len(data)
+                self._unwritten_bytes -= len(data)
+                if data:
+                    self._note_outcome(error)
+                if lost:
+                    spool._on_loss(lost)
+
+        written = self._call(lambda: [each._segments.write(at, data) for each, at, data in batch])
+        written.add_done_callback(account)
+        return written
+
+    def _note_outcome(self, error: OSError | None) -> None:
+        problem = error and f"Cannot write the spool in {self._root}: {error.strerror}"
+        if problem and not self.problem:
+            log.error("cannot write the spool", folder=str(self._root), error=str(error))
+        self.problem = problem or None

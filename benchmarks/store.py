@@ -84,7 +84,7 @@ async def measure(store, generation):
     return {
         "commits of one crash, per second": rate,
         "the latest 100 bugs, ms": await median_ms(store, bugs.recent, 100),
-        "the busiest bug and its report, ms": await median_ms(store, bugs.look_up, busiest, 2),
+        "the busiest bug, ms": await median_ms(store, bugs.look_up, busiest, 2),
         "its top consoles, ms": await median_ms(store, bugs.top_consoles, busiest, 5),
         "bugs by state, ms": await median_ms(store, bugs.count_by_state),
         "every bug, ms": await median_ms(store, bugs.recent),

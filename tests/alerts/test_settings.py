@@ -28,7 +28,7 @@ def test_errors_say_what_was_expected_and_quote_no_secret(fields):
 
 
 def test_printing_settings_shows_no_secret():
-    assert "hush" not in repr(WebhookSettings(url=URL, secret="whsec_hush"))
+    assert "hush" not in repr(WebhookSettings(name="Équipe noyau", url=URL, secret="whsec_hush"))
 
 
 def test_two_webhooks_need_different_names():

@@ -1,6 +1,5 @@
 """The settings of a webhook."""
 
-import re
 from collections import Counter
 from typing import Annotated
 from urllib.parse import urlsplit
@@ -10,7 +9,8 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr, fi
 from oopswatch.alerts.signing import signing_key
 from oopswatch.kernel import Severity
 
-_NAME = re.compile(r"[\w.-]{1,64}")
+MAX_NAME_CHARS = 64
+"""A name is a metric label, and stands in every log line about the webhook."""
 
 
 class WebhookSettings(BaseModel):
@@ -28,8 +28,8 @@ class WebhookSettings(BaseModel):
     @field_validator("name")
     @classmethod
     def _check_name(cls, name: str) -> str:
-        if not _NAME.fullmatch(name):
-            raise ValueError("expected up to 64 letters, digits, dots, dashes and underscores")
+        if not 0 < len(name) <= MAX_NAME_CHARS or not name.isprintable() or "://" in name:
+            raise ValueError(f"expected 1 to {MAX_NAME_CHARS} printable characters, and no URL")
         return name
 
     @field_validator("url")

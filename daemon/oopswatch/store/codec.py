@@ -1,22 +1,26 @@
 """How values are kept in columns."""
 
 import json
+import sys
 from datetime import UTC, datetime
 from typing import Any
 
-import zstandard
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 _to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 def pack(value: object) -> bytes:
     """A JSON value as a compressed blob."""
-    return zstandard.compress(_to_json(value).encode(), level=1)
+    return zstd.compress(_to_json(value).encode(), level=1)
 
 
 def unpack(blob: bytes) -> Any:
     """The inverse of `pack`."""
-    return json.loads(zstandard.decompress(blob))
+    return json.loads(zstd.decompress(blob))
 
 
 def storable(text: str) -> str:

@@ -15,7 +15,7 @@ class Origin(NamedTuple):
     """Where a crash was read."""
 
     stream: str
-    generation: int
+    generation: int | None
     machine: str | None
 
 
@@ -111,7 +111,7 @@ def _is_correction(known: Row, stored: Crash | None, told: Crash) -> bool:
     if told.id != known["id"] or storable(told.source or "") != known["source"]:
         return False  # Of one machine's consoles, the fullest is kept.
     if stored is None:
-        return told.revision > known["revision"]
+        return told.revision > int(known["revision"])
     # Reading again starts the revisions again, and may pause in the middle of the crash.
     is_only_the_start = len(told.report) < len(stored.report) and (
         stored.report.startswith(told.report) or (stored.complete and not told.complete)

@@ -110,7 +110,7 @@ class Store:
         After a failure, commit the same crashes again before any later cursor. Streams that name
         one `machine` have a crash that they share counted once.
         """
-        generation = cursor.generation if cursor else 0
+        generation = cursor.generation if cursor else None
         origin = Origin(storable(stream), generation, machine and storable(machine))
         writing = asyncio.ensure_future(self._commit(origin, cursor, tuple(crashes)))
         # A transaction cannot be called back, so what follows from it must not be cancelled.

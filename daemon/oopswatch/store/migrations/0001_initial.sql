@@ -80,7 +80,7 @@ CREATE TABLE crashes (
     id           TEXT NOT NULL UNIQUE,
     bug          INTEGER NOT NULL REFERENCES bugs,
     stream       TEXT NOT NULL,
-    generation   INTEGER NOT NULL,
+    generation   INTEGER,  -- Of the cursor that came with it. NULL if none did: keep the row.
     offset       INTEGER NOT NULL,
     machine      TEXT,
     revision     INTEGER NOT NULL,

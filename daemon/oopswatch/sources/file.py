@@ -6,6 +6,7 @@ replacement starts a new generation, so a crash at the same offset is a new cras
 
 import asyncio
 import json
+import math
 import os
 from pathlib import Path
 
@@ -133,18 +134,21 @@ class FileFollower:
                 return False
             if len(reading.data) == READ_BYTES:
                 continue
-            self._stream.silent_until(asked_at)
-            deadline, successor = self._stream.deadline, reading.at_path
-            if successor and os.path.samestat(successor, file.stat):
-                await changes.wait(deadline)
-                named_at = loop.time()
-            elif not file.stat.st_nlink:
+            successor = reading.at_path
+            is_named = successor is not None and os.path.samestat(successor, file.stat)
+            if not is_named and not file.stat.st_nlink:
                 self._disown_inode()
                 return False
-            elif successor.st_size if successor else asked_at - named_at >= SUCCESSOR_WAIT_S:
+            if not is_named and (
+                successor.st_size if successor else asked_at - named_at >= SUCCESSOR_WAIT_S
+            ):
                 return True
+            self._stream.silent_until(asked_at)
+            if is_named:
+                await changes.wait(self._stream.deadline)
+                named_at = loop.time()
             else:  # The writer goes on with the renamed file until it is told to reopen.
-                await changes.wait(min(deadline or float("inf"), asked_at + POLL_S))
+                await changes.wait(min(self._stream.deadline or math.inf, asked_at + POLL_S))
 
     def _disown_inode(self) -> None:
         """Whatever is next found under this inode is new, even if it reads the same."""

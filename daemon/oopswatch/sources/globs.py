@@ -39,7 +39,7 @@ class GlobSource:
         self._members: set[str] = set()
         self._refused: set[str] = set()
         self._rotated: set[str] = set()
-        self.address = source_at(self._root / self._pattern).address
+        self.address = f"glob:{source_at(self._root / self._pattern).address}"
 
     async def follow(self, console: Console) -> None:
         loop = asyncio.get_running_loop()

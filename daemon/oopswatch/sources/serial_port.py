@@ -3,6 +3,7 @@
 import asyncio
 import errno
 import re
+import termios
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -70,3 +71,9 @@ class SerialSource:
             return serial.Serial(str(self.path), self.baud, timeout=0, exclusive=True)
         except ValueError as error:  # The driver refuses the speed.
             raise SourceError(str(error)) from error
+        except serial.SerialException as error:
+            if isinstance(cause := error.__context__, termios.error):
+                if cause.args[0] == errno.ENOTTY:
+                    raise SourceError("Is not a serial port") from error
+                raise OSError(*cause.args) from error
+            raise

@@ -16,6 +16,9 @@ POLL_S = 2.0
 BATCH_MS = 50
 """Changes are gathered for this long, so a busy file is read in a few large pieces."""
 
+REST_S = 0.2
+"""The least time between two rounds, however fast new folders come."""
+
 log = structlog.get_logger()
 
 
@@ -43,7 +46,9 @@ class Watcher:
     def __init__(self) -> None:
         self._readers: dict[str, set[Changes]] = {}
         self._folder_readers: dict[str, set[Changes]] = {}
-        self._folders: set[str] = set()
+        self._folders: dict[str, int] = {}
+        """Those that inotify is watching, with their inodes."""
+        self._has_warned = False
         self._folders_missing = Changes()
 
     @contextmanager
@@ -65,20 +70,21 @@ class Watcher:
         """Watch until cancelled."""
         loop = asyncio.get_running_loop()
         seen: dict[str, object] = {}
-        folders: dict[str, int] = {}
         stop = asyncio.Event()
         async with asyncio.TaskGroup() as tasks:
             try:
                 while True:
                     wanted = await asyncio.to_thread(_inodes, self._wanted_folders())
-                    if not wanted.items() <= folders.items():
+                    if not wanted.items() <= self._folders.items():
                         # An inotify instance cannot be given more folders, so it is replaced.
                         stop.set()
-                        folders, stop = wanted, asyncio.Event()
-                        self._folders = set(folders)
-                        tasks.create_task(self._listen(list(folders), stop))
-                    await asyncio.sleep(BATCH_MS / 1000)
+                        self._folders, stop = wanted, asyncio.Event()
+                        tasks.create_task(self._listen(list(wanted), stop))
+                        await asyncio.sleep(
+                            0
+                        )  # It listens before the poll looks: nothing slips by.
                     seen = await self._poll(seen)
+                    await asyncio.sleep(REST_S)
                     await self._folders_missing.wait(loop.time() + POLL_S)
             finally:
                 stop.set()
@@ -87,10 +93,11 @@ class Watcher:
         return {name.rpartition("/")[0] or "/" for name in self._readers} | {*self._folder_readers}
 
     async def _poll(self, seen: dict[str, object]) -> dict[str, object]:
-        now = await asyncio.to_thread(_signatures, list(self._readers))
+        now = await asyncio.to_thread(_signatures, [*self._readers, *self._folder_readers])
         for name, signature in now.items():
             if name not in seen or seen[name] != signature:
                 _notify(self._readers, name)
+                _notify(self._folder_readers, name)
         return now
 
     async def _listen(self, folders: list[str], stop: asyncio.Event) -> None:
@@ -108,8 +115,14 @@ class Watcher:
                     _notify(self._readers, name)
                     if change is not watchfiles.Change.modified:
                         _notify(self._folder_readers, name.rpartition("/")[0] or "/")
+                    if change is watchfiles.Change.deleted:
+                        self._folders.pop(name, None)  # Its successor may get the same inode.
+        except FileNotFoundError:
+            self._folders = {}  # One has just gone; the next round leaves it out.
         except Exception as error:  # Out of watches, a name that is not UTF-8, ...
-            log.warning("inotify failed; polling instead", error=str(error), every_s=POLL_S)
+            if not self._has_warned:
+                log.warning("inotify failed; polling instead", error=str(error), every_s=POLL_S)
+            self._has_warned = True
 
 
 def _notify(table: dict[str, set[Changes]], name: str) -> None:

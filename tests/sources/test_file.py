@@ -1,0 +1,199 @@
+import os
+import shutil
+
+import pytest
+
+from tests.support.intake import BANNER, CHATTER, append, halves, warning
+from tests.support.waiting import eventually
+
+
+@pytest.fixture
+def log(tmp_path):
+    path = tmp_path / "vm.log"
+    path.touch()
+    return path
+
+
+def rename(log):
+    log.rename(f"{log}.1")
+    log.touch()
+
+
+def copytruncate(log):
+    shutil.copy(log, f"{log}.1")
+    os.truncate(log, 0)
+
+
+async def test_history_is_skipped_at_the_first_start_only(rig, log):
+    append(log, warning("history"))
+    await rig.start(log)
+    await rig.stop()
+    append(log, warning("while_down"))
+    await rig.start(log)
+    await rig.expect("while_down")
+
+
+async def test_a_crash_has_its_place_name_and_labels(rig, log):
+    append(log, CHATTER + warning("first"))
+    await rig.start(log, from_start=True, name="vm1", labels={"rack": "a"})
+    await rig.expect("first")
+    (crash,) = rig.crashes
+    assert (crash.source, crash.labels) == ("vm1", {"rack": "a"})
+    assert crash.time and len(CHATTER) <= crash.offset <= log.read_bytes().index(b"WARNING")
+    assert rig.metric("read_bytes_total") == log.stat().st_size
+    await eventually(lambda: rig.metric("detection_latency_seconds_count") == 1)
+
+
+async def test_a_restart_on_an_unchanged_file_counts_nothing(rig, log):
+    append(log, warning("first"))
+    for _ in range(3):
+        await rig.start(log, from_start=True)
+        await rig.expect("first")
+        await rig.stop()
+        log.touch()
+    append(log, warning("second"))
+    await rig.start(log, from_start=True)
+    await rig.expect("first", "second")
+
+
+async def test_a_missing_file_is_down_until_it_appears_and_is_then_read_whole(rig, tmp_path):
+    log = tmp_path / "later" / "vm.log"
+    await rig.start(log)
+    assert rig.intake.problems() == [f"{log}: No such file or directory"]
+    assert rig.metric("sources", state="down") == 1
+    log.parent.mkdir()
+    log.write_bytes(warning("first"))
+    await rig.expect("first")
+    assert rig.intake.problems() == []
+    assert rig.metric("sources", state="up") == 1
+
+
+async def test_a_folder_is_refused_with_a_hint(rig, tmp_path):
+    await rig.start(tmp_path)
+    assert f"'{tmp_path}/*'" in rig.intake.problems()[0]
+
+
+@pytest.mark.parametrize("restart", [False, True])
+async def test_a_truncated_file_that_crashes_at_the_same_offset_counts_twice(rig, log, restart):
+    """The file regrows past the old offset unseen, and with the same banner."""
+    append(log, BANNER + b"seed 1\n" + warning("same"))
+    await rig.start(log, from_start=True)
+    await rig.expect("same")
+    if restart:
+        await rig.stop()
+    log.write_bytes(BANNER + b"seed 2\n" + warning("same") + CHATTER * 10)
+    if restart:
+        await rig.start(log)
+    await rig.expect("same", "same")
+    assert len({crash.offset for crash in rig.crashes}) == 1
+
+
+async def test_a_replaced_file_is_new_even_if_it_reads_the_same(rig, log):
+    append(log, warning("same"))
+    await rig.start(log, from_start=True)
+    await rig.expect("same")
+    log.unlink()
+    await rig.until(rig.intake.problems)
+    log.write_bytes(warning("same"))
+    await rig.expect("same", "same")
+
+
+async def test_truncation_reports_the_crash_that_it_cut_off(rig, log):
+    await rig.start(log)
+    append(log, halves("cut")[0])
+    await rig.has_read(log.stat().st_size)
+    log.write_bytes(BANNER + warning("next"))
+    await rig.until(lambda: len(rig.crashes) == 2)
+    assert [(each.function, each.complete) for each in rig.crashes] == [
+        ("cut", False),
+        ("next", True),
+    ]
+
+
+@pytest.mark.parametrize("restart", [False, True])
+@pytest.mark.parametrize("rotate", [rename, copytruncate])
+async def test_rotation_in_the_middle_of_a_report_gives_one_whole_report(rig, log, rotate, restart):
+    head, tail = halves("split")
+    append(log, warning("before"))
+    await rig.start(log, from_start=True)
+    await rig.expect("before")
+    if restart:
+        await rig.stop()
+    append(log, head)
+    if not restart:
+        await rig.has_read(log.stat().st_size)
+    rotate(log)
+    append(log, tail + warning("after"))
+    if restart:
+        await rig.start(log)
+    await rig.expect("before", "split", "after")
+    assert "lab_write+0x30f" in rig.crashes[1].report
+
+
+@pytest.mark.parametrize("keep_rotated", [True, False])
+async def test_a_restart_just_after_rotation_counts_nothing_again(rig, log, keep_rotated):
+    append(log, warning("old"))
+    await rig.start(log, from_start=True)
+    await rig.expect("old")
+    rename(log)
+    append(log, warning("new"))
+    await rig.expect("old", "new")
+    await rig.stop()
+    if not keep_rotated:
+        log.with_name("vm.log.1").unlink()
+    append(log, warning("last"))
+    await rig.start(log)
+    await rig.expect("old", "new", "last")
+
+
+async def test_several_rotations_while_down_are_all_read(rig, log):
+    append(log, CHATTER)
+    await rig.start(log)
+    await rig.stop()
+    for number in (2, 1, 0):
+        append(log, warning(f"in_{number}"))
+        log.rename(f"{log}.{number}")
+    append(log, warning("current"))
+    await rig.start(log)
+    await rig.expect("in_2", "in_1", "in_0", "current")
+
+
+async def test_a_renamed_file_is_read_until_its_writer_moves_on(rig, log):
+    await rig.start(log)
+    with log.open("ab", buffering=0) as writer:
+        rename(log)
+        writer.write(warning("first"))
+        await rig.expect("first")
+        writer.write(warning("second"))
+    append(log, warning("third"))
+    await rig.expect("first", "second", "third")
+
+
+async def test_an_earlier_boot_with_the_same_banner_is_not_taken_for_a_copy(rig, log):
+    earlier = log.with_name("vm.log.1")
+    earlier.write_bytes(BANNER + warning("long_ago"))
+    os.utime(earlier, (0, 0))
+    append(log, BANNER)
+    await rig.start(log)
+    log.write_bytes(warning("now"))
+    await rig.expect("now")
+
+
+async def test_the_hole_left_by_a_writer_without_append_mode_is_skipped(rig, log):
+    with log.open("wb", buffering=0) as writer:
+        writer.write(CHATTER * 10_000)
+        await rig.start(log)
+        os.truncate(log, 0)
+        writer.write(warning("behind_the_hole"))
+    await rig.expect("behind_the_hole")
+    assert rig.metric("read_bytes_total") == len(warning("behind_the_hole"))
+
+
+async def test_changes_are_found_without_inotify(rig, log, monkeypatch):
+    def out_of_watches(*folders, **options):
+        raise OSError("OS file watch limit reached")
+
+    monkeypatch.setattr("watchfiles.awatch", out_of_watches)
+    await rig.start(log)
+    append(log, warning("polled"))
+    await rig.expect("polled")

@@ -1,0 +1,97 @@
+import os
+
+import pytest
+
+from tests.support.intake import BANNER, append, warning
+
+
+async def test_files_that_appear_later_each_get_their_own_reports(rig, tmp_path):
+    await rig.start(tmp_path / "*" / "*.log")
+    assert rig.intake.problems() == []
+    for guest in ("a", "b"):
+        (tmp_path / guest).mkdir()
+        (tmp_path / guest / "vm.log").write_bytes(BANNER + warning("same"))
+    await rig.expect("same", "same")
+    assert {each.source for each in rig.crashes} == {f"{tmp_path}/{x}/vm.log" for x in "ab"}
+
+
+async def test_only_files_from_before_the_first_start_skip_their_history(rig, tmp_path):
+    (tmp_path / "old.log").write_bytes(warning("history"))
+    await rig.start(tmp_path / "*.log", name="lab")
+    await rig.until(lambda: rig.states.get("lab/old.log") == "up")
+    await rig.stop()
+    (tmp_path / "new.log").write_bytes(warning("while_down"))
+    await rig.start(tmp_path / "*.log", name="lab")
+    await rig.expect("while_down")
+
+
+async def test_a_vanished_file_is_read_to_its_end_and_retires_quietly(rig, tmp_path):
+    log = tmp_path / "vm.log"
+    log.touch()
+    await rig.start(tmp_path / "*.log", name="lab")
+    await rig.until(lambda: rig.states.get("lab/vm.log") == "up")
+    append(log, warning("last_words"))
+    log.unlink()
+    await rig.expect("last_words")
+    await rig.until(lambda: rig.intake.problems() or rig.states == {"lab": "up"})
+    assert rig.intake.problems() == []
+    assert rig.metric("sources", state="up") == 1
+
+
+@pytest.mark.parametrize("new_name", ["vm.log.1", "vm.log-20260131", "finished.log"])
+async def test_a_file_renamed_within_the_glob_is_not_counted_again(rig, tmp_path, new_name):
+    log = tmp_path / "vm.log"
+    await rig.start(tmp_path / "*")
+    log.write_bytes(warning("first"))
+    await rig.expect("first")
+    log.rename(tmp_path / new_name)
+    log.write_bytes(warning("second"))
+    await rig.expect("first", "second")
+    (tmp_path / "other").write_bytes(warning("third"))
+    await rig.expect("first", "second", "third")
+
+
+async def test_a_renamed_file_goes_on_under_its_new_name(rig, tmp_path):
+    await rig.start(tmp_path / "*.log")
+    (tmp_path / "a.log").write_bytes(warning("first"))
+    await rig.expect("first")
+    (tmp_path / "a.log").rename(tmp_path / "b.log")
+    await rig.until(lambda: rig.states.get(f"{tmp_path}/b.log") == "up")
+    append(tmp_path / "b.log", warning("second"))
+    await rig.expect("first", "second")
+
+
+async def test_a_file_reached_in_several_ways_is_read_once(rig, tmp_path):
+    log = tmp_path / "vm.log"
+    log.write_bytes(warning("once"))
+    (tmp_path / "latest.log").symlink_to(log)
+    await rig.start(tmp_path / "*.log", from_start=True)
+    await rig.until(lambda: "gone" in rig.states.values())
+    await rig.expect("once")
+    assert rig.intake.problems() == []
+
+
+async def test_overlapping_sources_read_a_file_once(rig, tmp_path):
+    log = tmp_path / "vm.log"
+    log.write_bytes(warning("once"))
+    await rig.start(tmp_path / "*.log", tmp_path / "vm.*", log, from_start=True)
+    await rig.expect("once")
+    assert rig.metric("read_bytes_total") == log.stat().st_size
+
+
+@pytest.mark.parametrize(
+    ("name", "pattern"), [("vm[1].log", "vm[1].log"), (os.fsdecode(b"caf\xe9.log"), "*.log")]
+)
+async def test_odd_file_names_work(rig, tmp_path, name, pattern):
+    await rig.start(tmp_path / pattern)
+    (tmp_path / name).write_bytes(warning("odd"))
+    await rig.expect("odd")
+
+
+async def test_matches_past_the_limit_are_counted(rig, tmp_path, monkeypatch):
+    monkeypatch.setattr("oopswatch.sources.globs.MAX_MATCHES", 2)
+    for name in "abcde":
+        (tmp_path / name).touch()
+    await rig.start(tmp_path / "*")
+    await rig.until(lambda: len(rig.states) == 3)
+    assert rig.metric("lost_records_total", reason="console_limit") == 3

@@ -1,0 +1,82 @@
+import threading
+
+import pytest
+
+from oopswatch.store import spool as spool_module
+from oopswatch.store.spool import Spools, spool_folder
+
+MAX_BYTES = 800
+
+
+@pytest.fixture
+async def spools(tmp_path):
+    opened = Spools(tmp_path / "spool", MAX_BYTES)
+    yield opened
+    opened.close()
+
+
+async def read_all(spool):
+    first, content = await spool.read(0, 64)
+    while first + len(content) < spool.end:
+        start, data = await spool.read(first + len(content), 64)
+        assert start == first + len(content)
+        content += data
+    return first, content
+
+
+async def test_offsets_go_on_across_runs(spools):
+    for piece in (b"first ", b"second"):
+        spool = await spools.open("vm", pytest.fail)
+        spool.append(piece)
+        await spool.close()
+    assert await read_all(spool) == (0, b"first second")
+
+
+async def test_only_the_latest_bytes_are_kept(spools, tmp_path):
+    spool, written = await spools.open("vm", pytest.fail), bytes(range(251)) * 20
+    for start in range(0, len(written), 333):
+        spool.append(written[start : start + 333])
+        await spool.flush()
+        assert sum(each.stat().st_size for each in tmp_path.rglob("*.log")) <= MAX_BYTES
+    first, content = await read_all(spool)
+    assert content == written[first:]
+    assert len(content) >= MAX_BYTES * 3 // 4
+    await spool.close()
+
+
+async def test_a_stalled_disk_costs_counted_bytes_and_no_waiting(spools, monkeypatch):
+    monkeypatch.setattr(spool_module, "MAX_UNWRITTEN_BYTES", 15)
+    losses, disk = [], threading.Event()
+    spool = await spools.open("vm", losses.append)
+    spools._call(disk.wait)
+    for letter in b"abcd":
+        spool.append(bytes([letter]) * 10)
+    disk.set()
+    await spool.flush()
+    spool.append(b"later")
+    assert losses == [10, 10]
+    assert await spool.read(0, 100) == (0, b"a" * 10 + b"b" * 10)
+    assert await spool.read(20, 100) == (40, b"later")
+    await spool.close()
+
+
+async def test_a_failing_disk_is_counted_named_and_recovered_from(spools, tmp_path):
+    (tmp_path / "spool").write_text("in the way")
+    losses = []
+    spool = await spools.open("vm", losses.append)
+    spool.append(b"lost")
+    await spool.flush()
+    assert losses == [4]
+    assert "Not a directory" in spools.problem
+    (tmp_path / "spool").unlink()
+    spool.append(b"kept")
+    assert await spool.read(0, 100) == (4, b"kept")
+    assert spools.problem is None
+    await spool.close()
+
+
+def test_any_name_gets_its_own_folder_directly_under_the_root(tmp_path):
+    names = ["..", "../../etc", "a/b", "a-b", "-", "x" * 5000, "\x1b[2J\n"]
+    folders = {spool_folder(tmp_path, name) for name in names}
+    assert len(folders) == len(names)
+    assert all(each.parent == tmp_path and len(each.name) < 100 for each in folders)

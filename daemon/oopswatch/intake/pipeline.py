@@ -39,7 +39,7 @@ class Pipeline:
         self.reached: int = position.get("reached", cursor.offset)
         """How far an earlier run had parsed. Every crash found before there was stored."""
         self._parser_failed = False
-        self._last_line_at = 0.0
+        self.fed_at = self._last_line_at = self._loop.time()
         self._start_parser(Checkpoint(cursor.offset, cursor.memory))
 
     @property
@@ -51,6 +51,7 @@ class Pipeline:
         """Parse the bytes at `offset`."""
         now, deadline = self._loop.time(), self.deadline
         self.offset += len(data)
+        self.fed_at = now
         crashes = self._guarded(lambda: self._parser.feed(data, now), len(data))
         if deadline is None or self.deadline != deadline:
             self._last_line_at = now

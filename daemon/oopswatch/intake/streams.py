@@ -12,6 +12,9 @@ CATCH_UP_BYTES = 256 * 1024
 RECHECK_S = 0.02
 """When a crash is due but input is waiting, how soon to look for silence again."""
 
+STALLED_S = 1.0
+"""A parser that has had to wait this long is held up by the store, and not just busy."""
+
 
 class SpooledStream:
     """A `LiveStream`. Bytes are spooled, and parsed on the spot unless the parser is behind.
@@ -32,6 +35,14 @@ class SpooledStream:
             spool.skip_to(pipeline.reached)
         if pipeline.offset < spool.end:
             self._fall_behind()
+
+    @property
+    def is_flooded(self) -> bool:
+        """Half a spool behind although all is working: only a flood gets there, no UART does."""
+        return (
+            self._spool.end - self._pipeline.offset > self._spool.max_bytes // 2
+            and self._loop.time() - self._pipeline.fed_at < STALLED_S
+        )
 
     def connect(self, has_unread: Callable[[], bool]) -> None:
         self._has_unread = has_unread

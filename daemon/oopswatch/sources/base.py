@@ -25,6 +25,10 @@ class Disconnected(SourceError):
 class LiveStream(Protocol):
     """Bytes that cannot be read a second time. They are spooled, so feeding never waits."""
 
+    @property
+    def is_flooded(self) -> bool:
+        """Whether it is better to let the writer wait a moment than to read more."""
+
     def connect(self, has_unread: Callable[[], bool]) -> None:
         """Begin an input. It is never taken to be silent while `has_unread()` is true."""
 

@@ -10,6 +10,10 @@ from oopswatch.sources.base import Console, Disconnected, LiveStream
 READ_BYTES = 16 * 1024
 """One console's turn. It is parsed at once, so this bounds how long a flood delays the others."""
 
+FLOOD_PAUSE_S = 0.01
+
+Decode = Callable[[bytes], bytes]
+
 
 def has_unread(fd: int) -> bool:
     """Whether a read would return at once. Unlike `select`, this works above descriptor 1023."""
@@ -18,39 +22,46 @@ def has_unread(fd: int) -> bool:
     return bool(poller.poll(0))
 
 
-async def pump(fd: int, feed: Callable[[bytes], None]) -> None:
-    """Pass on everything that `fd` yields, and return at its end."""
+async def pump(fd: int, stream: LiveStream, decode: Decode = bytes) -> None:
+    """Feed everything that `fd` yields to `stream`, and return at its end."""
+    while await _pump_until_flooded(fd, stream, decode):
+        while stream.is_flooded:  # noqa: ASYNC110 (it also clears by the mere passing of time)
+            await asyncio.sleep(FLOOD_PAUSE_S)
+
+
+async def _pump_until_flooded(fd: int, stream: LiveStream, decode: Decode) -> bool:
+    """False at the end of the input. A callback does the reading: a task would cost far more."""
     loop = asyncio.get_running_loop()
-    ended: asyncio.Future[None] = loop.create_future()
+    has_more: asyncio.Future[bool] = loop.create_future()
 
     def read() -> None:
-        if ended.done():
+        if has_more.done():
             return
         try:
-            if data := os.read(fd, READ_BYTES):
-                feed(data)
-            else:
-                ended.set_result(None)
+            data = os.read(fd, READ_BYTES)
+            stream.feed(decode(data))
+            if not data or stream.is_flooded:
+                has_more.set_result(bool(data))
         except BlockingIOError:
             pass
         except Exception as error:
-            ended.set_exception(error)
+            has_more.set_exception(error)
 
     loop.add_reader(fd, read)
     try:
-        await ended
+        return await has_more
     finally:
         loop.remove_reader(fd)
 
 
 async def read_connection(
-    fd: int, console: Console, stream: LiveStream, decode: Callable[[bytes], bytes] = bytes
+    fd: int, console: Console, stream: LiveStream, decode: Decode = bytes
 ) -> None:
     """Read an open connection into `stream`. Its end is an error, so that it is made again."""
     console.set_state("up")
     stream.connect(lambda: has_unread(fd))
     try:
-        await pump(fd, lambda data: stream.feed(decode(data)))
+        await pump(fd, stream, decode)
     except Exception:  # Not cancellation: after a restart, the rest of a report may yet come.
         stream.end_input()
         raise

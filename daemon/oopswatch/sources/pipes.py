@@ -55,7 +55,7 @@ class _Fifo:
 
     async def _read(self, stream: LiveStream) -> None:
         while True:
-            await pump(self._fd, stream.feed)
+            await pump(self._fd, stream)
             # A descriptor that has seen its last writer leave stays readable for ever. The next
             # is opened first, so that a new writer never finds the pipe without a reader.
             spent, self._fd = self._fd, _open(Path(f"/proc/self/fd/{self._fd}"))

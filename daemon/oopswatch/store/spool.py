@@ -124,6 +124,7 @@ class Spool:
         self._buffer: list[bytes] = []
         self._buffered_bytes = 0
         self._unwritten_bytes = 0
+        self.max_bytes = owner._max_bytes_each
         self.end = end
         """The offset of the next byte. Bytes that could not be kept have offsets too."""
 

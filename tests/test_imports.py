@@ -35,6 +35,7 @@ IMPURE = {
     *("aiofiles", "asyncio", "io", "logging", "os", "pathlib", "random", "socket", "sqlite3"),
     *("structlog", "subprocess", "threading", "time"),
 }
+NEED_NO_DECLARING = {"oopswatch", "pydantic_core", "compression"}  # The last is in Python 3.14.
 SLOW_TO_IMPORT = {"aiohttp", "asyncio", "prometheus_client", "pydantic", "rich", "structlog"}
 
 
@@ -76,7 +77,7 @@ def test_every_library_that_is_imported_is_declared():
     declared = {canonicalize_name(Requirement(text).name) for text in requirements}
     imported = {name.split(".")[0] for part in MAY_IMPORT for name in imports_of(part)}
     providers = packages_distributions()
-    for module in imported - sys.stdlib_module_names - {"oopswatch", "pydantic_core"}:
+    for module in imported - sys.stdlib_module_names - NEED_NO_DECLARING:
         assert declared & set(map(canonicalize_name, providers.get(module, [module]))), module
 
 

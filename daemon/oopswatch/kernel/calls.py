@@ -1,0 +1,132 @@
+"""Which function plausibly calls which: the evidence that shares out frames."""
+
+import re
+from collections.abc import Container, Iterable
+from functools import lru_cache
+from itertools import pairwise
+from zlib import crc32
+
+from oopswatch.kernel.dump import Dump
+from oopswatch.kernel.frames import is_bottom, plain_name
+from oopswatch.kernel.grammars import Grammar
+from oopswatch.kernel.machinery import is_machinery
+from oopswatch.kernel.record import Record
+
+_OPENS_DUMP_STACK = re.compile(
+    r"_*dump_stack|show_stack|dump_backtrace|walk_stackframe|unwind_backtrace"
+)
+_OPENS_STORED_TRACE = re.compile(r"kasan_(?:save|set)_|save_stack|set_track|stack_trace_save")
+
+_REPORTERS: tuple[tuple[re.Pattern[str], frozenset[Grammar]], ...] = tuple(
+    (re.compile(pattern), frozenset(grammars))
+    for pattern, *grammars in (
+        (
+            r"print_report|print_address_desc|_*kasan_(?:report|check)|__asan_|check_memory_r",
+            Grammar.KASAN,
+        ),
+        (r"_*ubsan_", Grammar.UBSAN),
+        (
+            r"_*might_(?:resched|sleep)|__schedule_bug|check_preemption",
+            Grammar.ATOMIC,
+            Grammar.LOCKDEP,
+        ),
+        (r"lockdep_rcu_susp|print_\w+_bug|check_noncircular|register_lock_class", Grammar.LOCKDEP),
+        (r"warn_alloc|dump_header|oom_kill_process|out_of_memory", Grammar.OUT_OF_MEMORY),
+        (r"_*should_fail", Grammar.STACK, Grammar.HEADLESS),
+        (
+            r"nmi_cpu_backtrace|nmi_trigger_cpumask|rcu_dump_cpu",
+            Grammar.OTHER_CPU,
+            Grammar.RCU_STALL,
+        ),
+        (r"v?panic$", Grammar.PANIC),
+    )
+)
+"""Functions that print one family of dump, and so are on the stack of no other."""
+
+_PRINTED_BY_DUMP_STACK = frozenset(
+    {Grammar.KASAN, Grammar.UBSAN, Grammar.ATOMIC, Grammar.LOCKDEP, Grammar.OUT_OF_MEMORY}
+    | {Grammar.PANIC, Grammar.SLAB}
+)
+
+_LAYERS = tuple(
+    re.compile(pattern)
+    for pattern in (
+        r"_*(?:vfs|sock)_(?:read|write|ioctl|sendmsg|recvmsg)|process_one_work|process_scheduled",
+        r"ksys_|_+(?:do_|se_|x64_|ia32_|arm64_)?sys_|S[yY]SC?_|worker_thread$|smpboot_thread_fn",
+        r"do_syscall_|do_fast_syscall|x64_sys_call|invoke_syscall|el0\w*_svc|do_el0_svc|kthread$",
+    )
+)
+"""What every system call and work item passes through, from the inside out."""
+
+
+def pair_key(callee: str, caller: str) -> int:
+    """A call, in a form small enough to keep with a cursor."""
+    return crc32(f"{callee} {caller}".encode())
+
+
+def call_cost(dump: Dump, record: Record, dumps: Iterable[Dump], known: Container[int]) -> float:
+    """The cost of the record being the dump's next frame. `known` holds calls seen earlier."""
+    if record.frame is None:
+        return 0.0
+    name, previous = plain_name(record.frame.function), dump.previous
+    if not record.frame.reliable:
+        # Stale return addresses on a stack are mostly from its own functions.
+        return -1.0 if name in dump.stack or name == dump.origin.function else 0.0
+    cost = _family_cost(dump, name) + _order_cost(previous, name)
+    if name in dump.stack[1:] and not dump.in_later_trace:
+        cost += 3.0
+    if previous and (pair_key(previous, name) in known or _seen(previous, name, dumps)):
+        cost -= 3.0
+    return cost
+
+
+def _seen(callee: str, caller: str, dumps: Iterable[Dump]) -> bool:
+    return any(caller in dump.stack and (callee, caller) in pairwise(dump.stack) for dump in dumps)
+
+
+def _family_cost(dump: Dump, name: str) -> float:
+    grammar, at_top = dump.origin.grammar, not dump.previous
+    if _OPENS_STORED_TRACE.match(name):
+        return -2.0 if dump.in_later_trace else 3.0
+    if _OPENS_DUMP_STACK.match(name):
+        opening = at_top or _OPENS_DUMP_STACK.match(dump.previous)
+        return -2.0 if opening and not dump.in_later_trace else 4.0
+    if families := _families(name):
+        return -2.0 if grammar in families else 4.0
+    if dump.in_later_trace:
+        return 2.0 if at_top else 0.0
+    if grammar not in _PRINTED_BY_DUMP_STACK:
+        return 0.0
+    culprit = dump.origin.function
+    if culprit and culprit not in dump.stack:
+        return -4.0 if name == culprit else 0.0 if is_machinery(name) else 4.0
+    return 4.0 if at_top or _OPENS_DUMP_STACK.match(dump.previous) else 0.0
+
+
+@lru_cache(maxsize=4096)
+def _families(name: str) -> frozenset[Grammar]:
+    return next((grammars for pattern, grammars in _REPORTERS if pattern.match(name)), frozenset())
+
+
+@lru_cache(maxsize=4096)
+def _order_cost(callee: str, caller: str) -> float:
+    if not callee:
+        return 0.0
+    inner, outer = _layer(callee), _layer(caller)
+    if outer < inner:
+        return 4.0
+    if outer > inner:
+        return 1.5 * (outer - inner - 1)
+    if _families(caller) and not (_families(callee) or _OPENS_DUMP_STACK.match(callee)):
+        return 2.0
+    return -1.5 if _subsystem(callee) == _subsystem(caller) else 0.0
+
+
+def _layer(name: str) -> int:
+    if is_bottom(name):
+        return len(_LAYERS) + 1
+    return next((depth for depth, layer in enumerate(_LAYERS, 1) if layer.match(name)), 0)
+
+
+def _subsystem(name: str) -> str:
+    return name.lstrip("_").removeprefix("do_").partition("_")[0]

@@ -1,0 +1,41 @@
+"""The date that a log's wrapper gives a line."""
+
+import re
+from datetime import UTC, datetime
+
+_ISO = re.compile(
+    r"(\d{4})[-/](\d\d)[-/](\d\d)[T ](\d\d:\d\d:\d\d)(?:[.,](\d+))?(Z|[+-]\d\d:?\d\d)?"
+)
+_CTIME = re.compile(r"([A-Z][a-z]{2}) +(\d\d?) (\d\d:\d\d:\d\d) (\d{4})")
+_EPOCH = re.compile(r"(\d{10})\.(\d{6}) ")
+_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+_UNKNOWN_ZONE = "-00:00"
+
+
+def date_in(wrapper: str) -> str | None:
+    """In RFC 3339, with `-00:00` where the log names no zone. None where it names no year."""
+    if found := _ISO.search(wrapper):
+        year, month, day, time, fraction, zone = found.groups()
+        return _rfc3339(f"{year}-{month}-{day}T{time}.{(fraction or '0')[:6]}", zone)
+    if (found := _CTIME.search(wrapper)) and found[1] in _MONTHS:
+        month, day = _MONTHS.index(found[1]) + 1, int(found[2])
+        return _rfc3339(f"{found[4]}-{month:02}-{day:02}T{found[3]}", None)
+    found = _EPOCH.match(wrapper)
+    return from_epoch_us(found[1] + found[2]) if found else None
+
+
+def from_epoch_us(digits: str) -> str | None:
+    """Microseconds since 1970, as the journal writes them, in RFC 3339."""
+    try:
+        seconds, microseconds = divmod(int(digits), 1_000_000)
+        return datetime.fromtimestamp(seconds, UTC).replace(microsecond=microseconds).isoformat()
+    except (ValueError, OverflowError, OSError):
+        return None
+
+
+def _rfc3339(local: str, zone: str | None) -> str | None:
+    try:
+        date = datetime.fromisoformat(local + (zone or "")).isoformat()
+    except ValueError:
+        return None
+    return date if zone else date + _UNKNOWN_ZONE

@@ -1,0 +1,222 @@
+"""A stretch of one console in which dumps are printed, read greedily as it arrives."""
+
+from collections import Counter
+from collections.abc import Container
+from dataclasses import dataclass
+
+from oopswatch.kernel.calls import call_cost
+from oopswatch.kernel.dump import Dump, Origin, advance, begin, function_in
+from oopswatch.kernel.evidence import MAX_PAUSE_S, REACH_ENDED, REACH_UNFINISHED
+from oopswatch.kernel.grammars import Grammar
+from oopswatch.kernel.kinds import ASIDES, KINDS
+from oopswatch.kernel.limits import MAX_OPEN_DUMPS, MAX_REPORT_LINES, MAX_SEARCH_LINES
+from oopswatch.kernel.record import Record
+from oopswatch.kernel.search import Reading, search
+from oopswatch.kernel.shapes import FRAMES, Shape
+from oopswatch.kernel.untangle import (
+    DUMP_ONLY,
+    Option,
+    admit,
+    begin_headless,
+    by_cost,
+    cost_of_nobody,
+    options,
+)
+
+_CONTEST_MARGIN = 5.0
+"""If a second dump comes this close to taking a line, hindsight gets a say."""
+
+_ASIDE_REACH = 100
+"""How many lines after a stall or a panic the other CPUs' stacks may start."""
+
+
+@dataclass(slots=True)
+class Incident:
+    """A crash in the making: the dump with its header, and those that followed from it."""
+
+    origin: Origin
+    anchor: int
+    """The index of the record that gives it its offset."""
+    latest: Dump
+    heard_at: float
+    untold: bool = True
+    """Whether it has had lines since it was last described."""
+    is_replay: bool = False
+    size: int = 1
+    panicked: bool = False
+
+
+class Episode:
+    """Gives each record to the dump that it fits best, and notes when that was a close call."""
+
+    def __init__(self, known_calls: Container[int], limits_hit: Counter[str]) -> None:
+        self.records: list[Record] = []
+        self.incidents: dict[Origin, Incident] = {}
+        self.last_incident: Incident | None = None
+        """The one that had a line most recently."""
+        self._known_calls = known_calls
+        self._limits_hit = limits_hit
+        self._owners: list[Dump | None] = []
+        self._dumps: list[Dump] = []
+        self._contested = False
+        self._reading: Reading | None = None
+
+    def add(self, record: Record, now: float) -> Incident | None:
+        """Read one more record. Returns the incident that it starts, if it starts one."""
+        index = len(self.records)
+        self.records.append(record)
+        self._reading = None
+        dump = self._assign(record, index) if record.shape is not Shape.BLANK else None
+        self._owners.append(dump)
+        if dump is None or dump.last != index:
+            return None
+        origin = dump.origin
+        if incident := self.incidents.get(origin.parent or origin):
+            incident.latest, incident.heard_at, incident.untold = dump, now, True
+            incident.size += 1
+            if incident.size >= MAX_REPORT_LINES:
+                self._limits_hit["report_lines"] += 1
+                self._dumps = [
+                    each for each in self._dumps if each.origin.root is not incident.origin
+                ]
+            self.last_incident = incident
+        elif origin.header or (record.shape is Shape.END and dump.stack):
+            self.last_incident = self.incidents[origin] = Incident(origin, index, dump, now)
+            return self.last_incident
+        return None
+
+    def is_over_at(self, record: Record) -> bool:
+        """Whether the record is too far on, in lines or in time, to belong to any incident here."""
+        if not self.last_incident:
+            return False
+        latest = self.last_incident.latest
+        distance = len(self.records) - latest.last
+        if distance > REACH_ENDED:
+            return distance > REACH_UNFINISHED or self.is_at_rest(REACH_UNFINISHED)
+        then, now = latest.uptime_s, record.uptime_s
+        return then is not None and now is not None and now - then > MAX_PAUSE_S
+
+    def is_at_rest(self, patience: int) -> bool:
+        """Whether every crash has ended, or has had no line for `patience` lines."""
+        horizon = len(self.records) - patience
+        return all(
+            dump.ended or dump.last < horizon or dump.origin.root not in self.incidents
+            for dump in self._dumps
+        )
+
+    def reading(self) -> Reading:
+        """Who printed what, as far as the records so far tell."""
+        if self._reading is None:
+            if not self._contested:
+                self._reading = Reading(self._owners)
+            elif len(self.records) <= MAX_SEARCH_LINES:
+                self._reading = search(self.records, self._owners, self._known_calls)
+            else:
+                self._reading = Reading(self._owners, in_doubt=frozenset(self.incidents))
+        return self._reading
+
+    def _assign(self, record: Record, index: int) -> Dump | None:
+        found = options(self._dumps, record, index)
+        if len(found) > 1:
+            found = self._rank(found, record)
+        if found and (found[0][0] <= 0 or found[0][0] < cost_of_nobody(record)):
+            _, slot, place = found[0]
+            if place:
+                self._dumps[slot] = advance(self._dumps[slot], place, record, index)
+            self._contested |= record.shape is Shape.BYTES and not record.caller
+            return self._dumps[slot]
+        if record.header or record.shape in ASIDES:
+            return self._open(begin(self._origin(record, index), record), record)
+        if record.shape in DUMP_ONLY:
+            self._contested |= not record.caller and not self.is_at_rest(REACH_ENDED)
+            return self._open(begin_headless(Origin(index, Grammar.HEADLESS), record), record)
+        return None
+
+    def _rank(self, found: list[Option], record: Record) -> list[Option]:
+        dumps = self._dumps
+        if record.shape in FRAMES and not record.caller:
+            found = [
+                (cost + call_cost(dumps[slot], record, dumps, self._known_calls) / 2, slot, place)
+                for cost, slot, place in found
+            ]
+        found.sort(key=by_cost)
+        (best, winner, _), (second, loser, _) = found[:2]
+        if (
+            second - best < _CONTEST_MARGIN
+            and second < cost_of_nobody(record)
+            and not record.caller
+        ):
+            self._contested |= dumps[winner].origin.root is not dumps[loser].origin.root
+        return found
+
+    def _open(self, dump: Dump, record: Record) -> Dump:
+        if sum(not each.ended for each in self._dumps) >= MAX_OPEN_DUMPS:
+            self._limits_hit["open_dumps"] += 1
+        self._dumps = admit(self._dumps, dump, record)
+        return dump
+
+    def _origin(self, record: Record, index: int) -> Origin:
+        header = record.header
+        if header is None:
+            grammar, name, follows = ASIDES[record.shape]
+            return Origin(index, grammar, name, parent=self._host_of_aside(follows, index))
+        cause = (
+            self._cause_of(record, header.follows)
+            if header.follows or header.kind == "panic"
+            else None
+        )
+        if cause:
+            cause.panicked |= header.kind == "panic"
+        function = function_in(record)
+        return Origin(index, header.grammar, "", header, cause.origin if cause else None, function)
+
+    def _host_of_aside(self, kinds: frozenset[str], index: int) -> Origin | None:
+        for incident in reversed(self.incidents.values()):
+            header = incident.origin.header
+            near = index - incident.latest.last <= _ASIDE_REACH and incident.size < MAX_REPORT_LINES
+            if (
+                near
+                and header
+                and (header.kind in kinds or (incident.panicked and "panic" in kinds))
+            ):
+                return incident.origin
+        return None
+
+    def _cause_of(self, record: Record, kinds: frozenset[str]) -> Incident | None:
+        """The incident that a panic, or another crash's header, is a consequence of."""
+        candidates = [
+            (rank, incident.anchor, incident)
+            for incident in self.incidents.values()
+            if (rank := _causality(incident, record, kinds))
+        ]
+        return max(candidates)[2] if candidates else None
+
+
+_VICTIMS = {"kill init": "1", "kill the idle task": "0"}
+_CAUSES = {
+    "Fatal exception": (Grammar.FAULT, Grammar.BUG, Grammar.DIE, Grammar.RUST),
+    "panic_on_warn": (Grammar.WARN, Grammar.KASAN, Grammar.UBSAN, Grammar.SANITIZER),
+    "hung_task": (Grammar.HUNG_TASK,),
+    "softlockup": (Grammar.LOCKUP,),
+    "LOCKUP": (Grammar.LOCKUP,),
+    "RCU Stall": (Grammar.RCU_STALL,),
+}
+
+
+def _causality(incident: Incident, record: Record, kinds: frozenset[str]) -> int:
+    """How strongly the record follows from the incident; 0 if it does not."""
+    header, latest = incident.origin.header, incident.latest
+    kind = header.kind if header else "oops"
+    same_caller = record.caller is not None and record.caller == latest.caller
+    if kind not in kinds:
+        # Whatever an oops kills, the panic that follows in the same task is its doing.
+        killed = any(words in record.text and latest.pid == pid for words, pid in _VICTIMS.items())
+        is_panic = record.shape is Shape.PANIC
+        return int(
+            is_panic and KINDS[kind] == "error" and kind != "panic" and (killed or same_caller)
+        )
+    expected = any(
+        words in record.text and incident.origin.grammar in grammars
+        for words, grammars in _CAUSES.items()
+    )
+    return 1 + (not incident.panicked) + 2 * same_caller + 4 * expected

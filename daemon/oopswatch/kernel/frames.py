@@ -1,0 +1,101 @@
+"""Call trace entries, as each architecture and symboliser writes them."""
+
+import re
+from functools import lru_cache
+
+from oopswatch.kernel.crash import Frame
+
+_NAME = r"[A-Za-z_$][\w$.]*+"
+_SYMBOL = rf"\.?(?P<function>{_NAME})\+0x(?P<offset>[0-9a-f]{{1,16}})/0x(?P<size>[0-9a-f]{{1,16}})"
+_MODULE = r"(?: \[(?!inline\])(?P<module>[\w-]+)(?: \w+)?\])?"
+_PATH = r"(?P<file>[\w./+-]+\.(?:[chS]|rs)):(?P<line>\d{1,9})"
+# x86 before 4.10 marks stack switches on the frame's line; powerpc prints two addresses.
+_LEAD = r" *+(?:<<?[A-Z#]+>>? *+)?(?:\(?\[<?[0-9a-f]{8,16}>?\] *+){0,2}(?P<guess>\? )?"
+
+_RAW = re.compile(rf"{_LEAD}\(?{_SYMBOL}\)?{_MODULE}(?: \(?{_PATH})?(?P<rest>.*)")
+# scripts/decode_stacktrace.sh drops the offset, and syzkaller's inlined frames never had one.
+_DECODED = re.compile(
+    rf"{_LEAD}(?P<inlined>\(inlined by\) )?(?P<function>{_NAME}) (?P<open>\(|at )?{_PATH}(?P<rest>.*)"
+)
+# arm prints "callee from caller", with addresses and brackets before 5.18.
+_ARM = re.compile(
+    rf" *+(?:\[<\w+>\] \()?(?P<callee>{_NAME})\S*(?: \[[\w-]+\])?\)? from (?:\[<\w+>\] \()?"
+    rf"{_SYMBOL}{_MODULE}(?: {_PATH})?(?P<rest>.*)"
+)
+_ADDRESS = re.compile(rf"{_LEAD}(?:0x[0-9a-f]+\)?|\(null\))(?: \(unreliable\))? *$")
+_ANYWHERE = re.compile(rf"(?<![\w$]){_SYMBOL}{_MODULE}(?: \(?{_PATH})?(?P<rest>)")
+_DECODED_ANYWHERE = re.compile(rf"[: ](?P<function>{_NAME}) \(?{_PATH}(?P<rest>.*)")
+_TRAILING_MODULE = re.compile(r"\) ([\w-]+) *$")
+
+_COMPILER_SUFFIX = re.compile(r"[.$].*|_noprof$")
+
+_BOTTOM = re.compile(
+    r"entry_(?:SYSCALL|SYSENTER|INT80)|asm_int80_emulation|system_call(?!_exception)|tracesys"
+    r"|ret_from_(?:fork|kernel_\w*thread|syscall|exception)$|ret_from_fork_asm|return_from_SYSCALL"
+    r"|sysenter_(?:do_call|past_esp|flags_fixed)|syscall_call|ia32_sysret|kernel_thread_helper"
+    r"|secondary_startup|common_startup_64|startup_32_smp|rewind_stack|retint_user|stub_\w+$"
+    r"|el0t?_(?:\d+_)?(?:sync|irq)$|el0_svc_naked|__sys_trace_return|ret_fast_syscall|work_pending"
+    r"|__(?:primary|secondary)_switched|start_kernel_thread|start_secondary_prolog|syscall_exit$"
+    r"|syscall_common|handle_sys(?:call)?$|kernel_thread_starter|sysc_\w+$"
+)
+
+
+@lru_cache(maxsize=4096)
+def parse_frame(text: str) -> Frame | None:
+    """The frame that a whole line stands for, if it is one."""
+    if "+0x" in text:
+        match = _ARM.match(text) if " from " in text else None
+        if match := match or _RAW.match(text):
+            return _frame(match)
+    if (match := _DECODED.match(text)) and (
+        match["open"] or match["rest"].strip() == "[inline]" or text.startswith(" ")
+    ):
+        return _frame(match)
+    return None
+
+
+def is_bare_address(text: str) -> bool:
+    """Whether the line is a call trace entry that the kernel had no symbol for."""
+    return _ADDRESS.match(text) is not None
+
+
+def arm_callee(text: str) -> Frame | None:
+    """The function that an arm frame line returns from; only a trace's first line needs it."""
+    match = _ARM.match(text) if " from " in text else None
+    return Frame(match["callee"]) if match else None
+
+
+def find_symbol(text: str) -> Frame | None:
+    """The first code location named anywhere in a line, such as the one after `RIP:`."""
+    match = _ANYWHERE.search(text) or _DECODED_ANYWHERE.search(text)
+    return _frame(match) if match else None
+
+
+@lru_cache(maxsize=4096)
+def plain_name(function: str) -> str:
+    """Without what compilers append, such as `.isra.0` or `.cold`."""
+    return _COMPILER_SUFFIX.sub("", function)
+
+
+@lru_cache(maxsize=4096)
+def is_bottom(function: str) -> bool:
+    """Whether a stack ends here: at the entry from user mode, or at the start of a thread."""
+    return _BOTTOM.match(function) is not None
+
+
+def _frame(match: re.Match[str]) -> Frame:
+    found = match.groupdict()
+    offset, size, line, rest = found.get("offset"), found.get("size"), found["line"], found["rest"]
+    module = found.get("module")
+    if found["file"] and not module and (trailing := _TRAILING_MODULE.search(rest)):
+        module = trailing[1]
+    return Frame(
+        found["function"],
+        int(offset, 16) if offset else None,
+        int(size, 16) if size else None,
+        module,
+        found["file"],
+        int(line) if line else None,
+        "[inline]" in rest,
+        not found.get("guess") and "(unreliable)" not in rest,
+    )

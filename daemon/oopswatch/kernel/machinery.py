@@ -1,0 +1,118 @@
+"""Functions that are never to blame, and those that hand work to the one that is.
+
+Each entry is a regular expression, searched for in a function's name.
+"""
+
+import re
+from collections.abc import Callable
+from functools import cache, lru_cache
+
+_REPORTING = r"""
+    __sanitizer __asan __hwasan kasan __msan kmsan kcsan_ __tsan ubsan kfence_(?:report|guarded|handle)
+    check_memory_region check_heap_object check_object read_word_at_a_time _once_\w*nocheck
+    print_address_description print_report print_usage_bug print_unlock imbalance_bug
+    panic __warn warn_slowpath warn_alloc warn_bogus report_bug fixup_bug handle_bug bug_handler
+    assertfail assert_failed ^get_taint$ stack_chk_fail fortify usercopy_(?:warn|abort) should_fail
+    show_stack dump_stack walk_stack dump_backtrace unwind_backtrace ^show_trace ^dump_trace$
+    stack_trace_consume_entry arch_stack_walk stack_trace_save ^stack_depot_ ^print_trailer$
+"""
+_TRAP_ENTRY = r"""
+    invalid_op do_error _trap ^die$ program_check_ _indirect_thunk_ ^srso_
+    ^__do_kernel_fault$ ^do_(?:translation|tag_check)_fault$ ^do_mem_abort$ ^do_bad_area$
+    ^el1h?_(?:64_)?(?:abort|sync|da|dbg) ^brk_handler$ ^do_debug_exception$ ^call_break_hook$
+"""
+_PRINTING = r"""
+    string pointer snprintf scnprintf kasprintf kvasprintf printk va_format hex_dump
+    dev_(?:info|notice|warn|err|alert|crit|emerg)
+"""
+_ALLOCATORS = r"""
+    alloc_page alloc_frozen_pages (?:^|_)(?:kv?|v)[mzc]alloc krealloc kmem_cache allocate_slab slab_
+    ^_*kv?free(?:_const|_sensitive)?$ kfree_skb sk_skb_reason_drop ida_free memdup strn?dup
+    ^find_and_remove_object$
+"""
+_PAGE_CACHE = r"""
+    folio_alloc filemap_alloc_folio __filemap_get_folio find_or_create_page do_read_cache_folio
+    read_cache_page pagecache_get_page grab_cache_page_write_begin ^(?:un)?lock_page
+    ^_*folio_(?:un)?lock$ ^mark_buffer_dirty$
+"""
+_LOCKS = r"""
+    lockdep lock_acquire lock_release lock_class mark_lock _held_locks perf_trace ^lock_is_held
+    ^check_(?:prevs?_add|noncircular|deadlock|wait_context)$ ^validate_chain$ ^print_\w+_bug
+    trace_(?:hard|soft)irq bh_(?:en|dis)able raw_spin_rq (?:spin|read|write)_(?:try|un)?lock
+    ^down$ ^up$ down_(?:read|write|trylock) up_(?:read|write) ^_*(?:rt_)?mutex_ ^rwsem_ owner_on_cpu
+    osq_(?:un)?lock seqprop_assert might_(?:fault|sleep|resched) cleanup_srcu_struct
+"""
+_COUNTERS = r"""
+    atomic(?:64|_long)?_(?:dec|inc|read|set|or|xor|and|add|sub|fetch|xchg|cmpxchg|try)
+    (?:set|clear|change|test)_bit ^_*refcount_ ^kref_ ref_tracker
+"""
+_ACCESSORS = r"""
+    mem(?:cpy|cmp|set|chr|move|scan) ^bcmp$ str(?:n?cmp|[lns]?cpy|n?len|n?str|n?chr|[nl]?cat|n?casecmp)
+    copy_(?:to|from)_(?:user|iter) copy_(?:page|folio)_(?:to|from)_iter ^copy(?:in|out)$ copy_user_
+    ^rep_(?:movs|stos)_ (?:put|get)_user (?:read|write)[bwlq]$ ^io(?:read|write)\d logic_(?:in|out)
+    ^crc(?:\d|_) ^extract_(?:user|iter)_to_sg$
+"""
+_CONTAINERS = r"""
+    list_(?:add|del|replace|move|splice) ^_*rb_ ^klist_ ^_*xas?_ rhashtable_lookup
+"""
+_TIMERS_AND_WORK = r"""
+    debug_object _is_static_object del_timer ^_*timer_delete ^_*mod_timer$ lock_timer_base
+    flush_work cancel_work try_to_grab_pending (?:drain|destroy)_workqueue queue_(?:delayed_)?work
+    insert_work __wake_up finish_wait kthread_stop ^complete$ wait_for_completion
+"""
+_PLUMBING = r"""
+    ^_*kobject_ add_uevent_var get_device_parent ^(?:put|get)_device$ devres_release_all
+    device_(?:add|del|unregister|destroy|release|for_each_child|remove_file) sysfs_remove
+    hwrng_unregister i2c_del_adapter __unregister_client tty_unregister_device
+    rollback_registered unregister_netdev
+    dummy_urb_enqueue usb_kill_(?:urb|anchored_urbs) usb_control_msg usb_(?:hcd_)?submit_urb
+    ^iput(?:_final)?$ ^ihold$ ^(?:drop|inc|clear|set)_nlink$ ^(?:fast_)?dput$
+"""
+
+_WAITING = r"""
+    sched _lock _slowlock down rwsem completion kthread wait synchronize context_switch __switch_to
+    cancel_delayed_work rcu_barrier usb_bulk_msg
+"""
+
+_DISPATCHERS = r"""
+    do_syscall_64 ^x64_sys_call$ ^ia32_sys_call$ do_syscall_x64 do_fast_syscall_ do_int80_
+    do_syscall_32 sysenter_dispatch tracesys_phase2 ^entry_SYSCALL ^system_call el0_svc
+    invoke_syscall ret_fast_syscall ret_from_syscall ^do_trap_ecall_u$ ^__do_syscall$
+    process_one_work process_scheduled_works smpboot_thread_fn ^kthread$ ret_from_fork
+    start_secondary cpu_startup_entry ^do_one_initcall$
+    do_softirq handle_softirqs run_ksoftirqd netif_receive_skb call_timer_fn _run_timers
+    run_timer_softirq hrtimer_run __run_hrtimer
+    vfs_(?:read|write) (?:vfs|do)_iter_(?:read|write) call_(?:read|write)_iter new_sync_(?:read|write)
+    vfs_ioctl ksys_ioctl compat_ioctl compat_sys_ioctl blkdev_(?:driver_)?ioctl sock_(?:do_)?ioctl
+    ^do_dentry_open$ ^vfs_(?:open|fallocate|fsync) ^mmap_region$ ^__fput$ ^_*do_fault$
+    ^_*sock_(?:sendmsg|recvmsg|release) sock_common_[gs]etsockopt ^do_sock_[gs]etsockopt$
+    ^(?:__sys|SYSC|SyS)_(?:socketpair|connect|ioctl|bind|listen|accept4?|[gs]etsockopt)
+    ^kernel_(?:sendmsg|[gs]etsockopt) ^nf_[gs]etsockopt$ rtnetlink_rcv_msg nfnetlink_rcv_msg
+    netlink_dump
+"""
+
+_TIMER_INTERRUPT = r"""
+    ^(?:asm_sysvec_)?apic_timer_interrupt$ apic_timer_interrupt_entry ^el1h?_(?:64_)?irq$ ^__irq_svc$
+    ^decrementer_common ^ext_int_handler$
+"""
+
+
+def _matcher(*tables: str) -> Callable[[str], bool]:
+    @cache
+    def regex() -> re.Pattern[str]:
+        return re.compile("|".join(" ".join(tables).split()))
+
+    @lru_cache(maxsize=8192)
+    def matches(function: str) -> bool:
+        return regex().search(function) is not None
+
+    return matches
+
+
+is_machinery = _matcher(
+    *(_REPORTING, _TRAP_ENTRY, _PRINTING, _ALLOCATORS, _PAGE_CACHE, _LOCKS, _COUNTERS),
+    *(_ACCESSORS, _CONTAINERS, _TIMERS_AND_WORK, _PLUMBING),
+)
+is_waiting = _matcher(_WAITING)
+is_dispatcher = _matcher(_DISPATCHERS)
+is_timer_interrupt = _matcher(_TIMER_INTERRUPT)

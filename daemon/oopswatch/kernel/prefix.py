@@ -1,0 +1,77 @@
+"""Infer a prefix that nobody listed, from where a report's landmarks stand in their lines."""
+
+import re
+
+from oopswatch.kernel.classify import classify, match_header
+from oopswatch.kernel.record import Record
+from oopswatch.kernel.shapes import Shape
+
+_MAX_PREFIX = 200
+
+_LANDMARK = re.compile(
+    r"CPU: \d+ (?:UID: \d+ )?PID: \d+ Comm|Call [Tt]race:|Hardware name: |Modules linked in:"
+    r"|-{12}\[ cut here|---\[ end trace|INFO: task "
+)
+_HEADER_START = re.compile(
+    r"(?:NMI )?watchdog: |rcu: |\[ (?:BUG|INFO)|BUG: |WARNING: |INFO: |UBSAN: |PANIC|Oops|[Kk]ernel "
+    r"|Un(?:able|handled) |general prot|divide error|invalid opcode|Internal error|rust_kernel"
+    r"|unreferenced object"
+)
+_TOKEN = re.compile(r"(?P<number>\d+)|(?P<word>[^\W\d]+)|(?P<space> +)|.")
+
+
+class PrefixLearner:
+    """Holds the latest prefix seen before a landmark, and strips its like from other lines."""
+
+    def __init__(self) -> None:
+        self.knows_one = False
+        self._exact: re.Pattern[str] | None = None
+        self._loose: re.Pattern[str] | None = None
+
+    def apply(self, record: Record) -> None:
+        """Move the prefix, if the record has it, from its text to its wrapper."""
+        header = record.header
+        unknown = record.shape <= Shape.NAME or (header is not None and header.floats)
+        if self._exact and self._loose:
+            found = self._exact.match(record.text)
+            # Words in it can vary (a month, a level), but then so could any two lines match.
+            if found := found or (self._loose.match(record.text) if unknown else None):
+                _strip(record, found.end())
+                return
+        if unknown and (length := _prefix_length(record.text)):
+            self._learn(record.text[:length])
+            _strip(record, length)
+
+    def _learn(self, prefix: str) -> None:
+        self.knows_one = True
+        self._exact = _template(prefix, word=None)
+        self._loose = _template(prefix, word=r"[^\W\d]++")
+
+
+def _prefix_length(text: str) -> int:
+    for start in _HEADER_START.finditer(text, 0, _MAX_PREFIX):
+        header = match_header(text[start.start() :])
+        if header and not header.floats:
+            return start.start()
+    landmark = _LANDMARK.search(text, 0, _MAX_PREFIX + 40)
+    return landmark.start() if landmark else 0
+
+
+def _template(prefix: str, word: str | None) -> re.Pattern[str]:
+    """Numbers and their padding vary. The last space is one: the kernel's own indent follows."""
+    parts = []
+    for token in _TOKEN.finditer(prefix.rstrip(" ")):
+        if token["number"]:
+            parts.append(r" *+\d++")
+        elif token["space"]:
+            parts.append(" *+")
+        else:
+            parts.append(word if word and token["word"] else re.escape(token[0]))
+    return re.compile("".join(parts) + (" ?" if prefix.endswith(" ") else ""))
+
+
+def _strip(record: Record, length: int) -> None:
+    record.wrapper += record.text[:length]
+    record.text, record.header, record.frame = record.text[length:], None, None
+    record.inferred = True
+    classify(record)

@@ -1,0 +1,123 @@
+"""Undo what happened to lines after the kernel printed them: folding, and pstore's parts."""
+
+import re
+from dataclasses import replace
+
+from oopswatch.kernel.classify import classify
+from oopswatch.kernel.limits import MAX_EPISODE_LINES, MAX_LINE_BYTES
+from oopswatch.kernel.record import Record
+from oopswatch.kernel.shapes import Shape
+
+_FOLD_COLUMNS = range(68, 121)
+"""Where mail programs and editors fold."""
+
+_REPORT_FRAGMENT = re.compile(
+    r"\S*\+0x[0-9a-f]+/0x|(?:\w{2,8}: ?)?[0-9a-f]{16}\b|(?:<?[0-9a-f]{2}>? ){3}|\[\w+[] ]"
+    r"|\S+\.[chS]:\d|\d+\.\d+\.\d\S* #|#\d|\[#\d|(?:Not t|T)ainted"
+)
+_PART = re.compile(r"(\w+#\d+) Part(\d+)")
+_PSTORE_FILE = re.compile(r"(?:==> )?\S*dmesg-\S+")
+
+
+class Unfolder:
+    """Joins a line that lost its prefix to the one it was folded from.
+
+    That takes one line of look-ahead, so the latest line is held until the next or a `flush`.
+    """
+
+    def __init__(self) -> None:
+        self.held: Record | None = None
+        self._folding = False
+
+    def push(self, record: Record) -> Record | None:
+        """Take a record, and release the one before it unless this one continues it."""
+        held, self.held = self.held, record
+        if held is None or record.uptime_s is not None or not _has_prefix(held):
+            return held
+        if not _has_prefix(record):
+            record.host = held.host
+            if self._continues(held, record):
+                self._folding = True
+                self.held = _join(held, record)
+                return None
+        return held
+
+    def flush(self) -> Record | None:
+        """Release the held record."""
+        held, self.held = self.held, None
+        return held
+
+    def _continues(self, held: Record, record: Record) -> bool:
+        last = (held.folded[-1] if held.folded else held).raw
+        if not record.text or record.text[0] in " \t" or len(held.text) > MAX_LINE_BYTES:
+            return False
+        first_word = record.text.split(" ", 1)[0]
+        too_long = len(last) + 1 + len(first_word) >= _FOLD_COLUMNS.start
+        if (
+            not too_long
+            or len(last) >= _FOLD_COLUMNS.stop
+            or record.shape is Shape.POWERPC_REGISTERS
+        ):
+            return False
+        # On a serial console such a line is user space's, so the first fold has to prove itself.
+        return (
+            self._folding
+            or _REPORT_FRAGMENT.match(record.text) is not None
+            or (held.header is not None and not record.header and last.endswith(" "))
+        )
+
+
+def _has_prefix(record: Record) -> bool:
+    return record.uptime_s is not None or bool(record.caller or record.wrapper.strip("> "))
+
+
+def _join(first: Record, rest: Record) -> Record:
+    space = "" if first.text.endswith((" ", "_")) else " "
+    joined = replace(
+        first,
+        text=first.text + space + rest.text,
+        end=rest.end,
+        folded=(*first.folded, rest),
+        header=None,
+        frame=None,
+    )
+    classify(joined)
+    return joined
+
+
+class PstoreSorter:
+    """Puts the parts of a pstore dump in order, and drops what two dumps both hold.
+
+    Part 1 is the newest text, and a panic's dump repeats most of the oops's before it.
+    """
+
+    def __init__(self) -> None:
+        self.parts: list[tuple[str, int, list[Record]]] = []
+        self._size = 0
+
+    def push(self, record: Record) -> list[Record]:
+        """Take a record; the parts are released once a line comes that is not of one."""
+        if record.shape is Shape.PSTORE_PART and (found := _PART.search(record.text)):
+            self.parts.append((found[1], int(found[2][:9]), []))
+        elif not self.parts:
+            return [record]
+        elif record.wrapper.startswith("<") or record.uptime_s is not None:
+            self.parts[-1][2].append(record)
+        elif record.text.strip() and not _PSTORE_FILE.match(record.text):
+            return [*self.flush(), record]
+        self._size += 1
+        return self.flush() if self._size >= MAX_EPISODE_LINES else []
+
+    def flush(self) -> list[Record]:
+        """Release what is held, oldest first."""
+        dumps: dict[str, list[Record]] = {}
+        for name, _, records in sorted(self.parts, key=lambda part: -part[1]):
+            dumps.setdefault(name, []).extend(records)
+        self.parts, self._size = [], 0
+        seen: set[tuple[float | None, str]] = set()
+        kept = []
+        for records in sorted(dumps.values(), key=len, reverse=True):
+            kept.append([each for each in records if (each.uptime_s, each.text) not in seen])
+            seen.update((each.uptime_s, each.text) for each in records)
+        kept.sort(key=lambda records: (records and records[0].uptime_s) or 0.0)
+        return [record for records in kept for record in records]

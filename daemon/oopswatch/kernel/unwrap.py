@@ -1,0 +1,192 @@
+"""Step 2: take a line out of whatever wrapped it."""
+
+import json
+import re
+from dataclasses import replace
+
+from oopswatch.kernel.classify import classify
+from oopswatch.kernel.dates import from_epoch_us
+from oopswatch.kernel.prefix import PrefixLearner
+from oopswatch.kernel.record import Record
+from oopswatch.kernel.scan import Line
+from oopswatch.kernel.shapes import Shape
+
+_CALLER = r"\[ *(?P<caller>[TC]\d{1,9})\]"
+# Samsung's kernels add "I[cpu: comm: pid]", the I in interrupt context.
+_ANDROID = r" (?P<irq>[I ])\[(?P<cpu>\d+):[^\]]{16,20}: *(?P<pid>\d+)\]"
+_STAMP = re.compile(rf"\[ *(?P<uptime>\d{{1,10}}\.\d{{3,9}})\](?:{_CALLER}|{_ANDROID})? ?")
+_KMSG = re.compile(
+    r"(?:\d+\.\d[^,]{0,60},)?(?P<priority>\d{1,4}),\d+,(?P<us>\d{1,18}),[-c+](?P<more>,[^;]{0,200})?;"
+)
+_KMSG_CALLER = re.compile(r"caller=([TC]\d+)")
+
+_DATE = (
+    r"(?:\d{4}[-/]\d\d[-/]\d\d[T ]|(?:\w{2,4}\.? +)?[^\W\d]{3,5}\.? +\d\d? |\w{3} \d{4}-\d\d-\d\d )"
+    r"\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d| [A-Z]{3,4}(?= \S+ \S+: ))?(?: \d{4})?"
+)
+_WHEN = rf"(?:{_DATE}|\d{{9,10}}\.\d{{6}}|\[ *\d+\.\d+\](?: <[ \d.]+>)?)"
+_FACILITY = r"[a-z0-9]+\.[a-z]+"
+_SYSLOG = re.compile(
+    rf"(?:<\d+>(?:1 )?)?{_WHEN} (?:(?!{_FACILITY} kernel:|kernel:)(?P<host>[\w.:-]+) )?(?:{_FACILITY} )?"
+    rf"(?:kernel(?:\[\d*\])?:|kernel - - -|(?=[\w./@-]+\[\d+\]: )) ?"
+)
+_LEVELS = "emerg|alert|crit|err|warn|warning|notice|info|debug"
+_KNOWN_PREFIX = re.compile(
+    "|".join(
+        (
+            r"\s*(?:> ?)+(?![0-9a-f]{8,16}:)",  # quoted mail, but not KASAN's marked row
+            r"<(?P<priority>\d{1,3})>",  # dmesg -r, pstore
+            rf"(?:(?P<node>\S+): )?(?P<facility>[a-z0-9]+) *: *(?:{_LEVELS}) *: ",  # dmesg -x, Talos
+            r"\[[^\[\]]{0,24}\d:\d\d[^\[\]]{0,24}\]:? ?",  # dmesg -T and -H, in any locale
+            r"\[ *(?:\d+\.\d+ *)?(?:\+\d+\.\d+|< *\d+\.\d+>)\] ?",  # dmesg -H and -d
+            rf"{_DATE} ?",
+            r"(?:\S+ ){0,6}?kernel: ?",
+            rf"{_CALLER} ?",
+        )
+    )
+)
+_MAX_PREFIXES = 6
+_CONTROL = re.compile(r"\x1b\[[0-9;?]*+[@-~]|\x1b[()][A-Z0-9]|\x1b.|[\x00-\x08\x0b-\x1f\x7f\ufeff]")
+_NEWLINE = re.compile(r"\\x0a|#012")
+_ESCAPE = re.compile(r"\\x([0-9a-f]{2})|#0(11)")
+_KERNEL_FACILITY_ENDS = 8
+
+
+class Unwrapper:
+    """Turns lines into classified records. It learns the one prefix it does not know."""
+
+    def __init__(self) -> None:
+        self._learner = PrefixLearner()
+
+    def unwrap(self, line: Line) -> list[Record]:
+        """One record, or several if the line holds several messages."""
+        data, number, position, end = line
+        text = raw = data.decode(errors="replace")
+        if not text.isprintable():
+            text = _CONTROL.sub("", text).replace("\xa0", " ")
+        stamp = _STAMP.match(text)
+        if stamp and not stamp["cpu"] and not _holds_more(rest := text[stamp.end() :]):
+            record = Record(raw, number, position, end, rest, "", float(stamp[1]), stamp[2])
+            classify(record)
+            if record.shape is Shape.CHATTER or record.header or self._learner.knows_one:
+                self._learner.apply(record)
+            return [record]
+        record = Record(raw, number, position, end, text)
+        from_kernel = (
+            _unwrap_json(record)
+            if text.startswith('{"') or text.startswith('{ "')
+            else _peel(record)
+        )
+        records = _split(record)
+        if from_kernel:
+            for each in records:
+                classify(each)
+                self._learner.apply(each)
+        return records
+
+
+def _holds_more(text: str) -> bool:
+    """Whether more than the kernel's words may follow a timestamp."""
+    return (
+        "\\x" in text
+        or "#01" in text
+        or "kernel:" in text
+        or ("]" in text and _STAMP.search(text) is not None)
+    )
+
+
+def _peel(record: Record) -> bool:
+    """Strip the prefixes, outermost first. False if they show that user space wrote the line."""
+    line = text = record.text
+    from_kernel = True
+    for _ in range(_MAX_PREFIXES):
+        if found := _KMSG.match(text):
+            record.uptime_s = int(found["us"]) / 1e6
+            caller = _KMSG_CALLER.search(found["more"] or "")
+            record.caller = caller[1] if caller else None
+            record.wrapper, record.text = (
+                line[: len(line) - len(text) + found.end()],
+                text[found.end() :],
+            )
+            return int(found["priority"]) < _KERNEL_FACILITY_ENDS
+        if found := _SYSLOG.match(text):
+            record.host = record.host or found["host"]
+            if stamp := _STAMP.match(text):
+                record.uptime_s = float(stamp["uptime"])
+        elif found := _KNOWN_PREFIX.match(text):
+            record.host = record.host or found["node"]
+            record.caller = found["caller"] or record.caller
+            from_kernel &= int(found["priority"] or 0) < _KERNEL_FACILITY_ENDS
+            from_kernel &= found["facility"] in (None, "kern")
+        else:
+            break
+        text = text[found.end() :]
+    # The kernel's timestamp ends any prefix, known or not, and a login prompt too.
+    stamp = _STAMP.search(text)
+    cut = len(line) - len(text)
+    if stamp and not (stamp.start() and record.caller):
+        record.wrapper = line[: cut + stamp.start()]
+        _take_stamp(record, stamp)
+        text = text[stamp.end() :]
+    else:
+        record.wrapper = line[:cut]
+    record.text = text
+    return from_kernel
+
+
+def _take_stamp(record: Record, stamp: re.Match[str]) -> None:
+    record.uptime_s = float(stamp["uptime"])
+    record.caller = stamp["caller"]
+    if stamp["cpu"]:
+        in_task = stamp["irq"] != "I" and stamp["pid"] != "0"
+        record.caller = f"T{stamp['pid']}" if in_task else f"C{stamp['cpu']}"
+
+
+def _unwrap_json(record: Record) -> bool:
+    """A journal entry from `journalctl -o json`, or a line of a container's JSON log."""
+    try:
+        entry = json.loads(record.text)
+        message = entry.get("MESSAGE", entry.get("log"))
+        record.text = (
+            bytes(message).decode(errors="replace") if isinstance(message, list) else message + ""
+        )
+    except (ValueError, TypeError, RecursionError):
+        return False
+    # Lone surrogates are valid JSON, but not text.
+    text = record.text.rstrip("\r\n").replace("\n", "#012").encode(errors="replace").decode()
+    record.text = _CONTROL.sub("", text)
+    from_kernel = _peel(record)
+    fields = {
+        name: value for name, value in entry.items() if isinstance(value, str) and value.isascii()
+    }
+    record.host, record.boot_id = fields.get("_HOSTNAME"), fields.get("_BOOT_ID")
+    record.wrapper = from_epoch_us(fields.get("__REALTIME_TIMESTAMP", "")) or "{}"
+    uptime_us = fields.get("_SOURCE_BOOTTIME_TIMESTAMP") or fields.get(
+        "_SOURCE_MONOTONIC_TIMESTAMP", ""
+    )
+    if uptime_us.isdigit() and len(uptime_us) < 19:
+        record.uptime_s = int(uptime_us) / 1e6
+    return from_kernel and fields.get("_TRANSPORT", "kernel") == "kernel"
+
+
+def _split(record: Record) -> list[Record]:
+    """Part the lines of one escaped record, and messages that began before the last one ended."""
+    if not _holds_more(record.text):
+        return [record]
+    records = []
+    for text in _NEWLINE.split(record.text):
+        current = replace(record, text=text)
+        start = 0
+        for stamp in _STAMP.finditer(text):
+            if piece := text[start : stamp.start()].rstrip():
+                records.append(replace(current, text=piece))
+            _take_stamp(current, stamp)
+            start = stamp.end()
+        current.text = _ESCAPE.sub(_unescape, text[start:])
+        records.append(current)
+    return records
+
+
+def _unescape(escape: re.Match[str]) -> str:
+    character = "\t" if escape[2] else chr(int(escape[1], 16))
+    return character if character in "\t\\" else escape[0]

@@ -1,5 +1,6 @@
 """A crash as text for people."""
 
+import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -10,6 +11,7 @@ from oopswatch.kernel import Crash, Excerpt, Frame, Severity, excerpt_of
 
 SEVERITY_COLOURS: dict[Severity, str] = {"error": "red", "warning": "yellow", "notice": "cyan"}
 _LABEL_WIDTH = 9
+_PROSE_WIDTH = 78  # With its indent, fits the narrowest usual terminal.
 
 
 def print_crash(crash: Crash, *, with_report: bool = False) -> None:
@@ -43,8 +45,8 @@ def _heading(crash: Crash) -> Iterator[str]:
     marks = ", ".join([crash.severity, *(name for name, is_set in flags.items() if is_set)])
     colour = SEVERITY_COLOURS[crash.severity]
     yield f"{_styled(crash.title, colour, bold=True)}  {_styled(f'[{marks}]', colour)}"
-    if crash.explanation:
-        yield f"  {printable(crash.explanation)}"
+    for line in textwrap.wrap(crash.explanation or "", _PROSE_WIDTH, break_on_hyphens=False):
+        yield f"  {printable(line)}"
 
 
 def _facts(crash: Crash) -> Iterator[str]:
@@ -53,6 +55,7 @@ def _facts(crash: Crash) -> Iterator[str]:
         "where": _joined(_place(crash), crash.host and f"host {crash.host}"),
         "when": _joined(crash.time, uptime),
         "labels": _joined(*(f"{name}={value}" for name, value in crash.labels.items())),
+        "function": crash.function,
         "task": _joined(crash.comm, _numbered("PID", crash.pid), _numbered("CPU", crash.cpu)),
         "kernel": _joined(crash.kernel, crash.arch, crash.tainted and f"tainted {crash.tainted}"),
         "hardware": crash.hardware,
@@ -88,10 +91,11 @@ def _foreign_lines(excerpt: Excerpt) -> str | None:
     if not foreign:
         return None
     shares = ", ".join(
-        f"{count:,} of {'other messages' if dump is None else excerpt.dumps[dump]}"
+        f'{count:,} from "{excerpt.dumps[dump]}"'
         for dump, count in foreign.most_common()
+        if dump is not None
     )
-    return f"{counted(foreign.total(), 'foreign line')} ({shares})"
+    return counted(foreign.total(), "foreign line") + (f" ({shares})" if shares else "")
 
 
 def _stack(label: str, frames: Sequence[Frame], blamed: str | None) -> Iterator[str]:

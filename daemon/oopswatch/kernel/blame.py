@@ -65,7 +65,7 @@ def _in_header(report: Report) -> list[Frame]:
 
 
 def _suspects(how: Blame, report: Report, stacks: Sequence[Stack]) -> list[Frame]:
-    main = first_call_trace(stacks)
+    main = first_call_trace(report, stacks)
     trace = main.path if main else []
     if how is Blame.EVERY_TRACE:
         return [frame for stack in stacks for frame in stack.path]

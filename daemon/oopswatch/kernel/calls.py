@@ -99,7 +99,8 @@ def _family_cost(dump: Dump, name: str) -> float:
         return 0.0
     culprit = dump.origin.function
     if culprit and culprit not in dump.stack:
-        return -4.0 if name == culprit else 0.0 if is_machinery(name) else 4.0
+        passes_it_by = not is_machinery(name) and (at_top or is_machinery(dump.previous))
+        return -4.0 if name == culprit else 4.0 * passes_it_by
     return 4.0 if at_top or _OPENS_DUMP_STACK.match(dump.previous) else 0.0
 
 

@@ -20,7 +20,7 @@ def describe(report: Report, source: str | None, offset: int) -> Crash:
     header = report.header
     records = [record for dump in report.dumps for record in dump]
     stacks = stacks_in(report)
-    main = first_call_trace(stacks)
+    main = first_call_trace(report, stacks)
     named = name(report, stacks)
     who = fields.who(header, records)
     arch = fields.architecture(records)

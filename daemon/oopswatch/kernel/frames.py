@@ -24,7 +24,7 @@ _ARM = re.compile(
 )
 _ADDRESS = re.compile(rf"{_LEAD}(?:0x[0-9a-f]+\)?|\(null\))(?: \(unreliable\))? *$")
 _ANYWHERE = re.compile(rf"(?<![\w$]){_SYMBOL}{_MODULE}(?: \(?{_PATH})?(?P<rest>)")
-_DECODED_ANYWHERE = re.compile(rf"[: ](?P<function>{_NAME}) \(?{_PATH}(?P<rest>.*)")
+_DECODED_ANYWHERE = re.compile(rf"[: ](?!at |in )(?P<function>{_NAME}) \(?{_PATH}(?P<rest>.*)")
 _TRAILING_MODULE = re.compile(r"\) ([\w-]+) *$")
 
 _COMPILER_SUFFIX = re.compile(r"[.$].*|_noprof$")

@@ -139,10 +139,10 @@ def _preamble(
     passed: list[int] = []
     for index in range(first - 1, max(-1, first - _PREAMBLE_REACH), -1):
         record = records[index]
+        if record.header or (owners[index] and record.caller == caller):
+            break
         if record.caller != caller:
             continue
-        if owners[index]:
-            break
         if record.shape not in shapes:
             passed.append(index)
         elif record.shape is Shape.HINT:
@@ -178,7 +178,7 @@ def _asides(records: Sequence[Record], own: set[int], strays: list[int]) -> Iter
 
 def _append(records: list[Record], record: Record) -> None:
     """Join a fragment back into its line."""
-    is_name = record.shape is Shape.NAME and records and records[-1].shape is Shape.LOCK
+    is_name = record.shape in (Shape.NAME, Shape.MEMORY) and records and records[-1].shape is Shape.LOCK
     if records and (record.shape in FRAGMENTS or is_name):
         line = records[-1]
         space = (

@@ -23,7 +23,7 @@ _CODE = either(seq(S.CODE, many(S.MEMORY)), seq(S.CODE_START, many(S.BYTES)))
 _MODULES = seq(S.MODULES, many(S.MODULE_NAMES))
 _WHO = seq(S.TASK, opt(S.TAINT), usual(S.HARDWARE), many(S.TASK_DETAIL))
 _IRQ_STAMPS = many(S.IRQ_STAMP)
-_LOCK = seq(S.LOCK, many(seq(S.LOCK_PIECE, opt(S.NAME))))
+_LOCK = seq(S.LOCK, opt(S.MEMORY), many(seq(S.LOCK_PIECE, opt(S.NAME))))
 _HELD_LOCKS = opt(S.LOCKS_HELD, many(_LOCK))
 
 # --- Registers ---

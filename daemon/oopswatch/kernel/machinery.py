@@ -17,7 +17,7 @@ _REPORTING = r"""
     stack_trace_consume_entry arch_stack_walk stack_trace_save ^stack_depot_ ^print_trailer$
 """
 _TRAP_ENTRY = r"""
-    invalid_op do_error _trap ^die$ program_check_ _indirect_thunk_ ^srso_
+    invalid_op do_error _trap$ ^do_trap ^die$ program_check_ _indirect_thunk_ ^srso_
     ^__do_kernel_fault$ ^do_(?:translation|tag_check)_fault$ ^do_mem_abort$ ^do_bad_area$
     ^el1h?_(?:64_)?(?:abort|sync|da|dbg) ^brk_handler$ ^do_debug_exception$ ^call_break_hook$
 """
@@ -33,7 +33,7 @@ _ALLOCATORS = r"""
 _PAGE_CACHE = r"""
     folio_alloc filemap_alloc_folio __filemap_get_folio find_or_create_page do_read_cache_folio
     read_cache_page pagecache_get_page grab_cache_page_write_begin ^(?:un)?lock_page
-    ^_*folio_(?:un)?lock$ ^mark_buffer_dirty$
+    ^_*folio_(?:un)?lock$ ^mark_buffer_dirty$ ^find_(?:lock|get)_entr ^truncate_inode_pages
 """
 _LOCKS = r"""
     lockdep lock_acquire lock_release lock_class mark_lock _held_locks perf_trace ^lock_is_held

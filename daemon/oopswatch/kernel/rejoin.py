@@ -51,20 +51,13 @@ class Unfolder:
         last = (held.folded[-1] if held.folded else held).raw
         if not record.text or record.text[0] in " \t" or len(held.text) > MAX_LINE_BYTES:
             return False
-        first_word = record.text.split(" ", 1)[0]
-        too_long = len(last) + 1 + len(first_word) >= _FOLD_COLUMNS.start
-        if (
-            not too_long
-            or len(last) >= _FOLD_COLUMNS.stop
-            or record.shape is Shape.POWERPC_REGISTERS
-        ):
+        if len(last) >= _FOLD_COLUMNS.stop or record.shape is Shape.POWERPC_REGISTERS:
             return False
         # On a serial console such a line is user space's, so the first fold has to prove itself.
-        return (
-            self._folding
-            or _REPORT_FRAGMENT.match(record.text) is not None
-            or (held.header is not None and not record.header and last.endswith(" "))
-        )
+        next_word = record.text.partition(" ")[0]
+        had_to_fold = len(last) + 1 + len(next_word) >= _FOLD_COLUMNS.start
+        ends_open = held.header is not None and not record.header and last.endswith(" ")
+        return self._folding or (had_to_fold and (ends_open or bool(_REPORT_FRAGMENT.match(record.text))))
 
 
 def _has_prefix(record: Record) -> bool:

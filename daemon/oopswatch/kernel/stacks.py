@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from oopswatch.kernel.crash import Frame
 from oopswatch.kernel.frames import arm_callee, find_symbol
 from oopswatch.kernel.gather import Report
+from oopswatch.kernel.grammars import Grammar
 from oopswatch.kernel.record import Record
 from oopswatch.kernel.shapes import FRAMES, Shape
 
@@ -36,14 +37,12 @@ def stacks_in(report: Report) -> list[Stack]:
     ]
 
 
-def first_call_trace(stacks: Sequence[Stack]) -> Stack | None:
+def first_call_trace(report: Report, stacks: Sequence[Stack]) -> Stack | None:
     """The crash's own stack. A sanitizer that prints no `Call Trace:` puts it first."""
-    own = [stack for stack in stacks if stack.dump == 0]
-    candidates = (
-        *(stack for stack in own if stack.is_call_trace and stack.frames),
-        *(stack for stack in own if stack.frames),
-        *(stack for stack in stacks if stack.frames),
-    )
+    printed = [stack for stack in stacks if stack.frames]
+    candidates = [stack for stack in printed if stack.is_call_trace] or printed
+    if report.origin.grammar is Grammar.SANITIZER:
+        candidates = printed
     return candidates[0] if candidates else None
 
 

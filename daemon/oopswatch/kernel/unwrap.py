@@ -40,7 +40,7 @@ _KNOWN_PREFIX = re.compile(
             r"\[[^\[\]]{0,24}\d:\d\d[^\[\]]{0,24}\]:? ?",  # dmesg -T and -H, in any locale
             r"\[ *(?:\d+\.\d+ *)?(?:\+\d+\.\d+|< *\d+\.\d+>)\] ?",  # dmesg -H and -d
             rf"{_DATE} ?",
-            r"(?:\S+ ){0,6}?kernel: ?",
+            r"(?:[\w.-]+ )?kernel: ?",
             rf"{_CALLER} ?",
         )
     )

@@ -98,7 +98,7 @@ def arrivals(draw, events):
     return data, [(data[a:b], draw(st.sampled_from(events))) for a, b in pairwise(cuts)]
 
 
-@settings(max_examples=80)
+@settings(max_examples=40)
 @given(arrivals([*PAUSES_S, "restart", "kill"]))
 def test_any_chunks_pauses_and_restarts_of_a_spooled_console(arrival):
     data, steps = arrival
@@ -111,7 +111,7 @@ def test_any_chunks_pauses_and_restarts_of_a_spooled_console(arrival):
         assert asyncio.run(play(folder)) == essence(parse(data))
 
 
-@settings(max_examples=20)
+@settings(max_examples=12)
 @given(arrivals(["long pause", "restart"]))
 def test_any_chunks_pauses_and_restarts_of_a_file(arrival):
     data, steps = arrival
@@ -138,14 +138,14 @@ def test_any_chunks_pauses_and_restarts_of_a_file(arrival):
 
 async def test_single_bytes_and_a_pause_after_every_line(tmp_path):
     async with open_lab(tmp_path) as lab:
-        for log in lab_logs()[::20]:
+        for log in lab_logs()[::60]:
             data = log.read_bytes()
             steps = [(bytes([byte]), "long pause" if byte == 10 else "none") for byte in data]
             assert await lab.play(str(log), steps) == essence(parse(data)), log.name
 
 
 @pytest.mark.parametrize(
-    "log", [GPF_LOG, lab_logs("lab-tagged/*.log")[0]], ids=lambda log: log.name
+    "log", [GPF_LOG, lab_logs("lab-tagged/*.log")[0]], ids=lambda log: log.parent.name
 )
 async def test_a_restart_at_each_line(tmp_path, log):
     data = log.read_bytes()

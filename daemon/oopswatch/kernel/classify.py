@@ -74,7 +74,7 @@ def classify(record: Record) -> None:
 
 def _loose_shape(text: str) -> Shape:
     if is_bare_address(text):
-        return Shape.GUESS
+        return Shape.ADDRESS
     if text[0] not in " \t":
         return Shape.CHATTER if " " in text else Shape.NAME
     return Shape.MODULE_NAMES if text[1] != " " and _MODULE_NAMES.match(text) else Shape.INDENTED

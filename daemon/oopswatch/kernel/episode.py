@@ -12,7 +12,7 @@ from oopswatch.kernel.kinds import ASIDES, KINDS
 from oopswatch.kernel.limits import MAX_OPEN_DUMPS, MAX_REPORT_LINES, MAX_SEARCH_LINES
 from oopswatch.kernel.record import Record
 from oopswatch.kernel.search import Reading, search
-from oopswatch.kernel.shapes import FRAMES, Shape
+from oopswatch.kernel.shapes import FRAMES, X86_STATE, Shape
 from oopswatch.kernel.untangle import (
     DUMP_ONLY,
     Option,
@@ -58,6 +58,7 @@ class Episode:
         self._limits_hit = limits_hit
         self._owners: list[Dump | None] = []
         self._dumps: list[Dump] = []
+        self._registers: set[str] = set()
         self._contested = False
         self._reading: Reading | None = None
 
@@ -66,6 +67,9 @@ class Episode:
         index = len(self.records)
         self.records.append(record)
         self._reading = None
+        if record.shape in X86_STATE:
+            record.is_echo = record.text in self._registers
+            self._registers.add(record.text)
         dump = self._assign(record, index) if record.shape is not Shape.BLANK else None
         self._owners.append(dump)
         if dump is None or dump.last != index:

@@ -9,7 +9,7 @@ from math import inf
 from oopswatch.kernel.dump import CODE_BYTES, Dump, function_in, pid_in
 from oopswatch.kernel.grammars import Grammar
 from oopswatch.kernel.record import Record
-from oopswatch.kernel.shapes import FRAMES, Shape
+from oopswatch.kernel.shapes import FRAMES, X86_STATE, Shape
 
 MAX_PAUSE_S = 30.0
 """By the log's own clock. The longest pause in a real report is the 10 s wait for an NMI."""
@@ -21,6 +21,8 @@ REACH_ENDED = 200
 _COST_PER_LINE_WAITED = 0.03
 _MAX_WAITING_COST = 3.0
 _MANY_TASKS = frozenset({Grammar.RCU_STALL, Grammar.LOCKUP})
+_OOPSES = frozenset({Grammar.FAULT, Grammar.BUG, Grammar.DIE})
+_CHECKED = frozenset({Shape.TASK, Shape.IP, Shape.BYTES, Shape.LOCKS_HELD})
 
 
 def is_within_reach(dump: Dump, record: Record, index: int) -> bool:
@@ -58,10 +60,10 @@ def mismatch(dump: Dump, record: Record, index: int) -> float:
         )
     if dump.code_bytes or record.shape in _CHECKED:
         cost += _inconsistency(dump, record)
+    if dump.ended and record.shape in X86_STATE and dump.origin.grammar in _OOPSES:
+        # What follows an oops's end is a copy of the registers of this boot's first oops.
+        cost += -1.0 if record.is_echo else 3.0
     return cost
-
-
-_CHECKED = frozenset({Shape.TASK, Shape.IP, Shape.BYTES, Shape.LOCKS_HELD})
 
 
 def _clock_jump(seconds: float) -> float:
@@ -81,15 +83,9 @@ def _inconsistency(dump: Dump, record: Record) -> float:
     if dump.code_bytes:
         return 2.0
     if shape is Shape.IP:
-        expected = (
-            dump.stack[0]
-            if dump.ended and dump.stack
-            else None
-            if dump.stack
-            else dump.origin.function
-        )
-        found = function_in(record)
-        return 0.0 if not (expected and found) else -3.0 if found == expected else 4.0
+        expected = None if dump.stack else dump.origin.function
+        found = expected and function_in(record)
+        return 0.0 if not found else -3.0 if found == expected else 4.0
     if dump.pid and dump.origin.grammar not in _MANY_TASKS and (pid := pid_in(record.text)):
         return -3.0 if pid == dump.pid else 9.0
     return 0.0

@@ -178,7 +178,9 @@ def _asides(records: Sequence[Record], own: set[int], strays: list[int]) -> Iter
 
 def _append(records: list[Record], record: Record) -> None:
     """Join a fragment back into its line."""
-    is_name = record.shape in (Shape.NAME, Shape.MEMORY) and records and records[-1].shape is Shape.LOCK
+    is_name = (
+        record.shape in (Shape.NAME, Shape.MEMORY) and records and records[-1].shape is Shape.LOCK
+    )
     if records and (record.shape in FRAGMENTS or is_name):
         line = records[-1]
         space = (

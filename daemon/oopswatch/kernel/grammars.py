@@ -73,7 +73,7 @@ _AFTER_REGISTERS = many(S.TASK_DETAIL, S.MEMORY)
 
 # --- Stacks ---
 
-_STORED_TRACE = seq(many(S.FRAME, S.GUESS), usual(S.BOTTOM), opt(S.BOTTOM))
+_STORED_TRACE = seq(many(S.FRAME, S.ADDRESS, odd(S.GUESS)), usual(S.BOTTOM), opt(S.BOTTOM))
 _INTERRUPTED = either(
     seq(_X86_KERNEL, rare(_X86_CONTROL)),
     seq(S.CONTEXT, many(S.MEMORY, S.POWERPC_REGISTERS, S.LINK)),
@@ -82,9 +82,9 @@ _INTERRUPTED = either(
 _CALL_TRACE = seq(
     S.TRACE,
     opt(S.TASK_OPEN),
-    many(S.FRAME, S.GUESS, _INTERRUPTED, S.TASK_OPEN),
+    many(S.FRAME, S.GUESS, S.ADDRESS, _INTERRUPTED, S.TASK_OPEN),
     either(S.BOTTOM, odd(S.TASK_CLOSE)),
-    many(S.GUESS, S.BOTTOM, odd(S.FRAME)),
+    many(S.GUESS, S.ADDRESS, S.BOTTOM, odd(S.FRAME)),
     opt(
         either(_X86_USER, _block(S.CONTEXT, S.CONTEXT, S.MEMORY, S.POWERPC_REGISTERS, *_LOCATIONS))
     ),
@@ -229,7 +229,7 @@ _SCRIPTS: dict[Grammar, Script] = {
         _HELD_LOCKS,
         opt(_MODULES),
         _IRQ_STAMPS,
-        opt(S.ATOMIC, opt(either(S.FRAME, S.GUESS))),
+        opt(S.ATOMIC, opt(either(S.FRAME, S.ADDRESS))),
         _DUMP_STACK,
     ),
     Grammar.LOCKUP: seq(many(S.RCU), usual(_MODULES), _IRQ_STAMPS, _SHOW_REGS, many(S.RCU)),

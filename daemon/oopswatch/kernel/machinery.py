@@ -1,6 +1,7 @@
 """Functions that are never to blame, and those that hand work to the one that is.
 
-Each entry is a regular expression, searched for in a function's name.
+Each entry is a regular expression, searched for in a function's name. Machinery is matched at the
+start of a word, allowing for the k of `kstrdup` and the v of `vsnprintf`.
 """
 
 import re
@@ -10,7 +11,7 @@ from functools import cache, lru_cache
 _REPORTING = r"""
     __sanitizer __asan __hwasan kasan __msan kmsan kcsan_ __tsan ubsan kfence_(?:report|guarded|handle)
     check_memory_region check_heap_object check_object read_word_at_a_time _once_\w*nocheck
-    print_address_description print_report print_usage_bug print_unlock imbalance_bug
+    print_address_description print_report print_usage_bug print_unlock
     panic __warn warn_slowpath warn_alloc warn_bogus report_bug fixup_bug handle_bug bug_handler
     assertfail assert_failed ^get_taint$ stack_chk_fail fortify usercopy_(?:warn|abort) should_fail
     show_stack dump_stack walk_stack dump_backtrace unwind_backtrace ^show_trace ^dump_trace$
@@ -23,10 +24,10 @@ _TRAP_ENTRY = r"""
 """
 _PRINTING = r"""
     string pointer snprintf scnprintf kasprintf kvasprintf printk va_format hex_dump
-    dev_(?:info|notice|warn|err|alert|crit|emerg)
+    (?:net)?dev_(?:info|notice|warn|err|alert|crit|emerg)
 """
 _ALLOCATORS = r"""
-    alloc_page alloc_frozen_pages (?:^|_)(?:kv?|v)[mzc]alloc krealloc kmem_cache allocate_slab slab_
+    alloc_page alloc_frozen_pages (?:kv?|v)[mzc]alloc krealloc kmem_cache allocate_slab slab_
     ^_*kv?free(?:_const|_sensitive)?$ kfree_skb sk_skb_reason_drop ida_free memdup strn?dup
     ^find_and_remove_object$
 """
@@ -97,10 +98,10 @@ _TIMER_INTERRUPT = r"""
 """
 
 
-def _matcher(*tables: str) -> Callable[[str], bool]:
+def _matcher(*tables: str, lead: str = "") -> Callable[[str], bool]:
     @cache
     def regex() -> re.Pattern[str]:
-        return re.compile("|".join(" ".join(tables).split()))
+        return re.compile(lead + "(?:" + "|".join(" ".join(tables).split()) + ")")
 
     @lru_cache(maxsize=8192)
     def matches(function: str) -> bool:
@@ -112,6 +113,7 @@ def _matcher(*tables: str) -> Callable[[str], bool]:
 is_machinery = _matcher(
     *(_REPORTING, _TRAP_ENTRY, _PRINTING, _ALLOCATORS, _PAGE_CACHE, _LOCKS, _COUNTERS),
     *(_ACCESSORS, _CONTAINERS, _TIMERS_AND_WORK, _PLUMBING),
+    lead=r"(?:(?<![^_:])[kv]{0,2}|(?=_))",
 )
 is_waiting = _matcher(_WAITING)
 is_dispatcher = _matcher(_DISPATCHERS)

@@ -9,7 +9,7 @@ from oopswatch.kernel.shapes import Shape
 
 @dataclass(slots=True)
 class Record:
-    """Filled in by the unwrap step and not changed afterwards; not frozen, which costs 2 µs."""
+    """Filled in step by step, and so not frozen, which would also cost 2 µs."""
 
     raw: str
     number: int
@@ -29,6 +29,8 @@ class Record:
     header: Header | None = None
     inferred: bool = False
     """True if its prefix was guessed: a header behind one may be a mere quotation."""
+    is_echo: bool = False
+    """True for registers that the episode has shown before. Set by the episode."""
     folded: tuple["Record", ...] = ()
     """The further lines that a mail program folded this one into."""
 

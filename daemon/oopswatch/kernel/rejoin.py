@@ -57,7 +57,9 @@ class Unfolder:
         next_word = record.text.partition(" ")[0]
         had_to_fold = len(last) + 1 + len(next_word) >= _FOLD_COLUMNS.start
         ends_open = held.header is not None and not record.header and last.endswith(" ")
-        return self._folding or (had_to_fold and (ends_open or bool(_REPORT_FRAGMENT.match(record.text))))
+        return self._folding or (
+            had_to_fold and (ends_open or bool(_REPORT_FRAGMENT.match(record.text)))
+        )
 
 
 def _has_prefix(record: Record) -> bool:

@@ -98,6 +98,7 @@ class Shape(IntEnum):
     LABEL = auto()
     FRAME = auto()
     GUESS = auto()
+    ADDRESS = auto()
     BOTTOM = auto()
     TASK_OPEN = auto()
     TASK_CLOSE = auto()
@@ -125,6 +126,11 @@ class Shape(IntEnum):
 
 
 FRAMES = frozenset({Shape.FRAME, Shape.GUESS, Shape.BOTTOM})
+
+X86_STATE = frozenset(
+    {Shape.IP, Shape.CODE, Shape.RSP, Shape.RAX, Shape.RDX, Shape.RBP, Shape.R10, Shape.R13}
+    | {Shape.FS, Shape.CS, Shape.CR2, Shape.X86_DEBUG}
+)
 
 FRAGMENTS = frozenset(
     {Shape.MODULE_NAMES, Shape.BYTES, Shape.FLAGS, Shape.PAGE_TABLE, Shape.LOCK_PIECE}

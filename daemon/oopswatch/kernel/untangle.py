@@ -58,7 +58,12 @@ def options(dumps: Sequence[Dump], record: Record, index: int) -> list[Option]:
             cost = step[0] + mismatch(dump, record, index)
             if cost < inf:
                 found.append((cost, slot, step[1]))
-        if not (step and step[0] == 0) and caller and caller == dump.caller and _absorbs(dump, record, index):
+        if (
+            not (step and step[0] == 0)
+            and caller
+            and caller == dump.caller
+            and _absorbs(dump, record, index)
+        ):
             found.append((cost_of_nobody(record) - 0.5, slot, None))
     return found
 

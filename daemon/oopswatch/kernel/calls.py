@@ -58,6 +58,9 @@ _LAYERS = tuple(
 )
 """What every system call and work item passes through, from the inside out."""
 
+_COST_PER_LEVEL = 0.06
+"""With nothing else to go on, the deeper of two stacks is the less likely to go on."""
+
 
 def pair_key(callee: str, caller: str) -> int:
     """A call, in a form small enough to keep with a cursor."""
@@ -70,11 +73,15 @@ def call_cost(dump: Dump, record: Record, dumps: Iterable[Dump], known: Containe
         return 0.0
     name, previous = plain_name(record.frame.function), dump.previous
     if not record.frame.reliable:
-        # Stale return addresses on a stack are mostly from its own functions.
-        return -1.0 if name in dump.stack or name == dump.origin.function else 0.0
+        # Stale return addresses on a stack are mostly from its own functions. An address at a
+        # function's very start or end is a mere pointer.
+        returns = record.frame.offset not in (0, record.frame.size)
+        return -0.5 if returns and (name in dump.stack or name == dump.origin.function) else 0.0
     cost = _family_cost(dump, name) + _order_cost(previous, name)
-    if name in dump.stack[1:] and not dump.in_later_trace:
-        cost += 3.0
+    if not dump.in_later_trace:
+        cost += 3.0 if name in dump.stack[1:] else _COST_PER_LEVEL * min(len(dump.stack), 10)
+    if dump.module and dump.module == record.frame.module:
+        cost -= 0.5
     if previous and (pair_key(previous, name) in known or _seen(previous, name, dumps)):
         cost -= 3.0
     return cost
@@ -89,7 +96,7 @@ def _family_cost(dump: Dump, name: str) -> float:
     if _OPENS_STORED_TRACE.match(name):
         return -2.0 if dump.in_later_trace else 3.0
     if _OPENS_DUMP_STACK.match(name):
-        opening = at_top or _OPENS_DUMP_STACK.match(dump.previous)
+        opening = at_top or (name != dump.previous and _OPENS_DUMP_STACK.match(dump.previous))
         return -2.0 if opening and not dump.in_later_trace else 4.0
     if families := _families(name):
         return -2.0 if grammar in families else 4.0
@@ -115,12 +122,16 @@ def _order_cost(callee: str, caller: str) -> float:
         return 0.0
     inner, outer = _layer(callee), _layer(caller)
     if outer < inner:
-        return 4.0
+        # The kernel itself also reads files and sends on sockets.
+        return 1.0 if inner == 1 else 4.0
     if outer > inner:
         return 1.5 * (outer - inner - 1)
     if _families(caller) and not (_families(callee) or _OPENS_DUMP_STACK.match(callee)):
         return 2.0
-    return -1.5 if _subsystem(callee) == _subsystem(caller) else 0.0
+    inner_words, outer_words = _words(callee), _words(caller)
+    if inner_words[:1] == outer_words[:1]:
+        return -1.5
+    return -0.7 if any(len(word) > 3 and word in outer_words for word in inner_words) else 0.0
 
 
 def _layer(name: str) -> int:
@@ -129,5 +140,6 @@ def _layer(name: str) -> int:
     return next((depth for depth, layer in enumerate(_LAYERS, 1) if layer.match(name)), 0)
 
 
-def _subsystem(name: str) -> str:
-    return name.lstrip("_").removeprefix("do_").partition("_")[0]
+def _words(name: str) -> list[str]:
+    """The first names the subsystem."""
+    return name.lstrip("_").removeprefix("do_").split("_")

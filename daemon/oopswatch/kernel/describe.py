@@ -27,7 +27,6 @@ def describe(report: Report, source: str | None, offset: int) -> Crash:
     registers = fields.registers(records, report.origin.function)
     text = "".join([f"{record.text}\n" for record in records])
     gaps = list(_gaps(report))
-    doubt = "Another CPU printed a stack at the same time, and some frames could belong to either."
     return Crash(
         offset=offset,
         time=date_in(header.wrapper) if header.wrapper else None,
@@ -72,7 +71,7 @@ def describe(report: Report, source: str | None, offset: int) -> Crash:
         panicked=any(record.shape is Shape.PANIC for record in records),
         complete=not gaps,
         ambiguous=report.ambiguous,
-        problems=tuple(filter(None, (*gaps, named.problem, (report.ambiguous and doubt) or None))),
+        problems=(*gaps, *_doubts(report), *filter(None, [named.problem])),
         _excerpt=replace(report.excerpt, dumps=(named.title, *report.excerpt.dumps[1:])),
     )
 
@@ -89,6 +88,13 @@ def _gaps(report: Report) -> Iterator[str]:
         yield "The report stops before its end."
     if report.dropped_lines:
         yield "The kernel dropped messages in the middle of the report."
+
+
+def _doubts(report: Report) -> Iterator[str]:
+    if report.ambiguous:
+        yield "Another CPU printed a stack at the same time, and some frames could be of either."
+    if report.mixed_registers:
+        yield "Another CPU printed registers at the same time, and some here could be its own."
 
 
 def _line_numbers(report: Report) -> tuple[int, ...]:

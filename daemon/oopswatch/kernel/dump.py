@@ -17,7 +17,13 @@ _MAX_STACK = 64
 """Frames kept as evidence. Tangles are decided near the top of a stack."""
 
 _PID = re.compile(r"PID: (\d{1,9})|, pid: (\d{1,9})|/(\d{1,9}):?$|:(\d{1,9})\]$")
+_ADDRESS = re.compile(r"(?:address:?|\bat) +(?:(?:0x)?([0-9a-f]{8,16})\b|\(null\))")
+_NAMES_A_FUNCTION = frozenset({Shape.FRAME, Shape.BOTTOM, Shape.IP})
+_STARTS_A_TRACE = frozenset({Shape.TRACE, Shape.LABEL, Shape.LOCK_LABEL})
+_CODE_PIECES = frozenset({Shape.CODE_START, Shape.BYTES})
 _NAMES_A_TASK = frozenset({Shape.TASK, Shape.ACCESS, Shape.ATOMIC})
+
+_new = tuple.__new__  # Half the cost of calling the class, on the hottest path.
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -33,6 +39,8 @@ class Origin:
     """The crash whose incident this dump is part of."""
     function: str | None = None
     """The function that its header names."""
+    address: str | None = None
+    """The address that its header says was touched, in hex without leading zeros."""
 
     @property
     def root(self) -> "Origin":
@@ -54,8 +62,10 @@ class Dump(NamedTuple):
     """The function at the program counter, then those of the first call trace."""
     previous: str
     """The latest function of the trace that it is printing."""
+    module: str | None
+    """That function's module."""
     in_later_trace: bool
-    code_bytes: int
+    code_bytes: int | None
     """How much of a `Code:` line it has, while that line is unfinished."""
     last: int
     """The index of its latest record."""
@@ -64,71 +74,81 @@ class Dump(NamedTuple):
 def begin(origin: Origin, record: Record) -> Dump:
     """The dump that has only its first line."""
     place = start_of(origin.grammar)
-    pid = pid_in(record.text) if origin.header else None
     return Dump(
-        origin,
-        place,
-        place.finished,
-        record.caller,
-        record.uptime_s,
-        pid,
-        (),
-        "",
-        False,
-        0,
-        origin.start,
+        origin=origin,
+        place=place,
+        ended=place.finished,
+        caller=record.caller,
+        uptime_s=record.uptime_s,
+        pid=pid_in(record.text) if origin.header else None,
+        stack=(),
+        previous="",
+        module=None,
+        in_later_trace=False,
+        code_bytes=None,
+        last=origin.start,
     )
 
 
 def advance(dump: Dump, place: Place, record: Record, index: int) -> Dump:
     """The dump once it has taken a record that leads to `place`."""
-    origin, _, ended, caller, uptime_s, pid, stack, previous, later, _, _ = dump
-    shape, code_bytes = record.shape, 0
-    if shape is Shape.FRAME or shape is Shape.BOTTOM or shape is Shape.IP:
-        if name := function_in(record):
-            previous = name
+    origin, _, ended, caller, uptime_s, pid, stack, previous, module, later, _, _ = dump
+    shape, code_bytes = record.shape, None
+    if shape in _NAMES_A_FUNCTION:
+        if frame := record.frame or find_symbol(record.text):
+            previous, module = plain_name(frame.function), frame.module
             if not (later or ended) and len(stack) < _MAX_STACK:
-                stack = (*stack, name)
-    elif shape in _CHANGE_CONTEXT:
-        if shape is Shape.CODE_START:
-            code_bytes = len(record.text.split()) - 1 or -1
-        elif shape is Shape.BYTES:
-            code_bytes = (
-                (max(dump.code_bytes, 0) + len(record.text.split())) % CODE_BYTES
-                if dump.code_bytes
-                else 0
-            )
-        elif shape is Shape.TRACE:
-            previous, later = ("" if later else previous), False
-        elif shape in _NAMES_A_TASK:
-            pid = pid or pid_in(record.text)
-        else:
-            previous, later = "", bool(stack) or shape is Shape.LOCK_LABEL
+                stack = (*stack, previous)
+    elif shape in _NAMES_A_TASK:
+        pid = pid or pid_in(record.text)
+    elif shape in _STARTS_A_TRACE:
+        # The first call trace goes on from the program counter.
+        if later or shape is not Shape.TRACE:
+            previous, module = "", None
+        later = shape is Shape.LOCK_LABEL or (shape is Shape.LABEL and bool(stack))
+    elif shape in _CODE_PIECES:
+        code_bytes = _code_so_far(dump, record)
     place.steps()
-    if record.uptime_s is not None:
-        uptime_s = record.uptime_s
     ended = ended or place.finished
-    caller = record.caller or caller
+    caller, uptime_s = record.caller or caller, record.uptime_s or uptime_s
     return _new(
         Dump,
-        (origin, place, ended, caller, uptime_s, pid, stack, previous, later, code_bytes, index),
+        (
+            origin,
+            place,
+            ended,
+            caller,
+            uptime_s,
+            pid,
+            stack,
+            previous,
+            module,
+            later,
+            code_bytes,
+            index,
+        ),
     )
 
 
-_CHANGE_CONTEXT = _NAMES_A_TASK | {
-    Shape.CODE_START,
-    Shape.BYTES,
-    Shape.TRACE,
-    Shape.LABEL,
-    Shape.LOCK_LABEL,
-}
-_new = tuple.__new__  # Half the cost of calling the class, on the hottest path.
+def _code_so_far(dump: Dump, record: Record) -> int | None:
+    words = len(record.text.split())
+    if record.shape is Shape.CODE_START:
+        return words - 1
+    if dump.code_bytes is None or dump.code_bytes + words >= CODE_BYTES:
+        return None
+    return dump.code_bytes + words
 
 
 def function_in(record: Record) -> str | None:
     """The function that a frame or a program counter line names."""
     frame = record.frame or find_symbol(record.text)
     return plain_name(frame.function) if frame else None
+
+
+def address_in(text: str) -> str | None:
+    """The address that a fault's header names, in hex without leading zeros."""
+    found = _ADDRESS.search(text)
+    return (found[1] or "").lstrip("0") or "0" if found else None
 
 
 def pid_in(text: str) -> str | None:

@@ -5,14 +5,14 @@ from collections.abc import Container
 from dataclasses import dataclass
 
 from oopswatch.kernel.calls import call_cost
-from oopswatch.kernel.dump import Dump, Origin, advance, begin, function_in
+from oopswatch.kernel.dump import Dump, Origin, address_in, advance, begin, function_in
 from oopswatch.kernel.evidence import MAX_PAUSE_S, REACH_ENDED, REACH_UNFINISHED
 from oopswatch.kernel.grammars import Grammar
 from oopswatch.kernel.kinds import ASIDES, KINDS
 from oopswatch.kernel.limits import MAX_OPEN_DUMPS, MAX_REPORT_LINES, MAX_SEARCH_LINES
 from oopswatch.kernel.record import Record
-from oopswatch.kernel.search import Reading, search
-from oopswatch.kernel.shapes import FRAMES, X86_STATE, Shape
+from oopswatch.kernel.search import DOUBT_MARGIN, Reading, search
+from oopswatch.kernel.shapes import ARCHITECTURES, FRAMES, X86_STATE, Shape
 from oopswatch.kernel.untangle import (
     DUMP_ONLY,
     Option,
@@ -54,6 +54,8 @@ class Episode:
         self.incidents: dict[Origin, Incident] = {}
         self.last_incident: Incident | None = None
         """The one that had a line most recently."""
+        self.tied_registers: set[int] = set()
+        """The register lines that two dumps fitted about as well. Hindsight rarely helps there."""
         self._known_calls = known_calls
         self._limits_hit = limits_hit
         self._owners: list[Dump | None] = []
@@ -151,6 +153,8 @@ class Episode:
             and not record.caller
         ):
             self._contested |= dumps[winner].origin.root is not dumps[loser].origin.root
+            if second - best < DOUBT_MARGIN and record.shape in ARCHITECTURES.keys() | X86_STATE:
+                self.tied_registers.add(len(self.records) - 1)
         return found
 
     def _open(self, dump: Dump, record: Record) -> Dump:
@@ -171,8 +175,9 @@ class Episode:
         )
         if cause:
             cause.panicked |= header.kind == "panic"
-        function = function_in(record)
-        return Origin(index, header.grammar, "", header, cause.origin if cause else None, function)
+        parent = cause.origin if cause else None
+        address = address_in(record.text) if header.shape is Shape.FAULT else None
+        return Origin(index, header.grammar, "", header, parent, function_in(record), address)
 
     def _host_of_aside(self, kinds: frozenset[str], index: int) -> Origin | None:
         for incident in reversed(self.incidents.values()):

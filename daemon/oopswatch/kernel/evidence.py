@@ -4,6 +4,7 @@ Costs are roughly negative log-likelihoods: 0 is unremarkable, 3 is a missing li
 line is more likely to be from a dump whose beginning was never seen.
 """
 
+from collections.abc import Callable
 from math import inf
 
 from oopswatch.kernel.dump import CODE_BYTES, Dump, function_in, pid_in
@@ -22,7 +23,6 @@ _COST_PER_LINE_WAITED = 0.03
 _MAX_WAITING_COST = 3.0
 _MANY_TASKS = frozenset({Grammar.RCU_STALL, Grammar.LOCKUP})
 _OOPSES = frozenset({Grammar.FAULT, Grammar.BUG, Grammar.DIE})
-_CHECKED = frozenset({Shape.TASK, Shape.IP, Shape.BYTES, Shape.LOCKS_HELD})
 
 
 def is_within_reach(dump: Dump, record: Record, index: int) -> bool:
@@ -58,8 +58,10 @@ def mismatch(dump: Dump, record: Record, index: int) -> float:
             if 0 < now - then <= MAX_PAUSE_S
             else _clock_jump(now - then)
         )
-    if dump.code_bytes or record.shape in _CHECKED:
-        cost += _inconsistency(dump, record)
+    if check := _CHECKS.get(record.shape):
+        cost += check(dump, record)
+    if dump.code_bytes is not None and record.shape is not Shape.BYTES:
+        cost += 2.0
     if dump.ended and record.shape in X86_STATE and dump.origin.grammar in _OOPSES:
         # What follows an oops's end is a copy of the registers of this boot's first oops.
         cost += -1.0 if record.is_echo else 3.0
@@ -70,22 +72,49 @@ def _clock_jump(seconds: float) -> float:
     return 2.0 if -MAX_PAUSE_S <= seconds < 0 else inf
 
 
-def _inconsistency(dump: Dump, record: Record) -> float:
-    shape = record.shape
-    if shape is Shape.BYTES:
-        if dump.origin.grammar in (Grammar.MEM_INFO, Grammar.OUT_OF_MEMORY):
-            return 1.0
-        total = max(dump.code_bytes, 0) + len(record.text.split())
-        # `Code:` has a space after each byte; hex dumps have it before.
-        return (
-            inf if not dump.code_bytes or total > CODE_BYTES else 2.0 * record.text.startswith(" ")
-        )
-    if dump.code_bytes:
-        return 2.0
-    if shape is Shape.IP:
-        expected = None if dump.stack else dump.origin.function
-        found = expected and function_in(record)
-        return 0.0 if not found else -3.0 if found == expected else 4.0
-    if dump.pid and dump.origin.grammar not in _MANY_TASKS and (pid := pid_in(record.text)):
-        return -3.0 if pid == dump.pid else 9.0
-    return 0.0
+def _code_piece(dump: Dump, record: Record) -> float:
+    if dump.origin.grammar in (Grammar.MEM_INFO, Grammar.OUT_OF_MEMORY):
+        return 1.0
+    if dump.code_bytes is None or dump.code_bytes + len(record.text.split()) > CODE_BYTES:
+        return inf
+    # `Code:` has a space after each byte; hex dumps have it before.
+    return 2.0 if record.text.startswith(" ") else 0.0
+
+
+def _code(dump: Dump, record: Record) -> float:
+    """On x86, WARN and BUG trap on `ud2`, and nothing else does."""
+    if len(dump.stack) != 1 or dump.ended or "<" not in record.text:
+        return 0.0
+    traps_on_ud2 = dump.origin.grammar in (Grammar.WARN, Grammar.BUG)
+    return _agreement("<0f> 0b" in record.text, traps_on_ud2) / 2
+
+
+def _fault_address(dump: Dump, record: Record) -> float:
+    address, found = dump.origin.address, record.text.partition("CR2: ")[2].partition(" ")[0]
+    return _agreement(found.lstrip("0") or "0", address) / 2 if address else 0.0
+
+
+def _program_counter(dump: Dump, record: Record) -> float:
+    expected = None if dump.stack else dump.origin.function
+    found = expected and function_in(record)
+    return _agreement(found, expected) if found else 0.0
+
+
+def _task(dump: Dump, record: Record) -> float:
+    pid = dump.pid and dump.origin.grammar not in _MANY_TASKS and pid_in(record.text)
+    return 0.0 if not pid else -3.0 if pid == dump.pid else 9.0
+
+
+def _agreement(found: object, expected: object) -> float:
+    return -3.0 if found == expected else 4.0
+
+
+_CHECKS: dict[Shape, Callable[[Dump, Record], float]] = {
+    Shape.BYTES: _code_piece,
+    Shape.CODE: _code,
+    Shape.CR2: _fault_address,
+    Shape.IP: _program_counter,
+    Shape.TASK: _task,
+    Shape.LOCKS_HELD: _task,
+}
+"""Whether what a line says agrees with what the dump has said."""

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 
 from oopswatch.kernel.disassemble import Instruction, faulting_instruction
+from oopswatch.kernel.dump import address_in
 
 _NULL_PAGE_END = 0x10000
 """Nothing is mapped below mmap_min_addr, so such an address is a field of a NULL pointer."""
@@ -47,7 +48,6 @@ _TAINTS = {
     "J": "a debug operation changed a device through fwctl",
 }
 
-_ADDRESS = re.compile(r"(?:address:?|\bat|access at) +(?:0x)?([0-9a-f]{8,16}\b|\(null\))")
 _ACCESS = re.compile(r"(Read|Write) of size (\d+)(?: at addr (\w+))?")
 _PLACE = re.compile(r"located (\d+ bytes (?:inside|to the \w+) of)\s+(?:(\w+) )?(\d+)-byte region")
 _CACHE = re.compile(r"belongs to the cache (\S+)")
@@ -77,8 +77,8 @@ def explain(
 
 
 def _bad_address(header: str, instruction: Instruction | None) -> str | None:
-    if stated := _ADDRESS.search(header):
-        address = 0 if stated[1] == "(null)" else int(stated[1], 16)
+    if stated := address_in(header):
+        address = int(stated, 16)
     elif instruction and instruction.address is not None:
         address = instruction.address
     else:

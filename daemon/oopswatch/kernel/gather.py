@@ -40,6 +40,7 @@ class Report:
     """The `id` of each record that may be another dump's."""
     ended: bool
     ambiguous: bool
+    mixed_registers: bool
     truncated: bool
     dropped_lines: bool
     excerpt: Excerpt
@@ -60,7 +61,7 @@ def gather(episode: Episode, incidents: Sequence[Incident]) -> Iterator[Report]:
         if holder and (holder.origin is incident.origin or not holder.origin.root.header):
             own = indexes[holder.origin.root]
             if _is_confirmed(incident, episode.records, own):
-                yield _report(incident, episode.records, reading, own)
+                yield _report(incident, episode, reading, own)
 
 
 def _is_confirmed(incident: Incident, records: Sequence[Record], own: list[int]) -> bool:
@@ -71,10 +72,8 @@ def _is_confirmed(incident: Incident, records: Sequence[Record], own: list[int])
     return True
 
 
-def _report(
-    incident: Incident, records: Sequence[Record], reading: Reading, own: list[int]
-) -> Report:
-    owners = reading.owners
+def _report(incident: Incident, episode: Episode, reading: Reading, own: list[int]) -> Report:
+    records, owners = episode.records, reading.owners
     span = range(own[0], own[-1] + 1)
     strays = [index for index in span if owners[index] is None]
     quiet = all(records[index].shape is Shape.BLANK for index in strays)
@@ -99,6 +98,13 @@ def _report(
         doubtful=frozenset(id(records[index]) for index in reading.doubtful),
         ended=_has_ended(list(latest.values())),
         ambiguous=not reading.in_doubt.isdisjoint(_telling(list(latest.values()))),
+        mixed_registers=any(
+            index in episode.tied_registers
+            and records[index].shape is not Shape.IP
+            and (dump := owners[index]) is not None
+            and not dump.ended
+            for index in (own if episode.tied_registers else ())
+        ),
         truncated=incident.size >= MAX_REPORT_LINES,
         dropped_lines=not quiet and any(_follows_loss(records[index]) for index in span),
         excerpt=_excerpt(records, owners, indexes),

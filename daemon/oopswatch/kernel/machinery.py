@@ -37,7 +37,7 @@ _PAGE_CACHE = r"""
     ^_*folio_(?:un)?lock$ ^mark_buffer_dirty$ ^find_(?:lock|get)_entr ^truncate_inode_pages
 """
 _LOCKS = r"""
-    lockdep lock_acquire lock_release lock_class mark_lock _held_locks perf_trace ^lock_is_held
+    lockdep lock_acquire lock_release h?lock_class mark_lock _held_locks perf_trace ^lock_is_held
     ^check_(?:prevs?_add|noncircular|deadlock|wait_context)$ ^validate_chain$ ^print_\w+_bug
     trace_(?:hard|soft)irq bh_(?:en|dis)able raw_spin_rq (?:spin|read|write)_(?:try|un)?lock
     ^down$ ^up$ down_(?:read|write|trylock) up_(?:read|write) ^_*(?:rt_)?mutex_ ^rwsem_ owner_on_cpu

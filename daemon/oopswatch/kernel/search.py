@@ -22,10 +22,12 @@ BEAM_WIDTH = 40
 BEAM_DEPTH = 12.0
 """How many readings are kept, and how far behind the best one may fall."""
 
-DOUBT_MARGIN = 1.0
+DOUBT_MARGIN = 2.4
 """A reading this close to the best could as well be the true one."""
 
-_SWITCH_COST = 0.15
+_FEW_FUNCTIONS = 18
+
+_SWITCH_COST = 0.1
 """A CPU tends to print a few lines in a row."""
 
 
@@ -74,7 +76,10 @@ def search(
     best, *rivals = sorted(
         (path._replace(cost=path.cost + _left_open(path)) for path in beam), key=_cost
     )
-    close = [path for path in rivals if path.cost - best.cost < DOUBT_MARGIN]
+    # Each guess about who calls whom can be wrong, so more functions need a clearer lead.
+    functions = {name for stack in _stacks(best).values() for name in stack}
+    margin = DOUBT_MARGIN * max(1.0, len(functions) / _FEW_FUNCTIONS)
+    close = [path for path in rivals if path.cost - best.cost < margin]
     return _compare(best, close, len(records))
 
 

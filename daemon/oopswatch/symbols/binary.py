@@ -1,0 +1,151 @@
+"""What a vmlinux or a module says of itself: which build it is, and where its functions are."""
+
+import re
+import struct
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby, pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+from elftools.elf.constants import SH_FLAGS
+from elftools.elf.elffile import ELFFile
+
+from oopswatch.symbols.errors import SymbolsError
+
+_MAX_BANNER_BYTES = 1024
+_RELEASE = re.compile(r"(?:Linux version |vermagic=)([^\s\0]+)")
+_VERSION = re.compile(r"\) (#[^\n\0]*)")
+_NOT_IN_KALLSYMS = (".L", "$", "L0\1")  # Local labels, and the marks between code and data.
+
+
+class Address(NamedTuple):
+    """A place in a file's code. Each section of a module counts from zero."""
+
+    section: str
+    value: int
+
+
+class Function(NamedTuple):
+    """One symbol in code."""
+
+    start: Address
+    size: int
+    room: int | None
+    """The distance to the next symbol; None for a section's last."""
+
+    def is_printed_as(self, size: int) -> bool:
+        """Whether this is the `/0x40` of `f+0x8/0x40`. The kernel counts the padding in."""
+        return size >= self.size if self.room is None else size in (self.room, self.size)
+
+
+@dataclass(frozen=True, eq=False)
+class Binary:
+    """An ELF file with line numbers."""
+
+    path: Path
+    is_module: bool
+    release: str | None
+    version: str | None
+    """A kernel's `#1 SMP ...`."""
+    build_id: str | None
+    section_sizes: Mapping[str, int]
+    """Of the sections with code, in the file's order."""
+    functions: Mapping[str, Sequence[Function]]
+    """Static functions may share a name."""
+
+
+class _Symbol(NamedTuple):
+    section: int
+    value: int
+    size: int
+    name: str
+
+
+def read_binary(path: Path) -> Binary:
+    """Read the headers and the symbol table, and none of the debug information."""
+    try:
+        with path.open("rb") as file:
+            if file.read(4) != b"\x7fELF":
+                raise SymbolsError(f"{path} is not an uncompressed ELF file")
+            return _describe(path, ELFFile(file))
+    except SymbolsError:
+        raise
+    except OSError as error:
+        raise SymbolsError(f"{path}: {error.strerror}") from error
+    except Exception as error:  # A file that is still being linked can fail in any way.
+        raise SymbolsError(f"{path} is damaged or incomplete") from error
+
+
+def _describe(path: Path, elf: ELFFile) -> Binary:
+    if not (elf.has_section(".symtab") and elf.has_section(".debug_line")):
+        raise SymbolsError(f"{path} has no debug information (CONFIG_DEBUG_INFO)")
+    code = {
+        index: section
+        for index, section in enumerate(elf.iter_sections())
+        if section["sh_flags"] & SH_FLAGS.SHF_EXECINSTR
+    }
+    symbols = sorted(_symbols(elf))
+    is_module = elf["e_type"] == "ET_REL"
+    identity = _modinfo(elf) if is_module else _banner(elf, symbols)
+    release, version = _RELEASE.search(identity), _VERSION.search(identity)
+    return Binary(
+        path=path,
+        is_module=is_module,
+        release=release[1] if release else None,
+        version=version[1] if version and not is_module else None,
+        build_id=_build_id(elf),
+        section_sizes={section.name: section["sh_size"] for section in code.values()},
+        functions=_functions(symbols, {index: section.name for index, section in code.items()}),
+    )
+
+
+def _symbols(elf: ELFFile) -> Iterator[_Symbol]:
+    """Unpacked here because pyelftools needs seconds for a kernel's 100,000 symbols."""
+    table = elf.get_section_by_name(".symtab")
+    assert table is not None
+    names = elf.get_section(table["sh_link"]).data()
+    is_wide = elf.elfclass == 64
+    layout = ("<" if elf.little_endian else ">") + ("I2xHQQ" if is_wide else "III2xH")
+    mask = ~1 if elf["e_machine"] == "EM_ARM" else ~0  # The lowest bit marks Thumb code.
+    for name_at, *fields in struct.iter_unpack(layout, table.data()):
+        section, value, size = fields if is_wide else (fields[2], *fields[:2])
+        name = names[name_at : names.index(0, name_at)].decode(errors="replace")
+        if name and not name.startswith(_NOT_IN_KALLSYMS):
+            yield _Symbol(section, value & mask, size, name)
+
+
+def _functions(symbols: list[_Symbol], code: Mapping[int, str]) -> dict[str, list[Function]]:
+    functions = defaultdict(list)
+    for section, grouped in groupby(symbols, lambda symbol: symbol.section):
+        if section in code:
+            members = list(grouped)
+            starts = dict.fromkeys(symbol.value for symbol in members)
+            room = {start: following - start for start, following in pairwise(starts)}
+            for _, value, size, name in members:
+                start = Address(code[section], value)
+                functions[name].append(Function(start, size, room.get(value)))
+    return dict(functions)
+
+
+def _modinfo(elf: ELFFile) -> str:
+    section = elf.get_section_by_name(".modinfo")
+    return section.data().decode(errors="replace") if section else ""
+
+
+def _banner(elf: ELFFile, symbols: list[_Symbol]) -> str:
+    """Empty for a file that holds debug information alone."""
+    banner = next((symbol for symbol in symbols if symbol.name == "linux_banner"), None)
+    if banner is None or (section := elf.get_section(banner.section))["sh_type"] == "SHT_NOBITS":
+        return ""
+    elf.stream.seek(section["sh_offset"] + banner.value - section["sh_addr"])
+    return str(elf.stream.read(min(banner.size, _MAX_BANNER_BYTES)).decode(errors="replace"))
+
+
+def _build_id(elf: ELFFile) -> str | None:
+    for section in elf.iter_sections("SHT_NOTE"):
+        for note in section.iter_notes():  # type: ignore[attr-defined]
+            if (note["n_name"], note["n_type"]) == ("GNU", "NT_GNU_BUILD_ID"):
+                return str(note["n_desc"])
+    return None

@@ -1,0 +1,106 @@
+"""Finds the files of a build, and remembers what was read from each until it is built again."""
+
+import os
+import re
+from collections.abc import Collection, Sequence
+from functools import cached_property, lru_cache
+from itertools import chain
+from pathlib import Path
+
+from oopswatch.symbols.binary import Address, read_binary
+from oopswatch.symbols.errors import SymbolsError
+from oopswatch.symbols.tools import Chain, locate
+
+PLACEHOLDER = "{kernel}"
+
+MAX_KERNELS = 4
+MAX_MODULES = 64
+"""Symbol tables in memory. A kernel's takes about 20 MB."""
+
+MAX_ADDRESSES = 10_000
+"""Remembered for each file, so that a crash loop starts no tool."""
+
+_LANDMARKS = {"start_kernel": "/init/main.c", "ret_from_fork": "/arch/"}
+"""Functions whose place in the tree is known. Compiler and assembler may name it differently."""
+
+_SAFE_RELEASE = re.compile(r"\w[\w.+~-]{0,63}", re.ASCII)
+_MODULE_FILE = re.compile(r"(.+)\.ko(?:\.debug)?")
+
+
+class DebugFile:
+    """One version of a vmlinux or module."""
+
+    def __init__(self, path: Path) -> None:
+        self.binary = read_binary(path)
+        self._known: dict[Address, Chain] = {}
+
+    def chains(self, addresses: Collection[Address]) -> dict[Address, Chain]:
+        """What is at each address."""
+        known = self._known if len(self._known) < MAX_ADDRESSES else {}
+        if unknown := set(addresses).difference(known):
+            known.update(locate(self.binary, unknown))
+        self._known = known
+        return {address: known[address] for address in addresses}
+
+    @cached_property
+    def source_roots(self) -> set[str]:
+        """Where a kernel's tree was when it was built, each with its last slash."""
+        roots = set()
+        for name, landmark in _LANDMARKS.items():
+            starts = [function.start for function in self.binary.functions.get(name, ())]
+            files = (each[-1].file for each in self.chains(starts).values() if each)
+            roots |= {file.rpartition(landmark)[0] + "/" for file in files if landmark in file}
+        return roots
+
+
+def expand(template: str, release: str | None) -> Path:
+    """The path that a setting stands for. The release is console text, and must stay one name."""
+    if PLACEHOLDER in template and not _SAFE_RELEASE.fullmatch(release or ""):
+        raise SymbolsError(f"the crash names no kernel release for {template}")
+    return Path(os.path.expanduser(template).replace(PLACEHOLDER, release or ""))  # noqa: PTH111
+
+
+def open_kernel(path: Path) -> DebugFile:
+    """The vmlinux that is at `path` now."""
+    return _kernels(path, _stamp(path))
+
+
+def open_module(path: Path) -> DebugFile:
+    """The module that is at `path` now."""
+    return _modules(path, _stamp(path))
+
+
+def module_name(file_name: str) -> str | None:
+    """What the kernel calls the module in a file of this name."""
+    match = _MODULE_FILE.fullmatch(file_name)
+    return match[1].replace("-", "_") if match else None
+
+
+def list_modules(places: Sequence[Path]) -> dict[str, Path]:
+    """The modules that are, or are under, these paths. The first of a name wins."""
+    found: dict[str, Path] = {}
+    for place in places:
+        alone = (str(place.parent), (), [place.name])
+        for folder, _, files in chain([alone], os.walk(place)):
+            for file in files:
+                if name := module_name(file):
+                    found.setdefault(name, Path(folder, file))
+    return found
+
+
+def _stamp(path: Path) -> tuple[int, ...]:
+    try:
+        stat = path.stat()
+    except OSError as error:
+        raise SymbolsError(f"{path}: {error.strerror}") from error
+    if not path.is_file():
+        raise SymbolsError(f"{path} is not a file")
+    return stat.st_ino, stat.st_size, stat.st_ctime_ns
+
+
+def _read(path: Path, _stamp: tuple[int, ...]) -> DebugFile:
+    return DebugFile(path)
+
+
+_kernels = lru_cache(MAX_KERNELS)(_read)
+_modules = lru_cache(MAX_MODULES)(_read)

@@ -51,6 +51,7 @@ async def test_repeats_are_tallied_under_one_bug(store):
         "kernels": ["6.2", "6.1"],
         "panicked": True,
         "url": None,
+        "mutes": [],
     }
     assert await alert_count(store) == 1
 

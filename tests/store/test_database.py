@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from oopswatch.kernel import excerpt_of
-from oopswatch.store import Cursor, StoreError, bugs, database, default_state_folder, outbox
+from oopswatch.store import Cursor, StoreError, bugs, database, default_state_folder, outbox, triage
 from tests.support.stores import counts, crash, open_store, put, rows
 
 SCHEMA_1 = Path(__file__).with_name("schema-1.sql")
@@ -113,9 +113,9 @@ async def test_a_command_upgrades_the_schema_but_not_under_a_running_daemon(tmp_
 
 async def test_a_command_can_write_beside_the_daemon(tmp_path):
     async with open_store(tmp_path) as store:
-        await put(store, crash())
+        bug = (await put(store, crash())).bug
         with database.visiting(tmp_path, write=True) as db:
-            db.execute("UPDATE bugs SET state = 'muted'")
+            triage.mute(db, bug.id, now=0)
         assert (await put(store, crash(), 1)).bug.state == "muted"
 
 

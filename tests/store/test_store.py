@@ -31,7 +31,7 @@ async def test_ids_differ_by_store_stream_generation_and_offset(tmp_path):
 
 
 async def test_a_failed_commit_leaves_nothing_and_spares_its_neighbours(tmp_path):
-    def decide(sighting):
+    def decide(sighting, history):
         if sighting.crash.source == "vm3":
             raise RuntimeError("a faulty rule")
         return announce_new_bugs(sighting)

@@ -7,7 +7,7 @@ from oopswatch.kernel import SEVERITIES
 from oopswatch.store import Alert, Bug, Sighting
 
 
-def alerts_for(webhooks: Sequence[WebhookSettings], sighting: Sighting) -> list[Alert]:
+def alerts_for(webhooks: Sequence[WebhookSettings], sighting: Sighting, *_: object) -> list[Alert]:
     """A `bug.new` for each webhook that this crash gives its first reason to hear of the bug.
 
     That is the bug's first crash or, for a bug known only from milder ones, its first severe one.

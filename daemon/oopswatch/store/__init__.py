@@ -2,16 +2,20 @@
 
 from oopswatch.store.errors import StoreError
 from oopswatch.store.folder import default_state_folder
-from oopswatch.store.records import Alert, Bug, Cursor, Decide, Sighting
-from oopswatch.store.store import Store
+from oopswatch.store.history import History
+from oopswatch.store.records import Alert, Bug, Cursor, Pace, Sighting, Traits
+from oopswatch.store.store import Decide, Store
 
 __all__ = [
     "Alert",
     "Bug",
     "Cursor",
     "Decide",
+    "History",
+    "Pace",
     "Sighting",
     "Store",
     "StoreError",
+    "Traits",
     "default_state_folder",
 ]

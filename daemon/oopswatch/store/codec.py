@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
@@ -26,6 +27,11 @@ def unpack(blob: bytes) -> Any:
 def storable(text: str) -> str:
     """Escape what SQLite cannot hold as text: NULs, and the stray bytes of a file's name."""
     return text.encode(errors="backslashreplace").decode().replace("\0", "\\x00")
+
+
+def labels_to_text(labels: Mapping[str, str]) -> str:
+    """A console's labels as JSON, the same whatever their order."""
+    return _to_json(dict(sorted(labels.items())))
 
 
 def to_unix_s(rfc3339: str | None, default: float) -> float:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from oopswatch.kernel import Crash
 from oopswatch.store import bugs, grouping, reports, tallies
 from oopswatch.store.codec import storable, to_rfc3339, to_unix_s
-from oopswatch.store.records import Bug, Sighting
+from oopswatch.store.records import Bug, Sighting, is_sound
 from oopswatch.store.tallies import Entry
 
 
@@ -71,7 +71,15 @@ def _insert(db: Connection, crash: Crash, origin: Origin, now: float) -> Sightin
     ).fetchone()
     reports.save(db, seq, crash, now)
     tallies.add(db, entry)
-    return Sighting(crash=crash, bug=bugs.load(db, bug), before=before, counted=True)
+    returned = _reopen_if_returned(db, entry, crash, before)
+    return Sighting(
+        crash=crash,
+        bug=bugs.load(db, bug),
+        before=before,
+        counted=True,
+        returned=returned,
+        first_panic=crash.panicked,
+    )
 
 
 def _revise(db: Connection, known: Row, told: Crash, now: float) -> Sighting:
@@ -91,7 +99,33 @@ def _revise(db: Connection, known: Row, told: Crash, now: float) -> Sighting:
     if new != old:
         tallies.remove(db, old)
         tallies.add(db, new)
-    return Sighting(crash=crash, bug=bugs.load(db, bug), before=before, counted=False)
+    is_placed_anew = (new.bug, new.kernel, new.build) != (old.bug, old.kernel, old.build)
+    returned = is_placed_anew and _reopen_if_returned(db, new, crash, before)
+    return Sighting(
+        crash=crash,
+        bug=bugs.load(db, bug),
+        before=before,
+        counted=False,
+        returned=returned,
+        first_panic=crash.panicked and not old.panicked,
+    )
+
+
+def _reopen_if_returned(db: Connection, entry: Entry, crash: Crash, before: Bug | None) -> bool:
+    """Whether a bug that was resolved has crashed on a build that should have had the fix."""
+    if before is None or not (entry.kernel or is_sound(crash)):
+        return False  # A report that lost its kernel's name most likely comes from an old one.
+    was_resolved, is_unfixed = db.execute(
+        """
+        SELECT count(*), max(kernel = :kernel AND kernel != '' AND (:build = '' OR build = :build))
+        FROM unfixed_builds WHERE bug = :bug
+        """,
+        entry._asdict(),
+    ).fetchone()
+    if not was_resolved or is_unfixed:
+        return False
+    db.execute("UPDATE bugs SET state = 'open' WHERE seq = ?", (entry.bug,))
+    return True
 
 
 def _successor(known: Row, stored: Crash | None, told: Crash) -> Crash | None:
@@ -123,9 +157,10 @@ def _regroup(db: Connection, known: Row, crash: Crash) -> tuple[int, Bug | None]
     """The bug of a revised crash: late lines can change its title, and so where it belongs."""
     current = known["bug"]
     is_retitled = storable(crash.title) != known["title"]
-    if not grouping.rests_on(db, current, crash):
-        return _join(db, grouping.find(db, crash) if is_retitled else current, crash, known["time"])
     before = bugs.load(db, current)
+    if not grouping.rests_on(db, current, crash):
+        stays = not is_retitled and grouping.shares_a_key(before, crash)
+        return _join(db, current if stays else grouping.find(db, crash), crash, known["time"])
     grouping.disown_aliases(db, current)
     found = grouping.find(db, crash) if is_retitled else current
     if found not in (None, current):

@@ -5,8 +5,9 @@ import secrets
 from sqlite3 import Connection
 
 from oopswatch.kernel import SEVERITIES, Crash
+from oopswatch.store import likeness
 from oopswatch.store.codec import storable
-from oopswatch.store.records import Bug
+from oopswatch.store.records import Bug, is_sound
 
 MAX_KEYS = 64
 """Per bug. Real ones have a handful, and further symptoms still join it through their alias."""
@@ -15,7 +16,7 @@ _BUG_ID_BYTES = 5  # Short enough to type. A collision is only drawn again.
 
 
 def find(db: Connection, crash: Crash) -> int | None:
-    """The bug with the crash's title, else the oldest that shares an alias."""
+    """The bug with the crash's title, else the oldest that shares an alias, else one it fits."""
     found: int | None = db.execute(
         """
         SELECT coalesce(
@@ -25,7 +26,7 @@ def find(db: Connection, crash: Crash) -> int | None:
         """,
         {"title": storable(crash.title), "keys": json.dumps(_keys(crash))},
     ).fetchone()[0]
-    return found
+    return found if found or is_sound(crash) else likeness.only_fit(db, crash)
 
 
 def start(db: Connection, crash: Crash, time: float) -> int:
@@ -38,7 +39,7 @@ def start(db: Connection, crash: Crash, time: float) -> int:
         " VALUES (?, ?, ?, ?, ?, ?, ?) RETURNING seq",
         (bug_id, storable(crash.title), crash.kind, crash.severity, crash.id, time, time),
     ).fetchone()[0]
-    _add_keys(db, seq, _keys(crash)[:MAX_KEYS])
+    _name_after(db, seq, crash)
     return seq
 
 
@@ -55,7 +56,7 @@ def rename(db: Connection, seq: int, crash: Crash) -> None:
         (storable(crash.title), crash.kind, crash.severity, seq),
     )
     db.execute("DELETE FROM bug_keys WHERE bug = ?", (seq,))
-    _add_keys(db, seq, _keys(crash)[:MAX_KEYS])
+    _name_after(db, seq, crash)
 
 
 def disown_aliases(db: Connection, seq: int) -> None:
@@ -64,16 +65,31 @@ def disown_aliases(db: Connection, seq: int) -> None:
         "DELETE FROM bug_keys WHERE bug = ? AND key != (SELECT title FROM bugs WHERE seq = bug)",
         (seq,),
     )
+    likeness.forget(db, seq)
 
 
 def learn(db: Connection, seq: int, bug: Bug, crash: Crash) -> None:
     """Give a bug the keys and the severity of a crash that joins it."""
+    if not shares_a_key(bug, crash):
+        return  # It only fits, and is too damaged to teach anything.
     if SEVERITIES.index(crash.severity) > SEVERITIES.index(bug.severity):
         db.execute("UPDATE bugs SET severity = ? WHERE seq = ?", (crash.severity, seq))
     # A doubtful key would draw other bugs' crashes to this one, and they would go untold.
-    if crash.complete and not crash.ambiguous:
+    if is_sound(crash):
         unknown = [key for key in _keys(crash) if key not in bug.keys]
         _add_keys(db, seq, unknown[: MAX_KEYS - len(bug.keys)])
+        likeness.remember(db, seq, crash)
+
+
+def shares_a_key(bug: Bug, crash: Crash) -> bool:
+    """Whether a crash belongs to a bug by name, and not by likeness alone."""
+    return not set(bug.keys).isdisjoint(_keys(crash))
+
+
+def _name_after(db: Connection, seq: int, crash: Crash) -> None:
+    _add_keys(db, seq, _keys(crash)[:MAX_KEYS])
+    if is_sound(crash):
+        likeness.remember(db, seq, crash)
 
 
 def _keys(crash: Crash) -> list[str]:

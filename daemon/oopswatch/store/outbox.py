@@ -5,10 +5,13 @@ from dataclasses import dataclass
 from sqlite3 import Connection
 from typing import Literal, NamedTuple
 
-from oopswatch.store.codec import pack, unpack
+from oopswatch.store import storms
+from oopswatch.store.codec import pack, storable, unpack
 from oopswatch.store.records import Alert
 
-State = Literal["pending", "delivered", "refused"]
+State = Literal["held", "digested", "pending", "delivered", "refused"]
+
+_RESEND = "UPDATE outbox SET state = 'pending', due_at = 0 WHERE state = 'refused'"
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,12 +34,31 @@ class Backlog(NamedTuple):
 
 
 def add(db: Connection, alert: Alert, bug_id: str | None, now: float) -> None:
-    """Queue an alert. It is due at once, whatever the clock does next."""
-    db.execute(
-        "INSERT INTO outbox (id, target, event, bug, raised_at, content)"
-        " VALUES (?, ?, ?, (SELECT seq FROM bugs WHERE id = ?), ?, ?)",
-        (f"msg_{uuid.uuid4().hex}", alert.target, alert.event, bug_id, now, pack(alert.content)),
-    )
+    """Queue an alert. Unless a storm holds it, it is due at once, whatever the clock does next."""
+    state = "held" if storms.is_raging(db, alert, now) else "pending"
+    alert_id = f"msg_{uuid.uuid4().hex}"
+    (bug,) = db.execute(
+        "INSERT INTO outbox (id, target, event, bug, state, raised_at, content)"
+        " VALUES (?, ?, ?, (SELECT seq FROM bugs WHERE id = ?), ?, ?, ?) RETURNING bug",
+        (alert_id, alert.target, alert.event, bug_id, state, now, pack(alert.content)),
+    ).fetchone()
+    if bug is not None:
+        db.execute(
+            "INSERT OR REPLACE INTO told (bug, target, event, time) VALUES (?, ?, ?, ?)",
+            (bug, alert.target, alert.event, now),
+        )
+        db.execute("DELETE FROM reminders WHERE bug = ? AND target = ?", (bug, alert.target))
+
+
+def resend(db: Connection, alert_id: str) -> bool:
+    """Queue a refused alert again, under the same id. False if there is no such alert."""
+    return db.execute(f"{_RESEND} AND id = ?", (storable(alert_id),)).rowcount > 0
+
+
+def resend_all(db: Connection, target: str | None = None) -> int:
+    """Queue every refused alert again, or those of one target. Returns how many."""
+    query = f"{_RESEND} AND target = coalesce(?, target)"
+    return db.execute(query, (target and storable(target),)).rowcount
 
 
 def next_for(db: Connection, target: str) -> Pending | None:

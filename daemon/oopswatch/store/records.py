@@ -1,8 +1,8 @@
 """The records that go into the store and come out of it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, get_args
+from typing import Any, Literal, NamedTuple, Self, get_args
 
 from oopswatch.kernel import Crash, Severity
 
@@ -21,6 +21,18 @@ class Cursor:
     """With `offset`, the parser's checkpoint."""
     position: str = ""
     """Whatever else the source needs to find its place, such as a file's fingerprint."""
+
+
+class Mute(NamedTuple):
+    """Where, and until when, a bug raises no alert."""
+
+    labels: Mapping[str, str]
+    """Those that a console must have. With none, it is everywhere."""
+    until: str | None
+
+    def covers(self, labels: Mapping[str, str]) -> bool:
+        """Whether it holds for a console with these labels."""
+        return self.labels.items() <= labels.items()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -42,11 +54,14 @@ class Bug:
     """The releases it was seen on, the latest first."""
     panicked: bool
     url: str | None = None
+    mutes: tuple[Mute, ...] = ()
+    """Those in force."""
 
     def to_dict(self) -> dict[str, Any]:
         """The bug as a JSON object."""
         record = {name: getattr(self, name) for name in self.__dataclass_fields__}
-        return record | {"keys": list(self.keys), "kernels": list(self.kernels)}
+        mutes = [mute._asdict() for mute in self.mutes]
+        return record | {"keys": list(self.keys), "kernels": list(self.kernels), "mutes": mutes}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -62,6 +77,33 @@ class Sighting:
     """False for a revision, a crash read again, or another console's copy of a known crash."""
     changed: bool = True
     """False when the store had nothing to learn from it."""
+    returned: bool = False
+    """True when the bug was once resolved, and had not been seen on this crash's build by then."""
+    first_panic: bool = False
+    """True when this is the first that the store hears of this crash's panic."""
+
+
+class Traits(NamedTuple):
+    """All that a rule can ask about a crash."""
+
+    title: str
+    kind: str
+    severity: Severity
+    panicked: bool
+    labels: Mapping[str, str]
+
+    @classmethod
+    def of(cls, crash: Crash, bug: Bug) -> Self:
+        """A crash's traits. One too damaged to teach the bug its title goes by the bug's."""
+        named = crash if is_sound(crash) or crash.title in bug.keys else bug
+        return cls(named.title, named.kind, named.severity, crash.panicked, crash.labels)
+
+
+class Pace(NamedTuple):
+    """How many alerts a target takes one by one, in how long."""
+
+    alerts: int
+    window_s: float
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,7 +115,10 @@ class Alert:
     event: str
     content: Mapping[str, Any]
     """JSON, fixed when the alert is raised, so that neither retries nor pruning change it."""
+    pace: Pace | None = None
+    """Beyond it, the alert is held for a digest."""
 
 
-Decide = Callable[[Sighting], Sequence[Alert]]
-"""Which alerts a sighting raises. It runs inside the transaction, so it must be pure and quick."""
+def is_sound(crash: Crash) -> bool:
+    """Whether a report is whole and all its own, so that its title can be trusted."""
+    return crash.complete and not crash.ambiguous

@@ -19,13 +19,17 @@ from oopswatch.store.codec import storable
 from oopswatch.store.crashes import Origin, record
 from oopswatch.store.errors import StoreError
 from oopswatch.store.folder import owning
+from oopswatch.store.history import History
 from oopswatch.store.metrics import StoreMetrics
 from oopswatch.store.readers import Readers
-from oopswatch.store.records import Cursor, Decide, Sighting
+from oopswatch.store.records import Alert, Cursor, Sighting
 from oopswatch.store.writer import Writer
 
 P = ParamSpec("P")
 T = TypeVar("T")
+
+Decide = Callable[[Sighting, History], Sequence[Alert]]
+"""Which alerts a sighting raises. It runs inside the transaction, so it must be quick."""
 
 _CRASH_ID_BYTES = 12  # A billion crashes collide with odds of one in 10^11.
 
@@ -70,7 +74,7 @@ class Store:
         cls,
         folder: Path,
         registry: CollectorRegistry,
-        decide: Decide = lambda sighting: (),
+        decide: Decide = lambda sighting, history: (),
         metric_labels: Sequence[str] = (),
     ) -> Self:
         """Take the folder, and create or upgrade its database."""
@@ -175,9 +179,12 @@ def _store_all(
     for crash in crashes:
         sighting = record(db, crash, origin, now)
         committed.sightings.append(sighting)
-        for alert in decide(sighting) if sighting.changed else ():
-            outbox.add(db, alert, sighting.bug.id, now)
-            committed.targets.add(alert.target)
+        if sighting.changed:
+            history = History(db, sighting, now)
+            for alert in decide(sighting, history):
+                outbox.add(db, alert, sighting.bug.id, now)
+                committed.targets.add(alert.target)
+            history.extend()
     if cursor:
         cursors.save(db, origin.stream, cursor, now)
     return committed

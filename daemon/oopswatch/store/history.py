@@ -1,0 +1,73 @@
+"""A bug's past, as those who decide on its alerts need it."""
+
+import json
+from collections.abc import Iterator
+from sqlite3 import Connection
+
+from oopswatch.store import bugs, reminders
+from oopswatch.store.codec import labels_to_text, storable
+from oopswatch.store.records import Sighting, Traits
+
+MAX_TRAITS = 256
+"""Per bug. Labels that differ on every console would otherwise make a row for each."""
+
+_THESE_TRAITS = "(:bug, :title, :kind, :severity, :panicked, :labels)"
+
+
+class History:
+    """What came before one sighting. It is asked inside that sighting's transaction."""
+
+    def __init__(self, db: Connection, sighting: Sighting, now: float) -> None:
+        self._db, self._sighting = db, sighting
+        self._bug = bugs.seq_of(db, sighting.bug.id)
+        self.now = now
+        self.traits = Traits.of(sighting.crash, sighting.bug)
+        self.is_muted = any(mute.covers(self.traits.labels) for mute in sighting.bug.mutes)
+
+    def earlier_traits(self) -> Iterator[Traits]:
+        """Each way in which the bug has crashed before, unless it was muted then."""
+        for row in self._db.execute("SELECT * FROM bug_traits WHERE bug = ?", (self._bug,)):
+            labels = json.loads(row["labels"])
+            yield Traits(row["title"], row["kind"], row["severity"], bool(row["panicked"]), labels)
+
+    def has_new_traits(self) -> bool:
+        """Whether this crash's traits are not among the earlier ones."""
+        query = f"""
+            SELECT 1 FROM bug_traits
+            WHERE (bug, title, kind, severity, panicked, labels) = {_THESE_TRAITS}
+        """
+        return self._db.execute(query, self._traits_row()).fetchone() is None
+
+    def told(self, target: str) -> dict[str, float]:
+        """When `target` last had each event about the bug, since it was last resolved."""
+        query = "SELECT event, time FROM told WHERE bug = ? AND target = ?"
+        return dict(self._db.execute(query, (self._bug, target)))
+
+    def consoles_within(self, window_s: float) -> int:
+        """How many consoles had the bug in the time that led up to its latest crash."""
+        count: int = self._db.execute(
+            "SELECT count(*) FROM bug_consoles WHERE bug = :bug"
+            " AND last_seen >= (SELECT last_seen FROM bugs WHERE seq = :bug) - :window_s",
+            {"bug": self._bug, "window_s": window_s},
+        ).fetchone()[0]
+        return count
+
+    def remind(self, target: str, due_at: float) -> None:
+        """Count this crash towards a reminder. One that is already planned keeps its time."""
+        reminders.count(self._db, self._sighting, target, due_at)
+
+    def extend(self) -> None:
+        """Make the sighting part of the past."""
+        if not self.is_muted and self.has_new_traits():
+            self._db.execute(
+                f"INSERT INTO bug_traits SELECT * FROM (VALUES {_THESE_TRAITS})"
+                f" WHERE (SELECT count(*) FROM bug_traits WHERE bug = :bug) < {MAX_TRAITS}",
+                self._traits_row(),
+            )
+
+    def _traits_row(self) -> dict[str, object]:
+        return self.traits._asdict() | {
+            "bug": self._bug,
+            "title": storable(self.traits.title),
+            "labels": labels_to_text(self.traits.labels),
+        }

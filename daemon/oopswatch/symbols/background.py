@@ -3,73 +3,63 @@
 import asyncio
 import threading
 from collections.abc import Sequence
-from contextlib import suppress
-
-import structlog
+from concurrent.futures import Future
+from typing import Protocol
 
 from oopswatch.kernel import Crash
 from oopswatch.symbols.rewrite import with_problems
 from oopswatch.symbols.symbols import Symbols
 
-MAX_DELAY_S = 4.0
+MAX_WAIT_S = 4.0
 """We promise that symbols delay no alert by more than 5 s."""
 
-MIN_WAIT_S = 0.25
-"""Even for a crash that is late already: enough for addresses that were looked up before."""
 
-MAX_THREADS = 64
-"""Look-ups that wait their turn or are stuck on a dead disk.."""
+class DebugPaths(Protocol):
+    """The settings that say where a console's debug information is."""
 
-log = structlog.get_logger()
+    @property
+    def vmlinux(self) -> str | None: ...
 
-_threads = threading.BoundedSemaphore(MAX_THREADS)
-_turn = threading.Lock()  # A tool may take gigabytes, and the next crash often needs its answer.
+    @property
+    def modules(self) -> Sequence[str]: ...
 
 
-async def annotate_in_time(
-    symbols: Symbols, crashes: Sequence[Crash], waited_s: float = 0.0
-) -> list[Crash]:
-    """The crashes, annotated as far as time allows. The oldest has waited `waited_s` already."""
-    loop, finished, given_up = asyncio.get_running_loop(), asyncio.Event(), threading.Event()
-    annotated: list[Crash] = []
+class Annotator:
+    """One look-up at a time: a tool may take gigabytes, and the next crash often needs its answer.
+
+    One that takes too long is left to finish, so that the bug's next crash has its lines at once.
+    """
+
+    def __init__(self, max_wait_s: float = MAX_WAIT_S) -> None:
+        self._max_wait_s = max_wait_s
+        self._turn = asyncio.Lock()
+
+    async def annotate(self, crash: Crash, paths: DebugPaths) -> Crash:
+        """The crash with its frames located, or saying why they are not."""
+        if not (paths.vmlinux or paths.modules):
+            return crash
+        try:
+            async with asyncio.timeout(self._max_wait_s):
+                await self._turn.acquire()
+                work = asyncio.ensure_future(
+                    _in_thread(Symbols(paths.vmlinux, paths.modules), crash)
+                )
+                work.add_done_callback(lambda _: self._turn.release())
+                return await asyncio.shield(work)
+        except TimeoutError:
+            return with_problems(crash, ["looking them up took too long"])
+
+
+async def _in_thread(symbols: Symbols, crash: Crash) -> Crash:
+    """Not in an executor, whose threads would hold up the daemon's exit."""
+    outcome: Future[Crash] = Future()
+    outcome.set_running_or_notify_cancel()
 
     def work() -> None:
         try:
-            for crash in crashes:
-                with _turn:
-                    if given_up.is_set():
-                        break
-                    annotated.append(_annotate(symbols, crash))
-        finally:
-            _threads.release()
-            with suppress(RuntimeError):  # The loop has closed.
-                loop.call_soon_threadsafe(finished.set)
+            outcome.set_result(symbols.annotate(crash))
+        except Exception as error:
+            outcome.set_exception(error)
 
-    try:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(max(MAX_DELAY_S - waited_s, MIN_WAIT_S)):
-                if crashes:
-                    await _start(threading.Thread(target=work, name="symbols", daemon=True))
-                    await finished.wait()
-    finally:
-        given_up.set()
-    done = annotated[:]
-    late = (
-        with_problems(crash, ["looking them up took too long"]) for crash in crashes[len(done) :]
-    )
-    return [*done, *late]
-
-
-async def _start(thread: threading.Thread) -> None:
-    """Not in an executor, whose threads would hold up the daemon's exit."""
-    while not _threads.acquire(blocking=False):  # noqa: ASYNC110 - threads release it
-        await asyncio.sleep(MIN_WAIT_S / 5)
-    thread.start()
-
-
-def _annotate(symbols: Symbols, crash: Crash) -> Crash:
-    try:
-        return symbols.annotate(crash)
-    except Exception:  # The crash matters more than its line numbers do.
-        log.exception("cannot look up symbols", console=crash.source)
-        return with_problems(crash, ["looking them up failed"])
+    threading.Thread(target=work, name="symbols", daemon=True).start()
+    return await asyncio.wrap_future(outcome)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property, lru_cache
 from itertools import chain
 from pathlib import Path
@@ -10,8 +10,6 @@ from pathlib import Path
 from oopswatch.symbols.binary import Address, read_binary
 from oopswatch.symbols.errors import SymbolsError
 from oopswatch.symbols.tools import Chain, locate
-
-PLACEHOLDER = "{kernel}"
 
 MAX_KERNELS = 4
 MAX_MODULES = 64
@@ -23,7 +21,8 @@ MAX_ADDRESSES = 10_000
 _LANDMARKS = {"start_kernel": "/init/main.c", "ret_from_fork": "/arch/"}
 """Functions whose place in the tree is known. Compiler and assembler may name it differently."""
 
-_SAFE_RELEASE = re.compile(r"\w[\w.+~-]{0,63}", re.ASCII)
+_PLACEHOLDER = re.compile(r"\{(\w+)\}")
+_SAFE_NAME = re.compile(r"\w[\w.+~-]{0,99}", re.ASCII)
 _MODULE_FILE = re.compile(r"(.+)\.ko(?:\.debug)?")
 
 
@@ -53,11 +52,21 @@ class DebugFile:
         return roots
 
 
-def expand(template: str, release: str | None) -> Path:
-    """The path that a setting stands for. The release is console text, and must stay one name."""
-    if PLACEHOLDER in template and not _SAFE_RELEASE.fullmatch(release or ""):
-        raise SymbolsError(f"the crash names no kernel release for {template}")
-    return Path(os.path.expanduser(template).replace(PLACEHOLDER, release or ""))  # noqa: PTH111
+def is_template(path: str) -> bool:
+    """Whether a setting means a path only once there is a crash."""
+    return _PLACEHOLDER.search(path) is not None
+
+
+def expand(template: str, values: Mapping[str, str | None]) -> Path:
+    """The path that a setting stands for. A value may be console text, and must stay one name."""
+
+    def value_of(placeholder: re.Match[str]) -> str:
+        value = values.get(placeholder[1]) or ""
+        if not _SAFE_NAME.fullmatch(value):
+            raise SymbolsError(f"the crash has no usable {placeholder[0]} for {template}")
+        return value
+
+    return Path(_PLACEHOLDER.sub(value_of, os.path.expanduser(template)))  # noqa: PTH111 - Path's may raise
 
 
 def open_kernel(path: Path) -> DebugFile:

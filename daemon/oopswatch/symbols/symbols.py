@@ -3,7 +3,7 @@
 import os
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 
@@ -19,7 +19,7 @@ RELIST_S = 10
 
 
 class Symbols:
-    """A vmlinux, and modules or folders of them. `{kernel}` in a path is the crash's release."""
+    """A vmlinux, and modules or folders of them. A path may hold `{kernel}` or a `{label}`."""
 
     def __init__(
         self, vmlinux: str | Path | None = None, modules: Sequence[str | Path] = ()
@@ -30,11 +30,11 @@ class Symbols:
     def check(self) -> None:
         """Raise SymbolsError for what can be seen to be wrong before any crash."""
         choose_tool(for_module=False)
-        if self._vmlinux and files.PLACEHOLDER not in self._vmlinux:
-            self._open(None, None)
+        if self._vmlinux and not files.is_template(self._vmlinux):
+            self._open(None, {})
         for template in self._modules:
-            if files.PLACEHOLDER not in template:
-                _check_modules(files.expand(template, None))
+            if not files.is_template(template):
+                _check_modules(files.expand(template, {}))
 
     def annotate(self, crash: Crash) -> Crash:
         """The crash with its frames located. Why a file was not used goes into its `problems`."""
@@ -46,7 +46,7 @@ class Symbols:
         roots: set[str] = set()
         for module, frames in by_module.items():
             try:
-                if file := self._open(module, crash.kernel):
+                if file := self._open(module, {**crash.labels, "kernel": crash.kernel}):
                     chains |= _locate(file, crash, frames)
                     roots |= file.source_roots
             except SymbolsError as error:
@@ -54,15 +54,15 @@ class Symbols:
         chains = {frame: _in_tree(roots, chain) for frame, chain in chains.items()}
         return rewrite.with_problems(rewrite.with_locations(crash, chains), problems)
 
-    def _open(self, module: str | None, release: str | None) -> DebugFile | None:
+    def _open(self, module: str | None, values: Mapping[str, str | None]) -> DebugFile | None:
         """A module's file, or the kernel's; None if it is not among those given."""
         if module is not None:
-            places = tuple(files.expand(template, release) for template in self._modules)
+            places = tuple(files.expand(template, values) for template in self._modules)
             path = _list_modules(places, time.monotonic() // RELIST_S).get(module)
             return files.open_module(path) if path else None
         if self._vmlinux is None:
             return None
-        kernel = files.open_kernel(files.expand(self._vmlinux, release))
+        kernel = files.open_kernel(files.expand(self._vmlinux, values))
         if kernel.binary.is_module:
             raise SymbolsError(f"{kernel.binary.path} is a module, not a vmlinux")
         return kernel

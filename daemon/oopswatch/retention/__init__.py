@@ -1,0 +1,1 @@
+"""Keeps the state folder bounded. Counts are kept for good, and nothing here changes one."""

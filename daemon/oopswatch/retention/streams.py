@@ -1,0 +1,111 @@
+"""Prunes what consoles leave behind: spools on the disk, and cursors in the store."""
+
+import asyncio
+import json
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from oopswatch.store import Cursor, Store, cursors, pruning
+from oopswatch.store.spool import spool_folder
+
+WhileClosed = Callable[[str], AbstractAsyncContextManager[bool]]
+"""Yields whether the console at an address is out of use, and keeps it so during the block."""
+
+
+class _Segment(NamedTuple):
+    written_at: float
+    path: Path
+    size: int
+    address: str | None
+    """None for a spool that no cursor leads to."""
+    is_spent: bool
+    """Parsed for good, and no longer written to."""
+
+
+class Pruned(NamedTuple):
+    """The outcome of pruning spools."""
+
+    segments: int
+    bytes_left: int
+
+
+async def prune_spools(
+    store: Store, root: Path, while_closed: WhileClosed, written_before: float, max_bytes: int
+) -> Pruned:
+    """Delete segments, the oldest first. A console in use keeps what it has yet to parse."""
+    segments = await asyncio.to_thread(_list_segments, root, await store.cursors())
+    deleted, total = 0, sum(segment.size for segment in segments)
+    for segment in segments:
+        is_old = segment.written_at < written_before
+        if not is_old and total <= max_bytes:
+            break
+        if await _delete_if_unused(segment, while_closed, is_old=is_old):
+            deleted, total = deleted + 1, total - segment.size
+    return Pruned(deleted, total)
+
+
+async def prune_cursors(
+    store: Store, root: Path, while_closed: WhileClosed, saved_before: float
+) -> int:
+    """Forget consoles that are long gone, where that cannot make anything be read twice."""
+    deleted = 0
+    for stream in await store.read(pruning.idle_streams, saved_before):
+        purpose, _, address = stream.partition(" ")
+        async with while_closed(address) as is_closed:
+            cursor = await store.read(cursors.load, stream) if is_closed else None
+            if cursor and await asyncio.to_thread(_leads_nowhere, root, purpose, address, cursor):
+                deleted += await store.write(pruning.delete_cursor, stream, saved_before)
+    return deleted
+
+
+async def _delete_if_unused(segment: _Segment, while_closed: WhileClosed, *, is_old: bool) -> bool:
+    if segment.address is None or segment.is_spent:
+        # A recent spool with no cursor belongs to a console whose first cursor is on its way.
+        claim: AbstractAsyncContextManager[bool] = nullcontext(segment.is_spent or is_old)
+    else:
+        claim = while_closed(segment.address)
+    async with claim as is_unused:
+        if is_unused:
+            await asyncio.to_thread(_delete, segment.path)
+    return is_unused
+
+
+def _delete(segment: Path) -> None:
+    segment.unlink(missing_ok=True)
+    with suppress(OSError):  # It has other segments.
+        segment.parent.rmdir()
+
+
+def _list_segments(root: Path, saved: Mapping[str, Cursor]) -> list[_Segment]:
+    owners: dict[Path, tuple[str | None, int]] = {}
+    for stream, cursor in saved.items():
+        purpose, _, address = stream.partition(" ")
+        if purpose == "spool":
+            owners[spool_folder(root, address)] = address, cursor.offset
+    return sorted(
+        segment
+        for folder in root.glob("*")
+        for segment in _segments_in(folder, *owners.get(folder, (None, 0)))
+    )
+
+
+def _segments_in(folder: Path, address: str | None, parsed_to: int) -> Iterator[_Segment]:
+    paths = sorted(folder.glob("[0-9]" * 20 + ".log"))
+    for path in paths:
+        with suppress(FileNotFoundError):  # The spool drops segments too.
+            stat = path.stat()
+            is_spent = path != paths[-1] and int(path.stem) + stat.st_size <= parsed_to
+            yield _Segment(stat.st_mtime, path, stat.st_size, address, is_spent)
+
+
+def _leads_nowhere(root: Path, purpose: str, address: str, cursor: Cursor) -> bool:
+    """Whether the bytes that a cursor is a place in are gone."""
+    if purpose == "direct":
+        return address.startswith("/") and not os.path.lexists(address)
+    if purpose == "spool":  # One with a bookmark is also a place in a journal, say.
+        has_bookmark = json.loads(cursor.position or "{}").get("bookmark") is not None
+        return not has_bookmark and not spool_folder(root, address).exists()
+    return False

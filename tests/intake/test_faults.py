@@ -158,7 +158,7 @@ async def test_a_crash_that_the_store_refuses_blocks_no_other(rig, log):
     await rig.start(log)
     commit = rig.store.commit
 
-    async def picky(stream, cursor, crashes):
+    async def picky(stream, cursor, crashes, machine):
         if any(crash.function == "refused" for crash in crashes):
             raise StoreError("no")
         return await commit(stream, cursor, crashes)

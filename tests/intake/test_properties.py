@@ -12,12 +12,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from prometheus_client import CollectorRegistry
 
-from oopswatch.intake.committer import Backlog
+from oopswatch.intake.committer import Outlet
 from oopswatch.intake.metrics import IntakeMetrics
 from oopswatch.intake.pipeline import Pipeline
 from oopswatch.intake.status import Health
 from oopswatch.intake.streams import SpooledStream
 from oopswatch.kernel import parse
+from oopswatch.sources.settings import SourceSettings
 from oopswatch.store import Store
 from oopswatch.store.spool import Spools
 from tests.support.intake import append, intake_rig, skip_time
@@ -64,8 +65,9 @@ class Lab:
         return essence(each for each in self.stored.values() if each.source == name)
 
     async def _start(self, name):
-        health = Health(name, name, {}, self.metrics, discovered=False)
-        self.pipeline = Pipeline(self.store, name, await self.store.cursor(name), health, Backlog())
+        health = Health(name, name, {}, SourceSettings(source="-"), self.metrics, discovered=False)
+        saved = await self.store.cursor(name)
+        self.pipeline = Pipeline(Outlet(self.store), name, saved, health, report_reboots=False)
         self.spool = await self.spools.open(name, pytest.fail)
         self.stream = SpooledStream(self.pipeline, self.spool, health)
 

@@ -5,8 +5,11 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import structlog
+
 from oopswatch.intake.status import Health
 from oopswatch.kernel import Crash
+from oopswatch.sources.settings import SourceSettings
 from oopswatch.sources.supervisor import Backoff
 from oopswatch.store import Cursor, Store, StoreError
 
@@ -21,32 +24,39 @@ MAX_TOTAL_WAITING = 2000
 MAX_REFUSALS = 3
 """A store that works, yet turns a commit down this often, has a quarrel with one of its crashes."""
 
+ENRICH_S = 4.5
+"""Symbols may delay an alert by 5 s at most."""
+
+Enrich = Callable[[Crash, SourceSettings], Awaitable[Crash]]
+"""Adds to a crash what its text does not say, such as source lines."""
+
+log = structlog.get_logger()
+
 
 @dataclass(slots=True)
-class Backlog:
-    """The crashes that all streams together have waiting."""
+class Outlet:
+    """Where the crashes of all streams go."""
 
-    count: int = 0
+    store: Store
+    enrich: Enrich | None = None
+    waiting: int = 0
+    """How many they hold between them."""
 
 
 class _Waiting(NamedTuple):
     crash: Crash
     read_at: float
     """When its last line was read."""
+    told_at: float
 
 
 class Committer:
     """Has at most one commit under way. What turns up meanwhile goes into the next."""
 
     def __init__(
-        self,
-        store: Store,
-        stream: str,
-        health: Health,
-        backlog: Backlog,
-        cursor: Callable[[], Cursor | None],
+        self, outlet: Outlet, stream: str, health: Health, cursor: Callable[[], Cursor | None]
     ) -> None:
-        self._store, self._stream, self._health, self._backlog = store, stream, health, backlog
+        self._outlet, self._store, self._stream, self._health = outlet, outlet.store, stream, health
         self._cursor = cursor
         self._waiting: dict[str | None, _Waiting] = {}
         self._held = 0
@@ -61,7 +71,7 @@ class Committer:
     @property
     def is_full(self) -> bool:
         """Whether to stop parsing for now."""
-        return self._held >= (1 if self._backlog.count >= MAX_TOTAL_WAITING else MAX_WAITING)
+        return self._held >= (1 if self._outlet.waiting >= MAX_TOTAL_WAITING else MAX_WAITING)
 
     async def wait_for_room(self) -> None:
         """Return once parsing may go on."""
@@ -72,10 +82,10 @@ class Committer:
     def add(self, crash: Crash, read_at: float) -> None:
         """Commit a crash as soon as possible. It replaces an earlier revision that still waits."""
         if earlier := self._waiting.get(crash.id):
-            read_at = earlier.read_at
+            self._waiting[crash.id] = earlier._replace(crash=crash)
         else:
             self._hold(1)
-        self._waiting[crash.id] = _Waiting(crash, read_at)
+            self._waiting[crash.id] = _Waiting(crash, read_at, asyncio.get_running_loop().time())
         self.save_now()
 
     def save_later(self) -> None:
@@ -107,7 +117,7 @@ class Committer:
 
     def _hold(self, count: int) -> None:
         self._held += count
-        self._backlog.count += count
+        self._outlet.waiting += count
 
     async def _commit_while_due(self) -> None:
         while self._due:
@@ -116,25 +126,44 @@ class Committer:
             self._waiting, self._due = {}, False
             if self.before_commit:
                 await self.before_commit()
+            if batch and self._outlet.enrich:
+                batch = await self._enriched(batch, self._outlet.enrich)
             if not await self._commit(cursor, batch):
                 await self._commit_singly(cursor, batch)
             self._hold(-len(batch))
             self._progress.set()
 
+    async def _enriched(self, batch: list[_Waiting], enrich: Enrich) -> list[_Waiting]:
+        """A crash that cannot be enriched in time is stored as it is."""
+
+        async def attempt(waiting: _Waiting) -> _Waiting:
+            try:
+                async with asyncio.timeout_at(waiting.told_at + ENRICH_S):
+                    crash = await enrich(waiting.crash, self._health.settings)
+            except TimeoutError:
+                return waiting
+            except Exception:
+                log.exception("cannot enrich a crash", source=self._health.name)
+                return waiting
+            return waiting._replace(crash=crash)
+
+        return await asyncio.gather(*map(attempt, batch))
+
     async def _commit(self, cursor: Cursor | None, batch: list[_Waiting]) -> bool:
         """Wait out any outage. False if the store works and will not take this."""
         crashes, backoff, refusals = [each.crash for each in batch], Backoff(), 0
+        machine = self._health.machine
         while refusals < MAX_REFUSALS:
             try:
-                sightings = await self._store.commit(self._stream, cursor, crashes)
+                sightings = await self._store.commit(self._stream, cursor, crashes, machine)
             except StoreError:
                 refusals = 0 if self._store.problems() else refusals + 1
                 await asyncio.sleep(backoff.next_s())
                 continue
             now = asyncio.get_running_loop().time()
-            for sighting, (_, read_at) in zip(sightings, batch, strict=True):
+            for sighting, waiting in zip(sightings, batch, strict=True):
                 if sighting.counted:
-                    self._health.metrics.detection_latency.observe(now - read_at)
+                    self._health.metrics.detection_latency.observe(now - waiting.read_at)
             return True
         return False
 

@@ -8,26 +8,32 @@ from dataclasses import dataclass, field
 from functools import partial
 from weakref import WeakValueDictionary
 
-from oopswatch.intake.committer import Backlog, Committer
+import structlog
+
+from oopswatch.intake.committer import Committer, Outlet
 from oopswatch.intake.metrics import IntakeMetrics
 from oopswatch.intake.pipeline import Pipeline
+from oopswatch.intake.silence import watch_for_silence
 from oopswatch.intake.status import Health
-from oopswatch.intake.streams import DirectStream, SpooledStream
+from oopswatch.intake.streams import DirectStream, ResumedStream, SpooledStream
 from oopswatch.sources.base import LostBytes, LostRecords, SourceError, State
+from oopswatch.sources.settings import SourceSettings
+from oopswatch.sources.share import Share
 from oopswatch.sources.watcher import Watcher
-from oopswatch.store import Cursor, Store, StoreError
+from oopswatch.store import Cursor, StoreError
 from oopswatch.store.spool import Spool, Spools
+
+log = structlog.get_logger()
 
 
 @dataclass(slots=True)
 class Shared:
     """What all consoles have in common."""
 
-    store: Store
+    outlet: Outlet
     spools: Spools
     metrics: IntakeMetrics
     watcher: Watcher = field(default_factory=Watcher)
-    backlog: Backlog = field(default_factory=Backlog)
     consoles: dict[str, "OpenConsole"] = field(default_factory=dict)
     claims: WeakValueDictionary[str, asyncio.Lock] = field(default_factory=WeakValueDictionary)
     stopping: bool = False
@@ -39,14 +45,16 @@ async def open_console(
     address: str,
     name: str,
     labels: Mapping[str, str],
+    settings: SourceSettings,
     *,
     discovered: bool,
     skip_history: bool,
 ) -> AsyncIterator["OpenConsole"]:
     """A console, listed while in use. Where two sources lead to one address, the second waits."""
-    address = _storable(address)
+    address, name = _storable(address), _storable(name)
+    labels = {key: _storable(value) for key, value in labels.items()}
     async with shared.claims.setdefault(address, asyncio.Lock()):
-        health = Health(_storable(name), address, labels, shared.metrics, discovered=discovered)
+        health = Health(name, address, labels, settings, shared.metrics, discovered=discovered)
         console = shared.consoles[address] = OpenConsole(shared, health, skip_history)
         try:
             yield console
@@ -66,12 +74,19 @@ class OpenConsole:
         self._shared, self.health = shared, health
         self.name, self.discovered = health.name, health.discovered
         self.skip_history, self.watcher = skip_history, shared.watcher
+        self.settings = health.settings
+        self.share: Share | None = None
         self._committers: list[Committer] = []
+        self._helpers: list[asyncio.Task[None]] = []
         self._spool: Spool | None = None
         self._live: SpooledStream | None = None
+        self._bookmarked: ResumedStream | None = None
         self._replayable: DirectStream | None = None
         self._note: str | None = None
         self._note_committer: Committer | None = None
+
+    def identify(self, host: str) -> None:
+        self.health.host = _storable(host)
 
     def set_state(self, state: State, reason: str | None = None) -> None:
         self.health.set_state(state, reason and _storable(reason))
@@ -82,17 +97,31 @@ class OpenConsole:
     def lost_records(self, reason: LostRecords, count: int = 1) -> None:
         self.health.lost_records(reason, count)
 
-    async def live(self) -> SpooledStream:
+    async def live(self, *, report_reboots: bool = False) -> SpooledStream:
         if self._live is None:
-            pipeline = await self._pipeline("spool")
-            on_loss = partial(self.health.lost_bytes, "spool_write")
-            self._spool = await self._shared.spools.open(self.health.address, on_loss)
-            self._live = SpooledStream(pipeline, self._spool, self.health)
+            pipeline = await self._pipeline("spool", report_reboots)
+            spool = await self._open_spool()
+            if path := self.settings.share_path(self.health.labels):
+                self.share, self.health.shared_at = Share(path), str(path)
+                self._helpers.append(asyncio.create_task(self.share.serve()))
+            self._live = SpooledStream(pipeline, spool, self.health, self.share)
         return self._live
+
+    async def bookmarked(self, *, report_reboots: bool = False) -> ResumedStream:
+        if self._bookmarked is None:
+            pipeline = await self._pipeline("spool", report_reboots)
+            spool = await self._open_spool()
+            self._bookmarked = await ResumedStream.open(pipeline, spool, self.health)
+            self._live = self._bookmarked.spooled
+        await self._bookmarked.spooled.drain()
+        return self._bookmarked
 
     async def replayable(self) -> DirectStream:
         if self._replayable is None:
-            self._replayable = DirectStream(await self._pipeline("direct"), self.health)
+            pipeline = await self._pipeline("direct", report_reboots=False)
+            self._replayable = DirectStream(pipeline, self.health)
+            if self.settings.share:
+                log.warning("a file is not shared; anyone can read it as it is", source=self.name)
         return self._replayable
 
     async def recall(self) -> str | None:
@@ -103,10 +132,9 @@ class OpenConsole:
     def remember(self, note: str) -> None:
         if self._note_committer is None:
             self._note_committer = Committer(
-                self._shared.store,
+                self._shared.outlet,
                 self._key("note"),
                 self.health,
-                self._shared.backlog,
                 lambda: Cursor(position=self._note or ""),
             )
             self._committers.append(self._note_committer)
@@ -119,8 +147,7 @@ class OpenConsole:
         if await self._load("started"):
             self.skip_history = False
             return
-        shared = self._shared
-        marker = Committer(shared.store, self._key("started"), self.health, shared.backlog, Cursor)
+        marker = Committer(self._shared.outlet, self._key("started"), self.health, Cursor)
         self._committers.append(marker)
         marker.save_now()
 
@@ -138,6 +165,7 @@ class OpenConsole:
             address,
             name,
             {**self.health.labels, **(labels or {})},
+            self.settings,
             discovered=True,
             skip_history=self.skip_history and preexisting,
         ) as console:
@@ -145,6 +173,8 @@ class OpenConsole:
 
     async def finish(self) -> None:
         """Store all there is. When the daemon stops, an open report is left for the next run."""
+        for helper in self._helpers:
+            helper.cancel()
         if self._live and self._spool:
             if not self._shared.stopping:
                 self._live.end_input()
@@ -156,6 +186,8 @@ class OpenConsole:
 
     def abandon(self) -> None:
         """Let go of everything, stored or not."""
+        for helper in self._helpers:
+            helper.cancel()
         if self._live:
             self._live.stop()
         for committer in self._committers:
@@ -167,14 +199,25 @@ class OpenConsole:
 
     async def _load(self, purpose: str) -> Cursor | None:
         try:
-            return await self._shared.store.cursor(self._key(purpose))
+            return await self._shared.outlet.store.cursor(self._key(purpose))
         except StoreError as error:
             raise SourceError(str(error)) from error
 
-    async def _pipeline(self, purpose: str) -> Pipeline:
-        shared, saved = self._shared, await self._load(purpose)
-        pipeline = Pipeline(shared.store, self._key(purpose), saved, self.health, shared.backlog)
+    async def _open_spool(self) -> Spool:
+        on_loss = partial(self.health.lost_bytes, "spool_write")
+        self._spool = await self._shared.spools.open(self.health.address, on_loss)
+        return self._spool
+
+    async def _pipeline(self, purpose: str, report_reboots: bool) -> Pipeline:
+        settings, health, saved = self.settings, self.health, await self._load(purpose)
+        if settings.report_reboots is not None:
+            report_reboots = settings.report_reboots
+        pipeline = Pipeline(
+            self._shared.outlet, self._key(purpose), saved, health, report_reboots=report_reboots
+        )
         self._committers.append(pipeline.committer)
+        if limit_s := settings.expect_output_every:
+            self._helpers.append(asyncio.create_task(watch_for_silence(pipeline, health, limit_s)))
         return pipeline
 
 

@@ -1,13 +1,15 @@
 """The set of running sources."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import NamedTuple, Self
 
 import structlog
 from prometheus_client import CollectorRegistry
 
+from oopswatch.intake.committer import Enrich, Outlet
 from oopswatch.intake.console import OpenConsole, Shared, open_console
 from oopswatch.intake.metrics import IntakeMetrics
 from oopswatch.intake.settings import SpoolSettings
@@ -39,9 +41,10 @@ class Intake:
         spool_folder: Path,
         registry: CollectorRegistry,
         spool: SpoolSettings | None = None,
+        enrich: Enrich | None = None,
     ) -> None:
         spools = Spools(spool_folder, (spool or SpoolSettings()).max_bytes_per_console)
-        self._shared = Shared(store, spools, IntakeMetrics(registry))
+        self._shared = Shared(Outlet(store, enrich), spools, IntakeMetrics(registry))
         self._running: dict[str, _Running] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         """Those of the running sources, and of removed ones that are still saving."""
@@ -95,15 +98,47 @@ class Intake:
         """Every source, and every console that one has found."""
         return [console.health.status() for console in list(self._shared.consoles.values())]
 
+    def recent_output(self, source: str) -> bytes:
+        """The latest few screens of the console whose status has this `source`."""
+        console = self._shared.consoles.get(source)
+        return console.health.recent_output if console else b""
+
+    @asynccontextmanager
+    async def while_closed(self, address: str) -> AsyncIterator[bool]:
+        """Yields whether a console is out of use. If so, it stays so until the block ends."""
+        claim = self._shared.claims.setdefault(address, asyncio.Lock())
+        if claim.locked():
+            yield False
+            return
+        async with claim:
+            yield True
+
+    async def probe(self) -> None:
+        """Return once the threads that read files and write spools have shown that they move.
+
+        Raises `RuntimeError` if only a restart would help. A source that is down is no such case.
+        """
+        await self._shared.spools.probe()
+        await asyncio.to_thread(lambda: None)
+        if failures := self._failures():
+            raise RuntimeError(failures[0])
+
     def problems(self) -> list[str]:
         """What is wrong, for the health check."""
         down = [f"{each.name}: {each.reason}" for each in self.consoles() if each.state == "down"]
-        failed = [
+        unshared = [
+            f"{each.name}: {each.share.problem}"
+            for each in self._shared.consoles.values()
+            if each.share and each.share.problem
+        ]
+        return [*down, *unshared, *self._failures(), *filter(None, [self._shared.spools.problem])]
+
+    def _failures(self) -> list[str]:
+        return [
             f"intake stopped working: {task.exception()!r}"
             for task in (*self._helpers, *(each.task for each in self._running.values()))
             if task.done() and not task.cancelled() and task.exception()
         ]
-        return [*down, *failed, *filter(None, [self._shared.spools.problem])]
 
     async def _run(self, settings: SourceSettings, source: Source) -> None:
         async with open_console(
@@ -111,6 +146,7 @@ class Intake:
             source.address,
             settings.name or settings.source,
             settings.labels,
+            settings,
             discovered=False,
             skip_history=not settings.from_start,
         ) as console:

@@ -2,35 +2,55 @@
 
 import asyncio
 import json
+import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import structlog
 
-from oopswatch.intake.committer import Backlog, Committer
+from oopswatch.intake.committer import Committer, Outlet
 from oopswatch.intake.status import Health
 from oopswatch.kernel import Checkpoint, Crash, LiveParser, excerpt_of, with_excerpt
-from oopswatch.store import Cursor, Store
+from oopswatch.store import Cursor
 from oopswatch.store.codec import to_rfc3339
 
 SLICE_BYTES = 16 * 1024
 TURN_S = 0.01
 """A stream with much to parse takes it in slices, and lets the others in this often."""
 
+LAST_WORDS_BYTES = 2048
+"""What a kernel may still print after its panic was told. The silence that follows is no news."""
+
 log = structlog.get_logger()
+
+
+class Origin(NamedTuple):
+    """What a source knows of its input, for crashes whose text does not say."""
+
+    boot_id: str | None = None
+    written_at: float | None = None
 
 
 class Pipeline:
     """Parses bytes in stream order, gives crashes their identity, and has them committed."""
 
     def __init__(
-        self, store: Store, stream: str, saved: Cursor | None, health: Health, backlog: Backlog
+        self,
+        outlet: Outlet,
+        stream: str,
+        saved: Cursor | None,
+        health: Health,
+        *,
+        report_reboots: bool,
     ) -> None:
-        self._store, self._stream, self._health = store, stream, health
+        self._store, self._stream, self._health = outlet.store, stream, health
+        self._report_reboots = report_reboots
         self._loop = asyncio.get_running_loop()
-        self.committer = Committer(store, stream, health, backlog, self._cursor)
+        self.committer = Committer(outlet, stream, health, self._cursor)
         cursor = saved or Cursor()
         position = json.loads(cursor.position or "{}")
         self._generation = cursor.generation
@@ -38,6 +58,8 @@ class Pipeline:
         self.bookmark_at: Callable[[int], str | None] = lambda offset: self.saved_bookmark
         self.reached: int = position.get("reached", cursor.offset)
         """How far an earlier run had parsed. Every crash found before there was stored."""
+        self.origin = Origin(*position.get("origin", ()))
+        self._panicked_at: int | None = position.get("panicked_at")
         self._parser_failed = False
         self.fed_at = self._last_line_at = self._loop.time()
         self._start_parser(Checkpoint(cursor.offset, cursor.memory))
@@ -52,6 +74,7 @@ class Pipeline:
         now, deadline = self._loop.time(), self.deadline
         self.offset += len(data)
         self.fed_at = now
+        self._health.keep_recent(data)
         crashes = self._guarded(lambda: self._parser.feed(data, now), len(data))
         if deadline is None or self.deadline != deadline:
             self._last_line_at = now
@@ -73,6 +96,15 @@ class Pipeline:
         if self.deadline is not None and now >= self.deadline:
             self._tell(self._guarded(lambda: self._parser.tick(now)))
 
+    def tell_silence(self, seconds: float) -> None:
+        """Report that the console has printed nothing for this long, unless a panic said why."""
+        self._tell(self._guarded(lambda: self._parser.tick(math.inf)))
+        if self._panicked_at is None or self.offset - self._panicked_at > LAST_WORDS_BYTES:
+            for crash in self._guarded(lambda: [self._parser.report_silence(seconds)]):
+                # Ids of their own, as the next crash may begin at this very offset.
+                silence = replace(crash, offset=self.offset)
+                self._commit(silence, f"silence {self._stream}", self._loop.time())
+
     def end_input(self, resume_at: int | None = None) -> None:
         """Tell what is open, and take the bytes from here, or from `resume_at`, as a new input."""
         if resume_at is None and self.offset == self._start.offset:
@@ -85,14 +117,15 @@ class Pipeline:
         """End the input, and count from `offset` with ids that were never used."""
         self.end_input(resume_at=offset)
         self._generation += 1
-        self.reached = offset
+        self.reached, self._panicked_at = offset, None
 
     def _start_parser(self, start: Checkpoint) -> None:
         self._start, self.offset = start, start.offset
+        new_parser = partial(LiveParser, self._health.name, report_reboots=self._report_reboots)
         try:
-            self._parser = LiveParser(self._health.name, start)
+            self._parser = new_parser(start)
         except Exception:  # What another release remembered is dispensable.
-            self._parser = LiveParser(self._health.name, Checkpoint(start.offset))
+            self._parser = new_parser(Checkpoint(start.offset))
 
     def _guarded(self, step: Callable[[], list[Crash]], size: int = 0) -> list[Crash]:
         """A parser that raises costs the bytes it was given, and nothing more."""
@@ -114,13 +147,20 @@ class Pipeline:
 
     def _tell(self, crashes: list[Crash]) -> None:
         for crash in crashes:
-            identified = replace(
-                with_excerpt(crash, excerpt_of(crash)),
-                id=self._store.crash_id(self._stream, self._generation, crash.offset),
-                time=crash.time or to_rfc3339(time.time()),
-                labels=dict(self._health.labels),
-            )
-            self.committer.add(identified, self._last_line_at)
+            if crash.panicked:
+                self._panicked_at = self.offset
+            self._commit(crash, self._stream, self._last_line_at)
+
+    def _commit(self, crash: Crash, id_space: str, read_at: float) -> None:
+        identified = replace(
+            with_excerpt(crash, excerpt_of(crash)),
+            id=self._store.crash_id(id_space, self._generation, crash.offset),
+            time=crash.time or to_rfc3339(self.origin.written_at or time.time()),
+            boot_id=crash.boot_id or self.origin.boot_id,
+            host=crash.host or self._health.host,
+            labels=dict(self._health.labels),
+        )
+        self.committer.add(identified, read_at)
 
     def _cursor(self) -> Cursor | None:
         try:
@@ -129,5 +169,10 @@ class Pipeline:
         except Exception:  # The crashes matter more than the cursor does.
             log.exception("cannot work out the cursor", source=self._health.name)
             return None
-        position = {"bookmark": bookmark, "reached": max(self.reached, self.offset)}
+        position = {
+            "bookmark": bookmark,
+            "reached": max(self.reached, self.offset),
+            "origin": self.origin,
+            "panicked_at": self._panicked_at,
+        }
         return Cursor(self._generation, offset, memory, json.dumps(position))

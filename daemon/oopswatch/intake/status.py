@@ -10,9 +10,13 @@ import structlog
 
 from oopswatch.intake.metrics import IntakeMetrics
 from oopswatch.sources.base import LostBytes, LostRecords, State
+from oopswatch.sources.settings import SourceSettings
 
 LOSS_LOG_S = 10.0
 """A loss is logged at once. More of the same are summed up this often, not to flood the log."""
+
+RECENT_BYTES = 16 * 1024
+"""A few screens of each console's output are kept in memory, for people to look at."""
 
 _LOG_LEVELS: dict[State, str] = {"up": "info", "down": "warning", "ended": "info"}
 
@@ -34,22 +38,35 @@ class ConsoleStatus:
     last_output: float | None
     bytes_read: int
     losses: Mapping[str, int]
+    host: str | None = None
+    machine: str | None = None
+    shared_at: str | None = None
+    silent: bool = False
+    """Whether it is up, but has printed nothing for longer than `expect_output_every`."""
 
 
 class Health:
-    """Keeps one console's status."""
+    """Keeps what is known of one console."""
 
     def __init__(
         self,
         name: str,
         address: str,
         labels: Mapping[str, str],
+        settings: SourceSettings,
         metrics: IntakeMetrics,
         *,
         discovered: bool,
     ) -> None:
         self.name, self.address, self.labels, self.metrics = name, address, labels, metrics
-        self.discovered = discovered
+        self.settings, self.discovered = settings, discovered
+        self.host: str | None = None
+        self.shared_at: str | None = None
+        self.silent = False
+        self.quiet_since: float | None = None
+        """The event loop's time of the last output, or of coming up. None unless it is up."""
+        self._loop = asyncio.get_running_loop()
+        self._recent = bytearray()
         self._state: State = "starting"
         self._reason: str | None = None
         self._since = time.time()
@@ -59,6 +76,16 @@ class Health:
         self._unlogged: dict[str, int] = {}
         self._log_limit = _LogLimit()
         metrics.sources.labels(self._state).inc()
+
+    @property
+    def machine(self) -> str | None:
+        """Consoles with the same one have a crash that they share counted once."""
+        return self.settings.machine_of(self.host, self.labels)
+
+    @property
+    def recent_output(self) -> bytes:
+        """The latest bytes that were parsed."""
+        return bytes(self._recent)
 
     def close(self) -> None:
         """Take the console out of the metrics."""
@@ -77,6 +104,10 @@ class Health:
             last_output=self._last_output,
             bytes_read=self._bytes_read,
             losses=dict(self._losses),
+            host=self.host,
+            machine=self.machine,
+            shared_at=self.shared_at,
+            silent=self.silent,
         )
 
     def set_state(self, state: State, reason: str | None = None) -> None:
@@ -87,6 +118,7 @@ class Health:
             self.metrics.sources.labels(self._state).dec()
             self.metrics.sources.labels(state).inc()
             self._since = time.time()
+            self.silent, self.quiet_since = False, self._loop.time() if state == "up" else None
         self._state, self._reason = state, reason
         quiet = self.discovered and state != "down"
         level = "debug" if quiet or not self._log_limit.allows() else _LOG_LEVELS.get(state, "info")
@@ -98,6 +130,13 @@ class Health:
         self._last_output = time.time()
         self._bytes_read += count
         self.metrics.read_bytes.inc(count)
+        if self.quiet_since is not None:
+            self.silent, self.quiet_since = False, self._loop.time()
+
+    def keep_recent(self, data: bytes) -> None:
+        """Add to `recent_output`."""
+        self._recent += data[-RECENT_BYTES:]
+        del self._recent[:-RECENT_BYTES]
 
     def lost_bytes(self, reason: LostBytes, count: int) -> None:
         """Count and log a loss."""
@@ -120,7 +159,7 @@ class Health:
         if count := self._unlogged.pop(reason):
             log.warning("console output lost", source=self.name, reason=reason, **{unit: count})
             self._unlogged[reason] = 0
-            asyncio.get_running_loop().call_later(LOSS_LOG_S, self._log_loss, reason, unit)
+            self._loop.call_later(LOSS_LOG_S, self._log_loss, reason, unit)
 
 
 class _LogLimit:

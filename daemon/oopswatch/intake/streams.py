@@ -1,11 +1,14 @@
-"""The two ways in which bytes reach a pipeline: through a spool, or straight from the source."""
+"""The ways in which bytes reach a pipeline: through a spool, or straight from the source."""
 
 import asyncio
+import json
 from collections import deque
 from collections.abc import Callable
+from typing import NamedTuple, Self
 
-from oopswatch.intake.pipeline import Pipeline
+from oopswatch.intake.pipeline import Origin, Pipeline
 from oopswatch.intake.status import Health
+from oopswatch.sources.share import Share
 from oopswatch.store.spool import Spool
 
 CATCH_UP_BYTES = 256 * 1024
@@ -22,10 +25,12 @@ class SpooledStream:
     It is behind after a restart and while the store is slow, and then catches up from the spool.
     """
 
-    def __init__(self, pipeline: Pipeline, spool: Spool, health: Health) -> None:
-        self._pipeline, self._spool, self._health = pipeline, spool, health
+    def __init__(
+        self, pipeline: Pipeline, spool: Spool, health: Health, share: Share | None = None
+    ) -> None:
+        self._pipeline, self._spool, self._health, self._share = pipeline, spool, health, share
         self._loop = asyncio.get_running_loop()
-        self._has_unread: Callable[[], bool] = lambda: False
+        self._has_unread: Callable[[], bool] | None = lambda: False
         self._timer: asyncio.TimerHandle | None = None
         self._catching_up: asyncio.Task[None] | None = None
         self._input_ends: deque[int] = deque()
@@ -44,19 +49,34 @@ class SpooledStream:
             and self._loop.time() - self._pipeline.fed_at < STALLED_S
         )
 
-    def connect(self, has_unread: Callable[[], bool]) -> None:
+    def connect(self, has_unread: Callable[[], bool] | None) -> None:
+        """With None, there is no telling, and so the passing of time is not taken for silence."""
         self._has_unread = has_unread
+        self._set_timer()
 
     def feed(self, data: bytes) -> None:
         if not data:
             return
         self._health.count_read(len(data))
         self._spool.append(data)
+        if self._share:
+            self._share.show(data)
         if self._catching_up or self._pipeline.committer.is_full:
             self._fall_behind()
         else:
             self._pipeline.feed(data)
             self._set_timer()
+
+    async def feed_and_wait(self, data: bytes) -> None:
+        """`feed` for a writer that can wait, with any amount, once the parser has caught up."""
+        self._health.count_read(len(data))
+        self._spool.append(data)
+        try:
+            await self._pipeline.feed_in_turns(data)
+        except asyncio.CancelledError:
+            self._fall_behind()
+            raise
+        self._set_timer()
 
     def end_input(self) -> None:
         self._has_unread = lambda: False
@@ -106,11 +126,74 @@ class SpooledStream:
 
     def _look_for_silence(self) -> None:
         self._timer, now = None, self._loop.time()
-        if self._catching_up:
+        if self._catching_up or not self._has_unread:
             return
-        if not self._has_unread():
+        if self._pipeline.offset >= self._spool.end and not self._has_unread():
             self._pipeline.tick(now)
         self._set_timer(not_before=now + RECHECK_S)
+
+
+class ResumedStream:
+    """A `BookmarkedStream`: a spooled stream that keeps its source's place with its cursor.
+
+    Every commit saves the latest bookmark and where the spool then ended. The next run cuts the
+    spool back to there, so that it and the source meet exactly. No stored crash lies beyond.
+    """
+
+    def __init__(self, pipeline: Pipeline, spool: Spool, health: Health) -> None:
+        """Use `open`."""
+        self._pipeline = pipeline
+        self.bookmark: str | None = _Place.load(pipeline.saved_bookmark).bookmark
+        self.spooled = SpooledStream(pipeline, spool, health)
+        self._has_unread: Callable[[], bool] | None = None
+        self.spooled.connect(None)
+        pipeline.bookmark_at = lambda offset: json.dumps(_Place(spool.end, self.bookmark))
+
+    @classmethod
+    async def open(cls, pipeline: Pipeline, spool: Spool, health: Health) -> Self:
+        """The stream as of the last commit."""
+        await spool.rewind(_Place.load(pipeline.saved_bookmark).spool_end)
+        return cls(pipeline, spool, health)
+
+    @property
+    def deadline(self) -> float | None:
+        return self._pipeline.deadline
+
+    def connect(self, has_unread: Callable[[], bool]) -> None:
+        self._has_unread = has_unread
+        self.spooled.connect(has_unread)
+
+    async def feed(self, data: bytes, bookmark: str) -> None:
+        await self.spooled.drain()
+        committer = self._pipeline.committer
+        if self.bookmark is None:  # Without one, the next run would read all history.
+            committer.save_now()
+        elif bookmark != self.bookmark:
+            committer.save_later()
+        self.bookmark = bookmark
+        if data:
+            await self.spooled.feed_and_wait(data)
+
+    def silent_until(self, time: float) -> None:
+        self._pipeline.tick(time)
+
+    def end_input(self) -> None:
+        self.spooled.end_input()
+        self.spooled.connect(self._has_unread)
+
+    def set_origin(self, boot_id: str | None = None, written_at: float | None = None) -> None:
+        if (origin := Origin(boot_id, written_at)) != self._pipeline.origin:
+            self.end_input()
+            self._pipeline.origin = origin
+
+
+class _Place(NamedTuple):
+    spool_end: int = 0
+    bookmark: str | None = None
+
+    @classmethod
+    def load(cls, saved: str | None) -> Self:
+        return cls(*json.loads(saved or "[]"))
 
 
 class DirectStream:

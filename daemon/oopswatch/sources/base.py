@@ -3,15 +3,29 @@
 from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol
 
+from oopswatch.sources.share import Share
 from oopswatch.sources.watcher import Watcher
+
+if TYPE_CHECKING:
+    from oopswatch.sources.settings import SourceSettings
 
 State = Literal["starting", "up", "down", "gone", "ended"]
 """`down` is a failure. `gone` is not: a console that a source discovered has left again."""
 
-LostBytes = Literal["file_truncated", "parser_error", "spool_overrun", "spool_write"]
-LostRecords = Literal["console_limit", "store_refused"]
+LostBytes = Literal["file_truncated", "gce_gap", "parser_error", "spool_overrun", "spool_write"]
+LostRecords = Literal[
+    "console_limit",
+    "journal_gap",
+    "kmsg_overrun",
+    "netconsole_denied",
+    "netconsole_missing",
+    "netconsole_overrun",
+    "sender_limit",
+    "store_refused",
+    "unreadable_record",
+]
 
 
 class SourceError(Exception):
@@ -20,6 +34,10 @@ class SourceError(Exception):
 
 class Disconnected(SourceError):
     """The other side went away, as guests and boards do."""
+
+
+class Refused(SourceError):
+    """A command or a service said no, and must not be asked again too soon."""
 
 
 class LiveStream(Protocol):
@@ -76,6 +94,37 @@ class ReplayableStream(Protocol):
         """End the input and count offsets anew: what was read so far has been replaced."""
 
 
+class BookmarkedStream(Protocol):
+    """Bytes from a source that can go on after a bookmark of its own, but knows no offsets.
+
+    What the parser needs to look back on is spooled, so nothing has to be read a second time.
+    """
+
+    @property
+    def bookmark(self) -> str | None:
+        """Go on with what comes after this. None for a stream that is new."""
+
+    @property
+    def deadline(self) -> float | None:
+        """The event loop's time at which silence would tell a crash."""
+
+    def connect(self, has_unread: Callable[[], bool]) -> None:
+        """For a source that is not polled: it is silent whenever `has_unread()` is false."""
+
+    async def feed(self, data: bytes, bookmark: str) -> None:
+        """Take the next bytes, if any, and the place after them. Waits for a slow store."""
+
+    def silent_until(self, time: float) -> None:
+        """Say that a poll begun at the event loop's `time` brought nothing."""
+
+    def end_input(self) -> None:
+        """Report what is still open. Later bytes are a new input."""
+
+    def set_origin(self, boot_id: str | None = None, written_at: float | None = None) -> None:
+        """The boot and Unix time of what follows, where its text lacks them. A change ends the
+        input."""
+
+
 class Console(Protocol):
     """A source's handle on the daemon."""
 
@@ -95,6 +144,17 @@ class Console(Protocol):
     def watcher(self) -> Watcher:
         """Tells of changes to files."""
 
+    @property
+    def settings(self) -> "SourceSettings":
+        """Those of the source that it is, or that found it."""
+
+    @property
+    def share(self) -> Share | None:
+        """Where its live stream is offered again."""
+
+    def identify(self, host: str) -> None:
+        """Name the machine, for crashes whose text does not."""
+
     def set_state(self, state: State, reason: str | None = None) -> None:
         """Show this in health and metrics. Only changes are logged."""
 
@@ -104,8 +164,15 @@ class Console(Protocol):
     def lost_records(self, reason: LostRecords, count: int = 1) -> None:
         """Count and log a loss whose size in bytes is unknown."""
 
-    async def live(self) -> LiveStream:
-        """This console's spooled stream; the same one on every call."""
+    async def live(self, *, report_reboots: bool = False) -> LiveStream:
+        """This console's spooled stream; the same one on every call.
+
+        `report_reboots` is the default for this kind of source: whether a boot out of the blue
+        is a crash. It is not where guests are killed routinely, or shutdowns are never seen.
+        """
+
+    async def bookmarked(self, *, report_reboots: bool = False) -> BookmarkedStream:
+        """Likewise, in place of `live`, for a source that has bookmarks."""
 
     async def replayable(self) -> ReplayableStream:
         """This console's replayable stream; the same one on every call."""

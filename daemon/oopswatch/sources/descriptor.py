@@ -4,6 +4,7 @@ import asyncio
 import os
 import select
 from collections.abc import Callable
+from contextlib import nullcontext
 
 from oopswatch.sources.base import Console, Disconnected, LiveStream
 
@@ -12,7 +13,7 @@ READ_BYTES = 16 * 1024
 
 FLOOD_PAUSE_S = 0.01
 
-Decode = Callable[[bytes], bytes]
+Recode = Callable[[bytes], bytes]
 
 
 def has_unread(fd: int) -> bool:
@@ -22,14 +23,14 @@ def has_unread(fd: int) -> bool:
     return bool(poller.poll(0))
 
 
-async def pump(fd: int, stream: LiveStream, decode: Decode = bytes) -> None:
+async def pump(fd: int, stream: LiveStream, decode: Recode = bytes) -> None:
     """Feed everything that `fd` yields to `stream`, and return at its end."""
     while await _pump_until_flooded(fd, stream, decode):
         while stream.is_flooded:  # noqa: ASYNC110 (it also clears by the mere passing of time)
             await asyncio.sleep(FLOOD_PAUSE_S)
 
 
-async def _pump_until_flooded(fd: int, stream: LiveStream, decode: Decode) -> bool:
+async def _pump_until_flooded(fd: int, stream: LiveStream, decode: Recode) -> bool:
     """False at the end of the input. A callback does the reading: a task would cost far more."""
     loop = asyncio.get_running_loop()
     has_more: asyncio.Future[bool] = loop.create_future()
@@ -55,13 +56,14 @@ async def _pump_until_flooded(fd: int, stream: LiveStream, decode: Decode) -> bo
 
 
 async def read_connection(
-    fd: int, console: Console, stream: LiveStream, decode: Decode = bytes
+    fd: int, console: Console, stream: LiveStream, decode: Recode = bytes, encode: Recode = bytes
 ) -> None:
     """Read an open connection into `stream`. Its end is an error, so that it is made again."""
     console.set_state("up")
     stream.connect(lambda: has_unread(fd))
     try:
-        await pump(fd, stream, decode)
+        with console.share.typing_into(fd, encode) if console.share else nullcontext():
+            await pump(fd, stream, decode)
     except Exception:  # Not cancellation: after a restart, the rest of a report may yet come.
         stream.end_input()
         raise

@@ -12,6 +12,7 @@ from pathlib import Path
 from oopswatch.sources.base import Console, Source
 from oopswatch.sources.logfile import is_compressed, rotated_from
 from oopswatch.sources.supervisor import supervise
+from oopswatch.sources.templates import PLACEHOLDER, as_glob, as_regex
 from oopswatch.sources.watcher import POLL_S
 
 MAX_MATCHES = 10_000
@@ -22,7 +23,7 @@ _WILDCARD = re.compile(r"[*?[]")
 
 def has_wildcards(text: str) -> bool:
     """Whether this is a pattern rather than a path."""
-    return bool(_WILDCARD.search(text))
+    return bool(_WILDCARD.search(as_glob(text)))
 
 
 class GlobSource:
@@ -35,11 +36,22 @@ class GlobSource:
         fixed = list(takewhile(lambda part: not has_wildcards(part), parts))
         self._root = Path(*fixed).absolute()
         self._pattern = str(Path(*parts[len(fixed) :]))
+        self._regex = as_regex(self._pattern)
         self._source_at = source_at
         self._members: set[str] = set()
         self._refused: set[str] = set()
         self._rotated: set[str] = set()
-        self.address = f"glob:{source_at(self._root / self._pattern).address}"
+        # Capturing a label in place of a `*` leaves it the same source, with the same cursors.
+        self.sample = source_at(self._root / PLACEHOLDER.sub("*", self._pattern))
+        """A source of the kind that its matches are."""
+        self.address = f"glob:{self.sample.address}"
+
+    def covers(self, path: Path) -> bool:
+        """Whether something at this path would be followed."""
+        root = self._root
+        return path.is_relative_to(root) and bool(
+            self._regex.fullmatch(str(path.relative_to(root)))
+        )
 
     async def follow(self, console: Console) -> None:
         loop = asyncio.get_running_loop()
@@ -71,8 +83,13 @@ class GlobSource:
     async def _follow_match(self, parent: Console, match: str, preexisting: bool) -> None:
         source = self._source_at(self._root / match)
         try:
-            name = self._name(parent.name, match)
-            async with parent.discover(source.address, name, preexisting=preexisting) as console:
+            captured = self._regex.fullmatch(match)
+            async with parent.discover(
+                source.address,
+                self._name(parent.name, match),
+                labels=captured.groupdict() if captured else None,
+                preexisting=preexisting,
+            ) as console:
                 await supervise(source, console)
         finally:
             self._members.discard(match)
@@ -84,7 +101,8 @@ class GlobSource:
 
     def _scan(self, members: set[str]) -> set[str]:
         """The matches that are not yet members and are worth following."""
-        matches = set(glob.iglob(self._pattern, root_dir=self._root, recursive=True))  # noqa: PTH207
+        found = glob.iglob(as_glob(self._pattern), root_dir=self._root, recursive=True)  # noqa: PTH207
+        matches = set(filter(self._regex.fullmatch, found))
         if os.path.lexists(self._root / self._pattern):  # A name like `vm[1].log`.
             matches.add(self._pattern)
         self._rotated &= matches

@@ -36,7 +36,7 @@ def remote_port(endpoint: Endpoint, baud: int) -> TelnetSource:
     pyserial's own client needs a thread for each port, and drops what it has buffered when the
     server hangs up: the end of a panic.
     """
-    return TelnetSource(endpoint, com_port_greeting(baud))
+    return TelnetSource(endpoint, com_port_greeting(baud), report_reboots=True)
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +51,7 @@ class SerialSource:
         return f"serial:{self.path}"
 
     async def follow(self, console: Console) -> None:
-        stream = await console.live()
+        stream = await console.live(report_reboots=True)
         try:
             port = await asyncio.to_thread(self._open)
             try:

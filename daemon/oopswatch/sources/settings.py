@@ -1,12 +1,23 @@
 """One `[[source]]` of the configuration."""
 
+import math
+import os
 import re
+from collections.abc import Mapping
+from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
+from oopswatch.sources.globs import GlobSource
 from oopswatch.sources.kinds import parse_source
+from oopswatch.sources.path import PathSource
+from oopswatch.sources.serial_port import SerialSource
+from oopswatch.sources.sockets import TcpSource, TelnetSource, UnixSource
+from oopswatch.sources.templates import LABEL_NAME, fill, placeholders
 
-_LABEL_NAME = re.compile(r"[a-zA-Z_][a-zA-Z0-9_]*")
+_TWO_WAY = (PathSource, SerialSource, TcpSource, TelnetSource, UnixSource)
+_UNIT_S = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+_AMOUNT = re.compile(r"([0-9]+(?:\.[0-9]+)?) ?([smhd]) ?")
 
 
 class SourceSettings(BaseModel):
@@ -18,6 +29,25 @@ class SourceSettings(BaseModel):
     name: str | None = Field(default=None, min_length=1)
     labels: dict[str, str] = {}
     from_start: bool = False
+    machine: str | dict[str, str] | None = None
+    """One name, which may hold `{label}`, or a name for each host."""
+    share: str | None = Field(default=None, min_length=1)
+    report_reboots: bool | None = None
+    """None leaves it to the kind of source."""
+    expect_output_every: float | None = None
+    """In seconds."""
+    vmlinux: str | None = Field(default=None, min_length=1)
+    modules: tuple[str, ...] = ()
+
+    def machine_of(self, host: str | None, labels: Mapping[str, str]) -> str | None:
+        """The machine that one of this source's consoles belongs to."""
+        if isinstance(self.machine, str):
+            return fill(self.machine, labels)
+        return host and (self.machine or {}).get(host, host)
+
+    def share_path(self, labels: Mapping[str, str]) -> Path | None:
+        """Where one of this source's consoles is shared."""
+        return _share_path(self.share, labels) if self.share else None
 
     @field_validator("source")
     @classmethod
@@ -28,6 +58,58 @@ class SourceSettings(BaseModel):
     @field_validator("labels")
     @classmethod
     def _check_labels(cls, labels: dict[str, str]) -> dict[str, str]:
-        if not all(map(_LABEL_NAME.fullmatch, labels)):
+        if not all(map(LABEL_NAME.fullmatch, labels)):
             raise ValueError("expected label names of letters, digits and _, with no digit first")
         return labels
+
+    @field_validator("machine", mode="before")
+    @classmethod
+    def _check_machine(cls, machine: object, info: ValidationInfo) -> object:
+        names = machine.values() if isinstance(machine, dict) else [machine]
+        if machine is not None and not all(name and isinstance(name, str) for name in names):
+            raise ValueError('expected a name, or a table such as { "10.0.0.7" = "db1" }')
+        if isinstance(machine, str):
+            _check_placeholders(machine, info)
+        return machine
+
+    @field_validator("share")
+    @classmethod
+    def _check_share(cls, share: str | None, info: ValidationInfo) -> str | None:
+        if share and "source" in info.data:
+            _check_placeholders(share, info)
+            _check_can_share(info.data["source"], share, info.data.get("labels", {}))
+        return share
+
+    @field_validator("expect_output_every", mode="before")
+    @classmethod
+    def _to_seconds(cls, value: object) -> object:
+        if isinstance(value, str) and not _AMOUNT.sub("", value):
+            value = sum(float(count) * _UNIT_S[unit] for count, unit in _AMOUNT.findall(value))
+        if value is None or (type(value) in (int, float) and 0 < value < math.inf):  # type: ignore[operator]
+            return value
+        raise ValueError('expected seconds above 0, or a time such as "90s", "10m" or "1h30m"')
+
+
+def _share_path(share: str, labels: Mapping[str, str]) -> Path:
+    return Path(os.path.expanduser(fill(share.removeprefix("unix:"), labels))).absolute()  # noqa: PTH111 (it never raises)
+
+
+def _check_placeholders(text: str, info: ValidationInfo) -> None:
+    if not {"source", "labels"} <= info.data.keys():  # They have errors of their own.
+        return
+    known = placeholders(info.data["source"]) | info.data["labels"].keys()
+    if unknown := placeholders(text) - known:
+        raise ValueError(f"expected {{{min(unknown)}}} to be in the source's path, or a label")
+
+
+def _check_can_share(text: str, share: str, labels: Mapping[str, str]) -> None:
+    source, path = parse_source(text), _share_path(share, labels)
+    if not isinstance(source.sample if isinstance(source, GlobSource) else source, _TWO_WAY):
+        raise ValueError("expected a serial:, unix:, tcp: or telnet: source to share")
+    if isinstance(source, GlobSource) and not placeholders(share) & placeholders(text):
+        raise ValueError(
+            "expected a socket for each match: write {name} in place of the source's wildcard, "
+            "and use it here too"
+        )
+    if source.covers(path) if isinstance(source, GlobSource) else path == source.path:
+        raise ValueError("expected a path that the source itself does not match")

@@ -10,12 +10,12 @@ from urllib.parse import urlsplit
 
 from oopswatch.sources.base import Console
 from oopswatch.sources.descriptor import read_connection
-from oopswatch.sources.telnet import TelnetDecoder
+from oopswatch.sources.telnet import TelnetDecoder, escape
 
 CONNECT_TIMEOUT_S = 10.0
 
 _KEEPALIVE = {socket.TCP_KEEPIDLE: 30, socket.TCP_KEEPINTVL: 10, socket.TCP_KEEPCNT: 3}
-"""We never write, so only probes can tell a quiet peer from one that lost power: in a minute."""
+"""We seldom write, so only probes can tell a quiet peer from one that lost power: in a minute."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,6 +107,7 @@ class TelnetSource:
 
     endpoint: Endpoint
     greeting: bytes = b""
+    report_reboots: bool = False
     path = None
 
     @property
@@ -114,7 +115,8 @@ class TelnetSource:
         return f"telnet:{self.endpoint}"
 
     async def follow(self, console: Console) -> None:
-        stream = await console.live()
+        stream = await console.live(report_reboots=self.report_reboots)
         with await self.endpoint.connect() as connection:
             await asyncio.get_running_loop().sock_sendall(connection, self.greeting)
-            await read_connection(connection.fileno(), console, stream, TelnetDecoder().decode)
+            decode = TelnetDecoder().decode
+            await read_connection(connection.fileno(), console, stream, decode, escape)

@@ -7,7 +7,7 @@ from contextlib import nullcontext
 
 import structlog
 
-from oopswatch.sources.base import Console, Disconnected, Source, SourceError
+from oopswatch.sources.base import Console, Disconnected, Refused, Source, SourceError
 from oopswatch.sources.watcher import Changes
 
 FIRST_PAUSE_S = 0.1
@@ -16,6 +16,9 @@ LONGEST_PAUSE_S = 2.0
 
 LONGEST_PAUSE_GONE_S = 30.0
 """Killed guests leave their sockets behind by the hundred. A new socket cuts the pause short."""
+
+LONGEST_PAUSE_REFUSED_S = 30.0
+"""Failed logins and API calls in quick succession get an account locked."""
 
 STEADY_S = 5.0
 """An attempt that lasted this long worked, so the pauses start again from the shortest."""
@@ -55,6 +58,7 @@ async def supervise(source: Source, console: Console) -> None:
             except Exception as error:
                 reason = _describe(error)
                 gone = console.discovered and isinstance(error, _ABSENT)
+                longest_s = _longest_pause_s(error, gone)
                 if not isinstance(error, OSError | SourceError) and reason != last_reason:
                     log.exception("source failed unexpectedly", console=console.name)
             else:
@@ -65,9 +69,15 @@ async def supervise(source: Source, console: Console) -> None:
                 return
             if loop.time() - began >= STEADY_S:
                 backoff.reset()
-            pause_s = backoff.next_s(LONGEST_PAUSE_GONE_S if gone else LONGEST_PAUSE_S)
+            pause_s = backoff.next_s(longest_s)
             if await _pause(pause_s, changes):
                 backoff.reset()
+
+
+def _longest_pause_s(error: Exception, gone: bool) -> float:
+    if isinstance(error, Refused):
+        return LONGEST_PAUSE_REFUSED_S
+    return LONGEST_PAUSE_GONE_S if gone else LONGEST_PAUSE_S
 
 
 async def _pause(seconds: float, changes: Changes) -> bool:

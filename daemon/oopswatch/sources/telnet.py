@@ -41,11 +41,16 @@ class TelnetDecoder:
         return command["escaped"] or b""
 
 
+def escape(data: bytes) -> bytes:
+    """`data` in a form that is not taken for commands."""
+    return data.replace(IAC, IAC + IAC)
+
+
 def com_port_greeting(baud: int) -> bytes:
     """What an RFC 2217 client sends to get a binary line at `baud`, 8N1."""
     offers = (WILL + BINARY, DO + BINARY, DO + SUPPRESS_GO_AHEAD, WILL + COM_PORT)
     settings = (
-        SET_BAUD_RATE + baud.to_bytes(4).replace(IAC, IAC + IAC),
+        SET_BAUD_RATE + escape(baud.to_bytes(4)),
         SET_DATA_SIZE + b"\x08",
         SET_PARITY + b"\x01",
         SET_STOP_SIZE + b"\x01",

@@ -80,6 +80,16 @@ class _Segments:
                         return max(offset, start), data
         return None
 
+    def cut(self, offset: int) -> None:
+        """Remove everything from `offset` on."""
+        self.close()
+        for start, size in list(self._sizes.items()):
+            if start >= offset:
+                self._remove(start)
+            elif start + size > offset:
+                os.truncate(self._path(start), offset - start)
+                self._sizes[start] = offset - start
+
     def close(self) -> None:
         if self._last:
             with suppress(OSError):
@@ -153,6 +163,12 @@ class Spool:
             self._owner._write([self])
         self.end = offset
 
+    async def rewind(self, offset: int) -> None:
+        """Drop what an earlier run wrote from `offset` on. Only before the first `append`."""
+        if offset < self.end:
+            await self._owner._call(lambda: self._segments.cut(offset))
+        self.end = offset
+
     async def flush(self) -> None:
         """Return once all that was appended is with the operating system, or counted as lost."""
         if self._unwritten_bytes:
@@ -198,6 +214,10 @@ class Spools:
             await asyncio.sleep(FLUSH_S)
             if self._dirty:
                 await asyncio.shield(self._write(list(self._dirty)))
+
+    async def probe(self) -> None:
+        """Return once the thread has done all that it was given so far."""
+        await self._call(lambda: None)
 
     def close(self) -> None:
         """Let the thread end once it has done what it was given."""

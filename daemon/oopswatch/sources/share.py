@@ -1,0 +1,169 @@
+"""Offers a console again on a unix socket, since a port or a guest serves only one reader."""
+
+import asyncio
+import errno
+import os
+import select
+import socket
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import structlog
+
+MAX_CLIENTS = 16
+"""A test runner and a few people."""
+
+MAX_UNSENT_BYTES = 1024 * 1024
+"""A client this far behind, 90 s at 115200 baud, is cut off: that way it knows it missed some."""
+
+TYPED_BYTES = 4096
+RETRY_S = 2.0
+
+SOCKET_MODE = 0o660
+"""Whoever can connect can type, often into a root shell."""
+
+log = structlog.get_logger()
+
+
+class Keyboard:
+    """The way into an open console. It takes input no faster than the console does."""
+
+    def __init__(self, fd: int, encode: Callable[[bytes], bytes]) -> None:
+        self._fd, self._encode = fd, encode
+        self._loop = asyncio.get_running_loop()
+        self._unsent = b""
+        self._sent = asyncio.Event()
+
+    async def type(self, data: bytes) -> None:
+        """Return once the console has taken `data`, or has gone."""
+        self._unsent += self._encode(data)
+        self._sent.clear()
+        self._loop.add_writer(self._fd, self._write)
+        await self._sent.wait()
+
+    def discard(self) -> None:
+        """Give up what is unsent, and let go of the descriptor."""
+        self._unsent = b""
+        self._loop.remove_writer(self._fd)
+        self._sent.set()
+
+    def _write(self) -> None:
+        try:
+            self._unsent = self._unsent[os.write(self._fd, self._unsent) :]
+        except BlockingIOError:
+            return
+        except OSError:  # The console's reader is about to find out too.
+            self._unsent = b""
+        if not self._unsent:
+            self.discard()
+
+
+class Share:
+    """One console's socket. It stays, with its clients, while the console comes and goes."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.problem: str | None = None
+        """Why there is no socket, if there is none."""
+        self._clients: dict[asyncio.StreamWriter, asyncio.Task[None]] = {}
+        self._keyboard: Keyboard | None = None
+
+    def show(self, data: bytes) -> None:
+        """Send console output to every client. Never waits."""
+        for client in list(self._clients):
+            if client.is_closing():
+                self._drop(client)
+            elif client.transport.get_write_buffer_size() > MAX_UNSENT_BYTES:
+                log.warning("cut off a client that does not read", share=str(self.path))
+                self._drop(client)
+            else:
+                client.write(data)
+
+    @contextmanager
+    def typing_into(self, fd: int, encode: Callable[[bytes], bytes]) -> Iterator[None]:
+        """Pass what clients write on to `fd`. Outside of this block, it is discarded."""
+        keyboard = self._keyboard = Keyboard(fd, encode)
+        try:
+            yield
+        finally:
+            self._keyboard = None
+            keyboard.discard()
+
+    async def serve(self) -> None:
+        """Accept clients until cancelled. A path that cannot be had is tried again."""
+        while True:
+            try:
+                with _listening(self.path) as listener:
+                    self.problem = None
+                    await self._accept_on(listener)
+            except OSError as error:
+                problem = f"Cannot share at {self.path}: {error.strerror or error}"
+                if problem != self.problem:
+                    log.error("cannot share a console", share=str(self.path), error=str(error))
+                self.problem = problem
+                await asyncio.sleep(RETRY_S)
+
+    async def _accept_on(self, listener: socket.socket) -> None:
+        server = await asyncio.start_unix_server(self._admit, sock=listener)
+        try:
+            await asyncio.Event().wait()
+        finally:
+            server.close()
+            for client in list(self._clients):
+                self._drop(client)
+
+    def _admit(self, reader: asyncio.StreamReader, client: asyncio.StreamWriter) -> None:
+        for other, typing in list(self._clients.items()):
+            if typing.done() and _has_left(other):
+                self._drop(other)
+        if len(self._clients) < MAX_CLIENTS:
+            self._clients[client] = asyncio.create_task(self._pass_on(reader))
+        else:
+            client.close()
+
+    async def _pass_on(self, reader: asyncio.StreamReader) -> None:
+        """A client that has no more to say, like `echo reboot | socat`, may still be listening."""
+        with suppress(OSError):
+            while data := await reader.read(TYPED_BYTES):
+                if self._keyboard:
+                    await self._keyboard.type(data)
+
+    def _drop(self, client: asyncio.StreamWriter) -> None:
+        self._clients.pop(client).cancel()
+        client.transport.abort()
+
+
+def _has_left(client: asyncio.StreamWriter) -> bool:
+    if client.is_closing():
+        return True
+    poller = select.poll()
+    poller.register(client.get_extra_info("socket"), select.POLLHUP)
+    return bool(poller.poll(0))
+
+
+@contextmanager
+def _listening(path: Path) -> Iterator[socket.socket]:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if _is_left_over(path):
+        path.unlink()
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(os.fspath(path))
+        bound = path.stat()
+        try:
+            path.chmod(SOCKET_MODE)
+            listener.listen()
+            yield listener
+        finally:
+            with suppress(OSError):
+                if os.path.samestat(bound, path.stat()):
+                    path.unlink()
+
+
+def _is_left_over(path: Path) -> bool:
+    """Whether this is a socket that nobody listens on. Anything else is not ours to remove."""
+    if not path.is_socket():
+        return False
+    # The wrong type for a listener, which refuses it without being disturbed.
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as probe:
+        return probe.connect_ex(os.fspath(path)) == errno.ECONNREFUSED

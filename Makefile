@@ -35,7 +35,7 @@ e2e: $(INSTALLED) ## Run the tests on real parts; needs the packages in .ci/pack
 
 constraints: ## Pin every dependency at its newest version
 	$(PYTHON) -m venv --clear .cache/pins
-	.cache/pins/bin/pip install --quiet --editable '.[dev]'
+	.cache/pins/bin/pip install --quiet --editable '.[dev,gce]'
 	{ echo '# The versions that are tested. `make constraints` writes this file.'; \
 	  .cache/pins/bin/pip freeze --exclude-editable; } > constraints.txt
 
@@ -45,6 +45,7 @@ clean: ## Remove the virtual environment and everything built or fetched
 $(INSTALLED): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("oopswatch needs Python 3.11 or newer: try make PYTHON=python3.11")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt \
+	  --editable '.[dev,gce]'
 	@$(BIN)/python -m compileall -q daemon
 	@touch $@

@@ -16,6 +16,8 @@ settings.load_profile("repeatable")
 @pytest.fixture(autouse=True)
 def _private_state(tmp_path, monkeypatch):
     """No test may find the developer's own state or configuration."""
-    monkeypatch.delenv("STATE_DIRECTORY", raising=False)
-    monkeypatch.delenv("OOPSWATCH_CONFIG", raising=False)
+    for name in ("STATE_DIRECTORY", "CREDENTIALS_DIRECTORY", "NOTIFY_SOCKET"):
+        monkeypatch.delenv(name, raising=False)
+    for name in ("OOPSWATCH_CONFIG", "OOPSWATCH_LISTEN"):
+        monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "xdg-state"))

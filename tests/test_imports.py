@@ -16,12 +16,14 @@ from tests.support.logs import GPF_LOG, ROOT
 
 PACKAGE = ROOT / "daemon" / "oopswatch"
 
-PARTS = {"kernel", "sources", "store", "intake", "alerts", "web"}
+PARTS = {"kernel", "sources", "store", "symbols", "intake", "retention", "alerts", "web"}
 MAY_IMPORT = {
     "kernel": set(),
     "sources": set(),
     "store": {"kernel"},
+    "symbols": {"kernel"},
     "intake": {"kernel", "sources", "store"},
+    "retention": {"store"},
     "alerts": {"kernel", "store"},
     "web": {"kernel", "store"},
     "log": set(),

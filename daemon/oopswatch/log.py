@@ -17,6 +17,8 @@ STDERR_FD = 2
 MAX_WAITING_MESSAGES = 2_000  # Rides out a burst; a few MB if all are crash reports.
 FLUSH_TIMEOUT_S = 0.5  # Ample for a reader that is alive, and small beside the time to stop.
 
+_OURS = logging.getLogger("oopswatch")
+
 
 class LogSettings(BaseModel):
     """The [log] table."""
@@ -86,16 +88,13 @@ def logging_to_stderr(settings: LogSettings) -> Iterator[Output]:
             ]
         )
     )
-    # Libraries stay at the root's level, WARNING: their debug lines can hold webhook URLs.
-    ours = logging.getLogger("oopswatch")
-    ours.setLevel(settings.level.upper())
     logging.root.addHandler(handler)
     logging.captureWarnings(True)
     structlog.configure(
         processors=[structlog.stdlib.ProcessorFormatter.wrap_for_formatter],
-        wrapper_class=structlog.make_filtering_bound_logger(ours.level),
-        logger_factory=lambda *_: ours,
+        logger_factory=lambda *_: _OURS,
     )
+    set_level(settings)
     try:
         yield output
     finally:
@@ -103,6 +102,12 @@ def logging_to_stderr(settings: LogSettings) -> Iterator[Output]:
         structlog.reset_defaults()
         logging.captureWarnings(False)
         logging.root.removeHandler(handler)
+
+
+def set_level(settings: LogSettings) -> None:
+    """Set our own level. Libraries stay at WARNING: their debug lines can hold webhook URLs."""
+    _OURS.setLevel(settings.level.upper())
+    structlog.configure(wrapper_class=structlog.make_filtering_bound_logger(_OURS.level))
 
 
 class _Handler(logging.Handler):

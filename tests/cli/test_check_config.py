@@ -20,3 +20,11 @@ def test_an_unreadable_file_is_one_line():
     result = oopswatch("check-config", "absent.toml")
     assert result.exit_code == 2
     assert result.stderr == "oopswatch: absent.toml: No such file or directory\n"
+
+
+def test_a_kernel_that_is_not_built_yet_is_a_warning(tmp_path):
+    file = tmp_path / "o.toml"
+    file.write_text(f'[[source]]\nsource = "a.log"\nvmlinux = "{tmp_path}/vmlinux"')
+    result = oopswatch("check-config", file)
+    assert result.exit_code == 0
+    assert "warning: source[1] will have no symbols" in result.stderr

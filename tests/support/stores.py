@@ -15,7 +15,7 @@ def crash(title="general protection fault in f", *aliases, **fields):
     return Crash(title=title, keys=(title, *aliases), **defaults | fields)
 
 
-def announce_new_bugs(sighting):
+def announce_new_bugs(sighting, history=None):
     return [] if sighting.before else [Alert("hook", "bug.new", {"title": sighting.bug.title})]
 
 

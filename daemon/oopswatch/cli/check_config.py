@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from oopswatch.cli.options import config_option, configuration
-from oopswatch.cli.terminal import counted, echo, printable
+from oopswatch.cli.terminal import complain, counted, echo, printable
 
 
 @click.command()
@@ -13,10 +13,14 @@ from oopswatch.cli.terminal import counted, echo, printable
 @config_option
 def check_config(file: Path | None, config_file: Path | None) -> None:
     """Check a configuration file, without starting anything."""
+    from oopswatch.config import doubts_about
+
     file = file or config_file
     if file is None:
         raise click.UsageError("Name the file to check.")
     config = configuration(file)
+    for doubt in doubts_about(config):
+        complain(f"{file}: warning: {doubt}")
     sources = counted(len(config.sources), "source")
     webhooks = counted(len(config.webhooks), "webhook")
     echo(printable(f"{file} is valid: {sources}, {webhooks}, state in {config.state}."))

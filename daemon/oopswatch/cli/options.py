@@ -49,4 +49,11 @@ def state_folder(config_file: Path | None, state: Path | None) -> Path:
     """The state folder that `watch` would use, given the same options."""
     from oopswatch.store import default_state_folder
 
-    return state or (configuration(config_file).state if config_file else default_state_folder())
+    if state or not config_file:
+        return state or default_state_folder()
+    from oopswatch.config import ConfigError, load_state_folder
+
+    try:
+        return load_state_folder(config_file)
+    except ConfigError as error:
+        raise Refusal(str(error)) from error

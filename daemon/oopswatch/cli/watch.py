@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from oopswatch.cli.options import config_option, configuration, state_option
+from oopswatch.cli.options import config_option, state_option
 from oopswatch.cli.render import render_crash
 from oopswatch.cli.terminal import Refusal
 
 if TYPE_CHECKING:
+    from oopswatch.config import Config, Overrides
     from oopswatch.log import Output
     from oopswatch.store import Sighting
 
@@ -22,14 +23,16 @@ if TYPE_CHECKING:
 @click.option(
     "--listen",
     metavar="HOST:PORT",
-    help="Where to serve metrics and health. Default: 127.0.0.1:9797.",
+    envvar="OOPSWATCH_LISTEN",
+    help="Where to serve the page, metrics and health. Default: $OOPSWATCH_LISTEN, "
+    "else the configured address, else 127.0.0.1:9797.",
 )
 @click.option(
     "--webhook",
     "webhook_urls",
     metavar="URL",
     multiple=True,
-    help="POST each new bug here, as JSON. Can be repeated.",
+    help="Post alerts here; the URL picks the format. Can be repeated.",
 )
 @click.option("--from-start", is_flag=True, help="Also read what files hold when first seen.")
 @click.option(
@@ -46,23 +49,37 @@ def watch(config_file: Path | None, **options: Any) -> None:
       serial:/dev/ttyUSB0?baud=115200  a serial port, or a glob of them
       unix:PATH                        a socket, or a glob of them
       tcp:HOST:PORT, telnet:HOST:PORT  a console server
+      exec:COMMAND                     a command's output, such as ssh
+      journal:, kmsg:, pstore:         this machine's own kernel
+      netconsole:ADDR:PORT             kernels that log over UDP
+      gce:PROJECT/ZONE/INSTANCE        a Compute Engine serial port
       -                                standard input
+
+    With --config, SIGHUP reloads the file.
     """
     import asyncio
 
     from oopswatch import service
-    from oopswatch.config import Overrides
+    from oopswatch.config import ConfigError, Overrides
     from oopswatch.log import logging_to_stderr
 
-    config = configuration(config_file, Overrides(**options))
-    if not config.sources:
-        raise Refusal("nothing to watch: name a SOURCE, or a --config with a [[source]] in it")
+    load = partial(_load, config_file, Overrides(**options))
     try:
+        config = load()
         with logging_to_stderr(config.log) as output:
             printer = partial(_print_new_crash, output) if config.log.for_people else None
-            asyncio.run(service.run(config, printer))
-    except service.StartError as error:
+            asyncio.run(service.run(config, load if config_file else None, printer))
+    except (ConfigError, service.StartError) as error:
         raise Refusal(str(error)) from error
+
+
+def _load(file: Path | None, overrides: "Overrides") -> "Config":
+    from oopswatch.config import ConfigError, load_config
+
+    config = overrides.apply(load_config(file))
+    if not config.sources:
+        raise ConfigError("nothing to watch: name a SOURCE, or a --config with a [[source]] in it")
+    return config
 
 
 def _print_new_crash(output: "Output", sighting: "Sighting") -> None:

@@ -3,11 +3,14 @@
 import difflib
 import json
 import re
-from collections.abc import Iterator, Sequence
-from typing import get_args
+from collections.abc import Sequence
 
-from pydantic import BaseModel
 from pydantic_core import ErrorDetails
+
+from oopswatch.config.schema import all_keys, keys_at
+
+Location = tuple[int | str, ...]
+"""The keys and list indexes that lead to a value."""
 
 _EXPECTED = {
     "bool_parsing": "true or false",
@@ -35,9 +38,9 @@ class ConfigError(Exception):
     """One line for each mistake. Values are left out, since they may be secret."""
 
 
-def key_of(error: ErrorDetails) -> str:
+def key_of(location: Location) -> str:
     """Such as `web.listen`, or `source[2].name` for the second [[source]]."""
-    return "".join(map(_step, error["loc"])).removeprefix(".")
+    return "".join(map(_step, location)).removeprefix(".")
 
 
 def explain(error: ErrorDetails, schema: object) -> str:
@@ -50,7 +53,7 @@ def explain(error: ErrorDetails, schema: object) -> str:
             return "this key is required"
         case "extra_forbidden":
             return f"unknown key; {_suggest(keys, schema)}"
-        case "tuple_type" if _keys_at(keys, schema):
+        case "tuple_type" if keys_at(keys, schema):
             return f"expected tables, each headed [[{'.'.join(keys)}]] in double brackets"
         case "model_type" if isinstance(error["loc"][-1], str):
             return f"expected one table, headed [{'.'.join(keys)}]"
@@ -67,8 +70,8 @@ def _step(step: int | str) -> str:
 
 def _suggest(keys: Sequence[str], schema: object) -> str:
     *table, unknown = keys
-    known = _keys_at(table, schema)
-    homes = [path[:-1] for path in _all_keys(schema) if path[-1] == unknown]
+    known = keys_at(table, schema)
+    homes = [path[:-1] for path in all_keys(schema) if path[-1] == unknown]
     if homes:
         places = (
             f"in the table `{'.'.join(home)}`" if home else "above every table" for home in homes
@@ -77,20 +80,3 @@ def _suggest(keys: Sequence[str], schema: object) -> str:
     if similar := difflib.get_close_matches(unknown.lower(), known, n=1):
         return f"did you mean `{similar[0]}`?"
     return f"expected one of {', '.join(known)}"
-
-
-def _keys_at(table: Sequence[str], schema: object) -> dict[str, object]:
-    """Each key of a table, with its type."""
-    if isinstance(schema, type) and issubclass(schema, BaseModel):
-        keys: dict[str, object] = {
-            field.alias or name: field.annotation for name, field in schema.model_fields.items()
-        }
-        return _keys_at(table[1:], keys.get(table[0])) if table else keys
-    # Looks through tuple[...], `| None` and the like.
-    return next(filter(None, (_keys_at(table, inner) for inner in get_args(schema))), {})
-
-
-def _all_keys(schema: object) -> Iterator[tuple[str, ...]]:
-    for key, inner in _keys_at((), schema).items():
-        yield (key,)
-        yield from ((key, *path) for path in _all_keys(inner))

@@ -7,9 +7,11 @@ from pathlib import Path
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from oopswatch.alerts.settings import Webhooks
-from oopswatch.config.errors import ConfigError, explain, key_of
+from oopswatch.config import secrets
+from oopswatch.config.errors import ConfigError, Location, explain, key_of
 from oopswatch.intake.settings import SpoolSettings
 from oopswatch.log import LogSettings
+from oopswatch.retention.settings import RetentionSettings
 from oopswatch.sources.settings import SourceSettings
 from oopswatch.store import default_state_folder
 from oopswatch.web.settings import WebSettings
@@ -25,6 +27,7 @@ class Config(BaseModel):
     webhooks: Webhooks = Field(default=(), alias="webhook")
     web: WebSettings = WebSettings()
     spool: SpoolSettings = SpoolSettings()
+    retention: RetentionSettings = RetentionSettings()
     log: LogSettings = LogSettings()
 
     @field_validator("state", mode="before")
@@ -36,17 +39,33 @@ class Config(BaseModel):
 
 
 def load_config(file: Path | None) -> Config:
-    """The configuration in `file`; with no file, the defaults."""
-    if file is None:
-        return Config()
+    """The configuration in `file`, with its secrets fetched; with no file, the defaults."""
+    return _validated(file, _read(file)) if file else Config()
+
+
+def load_state_folder(file: Path) -> Path:
+    """The `state` key alone, which takes no right to read the secrets."""
+    document = {key: value for key, value in _read(file).items() if key == "state"}
+    return _validated(file, document).state
+
+
+def _read(file: Path) -> dict[str, object]:
     try:
-        return Config.model_validate(tomllib.loads(file.read_text(encoding="utf-8-sig")))
+        return tomllib.loads(file.read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise ConfigError(f"{file}: {error.strerror}") from error
     except UnicodeDecodeError as error:
         raise ConfigError(f"{file}: expected UTF-8 text; save it in that encoding") from error
     except tomllib.TOMLDecodeError as error:
         raise ConfigError(f"{file}: not valid TOML: {error}") from error
+
+
+def _validated(file: Path, document: dict[str, object]) -> Config:
+    mistakes: dict[Location, str] = {}
+    try:
+        return Config.model_validate(secrets.resolve(document, Config, mistakes))
     except ValidationError as error:
-        lines = (f"{file}: {key_of(each)}: {explain(each, Config)}" for each in error.errors())
-        raise ConfigError("\n".join(lines)) from None
+        # A secret that was not found fails here too, and has the better explanation already.
+        for each in error.errors():
+            mistakes.setdefault(each["loc"], explain(each, Config))
+    raise ConfigError("\n".join(f"{file}: {key_of(at)}: {why}" for at, why in mistakes.items()))

@@ -53,7 +53,7 @@ def test_a_signal_ends_it_cleanly_while_a_webhook_hangs(number):
 
 def test_a_stuck_thread_cannot_keep_it_running():
     stuck = "import threading; threading.Thread(target=threading.Event().wait).start()"
-    hurry = "from oopswatch import cli, service; service.STOP_DEADLINE_S = 0.1; cli.main()"
+    hurry = "from oopswatch import cli, service; service.lifecycle.STOP_DEADLINE_S = 0; cli.main()"
     with running_daemon(GPF_LOG, command=[sys.executable, "-c", f"{stuck}; {hurry}"]) as daemon:
         assert daemon.stop() == 1
 

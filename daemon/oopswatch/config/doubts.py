@@ -1,0 +1,16 @@
+"""What is no reason to refuse a configuration, yet will not work as things stand."""
+
+from oopswatch.config.file import Config
+from oopswatch.symbols import Symbols, SymbolsError
+
+
+def doubts_about(config: Config) -> list[str]:
+    """One line for each. Reads files; a kernel that is missing now may be built later."""
+    doubts = []
+    for number, source in enumerate(config.sources, 1):
+        if source.vmlinux or source.modules:
+            try:
+                Symbols(source.vmlinux, source.modules).check()
+            except SymbolsError as error:
+                doubts.append(f"source[{number}] will have no symbols: {error}")
+    return doubts

@@ -1,0 +1,105 @@
+"""From start to stop: signals, readiness and the order of things."""
+
+import asyncio
+import os
+import signal
+import threading
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import asynccontextmanager
+
+import structlog
+
+from oopswatch.config import Config
+from oopswatch.service.parts import Parts, assembled
+from oopswatch.service.reloading import Reloader
+from oopswatch.service.systemd import Systemd
+from oopswatch.service.watchdog import feed_while_moving
+from oopswatch.store import Sighting
+
+STOP_DEADLINE_S = 4.5  # We promise 5 s. The store survives an abrupt end, so leaving is safe.
+LAST_ALERTS_WAIT_S = 15  # Once the input ends: one slow attempt, or a few quick retries.
+EXIT_STUCK = 1
+
+log = structlog.get_logger()
+
+
+async def run(
+    config: Config,
+    reload: Callable[[], Config] | None = None,
+    on_sighting: Callable[[Sighting], None] | None = None,
+) -> None:
+    """Watch until SIGTERM or SIGINT, or until every source has ended for good.
+
+    On SIGHUP, `reload` gives the new configuration or raises ConfigError.
+    """
+    systemd = Systemd.take_from(os.environ)
+    stop, hangup = _stop_on_signals(), asyncio.Event()
+    if reload:
+        asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, hangup.set)
+    async with assembled(config) as parts:
+        parts.store.subscribe(_log_sighting)
+        if on_sighting:
+            parts.store.subscribe(on_sighting)
+        reloader = Reloader(parts, config, systemd)
+        duties = [_stop_at_end(parts, reloader, stop)]
+        if reload:
+            duties.append(reloader.reload_when(hangup, reload))
+        if systemd.watchdog_s:
+            duties.append(feed_while_moving(systemd.alive, parts.probes(), systemd.watchdog_s))
+        # These stop in the reverse order, so that the couriers can take the sources' last crashes.
+        async with _in_background(reloader.work()), parts.intake, _in_background(*duties):
+            url = parts.url
+            log.info("watching", url=url, metrics=f"{url}/metrics", state=str(config.state))
+            parts.apply(config)
+            systemd.ready(reloader.status)
+            await stop.wait()
+            systemd.stopping()
+    log.info("stopped")
+
+
+@asynccontextmanager
+async def _in_background(*jobs: Coroutine[object, object, None]) -> AsyncIterator[None]:
+    """Run `jobs` during the block. If one fails, so does the daemon: it never runs half dead."""
+    async with asyncio.TaskGroup() as group:
+        tasks = [group.create_task(job) for job in jobs]
+        yield
+        for task in tasks:
+            task.cancel()
+
+
+def _stop_on_signals() -> asyncio.Event:
+    stop = asyncio.Event()
+
+    def on_signal(number: signal.Signals) -> None:
+        log.info("stopping", signal=number.name)
+        stop.set()
+        # A thread stuck on a dead disk cannot be cancelled, and Python would wait for it.
+        deadline = threading.Timer(STOP_DEADLINE_S, os._exit, [EXIT_STUCK])
+        deadline.daemon = True
+        deadline.start()
+
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, on_signal, number)
+    return stop
+
+
+async def _stop_at_end(parts: Parts, reloader: Reloader, stop: asyncio.Event) -> None:
+    """When there is no more input, give its alerts time to go out, and stop."""
+    await parts.intake.finished()
+    try:
+        async with asyncio.timeout(LAST_ALERTS_WAIT_S):
+            await parts.deliver_the_rest(reloader.config)
+    except TimeoutError:
+        log.warning("some alerts are not delivered yet; the next start will send them")
+    stop.set()
+
+
+def _log_sighting(sighting: Sighting) -> None:
+    crash, bug = sighting.crash, sighting.bug
+    facts = {"title": crash.title, "console": crash.source, "bug": bug.id, "crash": crash.id}
+    if sighting.before is None:
+        log.warning("new bug", **facts)
+    elif sighting.counted:
+        log.info("known bug", **facts, count=bug.count)
+    else:
+        log.debug("crash revised", **facts, revision=crash.revision)

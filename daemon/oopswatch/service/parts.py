@@ -1,0 +1,97 @@
+"""The parts of the daemon, and how they are joined."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+
+import structlog
+from prometheus_client import CollectorRegistry, ProcessCollector, disable_created_metrics
+
+from oopswatch.alerts.dispatcher import Dispatcher
+from oopswatch.alerts.rules import alerts_for
+from oopswatch.config import Config, doubts_about
+from oopswatch.intake import Intake
+from oopswatch.retention.keeper import Keeper
+from oopswatch.service.watchdog import Probe
+from oopswatch.store import Store, StoreError, outbox, probe
+from oopswatch.symbols.background import Annotator
+from oopswatch.web.server import ListenError, serve
+
+OUTBOX_POLL_S = 0.05
+
+log = structlog.get_logger()
+
+
+class StartError(Exception):
+    """The daemon cannot start. The message is for people."""
+
+
+@dataclass(frozen=True, slots=True)
+class Parts:
+    """What lasts as long as the process. A reload gives it other settings."""
+
+    registry: CollectorRegistry
+    store: Store
+    intake: Intake
+    dispatcher: Dispatcher
+    keeper: Keeper
+    url: str
+    """Where the web server listens."""
+
+    def apply(self, config: Config) -> None:
+        """Take up the rules before the sources, whose first crashes they must judge."""
+        self.store.decide = partial(alerts_for, config.webhooks)
+        self.intake.apply(config.sources)
+
+    async def work(self, config: Config) -> None:
+        """The background work, until cancelled. It can then be run again with other settings."""
+        async with asyncio.TaskGroup() as group:
+            group.create_task(self.dispatcher.run(config.webhooks))
+            group.create_task(self.keeper.run(config.retention))
+            for doubt in await asyncio.to_thread(doubts_about, config):
+                log.warning("part of the configuration cannot work yet", reason=doubt)
+
+    async def deliver_the_rest(self, config: Config) -> None:
+        """Return once no alert is waiting for a configured webhook."""
+        names = {webhook.name for webhook in config.webhooks}
+        with suppress(StoreError):
+            while names.intersection(await self.store.read(outbox.backlogs, "pending")):  # noqa: ASYNC110
+                await asyncio.sleep(OUTBOX_POLL_S)
+
+    def probes(self) -> dict[str, Probe]:
+        """One for each stage that can hang while the event loop runs on."""
+        return {"intake": self.intake.probe, "store": self._probe_store}
+
+    async def _probe_store(self) -> None:
+        # An error is an answer. A restart would not mend a full disk, only drop every console.
+        with suppress(StoreError):
+            await self.store.write(probe.touch)
+            await self.store.read(probe.version)
+
+
+@asynccontextmanager
+async def assembled(config: Config) -> AsyncIterator[Parts]:
+    """The parts, with no source started yet."""
+    registry = _new_registry()
+    async with AsyncExitStack() as stack:
+        try:
+            store = await Store.open(config.state, registry, metric_labels=config.web.metric_labels)
+            stack.push_async_callback(store.close)
+            dispatcher = Dispatcher(store, registry)
+            spools = config.state / "spool"
+            intake = Intake(store, spools, registry, config.spool, enrich=Annotator().annotate)
+            keeper = Keeper(store, spools, registry, intake.while_closed)
+            problems = [store.problems, intake.problems, dispatcher.problems, keeper.problems]
+            url = await stack.enter_async_context(serve(config.web, registry, problems))
+        except (StoreError, ListenError) as error:
+            raise StartError(str(error)) from error
+        yield Parts(registry, store, intake, dispatcher, keeper, url)
+
+
+def _new_registry() -> CollectorRegistry:
+    disable_created_metrics()  # type: ignore[no-untyped-call]
+    registry = CollectorRegistry()
+    ProcessCollector(namespace="oopswatch", registry=registry)
+    return registry

@@ -1,0 +1,78 @@
+"""Taking up a changed configuration while running."""
+
+import asyncio
+from collections.abc import Callable
+
+import structlog
+from prometheus_client import Gauge
+
+from oopswatch.config import Config, ConfigError
+from oopswatch.log import set_level
+from oopswatch.service.parts import Parts
+from oopswatch.service.systemd import Systemd
+
+NEED_A_RESTART: dict[str, Callable[[Config], object]] = {
+    "state": lambda config: config.state,
+    "web": lambda config: config.web,
+    "spool": lambda config: config.spool,
+    "log.format": lambda config: config.log.format,
+}
+
+log = structlog.get_logger()
+
+
+class Reloader:
+    """Keeps the parts working under the latest good configuration."""
+
+    def __init__(self, parts: Parts, config: Config, systemd: Systemd) -> None:
+        self._parts, self._systemd = parts, systemd
+        self._at_start = self.config = config
+        self._changed = asyncio.Event()
+        self._succeeded = Gauge(
+            "oopswatch_config_last_reload_successful",
+            "0 if the latest reload was refused, and the configuration before it is still in use.",
+            registry=parts.registry,
+        )
+        self._succeeded.set(1)
+
+    @property
+    def status(self) -> str:
+        """One line for `systemctl status`."""
+        return f"Watching; the page is at {self._parts.url}"
+
+    async def work(self) -> None:
+        """Run the parts' background work until cancelled, afresh after each reload."""
+        while True:
+            self._changed.clear()
+            async with asyncio.TaskGroup() as group:
+                work = group.create_task(self._parts.work(self.config))
+                await self._changed.wait()
+                work.cancel()
+
+    async def reload_when(self, asked: asyncio.Event, load: Callable[[], Config]) -> None:
+        """Until cancelled, reload each time that `asked` is set."""
+        while await asked.wait():
+            asked.clear()
+            self._systemd.reloading()
+            try:
+                config = await asyncio.to_thread(load)
+            except ConfigError as error:
+                self._refuse(str(error).split("\n"))
+            else:
+                self._apply(config)
+
+    def _refuse(self, mistakes: list[str]) -> None:
+        self._succeeded.set(0)
+        log.error("reload refused; the old configuration stays in use", mistakes=mistakes)
+        self._systemd.ready(f"Reload refused: {mistakes[0]}")
+
+    def _apply(self, config: Config) -> None:
+        self.config = config
+        set_level(config.log)
+        self._parts.apply(config)
+        self._changed.set()
+        if keys := [key for key, of in NEED_A_RESTART.items() if of(config) != of(self._at_start)]:
+            log.warning("some changes need a restart", keys=keys)
+        self._succeeded.set(1)
+        log.info("reloaded", sources=len(config.sources), webhooks=len(config.webhooks))
+        self._systemd.ready(self.status)

@@ -1,95 +1,143 @@
-"""`oopswatch bugs` and `show`: what the store holds, whether or not the daemon is running."""
+"""`oopswatch bugs`, `show` and `crashes`: what the store holds."""
 
-import json
-from collections.abc import Iterator
-from contextlib import contextmanager
+import time
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from oopswatch.cli.options import config_option, format_option, state_folder, state_option
-from oopswatch.cli.terminal import Refusal, echo
+from oopswatch.cli.stored import (
+    database,
+    duration,
+    limit_option,
+    only_match,
+    print_json,
+    print_list,
+    store_options,
+)
+from oopswatch.cli.terminal import echo
+from oopswatch.kernel import SEVERITIES
 
 if TYPE_CHECKING:
-    from sqlite3 import Connection
-
-    from oopswatch.store.bugs import Match
+    from oopswatch.store.records import BugState
+    from oopswatch.store.search import Order
 
 _CONSOLES_NAMED = 5
-_CANDIDATES_NAMED = 5
 
 
 @click.command()
-@format_option
-@config_option
-@state_option
-def bugs(output_format: str, config_file: Path | None, state: Path | None) -> None:
-    """List the bugs seen so far, the latest first."""
-    from oopswatch.cli.render_bugs import bug_table
-    from oopswatch.store.bugs import recent
+@click.argument("words", nargs=-1)
+@click.option("--status", type=click.Choice(["open", "muted", "resolved"]), help="Default: any.")
+@click.option("--severity", type=click.Choice(SEVERITIES), help="Of exactly this severity.")
+@click.option("--kind", metavar="KIND", help="Of this kind, such as kasan.")
+@click.option("--panicked/--survived", default=None, help="That ever, or never, led to a panic.")
+@click.option("--within", metavar="TIME", callback=duration, help="Seen in the last 2h, 7d, ...")
+@click.option("--console", metavar="NAME", help="Seen on this console or host.")
+@click.option("--kernel", metavar="RELEASE", help="Seen on this release.")
+@click.option(
+    "--sort",
+    type=click.Choice(["last_seen", "first_seen", "count", "consoles"]),
+    default="last_seen",
+    help="The highest comes first. Default: last_seen.",
+)
+@limit_option
+@store_options
+def bugs(
+    words: tuple[str, ...],
+    status: "BugState | None",
+    within: float | None,
+    sort: "Order",
+    limit: int,
+    output_format: str,
+    config_file: Path | None,
+    state: Path | None,
+    **traits: Any,
+) -> None:
+    """List the bugs seen so far, the latest first.
 
-    with _database(config_file, state) as db:
-        found = recent(db)
+    With WORDS, those that have each of them in their title or keys.
+    """
+    from oopswatch.cli.render_bugs import bug_table
+    from oopswatch.store import search
+    from oopswatch.store.paging import Window
+
+    seen_since = None if within is None else time.time() - within
+    wanted = search.Filter(text=" ".join(words), seen_since=seen_since, **traits)
+    with database(config_file, state) as db:
+        found = search.find(db, wanted, status, sort, Window(limit)).items
     if output_format == "json":
-        for bug in found:
-            click.echo(json.dumps(bug.to_dict()))
+        print_json(bug.to_dict() for bug in found)
     elif found:
         echo("\n".join(bug_table(found)))
     else:
-        echo("No bugs so far.", err=True)
+        is_narrowed = status or wanted != search.Filter()
+        echo("No bugs match." if is_narrowed else "No bugs so far.", err=True)
 
 
 @click.command()
 @click.argument("prefix", metavar="ID")
-@format_option
 @click.option(
     "--raw", is_flag=True, help="Print only the console around the crash, as it was read."
 )
-@config_option
-@state_option
+@click.option("--report", is_flag=True, help="Print only the crash's own lines.")
+@store_options
 def show(
-    prefix: str, output_format: str, raw: bool, config_file: Path | None, state: Path | None
+    prefix: str,
+    raw: bool,
+    report: bool,
+    output_format: str,
+    config_file: Path | None,
+    state: Path | None,
 ) -> None:
     """Show a bug and its latest crash, or one crash.
 
     ID is the id of a bug or a crash, or enough of its start to tell it from the others.
     """
-    from oopswatch.cli.render_bugs import bug_summary, print_raw, print_report
+    from oopswatch.cli.render_bugs import bug_summary, print_raw, print_report, print_stored
     from oopswatch.store.bugs import top_consoles
 
-    if raw and output_format == "json":
-        raise click.UsageError("--raw prints text, and cannot be used with --format json.")
-    with _database(config_file, state) as db:
-        _, bug, crash = _only_match(db, prefix)
+    if raw + report + (output_format == "json") > 1:
+        raise click.UsageError("Choose one of --raw, --report and --format json.")
+    with database(config_file, state) as db:
+        _, bug, crash = only_match(db, prefix)
         consoles = top_consoles(db, bug.id, _CONSOLES_NAMED)
     if output_format == "json":
-        click.echo(json.dumps({"bug": bug.to_dict(), "crash": crash and crash.to_dict()}))
+        print_json([{"bug": bug.to_dict(), "crash": crash and crash.to_dict()}])
     elif raw:
         print_raw(crash)
+    elif report:
+        print_report(crash)
     else:
         echo("\n".join(bug_summary(bug, consoles)) + "\n")
-        print_report(crash)
+        print_stored(crash)
 
 
-@contextmanager
-def _database(config_file: Path | None, state: Path | None) -> Iterator["Connection"]:
-    from oopswatch.store.database import visiting
-    from oopswatch.store.errors import StoreError
+@click.command()
+@click.argument("prefix", metavar="ID")
+@click.option(
+    "--by",
+    type=click.Choice(["console", "kernel", "hour", "day"]),
+    help="Count them by this instead; hours go back 24, and days 30.",
+)
+@limit_option
+@store_options
+def crashes(
+    prefix: str,
+    by: str | None,
+    limit: int,
+    output_format: str,
+    config_file: Path | None,
+    state: Path | None,
+) -> None:
+    """List a bug's crashes, the latest first."""
+    from oopswatch.cli.tables import record_table
+    from oopswatch.store import breakdowns
+    from oopswatch.store.paging import Window
 
-    try:
-        with visiting(state_folder(config_file, state)) as db:
-            yield db
-    except StoreError as error:
-        raise Refusal(str(error)) from error
-
-
-def _only_match(db: "Connection", prefix: str) -> "Match":
-    from oopswatch.store.bugs import look_up
-
-    matches = look_up(db, prefix.lower(), _CANDIDATES_NAMED) if prefix else []
-    if not matches:
-        raise Refusal(f"no bug or crash has the id {prefix!r}; `oopswatch bugs` lists the bugs")
-    if len(matches) > 1:
-        raise Refusal(f"several ids start with {prefix}: {', '.join(m.id for m in matches)}")
-    return matches[0]
+    with database(config_file, state) as db:
+        bug_id = only_match(db, prefix).bug.id
+        if by in ("hour", "day"):
+            found: Any = breakdowns.activity(db, bug_id, time.time())[f"{by}s"][-limit:]
+        else:
+            found = breakdowns.LISTS[f"{by}s" if by else "crashes"](db, bug_id, Window(limit)).items
+    print_list(found, output_format, record_table, "None of its crashes is kept.")

@@ -9,6 +9,7 @@ from oopswatch.cli.terminal import Refusal, counted, echo, printable
 from oopswatch.kernel import Crash, excerpt_of
 from oopswatch.store import Bug
 from oopswatch.store.bugs import ConsoleTally
+from oopswatch.store.records import Mute
 
 
 def bug_table(found: Sequence[Bug]) -> Iterator[str]:
@@ -39,23 +40,49 @@ def bug_summary(bug: Bug, consoles: Sequence[ConsoleTally]) -> Iterator[str]:
         "consoles": ", ".join(names),
         "kernels": ", ".join(bug.kernels),
         "also": "; ".join(bug.keys[1:]),
+        "muted": _mutes(bug),
+        "page": bug.url,
     }
     for label, value in facts.items():
         if value:
             yield f"  {click.style(f'{label:<9}', dim=True)} {printable(value)}"
 
 
+def bug_standing(bug: Bug) -> str:
+    """One line that says how a bug stands after a change."""
+    standing = [bug.state] * (bug.state != "muted") + [f"muted {_mutes(bug)}"] * bool(bug.mutes)
+    return printable(f"{bug.id} is {', and '.join(standing)}: {bug.title}")
+
+
+def _mutes(bug: Bug) -> str:
+    return "; ".join(map(_terms, bug.mutes))
+
+
+def _terms(mute: Mute) -> str:
+    labels = " ".join(map("=".join, mute.labels.items()))
+    where = f"on {labels}" if labels else "everywhere"
+    return f"{where} until {mute.until}" if mute.until else f"{where} for good"
+
+
 def _console_name(console: ConsoleTally) -> str:
     return " in ".join(name for name in (console.host, console.source) if name)
 
 
-def print_report(crash: Crash | None) -> None:
+def print_stored(crash: Crash | None) -> None:
     """Print a stored crash in full."""
     if crash is None:
         echo("No report is kept.")
         return
     echo(click.style(printable(f"Crash {crash.id}"), bold=True))
     print_crash(crash, with_report=True)
+
+
+def print_report(crash: Crash | None) -> None:
+    """Print a stored crash's own lines, as `decode_stacktrace.sh` takes them."""
+    if crash is None:
+        raise Refusal("the report of this crash is no longer kept")
+    for line in crash.report.removesuffix("\n").split("\n"):
+        echo(printable(line))
 
 
 def print_raw(crash: Crash | None) -> None:

@@ -1,1 +1,1 @@
-"""The daemon's HTTP listener."""
+"""The daemon's HTTP listener: the triage pages, the JSON API, metrics and health."""

@@ -3,18 +3,29 @@
 import os
 import socket
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
+from pathlib import Path
 
 from aiohttp import web
 from prometheus_client import CollectorRegistry
 
-from oopswatch.web import monitoring
-from oopswatch.web.access import token_rule
+from oopswatch.web import headers, login, monitoring
+from oopswatch.web.access import guard
+from oopswatch.web.api import Api
+from oopswatch.web.errors import explain
 from oopswatch.web.monitoring import Problems
+from oopswatch.web.pages import Pages
+from oopswatch.web.publisher import publishing
 from oopswatch.web.settings import WebSettings
+from oopswatch.web.triage import Triage
 
 STOP_GRACE_S = 0.5
 """For requests that are under way at shutdown."""
+
+MAX_BODY_BYTES = 64 * 1024
+"""The largest form, with every bug of the longest page ticked, is about 8 kB."""
+
+_STATIC = Path(__file__).with_name("static")
 
 
 class ListenError(Exception):
@@ -22,24 +33,35 @@ class ListenError(Exception):
 
 
 def application(
-    settings: WebSettings, registry: CollectorRegistry, problems: Sequence[Problems]
+    settings: WebSettings,
+    registry: CollectorRegistry,
+    problems: Sequence[Problems],
+    triage: Triage | None = None,
 ) -> web.Application:
-    """Every route, behind the token rule."""
-    app = web.Application(middlewares=[token_rule(settings)])
+    """Every route, behind the guard. Without `triage`, there are no pages and no API."""
+    app = web.Application(middlewares=[explain, guard(settings)], client_max_size=MAX_BODY_BYTES)
+    app.on_response_prepare.append(headers.protect)
     app.add_routes(monitoring.routes(registry, problems))
+    app.add_routes([web.static("/static", _STATIC), *login.routes(settings)])
+    if triage:
+        app.add_routes([*Api(triage).routes(), *Pages(triage).routes()])
     return app
 
 
 @asynccontextmanager
 async def serve(
-    settings: WebSettings, registry: CollectorRegistry, problems: Sequence[Problems] = ()
+    settings: WebSettings,
+    registry: CollectorRegistry,
+    problems: Sequence[Problems] = (),
+    triage: Triage | None = None,
 ) -> AsyncIterator[str]:
     """Listen for as long as the context lasts. Yields the URL, with the port that was bound."""
-    app = application(settings, registry, problems)
+    app = application(settings, registry, problems, triage)
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=STOP_GRACE_S)
     await runner.setup()
     try:
-        yield await _listen(runner, settings)
+        async with publishing(triage) if triage else nullcontext():
+            yield await _listen(runner, settings)
     finally:
         await runner.cleanup()
 

@@ -1,6 +1,7 @@
 """The settings of the HTTP listener."""
 
 import re
+from urllib.parse import urlsplit
 
 from pydantic import BaseModel, ConfigDict, SecretStr, field_validator
 
@@ -8,6 +9,7 @@ MIN_TOKEN_CHARS = 16
 """Nothing limits guesses, so a token must be too long to guess."""
 
 _ADDRESS = re.compile(r"(?:\[(?P<ipv6>[0-9A-Za-z:.%]+)\]|(?P<host>[\w.-]+)):(?P<port>[0-9]{1,5})")
+_URL = re.compile(r"https?://(?:\[[0-9A-Fa-f:.]+\]|[\w.-]+)(?::[0-9]{1,5})?(?:/[\w.~/-]*)?", re.A)
 _TOKEN = re.compile(rf"[!-~]{{{MIN_TOKEN_CHARS},}}")
 _LABEL = re.compile(r"(?!__)[A-Za-z_][A-Za-z0-9_]*")
 _RESERVED_LABELS = ("kind", "severity")
@@ -19,6 +21,8 @@ class WebSettings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
 
     listen: str = "127.0.0.1:9797"
+    url: str | None = None
+    """Where people open the page, if not at `listen`. It has no slash at its end."""
     token: SecretStr | None = None
     metric_labels: tuple[str, ...] = ()
     """The console labels by which crashes are also counted."""
@@ -28,11 +32,23 @@ class WebSettings(BaseModel):
         """The host and port in `listen`."""
         return _split(self.listen)
 
+    @property
+    def public_host(self) -> str | None:
+        """The host in `url`."""
+        return urlsplit(self.url).hostname if self.url else None
+
     @field_validator("listen")
     @classmethod
     def _check_listen(cls, listen: str) -> str:
         _split(listen)
         return listen
+
+    @field_validator("url")
+    @classmethod
+    def _check_url(cls, url: str | None) -> str | None:
+        if url is not None and not (_URL.fullmatch(url) and urlsplit(url).hostname):
+            raise ValueError("expected the page's address, such as https://oops.example.org")
+        return url and url.rstrip("/")
 
     @field_validator("token")
     @classmethod

@@ -1,0 +1,76 @@
+"""`oopswatch consoles` and `tail`: how each console is doing, or was when the daemon stopped."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from oopswatch.cli.options import state_folder
+from oopswatch.cli.stored import print_json, print_list, refusing, store_options
+from oopswatch.cli.tables import record_table
+from oopswatch.cli.terminal import Refusal, echo, printable
+
+if TYPE_CHECKING:
+    from oopswatch.store.roster import Console
+
+_COLUMNS = ("name", "state", "since", "last_output", "bytes_read", "losses", "labels", "reason")
+
+
+@click.command()
+@click.argument("words", nargs=-1)
+@click.option(
+    "--status", type=click.Choice(["down", "starting", "up", "gone", "ended"]), help="Default: any."
+)
+@store_options
+def consoles(
+    words: tuple[str, ...],
+    status: str | None,
+    output_format: str,
+    config_file: Path | None,
+    state: Path | None,
+) -> None:
+    """List the consoles, those that are down first.
+
+    With WORDS, those that have each of them in their name, source or labels.
+    """
+    from oopswatch.store import roster
+
+    folder = state_folder(config_file, state)
+    with refusing():
+        found = roster.matching(roster.load(folder), " ".join(words))
+    if not roster.is_current(folder):
+        echo("The daemon is not running. This is how it last saw them.", err=True)
+    wanted = [console for console in found if status in (None, console.state)]
+    print_list(wanted, output_format, _table, "No consoles match.")
+
+
+@click.command()
+@click.argument("name", metavar="CONSOLE")
+@click.option("-n", "--lines", metavar="N", type=click.IntRange(1), default=50, help="Default: 50.")
+@store_options
+def tail(
+    name: str, lines: int, output_format: str, config_file: Path | None, state: Path | None
+) -> None:
+    """Print a console's latest output.
+
+    CONSOLE is its name or its source.
+    """
+    from oopswatch.store import roster, tails
+
+    folder = state_folder(config_file, state)
+    with refusing():
+        console = roster.named(roster.load(folder), name)
+    if console is None:
+        raise Refusal(f"no console is named {name!r}; `oopswatch consoles` lists them")
+    found = tails.last_lines(folder, console.source, lines)
+    if output_format == "json":
+        print_json([{"console": console._asdict(), "lines": found}])
+    else:
+        for line in found:
+            echo(printable(line))
+
+
+def _table(found: Sequence["Console"]) -> Iterator[str]:
+    told = [each._replace(reason="Silent for too long") if each.silent else each for each in found]
+    return record_table(told, _COLUMNS)

@@ -1,0 +1,97 @@
+"""What the commands that use the state folder share. They run with or without the daemon."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from oopswatch.cli.options import config_option, format_option, state_folder, state_option
+from oopswatch.cli.terminal import Refusal, echo
+from oopswatch.web.phrases import parse_duration
+
+if TYPE_CHECKING:
+    from sqlite3 import Connection
+
+    from oopswatch.store.bugs import Match
+
+Command = TypeVar("Command", bound=Callable[..., None])
+
+_CANDIDATES_NAMED = 5
+_MAX_LIMIT = 10**9  # As good as none, and well within what SQLite can count.
+
+limit_option = click.option(
+    "--limit",
+    metavar="N",
+    type=click.IntRange(1),
+    default=_MAX_LIMIT,
+    callback=lambda context, option, limit: min(limit, _MAX_LIMIT),
+    help="List no more than N.",
+)
+
+
+def store_options(command: Command) -> Command:
+    """--format, --config and --state."""
+    return format_option(config_option(state_option(command)))
+
+
+def duration(context: click.Context, option: click.Parameter, text: str | None) -> float | None:
+    """The callback of an option such as `--for 2h`."""
+    try:
+        return None if text is None else parse_duration(text)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from error
+
+
+@contextmanager
+def refusing() -> Iterator[None]:
+    """End the command if the state folder cannot be used."""
+    from oopswatch.store import StoreError
+
+    try:
+        yield
+    except StoreError as error:
+        raise Refusal(str(error)) from error
+
+
+@contextmanager
+def database(
+    config_file: Path | None, state: Path | None, *, write: bool = False
+) -> Iterator["Connection"]:
+    """One transaction. A Refusal inside it undoes all its changes."""
+    from oopswatch.store.database import visiting
+
+    with refusing(), visiting(state_folder(config_file, state), write=write) as db:
+        yield db
+
+
+def only_match(db: "Connection", prefix: str) -> "Match":
+    """The one bug or crash whose id starts so."""
+    from oopswatch.store.bugs import look_up
+
+    matches = look_up(db, prefix.lower(), _CANDIDATES_NAMED) if prefix else []
+    if not matches:
+        raise Refusal(f"no bug or crash has the id {prefix!r}; `oopswatch bugs` lists the bugs")
+    if len(matches) > 1:
+        raise Refusal(f"several ids start with {prefix}: {', '.join(m.id for m in matches)}")
+    return matches[0]
+
+
+def print_json(records: Iterable[Mapping[str, Any]]) -> None:
+    """One record a line."""
+    for record in records:
+        click.echo(json.dumps(record))
+
+
+def print_list(
+    records: Sequence[Any], output_format: str, table: Callable[[Any], Iterable[str]], none: str
+) -> None:
+    """Named tuples as JSON or as a table. `none` is said in place of an empty table."""
+    if output_format == "json":
+        print_json(record._asdict() for record in records)
+    elif records:
+        echo("\n".join(table(records)))
+    else:
+        echo(none, err=True)

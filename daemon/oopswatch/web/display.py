@@ -1,0 +1,103 @@
+"""Values as a page words them."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+from oopswatch.kernel import Crash, Excerpt, Frame, excerpt_of
+from oopswatch.store.codec import to_unix_s
+
+DUMP_COLOURS = 5
+"""How many the style sheet has for foreign dumps. Further dumps use them again."""
+
+_PERIODS_S = (("y", 365 * 86400), ("d", 86400), ("h", 3600), ("min", 60), ("s", 1))
+_JUST_NOW_S = 10
+
+
+class Share(NamedTuple):
+    """The lines of an excerpt that were given to one dump."""
+
+    name: str
+    style: str
+    lines: int
+
+
+def printable(text: str) -> str:
+    """Spell out what a browser would hide or obey, such as a change of writing direction."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() or c in "\t\n" else ascii(c)[1:-1] for c in text)
+
+
+def relative(rfc3339: str, now: float) -> str:
+    """`3 min ago`, `in 2 h`."""
+    ahead_s = to_unix_s(rfc3339, now) - now
+    if -_JUST_NOW_S < ahead_s < 1:
+        return "just now"
+    unit, unit_s = next(period for period in _PERIODS_S if abs(ahead_s) >= period[1])
+    period = f"{abs(ahead_s) // unit_s:.0f} {unit}"
+    return f"in {period}" if ahead_s > 0 else f"{period} ago"
+
+
+def absolute(rfc3339: str) -> str:
+    """`2026-03-01 12:00:00 UTC`."""
+    return rfc3339.replace("T", " ").replace("Z", " UTC")
+
+
+def counted(number: int, noun: str, plural: str | None = None) -> str:
+    """`1 bug`, `1,200 bugs`."""
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def bars(counts: Sequence[int], height: int) -> list[int]:
+    """The height of each bar of a chart. One crash beside a million still shows."""
+    peak = max(counts)
+    return [count and max(round(height * count / peak), 2) for count in counts]
+
+
+def dump_style(dump: int | None) -> str:
+    """The class that colours a raw line."""
+    if dump is None:
+        return "chatter"
+    return f"dump{(dump - 1) % DUMP_COLOURS + 1}" if dump else "own"
+
+
+def shares(excerpt: Excerpt) -> list[Share]:
+    """The key to an excerpt's colours: the crash, the dumps tangled with it, then the rest."""
+    lines = Counter(line.dump for line in excerpt.lines)
+    names: dict[int | None, str] = {**dict(enumerate(excerpt.dumps))}
+    names |= {0: "this crash", None: "other output"}
+    return [
+        Share(name, dump_style(dump), lines[dump]) for dump, name in names.items() if lines[dump]
+    ]
+
+
+def blamed_frame(crash: Crash) -> Frame | None:
+    """The blamed function's frame. It has none if only the registers name it."""
+    reliable = (frame for frame in crash.frames if frame.reliable)
+    return next((f for f in reliable if f.function.partition(".")[0] == crash.function), None)
+
+
+def split_digits(value: str) -> tuple[str, str]:
+    """A register's leading zeros, and the digits that matter."""
+    digits = value.lstrip("0") or value[-1:]
+    return value.removesuffix(digits), digits
+
+
+FILTERS: dict[str, Callable[..., Any]] = {
+    "absolute": absolute,
+    "bars": bars,
+    "blamed_frame": blamed_frame,
+    "counted": counted,
+    "dump_style": dump_style,
+    "excerpt_of": excerpt_of,
+    "hex": "{:#x}".format,
+    "number": "{:,}".format,
+    "paired": lambda values: [(value, value) for value in values],
+    "quoted": partial(quote, safe="", errors="replace"),
+    "relative": relative,
+    "shares": shares,
+    "split_digits": split_digits,
+}

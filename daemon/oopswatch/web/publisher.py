@@ -1,0 +1,39 @@
+"""Keeps the list of consoles in the state folder, so that commands need no way in to the daemon."""
+
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+from contextlib import ExitStack, asynccontextmanager, suppress
+from pathlib import Path
+
+from oopswatch.store import roster
+from oopswatch.web.triage import Triage
+
+INTERVAL_S = 2.0
+"""How far behind `oopswatch consoles` can be. An unchanged list is not written again."""
+
+STARTING_INTERVAL_S = 0.25
+
+
+@asynccontextmanager
+async def publishing(triage: Triage) -> AsyncIterator[None]:
+    """Publish for as long as the context lasts."""
+    with ExitStack() as stack:
+        with suppress(OSError):  # A full disk is the store's to report.
+            stack.enter_context(roster.keeping(triage.store.folder))
+        stack.callback(asyncio.create_task(_publish(triage)).cancel)
+        yield
+
+
+async def _publish(triage: Triage) -> None:
+    saved: Sequence[roster.Status] = ()
+    while True:
+        # There are none only while the daemon starts or stops, which must not wipe the last list.
+        if (statuses := triage.statuses()) and statuses != saved:
+            with suppress(OSError):
+                await asyncio.to_thread(_save, triage.store.folder, statuses)
+                saved = statuses
+        await asyncio.sleep(INTERVAL_S if saved else STARTING_INTERVAL_S)
+
+
+def _save(folder: Path, statuses: Sequence[roster.Status]) -> None:
+    roster.save(folder, map(roster.Console.of, statuses))

@@ -56,7 +56,9 @@ async def prune_cursors(
         purpose, _, address = stream.partition(" ")
         async with while_closed(address) as is_closed:
             cursor = await store.read(cursors.load, stream) if is_closed else None
-            if cursor and await asyncio.to_thread(_leads_nowhere, root, purpose, address, cursor):
+            if cursor is None:
+                continue
+            if await asyncio.to_thread(_leads_nowhere, root, purpose, address, cursor):
                 deleted += await store.write(pruning.delete_cursor, stream, saved_before)
     return deleted
 

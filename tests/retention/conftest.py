@@ -1,0 +1,3 @@
+from tests.support.intake import rig
+
+__all__ = ["rig"]

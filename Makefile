@@ -13,9 +13,9 @@ help: ## List these targets
 
 install: $(INSTALLED) ## Make the virtual environment, with the development tools
 
-run: $(INSTALLED) ## Watch the example capture until Ctrl-C
+run: $(INSTALLED) ## Watch the example consoles and serve their page, until Ctrl-C
 	@rm -rf $(DEMO_STATE)
-	$(BIN)/oopswatch watch --from-start examples/tangled.log \
+	$(BIN)/oopswatch watch --config examples/demo.toml \
 	  --state $(DEMO_STATE) --listen $(LISTEN) --log-format text
 
 test: $(INSTALLED) ## Run the tests that need no QEMU, root or network

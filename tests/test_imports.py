@@ -26,10 +26,11 @@ MAY_IMPORT = {
     "retention": {"store"},
     "alerts": {"kernel", "store"},
     "web": {"kernel", "store"},
+    "runner": {"kernel"},
     "log": set(),
     "config": {*PARTS, "log"},
     "service": {*PARTS, "log", "config"},
-    "cli": {*PARTS, "log", "config", "service"},
+    "cli": {*PARTS, "runner", "log", "config", "service"},
     "__init__": {"kernel"},
     "__main__": {"cli"},
 }

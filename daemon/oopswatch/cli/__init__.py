@@ -10,9 +10,20 @@ import click
 COMMANDS = {
     "parse": "parse:parse",
     "watch": "watch:watch",
+    "run": "run:run",
     "bugs": "bugs:bugs",
     "show": "bugs:show",
+    "crashes": "bugs:crashes",
+    "mute": "triage:mute",
+    "unmute": "triage:unmute",
+    "resolve": "triage:resolve",
+    "reopen": "triage:reopen",
+    "consoles": "consoles:consoles",
+    "tail": "consoles:tail",
+    "deliveries": "deliveries:deliveries",
+    "resend": "deliveries:resend",
     "check-config": "check_config:check_config",
+    "test-alert": "test_alert:test_alert",
 }
 """Each command's `module:function` in this package, in the order that --help lists them."""
 

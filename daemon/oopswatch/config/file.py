@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
-from oopswatch.alerts.settings import Webhooks
+from oopswatch.alerts.settings import AlertSettings, Webhooks
 from oopswatch.config import secrets
 from oopswatch.config.errors import ConfigError, Location, explain, key_of
 from oopswatch.intake.settings import SpoolSettings
@@ -25,6 +25,7 @@ class Config(BaseModel):
     state: Path = Field(default_factory=default_state_folder)
     sources: tuple[SourceSettings, ...] = Field(default=(), alias="source")
     webhooks: Webhooks = Field(default=(), alias="webhook")
+    alerts: AlertSettings = AlertSettings()
     web: WebSettings = WebSettings()
     spool: SpoolSettings = SpoolSettings()
     retention: RetentionSettings = RetentionSettings()

@@ -4,20 +4,21 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
 
 import structlog
 from prometheus_client import CollectorRegistry, ProcessCollector, disable_created_metrics
 
 from oopswatch.alerts.dispatcher import Dispatcher
-from oopswatch.alerts.rules import alerts_for
+from oopswatch.alerts.events import Policy
+from oopswatch.alerts.watchman import Watchman
 from oopswatch.config import Config, doubts_about
 from oopswatch.intake import Intake
 from oopswatch.retention.keeper import Keeper
 from oopswatch.service.watchdog import Probe
-from oopswatch.store import Store, StoreError, outbox, probe
+from oopswatch.store import Store, StoreError, bugs, outbox, probe
 from oopswatch.symbols.background import Annotator
 from oopswatch.web.server import ListenError, serve
+from oopswatch.web.triage import Triage
 
 OUTBOX_POLL_S = 0.05
 
@@ -36,19 +37,21 @@ class Parts:
     store: Store
     intake: Intake
     dispatcher: Dispatcher
+    watchman: Watchman
     keeper: Keeper
     url: str
     """Where the web server listens."""
 
     def apply(self, config: Config) -> None:
         """Take up the rules before the sources, whose first crashes they must judge."""
-        self.store.decide = partial(alerts_for, config.webhooks)
+        self.store.decide = Policy(config.webhooks, config.alerts)
         self.intake.apply(config.sources)
 
     async def work(self, config: Config) -> None:
         """The background work, until cancelled. It can then be run again with other settings."""
         async with asyncio.TaskGroup() as group:
             group.create_task(self.dispatcher.run(config.webhooks))
+            group.create_task(self.watchman.run(config.webhooks, config.alerts))
             group.create_task(self.keeper.run(config.retention))
             for doubt in await asyncio.to_thread(doubts_about, config):
                 log.warning("part of the configuration cannot work yet", reason=doubt)
@@ -56,6 +59,7 @@ class Parts:
     async def deliver_the_rest(self, config: Config) -> None:
         """Return once no alert is waiting for a configured webhook."""
         names = {webhook.name for webhook in config.webhooks}
+        await self.watchman.flush()
         with suppress(StoreError):
             while names.intersection(await self.store.read(outbox.backlogs, "pending")):  # noqa: ASYNC110
                 await asyncio.sleep(OUTBOX_POLL_S)
@@ -84,10 +88,12 @@ async def assembled(config: Config) -> AsyncIterator[Parts]:
             intake = Intake(store, spools, registry, config.spool, enrich=Annotator().annotate)
             keeper = Keeper(store, spools, registry, intake.while_closed)
             problems = [store.problems, intake.problems, dispatcher.problems, keeper.problems]
-            url = await stack.enter_async_context(serve(config.web, registry, problems))
+            triage = Triage(store, intake.consoles)
+            url = await stack.enter_async_context(serve(config.web, registry, problems, triage))
+            await store.write(bugs.set_page_url, config.web.url or url)
         except (StoreError, ListenError) as error:
             raise StartError(str(error)) from error
-        yield Parts(registry, store, intake, dispatcher, keeper, url)
+        yield Parts(registry, store, intake, dispatcher, Watchman(store, intake.consoles), keeper, url)
 
 
 def _new_registry() -> CollectorRegistry:

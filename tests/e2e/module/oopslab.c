@@ -48,9 +48,14 @@ static int on_die(struct notifier_block *block, unsigned long event, void *data)
 
 static struct notifier_block die_notifier = { .notifier_call = on_die };
 
+static __always_inline int port_speed(struct port *port)
+{
+	return READ_ONCE(port->speed);
+}
+
 static __attribute__((noipa)) int oopslab_read_port(struct port *port)
 {
-	return port->speed;
+	return port_speed(port);
 }
 
 static __attribute__((noipa)) int oopslab_check_port(struct port *port)

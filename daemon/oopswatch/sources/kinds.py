@@ -1,4 +1,4 @@
-"""SOURCE strings. A new kind of source is one file and one row of `SCHEMES`."""
+"""SOURCE strings. A new kind of source is one module and one row of `SCHEMES`."""
 
 import difflib
 import re
@@ -7,22 +7,38 @@ from functools import partial
 from pathlib import Path
 
 from oopswatch.sources.base import Source
+from oopswatch.sources.command import CommandSource
+from oopswatch.sources.gce import GceSettings, GceSource
 from oopswatch.sources.globs import GlobSource, has_wildcards
 from oopswatch.sources.handover import Handover
+from oopswatch.sources.journal import JournalFolder, JournalSource
+from oopswatch.sources.kmsg import KmsgSource
+from oopswatch.sources.netconsole import NetconsoleSource
 from oopswatch.sources.path import PathSource
 from oopswatch.sources.pipes import StdinSource
+from oopswatch.sources.pstore import PstoreSource
 from oopswatch.sources.serial_port import SerialSource, remote_port, split_baud
 from oopswatch.sources.sockets import Endpoint, TcpSource, TelnetSource, UnixSource
 
 
-def _at_path(text: str, source_at: Callable[[Path], Source]) -> Source:
+def _path(text: str) -> Path:
     if not text or "\0" in text:
         raise ValueError("expected a path")
     try:
-        path = Path(text).expanduser()
+        return Path(text).expanduser()
     except RuntimeError:  # No such user, so the tilde is part of the name.
-        path = Path(text)
+        return Path(text)
+
+
+def _at_path(text: str, source_at: Callable[[Path], Source]) -> Source:
+    path = _path(text)
     return GlobSource(str(path), source_at) if has_wildcards(text) else source_at(path.absolute())
+
+
+def _one_path(text: str) -> Path:
+    if has_wildcards(text):
+        raise ValueError("expected one path, without wildcards or options")
+    return _path(text).absolute()
 
 
 def _serial(text: str) -> Source:
@@ -35,6 +51,12 @@ def _serial(text: str) -> Source:
 
 
 SCHEMES: dict[str, Callable[[str], Source]] = {
+    "exec": CommandSource.parse,
+    "gce": lambda rest: GceSource(GceSettings.parse(rest)),
+    "journal": lambda rest: JournalFolder(_one_path(rest)) if rest else JournalSource(),
+    "kmsg": lambda rest: KmsgSource(_one_path(rest)) if rest else KmsgSource(),
+    "netconsole": NetconsoleSource.parse,
+    "pstore": lambda rest: PstoreSource(_one_path(rest) if rest else None),
     "rfc2217": lambda rest: _serial(f"rfc2217:{rest}"),
     "serial": _serial,
     "tcp": lambda rest: TcpSource(Endpoint.parse(rest)),

@@ -1,0 +1,191 @@
+"""The three calls to the Compute Engine API that reading consoles takes."""
+
+import json
+from collections.abc import Mapping
+from http import HTTPStatus
+from typing import Any, NamedTuple, Self, TypeVar
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
+
+import aiohttp
+from pydantic import BaseModel, Field, ValidationError
+
+from oopswatch.sources.base import Disconnected, Refused, SourceError
+from oopswatch.sources.gce.budget import budget_of
+from oopswatch.sources.gce.settings import GceSettings
+from oopswatch.sources.gce.tokens import Tokens
+
+REQUEST_TIMEOUT_S = 30.0
+PAGE_SIZE = 500
+MAX_PAGES = 200
+
+MAX_REPLY_BYTES = 16 * 1024 * 1024
+"""A console's whole window is 1 MB, and up to six times that as JSON."""
+
+MAX_MESSAGE_CHARACTERS = 300
+
+_RATE_LIMITS = frozenset({"rateLimitExceeded", "userRateLimitExceeded"})
+_HAS_CONSOLE = frozenset({"RUNNING", "STOPPING", "PENDING_STOP", "SUSPENDING"})
+
+_Reply = TypeVar("_Reply", bound=BaseModel)
+
+
+class RateLimited(SourceError):
+    """The project's quota is used up for now."""
+
+
+class Instance(BaseModel):
+    """A virtual machine."""
+
+    id: str
+    name: str
+    zone_url: str = Field(alias="zone")
+    status: str
+    started_at: str = Field("", alias="lastStartTimestamp")
+
+    @property
+    def zone(self) -> str:
+        return self.zone_url.rpartition("/")[2]
+
+    @property
+    def run(self) -> str:
+        """Changes when it is stopped and started, or made anew under its old name."""
+        return f"{self.id}@{self.started_at}"
+
+    @property
+    def has_console(self) -> bool:
+        return self.status in _HAS_CONSOLE
+
+
+class Output(BaseModel):
+    """Some of a serial port's output. The offsets count bytes, which `contents` need not match."""
+
+    contents: str = ""
+    start: int = 0
+    next: int = 0
+
+
+class _ZonePage(BaseModel):
+    items: list[Instance] = []
+    next_token: str = Field("", alias="nextPageToken")
+
+
+class _Scope(BaseModel):
+    instances: list[Instance] = []
+
+
+class _ProjectPage(BaseModel):
+    items: dict[str, _Scope] = {}
+    unreachables: list[str] = []
+    next_token: str = Field("", alias="nextPageToken")
+
+
+class Listing(NamedTuple):
+    """The instances that match."""
+
+    instances: list[Instance]
+    unreachable_zones: set[str]
+
+
+class ComputeApi:
+    """One project's API, from `async with` until its end. Failures are `SourceError`s."""
+
+    def __init__(self, settings: GceSettings) -> None:
+        self._settings = settings
+        self._tokens = Tokens(settings.credentials)
+        self._budget = budget_of(settings.endpoint, settings.project)
+        url = urlsplit(settings.endpoint)
+        is_direct = settings.is_local or proxy_bypass(url.hostname or "")
+        self._proxy = None if is_direct else getproxies().get(url.scheme)
+
+    async def __aenter__(self) -> Self:
+        self._session = aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(REQUEST_TIMEOUT_S))
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._session.close()
+
+    async def instance(self, zone: str, name: str) -> Instance:
+        """`instances.get`."""
+        return await self._get(Instance, f"zones/{zone}/instances/{name}", {})
+
+    async def output(self, zone: str, name: str, start: int) -> Output:
+        """`instances.getSerialPortOutput`. A negative `start` counts from the end."""
+        query = {"port": self._settings.port, "start": start}
+        return await self._get(Output, f"zones/{zone}/instances/{name}/serialPort", query)
+
+    async def listing(self) -> Listing:
+        """`instances.list` or `instances.aggregatedList`, to the last page."""
+        found, zone = Listing([], set()), self._settings.zone
+        query = {"maxResults": str(PAGE_SIZE), "filter": self._settings.label_filter}
+        page: _ZonePage | _ProjectPage
+        for _ in range(MAX_PAGES):
+            if zone:
+                page = await self._get(_ZonePage, f"zones/{zone}/instances", query)
+                found.instances.extend(page.items)
+            else:
+                query["returnPartialSuccess"] = "true"
+                page = await self._get(_ProjectPage, "aggregated/instances", query)
+                for scope in page.items.values():
+                    found.instances.extend(scope.instances)
+                found.unreachable_zones.update(url.rpartition("/")[2] for url in page.unreachables)
+            if not page.next_token:
+                return found
+            query["pageToken"] = page.next_token
+        raise Refused(f"More than {MAX_PAGES} pages of instances: narrow them down with labels")
+
+    async def _get(self, reply: type[_Reply], path: str, query: Mapping[str, Any]) -> _Reply:
+        status, body = await self._request(path, query)
+        if status == HTTPStatus.UNAUTHORIZED:  # Revoked, or expired by Google's clock.
+            status, body = await self._request(path, query)
+        if status != HTTPStatus.OK:
+            error = _failure(status, body)
+            if isinstance(error, RateLimited):
+                self._budget.note_refusal()
+            raise error
+        self._budget.note_success()
+        try:
+            return reply.model_validate(json.loads(body))
+        except (ValidationError, ValueError) as error:
+            raise Refused("The API's reply is not what was expected") from error
+
+    async def _request(self, path: str, query: Mapping[str, Any]) -> tuple[int, bytes]:
+        settings = self._settings
+        await self._budget.spend(settings.requests_per_minute)
+        token = await self._tokens.get()
+        try:
+            async with self._session.get(
+                f"{settings.endpoint}/compute/v1/projects/{settings.project}/{path}",
+                params={name: value for name, value in query.items() if value != ""},
+                headers={"Authorization": f"Bearer {token}"},
+                proxy=self._proxy,
+                allow_redirects=False,
+            ) as response:
+                if response.status == HTTPStatus.UNAUTHORIZED:
+                    self._tokens.reject(token)
+                return response.status, await _body(response)
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise Refused(f"Cannot reach the API: {str(error) or 'timed out'}") from error
+
+
+async def _body(response: aiohttp.ClientResponse) -> bytes:
+    body = bytearray()
+    async for chunk in response.content.iter_any():
+        body += chunk
+        if len(body) > MAX_REPLY_BYTES:
+            raise Refused("The API's reply is too large")
+    return bytes(body)
+
+
+def _failure(status: int, body: bytes) -> SourceError:
+    try:
+        error = json.loads(body)["error"]
+        message = str(error["message"])[:MAX_MESSAGE_CHARACTERS]
+        reasons = {each["reason"] for each in error.get("errors", ())}
+    except (ValueError, LookupError, TypeError):
+        message, reasons = "no explanation", set()
+    if status == HTTPStatus.TOO_MANY_REQUESTS or reasons & _RATE_LIMITS:
+        return RateLimited("The project's API rate limit was reached: lower requests_per_minute")
+    if status == HTTPStatus.NOT_FOUND or "resourceNotReady" in reasons or "not ready" in message:
+        return Disconnected(message)
+    return Refused(f"The API answered {status}: {message}")

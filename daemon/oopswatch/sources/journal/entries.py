@@ -1,0 +1,71 @@
+"""The lines of `journalctl --output=json`. Pure."""
+
+import json
+from typing import NamedTuple
+
+FIELDS = (
+    "_BOOT_ID",
+    "_HOSTNAME",
+    "__REALTIME_TIMESTAMP",
+    "_SOURCE_BOOTTIME_TIMESTAMP",
+    "_SOURCE_MONOTONIC_TIMESTAMP",
+)
+"""What the parser reads beside the message."""
+
+MAX_MESSAGE_CHARACTERS = 1200
+"""More than the kernel prints. Even with every character escaped, the parser takes the line."""
+
+_KERNEL_FACILITY = "0"
+
+
+class Entry(NamedTuple):
+    """One entry."""
+
+    cursor: str
+    host: str | None
+    line: bytes | None
+    """For the parser. Empty if the kernel did not write it, and None if it cannot be read."""
+
+
+def decode_entry(data: bytes) -> Entry | None:
+    """None if `data` is not an entry at all."""
+    try:
+        fields = json.loads(data)
+    except (ValueError, RecursionError):
+        return None
+    if not isinstance(fields, dict) or not isinstance(cursor := fields.get("__CURSOR"), str):
+        return None
+    host = _text(fields.get("_HOSTNAME"))
+    # What a program writes to /dev/kmsg comes by the kernel's transport, but never as facility 0.
+    facility = fields.get("SYSLOG_FACILITY", _KERNEL_FACILITY)
+    if fields.get("_TRANSPORT") != "kernel" or facility != _KERNEL_FACILITY:
+        return Entry(cursor, host, b"")
+    if (message := _text(fields.get("MESSAGE"))) is None:
+        return Entry(cursor, host, None)
+    kept = {name: fields[name] for name in FIELDS if isinstance(fields.get(name), str)}
+    lines = (
+        json.dumps({**kept, "MESSAGE": text[:MAX_MESSAGE_CHARACTERS]}, ensure_ascii=False) + "\n"
+        for text in message.removesuffix("\n").split("\n")
+    )
+    return Entry(cursor, host, "".join(lines).encode(errors="replace"))
+
+
+def _text(value: object) -> str | None:
+    """A field is text, an array of bytes if it is not printable, or an array of several values."""
+    if isinstance(value, list) and value and not isinstance(value[0], int):
+        value = value[0]
+    if not isinstance(value, list):
+        return value if isinstance(value, str) else None
+    try:
+        return bytes(value).decode(errors="replace")
+    except (TypeError, ValueError):
+        return None
+
+
+def is_same_entry(cursor: str, other: str) -> bool:
+    """An entry gets a new sequence number (`s` and `i`) when it is flushed from /run to /var."""
+
+    def identity(text: str) -> list[str]:
+        return [part for part in text.split(";") if not part.startswith(("s=", "i="))]
+
+    return identity(cursor) == identity(other)

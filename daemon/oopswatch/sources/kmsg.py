@@ -1,0 +1,136 @@
+"""`kmsg:`, this machine's kernel log. A record is new by its boot and sequence number alone."""
+
+import asyncio
+import os
+import socket
+import stat
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from oopswatch.sources.base import BookmarkedStream, Console, Refused
+from oopswatch.sources.descriptor import has_unread
+from oopswatch.sources.printk import MAX_RECORD_BYTES, decode_record
+from oopswatch.sources.readable import until_readable
+
+DEVICE = Path("/dev/kmsg")
+BOOT_ID_FILE = Path("/proc/sys/kernel/random/boot_id")
+
+BATCH_RECORDS = 256
+"""One turn: about as much text as other consoles get."""
+
+
+class Batch(NamedTuple):
+    """What some reads of the device came to."""
+
+    text: bytes
+    next_sequence: int | None
+    overwritten: int
+    unreadable: int
+
+
+def decode_batch(reads: Iterable[bytes], next_sequence: int | None) -> Batch:
+    """The records from `next_sequence` on, or all of them for None. Pure."""
+    lines, overwritten, unreadable = [], 0, 0
+    unexplained = 0  # Unreadable records leave gaps of their own.
+    for data in reads:
+        if not (record := decode_record(data)):
+            unreadable += 1
+            unexplained += 1
+            continue
+        if next_sequence is None or record.sequence >= next_sequence:
+            if next_sequence is not None:
+                overwritten += max(0, record.sequence - next_sequence - unexplained)
+            lines.append(record.line)
+            next_sequence = record.sequence + 1
+        unexplained = 0
+    return Batch(b"".join(lines), next_sequence, overwritten, unreadable)
+
+
+@dataclass(frozen=True, slots=True)
+class KmsgSource:
+    """The kernel's ring buffer. Reading it takes nothing from other readers."""
+
+    device: Path = DEVICE
+    path = None
+
+    @property
+    def address(self) -> str:
+        return "kmsg:" if self.device == DEVICE else f"kmsg:{self.device}"
+
+    async def follow(self, console: Console) -> None:
+        console.identify(socket.gethostname())
+        stream = await console.bookmarked(report_reboots=False)
+        boot_id = (await asyncio.to_thread(BOOT_ID_FILE.read_text)).strip().replace("-", "")
+        fd = open_device(self.device)
+        try:
+            stream.set_origin(boot_id=boot_id)
+            stream.connect(lambda: has_unread(fd))
+            await _follow(fd, boot_id, console, stream)
+        finally:
+            stream.connect(lambda: False)
+            os.close(fd)
+
+
+async def _follow(fd: int, boot_id: str, console: Console, stream: BookmarkedStream) -> None:
+    next_sequence: int | None = None
+    if stream.bookmark:
+        saved_boot_id, _, saved_sequence = stream.bookmark.partition(" ")
+        next_sequence = int(saved_sequence) if saved_boot_id == boot_id else 0
+    elif console.skip_history:
+        next_sequence = _skip_history(fd)
+        await stream.feed(b"", f"{boot_id} {next_sequence}")
+    console.set_state("up")
+    while True:
+        await until_readable(fd)
+        text, next_sequence, overwritten, unreadable = decode_batch(_read(fd), next_sequence)
+        if overwritten:
+            console.lost_records("kmsg_overrun", overwritten)
+        if unreadable:
+            console.lost_records("unreadable_record", unreadable)
+        if text:
+            await stream.feed(text, f"{boot_id} {next_sequence}")
+
+
+def _skip_history(fd: int) -> int:
+    """Read to the end, since seeking there would not tell the sequence number."""
+    next_sequence = None
+    while True:
+        reads = _read(fd)
+        next_sequence = decode_batch(reads, next_sequence).next_sequence
+        if len(reads) < BATCH_RECORDS:
+            return next_sequence or 0
+
+
+def _read(fd: int) -> list[bytes]:
+    reads: list[bytes] = []
+    while len(reads) < BATCH_RECORDS:
+        try:
+            data = read_record(fd)
+        except BrokenPipeError:  # An overrun. The next sequence number tells its size.
+            continue
+        except BlockingIOError:
+            break
+        if not data:
+            raise Refused("Not a kernel log device")
+        reads.append(data)
+    return reads
+
+
+def read_record(fd: int) -> bytes:
+    """Each read gives one record, and loses it if the buffer is too small."""
+    return os.read(fd, MAX_RECORD_BYTES)
+
+
+def open_device(device: Path) -> int:
+    """A non-blocking descriptor at the oldest record."""
+    try:
+        if not stat.S_ISCHR(device.stat().st_mode):
+            raise Refused("Not a kernel log device: give a saved log as a plain path")
+        return os.open(device, os.O_RDONLY | os.O_NONBLOCK)
+    except PermissionError as error:
+        raise Refused(
+            f"Not permitted to read {device}: that takes root or CAP_SYSLOG (unless "
+            "kernel.dmesg_restrict is 0), and in a container or unit, access to the device"
+        ) from error

@@ -1,0 +1,179 @@
+"""Listens on the port, and makes each sender a console."""
+
+import asyncio
+import ipaddress
+import json
+import socket
+import struct
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Self
+
+from oopswatch.sources.base import Console, SourceError
+from oopswatch.sources.descriptor import has_unread
+from oopswatch.sources.netconsole.sender import Sender
+from oopswatch.sources.options import boolean, split_options, whole_number
+from oopswatch.sources.readable import until_readable
+from oopswatch.sources.sockets import Endpoint
+
+MAX_DATAGRAM_BYTES = 65_535
+BATCH_DATAGRAMS = 256
+
+RECEIVE_BUFFER_BYTES = 8 * 1024 * 1024
+"""A crash is hundreds of datagrams at wire speed. The kernel grants up to net.core.rmem_max."""
+
+MAX_BACKLOG_S = 5.0
+"""Unread datagrams may be any sender's, but a flood must not keep all crashes untold for ever."""
+
+STALE_S = 3600.0
+"""With no room for a new sender, one that has been silent this long gives up its place."""
+
+_SO_MEMINFO = 55
+_MEMINFO = struct.Struct("32xI")  # The ninth of its counters is the datagrams dropped.
+
+Network = ipaddress.IPv4Network | ipaddress.IPv6Network
+
+
+def _networks(text: str) -> tuple[Network, ...]:
+    try:
+        return tuple(ipaddress.ip_network(each.strip(), strict=False) for each in text.split(","))
+    except ValueError:
+        raise ValueError("expected addresses or networks, such as 10.0.0.0/8,fd00::/8") from None
+
+
+@dataclass(frozen=True, slots=True)
+class NetconsoleSource:
+    """Where to listen, and to whom."""
+
+    endpoint: Endpoint
+    allow: tuple[Network, ...] = ()
+    max_senders: int = 1000
+    per_port: bool = False
+    path = None
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """From ADDR:PORT and options."""
+        place, options = split_options(
+            text, {"allow": _networks, "max_senders": whole_number(1, 10_000), "per_port": boolean}
+        )
+        try:
+            return cls(Endpoint.parse(place), **options)
+        except ValueError:
+            raise ValueError("expected ADDR:PORT, such as 0.0.0.0:6666 or [::]:6666") from None
+
+    @property
+    def address(self) -> str:
+        return f"netconsole:{self.endpoint}"
+
+    def allows(self, host: str) -> bool:
+        """Whether the allow-list, if there is one, has this IP address."""
+        return not self.allow or any(ipaddress.ip_address(host) in each for each in self.allow)
+
+    async def follow(self, console: Console) -> None:
+        former = json.loads(await console.recall() or "[]")
+        with await _bind(self.endpoint) as listener:
+            async with asyncio.TaskGroup() as tasks:
+                receiver = _Receiver(self, listener, console, tasks)
+                # Their spools may hold a crash that the last run had no time to tell.
+                for host, port in former:
+                    receiver.admit(host, port)
+                console.set_state("up")
+                await receiver.run()
+
+
+async def _bind(endpoint: Endpoint) -> socket.socket:
+    loop = asyncio.get_running_loop()
+    try:
+        found = await loop.getaddrinfo(endpoint.host, endpoint.port, type=socket.SOCK_DGRAM)
+    except socket.gaierror as error:
+        raise SourceError(f"Cannot resolve {endpoint.host}: {error.strerror}") from error
+    family, *_, address = found[0]
+    listener = socket.socket(family, socket.SOCK_DGRAM)
+    try:
+        listener.setblocking(False)
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, RECEIVE_BUFFER_BYTES)
+        if family == socket.AF_INET6:
+            listener.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, False)
+        listener.bind(address)
+    except OSError:
+        listener.close()
+        raise
+    return listener
+
+
+class _Receiver:
+    """Deals one socket's datagrams out to their senders."""
+
+    def __init__(
+        self,
+        source: NetconsoleSource,
+        listener: socket.socket,
+        console: Console,
+        tasks: asyncio.TaskGroup,
+    ) -> None:
+        self._source, self._socket, self._console, self._tasks = source, listener, console, tasks
+        self._loop = asyncio.get_running_loop()
+        self._senders: dict[tuple[str, int], Sender] = {}
+        """By IP address and port (0 unless `per_port`), the longest silent first."""
+        self._senders_changed = False
+        self._dropped = 0
+        self._behind_since: float | None = None
+
+    async def run(self) -> None:
+        while True:
+            await until_readable(self._socket.fileno())
+            self._receive_batch()
+            self._count_dropped()
+            if self._senders_changed:
+                self._console.remember(json.dumps(sorted(self._senders)))
+                self._senders_changed = False
+
+    def admit(self, host: str, port: int) -> Sender | None:
+        """The sender at this address, unless it is not allowed or there is no room."""
+        key = (host, port if self._source.per_port else 0)
+        sender = self._senders.pop(key, None)
+        if sender is None:
+            if not (self._source.allows(host) and self._make_room()):
+                return None
+            name = str(Endpoint(*key)) if key[1] else host
+            sender = Sender(f"{self._source.address}/{name}", name, self._console, self._has_unread)
+            self._tasks.create_task(sender.run())
+            self._senders_changed = True
+        self._senders[key] = sender
+        return sender
+
+    def _make_room(self) -> bool:
+        if len(self._senders) < self._source.max_senders:
+            return True
+        key, quietest = next(iter(self._senders.items()))
+        if self._loop.time() - quietest.heard_at < STALE_S:
+            return False
+        self._senders.pop(key).dismiss()
+        return True
+
+    def _receive_batch(self) -> None:
+        for _ in range(BATCH_DATAGRAMS):
+            try:
+                datagram, (host, port, *_) = self._socket.recvfrom(MAX_DATAGRAM_BYTES)
+            except BlockingIOError:
+                self._behind_since = None
+                return
+            if sender := self.admit(host.removeprefix("::ffff:"), port):
+                sender.receive(datagram)
+            else:
+                self._console.lost_records("sender_refused")
+        self._behind_since = self._behind_since or self._loop.time()
+
+    def _has_unread(self) -> bool:
+        if self._behind_since and self._loop.time() - self._behind_since >= MAX_BACKLOG_S:
+            return False
+        return has_unread(self._socket.fileno())
+
+    def _count_dropped(self) -> None:
+        with suppress(OSError, struct.error):  # Sandboxes such as gVisor do not keep the count.
+            counters = self._socket.getsockopt(socket.SOL_SOCKET, _SO_MEMINFO, _MEMINFO.size)
+            [dropped] = _MEMINFO.unpack(counters)
+            if dropped != self._dropped:
+                self._console.lost_records("netconsole_overrun", (dropped - self._dropped) % 2**32)
+                self._dropped = dropped

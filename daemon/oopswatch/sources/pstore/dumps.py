@@ -1,0 +1,107 @@
+"""Puts pstore's files together into the text that the kernel printed. Pure."""
+
+import hashlib
+import re
+import zlib
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+MAX_PART_BYTES = 1024 * 1024
+"""A dump is 10 kB by default, and ramoops records are rarely set above 256 kB."""
+
+FILE_NAME = re.compile(r"dmesg-(?P<backend>[\w.-]+)-(?P<id>\d+)(?P<compressed>\.enc\.z)?")
+
+_HEADING = re.compile(rb"(?P<reason>[A-Za-z]+)#(?P<count>\d{1,9}) Part(?P<part>\d{1,9})\n")
+_OVERLAP_LINES = 4
+"""This many equal lines, timestamps and all, are no coincidence."""
+
+
+class File(NamedTuple):
+    """A file whose name matches `FILE_NAME`."""
+
+    name: str
+    written_at: float
+    content: bytes
+
+
+@dataclass(frozen=True, slots=True)
+class Dump:
+    """The end of the kernel's log at one oops or panic."""
+
+    digest: str
+    """The same wherever its files are moved, and however many of its older parts survive."""
+    count: int
+    """1 for the first dump of a boot, and so on."""
+    written_at: float
+    text: bytes | None
+    """None if it cannot be decompressed."""
+
+
+class _Part(NamedTuple):
+    series: tuple[str, bytes, int]
+    """The backend, the reason and the count."""
+    id: int
+    number: int
+    written_at: float
+    text: bytes | None
+    digest: str
+
+
+def assemble(files: Iterable[File]) -> list[list[Dump]]:
+    """The dumps, oldest first. Those that continue one another are together, without repeats."""
+    dumps = sorted(_dumps(files), key=lambda dump: (dump.count, dump.written_at))
+    runs: list[list[Dump]] = []
+    endings: list[bytes] = []
+    for dump in dumps:
+        text = dump.text or b""
+        for index, (run, ending) in enumerate(zip(runs, endings, strict=True)):
+            if ending and run[-1].count < dump.count and ending in text:
+                run.append(replace(dump, text=text.partition(ending)[2]))
+                endings[index] = _ending(text)
+                break
+        else:
+            runs.append([dump])
+            endings.append(_ending(text))
+    return sorted(runs, key=lambda run: run[0].written_at)
+
+
+def _ending(text: bytes) -> bytes:
+    return b"".join(text.splitlines(keepends=True)[-_OVERLAP_LINES:])
+
+
+def _dumps(files: Iterable[File]) -> Iterable[Dump]:
+    # A file that systemd-pstore is just moving is in both places.
+    unique = {(part.id, part.digest): part for part in map(_part, files)}
+    groups: list[list[_Part]] = []
+    # A dump's parts are written with rising ids and numbers, and the first has the newest text.
+    for part in sorted(unique.values(), key=lambda part: (part.series, part.id)):
+        if groups and groups[-1][-1].series == part.series and groups[-1][-1].number < part.number:
+            groups[-1].append(part)
+        else:
+            groups.append([part])
+    for newest, *older in groups:
+        text = b"".join(part.text or b"" for part in (*reversed(older), newest))
+        yield Dump(newest.digest, newest.series[2], newest.written_at, newest.text and text)
+
+
+def _part(file: File) -> _Part:
+    name = FILE_NAME.fullmatch(file.name)
+    assert name
+    content = _inflate(file.content) if name["compressed"] else file.content
+    digest = hashlib.sha256(content or file.content).hexdigest()[:16]
+    series, number = (name["backend"], b"", 0), 1
+    if content and (heading := _HEADING.match(content)):
+        series = (name["backend"], heading["reason"], int(heading["count"]))
+        number, content = int(heading["part"]), content[heading.end() :]
+    if content and not content.endswith(b"\n"):
+        content += b"\n"
+    return _Part(series, int(name["id"]), number, file.written_at, content, digest)
+
+
+def _inflate(content: bytes) -> bytes | None:
+    """The kernel leaves a record compressed if it cannot undo it itself. Deflate is its default."""
+    try:
+        return zlib.decompressobj(-zlib.MAX_WBITS).decompress(content, MAX_PART_BYTES) or None
+    except zlib.error:
+        return None

@@ -1,0 +1,76 @@
+import shlex
+from pathlib import Path
+
+import pytest
+
+from oopswatch.sources import child, command
+from tests.support.intake import CHATTER, warning
+from tests.support.printk import stamped
+from tests.support.waiting import eventually
+
+
+@pytest.fixture(autouse=True)
+def up_at_once(monkeypatch):
+    monkeypatch.setattr(command, "SETTLE_S", 0)
+
+
+def shell(script):
+    return f"exec:sh -c {shlex.quote(script)}"
+
+
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
+async def test_a_command_is_started_again_when_it_ends(rig, tmp_path):
+    (tmp_path / "next").write_bytes(warning("first").rstrip())
+    (tmp_path / "later").write_bytes(warning("second"))
+    await rig.start(shell(f"cd {tmp_path}; cat next; mv later next || exec sleep 600"))
+    await rig.expect("first", "second")
+
+
+async def test_a_replayed_log_is_not_counted_again(rig, tmp_path):
+    log = stamped(warning("once")) + stamped(CHATTER, uptime_s=60)
+    (tmp_path / "dmesg").write_bytes(log)
+    await rig.start(f"exec:cat {tmp_path}/dmesg")
+    await rig.until(lambda: rig.metric("read_bytes_total") >= 3 * len(log) and rig.crashes)
+    assert rig.functions == ["once"]
+
+
+async def test_no_shell_reads_the_words(rig, tmp_path):
+    (tmp_path / "$HOME; *").write_bytes(warning("literal"))
+    await rig.start(f"exec:tail -n 99 -f '{tmp_path}/$HOME; *'")
+    await rig.expect("literal")
+
+
+async def test_it_has_a_terminal_and_none_of_our_secrets(rig, tmp_path, monkeypatch):
+    monkeypatch.setenv("OOPSWATCH_TOKEN", "secret")
+    (tmp_path / "log").write_bytes(warning("shown"))
+    test = '[ -t 0 ] && [ -t 1 ] && [ -z "$OOPSWATCH_TOKEN" ]'
+    await rig.start(shell(f"{test} && cat {tmp_path}/log; exec sleep 600"))
+    await rig.expect("shown")
+
+
+async def test_a_failure_is_down_with_its_last_words(rig):
+    await rig.start(shell("echo 'Connection refused' >&2; exit 255"), name="bmc")
+    expected = ["bmc: sh exited with status 255: Connection refused"]
+    await eventually(lambda: rig.intake.problems() == expected)
+
+
+async def test_a_missing_program_is_named(rig):
+    await rig.start("exec:no-such-program --flag", name="bmc")
+    assert rig.intake.problems() == ["bmc: Cannot run no-such-program: No such file or directory"]
+
+
+async def test_stopping_ends_the_command_and_its_children_however_stubborn(
+    rig, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(child, "EXIT_WAIT_S", 0.1)
+    pids = tmp_path / "pids"
+    await rig.start(shell(f"trap '' TERM; sleep 600 & echo $$ $! > {pids}; echo ready; wait"))
+    await rig.has_read(1)
+    await rig.stop()
+    await eventually(lambda: not any(map(is_running, pids.read_text().split())))

@@ -1,0 +1,180 @@
+import asyncio
+import sys
+
+import google.auth
+import pytest
+
+from oopswatch.sources.gce import api
+from oopswatch.sources.gce.budget import FIRST_HOLD_S
+from tests.support.compute import PROJECT, WINDOW_BYTES, ZONE, compute_api
+from tests.support.intake import BANNER, CHATTER, halves, skip_time, warning
+from tests.support.waiting import eventually
+
+VM = f"{PROJECT}/{ZONE}/vm"
+UNHURRIED = "requests_per_minute=60000"
+
+
+@pytest.fixture
+async def compute(tmp_path, monkeypatch):
+    monkeypatch.delattr(google.auth, "default")  # It would ask a metadata server.
+    monkeypatch.setattr(api, "REQUEST_TIMEOUT_S", 1e6)  # Time passes quickly here.
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    async with compute_api(tmp_path / "key.json") as server:
+        yield server
+
+
+async def until(condition):
+    """Wait while a poll's interval passes at every look."""
+    return await eventually(lambda: condition() or skip_time(2))
+
+
+async def requests(compute, count):
+    target = len(compute.requests) + count
+    await until(lambda: len(compute.requests) >= target)
+
+
+async def test_history_is_skipped_once_and_nothing_is_repeated_or_missed(compute, rig):
+    vm = compute.add("vm", output=warning("old"))
+    await rig.start(compute.source(VM, UNHURRIED))
+    vm.output += b"\xff\xfe is not UTF-8, and \xc3\xa9 is two bytes\n" + warning("live")
+    await rig.expect("live")
+    await rig.stop()
+    vm.output += warning("while_stopped")
+    await rig.start(compute.source(VM, UNHURRIED))
+    await rig.expect("live", "while_stopped")
+    assert {crash.host for crash in rig.crashes} == {"vm"}
+
+
+async def test_a_report_split_between_two_slow_polls_is_one_crash(compute, rig):
+    first, second = halves("split")
+    vm = compute.add("vm", output=first)
+    await rig.start(compute.source(VM, f"poll_s=60&{UNHURRIED}"), from_start=True)
+    vm.output += second
+    await until(lambda: rig.crashes)
+    assert [(crash.complete, crash.revision) for crash in rig.crashes] == [(True, 0)]
+
+
+async def test_what_left_the_window_is_counted(compute, rig):
+    vm = compute.add("vm")
+    await rig.start(compute.source(VM, UNHURRIED))
+    vm.output += CHATTER * 30_000 + warning("after_flood")
+    await rig.expect("after_flood")
+    assert rig.metric("lost_bytes_total", reason="gce_gap") == len(vm.output) - WINDOW_BYTES
+
+
+async def test_a_stopped_instance_is_down_and_then_read_from_its_start(compute, rig):
+    vm = compute.add("vm", output=BANNER + warning("each_boot"))
+    await rig.start(compute.source(VM, UNHURRIED), name="vm", from_start=True)
+    vm.status = "TERMINATED"
+    await until(lambda: rig.intake.problems() == ["vm: The instance is terminated"])
+    vm.start(vm.output)
+    await rig.expect("each_boot", "each_boot")
+
+
+@pytest.mark.parametrize("lines_before", [0, 100])
+async def test_a_stop_and_start_between_two_polls(compute, rig, lines_before):
+    vm = compute.add("vm", output=CHATTER * lines_before + CHATTER * 5)
+    await rig.start(compute.source(VM, f"poll_s=20&{UNHURRIED}"))
+    vm.start(warning("early") + warning("later"))
+    await until(lambda: len(rig.crashes) >= 2)
+    await requests(compute, 3)
+    await rig.expect("early", "later")
+
+
+async def test_an_instance_that_is_made_later_is_read_from_its_start(compute, rig):
+    await rig.start(compute.source(VM, UNHURRIED), name="vm")
+    assert rig.intake.problems() == ["vm: The resource was not found"]
+    compute.add("vm", output=warning("at_boot"))
+    await rig.expect("at_boot")
+
+
+async def test_a_rate_limit_slows_every_instance_and_loses_nothing(compute, rig):
+    vms = [compute.add(f"vm{number}") for number in range(5)]
+    await rig.start(compute.source(PROJECT, UNHURRIED))
+    await eventually(lambda: list(rig.states.values()) == ["up"] * 6)
+    compute.failure = (403, "rateLimitExceeded", "Quota exceeded")
+    await until(lambda: any("rate limit" in problem for problem in rig.intake.problems()))
+    await requests(compute, 8)
+    assert compute.requests[-1] - compute.requests[-8] >= FIRST_HOLD_S
+    compute.failure, vms[3].output = None, warning("meanwhile")
+    await until(lambda: rig.crashes and not rig.intake.problems())
+    await rig.expect("meanwhile")
+
+
+async def test_an_outage_does_not_keep_a_crash_untold(compute, rig):
+    compute.add("vm", output=warning("last_words"))
+    await rig.start(compute.source(VM, UNHURRIED), name="vm", from_start=True)
+    compute.failure = (503, "backendError", "Try again")
+    await until(lambda: rig.crashes)
+    assert rig.intake.problems() == ["vm: The API answered 503: Try again"]
+
+
+async def test_a_lack_of_permission_is_not_a_rate_limit(compute, rig):
+    compute.failure = (403, "forbidden", "Required 'compute.instances.list' permission")
+    await rig.start(compute.source(PROJECT))
+    assert "403: Required 'compute.instances.list'" in rig.intake.problems()[0]
+
+
+async def test_a_token_is_kept_until_it_is_revoked_or_about_to_expire(compute, rig):
+    vm = compute.add("vm")
+    await rig.start(compute.source(VM, UNHURRIED))
+    await requests(compute, 3)
+    assert compute.tokens_issued == 1
+    compute.tokens, compute.token_life_s, vm.output = set(), 1, warning("renewed")
+    await until(lambda: compute.tokens_issued >= 3)
+    await rig.expect("renewed")
+    assert not rig.intake.problems()
+
+
+async def test_separate_sources_share_the_budget_of_their_project(compute, rig):
+    names = [compute.add(f"vm{number}").name for number in range(3)]
+    began = asyncio.get_running_loop().time()
+    sources = (
+        compute.source(f"{PROJECT}/{ZONE}/{name}", "requests_per_minute=30") for name in names
+    )
+    starting = asyncio.create_task(rig.start(*sources))
+    await rig.until(lambda: starting.done() and len(compute.requests) >= 8)
+    assert compute.requests[7] - began >= 7 * 2
+
+
+@pytest.mark.parametrize("place", [PROJECT, f"{PROJECT}/{ZONE}"])
+async def test_instances_that_match_come_and_go(compute, rig, place):
+    labels = {"pool": "fuzz", "owner": "lab"}
+    for name in ("a", "b", "c"):
+        compute.add(name, labels=labels, output=warning("old"))
+    compute.add("other", labels={"pool": "web", "owner": "lab"})
+    compute.add("unowned", labels={"pool": "fuzz"})
+    compute.add("stopped", labels=labels, status="TERMINATED")
+    await rig.start(compute.source(place, f"labels=pool=fuzz,owner&{UNHURRIED}"), name="gce")
+    await until(lambda: rig.states == dict.fromkeys(["gce", "gce/a", "gce/b", "gce/c"], "up"))
+    del compute.vms["b"]
+    compute.add("new", labels=labels, output=warning("at_boot"))
+    await until(lambda: set(rig.states) == {"gce", "gce/a", "gce/c", "gce/new"})
+    await rig.expect("at_boot")
+    assert not rig.intake.problems()
+
+
+async def test_instances_are_kept_while_their_zone_cannot_be_listed(compute, rig):
+    vm = compute.add("vm", zone="us-east1-b")
+    await rig.start(compute.source(PROJECT, UNHURRIED))
+    await until(lambda: rig.states.get("gce:lab/us-east1-b/vm") == "up")
+    compute.unreachable.add(vm.zone)
+    await requests(compute, 20)
+    vm.output = warning("still_read")
+    await rig.expect("still_read")
+
+
+@pytest.mark.parametrize(
+    ("key", "message"), [(None, "No such file"), ("{}", "not a service account's key")]
+)
+async def test_a_bad_key_is_named(compute, rig, tmp_path, key, message):
+    key_file = tmp_path / "key.json"
+    key_file.write_text(key) if key else key_file.unlink()
+    await rig.start(compute.source(VM))
+    assert message in rig.intake.problems()[0]
+
+
+async def test_the_missing_extra_is_named(compute, rig, monkeypatch):
+    monkeypatch.setitem(sys.modules, "google.auth", None)
+    await rig.start(compute.source(VM))
+    assert "oopswatch[gce]" in rig.intake.problems()[0]

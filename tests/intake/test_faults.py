@@ -161,7 +161,7 @@ async def test_a_crash_that_the_store_refuses_blocks_no_other(rig, log):
     async def picky(stream, cursor, crashes, machine):
         if any(crash.function == "refused" for crash in crashes):
             raise StoreError("no")
-        return await commit(stream, cursor, crashes)
+        return await commit(stream, cursor, crashes, machine)
 
     rig.store.commit = picky
     append(log, warning("before") + warning("refused") + warning("after"))

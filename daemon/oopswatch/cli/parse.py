@@ -1,27 +1,21 @@
 """`oopswatch parse`: the crashes in saved logs."""
 
 import json
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
+from pathlib import Path
 
 import click
 
 from oopswatch import kernel
+from oopswatch.cli.annotate import annotator, modules_option, vmlinux_option
 from oopswatch.cli.logfiles import find_logs, read_log, size_on_disk
 from oopswatch.cli.options import format_option
 from oopswatch.cli.progress import ProgressBar
-from oopswatch.cli.render import print_crash
+from oopswatch.cli.render import render_crash
 from oopswatch.cli.terminal import EXIT_BAD_INPUT, EXIT_FAIL_ON, complain, counted, echo
-from oopswatch.kernel import SEVERITIES, Crash, Severity
-
-
-def _print_json(crash: Crash) -> None:
-    click.echo(json.dumps(crash.to_dict()))
-
-
-def _print_report(crash: Crash) -> None:
-    print_crash(crash, with_report=True)
+from oopswatch.cli.verdict import Verdict, fail_on_option, known_option
+from oopswatch.kernel import Crash, Severity
 
 
 @click.command()
@@ -30,32 +24,40 @@ def _print_report(crash: Crash) -> None:
 )
 @format_option
 @click.option("--report", is_flag=True, help="In text, add the report in the kernel's own words.")
-@click.option(
-    "--fail-on",
-    type=click.Choice(SEVERITIES),
-    help="Exit with 1 if a crash is at least this severe.",
-)
-def parse(files: Sequence[str], output_format: str, report: bool, fail_on: Severity | None) -> None:
+@fail_on_option
+@known_option
+@vmlinux_option
+@modules_option
+def parse(
+    *,
+    files: Sequence[str],
+    output_format: str,
+    report: bool,
+    fail_on: Severity | None,
+    known_files: Sequence[Path],
+    vmlinux: str | None,
+    modules: Sequence[str],
+) -> None:
     """Print the crashes in saved logs.
 
     FILE is a log, plain or compressed (.gz, .xz, .zst, .bz2), a folder of logs, or - for standard
     input. If one cannot be read, the others still are, and the exit status is 2.
     """
+    verdict, annotate = Verdict(fail_on, known_files), annotator(vmlinux, modules)
     logs = _Logs(files)
-    show: Callable[[Crash], None] = _print_report if report else print_crash
-    if output_format == "json":
-        show = _print_json
-    severities: Counter[Severity] = Counter()
     with closing(logs.progress):
-        for crash in logs.crashes():
-            severities[crash.severity] += 1
+        for crash in map(annotate, logs.crashes()):
+            verdict.count(crash)
             with logs.progress.hidden():
-                show(crash)
+                if output_format == "json":
+                    click.echo(json.dumps(crash.to_dict()))
+                else:
+                    echo(render_crash(crash, with_report=report, known=verdict.is_known(crash)))
     if output_format == "text" and (logs.read_count or not logs.unreadable):
-        echo(_summary(severities, logs.read_count), err=True)
+        echo(verdict.summary(f"in {counted(logs.read_count, 'log')}"), err=True)
     if logs.unreadable:
         raise SystemExit(EXIT_BAD_INPUT)
-    if fail_on and any(severities[each] for each in SEVERITIES[SEVERITIES.index(fail_on) :]):
+    if verdict.fails:
         raise SystemExit(EXIT_FAIL_ON)
 
 
@@ -82,13 +84,3 @@ class _Logs:
     def _give_up_while_reading(self, name: str, reason: str) -> None:
         with self.progress.hidden():
             self._give_up(name, reason)
-
-
-def _summary(severities: Counter[Severity], log_count: int) -> str:
-    logs = counted(log_count, "log")
-    if not severities:
-        return f"No crashes in {logs}."
-    split = ", ".join(
-        counted(severities[each], each) for each in reversed(SEVERITIES) if severities[each]
-    )
-    return f"{counted(severities.total(), 'crash', 'crashes')} in {logs}: {split}."

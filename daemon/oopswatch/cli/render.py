@@ -19,10 +19,10 @@ def print_crash(crash: Crash, *, with_report: bool = False) -> None:
     echo(render_crash(crash, with_report=with_report))
 
 
-def render_crash(crash: Crash, *, with_report: bool = False) -> str:
+def render_crash(crash: Crash, *, with_report: bool = False, known: bool = False) -> str:
     """The styled text that `print_crash` prints."""
     sections = [
-        list(_heading(crash)),
+        list(_heading(crash, known)),
         list(_facts(crash)),
         list(_stack("Call trace", crash.frames, crash.function)),
         *(list(_stack(trace.label, trace.frames, None)) for trace in crash.traces),
@@ -36,11 +36,12 @@ def _styled(text: str, fg: str | None = None, *, bold: bool = False, dim: bool =
     return click.style(printable(text), fg=fg, bold=bold or None, dim=dim or None)
 
 
-def _heading(crash: Crash) -> Iterator[str]:
+def _heading(crash: Crash, known: bool) -> Iterator[str]:
     flags = {
         "panicked": crash.panicked,
         "cut off": not crash.complete,
         "ambiguous": crash.ambiguous,
+        "known": known,
     }
     marks = ", ".join([crash.severity, *(name for name, is_set in flags.items() if is_set)])
     colour = SEVERITY_COLOURS[crash.severity]

@@ -98,11 +98,6 @@ class Intake:
         """Every source, and every console that one has found."""
         return [console.health.status() for console in list(self._shared.consoles.values())]
 
-    def recent_output(self, source: str) -> bytes:
-        """The latest few screens of the console whose status has this `source`."""
-        console = self._shared.consoles.get(source)
-        return console.health.recent_output if console else b""
-
     @asynccontextmanager
     async def while_closed(self, address: str) -> AsyncIterator[bool]:
         """Yields whether a console is out of use. If so, it stays so until the block ends."""

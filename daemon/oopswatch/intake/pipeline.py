@@ -74,7 +74,6 @@ class Pipeline:
         now, deadline = self._loop.time(), self.deadline
         self.offset += len(data)
         self.fed_at = now
-        self._health.keep_recent(data)
         crashes = self._guarded(lambda: self._parser.feed(data, now), len(data))
         if deadline is None or self.deadline != deadline:
             self._last_line_at = now

@@ -15,15 +15,18 @@ async def watch_for_silence(pipeline: Pipeline, health: Health, limit_s: float) 
     A console that is down, or that is not being read because the store is behind, is not silent.
     """
     loop = asyncio.get_running_loop()
-    listening_since = loop.time()
+    listening_since, has_looked_again = loop.time(), False
     while True:
         if health.quiet_since is None or pipeline.committer.is_full:
             listening_since = loop.time()
         remaining_s = max(listening_since, health.quiet_since or 0.0) + limit_s - loop.time()
         if remaining_s > 0:
+            has_looked_again = False
             await asyncio.sleep(remaining_s)
             continue
-        if not health.silent:
+        if not health.silent and remaining_s < -RECHECK_S and not has_looked_again:
+            has_looked_again = True  # It was the daemon that stood still; let it read first.
+        elif not health.silent:
             health.silent = True
             pipeline.tell_silence(limit_s)
         await asyncio.sleep(min(limit_s, RECHECK_S))

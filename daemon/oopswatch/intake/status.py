@@ -15,9 +15,6 @@ from oopswatch.sources.settings import SourceSettings
 LOSS_LOG_S = 10.0
 """A loss is logged at once. More of the same are summed up this often, not to flood the log."""
 
-RECENT_BYTES = 16 * 1024
-"""A few screens of each console's output are kept in memory, for people to look at."""
-
 _LOG_LEVELS: dict[State, str] = {"up": "info", "down": "warning", "ended": "info"}
 
 log = structlog.get_logger()
@@ -66,7 +63,6 @@ class Health:
         self.quiet_since: float | None = None
         """The event loop's time of the last output, or of coming up. None unless it is up."""
         self._loop = asyncio.get_running_loop()
-        self._recent = bytearray()
         self._state: State = "starting"
         self._reason: str | None = None
         self._since = time.time()
@@ -81,11 +77,6 @@ class Health:
     def machine(self) -> str | None:
         """Consoles with the same one have a crash that they share counted once."""
         return self.settings.machine_of(self.host, self.labels)
-
-    @property
-    def recent_output(self) -> bytes:
-        """The latest bytes that were parsed."""
-        return bytes(self._recent)
 
     def close(self) -> None:
         """Take the console out of the metrics."""
@@ -132,11 +123,6 @@ class Health:
         self.metrics.read_bytes.inc(count)
         if self.quiet_since is not None:
             self.silent, self.quiet_since = False, self._loop.time()
-
-    def keep_recent(self, data: bytes) -> None:
-        """Add to `recent_output`."""
-        self._recent += data[-RECENT_BYTES:]
-        del self._recent[:-RECENT_BYTES]
 
     def lost_bytes(self, reason: LostBytes, count: int) -> None:
         """Count and log a loss."""

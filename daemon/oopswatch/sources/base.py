@@ -19,10 +19,10 @@ LostRecords = Literal[
     "console_limit",
     "journal_gap",
     "kmsg_overrun",
-    "netconsole_denied",
-    "netconsole_missing",
+    "netconsole_fragment",
+    "netconsole_gap",
     "netconsole_overrun",
-    "sender_limit",
+    "sender_refused",
     "store_refused",
     "unreadable_record",
 ]

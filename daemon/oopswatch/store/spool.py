@@ -84,11 +84,13 @@ class _Segments:
         """Remove everything from `offset` on."""
         self.close()
         for start, size in list(self._sizes.items()):
-            if start >= offset:
-                self._remove(start)
-            elif start + size > offset:
-                os.truncate(self._path(start), offset - start)
-                self._sizes[start] = offset - start
+            with suppress(OSError):  # The next write fails too, and says why.
+                if start >= offset:
+                    del self._sizes[start]
+                    self._path(start).unlink()
+                elif start + size > offset:
+                    self._sizes[start] = offset - start
+                    os.truncate(self._path(start), offset - start)
 
     def close(self) -> None:
         if self._last:

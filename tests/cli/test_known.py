@@ -1,0 +1,76 @@
+import json
+
+import pytest
+
+from tests.support.cli import json_lines, oopswatch
+from tests.support.logs import GPF_LOG, GPF_TITLE, WARNING_LOG
+
+BUG = {"title": GPF_TITLE, "keys": [GPF_TITLE], "state": "open"}
+SYMPTOM = {"title": "KASAN: something else", "keys": ["bad-access in vport_get_caps"]}
+
+
+@pytest.fixture
+def parse(tmp_path):
+    def parse(known, *arguments):
+        path = tmp_path / "known"
+        path.write_bytes(known.encode() if isinstance(known, str) else known)
+        return oopswatch("parse", "--fail-on", "warning", "--known", path, GPF_LOG, *arguments)
+
+    return parse
+
+
+@pytest.mark.parametrize(
+    "known",
+    [
+        GPF_TITLE,
+        f"# Reported upstream\r\n\r\n  {GPF_TITLE} \r\n[ BUG: odd title ]\r\n",
+        f"{GPF_TITLE} (2)\n",
+        f"{GPF_TITLE}\n".encode("utf-8-sig"),
+        f"{GPF_TITLE}\n".encode("utf-16"),
+        f"{json.dumps(BUG)}\n{json.dumps(BUG | {'title': 'other', 'keys': []})}\n",
+        json.dumps([BUG], indent=2),
+        json.dumps(SYMPTOM),
+        f'{{"title": "other"}}\n{GPF_TITLE}\n',
+    ],
+)
+def test_a_known_bug_is_shown_but_fails_nothing(parse, known):
+    result = parse(known)
+    assert result.exit_code == 0
+    assert result.stdout.splitlines()[0].endswith("known]")
+    assert result.stderr == "1 crash in 1 log: 1 error; 1 known.\n"
+
+
+@pytest.mark.parametrize(
+    "known", ["", "[]", f"# {GPF_TITLE}", GPF_TITLE[:-1], json.dumps(BUG | {"state": "resolved"})]
+)
+def test_any_other_bug_fails(parse, known):
+    result = parse(known)
+    assert result.exit_code == 1
+    assert result.stderr.endswith(f"0 known.\nNew: {GPF_TITLE}\n")
+
+
+def test_an_earlier_runs_records_serve_as_the_list(parse):
+    known = oopswatch("parse", "--format", "json", GPF_LOG).stdout
+    assert parse(known).exit_code == 0
+    result = parse(known, WARNING_LOG, "--format", "json")
+    assert (result.exit_code, len(json_lines(result.stdout))) == (1, 2)
+
+
+@pytest.mark.parametrize(
+    ("known", "complaint"),
+    [
+        ('a title\n{"title": oops}', "known:2: not valid JSON"),
+        ('{"name": "x"}', 'to have a "title"'),
+        (b"SQLite format 3\0", "expected text"),
+    ],
+)
+def test_a_list_that_cannot_be_understood_is_refused(parse, known, complaint):
+    result = parse(known)
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert complaint in result.stderr
+
+
+def test_a_missing_list_is_refused(tmp_path):
+    result = oopswatch("parse", "--known", tmp_path / "absent", GPF_LOG)
+    assert result.exit_code == 2
+    assert "absent: No such file or directory" in result.stderr

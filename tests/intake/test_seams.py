@@ -1,0 +1,64 @@
+"""What the watchdog, symbols and retention rely on."""
+
+import asyncio
+import threading
+from dataclasses import replace
+
+import pytest
+
+from oopswatch.sources.settings import SourceSettings
+from oopswatch.store.spool import Spools
+from tests.support.intake import warning
+from tests.support.waiting import eventually
+
+
+async def test_the_probe_waits_for_a_stuck_disk_but_not_for_a_source_that_is_down(rig, tmp_path):
+    await rig.start(tmp_path / "absent.log")
+    await rig.intake.probe()
+    disk = threading.Event()
+    rig.intake._shared.spools._call(disk.wait)
+    probe = asyncio.create_task(rig.intake.probe())
+    try:
+        done, _ = await asyncio.wait([probe], timeout=0.05)
+        assert not done
+    finally:
+        disk.set()
+    await probe
+
+
+async def test_the_probe_fails_once_a_part_has_died(rig, monkeypatch):
+    async def die(_spools):
+        raise MemoryError
+
+    monkeypatch.setattr(Spools, "run", die)
+    await rig.start()
+    with pytest.raises(RuntimeError, match="MemoryError"):
+        await rig.intake.probe()
+
+
+async def test_crashes_are_enriched_or_else_stored_as_they_are(rig, tmp_path):
+    async def enrich(crash, settings):
+        if crash.function == "hangs":
+            await asyncio.Event().wait()
+        if crash.function == "fails":
+            raise OSError
+        return replace(crash, hardware=settings.vmlinux)
+
+    log = tmp_path / "vm.log"
+    await rig.start(log, vmlinux="vmlinux")
+    rig.intake._shared.outlet.enrich = enrich
+    log.write_bytes(warning("hangs") + warning("fails") + warning("works"))
+    await rig.expect("hangs", "fails", "works")
+    assert [crash.hardware for crash in rig.crashes] == [None, None, "vmlinux"]
+
+
+async def test_a_console_stays_closed_while_it_is_cleaned_up(rig, tmp_path):
+    open_log, closed_log = tmp_path / "open.log", tmp_path / "closed.log"
+    await rig.start(open_log)
+    async with rig.intake.while_closed(str(open_log)) as is_closed:
+        assert not is_closed
+    async with rig.intake.while_closed(str(closed_log)) as is_closed:
+        assert is_closed
+        rig.intake.apply([SourceSettings(source=str(closed_log))])
+        await eventually(lambda: not rig.states)
+    await eventually(lambda: str(closed_log) in rig.states)

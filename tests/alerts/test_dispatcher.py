@@ -4,7 +4,6 @@ import asyncio
 import json
 import socket
 from contextlib import asynccontextmanager, suppress
-from functools import partial
 from typing import NamedTuple
 
 import pytest
@@ -15,8 +14,8 @@ from structlog.testing import capture_logs
 
 from oopswatch.alerts import courier
 from oopswatch.alerts.dispatcher import Dispatcher
-from oopswatch.alerts.rules import alerts_for
-from oopswatch.alerts.settings import WebhookSettings
+from oopswatch.alerts.events import Policy
+from oopswatch.alerts.settings import AlertSettings, WebhookSettings
 from oopswatch.alerts.signing import webhook_headers
 from oopswatch.store import Store, StoreError, outbox
 from tests.support.stores import crash, execute, open_store, put
@@ -100,7 +99,7 @@ class Running(NamedTuple):
 @asynccontextmanager
 async def running(folder, clock, *webhooks):
     registry = CollectorRegistry()
-    async with open_store(folder, partial(alerts_for, webhooks), registry) as store:
+    async with open_store(folder, Policy(webhooks, AlertSettings()), registry) as store:
         dispatcher = Dispatcher(store, registry, clock)
         task = asyncio.create_task(dispatcher.run(webhooks))
         try:
@@ -155,7 +154,7 @@ async def test_retries_back_off_and_send_the_same_message(tmp_path, receiver):
 
 async def test_retry_after_holds_every_alert_across_a_restart(tmp_path, receiver):
     receiver.answers = [slow_down]
-    async with open_store(tmp_path, partial(alerts_for, [receiver.webhook()])) as store:
+    async with open_store(tmp_path, Policy([receiver.webhook()], AlertSettings())) as store:
         await put(store, crash("a"))
         await put(store, crash("b"), 1)
     async with running(tmp_path, StoppedClock(), receiver.webhook()) as daemon:
@@ -192,6 +191,31 @@ async def test_a_refused_alert_is_kept_and_blocks_nothing(tmp_path, receiver, st
         await daemon.attempts_end("delivered")
         assert daemon.metric("outbox_refused") == 1
     assert [request.title for request in receiver.requests] == ["a", "b"]
+
+
+async def test_a_refused_alert_can_be_sent_again(tmp_path, receiver):
+    receiver.answers = [403]
+    async with running(tmp_path, receiver.clock, receiver.webhook()) as daemon:
+        await put(daemon.store, crash())
+        await eventually(lambda: daemon.metric("outbox_refused") == 1)
+        alert_id = receiver.requests[0].headers["webhook-id"]
+        assert await daemon.store.write(outbox.resend_all, "another") == 0
+        assert await daemon.store.write(outbox.resend, alert_id)
+        await daemon.attempts_end("delivered")
+        assert not await daemon.store.write(outbox.resend, alert_id)
+    refused, again = receiver.requests
+    assert again.body == refused.body
+
+
+async def test_a_wait_that_only_the_body_asks_for_is_kept(tmp_path, receiver):
+    async def throttle(request):
+        return web.json_response({"retry_after": 90.5}, status=429)
+
+    receiver.answers = [throttle]
+    async with running(tmp_path, receiver.clock, receiver.webhook(format="discord")) as daemon:
+        await put(daemon.store, crash())
+        await daemon.attempts_end("delivered")
+    assert receiver.requests[1].time - receiver.requests[0].time >= 90.5
 
 
 async def test_a_hanging_webhook_delays_no_other_nor_shutdown(tmp_path, receiver, monkeypatch):

@@ -19,6 +19,15 @@ URL = "https://hooks.example.org/hush"
         {"secret": "hush, not base64"},
         {"secret": "whsec_"},
         {"name": URL},
+        {"headers": {"Authorization": "hush\r\nHost: x"}},
+        {"routing_key": "hush", "format": "slack"},
+        {"url": "https://events.pagerduty.com/v2/enqueue"},
+        {"format": "template"},
+        {"template": "/no/such/file"},
+        {"titles": "(unclosed"},
+        {"ignore": "WARNING|"},
+        {"kinds": "KASAN"},
+        {"remind_every_s": 60},
     ],
 )
 def test_errors_say_what_was_expected_and_quote_no_secret(fields):

@@ -39,6 +39,7 @@ class AlertMetrics(Collector):
         """The gauges that come from the database; none while it cannot be read."""
         try:
             pending = self._store.read_blocking(outbox.backlogs, "pending")
+            held = self._store.read_blocking(outbox.backlogs, "held")
             refused = self._store.read_blocking(outbox.backlogs, "refused")
         except StoreError:
             return
@@ -48,9 +49,9 @@ class AlertMetrics(Collector):
             "oopswatch_outbox_oldest_timestamp_seconds",
             "When the oldest waiting alert was raised; 0 if none is waiting.",
         )
-        for target in sorted({*self._targets, *pending, *refused}):
+        for target in sorted({*self._targets, *pending, *held, *refused}):
             waiting = pending.get(target, outbox.Backlog())
-            depth.add_metric([target], waiting.alerts)
+            depth.add_metric([target], waiting.alerts + held.get(target, outbox.Backlog()).alerts)
             oldest.add_metric([target], waiting.oldest_raised_at)
             kept.add_metric([target], refused.get(target, outbox.Backlog()).alerts)
         yield from (depth, oldest, kept)

@@ -25,7 +25,7 @@ class History:
         self.is_muted = any(mute.covers(self.traits.labels) for mute in sighting.bug.mutes)
 
     def earlier_traits(self) -> Iterator[Traits]:
-        """Each way in which the bug has crashed before, unless it was muted then."""
+        """Each way in which the bug has crashed before, unless muted or resolved then."""
         for row in self._db.execute("SELECT * FROM bug_traits WHERE bug = ?", (self._bug,)):
             labels = json.loads(row["labels"])
             yield Traits(row["title"], row["kind"], row["severity"], bool(row["panicked"]), labels)
@@ -58,7 +58,8 @@ class History:
 
     def extend(self) -> None:
         """Make the sighting part of the past."""
-        if not self.is_muted and self.has_new_traits():
+        is_quiet = self.is_muted or self._sighting.bug.state == "resolved"
+        if not is_quiet and self.has_new_traits():
             self._db.execute(
                 f"INSERT INTO bug_traits SELECT * FROM (VALUES {_THESE_TRAITS})"
                 f" WHERE (SELECT count(*) FROM bug_traits WHERE bug = :bug) < {MAX_TRAITS}",

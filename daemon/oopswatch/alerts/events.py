@@ -1,0 +1,92 @@
+"""Which alerts a stored crash raises. The store asks inside the crash's transaction."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from oopswatch.alerts.rules import any_matches
+from oopswatch.alerts.settings import AlertSettings, Event, WebhookSettings
+from oopswatch.store import Alert, History, Sighting, Traits
+
+
+@dataclass(frozen=True, slots=True)
+class Policy:
+    """Gives each webhook at most one alert for a sighting: the weightiest that it asked for."""
+
+    webhooks: Sequence[WebhookSettings]
+    settings: AlertSettings
+
+    def __call__(self, sighting: Sighting, history: History) -> list[Alert]:
+        """The alerts for the outbox."""
+        if history.is_muted:
+            return []
+        alerts = []
+        for webhook in self.webhooks:
+            if not self._concerns(webhook, history.traits):
+                continue
+            told = history.told(webhook.name)
+            events = self._events(webhook, sighting, history, told)
+            if event := next((each for each in events if each in webhook.events), None):
+                content = self._content(event, sighting, history)
+                alerts.append(Alert(webhook.name, event, content, webhook.pace))
+            elif "bug.reminder" in webhook.events and _is_open_repeat(sighting):
+                last_told = max(told.values(), default=history.now)
+                history.remind(webhook.name, last_told + webhook.remind_every_s)
+        return alerts
+
+    def _concerns(self, webhook: WebhookSettings, crash: Traits) -> bool:
+        return webhook.admit(crash) and not any_matches(self.settings.ignore, crash.title)
+
+    def _events(
+        self,
+        webhook: WebhookSettings,
+        sighting: Sighting,
+        history: History,
+        told: Mapping[str, float],
+    ) -> Iterator[Event]:
+        """All that the sighting is to this webhook, the weightiest first."""
+        if sighting.returned and not told.keys() & {"bug.new", "bug.returned"}:
+            yield "bug.returned"
+        if sighting.bug.state == "open":
+            yield from self._firsts(webhook, sighting, history, told)
+            if "bug.spreading" not in told and self._is_spreading(sighting, history):
+                yield "bug.spreading"
+        if sighting.first_panic:
+            yield "machine.panicked"
+        if sighting.counted:
+            yield "crash"
+
+    def _firsts(
+        self,
+        webhook: WebhookSettings,
+        sighting: Sighting,
+        history: History,
+        told: Mapping[str, float],
+    ) -> Iterator[Event]:
+        """Judged by the crashes that pass its rules, so those that do not can hide nothing."""
+        may_escalate = sighting.crash.panicked and sighting.before and "bug.escalated" not in told
+        if (told and not may_escalate) or not history.has_new_traits():
+            return
+        earlier = [each for each in history.earlier_traits() if self._concerns(webhook, each)]
+        if not told and not earlier:
+            yield "bug.new"
+        if may_escalate and not any(each.panicked for each in earlier):
+            yield "bug.escalated"
+
+    def _is_spreading(self, sighting: Sighting, history: History) -> bool:
+        enough, window_s = self.settings.spreading_consoles, self.settings.spreading_window_s
+        return sighting.bug.consoles >= enough and history.consoles_within(window_s) >= enough
+
+    def _content(self, event: Event, sighting: Sighting, history: History) -> dict[str, Any]:
+        content = {"bug": sighting.bug.to_dict(), "crash": sighting.crash.to_dict()}
+        if event == "bug.spreading":
+            window_s = self.settings.spreading_window_s
+            content["spread"] = {
+                "consoles": history.consoles_within(window_s),
+                "window_s": window_s,
+            }
+        return content
+
+
+def _is_open_repeat(sighting: Sighting) -> bool:
+    return sighting.counted and sighting.bug.state == "open"

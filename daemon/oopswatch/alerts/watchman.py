@@ -1,0 +1,167 @@
+"""The alerts that time raises, and no crash: digests, reminders and sources that stay down."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from sqlite3 import Connection
+from typing import Any, Protocol
+
+from oopswatch.alerts.courier import Clock
+from oopswatch.alerts.settings import AlertSettings, WebhookSettings
+from oopswatch.store import Alert, Store, StoreError, bugs, outages, outbox, reminders, storms
+from oopswatch.store.codec import storable, to_rfc3339
+
+ROUND_S = 1.0
+"""How late any of these alerts can be."""
+
+RECOVERED_S = 5.0
+"""A source must be back this long, for one that connects and is dropped at once is still down."""
+
+
+class Console(Protocol):
+    """What the watchman needs to know of a source."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def source(self) -> str: ...
+    @property
+    def labels(self) -> Mapping[str, str]: ...
+    @property
+    def state(self) -> str: ...
+    @property
+    def reason(self) -> str | None: ...
+    @property
+    def since(self) -> float: ...
+
+
+class Watchman:
+    """Makes its round every second. What it misses in one, it finds in the next."""
+
+    def __init__(
+        self, store: Store, consoles: Callable[[], Iterable[Console]], clock: Clock | None = None
+    ) -> None:
+        self._store, self._consoles, self._clock = store, consoles, clock or Clock()
+        self._down_since: dict[str, float] = {}
+
+    async def run(self, webhooks: Sequence[WebhookSettings], settings: AlertSettings) -> None:
+        """Go round until cancelled. It can then be run again, with other settings."""
+        while True:
+            with suppress(StoreError):  # The store logs it, and health shows it.
+                await self.make_round(webhooks, settings)
+            await self._clock.sleep(ROUND_S)
+
+    async def make_round(
+        self, webhooks: Sequence[WebhookSettings], settings: AlertSettings
+    ) -> None:
+        """Raise whatever has fallen due."""
+        if not webhooks:
+            return
+        now = self._clock.now()
+        await self._check_sources(webhooks, settings.source_down_after_s, now)
+        if await self._store.read(reminders.any_due, now):
+            self._wake(await self._store.write(_remind, webhooks, now))
+        held = await self._store.read(outbox.backlogs, "held")
+        for webhook in webhooks:
+            backlog = held.get(webhook.name)
+            # The distance, so that a clock that was set back holds nothing for long.
+            if backlog and abs(now - backlog.oldest_raised_at) >= webhook.storm_window_s:
+                await self._send_held(webhook.name)
+
+    async def flush(self) -> None:
+        """Raise every digest now, because no more crashes will come."""
+        with suppress(StoreError):
+            while held := await self._store.read(outbox.backlogs, "held"):
+                for target in held:
+                    await self._send_held(target)
+
+    async def _send_held(self, target: str) -> None:
+        await self._store.write(_digest, target, self._clock.now())
+        self._wake([target])
+
+    async def _check_sources(
+        self, webhooks: Sequence[WebhookSettings], grace_s: float, now: float
+    ) -> None:
+        announced = await self._store.read(outages.announced)
+        consoles = {storable(console.source): console for console in self._consoles()}
+        recovered = {source for source, each in consoles.items() if _has_recovered(each, now)}
+        self._down_since = {
+            source: self._down_since.get(source, console.since)
+            for source, console in consoles.items()
+            if console.state == "down" or (source in self._down_since and source not in recovered)
+        }
+        if ended := announced & recovered:
+            await self._store.write(outages.end, ended)
+        overdue = [
+            (consoles[source], since)
+            for source, since in self._down_since.items()
+            if source not in announced
+            and now - since >= grace_s
+            and consoles[source].state == "down"
+        ]
+        if overdue:
+            self._wake(await self._store.write(_announce_outages, overdue, webhooks, now))
+
+    def _wake(self, targets: Iterable[str]) -> None:
+        for target in targets:
+            self._store.outbox_event(target).set()
+
+
+def _has_recovered(console: Console, now: float) -> bool:
+    return console.state not in ("down", "starting") and now - console.since >= RECOVERED_S
+
+
+def _announce_outages(
+    db: Connection,
+    overdue: Iterable[tuple[Console, float]],
+    webhooks: Sequence[WebhookSettings],
+    now: float,
+) -> set[str]:
+    targets, page = set(), bugs.page_url(db)
+    for console, since in overdue:
+        outages.begin(db, storable(console.source))
+        source = {
+            "name": console.name,
+            "labels": dict(console.labels),
+            "reason": console.reason,
+            "since": to_rfc3339(since),
+            "url": page and f"{page}consoles",
+        }
+        for webhook in webhooks:
+            if "source.down" in webhook.events and webhook.admit_console(console.labels):
+                content = {"bug": None, "crash": None, "source": source}
+                outbox.add(db, Alert(webhook.name, "source.down", content, webhook.pace), None, now)
+                targets.add(webhook.name)
+    return targets
+
+
+def _remind(db: Connection, webhooks: Sequence[WebhookSettings], now: float) -> set[str]:
+    wanting = {each.name: each for each in webhooks if "bug.reminder" in each.events}
+    targets = set()
+    for target, bug, repeats, crash in reminders.take_due(db, now):
+        is_muted = crash and any(mute.covers(crash.labels) for mute in bug.mutes)
+        if target in wanting and bug.state == "open" and not is_muted:
+            content = {"bug": bug.to_dict(), "crash": crash and crash.to_dict(), "repeats": repeats}
+            alert = Alert(target, "bug.reminder", content, wanting[target].pace)
+            outbox.add(db, alert, bug.id, now)
+            targets.add(target)
+    return targets
+
+
+def _digest(db: Connection, target: str, now: float) -> None:
+    if storms.release_if_alone(db, target):
+        return
+    if entries := [_entry(held) for held in storms.take_held(db, target)]:
+        digest = {"url": bugs.page_url(db), "entries": entries}
+        content = {"bug": None, "crash": None, "digest": digest}
+        outbox.add(db, Alert(target, "digest", content), None, now)
+
+
+def _entry(held: storms.Held) -> dict[str, Any]:
+    content = held.latest.content
+    crash, source = content["crash"] or {}, content.get("source") or {}
+    return {
+        "event": held.latest.event,
+        "alerts": held.alerts,
+        "bug": content["bug"],
+        "console": crash.get("host") or crash.get("source") or source.get("name"),
+    }

@@ -1,0 +1,120 @@
+"""Storms, reminders and sources that stay down."""
+
+import time
+from dataclasses import replace
+from types import SimpleNamespace
+
+from oopswatch.store import storms, triage
+from tests.support.alerts import PAGE, open_desk
+from tests.support.stores import counts, crash, execute
+
+
+async def flood(desk, titles):
+    """Commit a crash for each title at once, and return what went out at once."""
+    batch = f"{time.monotonic_ns()}"
+    crashes = [replace(crash(title), id=f"{batch}-{n}") for n, title in enumerate(titles)]
+    await desk.store.commit("vm1", None, crashes)
+    return await desk.sent()
+
+
+def listed(digest):
+    return [entry["bug"]["title"] for entry in digest.content["digest"]["entries"]]
+
+
+async def test_500_new_bugs_are_a_few_alerts_and_a_digest_even_across_a_restart(tmp_path):
+    titles = [f"WARNING in f{n}" for n in range(500)]
+    async with open_desk(tmp_path) as desk:
+        first = await flood(desk, titles)
+        assert await desk.wait(0) == []
+    async with open_desk(tmp_path) as desk:
+        (digest,) = await desk.wait(60)
+        assert await desk.wait(60) == []
+        assert len(await counts(desk.store)) == 500
+    assert (len(first), digest.event) == (10, "digest")
+    assert [alert.content["bug"]["title"] for alert in first] + listed(digest) == titles
+
+
+async def test_a_storm_lasts_until_a_quiet_window(tmp_path):
+    async with open_desk(tmp_path, storm_alerts=2) as desk:
+        await flood(desk, "abcd")
+        await desk.wait(60)
+        assert await flood(desk, "e") == []
+        assert [alert.event for alert in await desk.wait(0)] == ["bug.new"]
+        await execute(desk.store, "UPDATE outbox SET raised_at = raised_at - 3600")
+        assert await desk.see("f") == ["bug.new"]
+
+
+async def test_a_digest_sums_up_repeats_and_overflows_into_another(tmp_path, monkeypatch):
+    monkeypatch.setattr(storms, "MAX_DIGEST_ENTRIES", 2)
+    async with open_desk(tmp_path, events="crash", storm_alerts=1) as desk:
+        await flood(desk, "aabcdab")
+        await desk.watchman.flush()
+        one, other = await desk.sent()
+    assert (listed(one), listed(other)) == (["a", "b"], ["c", "d"])
+    assert [entry["alerts"] for entry in one.content["digest"]["entries"]] == [2, 2]
+
+
+async def test_storms_can_be_let_through(tmp_path):
+    async with open_desk(tmp_path, storm_alerts=0) as desk:
+        assert len(await flood(desk, "abcdefghijkl")) == 12
+
+
+async def test_repeats_are_one_alert_and_a_count(tmp_path):
+    events = ["bug.new", "bug.reminder"]
+    async with open_desk(tmp_path, events=events, remind_every_s=3_600) as desk:
+        assert len(await flood(desk, "a" * 1_000)) == 1
+        assert await desk.wait(3_000) == []
+        (reminder,) = await desk.wait(600)
+        assert await desk.wait(86_400) == []
+    assert (reminder.content["bug"]["count"], reminder.content["repeats"]) == (1_000, 999)
+
+
+async def test_a_bug_that_was_muted_since_brings_no_reminder(tmp_path):
+    async with open_desk(tmp_path, events="bug.reminder") as desk:
+        await desk.see()
+        await desk.triage(triage.mute, time.time())
+        assert await desk.wait(86_400) == []
+
+
+def set_state(desk, state, **labels):
+    status = {"name": "board", "source": "serial:/dev/ttyUSB0", "reason": "No such device"}
+    desk.consoles[:] = [SimpleNamespace(**status, labels=labels, state=state, since=desk.now())]
+
+
+async def test_an_outage_is_told_after_the_grace_period_and_once(tmp_path):
+    async with open_desk(tmp_path) as desk:
+        set_state(desk, "down")
+        assert await desk.wait(200) == []
+        (alert,) = await desk.wait(100)
+    source = alert.content["source"]
+    assert (alert.event, source["name"], source["url"]) == (
+        "source.down",
+        "board",
+        f"{PAGE}/consoles",
+    )
+    async with open_desk(tmp_path) as desk:
+        set_state(desk, "down")
+        assert await desk.wait(3_600) == []
+        set_state(desk, "up")
+        await desk.wait(10)
+        set_state(desk, "down")
+        assert await desk.wait(200) == []
+        assert len(await desk.wait(100)) == 1
+
+
+async def test_a_source_that_connects_only_to_be_dropped_is_down(tmp_path):
+    async with open_desk(tmp_path) as desk:
+        set_state(desk, "down")
+        await desk.wait(200)
+        set_state(desk, "up")
+        await desk.wait(0)
+        set_state(desk, "down")
+        assert len(await desk.wait(100)) == 1
+
+
+async def test_a_guest_that_left_or_another_pools_outage_is_not_told(tmp_path):
+    async with open_desk(tmp_path, labels={"pool": "prod"}) as desk:
+        set_state(desk, "gone", pool="prod")
+        assert await desk.wait(3_600) == []
+        set_state(desk, "down", pool="ci")
+        assert await desk.wait(3_600) == []

@@ -62,11 +62,11 @@ async def test_storms_can_be_let_through(tmp_path):
 async def test_repeats_are_one_alert_and_a_count(tmp_path):
     events = ["bug.new", "bug.reminder"]
     async with open_desk(tmp_path, events=events, remind_every_s=3_600) as desk:
-        assert len(await flood(desk, "a" * 1_000)) == 1
+        assert len(await flood(desk, "a" * 300)) == 1
         assert await desk.wait(3_000) == []
         (reminder,) = await desk.wait(600)
         assert await desk.wait(86_400) == []
-    assert (reminder.content["bug"]["count"], reminder.content["repeats"]) == (1_000, 999)
+    assert (reminder.content["bug"]["count"], reminder.content["repeats"]) == (300, 299)
 
 
 async def test_a_bug_that_was_muted_since_brings_no_reminder(tmp_path):

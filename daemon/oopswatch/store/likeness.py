@@ -1,5 +1,6 @@
 """Recognising a known bug in a report that is too damaged to have that bug's title."""
 
+import re
 from collections.abc import Iterable, Sequence
 from sqlite3 import Connection
 
@@ -16,6 +17,9 @@ MAX_FUNCTIONS = 32
 MIN_CALLERS = 3
 """To recognise a bug without its blamed function. Fewer are shared by too many bugs."""
 
+_HEADER_LINES = 3  # A rule of dashes and a message can come before the header.
+_PLACE = re.compile(r"(?<![\w./-])[\w./-]+\.(?:[chS]|rs):\d+")
+_PATH_FOR_A_FUNCTION = re.compile(r" in [\w./-]+\.(?:[chS]|rs)$")
 _NO_SYMPTOM = HEADLESS.title.partition(" in ")[0]
 
 
@@ -25,7 +29,10 @@ def remember(db: Connection, bug: int, crash: Crash) -> None:
     query = "SELECT 1 FROM bug_stacks WHERE bug = ? AND symptom = ?"
     if crash.function and not db.execute(query, (bug, symptom)).fetchone():
         functions = "\n".join(_functions(crash.function, crash.frames))
-        db.execute("INSERT INTO bug_stacks VALUES (?, ?, ?)", (symptom, bug, functions))
+        db.execute(
+            "INSERT INTO bug_stacks (symptom, bug, place, functions) VALUES (?, ?, ?, ?)",
+            (symptom, bug, _place(crash), functions),
+        )
 
 
 def forget(db: Connection, bug: int) -> None:
@@ -59,7 +66,7 @@ def _by_function(db: Connection, function: str) -> set[int]:
 
 def _by_callers(db: Connection, crash: Crash, seen: Sequence[str]) -> set[int]:
     if not seen:
-        return _by_symptom_alone(db, crash)
+        return _by_header(db, crash)
     symptom = _symptom(crash)
     rows = db.execute(
         "SELECT * FROM bug_stacks WHERE instr(functions, :first)"
@@ -69,16 +76,25 @@ def _by_callers(db: Connection, crash: Crash, seen: Sequence[str]) -> set[int]:
     return {row["bug"] for row in rows if _is_part_of(seen, row["functions"].split("\n"))}
 
 
-def _by_symptom_alone(db: Connection, crash: Crash) -> set[int]:
-    """So little evidence is enough only for an open bug that this very console has had."""
+def _by_header(db: Connection, crash: Crash) -> set[int]:
+    """With no line of source, it takes an open bug that this console or this kernel has had."""
     rows = db.execute(
         f"""
-        SELECT seq FROM bugs WHERE seq IN (
-            SELECT bug FROM bug_stacks JOIN bug_consoles USING (bug)
-            WHERE symptom = ? AND source = ? AND host = ?) AND {bugs.STATE} = 'open'
+        SELECT seq FROM bug_stacks JOIN bugs ON seq = bug
+        WHERE symptom = :symptom AND iif(:place IS NOT NULL, place = :place,
+            {bugs.STATE} = 'open' AND (
+                EXISTS (SELECT 1 FROM bug_consoles
+                    WHERE bug = seq AND source = :source AND host = :host)
+                OR EXISTS (SELECT 1 FROM bug_kernels WHERE bug = seq AND kernel = :kernel)))
         LIMIT 2
         """,
-        (_symptom(crash), storable(crash.source or ""), storable(crash.host or "")),
+        {
+            "symptom": _symptom(crash),
+            "place": _place(crash),
+            "source": storable(crash.source or ""),
+            "host": storable(crash.host or ""),
+            "kernel": crash.kernel and storable(crash.kernel),
+        },
     )
     return {row["seq"] for row in rows}
 
@@ -101,7 +117,15 @@ def _is_named_outside_the_trace(crash: Crash) -> bool:
 
 
 def _symptom(crash: Crash) -> str:
-    return storable(crash.title.rsplit(" in ", 1)[0] if crash.function else crash.title)
+    if crash.function:
+        return storable(crash.title.rsplit(" in ", 1)[0])
+    return storable(_PATH_FOR_A_FUNCTION.sub("", crash.title))
+
+
+def _place(crash: Crash) -> str | None:
+    head = crash.report.split("\n", _HEADER_LINES)[:_HEADER_LINES]
+    found = _PLACE.search(" ".join(head))
+    return storable(found[0]) if found else None
 
 
 def _functions(blamed: str | None, frames: Iterable[Frame]) -> list[str]:

@@ -26,6 +26,7 @@ INSERT INTO unfixed_builds
 CREATE TABLE bug_stacks (
     symptom   TEXT NOT NULL,  -- A title without its function.
     bug       INTEGER NOT NULL REFERENCES bugs,
+    place     TEXT,  -- The file and line in its header, if that names them.
     functions TEXT NOT NULL,  -- One a line: the blamed function, then its callers.
     PRIMARY KEY (bug, symptom)
 ) WITHOUT ROWID;

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from oopswatch.sources import child, command
-from tests.support.intake import CHATTER, warning
+from tests.support.intake import CHATTER, append, warning
 from tests.support.printk import stamped
 from tests.support.waiting import eventually
 
@@ -32,12 +32,25 @@ async def test_a_command_is_started_again_when_it_ends(rig, tmp_path):
     await rig.expect("first", "second")
 
 
-async def test_a_replayed_log_is_not_counted_again(rig, tmp_path):
-    log = stamped(warning("once")) + stamped(CHATTER, uptime_s=60)
-    (tmp_path / "dmesg").write_bytes(log)
-    await rig.start(f"exec:cat {tmp_path}/dmesg")
-    await rig.until(lambda: rig.metric("read_bytes_total") >= 3 * len(log) and rig.crashes)
-    assert rig.functions == ["once"]
+async def test_a_log_that_is_printed_again_counts_once_even_after_a_panic(rig, tmp_path):
+    log, runs = tmp_path / "log", tmp_path / "runs"
+    log.write_bytes(stamped(warning("once") + b"Kernel panic - not syncing: panic_on_warn set\n"))
+    runs.touch()
+    source = shell(f"cat {log}; echo >> {runs}")
+    await rig.start(source)
+    await eventually(lambda: len(runs.read_text()) >= 2)
+    await rig.stop()
+    append(log, stamped(CHATTER * 400 + warning("next"), uptime_s=60))
+    await rig.start(source)
+    await eventually(lambda: "next" in rig.functions)
+    assert rig.functions == ["once", "next"]
+
+
+async def test_output_that_is_no_replay_is_only_held_for_a_moment(rig, tmp_path):
+    (tmp_path / "next").write_bytes(stamped(warning("same")))
+    (tmp_path / "later").write_bytes(stamped(warning("same"), uptime_s=9))
+    await rig.start(shell(f"cd {tmp_path}; cat next; mv later next || exec sleep 600"))
+    await rig.expect("same", "same")
 
 
 async def test_no_shell_reads_the_words(rig, tmp_path):

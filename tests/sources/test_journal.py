@@ -55,9 +55,9 @@ async def test_a_quiet_journal_is_resumed_with_the_kernel_filter(journalctl, rig
 
 async def test_unreadable_entries_are_counted_and_passed_over(journalctl, rig, tmp_path):
     await rig.start("journal:")
-    bad = [entry(), entry(MESSAGE=None), entry(MESSAGE=[999]), b"[]\n", b"x" * 400_000 + b"\n"]
+    bad = [entry(MESSAGE=None), entry(MESSAGE=[999]), b"[]\n", b"x" * 400_000 + b"\n"]
     as_bytes = [entry(MESSAGE=list(line)) for line in warning("as_bytes").splitlines()]
-    append(tmp_path / "entries", b"".join(bad + as_bytes))
+    append(tmp_path / "entries", b"".join([entry(), *bad, *as_bytes]))
     await rig.expect("as_bytes")
     assert rig.metric("lost_records_total", reason="unreadable_record") == len(bad)
 

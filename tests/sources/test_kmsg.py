@@ -169,6 +169,7 @@ def test_lacking_permission_says_what_it_takes(monkeypatch):
 
     with monkeypatch.context() as patch, pytest.raises(kmsg.Refused, match="CAP_SYSLOG"):
         patch.setattr(os, "open", refuse)
+        patch.setattr(kmsg, "DEVICE_NUMBER", Path(os.devnull).stat().st_rdev)
         kmsg.open_device(Path(os.devnull))
 
 

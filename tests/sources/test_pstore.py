@@ -64,9 +64,9 @@ async def test_the_panic_that_followed_is_the_same_crash(rig, folders):
     assert [(crash.function, crash.panicked) for crash in rig.crashes] == [("fatal", True)]
 
 
-async def test_each_boot_is_a_crash_of_its_own(rig, folders):
+async def test_each_boot_is_a_crash_of_its_own_even_with_the_same_words(rig, folders):
     for boot in range(3):
-        write_efi(folders[1], stamped(warning("fatal"), 5 + boot), written_at=WRITTEN_AT + boot)
+        write_efi(folders[1], stamped(warning("fatal")), written_at=WRITTEN_AT + boot)
     await rig.start("pstore:")
     await rig.expect("fatal", "fatal", "fatal")
 

@@ -9,9 +9,13 @@ from typing import Self
 from oopswatch.sources.base import Console, Disconnected, LiveStream, Refused
 from oopswatch.sources.child import run_child
 from oopswatch.sources.descriptor import has_unread, pump
+from oopswatch.sources.replay import ReplayFilter
 
 SETTLE_S = 1.0
 """A command is up once it has lasted this long, so that one that fails at once stays down."""
+
+SAVE_S = 5.0
+"""How often the end of the output is saved, to know a replay by after kill -9."""
 
 _SHELL_OPERATORS = frozenset({"|", "||", "&&", ";", "&", "<", ">", ">>", "2>&1", "2>/dev/null"})
 
@@ -42,33 +46,61 @@ class CommandSource:
 
     async def follow(self, console: Console) -> None:
         stream = await console.live(report_reboots=False)
+        output = _Output(console, stream, await console.recall() or "")
         # virsh and ipmitool insist on a terminal, and most programs buffer their output without.
         async with run_child(self.command, on_terminal=True) as (child, fd):
             settling = asyncio.get_running_loop().call_later(SETTLE_S, console.set_state, "up")
             try:
-                await _read_terminal(fd, stream)
+                await output.read(fd)
             finally:
                 settling.cancel()
             failure = Disconnected if await child.exit_status() == 0 else Refused
             raise failure(await child.obituary())
 
 
-async def _read_terminal(fd: int, stream: LiveStream) -> None:
-    """The input is left open afterwards, so that the parser knows a replayed `dmesg` for one."""
-    last_byte = b"\n"
+class _Output:
+    """One run's output on its way to the stream, less any replay of the run before."""
 
-    def note_end(data: bytes) -> bytes:
-        nonlocal last_byte
-        last_byte = data[-1:] or last_byte
-        return data
+    def __init__(self, console: Console, stream: LiveStream, landmark: str) -> None:
+        self._console, self._stream = console, stream
+        self._filter = ReplayFilter(bytes.fromhex(landmark))
+        self._loop = asyncio.get_running_loop()
+        self._release_timer: asyncio.TimerHandle | None = None
+        self._save_timer: asyncio.TimerHandle | None = None
 
-    stream.connect(lambda: has_unread(fd))
-    try:
-        await pump(fd, stream, note_end)
-    except OSError as error:
-        if error.errno != errno.EIO:  # How a terminal says that its other side has closed.
-            raise
-    finally:
-        stream.connect(lambda: False)
-    if last_byte != b"\n":
-        stream.feed(b"\n")
+    async def read(self, fd: int) -> None:
+        """To the end. The input is left open, for the next run may have the rest of a report."""
+        self._stream.connect(lambda: self._filter.deadline is not None or has_unread(fd))
+        try:
+            await pump(fd, self._stream, self._take)
+        except OSError as error:
+            if error.errno != errno.EIO:  # How a terminal says that its other side has closed.
+                raise
+        finally:
+            self._stream.connect(lambda: False)
+            self._release()
+            self._save()
+        if self._filter.ends_mid_line:
+            self._stream.feed(b"\n")
+
+    def _take(self, data: bytes) -> bytes:
+        new = self._filter.take(data, self._loop.time())
+        if self._release_timer:
+            self._release_timer.cancel()
+        if self._filter.deadline is not None:
+            self._release_timer = self._loop.call_at(self._filter.deadline, self._release)
+        elif self._save_timer is None:
+            self._save_timer = self._loop.call_later(SAVE_S, self._save)
+        return new
+
+    def _release(self) -> None:
+        if self._release_timer:
+            self._release_timer.cancel()
+        self._stream.feed(self._filter.release())
+
+    def _save(self) -> None:
+        if self._save_timer:
+            self._save_timer.cancel()
+        self._save_timer = None
+        if landmark := self._filter.landmark:
+            self._console.remember(landmark.hex())

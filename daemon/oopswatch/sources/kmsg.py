@@ -3,18 +3,18 @@
 import asyncio
 import os
 import socket
-import stat
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from oopswatch.sources.base import BookmarkedStream, Console, Refused
+from oopswatch.sources.base import BookmarkedStream, Console, Disconnected, Refused
 from oopswatch.sources.descriptor import has_unread
 from oopswatch.sources.printk import MAX_RECORD_BYTES, decode_record
 from oopswatch.sources.readable import until_readable
 
 DEVICE = Path("/dev/kmsg")
+DEVICE_NUMBER = os.makedev(1, 11)
 BOOT_ID_FILE = Path("/proc/sys/kernel/random/boot_id")
 
 BATCH_RECORDS = 256
@@ -113,7 +113,7 @@ def _read(fd: int) -> list[bytes]:
         except BlockingIOError:
             break
         if not data:
-            raise Refused("Not a kernel log device")
+            raise Disconnected("The device has ended")
         reads.append(data)
     return reads
 
@@ -126,7 +126,7 @@ def read_record(fd: int) -> bytes:
 def open_device(device: Path) -> int:
     """A non-blocking descriptor at the oldest record."""
     try:
-        if not stat.S_ISCHR(device.stat().st_mode):
+        if device.stat().st_rdev != DEVICE_NUMBER:
             raise Refused("Not a kernel log device: give a saved log as a plain path")
         return os.open(device, os.O_RDONLY | os.O_NONBLOCK)
     except PermissionError as error:

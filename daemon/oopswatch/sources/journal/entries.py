@@ -40,7 +40,7 @@ def decode_entry(data: bytes) -> Entry | None:
     facility = fields.get("SYSLOG_FACILITY", _KERNEL_FACILITY)
     if fields.get("_TRANSPORT") != "kernel" or facility != _KERNEL_FACILITY:
         return Entry(cursor, host, b"")
-    if (message := _text(fields.get("MESSAGE"))) is None:
+    if (message := _text(fields.get("MESSAGE", ""))) is None:
         return Entry(cursor, host, None)
     kept = {name: fields[name] for name in FIELDS if isinstance(fields.get(name), str)}
     lines = (

@@ -12,7 +12,7 @@ MAX_PART_BYTES = 1024 * 1024
 
 FILE_NAME = re.compile(r"dmesg-(?P<backend>[\w.-]+)-(?P<id>\d+)(?P<compressed>\.enc\.z)?")
 
-_HEADING = re.compile(rb"(?P<reason>[A-Za-z]+)#(?P<count>\d{1,9}) Part(?P<part>\d{1,9})\n")
+_HEADING = re.compile(rb"(?P<reason>[A-Za-z]+)#(?P<count>\d{1,9}) Part(?P<part>\d{1,9})\r?\n")
 _OVERLAP_LINES = 4
 """This many equal lines, timestamps and all, are no coincidence."""
 
@@ -72,7 +72,7 @@ def _ending(text: bytes) -> bytes:
 
 def _dumps(files: Iterable[File]) -> Iterable[Dump]:
     # A file that systemd-pstore is just moving is in both places.
-    unique = {(part.id, part.digest): part for part in map(_part, files)}
+    unique = {part.digest: part for part in map(_part, files)}
     groups: list[list[_Part]] = []
     # A dump's parts are written with rising ids and numbers, and the first has the newest text.
     for part in sorted(unique.values(), key=lambda part: (part.series, part.id)):
@@ -89,7 +89,7 @@ def _part(file: File) -> _Part:
     name = FILE_NAME.fullmatch(file.name)
     assert name
     content = _inflate(file.content) if name["compressed"] else file.content
-    digest = hashlib.sha256(content or file.content).hexdigest()[:16]
+    digest = hashlib.sha256(name["id"].encode() + (content or file.content)).hexdigest()[:16]
     series, number = (name["backend"], b"", 0), 1
     if content and (heading := _HEADING.match(content)):
         series = (name["backend"], heading["reason"], int(heading["count"]))

@@ -17,6 +17,9 @@ FOLDERS = (Path("/sys/fs/pstore"), Path("/var/lib/systemd/pstore"))
 RESCAN_S = 5.0
 """pstore has no inotify, and a backend's module may be loaded at any time."""
 
+SETTLE_S = 0.1
+"""A dump's files appear one by one, so they are read once the listing has stood this long."""
+
 MAX_FILES = 2000
 MAX_TOTAL_BYTES = 64 * 1024 * 1024
 """The newest files are read, up to this: years of crashes."""
@@ -52,6 +55,9 @@ class PstoreSource:
         while True:
             found, errors = await asyncio.to_thread(self._scan)
             if found != read:
+                await asyncio.sleep(SETTLE_S)
+                if found != (await asyncio.to_thread(self._scan))[0]:
+                    continue
                 files, unreadable = await asyncio.to_thread(_read, found)
                 await _tell(await asyncio.to_thread(assemble, files), console, stream)
                 read, errors = [] if unreadable else found, errors + unreadable

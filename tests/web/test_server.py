@@ -84,6 +84,10 @@ async def test_the_token_rule(listen, token, authorization, status):
     [
         *({"listen": bad} for bad in ("9797", ":9797", "::1:9797", "host:70000", "http://host:1")),
         {"token": "short"},
+        *(
+            {"url": bad}
+            for bad in ("oops.example.org", "https://a:b@host", "https://host/?token=x")
+        ),
         {"metric_labels": ["kind"]},
         {"metric_labels": ["my-rack"]},
     ],

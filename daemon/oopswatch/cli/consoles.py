@@ -1,5 +1,6 @@
 """`oopswatch consoles` and `tail`: how each console is doing, or was when the daemon stopped."""
 
+import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,6 +15,7 @@ from oopswatch.cli.terminal import Refusal, echo, printable
 if TYPE_CHECKING:
     from oopswatch.store.roster import Console
 
+_POLL_S = 0.25  # As often as a spool is written.
 _COLUMNS = ("name", "state", "since", "last_output", "bytes_read", "losses", "labels", "reason")
 
 
@@ -48,9 +50,15 @@ def consoles(
 @click.command()
 @click.argument("name", metavar="CONSOLE")
 @click.option("-n", "--lines", metavar="N", type=click.IntRange(1), default=50, help="Default: 50.")
+@click.option("-f", "--follow", is_flag=True, help="Go on printing until Ctrl-C.")
 @store_options
 def tail(
-    name: str, lines: int, output_format: str, config_file: Path | None, state: Path | None
+    name: str,
+    lines: int,
+    follow: bool,
+    output_format: str,
+    config_file: Path | None,
+    state: Path | None,
 ) -> None:
     """Print a console's latest output.
 
@@ -63,11 +71,20 @@ def tail(
         console = roster.named(roster.load(folder), name)
     if console is None:
         raise Refusal(f"no console is named {name!r}; `oopswatch consoles` lists them")
-    found = tails.last_lines(folder, console.source, lines)
+    if not follow:
+        _print_lines(console, tails.last_lines(folder, console.source, lines), output_format)
+        return
+    for number, found in enumerate(tails.follow(folder, console.source)):
+        if found:
+            _print_lines(console, found if number else found[-lines:], output_format)
+        time.sleep(_POLL_S)
+
+
+def _print_lines(console: "Console", lines: Sequence[str], output_format: str) -> None:
     if output_format == "json":
-        print_json([{"console": console._asdict(), "lines": found}])
+        print_json([{"console": console._asdict(), "lines": lines}])
     else:
-        for line in found:
+        for line in lines:
             echo(printable(line))
 
 

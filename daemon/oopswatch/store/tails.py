@@ -2,8 +2,10 @@
 
 import os
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from oopswatch.store.spool import spool_folder
 
@@ -13,34 +15,57 @@ TAIL_BYTES = 64 * 1024
 _STYLING = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|\r+(?=\n|\Z)")
 
 
+class _Tail(NamedTuple):
+    start: int
+    data: bytes
+
+
 def last_lines(state: Path, source: str, limit: int) -> list[str]:
     """A console's last lines, without the colours and carriage returns meant for a terminal."""
-    data = _end_of_file(Path(source)) or _end_of_spool(spool_folder(state / "spool", source))
-    lines = _STYLING.sub("", data.decode(errors="backslashreplace")).split("\n")
-    if not lines[-1]:
-        lines.pop()
-    if len(data) >= TAIL_BYTES and len(lines) > 1:
-        del lines[0]  # It has lost its start.
-    return lines[-limit:]
+    return _lines(_read(state, source).data)[-limit:]
 
 
-def _end_of_file(path: Path) -> bytes:
+def follow(state: Path, source: str) -> Iterator[list[str]]:
+    """Each time it is asked, the lines that were finished since; of a flood, the latest."""
+    reached = 0
+    while True:
+        start, data = _read(state, source)
+        if reached > start + len(data):  # The file was truncated or replaced.
+            reached = 0
+        whole = data[: data.rfind(b"\n") + 1]
+        yield _lines(whole[max(reached - start, 0) :])
+        reached = start + len(whole)
+
+
+def _lines(data: bytes) -> list[str]:
+    text = _STYLING.sub("", data.decode(errors="backslashreplace"))
+    return text.removesuffix("\n").split("\n") if text else []
+
+
+def _read(state: Path, source: str) -> _Tail:
+    start, data = _of_file(Path(source)) or _of_spool(spool_folder(state / "spool", source))
+    headless = data.find(b"\n") + 1 if len(data) == TAIL_BYTES and start else 0
+    return _Tail(start + headless, data[headless:])
+
+
+def _of_file(path: Path) -> _Tail | None:
     with suppress(OSError, ValueError):
         # Merely opening a serial port resets some boards, and reading a pipe takes its data.
         if path.is_absolute() and path.is_file():
             return _end_of(path, TAIL_BYTES)
-    return b""
+    return None
 
 
-def _end_of_spool(folder: Path) -> bytes:
-    data = b""
-    with suppress(OSError):  # The oldest segment can go at any moment.
-        for segment in sorted(folder.glob("*.log"), reverse=True):
-            data = _end_of(segment, TAIL_BYTES - len(data)) + data
-    return data
+def _of_spool(folder: Path) -> _Tail:
+    end, data = 0, b""
+    with suppress(OSError, ValueError):  # The oldest segment can go at any moment.
+        for segment in sorted(folder.glob("[0-9]*.log"), reverse=True):
+            piece = _end_of(segment, TAIL_BYTES - len(data))
+            end, data = end or int(segment.stem) + piece.start + len(piece.data), piece.data + data
+    return _Tail(end - len(data), data)
 
 
-def _end_of(path: Path, size: int) -> bytes:
+def _end_of(path: Path, size: int) -> _Tail:
     with path.open("rb") as file:
-        file.seek(max(os.fstat(file.fileno()).st_size - size, 0))
-        return file.read(size)
+        start = file.seek(max(os.fstat(file.fileno()).st_size - size, 0))
+        return _Tail(start, file.read(size))

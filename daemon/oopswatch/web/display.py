@@ -31,14 +31,19 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() or c in "\t\n" else ascii(c)[1:-1] for c in text)
 
 
+def distance(rfc3339: str, now: float) -> str:
+    """How far a time is from now, in its largest whole unit: `3 min`."""
+    seconds = abs(to_unix_s(rfc3339, now) - now)
+    unit, unit_s = next((each for each in _PERIODS_S if seconds >= each[1]), _PERIODS_S[-1])
+    return f"{seconds // unit_s:.0f} {unit}"
+
+
 def relative(rfc3339: str, now: float) -> str:
     """`3 min ago`, `in 2 h`."""
     ahead_s = to_unix_s(rfc3339, now) - now
     if -_JUST_NOW_S < ahead_s < 1:
         return "just now"
-    unit, unit_s = next(period for period in _PERIODS_S if abs(ahead_s) >= period[1])
-    period = f"{abs(ahead_s) // unit_s:.0f} {unit}"
-    return f"in {period}" if ahead_s > 0 else f"{period} ago"
+    return f"in {distance(rfc3339, now)}" if ahead_s > 0 else f"{distance(rfc3339, now)} ago"
 
 
 def absolute(rfc3339: str) -> str:
@@ -91,6 +96,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "bars": bars,
     "blamed_frame": blamed_frame,
     "counted": counted,
+    "distance": distance,
     "dump_style": dump_style,
     "excerpt_of": excerpt_of,
     "hex": "{:#x}".format,
@@ -100,4 +106,5 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "relative": relative,
     "shares": shares,
     "split_digits": split_digits,
+    "unix_s": to_unix_s,
 }

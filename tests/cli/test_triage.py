@@ -1,0 +1,111 @@
+"""The triage commands. They tell what the API tells, with or without the daemon."""
+
+import pytest
+
+from oopswatch.store import roster
+from oopswatch.web.publisher import publishing
+from oopswatch.web.triage import Triage
+from tests.support.cli import json_lines, oopswatch
+from tests.support.site import open_site, status
+from tests.support.stores import crash, execute, put
+from tests.support.waiting import eventually
+
+
+@pytest.fixture
+async def site(tmp_path):
+    async with open_site(tmp_path) as site:
+        yield site
+
+
+@pytest.fixture
+async def bug(site):
+    await put(site.store, crash("WARNING in g", severity="warning", source="vm2"))
+    return (await put(site.store, crash("gpf in f\x1b", kernel="6.1", panicked=True))).bug
+
+
+def run(site, *arguments):
+    return oopswatch(*arguments, "--state", site.store.folder)
+
+
+def records(site, *arguments):
+    return json_lines(run(site, *arguments, "--format", "json").stdout)
+
+
+@pytest.mark.parametrize(
+    ("command", "path"),
+    [
+        ("bugs", "bugs"),
+        ("bugs warning", "bugs?q=warning"),
+        ("bugs --status open --severity error --kind gpf", "bugs?severity=error"),
+        ("bugs --survived --within 1h --console vm2", "bugs?panicked=false"),
+        ("bugs --kernel 6.1", "bugs?kernel=6.1"),
+        ("bugs --sort count --limit 1", "bugs?sort=count&limit=1"),
+        ("crashes {id}", "bugs/{id}/crashes"),
+        ("crashes {id} --by console", "bugs/{id}/consoles"),
+        ("crashes {id} --by kernel", "bugs/{id}/kernels"),
+        ("deliveries --status pending", "deliveries"),
+    ],
+)
+async def test_lists_are_those_of_the_api(site, bug, command, path):
+    arguments = command.format(id=bug.id).split()
+    expected = (await site.get(path.format(id=bug.id)))["items"]
+    await site.store.close()
+    assert records(site, *arguments) == expected
+    text = run(site, *arguments).stdout
+    assert len(text.splitlines()) == 1 + len(expected) > 1
+    assert "\x1b" not in text
+
+
+async def test_crashes_are_counted_by_day(site, bug):
+    days = records(site, "crashes", bug.id, "--by", "day")
+    assert (len(days), sum(day["crashes"] for day in days)) == (30, 1)
+
+
+async def test_the_report_is_printed_alone(site, bug):
+    assert run(site, "show", bug.id, "--report").stdout == "gpf in f\\x1b\n"
+
+
+async def test_changes_are_seen_by_the_running_daemon(site, bug):
+    steps = [
+        (["mute", "--label", "pool=ci"], "open, and muted on pool=ci for good:", "open"),
+        (["mute", "--for", "2h"], "everywhere until 20", "muted"),
+        (["unmute"], "is open: gpf in f\\x1b", "open"),
+        (["resolve"], "is resolved:", "resolved"),
+        (["reopen"], "is open:", "open"),
+    ]
+    for arguments, said, state in steps:
+        assert said in run(site, *arguments, bug.id[:9]).stdout
+        assert (await site.get(f"bugs/{bug.id}"))["bug"]["state"] == state
+
+
+@pytest.mark.parametrize("mistake", [["zz"], ["--for", "10"], ["--label", "ci"]])
+async def test_one_mistake_changes_nothing(site, bug, mistake):
+    assert run(site, "mute", bug.id, *mistake).exit_code == 2
+    assert records(site, "bugs", "--status", "muted") == []
+
+
+async def test_refused_alerts_are_queued_again(site, bug):
+    await execute(site.store, "UPDATE outbox SET state = 'refused'")
+    first, _ = records(site, "deliveries", "--status", "refused")
+    assert run(site, "resend").exit_code == run(site, "resend", first["id"], "msg_0").exit_code == 2
+    assert run(site, "resend", first["id"]).stdout == "Queued 1 alert again.\n"
+    assert records(site, "resend", "--all") == [{"resent": 1}]
+
+
+async def test_consoles_are_told_as_the_daemon_last_saw_them(site, tmp_path):
+    assert "no list of consoles" in run(site, "consoles").stderr
+    (log := tmp_path / "vm.log").write_text("one\ntwo\x07\n")
+    site.consoles += [status("vm", source=str(log)), status("board", state="down", reason="Gone")]
+    async with publishing(Triage(site.store, lambda: site.consoles)):
+        await eventually((tmp_path / roster.FILE_NAME).exists)
+        assert records(site, "consoles") == (await site.get("consoles"))["items"]
+        assert run(site, "consoles").stderr == ""
+    stopped = run(site, "consoles", "--status", "down")
+    assert "not running" in stopped.stderr
+    assert stopped.stdout.splitlines() == [
+        "NAME   STATE  SINCE                 BYTES READ  REASON",
+        "board  down   1970-01-01T00:00:00Z           0  Gone",
+    ]
+    assert run(site, "tail", "vm", "-n", 1).stdout == "two\\x07\n"
+    assert records(site, "tail", "vm") == [await site.get("consoles/tail", console="vm")]
+    assert run(site, "tail", "other").exit_code == 2

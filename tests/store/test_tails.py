@@ -1,0 +1,37 @@
+"""A console's latest output, from its file or its spool."""
+
+import os
+
+from oopswatch.store import tails
+from oopswatch.store.spool import Spools
+
+
+def test_a_tail_is_whole_lines_without_terminal_styling(tmp_path):
+    (log := tmp_path / "vm.log").write_bytes(
+        b"x" * tails.TAIL_BYTES + b"\n\x1b[32mOK\x1b[0m\r\n\xff"
+    )
+    assert tails.last_lines(tmp_path, str(log), 10) == ["OK", "\\xff"]
+
+
+def test_following_gives_each_line_once_and_survives_truncation(tmp_path):
+    (log := tmp_path / "vm.log").write_text("one\ntw")
+    follower = tails.follow(tmp_path, str(log))
+    assert [next(follower), next(follower)] == [["one"], []]
+    log.write_text("one\ntwo\nthree\n")
+    assert next(follower) == ["two", "three"]
+    log.write_text("new\n")
+    assert next(follower) == ["new"]
+
+
+async def test_a_pipe_is_never_opened_and_its_spool_is_read_across_segments(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    assert tails.last_lines(tmp_path, str(pipe), 10) == []
+    spools = Spools(tmp_path / "spool", max_bytes_each=800)
+    spool, follower = await spools.open(str(pipe), print), tails.follow(tmp_path, str(pipe))
+    for start in range(0, 200, 40):
+        lines = [f"line {number}" for number in range(start, start + 40)]
+        spool.append("".join(f"{line}\n" for line in lines).encode())
+        await spool.flush()
+        assert next(follower) == lines
+    await spool.close()
+    spools.close()

@@ -1,0 +1,115 @@
+"""The pages as HTML. tests/e2e/test_browser.py uses them in a browser."""
+
+import re
+from dataclasses import replace
+from html import unescape
+from urllib.parse import urljoin
+
+import pytest
+
+from oopswatch.kernel import Excerpt, ExcerptLine, Frame, Trace, excerpt_of, parse, with_excerpt
+from tests.support.logs import lab_logs
+from tests.support.site import status
+from tests.support.stores import crash, execute, put
+
+HOSTILE = "<script>'\"{{ 7*7 }}\u202e\x1b&#"
+
+
+async def crawl(site):
+    """Every page, asset and download that links lead to, by its address."""
+    pages, waiting = {}, ["/"]
+    while waiting:
+        path = waiting.pop()
+        pages[path] = await site.text(path)
+        links = re.findall(r'(?:href|src)="(?!https:)([^"]*)"', pages[path])
+        # Filters combine without end, so only one at a time is followed.
+        found = {urljoin(path, unescape(link)) for link in links if "?" not in path}
+        waiting += found - pages.keys() - set(waiting)
+    return pages
+
+
+async def test_an_empty_store_says_what_to_expect(site):
+    pages = await crawl(site)
+    assert "Nothing has crashed so far" in pages["/"]
+    assert "No alerts so far" in pages["/deliveries"]
+
+
+async def test_every_link_works_and_console_text_stays_text(site, tmp_path):
+    frames = (Frame(HOSTILE, 1, 2, HOSTILE, HOSTILE, 3, doubtful=True),)
+    names = "source host function explanation comm kernel build arch tainted hardware code boot_id"
+    hostile = crash(
+        HOSTILE,
+        HOSTILE * 2,
+        **dict.fromkeys(names.split(), HOSTILE),
+        **{name: {HOSTILE: HOSTILE} for name in ("labels", "registers", "user_registers")},
+        frames=frames,
+        traces=(Trace(HOSTILE, frames),),
+        modules=(HOSTILE,),
+        problems=(HOSTILE,),
+    )
+    lines = (ExcerptLine(HOSTILE, 0), ExcerptLine(HOSTILE + "\udcff", 1))
+    await put(site.store, with_excerpt(hostile, Excerpt(lines, (HOSTILE, HOSTILE))))
+    (log := tmp_path / HOSTILE).write_text(HOSTILE)
+    site.consoles.append(status(HOSTILE, source=str(log), state="down", reason=HOSTILE))
+    pages = {path: text for path, text in (await crawl(site)).items() if "<!doctype" in text}
+    assert {path.split("/")[1] for path in pages} >= {"bugs", "crashes", "consoles", "deliveries"}
+    for path, text in pages.items():
+        assert not re.search("<script>|\u202e|\x1b| style=", text), path
+    assert "&lt;script&gt;&#39;&#34;{{ 7*7 }}\\u202e\\x1b&amp;#" in pages["/"]
+
+
+async def test_real_tangles_are_shown_line_by_line(site):
+    for log in lab_logs("lab-stacks/smp-3*.bare.log"):
+        for found in parse(log.read_bytes()):
+            excerpt = excerpt_of(found)
+            stored = with_excerpt(replace(found, source=log.name), excerpt)
+            told = await put(site.store, stored, found.offset)
+            page = await site.text(f"/crashes/{told.crash.id}")
+            shown = re.findall(r'<li class="(own|dump\d|chatter)"[^>]*>(.*)</li>', page)
+            assert [(style == "own", unescape(text)) for style, text in shown] == [
+                (line.dump == 0, line.text.rstrip("\r")) for line in excerpt.lines
+            ]
+
+
+async def test_the_title_is_searched_for_as_a_phrase(site):
+    told = await put(site.store, crash("WARNING in a&b"))
+    page = await site.text(f"/crashes/{told.crash.id}")
+    for search in ("lore.kernel.org/all/", "groups.google.com/g/syzkaller-bugs/search"):
+        assert f'"https://{search}?q=%22WARNING%20in%20a%26b%22"' in page
+
+
+async def test_ticked_bugs_are_changed_together_and_leave_the_open_list(site):
+    bugs = [(await put(site.store, crash(f"bug {n}"), n)).bug for n in range(3)]
+    form = [("bug", bugs[0].id), ("bug", bugs[1].id), ("action", "mute"), ("for", ""), ("back", "")]
+    page = await (await site.client.post("/bugs", data=form)).text()
+    assert re.findall(r">(bug \d)<", page) == ["bug 2"]
+    assert "for good" in await site.text(f"/bugs/{bugs[0].id}")
+
+
+@pytest.mark.parametrize(
+    ("form", "message"),
+    [({"action": "drop"}, "no such action"), ({"action": "mute", "labels": "ci"}, "NAME=VALUE")],
+)
+async def test_a_bad_form_is_explained(site, form, message):
+    response = await site.client.post("/bugs", data=form)
+    assert response.status == 400
+    assert message in await response.text()
+
+
+async def test_trouble_shows_on_every_page_until_it_is_dealt_with(site):
+    await put(site.store, crash())
+    await execute(site.store, "UPDATE outbox SET state = 'refused'")
+    site.consoles += [status("a", state="down"), status("b", losses={"spool_write": 1200})]
+    page = await site.text("/consoles")
+    for part in ('title="1 down"', 'title="1 refused"', "spool_write 1,200"):
+        assert part in page
+    after = await site.client.post("/deliveries", data={"delivery": "all", "back": "deliveries"})
+    assert after.url.path == "/deliveries"
+    assert "1 refused" not in await after.text()
+
+
+async def test_a_bug_outlives_its_reports(site):
+    told = await put(site.store, crash())
+    await execute(site.store, "DELETE FROM reports")
+    assert "No report of this bug is kept" in (await crawl(site))[f"/bugs/{told.bug.id}"]
+    assert "was pruned" in await site.text(f"/crashes/{told.crash.id}", 410)

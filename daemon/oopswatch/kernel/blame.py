@@ -14,8 +14,8 @@ from oopswatch.kernel.shapes import Shape
 from oopswatch.kernel.stacks import Stack, first_call_trace
 
 _SHARED_WAITS = (
-    (re.compile(r"^rtnl_(?:net_)?lock|^rtnetlink_rcv_msg$"), "rtnl_lock"),
-    (re.compile(r"synchronize_(?:rcu|sched|net)"), "synchronize_rcu"),
+    (re.compile(r"rtnl_(?:net_)?lock"), "rtnl_lock"),
+    (re.compile(r"synchronize_(?:s?rcu|sched|net)"), "synchronize_rcu"),
 )
 """Every task hangs on these once one holder is stuck, so their waiters make one bug."""
 
@@ -33,7 +33,7 @@ def blame(naming: Naming, report: Report, stacks: Sequence[Stack]) -> str | None
     skip = re.compile(naming.skip or "$^")
     own = [name for name in names if not (is_machinery(name) or skip.search(name))]
     if naming.blame is Blame.WAITER:
-        return _waiter(names, own)
+        return _waiter(own)
     if naming.blame in (Blame.DISPATCHED, Blame.INTERRUPTED):
         return _dispatched(own)
     return own[0] if own else None
@@ -108,10 +108,9 @@ def _dispatched(names: list[str]) -> str | None:
     return names[0] if names else None
 
 
-def _waiter(names: list[str], own: list[str]) -> str | None:
-    function = next((name for name in own if not is_waiting(name)), None)
-    for name in names[: names.index(function) + 1] if function else names:
+def _waiter(names: list[str]) -> str | None:
+    for name in names:
         for pattern, shared in _SHARED_WAITS:
             if pattern.search(name):
                 return shared
-    return function
+    return next((name for name in names if not is_waiting(name)), None)

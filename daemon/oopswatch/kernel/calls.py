@@ -6,11 +6,11 @@ from functools import lru_cache
 from itertools import pairwise
 from zlib import crc32
 
+from oopswatch.kernel.crash import Frame
 from oopswatch.kernel.dump import Dump
 from oopswatch.kernel.frames import is_bottom, plain_name
 from oopswatch.kernel.grammars import Grammar
 from oopswatch.kernel.machinery import is_machinery
-from oopswatch.kernel.record import Record
 
 _OPENS_DUMP_STACK = re.compile(
     r"_*dump_stack|show_stack|dump_backtrace|walk_stackframe|unwind_backtrace"
@@ -67,28 +67,31 @@ def pair_key(callee: str, caller: str) -> int:
     return crc32(f"{callee} {caller}".encode())
 
 
-def call_cost(dump: Dump, record: Record, dumps: Iterable[Dump], known: Container[int]) -> float:
-    """The cost of the record being the dump's next frame. `known` holds calls seen earlier."""
-    if record.frame is None:
-        return 0.0
-    name, previous = plain_name(record.frame.function), dump.previous
-    if not record.frame.reliable:
+def call_cost(dump: Dump, frame: Frame) -> float:
+    """The cost of the frame being the dump's next, going by the names alone."""
+    name = plain_name(frame.function)
+    if not frame.reliable:
         # Stale return addresses on a stack are mostly from its own functions. An address at a
         # function's very start or end is a mere pointer.
-        returns = record.frame.offset not in (0, record.frame.size)
+        returns = frame.offset not in (0, frame.size)
         return -0.5 if returns and (name in dump.stack or name == dump.origin.function) else 0.0
-    cost = _family_cost(dump, name) + _order_cost(previous, name)
+    cost = _family_cost(dump, name) + _order_cost(dump.previous, name)
     if not dump.in_later_trace:
         cost += 3.0 if name in dump.stack[1:] else _COST_PER_LEVEL * min(len(dump.stack), 10)
-    if dump.module and dump.module == record.frame.module:
-        cost -= 0.5
-    if previous and (pair_key(previous, name) in known or _seen(previous, name, dumps)):
-        cost -= 3.0
-    return cost
+    return cost - 0.5 if dump.module and dump.module == frame.module else cost
 
 
-def _seen(callee: str, caller: str, dumps: Iterable[Dump]) -> bool:
-    return any(caller in dump.stack and (callee, caller) in pairwise(dump.stack) for dump in dumps)
+def repeated_call_cost(
+    dump: Dump, frame: Frame, dumps: Iterable[Dump], known: Container[int]
+) -> float:
+    """A bonus if that call is in one of the open dumps' stacks, or among those `known` from before."""
+    if not (frame.reliable and dump.previous):
+        return 0.0
+    call = dump.previous, plain_name(frame.function)
+    for other in dumps:
+        if call[1] in other.stack and call in pairwise(other.stack):
+            return -3.0
+    return -3.0 if known and pair_key(*call) in known else 0.0
 
 
 def _family_cost(dump: Dump, name: str) -> float:
@@ -99,7 +102,7 @@ def _family_cost(dump: Dump, name: str) -> float:
         opening = at_top or (name != dump.previous and _OPENS_DUMP_STACK.match(dump.previous))
         return -2.0 if opening and not dump.in_later_trace else 4.0
     if families := _families(name):
-        return -2.0 if grammar in families else 4.0
+        return -2.0 if grammar in families else 0.0 if grammar is Grammar.PANIC else 4.0
     if dump.in_later_trace:
         return 2.0 if at_top else 0.0
     if grammar not in _PRINTED_BY_DUMP_STACK:

@@ -23,8 +23,6 @@ _STARTS_A_TRACE = frozenset({Shape.TRACE, Shape.LABEL, Shape.LOCK_LABEL})
 _CODE_PIECES = frozenset({Shape.CODE_START, Shape.BYTES})
 _NAMES_A_TASK = frozenset({Shape.TASK, Shape.ACCESS, Shape.ATOMIC})
 
-_new = tuple.__new__  # Half the cost of calling the class, on the hottest path.
-
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Origin:
@@ -56,7 +54,6 @@ class Dump(NamedTuple):
     ended: bool
     """It has been complete once; a tail may still follow."""
     caller: str | None
-    uptime_s: float | None
     pid: str | None
     stack: tuple[str, ...]
     """The function at the program counter, then those of the first call trace."""
@@ -67,6 +64,7 @@ class Dump(NamedTuple):
     in_later_trace: bool
     code_bytes: int | None
     """How much of a `Code:` line it has, while that line is unfinished."""
+    uptime_s: float | None
     last: int
     """The index of its latest record."""
 
@@ -92,8 +90,8 @@ def begin(origin: Origin, record: Record) -> Dump:
 
 def advance(dump: Dump, place: Place, record: Record, index: int) -> Dump:
     """The dump once it has taken a record that leads to `place`."""
-    origin, _, ended, caller, uptime_s, pid, stack, previous, module, later, _, _ = dump
-    shape, code_bytes = record.shape, None
+    origin, _, ended, caller, pid, stack, previous, module, later, _, uptime_s, _ = dump
+    shape, code = record.shape, None
     if shape in _NAMES_A_FUNCTION:
         if frame := record.frame or find_symbol(record.text):
             previous, module = plain_name(frame.function), frame.module
@@ -107,26 +105,13 @@ def advance(dump: Dump, place: Place, record: Record, index: int) -> Dump:
             previous, module = "", None
         later = shape is Shape.LOCK_LABEL or (shape is Shape.LABEL and bool(stack))
     elif shape in _CODE_PIECES:
-        code_bytes = _code_so_far(dump, record)
-    place.steps()
+        code = _code_so_far(dump, record)
     ended = ended or place.finished
     caller, uptime_s = record.caller or caller, record.uptime_s or uptime_s
-    return _new(
+    # Half the cost of calling the class, on the hottest path.
+    return tuple.__new__(
         Dump,
-        (
-            origin,
-            place,
-            ended,
-            caller,
-            uptime_s,
-            pid,
-            stack,
-            previous,
-            module,
-            later,
-            code_bytes,
-            index,
-        ),
+        (origin, place, ended, caller, pid, stack, previous, module, later, code, uptime_s, index),
     )
 
 

@@ -4,15 +4,17 @@ from collections import Counter
 from collections.abc import Container
 from dataclasses import dataclass
 
-from oopswatch.kernel.calls import call_cost
+from oopswatch.kernel.calls import call_cost, repeated_call_cost
+from oopswatch.kernel.causes import is_sequel, panic_causality
+from oopswatch.kernel.crash import Frame
 from oopswatch.kernel.dump import Dump, Origin, address_in, advance, begin, function_in
-from oopswatch.kernel.evidence import MAX_PAUSE_S, REACH_ENDED, REACH_UNFINISHED
+from oopswatch.kernel.evidence import MAX_PAUSE_S, REACH_ENDED, REACH_UNFINISHED, is_plain_sequel
 from oopswatch.kernel.grammars import Grammar
-from oopswatch.kernel.kinds import ASIDES, KINDS
+from oopswatch.kernel.kinds import ASIDES, Header
 from oopswatch.kernel.limits import MAX_OPEN_DUMPS, MAX_REPORT_LINES, MAX_SEARCH_LINES
 from oopswatch.kernel.record import Record
 from oopswatch.kernel.search import DOUBT_MARGIN, Reading, search
-from oopswatch.kernel.shapes import ARCHITECTURES, FRAMES, X86_STATE, Shape
+from oopswatch.kernel.shapes import ARCHITECTURES, X86_STATE, Shape
 from oopswatch.kernel.untangle import (
     DUMP_ONLY,
     Option,
@@ -72,7 +74,7 @@ class Episode:
         if record.shape in X86_STATE:
             record.is_echo = record.text in self._registers
             self._registers.add(record.text)
-        dump = self._assign(record, index) if record.shape is not Shape.BLANK else None
+        dump = self._carry_on(record, index) or self._assign(record, index)
         self._owners.append(dump)
         if dump is None or dump.last != index:
             return None
@@ -82,9 +84,7 @@ class Episode:
             incident.size += 1
             if incident.size >= MAX_REPORT_LINES:
                 self._limits_hit["report_lines"] += 1
-                self._dumps = [
-                    each for each in self._dumps if each.origin.root is not incident.origin
-                ]
+                self._dumps = [each for each in self._dumps if each.origin.root is not origin.root]
             self.last_incident = incident
         elif origin.header or (record.shape is Shape.END and dump.stack):
             self.last_incident = self.incidents[origin] = Incident(origin, index, dump, now)
@@ -121,6 +121,16 @@ class Episode:
                 self._reading = Reading(self._owners, in_doubt=frozenset(self.incidents))
         return self._reading
 
+    def _carry_on(self, record: Record, index: int) -> Dump | None:
+        """A short cut for most lines: the only open dump had the last line, and expects this."""
+        if len(self._dumps) == 1:
+            dump = self._dumps[0]
+            step = dump.place.steps.get(record.shape)
+            if step and not step[0] and is_plain_sequel(dump, record, index):
+                self._dumps[0] = dump = advance(dump, step[1], record, index)
+                return dump
+        return None
+
     def _assign(self, record: Record, index: int) -> Dump | None:
         found = options(self._dumps, record, index)
         if len(found) > 1:
@@ -140,9 +150,9 @@ class Episode:
 
     def _rank(self, found: list[Option], record: Record) -> list[Option]:
         dumps = self._dumps
-        if record.shape in FRAMES and not record.caller:
+        if record.frame and not record.caller:
             found = [
-                (cost + call_cost(dumps[slot], record, dumps, self._known_calls) / 2, slot, place)
+                (cost + self._call_cost(dumps[slot], record.frame), slot, place)
                 for cost, slot, place in found
             ]
         found.sort(key=by_cost)
@@ -157,6 +167,11 @@ class Episode:
                 self.tied_registers.add(len(self.records) - 1)
         return found
 
+    def _call_cost(self, dump: Dump, frame: Frame) -> float:
+        # Halved, so that a guess about names alone never makes a frame nobody's.
+        repeated = repeated_call_cost(dump, frame, self._dumps, self._known_calls)
+        return (call_cost(dump, frame) + repeated) / 2
+
     def _open(self, dump: Dump, record: Record) -> Dump:
         if sum(not each.ended for each in self._dumps) >= MAX_OPEN_DUMPS:
             self._limits_hit["open_dumps"] += 1
@@ -167,12 +182,12 @@ class Episode:
         header = record.header
         if header is None:
             grammar, name, follows = ASIDES[record.shape]
-            return Origin(index, grammar, name, parent=self._host_of_aside(follows, index))
-        cause = (
-            self._cause_of(record, header.follows)
-            if header.follows or header.kind == "panic"
-            else None
-        )
+            parent = self._host_of_aside(follows, index)
+            # A stall's report carries on after another CPU's part in it.
+            if parent and parent.grammar is Grammar.RCU_STALL and grammar is Grammar.OTHER_CPU:
+                grammar = Grammar.RCU_STALL
+            return Origin(index, grammar, name, parent=parent)
+        cause = self._cause_of(record, header)
         if cause:
             cause.panicked |= header.kind == "panic"
         parent = cause.origin if cause else None
@@ -191,41 +206,18 @@ class Episode:
                 return incident.origin
         return None
 
-    def _cause_of(self, record: Record, kinds: frozenset[str]) -> Incident | None:
-        """The incident that a panic, or another crash's header, is a consequence of."""
-        candidates = [
-            (rank, incident.anchor, incident)
-            for incident in self.incidents.values()
-            if (rank := _causality(incident, record, kinds))
-        ]
-        return max(candidates)[2] if candidates else None
-
-
-_VICTIMS = {"kill init": "1", "kill the idle task": "0"}
-_CAUSES = {
-    "Fatal exception": (Grammar.FAULT, Grammar.BUG, Grammar.DIE, Grammar.RUST),
-    "panic_on_warn": (Grammar.WARN, Grammar.KASAN, Grammar.UBSAN, Grammar.SANITIZER),
-    "hung_task": (Grammar.HUNG_TASK,),
-    "softlockup": (Grammar.LOCKUP,),
-    "LOCKUP": (Grammar.LOCKUP,),
-    "RCU Stall": (Grammar.RCU_STALL,),
-}
-
-
-def _causality(incident: Incident, record: Record, kinds: frozenset[str]) -> int:
-    """How strongly the record follows from the incident; 0 if it does not."""
-    header, latest = incident.origin.header, incident.latest
-    kind = header.kind if header else "oops"
-    same_caller = record.caller is not None and record.caller == latest.caller
-    if kind not in kinds:
-        # Whatever an oops kills, the panic that follows in the same task is its doing.
-        killed = any(words in record.text and latest.pid == pid for words, pid in _VICTIMS.items())
-        is_panic = record.shape is Shape.PANIC
-        return int(
-            is_panic and KINDS[kind] == "error" and kind != "panic" and (killed or same_caller)
-        )
-    expected = any(
-        words in record.text and incident.origin.grammar in grammars
-        for words, grammars in _CAUSES.items()
-    )
-    return 1 + (not incident.panicked) + 2 * same_caller + 4 * expected
+    def _cause_of(self, record: Record, header: Header) -> Incident | None:
+        """The incident that this header is a mere consequence of."""
+        if header.shape is Shape.PANIC:
+            ranked = [
+                (rank, incident.anchor, incident)
+                for incident in self.incidents.values()
+                if (
+                    rank := panic_causality(
+                        incident.origin, incident.latest, incident.panicked, record
+                    )
+                )
+            ]
+            return max(ranked)[2] if ranked else None
+        last = self.last_incident
+        return last if last and is_sequel(last.origin, last.latest, record) else None

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from math import inf
 
 from oopswatch.kernel.dump import CODE_BYTES, Dump, function_in, pid_in
-from oopswatch.kernel.grammars import Grammar
+from oopswatch.kernel.grammars import OOPSES, Grammar
 from oopswatch.kernel.record import Record
 from oopswatch.kernel.shapes import FRAMES, X86_STATE, Shape
 
@@ -17,20 +17,32 @@ MAX_PAUSE_S = 30.0
 
 REACH_UNFINISHED = 1000
 REACH_ENDED = 200
+_REACH_UNPROVEN = 12
 """How many other lines may come between two of a dump's own."""
 
 _COST_PER_LINE_WAITED = 0.03
 _MAX_WAITING_COST = 3.0
 _MANY_TASKS = frozenset({Grammar.RCU_STALL, Grammar.LOCKUP})
-_OOPSES = frozenset({Grammar.FAULT, Grammar.BUG, Grammar.DIE})
+
+
+def is_unproven(dump: Dump) -> bool:
+    """Whether all it has is a line that anybody might have printed."""
+    header = dump.origin.header
+    return dump.last == dump.origin.start and header is not None and header.needs_body
 
 
 def is_within_reach(dump: Dump, record: Record, index: int) -> bool:
     """Whether the dump could still be printing, by distance in lines and in time."""
-    if index - dump.last > (REACH_ENDED if dump.ended else REACH_UNFINISHED):
+    reach = REACH_ENDED if dump.ended else REACH_UNFINISHED
+    if index - dump.last > (_REACH_UNPROVEN if is_unproven(dump) else reach):
         return False
     then, now = dump.uptime_s, record.uptime_s
     return then is None or now is None or abs(now - then) <= MAX_PAUSE_S
+
+
+def is_plain_sequel(dump: Dump, record: Record, index: int) -> bool:
+    """Whether the record follows the dump's last, and has nothing in it to check."""
+    return dump.last == index - 1 and dump.caller == record.caller and record.shape not in _CHECKS
 
 
 def mismatch(dump: Dump, record: Record, index: int) -> float:
@@ -50,26 +62,20 @@ def mismatch(dump: Dump, record: Record, index: int) -> float:
         cost += 6.0
     then, now = dump.uptime_s, record.uptime_s
     if then is not None and now is not None:
-        # With interrupts off, a CPU's clock can stand still for a whole report.
-        cost += (
-            -3.0
-            if now == then
-            else 0.0
-            if 0 < now - then <= MAX_PAUSE_S
-            else _clock_jump(now - then)
-        )
+        cost += _clock(now - then)
     if check := _CHECKS.get(record.shape):
         cost += check(dump, record)
     if dump.code_bytes is not None and record.shape is not Shape.BYTES:
         cost += 2.0
-    if dump.ended and record.shape in X86_STATE and dump.origin.grammar in _OOPSES:
+    if dump.ended and record.shape in X86_STATE and dump.origin.grammar in OOPSES:
         # What follows an oops's end is a copy of the registers of this boot's first oops.
         cost += -1.0 if record.is_echo else 3.0
     return cost
 
 
-def _clock_jump(seconds: float) -> float:
-    return 2.0 if -MAX_PAUSE_S <= seconds < 0 else inf
+def _clock(seconds: float) -> float:
+    """With interrupts off, a CPU's clock can stand still for a whole report. It rarely runs back."""
+    return -3.0 if seconds == 0 else 0.0 if seconds > 0 else 2.0
 
 
 def _code_piece(dump: Dump, record: Record) -> float:
@@ -102,7 +108,7 @@ def _program_counter(dump: Dump, record: Record) -> float:
 
 def _task(dump: Dump, record: Record) -> float:
     pid = dump.pid and dump.origin.grammar not in _MANY_TASKS and pid_in(record.text)
-    return 0.0 if not pid else -3.0 if pid == dump.pid else 9.0
+    return 0.0 if not pid else -3.0 if pid == dump.pid else 6.5
 
 
 def _agreement(found: object, expected: object) -> float:

@@ -5,6 +5,9 @@ from functools import lru_cache
 
 from oopswatch.kernel.crash import Frame
 
+_CACHED = 4096
+"""The same few hundred frames come again and again on one console."""
+
 _NAME = r"[A-Za-z_$][\w$.]*+"
 _SYMBOL = rf"\.?(?P<function>{_NAME})\+0x(?P<offset>[0-9a-f]{{1,16}})/0x(?P<size>[0-9a-f]{{1,16}})"
 _MODULE = r"(?: \[(?!inline\])(?P<module>[\w-]+)(?: \w+)?\])?"
@@ -12,19 +15,26 @@ _PATH = r"(?P<file>[\w./+-]+\.(?:[chS]|rs)):(?P<line>\d{1,9})"
 # x86 before 4.10 marks stack switches on the frame's line; powerpc prints two addresses.
 _LEAD = r" *+(?:<<?[A-Z#]+>>? *+)?(?:\(?\[<?[0-9a-f]{8,16}>?\] *+){0,2}(?P<guess>\? )?"
 
+_PARTS = ("guess", "function", "offset", "size", "module", "file", "line", "rest")
+_NO_GUESS = "(?P<guess>)"
+_NO_OFFSET = "(?P<offset>)(?P<size>)(?P<module>_){0}"
+
 _RAW = re.compile(rf"{_LEAD}\(?{_SYMBOL}\)?{_MODULE}(?: \(?{_PATH})?(?P<rest>.*)")
 # scripts/decode_stacktrace.sh drops the offset, and syzkaller's inlined frames never had one.
 _DECODED = re.compile(
-    rf"{_LEAD}(?P<inlined>\(inlined by\) )?(?P<function>{_NAME}) (?P<open>\(|at )?{_PATH}(?P<rest>.*)"
+    rf"{_LEAD}(?:\(inlined by\) )?(?P<function>{_NAME}) (?P<open>\(|at )?{_PATH}(?P<rest>.*)"
+    + _NO_OFFSET
 )
 # arm prints "callee from caller", with addresses and brackets before 5.18.
 _ARM = re.compile(
     rf" *+(?:\[<\w+>\] \()?(?P<callee>{_NAME})\S*(?: \[[\w-]+\])?\)? from (?:\[<\w+>\] \()?"
-    rf"{_SYMBOL}{_MODULE}(?: {_PATH})?(?P<rest>.*)"
+    rf"{_SYMBOL}{_MODULE}(?: {_PATH})?(?P<rest>.*){_NO_GUESS}"
 )
 _ADDRESS = re.compile(rf"{_LEAD}(?:0x[0-9a-f]+\)?|\(null\))(?: \(unreliable\))? *$")
-_ANYWHERE = re.compile(rf"(?<![\w$]){_SYMBOL}{_MODULE}(?: \(?{_PATH})?(?P<rest>)")
-_DECODED_ANYWHERE = re.compile(rf"[: ](?!at |in )(?P<function>{_NAME}) \(?{_PATH}(?P<rest>.*)")
+_ANYWHERE = re.compile(rf"(?<![\w$.]){_SYMBOL}{_MODULE}(?: \(?{_PATH})?(?P<rest>){_NO_GUESS}")
+_DECODED_ANYWHERE = re.compile(
+    rf"[: ](?!at |in )(?P<function>{_NAME}) \(?{_PATH}(?P<rest>.*){_NO_GUESS}{_NO_OFFSET}"
+)
 _TRAILING_MODULE = re.compile(r"\) ([\w-]+) *$")
 
 _COMPILER_SUFFIX = re.compile(r"[.$].*|_noprof$")
@@ -40,7 +50,7 @@ _BOTTOM = re.compile(
 )
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=_CACHED)
 def parse_frame(text: str) -> Frame | None:
     """The frame that a whole line stands for, if it is one."""
     if "+0x" in text:
@@ -60,42 +70,40 @@ def is_bare_address(text: str) -> bool:
 
 
 def arm_callee(text: str) -> Frame | None:
-    """The function that an arm frame line returns from; only a trace's first line needs it."""
+    """The function that an arm frame line returns from."""
     match = _ARM.match(text) if " from " in text else None
     return Frame(match["callee"]) if match else None
 
 
 def find_symbol(text: str) -> Frame | None:
     """The first code location named anywhere in a line, such as the one after `RIP:`."""
-    match = _ANYWHERE.search(text) or _DECODED_ANYWHERE.search(text)
+    match = ("+0x" in text and _ANYWHERE.search(text)) or _DECODED_ANYWHERE.search(text)
     return _frame(match) if match else None
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=_CACHED)
 def plain_name(function: str) -> str:
     """Without what compilers append, such as `.isra.0` or `.cold`."""
     return _COMPILER_SUFFIX.sub("", function)
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=_CACHED)
 def is_bottom(function: str) -> bool:
     """Whether a stack ends here: at the entry from user mode, or at the start of a thread."""
     return _BOTTOM.match(function) is not None
 
 
 def _frame(match: re.Match[str]) -> Frame:
-    found = match.groupdict()
-    offset, size, line, rest = found.get("offset"), found.get("size"), found["line"], found["rest"]
-    module = found.get("module")
-    if found["file"] and not module and (trailing := _TRAILING_MODULE.search(rest)):
+    guess, function, offset, size, module, file, line, rest = match.group(*_PARTS)
+    if file and not module and (trailing := _TRAILING_MODULE.search(rest)):
         module = trailing[1]
     return Frame(
-        found["function"],
+        function,
         int(offset, 16) if offset else None,
         int(size, 16) if size else None,
         module,
-        found["file"],
+        file,
         int(line) if line else None,
         "[inline]" in rest,
-        not found.get("guess") and "(unreliable)" not in rest,
+        not guess and "(unreliable)" not in rest,
     )

@@ -17,6 +17,8 @@ from oopswatch.kernel.untangle import DUMP_ONLY
 _CONTEXT_LINES = 20
 _PREAMBLE_REACH = 30
 
+_PROOF = DUMP_ONLY | {Shape.LOCK}
+
 _RULED = (Grammar.KASAN, Grammar.SANITIZER, Grammar.UBSAN, Grammar.LOCKDEP, Grammar.SLAB)
 _HINTED = (Grammar.WARN, Grammar.BUG, Grammar.DIE, Grammar.FAULT, Grammar.STACK, Grammar.PANIC)
 _PREAMBLES = {
@@ -65,11 +67,14 @@ def gather(episode: Episode, incidents: Sequence[Incident]) -> Iterator[Report]:
 
 
 def _is_confirmed(incident: Incident, records: Sequence[Record], own: list[int]) -> bool:
-    header = incident.origin.header
-    if header and (header.needs_body or records[incident.anchor].inferred):
-        telling = (records[index].shape for index in own[1:])
-        return any(shape in DUMP_ONLY or shape is Shape.LOCK for shape in telling)
-    return True
+    """A header that anybody might print, or that may be a quotation, needs a dump behind it."""
+    header, record = incident.origin.header, records[incident.anchor]
+    if not header or not (header.needs_body or record.inferred):
+        return True
+    # Only the kernel says BUG, or counts oopses, right after a timestamp of its own.
+    if header.floats and header.kind != "warning" and record.uptime_s and not record.inferred:
+        return True
+    return any(records[index].shape in _PROOF for index in own[1:])
 
 
 def _report(incident: Incident, episode: Episode, reading: Reading, own: list[int]) -> Report:
@@ -119,8 +124,8 @@ def _telling(dumps: list[Dump]) -> list[Origin]:
 
 def _has_ended(dumps: list[Dump]) -> bool:
     own, *followers = dumps
-    if own.origin.grammar is Grammar.RCU_STALL and not own.previous:
-        return any(dump.ended for dump in followers)
+    if own.origin.grammar is Grammar.RCU_STALL:
+        return any(dump.previous for dump in dumps) and dumps[-1].place.finished
     # A panic cuts short the report that caused it.
     return own.ended or any(
         dump.ended and dump.origin.grammar is Grammar.PANIC for dump in followers

@@ -140,7 +140,14 @@ _AFTER_WARN = seq(
     many(S.IRQ_STAMP, S.CONTEXT, S.LOCKS_HELD, S.LOCK),
     S.END,
 )
-_WARN_OR_BUG = seq(opt(S.CUT), either(seq(S.WARN, _AFTER_WARN), seq(opt(S.BUG_AT), _AFTER_BUG)))
+_WARN_OR_BUG = seq(
+    opt(S.CUT),
+    either(
+        seq(S.WARN, _AFTER_WARN),
+        seq(opt(S.BUG_AT), _AFTER_BUG),
+        odd(S.FAULT, _BEFORE_DIE, S.DIE, _AFTER_DIE),
+    ),
+)
 _SANITIZER_NOTES = many(
     seq(S.LABEL, many(S.SANITIZER), _STORED_TRACE),
     S.SANITIZER,
@@ -192,6 +199,8 @@ class Grammar(Enum):
     HEADLESS = auto()
 
 
+OOPSES = frozenset({Grammar.FAULT, Grammar.BUG, Grammar.DIE})
+
 _SCRIPTS: dict[Grammar, Script] = {
     Grammar.FAULT: seq(_BEFORE_DIE, S.DIE, _AFTER_DIE),
     Grammar.BUG: _AFTER_BUG,
@@ -233,8 +242,7 @@ _SCRIPTS: dict[Grammar, Script] = {
         _DUMP_STACK,
     ),
     Grammar.LOCKUP: seq(many(S.RCU), usual(_MODULES), _IRQ_STAMPS, _SHOW_REGS, many(S.RCU)),
-    # The stalled CPU's stack may come as a dump of its own, which joins this one afterwards.
-    Grammar.RCU_STALL: many(S.RCU, _SHOW_TASK, odd(either(_EITHER_DUMP, _CALL_TRACE))),
+    Grammar.RCU_STALL: many(S.RCU, _SHOW_TASK, odd(_EITHER_DUMP), odd(_CALL_TRACE)),
     Grammar.HUNG_TASK: seq(
         usual(S.VERSION), many(S.HUNG), _SHOW_TASK, many(S.HUNG, S.RCU), _HELD_LOCKS
     ),
@@ -275,6 +283,4 @@ _SCRIPTS: dict[Grammar, Script] = {
 @cache
 def start_of(grammar: Grammar) -> Place:
     """The place just after a dump's first line."""
-    place = compile_script(_SCRIPTS[grammar])
-    place.steps()
-    return place
+    return compile_script(_SCRIPTS[grammar])

@@ -4,7 +4,7 @@ A new kind is a slug in KINDS, a row in HEADERS and a fixture. If its first line
 scan's triggers, it needs one of those too.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from oopswatch.kernel.crash import Severity
@@ -91,6 +91,7 @@ _BAD_ACCESS = "bad-access"
 _ALLOCATORS = "kmalloc|krealloc|slab|kmem|vmalloc|vzalloc"
 _FREES = "slab_|kfree|vunmap|vfree"
 _USB_TRANSFERS = "usb_(?:start_wait_urb|bulk_msg|interrupt_msg)"
+_CIPHERS = r"^_*(?:crypto|aes\w*|xts|cbc|ecb|ctr|gcm|sha\d+|md5|chacha\w*|skcipher)_"
 _OOPS = r"(?:Oops: )?"
 
 
@@ -115,7 +116,7 @@ def _trap(pattern: str, kind: str, title: str, shape: Shape, alias: str = "") ->
 def _lockdep(pattern: str, title: str, blame: Blame = Blame.INNERMOST, skip: str = "") -> Header:
     # "BUG:" and "INFO:" became "WARNING:" in 4.11.
     return Header(
-        pattern=rf"(?:WARNING|BUG|INFO|ERR): {pattern}",
+        pattern=rf"(?P<level>WARNING|BUG|INFO|ERR): {pattern}",
         kind="lockdep",
         title=title,
         blame=blame,
@@ -157,7 +158,13 @@ _FAULTS = (
         r"(?:BUG: [Uu]|(?:CPU \d+ )?U)nable to handle (?:kernel|page fault|paging request)",
         "BUG: unable to handle kernel paging request",
     ),
-    _fault(r"Unhandled fault(?::| at 0x)", "Unhandled fault"),
+    # arm prints these two for user space's faults too, and then no oops follows.
+    replace(_fault(r"Unhandled fault(?::| at 0x)", "Unhandled fault"), needs_body=True),
+    replace(
+        _fault(r"Alignment trap: not handling", "Alignment trap"),
+        grammar=Grammar.EXPLAINED,
+        needs_body=True,
+    ),
     Header(
         pattern=r"BUG: (?:\w+ )?stack guard page was hit",
         kind="stack-overflow",
@@ -215,6 +222,7 @@ _SANITIZERS = (
         pattern=r"BUG: KMSAN: (?P<what>[\w-]+)",
         kind="kmsan",
         title="KMSAN: {what} in {function}",
+        skip=_CIPHERS,
         alias=_BAD_ACCESS,
         grammar=Grammar.SANITIZER,
     ),
@@ -276,14 +284,15 @@ _SANITIZERS = (
 )
 
 _DEADLOCK = "possible deadlock in {function}"
+_MISUSE = "{level}: {what} in {function}"
 _LOCKING = (
     _lockdep("possible circular locking", _DEADLOCK, Blame.LOCK_CYCLE, "process_one_work"),
     _lockdep("possible recursive locking", _DEADLOCK, Blame.LOCK_TAKER, "process_one_work"),
     _lockdep("possible irq lock inversion", _DEADLOCK, Blame.LOCK_TAKER),
-    _lockdep(r"[\w-]+-safe -> [\w-]+-unsafe lock order", _DEADLOCK, Blame.LOCK_TAKER),
+    _lockdep(r"[\w-]+-safe -> [\w-]+-unsafe lock order", _DEADLOCK, Blame.EVERY_TRACE),
     _lockdep("inconsistent lock state", "inconsistent lock state in {function}"),
     _lockdep(
-        "suspicious RCU usage", "WARNING: suspicious RCU usage in {function}", skip="rcu|kmem|slab"
+        "suspicious RCU usage", "{level}: suspicious RCU usage in {function}", skip="rcu|kmem|slab"
     ),
     _lockdep("Invalid wait context", "WARNING: locking bug in {function}", skip="lock_sock"),
     _lockdep(
@@ -296,25 +305,10 @@ _LOCKING = (
         "WARNING: nested lock was not taken in {function}",
         Blame.LOCK_TAKER,
     ),
-    *(
-        Header(
-            pattern=rf"(?P<level>WARNING|BUG): {pattern}",
-            kind="lockdep",
-            title="{level}: {what} in {function}",
-            blame=blame,
-            grammar=grammar,
-        )
-        for pattern, blame, grammar in (
-            (r"(?P<what>bad (?:unlock balance|contention))", Blame.EVERY_TRACE, Grammar.LOCKDEP),
-            (r"(?P<what>held lock freed)", Blame.LOCK_TAKER, Grammar.LOCKDEP),
-            (r".{1,30} (?P<what>still has locks held)", Blame.LOCK_TAKER, Grammar.LOCKDEP),
-            (
-                r"(?P<what>lock held when returning to user space)",
-                Blame.LOCK_TAKER,
-                Grammar.LOCKDEP,
-            ),
-        )
-    ),
+    _lockdep("(?P<what>bad (?:unlock balance|contention))", _MISUSE, Blame.EVERY_TRACE),
+    _lockdep("(?P<what>held lock freed)", _MISUSE, Blame.LOCK_TAKER),
+    _lockdep(".{1,30} (?P<what>still has locks held)", _MISUSE, Blame.LOCK_TAKER),
+    _lockdep("(?P<what>lock held when returning to user space)", _MISUSE, Blame.LOCK_TAKER),
     _plain(
         r"BUG: (?P<what>MAX_\w+ too low!|looking up invalid subclass|key \w+ (?:has )?not .*)",
         "lockdep",
@@ -417,7 +411,7 @@ _MEMORY = (
         kind="bad-page",
         title="BUG: Bad page state in {function}",
         blame=Blame.ALLOCATOR,
-        skip="bad_page|free_|_free|check_new_page|post_alloc_hook|prep_new_page|page_owner",
+        skip="bad_page|free_|_free|check_new_page|post_alloc_hook|prep_new_page|page_(?:owner|pool)",
         grammar=Grammar.SLAB,
     ),
     Header(
@@ -481,12 +475,11 @@ _ASSERTIONS = (
         pattern=r"[Kk]ernel BUG at ",
         kind="bug",
         title="kernel BUG in {function}",
-        skip="^skb_(?:put|push|pull)$",
         grammar=Grammar.BUG,
         shape=Shape.BUG_AT,
     ),
     Header(
-        pattern=r"WARNING: (?:CPU: \d+ PID: \d+ at|at \S+:\d|\S+:\d+ at\b)",
+        pattern=r"WARNING: (?:CPU: \d+ PID: \d+ at|at \S+:\d|(?:\[.{0,500}\] )?\S+:\d+ at\b)",
         kind="warning",
         title="WARNING in {function}",
         grammar=Grammar.WARN,
@@ -530,7 +523,7 @@ _DIES = (
         _BAD_ACCESS,
     ),
     _trap(_OOPS + r"stack segment: .*\[#", "gpf", "stack segment fault", Shape.HEAD, _BAD_ACCESS),
-    _trap(_OOPS + r"divide error: .*\[#", "divide-error", "divide error", Shape.HEAD),
+    _trap(_OOPS + r"divide[ _]error: .*\[#", "divide-error", "divide error", Shape.HEAD),
     _trap(_OOPS + r"invalid opcode: .*\[#", "trap", "invalid opcode", Shape.TRAP),
     _trap(_OOPS + r"double fault: .*\[#", "double-fault", "PANIC: double fault", Shape.DIE),
     _trap(
@@ -578,7 +571,7 @@ _PANICS = (
     ),
     _panic(r"stack-protector: ", "stack is corrupted in {function}", Blame.INNERMOST),
     _panic(r"corrupted stack end", "corrupted stack end in {function}", Blame.DISPATCHED),
-    _panic(r"(?P<what>Attempted to kill [^!]{1,20}!)", "{what}"),
+    _panic(r"(?P<what>Attempted to kill [^!]{1,20}!|Couldn't open N_TTY ldisc)", "{what}"),
     _panic(r"?(?P<what>.*)", "{what}"),
 )
 
@@ -627,13 +620,16 @@ _HARDWARE_AND_NOTICES = (
     ),
 )
 
-_UNKNOWN = Header(
-    pattern=r"(?P<what>(?:BUG|WARNING|PANIC): .+)",
-    kind="bug",
-    title="{what}",
-    grammar=Grammar.STACK,
-    needs_body=True,
-    floats=True,
+_UNKNOWN = tuple(
+    Header(
+        pattern=rf"(?P<what>(?:{alarm}): .+)",
+        kind=kind,
+        title="{what}",
+        grammar=Grammar.STACK,
+        needs_body=True,
+        floats=True,
+    )
+    for alarm, kind in (("BUG|PANIC", "bug"), ("WARNING", "warning"))
 )
 
 HEADERS: tuple[Header, ...] = (
@@ -647,7 +643,7 @@ HEADERS: tuple[Header, ...] = (
     *_PANICS,
     *_HARDWARE_AND_NOTICES,
     *_DIES,
-    _UNKNOWN,
+    *_UNKNOWN,
 )
 """In order: the first to match a line decides."""
 

@@ -13,7 +13,7 @@ _REPORTING = r"""
     check_memory_region check_heap_object check_object read_word_at_a_time _once_\w*nocheck
     print_address_description print_report print_usage_bug print_unlock
     panic __warn warn_slowpath warn_alloc warn_bogus report_bug fixup_bug handle_bug bug_handler
-    assertfail assert_failed ^get_taint$ stack_chk_fail fortify usercopy_(?:warn|abort) should_fail
+    assertfail assert_failed (?:get|add|print)_taint stack_chk_fail fortify usercopy_(?:warn|abort) should_fail
     show_stack dump_stack walk_stack dump_backtrace unwind_backtrace ^show_trace ^dump_trace$
     stack_trace_consume_entry arch_stack_walk stack_trace_save ^stack_depot_ ^print_trailer$
 """
@@ -27,7 +27,7 @@ _PRINTING = r"""
     (?:net)?dev_(?:info|notice|warn|err|alert|crit|emerg)
 """
 _ALLOCATORS = r"""
-    alloc_page alloc_frozen_pages (?:kv?|v)[mzc]alloc krealloc kmem_cache allocate_slab slab_
+    alloc_page alloc_frozen_pages [a-z]*[mzc]alloc krealloc kmem_cache allocate_slab slab_
     ^_*kv?free(?:_const|_sensitive)?$ kfree_skb sk_skb_reason_drop ida_free memdup strn?dup
     ^find_and_remove_object$
 """
@@ -37,10 +37,10 @@ _PAGE_CACHE = r"""
     ^_*folio_(?:un)?lock$ ^mark_buffer_dirty$ ^find_(?:lock|get)_entr ^truncate_inode_pages
 """
 _LOCKS = r"""
-    lockdep lock_acquire lock_release h?lock_class mark_lock _held_locks perf_trace ^lock_is_held
+    lockdep lock_acquire lock_release h?lock_class mark_lock _held_locks perf_trace
     ^check_(?:prevs?_add|noncircular|deadlock|wait_context)$ ^validate_chain$ ^print_\w+_bug
     trace_(?:hard|soft)irq bh_(?:en|dis)able raw_spin_rq (?:spin|read|write)_(?:try|un)?lock
-    ^down$ ^up$ down_(?:read|write|trylock) up_(?:read|write) ^_*(?:rt_)?mutex_ ^rwsem_ owner_on_cpu
+    ^down$ ^up$ down_(?:read|write|trylock|interruptible|killable|timeout) up_(?:read|write) ^_*(?:rt_)?mutex_ ^rwsem_ ^rwbase_ ^rtlock_ owner_on_cpu
     osq_(?:un)?lock seqprop_assert might_(?:fault|sleep|resched) cleanup_srcu_struct
 """
 _COUNTERS = r"""
@@ -51,10 +51,11 @@ _ACCESSORS = r"""
     mem(?:cpy|cmp|set|chr|move|scan) ^bcmp$ str(?:n?cmp|[lns]?cpy|n?len|n?str|n?chr|[nl]?cat|n?casecmp)
     copy_(?:to|from)_(?:user|iter) copy_(?:page|folio)_(?:to|from)_iter ^copy(?:in|out)$ copy_user_
     ^rep_(?:movs|stos)_ (?:put|get)_user (?:read|write)[bwlq]$ ^io(?:read|write)\d logic_(?:in|out)
-    ^crc(?:\d|_) ^extract_(?:user|iter)_to_sg$
+    ^crc(?:\d|_) ^extract_(?:user|iter)_to_sg$ ^__phys_addr
 """
 _CONTAINERS = r"""
-    list_(?:add|del|replace|move|splice) ^_*rb_ ^klist_ ^_*xas?_ rhashtable_lookup
+    [hp]?list_(?:add|del|replace|move|splice) ^_*rb_ ^klist_ ^_*xas?_ rhashtable_lookup
+    ^skb_(?:put|push|pull)$
 """
 _TIMERS_AND_WORK = r"""
     debug_object _is_static_object del_timer ^_*timer_delete ^_*mod_timer$ lock_timer_base
@@ -62,7 +63,7 @@ _TIMERS_AND_WORK = r"""
     insert_work __wake_up finish_wait kthread_stop ^complete$ wait_for_completion
 """
 _PLUMBING = r"""
-    ^_*kobject_ add_uevent_var get_device_parent ^(?:put|get)_device$ devres_release_all
+    kobject_ add_uevent_var get_device_parent ^(?:put|get)_device$ devres_release_all
     device_(?:add|del|unregister|destroy|release|for_each_child|remove_file) sysfs_remove
     hwrng_unregister i2c_del_adapter __unregister_client tty_unregister_device
     rollback_registered unregister_netdev
@@ -76,25 +77,26 @@ _WAITING = r"""
 """
 
 _DISPATCHERS = r"""
-    do_syscall_64 ^x64_sys_call$ ^ia32_sys_call$ do_syscall_x64 do_fast_syscall_ do_int80_
-    do_syscall_32 sysenter_dispatch tracesys_phase2 ^entry_SYSCALL ^system_call el0_svc
-    invoke_syscall ret_fast_syscall ret_from_syscall ^do_trap_ecall_u$ ^__do_syscall$
+    do_syscall_ ^(?:x64|ia32)_sys_call$ do_fast_syscall_ do_int80_ sysenter_dispatch tracesys_phase2
+    ^entry_SYSCALL ^system_call el0_svc invoke_syscall ret_fast_syscall ret_from_syscall
+    ^syscall_handler$ ^do_trap_ecall_u$ ^_*do_syscall$ exit_to_usermode syscall_return_slowpath
     process_one_work process_scheduled_works smpboot_thread_fn ^kthread$ ret_from_fork
     start_secondary cpu_startup_entry ^do_one_initcall$
     do_softirq handle_softirqs run_ksoftirqd netif_receive_skb call_timer_fn _run_timers
     run_timer_softirq hrtimer_run __run_hrtimer
-    vfs_(?:read|write) (?:vfs|do)_iter_(?:read|write) call_(?:read|write)_iter new_sync_(?:read|write)
-    vfs_ioctl ksys_ioctl compat_ioctl compat_sys_ioctl blkdev_(?:driver_)?ioctl sock_(?:do_)?ioctl
-    ^do_dentry_open$ ^vfs_(?:open|fallocate|fsync) ^mmap_region$ ^__fput$ ^_*do_fault$
-    ^_*sock_(?:sendmsg|recvmsg|release) sock_common_[gs]etsockopt ^do_sock_[gs]etsockopt$
-    ^(?:__sys|SYSC|SyS)_(?:socketpair|connect|ioctl|bind|listen|accept4?|[gs]etsockopt)
-    ^kernel_(?:sendmsg|[gs]etsockopt) ^nf_[gs]etsockopt$ rtnetlink_rcv_msg nfnetlink_rcv_msg
-    netlink_dump
+    vfs_(?:read|write|ioctl) (?:vfs|do)_iter_(?:read|write) call_(?:read|write)_iter new_sync_
+    compat_ioctl blkdev_(?:driver_)?ioctl ^do_dentry_open$ ^vfs_(?:open|fallocate|fsync)
+    ^mmap_region$ ^__fput$
+    ^_*sock_(?:sendmsg|recvmsg|release|mmap) sock_(?:do_)?ioctl sock_common_[gs]etsockopt
+    ^do_sock_[gs]etsockopt$ ^kernel_(?:[gs]etsockopt|listen|accept) sk_common_release
+    (?:sys|SYSC|SyS)_(?:socketpair|connect|ioctl|listen|accept|setsockopt)$
+    rtnetlink_rcv_msg nfnetlink_rcv_msg netlink_dump
+    ^__do_fault$ ^_*do_page_fault$ ^page_fault$
 """
 
 _TIMER_INTERRUPT = r"""
-    ^(?:asm_sysvec_)?apic_timer_interrupt$ apic_timer_interrupt_entry ^el1h?_(?:64_)?irq$ ^__irq_svc$
-    ^decrementer_common ^ext_int_handler$
+    ^(?:asm_sysvec_|trace_)?apic_timer_interrupt$ apic_timer_interrupt_entry ^el1h?_(?:64_)?irq$
+    ^__irq_svc$ ^decrementer_common ^ext_int_handler$
 """
 
 

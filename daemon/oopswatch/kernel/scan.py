@@ -11,25 +11,19 @@ from oopswatch.kernel.limits import LOOK_BACK_BYTES, MAX_LINE_BYTES
 Line = tuple[bytes, int, int, int]
 """A line without its terminator, its number (counted at LF), and where it starts and ends."""
 
-# Every line that starts a crash, a boot or a shutdown holds one of these. None spans ": ",
-# where dmesg puts its colour codes.
+# Every line that starts a crash, a boot or a shutdown holds one of these. None spans ": ", where
+# dmesg puts its colour codes. The search is several times as fast if each starts with three bytes
+# that are rare in ordinary text.
 TRIGGERS = (
-    *(b"BUG", b"WARNING", b"UBSAN", b"PANIC", b"anic - not", b"panicked at", b"[#"),
-    *(b"nable to handle", b"Unhandled fault", b"general protection f", b"stack overflow"),
-    *(b"Insufficient stack", b"end trace", b"detected stall", b"expedited stall", b" stalls on"),
-    *(
-        b"for more than",
-        b"ard LOCKUP",
-        b"non-static key",
-        b"dependency detected",
-        b"suspicious RCU",
-    ),
-    *(b"locking detected", b"inconsistent lock", b"order detected", b"unreferenced object"),
-    *(b"Allocated in", b"Freed in", b"to become free", b"Busy inodes", b"file count is"),
-    *(b"oom-killer", b"Killed process", b"Kill process", b"allocation failure", b"vmalloc error"),
-    *(b"Xid", b"Hardware Error", b"E memory ", b"SError Interrupt", b"CFI failure"),
-    *(b"Linux version", b"Restarting system", b"Power down", b"System halted", b"new kernel"),
-    *(b"systemd-shutdown", b" Part"),
+    *(b"BUG", b"WARNING", b"INFO", b"UBSAN", b"PANIC", b"Kernel panic", b"panicked at"),
+    *(b"Unable to handle", b"NULL pointer", b"Unhandled fault", b"Alignment trap", b"CFI failure"),
+    *(b"general protection f", b"Insufficient stack", b"---[ end trace", b"suspicious RCU"),
+    *(b"[#%d" % first_digit for first_digit in range(1, 10)),
+    *(b"for more than", b"LOCKUP", b"unreferenced object", b"to become free", b"Busy inodes"),
+    *(b"file count is", b"oom-killer", b"Kill", b"allocation failure", b"vmalloc error"),
+    *(b"Xid", b"Hardware Error", b"EDAC MC", b"SError Interrupt"),
+    *(b"Linux version", b"Restarting system", b"Power down", b"System halted"),
+    *(b"Starting new kernel", b"systemd-shutdown", b"Part"),
 )
 
 _SLICE_BYTES = 256 * 1024

@@ -7,6 +7,7 @@ that grows with what was left out. Untangling is the search for the cheapest rea
 import heapq
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import count
 
 from oopswatch.kernel.shapes import Shape
@@ -88,27 +89,32 @@ class Place:
     """Where a dump is in its script. It may be at several points, as after `RIP:`, whose
     architecture only the next line tells. What can follow is worked out when first needed."""
 
-    __slots__ = ("_known", "_nodes", "_steps", "cost_to_finish", "finished")
-
     def __init__(self, nodes: _Handicaps, known: dict[_Handicaps, "Place"]) -> None:
         self._nodes = nodes
         self._known = known
-        self._steps: dict[Shape, tuple[float, Place]] | None = None
-        self.finished = False
-        """Whether the dump may end here with nothing missing. Valid once `steps` was called."""
-        self.cost_to_finish = 0.0
 
+    @cached_property
     def steps(self) -> dict[Shape, tuple[float, "Place"]]:
         """For each shape that can still come: how surprising it is, and where it leads."""
-        if self._steps is None:
-            ways: dict[Shape, list[tuple[_Node, float]]] = {}
-            for node, cost, missing in _reachable(self._nodes):
-                if node.takes:
-                    ways.setdefault(node.takes[0], []).append((node.takes[1], cost))
-                elif not node.exits:
-                    self.finished, self.cost_to_finish = not missing, cost
-            self._steps = {shape: self._step(found) for shape, found in ways.items()}
-        return self._steps
+        ways: dict[Shape, list[tuple[_Node, float]]] = {}
+        for node, cost, _ in self._ahead:
+            if node.takes:
+                ways.setdefault(node.takes[0], []).append((node.takes[1], cost))
+        return {shape: self._step(found) for shape, found in ways.items()}
+
+    @cached_property
+    def finished(self) -> bool:
+        """Whether the dump may end here with nothing missing."""
+        return any(not node.exits and not missing for node, _, missing in self._ahead)
+
+    @cached_property
+    def cost_to_finish(self) -> float:
+        """How surprising it is if no more lines come."""
+        return next(cost for node, cost, _ in self._ahead if not node.exits)
+
+    @cached_property
+    def _ahead(self) -> list[tuple[_Node, float, int]]:
+        return [way for way in _reachable(self._nodes) if way[0].takes or not way[0].exits]
 
     def _step(self, ways: list[tuple[_Node, float]]) -> tuple[float, "Place"]:
         best = ways[0][1]

@@ -1,31 +1,41 @@
 """The cheapest reading of a tangle, found with hindsight by a beam search."""
 
 from collections.abc import Container, Iterator, Sequence
+from functools import cached_property
 from operator import attrgetter
 from typing import NamedTuple
 
-from oopswatch.kernel.calls import call_cost
+from oopswatch.kernel.calls import call_cost, repeated_call_cost
 from oopswatch.kernel.dump import Dump, Origin, advance, begin
 from oopswatch.kernel.grammars import Grammar
+from oopswatch.kernel.limits import MAX_OPEN_DUMPS
 from oopswatch.kernel.record import Record
-from oopswatch.kernel.shapes import FRAMES, Shape
+from oopswatch.kernel.shapes import Shape
 from oopswatch.kernel.untangle import (
     DUMP_ONLY,
-    HEADLESS_COST,
     admit,
     begin_headless,
+    by_cost,
     cost_of_nobody,
     options,
 )
 
 BEAM_WIDTH = 40
-BEAM_DEPTH = 12.0
+BEAM_DEPTH = 9.0
 """How many readings are kept, and how far behind the best one may fall."""
+
+_MIN_WIDTH = 6
+_EFFORT = 3000
+"""Paths times lines: a long tangle gets a narrower beam."""
 
 DOUBT_MARGIN = 2.4
 """A reading this close to the best could as well be the true one."""
 
+_LOST_RIVAL = 1.0
 _FEW_FUNCTIONS = 18
+
+_WANTED = 2.5
+"""A line that some dump takes this cheaply is not tried as the start of an unseen one."""
 
 _SWITCH_COST = 0.1
 """A CPU tends to print a few lines in a row."""
@@ -64,15 +74,18 @@ def search(
     """Improve on `first`, the greedy reading. The dumps that began with a header there stay,
     so hindsight never changes which crashes there are, only which lines they have."""
     beam = [_Path(0.0, (), (), None)]
-    for index, (record, owner) in enumerate(zip(records, first, strict=True)):
+    crowded: set[Origin] = set()
+    telling = [index for index, record in enumerate(records) if _is_telling(record, first[index])]
+    width = max(_MIN_WIDTH, min(BEAM_WIDTH, _EFFORT // max(1, len(telling))))
+    for index in telling:
+        record, owner = records[index], first[index]
         if owner and owner.origin.start == index and owner.origin.grammar is not Grammar.HEADLESS:
             dump = begin(owner.origin, record)
             beam = [_open(path, dump, record, 0.0) for path in beam]
-        elif owner or record.shape > Shape.NAME:
-            headless = Origin(index, Grammar.HEADLESS) if record.shape in DUMP_ONLY else None
-            beam = _prune(
-                [new for path in beam for new in _extend(path, record, index, headless, known)]
-            )
+        else:
+            choices = _Choices(record, index, known)
+            beam = choices.best_paths(beam, width)
+            crowded |= choices.lost_rivals
     best, *rivals = sorted(
         (path._replace(cost=path.cost + _left_open(path)) for path in beam), key=_cost
     )
@@ -80,28 +93,108 @@ def search(
     functions = {name for stack in _stacks(best).values() for name in stack}
     margin = DOUBT_MARGIN * max(1.0, len(functions) / _FEW_FUNCTIONS)
     close = [path for path in rivals if path.cost - best.cost < margin]
-    return _compare(best, close, len(records))
+    owners = _owners(best, len(records))
+    doubtful, in_doubt = _differences(best, close, owners)
+    _share_out_guesses(records, owners)
+    return Reading(owners, doubtful, in_doubt | crowded)
 
 
-def _extend(
-    path: _Path, record: Record, index: int, headless: Origin | None, known: Container[int]
-) -> Iterator[_Path]:
-    cost, dumps, closed, trail = path
-    found = options(dumps, record, index)
-    for extra, slot, place in found:
-        dump = dumps[slot]
-        if record.shape in FRAMES:
-            extra += call_cost(dump, record, dumps, known)
-        if trail and trail.dump.origin is not dump.origin:
-            extra += _SWITCH_COST
-        if place:
-            dump = advance(dump, place, record, index)
-        changed = (*dumps[:slot], dump, *dumps[slot + 1 :])
-        yield _Path(cost + extra, changed, closed, _Step(trail, index, dump))
-    if not headless:
-        yield _Path(cost + cost_of_nobody(record), dumps, closed, trail)
-    elif all(option[0] > 1.0 for option in found):
-        yield _open(path, begin_headless(headless, record), record, HEADLESS_COST)
+def _is_telling(record: Record, owner: Dump | None) -> bool:
+    """`?` frames fit any trace: searching over them would only fill the beam with ties."""
+    return record.shape is not Shape.GUESS and (owner is not None or record.shape > Shape.NAME)
+
+
+def _share_out_guesses(records: Sequence[Record], owners: list[Dump | None]) -> None:
+    latest: dict[Origin, Dump] = {}
+    for index, record in enumerate(records):
+        if record.frame and record.shape is Shape.GUESS:
+            dumps = list(latest.values())[-MAX_OPEN_DUMPS:]
+            ranked = [
+                (cost + call_cost(dumps[slot], record.frame), slot, place)
+                for cost, slot, place in options(dumps, record, index)
+                if cost < cost_of_nobody(record)
+            ]
+            if ranked:
+                _, slot, place = min(ranked, key=by_cost)
+                owners[index] = advance(dumps[slot], place or dumps[slot].place, record, index)
+        if dump := owners[index]:
+            latest[dump.origin] = dump
+
+
+class _Choices:
+    """What one record can do to a beam. Its paths share most of their dumps, so each dump is
+    asked once, and a path is built only if it is good enough to keep."""
+
+    def __init__(self, record: Record, index: int, known: Container[int]) -> None:
+        self._record = record
+        self._index = index
+        self._known = known
+        self.lost_rivals: set[Origin] = set()
+        """The dumps that wanted the record, if a close reading of it did not fit in the beam."""
+        self._offers: dict[int, tuple[float, Dump] | None] = {}
+
+    def best_paths(self, beam: list[_Path], width: int) -> list[_Path]:
+        """The best few, and of those that will go on alike only the best."""
+        moves = sorted((move for path in beam for move in self._moves(path)), key=by_cost)
+        limit = moves[0][0] + BEAM_DEPTH
+        kept: dict[object, _Path] = {}
+        for cost, path, slot, dump in moves:
+            if cost > limit:
+                break
+            if len(kept) == width:
+                if cost - moves[0][0] < _LOST_RIVAL and self._record.frame:
+                    self.lost_rivals = {offer[1].origin for offer in self._offers.values() if offer}
+                break
+            new = self._make(cost, path, slot, dump)
+            kept.setdefault(_future(new) if len(moves) > 1 else None, new)
+        return list(kept.values())
+
+    def _moves(self, path: _Path) -> Iterator[tuple[float, _Path, int | None, Dump | None]]:
+        record, offers = self._record, self._offers
+        latest = path.trail and path.trail.dump.origin
+        wanted = False
+        for slot, dump in enumerate(path.dumps):
+            if offer := offers[id(dump)] if id(dump) in offers else self._ask(dump):
+                cost, advanced = offer
+                wanted = wanted or cost <= _WANTED
+                cost += _SWITCH_COST * (dump.origin is not latest)
+                if record.frame:
+                    cost += repeated_call_cost(dump, record.frame, path.dumps, self._known)
+                yield path.cost + cost, path, slot, advanced
+        if not (wanted and record.shape in DUMP_ONLY):
+            yield path.cost + cost_of_nobody(record), path, None, None
+
+    def _ask(self, dump: Dump) -> tuple[float, Dump] | None:
+        record, offer = self._record, None
+        if found := options([dump], record, self._index):
+            cost, _, place = min(found, key=by_cost)
+            cost += call_cost(dump, record.frame) if record.frame else 0.0
+            offer = cost, advance(dump, place, record, self._index) if place else dump
+        self._offers[id(dump)] = offer
+        return offer
+
+    def _make(self, cost: float, path: _Path, slot: int | None, dump: Dump | None) -> _Path:
+        if dump and slot is not None:
+            dumps = (*path.dumps[:slot], dump, *path.dumps[slot + 1 :])
+            return _Path(cost, dumps, path.closed, _Step(path.trail, self._index, dump))
+        if self._record.shape in DUMP_ONLY:
+            return _open(path, self._headless, self._record, cost - path.cost)
+        return path._replace(cost=cost)
+
+    @cached_property
+    def _headless(self) -> Dump:
+        return begin_headless(Origin(self._index, Grammar.HEADLESS), self._record)
+
+
+def _future(path: _Path) -> object:
+    """Equal for paths that give the crashes the same stacks so far, and will go on much alike."""
+    return (
+        *[
+            (dump.origin, dump.place, dump.pid, dump.previous, dump.code_bytes)
+            for dump in path.dumps
+        ],
+        *[dump.stack for dump in (*path.dumps, *path.closed) if dump.origin.header],
+    )
 
 
 def _open(path: _Path, dump: Dump, record: Record, cost: float) -> _Path:
@@ -110,27 +203,14 @@ def _open(path: _Path, dump: Dump, record: Record, cost: float) -> _Path:
     return _Path(path.cost + cost, dumps, closed, _Step(path.trail, dump.last, dump))
 
 
-def _prune(paths: list[_Path]) -> list[_Path]:
-    """The best few, and of those that will go on alike only the best."""
-    paths.sort(key=_cost)
-    limit = paths[0].cost + BEAM_DEPTH
-    if len(paths) == 1 or paths[1].cost > limit:
-        return paths[:1]
-    kept: dict[object, _Path] = {}
-    for path in paths:
-        if path.cost > limit or len(kept) == BEAM_WIDTH:
-            break
-        future = (*(dump[:-1] for dump in path.dumps), *(dump.stack for dump in path.closed))
-        kept.setdefault(future, path)
-    return list(kept.values())
-
-
 def _left_open(path: _Path) -> float:
     return sum(dump.place.cost_to_finish for dump in (*path.dumps, *path.closed))
 
 
-def _compare(best: _Path, rivals: list[_Path], size: int) -> Reading:
-    owners, stacks = _owners(best, size), _stacks(best)
+def _differences(
+    best: _Path, rivals: list[_Path], owners: Sequence[Dump | None]
+) -> tuple[frozenset[int], frozenset[Origin]]:
+    stacks, size = _stacks(best), len(owners)
     doubtful: set[int] = set()
     in_doubt: set[Origin] = set()
     for rival in rivals:
@@ -145,7 +225,7 @@ def _compare(best: _Path, rivals: list[_Path], size: int) -> Reading:
                 and (not theirs or theirs.origin is not ours.origin)
             ):
                 doubtful.add(index)
-    return Reading(owners, frozenset(doubtful), frozenset(in_doubt))
+    return frozenset(doubtful), frozenset(in_doubt)
 
 
 def _stacks(path: _Path) -> dict[Origin, tuple[str, ...]]:

@@ -21,7 +21,7 @@ class Stack:
     label: str
     is_call_trace: bool
     """As opposed to one that was stored earlier, or a lone frame in a sentence."""
-    dump: int
+    has_bottom: bool = False
     frames: list[Frame] = field(default_factory=list)
     path: list[Frame] = field(default_factory=list)
     """What can be blamed: the reliable, real frames, and the program counters among them."""
@@ -48,22 +48,27 @@ def first_call_trace(report: Report, stacks: Sequence[Stack]) -> Stack | None:
 
 def _stacks(records: Sequence[Record], dump: int, doubtful: frozenset[int]) -> Iterator[Stack]:
     title = _label(records[0].text) if dump else "call trace"
-    stack = Stack("", False, dump)
+    stack = Stack("", False)
     for record in records:
         shape = record.shape
         if shape in FRAMES:
+            # Old arm kernels put no heading over a trace.
+            if shape is Shape.FRAME and stack.has_bottom and " from " in record.text:
+                yield stack
+                stack = Stack(title, True)
+            stack.has_bottom |= shape is Shape.BOTTOM
             _add_frame(stack, record, doubtful)
         elif shape is Shape.IP or shape is Shape.CONTEXT:
             if (symbol := find_symbol(record.text)) and not symbol.inline:
                 stack.path.append(symbol)
         elif shape in _LABELS:
             yield stack
-            stack = Stack(_label(record.text), False, dump)
+            stack = Stack(_label(record.text), False)
         elif shape in _STARTS_A_STACK or (
             shape is Shape.TRACE and (stack.frames or not stack.is_call_trace)
         ):
             yield stack
-            stack = Stack(title, True, dump)
+            stack = Stack(title, True)
     yield stack
 
 
@@ -71,10 +76,14 @@ def _add_frame(stack: Stack, record: Record, doubtful: frozenset[int]) -> None:
     frame = record.frame
     if frame is None:
         return
-    if not stack.frames and (callee := arm_callee(record.text)):
+    callee = arm_callee(record.text)
+    if callee and not stack.frames:
         stack.frames.append(callee)
+    if callee and callee.function not in (each.function for each in stack.path[-1:]):
         stack.path.append(callee)
-    if frame.reliable and not frame.inline:
+    # After a call that never returns, the return address is the start of the next function.
+    is_misnamed = callee is not None and frame.offset == 0 and record.shape is Shape.FRAME
+    if frame.reliable and not frame.inline and not is_misnamed:
         stack.path.append(frame)
     stack.frames.append(replace(frame, doubtful=True) if id(record) in doubtful else frame)
 

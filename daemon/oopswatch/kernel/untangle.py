@@ -1,7 +1,6 @@
 """Step 3: which dumps could take a line. A tangle's readings are made of these choices."""
 
 from collections.abc import Sequence
-from math import inf
 from operator import itemgetter
 
 from oopswatch.kernel.dump import Dump, Origin, advance, begin
@@ -19,7 +18,10 @@ No place means that the line is the dump's, but no part of its grammar."""
 
 by_cost = itemgetter(0)
 
-HEADLESS_COST = 8.0
+_HEADLESS_COST = 8.0
+_HOPELESS = 10.0
+_LINGER = 50
+"""A dump that ended this many lines ago is closed when another begins."""
 
 DUMP_ONLY = (
     frozenset(ARCHITECTURES)
@@ -46,17 +48,19 @@ def cost_of_nobody(record: Record) -> float:
         return 2.9
     if shape is Shape.RULE or record.header or shape in ASIDES:
         return 4.4
-    return HEADLESS_COST
+    return _HEADLESS_COST
 
 
 def options(dumps: Sequence[Dump], record: Record, index: int) -> list[Option]:
     """Each dump that could take the record."""
     found: list[Option] = []
     shape, caller = record.shape, record.caller
+    if shape is Shape.BLANK:
+        return found
     for slot, dump in enumerate(dumps):
-        if step := dump.place.steps().get(shape):
+        if step := dump.place.steps.get(shape):
             cost = step[0] + mismatch(dump, record, index)
-            if cost < inf:
+            if cost < _HOPELESS:
                 found.append((cost, slot, step[1]))
         if (
             not (step and step[0] == 0)
@@ -77,7 +81,7 @@ def _absorbs(dump: Dump, record: Record, index: int) -> bool:
 
 def begin_headless(origin: Origin, record: Record) -> Dump:
     """A dump that is first seen at this record, somewhere in its middle."""
-    _, place = start_of(Grammar.HEADLESS).steps()[record.shape]
+    _, place = start_of(Grammar.HEADLESS).steps[record.shape]
     return advance(begin(origin, record), place, record, origin.start)
 
 
@@ -96,11 +100,18 @@ def admit(dumps: Sequence[Dump], new: Dump, record: Record) -> list[Dump]:
 
 def _is_superseded(dump: Dump, new: Dump) -> bool:
     origin = new.origin
+    if dump.ended and new.last - dump.last > _LINGER:
+        return True
     if dump.caller != new.caller or origin.grammar is Grammar.HEADLESS:
         return False
-    if dump.caller and dump.origin.grammar is not Grammar.RCU_STALL:
+    if dump.caller:
         # One task prints one dump at a time, though a second can interrupt an oops.
-        return dump.ended or dump.origin.header is None
-    # With panic_on_warn, the panic prints the stack that the warning never got to.
-    interrupted = origin.grammar is Grammar.PANIC and dump.origin is origin.parent
-    return interrupted and dump.origin.grammar is Grammar.WARN and not dump.stack
+        return dump.place.finished or dump.origin.header is None
+    if origin.grammar is Grammar.RCU_STALL:
+        return dump.origin.grammar is Grammar.RCU_STALL and dump.place.finished
+    # A check that is set to panic does so at once, and leaves the stack for the panic to print.
+    if origin.grammar is not Grammar.PANIC or dump.origin is not origin.parent:
+        return False
+    return dump.origin.grammar is Grammar.ATOMIC or (
+        dump.origin.grammar is Grammar.WARN and not dump.stack
+    )

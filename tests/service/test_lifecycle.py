@@ -66,10 +66,11 @@ def test_at_the_end_of_a_pipe_it_delivers_and_exits():
     assert "new bug" in [record["event"] for record in json_lines(done.stderr)]
 
 
-def test_for_people_it_prints_each_crash_and_where_the_metrics_are():
+def test_for_people_it_prints_each_crash_and_where_its_page_is():
     done = watch_piped(GPF_LOG, "--log-format", "text")
     assert done.stdout.count(GPF_TITLE) == 1
     assert "Call trace" in done.stdout
+    assert "Triage it at http://127.0.0.1:" in done.stdout
     assert "metrics=http://127.0.0.1:" in done.stderr
 
 

@@ -86,5 +86,5 @@ def _print_new_crash(output: "Output", sighting: "Sighting") -> None:
     from oopswatch.log import STDOUT_FD, wants_colour
 
     if sighting.counted:
-        text = f"\n{render_crash(sighting.crash)}"
+        text = f"\n{render_crash(sighting.crash)}\n  Triage it at {sighting.bug.url}\n"
         output.write(STDOUT_FD, text if wants_colour(STDOUT_FD) else click.unstyle(text))

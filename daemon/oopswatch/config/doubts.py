@@ -6,7 +6,7 @@ from oopswatch.symbols import Symbols, SymbolsError
 
 def doubts_about(config: Config) -> list[str]:
     """One line for each. Reads files; a kernel that is missing now may be built later."""
-    doubts = []
+    doubts = [] if config.sources else ["no [[source]]: `watch` will need one on its command line"]
     for number, source in enumerate(config.sources, 1):
         if source.vmlinux or source.modules:
             try:

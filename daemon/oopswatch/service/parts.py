@@ -93,7 +93,8 @@ async def assembled(config: Config) -> AsyncIterator[Parts]:
             await store.write(bugs.set_page_url, config.web.url or url)
         except (StoreError, ListenError) as error:
             raise StartError(str(error)) from error
-        yield Parts(registry, store, intake, dispatcher, Watchman(store, intake.consoles), keeper, url)
+        watchman = Watchman(store, intake.consoles)
+        yield Parts(registry, store, intake, dispatcher, watchman, keeper, url)
 
 
 def _new_registry() -> CollectorRegistry:

@@ -19,13 +19,18 @@ poweroff -f
 """
 
 
+def busybox():
+    """The path of a static busybox."""
+    [path] = debian.unpack("busybox-static").glob("**/bin/busybox")
+    return path
+
+
 def build_initramfs(archive, script, files=()):
     """Write an initramfs that runs `script` and powers off. `files` are put in its root folder."""
-    [busybox] = debian.unpack("busybox-static").glob("**/bin/busybox")
     with tempfile.TemporaryDirectory() as folder:
         root = Path(folder)
         (root / "bin").mkdir()
-        shutil.copy(busybox, root / "bin")
+        shutil.copy(busybox(), root / "bin")
         for file in files:
             shutil.copy(file, root)
         (root / "init").write_text(INIT.format(script=script))

@@ -9,14 +9,18 @@ from tests.support.logs import ROOT
 PIP = (sys.executable, "-m", "pip", "--disable-pip-version-check")
 
 
-def build_wheel(folder):
-    """Build from a copy, so that nothing left in the checkout's build/ can end up in the wheel."""
-    source = folder / "source"
+def copy_checkout(source):
+    """What installing needs of a clone, and nothing that earlier builds left in ours."""
     leftovers = shutil.ignore_patterns("__pycache__", "*.egg-info")
-    shutil.copytree(ROOT / "daemon", source / "daemon", ignore=leftovers)
-    for name in ("pyproject.toml", "README.md", "LICENSE"):
+    for name in ("daemon", "systemd"):
+        shutil.copytree(ROOT / name, source / name, ignore=leftovers)
+    for name in ("pyproject.toml", "constraints.txt", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, source)
-    run(*PIP, "wheel", "--no-deps", "--wheel-dir", folder, source)
+    return source
+
+
+def build_wheel(folder):
+    run(*PIP, "wheel", "--no-deps", "--wheel-dir", folder, copy_checkout(folder / "source"))
     [wheel] = folder.glob("*.whl")
     return wheel
 

@@ -1,0 +1,121 @@
+"""A Debian guest with systemd as PID 1, and a root shell on its second serial port."""
+
+import base64
+import shutil
+import socket
+from contextlib import contextmanager
+
+from tests.e2e.rig.cache import run
+from tests.e2e.rig.initramfs import busybox
+from tests.e2e.rig.qemu import BOOT_TIMEOUT_S, running_guest
+
+HOST_ADDRESS = "10.0.2.2"  # The host's loopback, as QEMU's user network shows it to a guest.
+NETWORK_MODULES = (
+    *("virtio_ring", "virtio", "virtio_pci_modern_dev", "virtio_pci_legacy_dev", "virtio_pci"),
+    *("failover", "net_failover", "virtio_net"),
+)
+MARK = "rig-status"
+SHELL = f"""\
+for module in {" ".join(NETWORK_MODULES)}; do insmod /rig/$module.ko; done
+/rig/busybox ip address add 10.0.2.15/24 dev eth0
+/rig/busybox ip link set eth0 up
+exec <>/dev/ttyS1 >&0
+stty raw -echo
+echo "{MARK} 0"
+while read -r script; do
+    sh -ec "$(echo "$script" | base64 -d)" </dev/null 2>&1
+    printf '\\n{MARK} %s\\n' $?
+done
+"""
+SHELL_UNIT = "[Service]\nExecStart=/bin/sh /rig/shell\n"
+BOOT_OPTIONS = "root=/dev/nvme0n1 rw rootwait net.ifnames=0 systemd.wants=rig.service"
+TO_CONSOLE = "systemd.journald.forward_to_console=1 systemd.show_status=0"
+SLOW_UNITS = (
+    "getty.target",
+    "systemd-logind.service",
+    "systemd-hwdb-update.service",
+    "ldconfig.service",
+)
+
+
+class Machine:
+    def __init__(self, shell, spare_port):
+        self._shell = shell.makefile("rw", encoding="utf-8", errors="replace", newline="\n")
+        self.spare_port = spare_port
+        """A socket whose other end is the guest's /dev/ttyS2."""
+        self._answer()
+
+    def attempt(self, script):
+        """Run a script as root. Gives its exit status and its output."""
+        self._send(script)
+        return self._answer()
+
+    def run(self, script):
+        """The output of a script that must succeed."""
+        status, output = self.attempt(script)
+        assert status == 0, f"{script}\n{output}"
+        return output
+
+    def reboot(self):
+        self._send("systemctl reboot; sleep infinity")
+        self._answer(booting=True)
+
+    def _send(self, script):
+        print(base64.b64encode(script.encode()).decode(), file=self._shell, flush=True)
+
+    def _answer(self, booting=False):
+        lines = []
+        for line in self._shell:
+            if not line.startswith(MARK):
+                lines.append(line)
+            elif not booting or line.split()[1] == "0":
+                return int(line.split()[1]), "".join(lines).strip()
+        raise AssertionError("the guest is gone")
+
+
+@contextmanager
+def running_machine(kernel, root, folder):
+    """Boot the system in `root`. It has no route but to the host; its console is in `folder`."""
+    _equip(root, kernel)
+    disk = folder / "disk.img"
+    run("mke2fs", "-q", "-t", "ext4", "-d", root, disk, "2G")
+    with _listening(folder / "shell") as shell, _listening(folder / "spare") as spare:
+        extra = (
+            *("-drive", f"file={disk},format=raw,if=none,id=disk,cache=unsafe"),
+            *("-device", "nvme,drive=disk,serial=1", "-m", "1024"),
+            *("-serial", f"unix:{folder / 'shell'}", "-serial", f"unix:{folder / 'spare'}"),
+        )
+        append = " ".join(
+            (BOOT_OPTIONS, TO_CONSOLE, *(f"systemd.mask={unit}" for unit in SLOW_UNITS))
+        )
+        with (
+            running_guest(
+                kernel,
+                serial=f"file:{folder / 'console.log'}",
+                append=append,
+                nic="user,model=virtio-net-pci,ipv6=off",
+                extra=extra,
+            ),
+            shell.accept()[0] as shell_port,
+            spare.accept()[0] as spare_port,
+        ):
+            shell_port.settimeout(BOOT_TIMEOUT_S)
+            yield Machine(shell_port, spare_port)
+    disk.unlink()
+
+
+def _equip(root, kernel):
+    rig = root / "rig"
+    rig.mkdir()
+    for file in (busybox(), *map(kernel.stock_module, NETWORK_MODULES)):
+        shutil.copy(file, rig)
+    (rig / "shell").write_text(SHELL)
+    (root / "etc/systemd/system/rig.service").write_text(SHELL_UNIT)
+    (root / "etc/hostname").write_text("guest\n")
+    (root / "etc/resolv.conf").write_text("")
+
+
+def _listening(path):
+    server = socket.create_server(str(path), family=socket.AF_UNIX)
+    server.settimeout(BOOT_TIMEOUT_S)
+    return server

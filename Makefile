@@ -1,12 +1,14 @@
 PYTHON ?= python3
 VENV ?= .venv
 LISTEN ?= 127.0.0.1:9797
+FUZZ ?= kmsg netconsole parser telnet
+FUZZ_SECONDS ?= 600
 
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 DEMO_STATE := .cache/demo
 
-.PHONY: help install run test lint format e2e constraints clean
+.PHONY: help install run test lint format e2e fuzz constraints clean
 
 help: ## List these targets
 	@sed -n 's/^\([a-z0-9]*\):.*## /\1\t/p' Makefile | expand -t 14
@@ -32,6 +34,11 @@ format: $(INSTALLED) ## Format the code and apply safe fixes
 
 e2e: $(INSTALLED) ## Run the tests on real parts; needs the packages in .ci/packages.txt
 	$(BIN)/pytest --durations=5 tests/e2e
+
+fuzz: $(INSTALLED) ## Fuzz each decoder in FUZZ for FUZZ_SECONDS
+	$(BIN)/pip install --quiet --disable-pip-version-check 'atheris>=3,<4'
+	set -e; for target in $(FUZZ); do \
+	  $(BIN)/python -m fuzz $$target -max_total_time=$(FUZZ_SECONDS); done
 
 constraints: ## Pin every dependency at its newest version
 	$(PYTHON) -m venv --clear .cache/pins

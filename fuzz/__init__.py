@@ -1,0 +1,11 @@
+"""Coverage-guided fuzzing of all that decodes untrusted bytes.
+
+A target is a module with `SEEDS`, `TOKENS`, and a `check(data)` that raises if a promise is broken.
+"""
+
+from pathlib import Path
+
+TARGETS = ("kmsg", "netconsole", "parser", "telnet")
+
+FINDINGS = Path(__file__).parent / "findings"
+"""Inputs that once failed, each named after its target. The tests replay them."""

@@ -1,0 +1,40 @@
+"""A console: nothing raises, cutting changes nothing, and each record survives JSON."""
+
+import json
+import random
+
+from oopswatch import Crash, Parser, parse
+from tests.support.logs import lab_logs
+
+TOKENS = (
+    *(b"\n", b"\r\n", b"\0", b"\x1b[0m", b"[    1.000000] ", b"[    T1] ", b"[    C0] ", b"<4>"),
+    *(b"4,1,1,-;", b"4,1,1,c,caller=T1;", b"Jan  1 00:00:00 host kernel: ", b"Linux version "),
+    *(b"BUG: ", b"WARNING: ", b"INFO: ", b"Oops: ", b"Kernel panic - not syncing: ", b"CPU: 1 "),
+    *(b"Call Trace:", b"Call trace:", b"RIP: 0010:", b"pc : ", b"Code: ", b" ? ", b"+0x1/0x2"),
+    *(b"<IRQ>", b"</TASK>", b"---[ end trace 0 ]---", b"------------[ cut here ]------------"),
+)
+SEEDS = tuple(path.read_bytes() for path in lab_logs()[::8])
+
+
+def check(data):
+    crashes = list(parse(data))
+    for crash in crashes:
+        assert crash.title
+        assert 0 <= crash.offset < len(data)
+        assert all(1 <= line <= data.count(b"\n") + 1 for line in crash.lines)
+        record = json.loads(json.dumps(crash.to_dict(), allow_nan=False))
+        assert Crash.from_dict(record) == crash
+    assert _final(_in_pieces(data)) == _final(crashes)
+
+
+def _in_pieces(data):
+    chance, parser, start = random.Random(data), Parser(), 0
+    while start < len(data):
+        end = start + chance.choice((1, 7, 80, 1000))
+        yield from parser.feed(data[start:end], 0.0)
+        start = end
+    yield from parser.close()
+
+
+def _final(crashes):
+    return {crash.offset: crash.to_dict() | {"revision": None} for crash in crashes}

@@ -84,7 +84,7 @@ def call_cost(dump: Dump, frame: Frame) -> float:
 def repeated_call_cost(
     dump: Dump, frame: Frame, dumps: Iterable[Dump], known: Container[int]
 ) -> float:
-    """A bonus if that call is in one of the open dumps' stacks, or among those `known` from before."""
+    """A bonus if that call is in an open dump's stack, or among those `known` from before."""
     if not (frame.reliable and dump.previous):
         return 0.0
     call = dump.previous, plain_name(frame.function)

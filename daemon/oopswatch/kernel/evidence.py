@@ -74,7 +74,7 @@ def mismatch(dump: Dump, record: Record, index: int) -> float:
 
 
 def _clock(seconds: float) -> float:
-    """With interrupts off, a CPU's clock can stand still for a whole report. It rarely runs back."""
+    """With interrupts off, a CPU's clock can stand still for a report. It rarely runs back."""
     return -3.0 if seconds == 0 else 0.0 if seconds > 0 else 2.0
 
 

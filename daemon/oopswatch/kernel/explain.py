@@ -15,7 +15,7 @@ _KASAN_SHADOW_OFFSETS = (
     0xDFFFA00000000000,
     0xDFFFFF9000000000,
 )
-"""x86-64, then arm64 in its layouts. A shadow byte at `offset + address / 8` describes an address."""
+"""x86-64, then arm64 in its layouts. An address's shadow byte is at `offset + address / 8`."""
 
 _POISONS = {
     0xDEAD000000000100: "the next pointer of a list entry that was already deleted",
@@ -96,7 +96,8 @@ def _meaning(address: int) -> str:
         if 0 <= address - poison < 0x1000 and (address == poison or poison >> 56 != 0xDE):
             return f"The kernel used {meaning} ({address:#x})."
     if address >= (1 << 64) - 4095:
-        return f"An error code, or a field before a NULL pointer, was used as an address ({address - (1 << 64)})."
+        code = address - (1 << 64)
+        return f"An error code, or a field before a NULL pointer, was used as an address ({code})."
     return f"The kernel touched the invalid address {address:#x}."
 
 

@@ -10,8 +10,8 @@ from oopswatch.kernel.shapes import ARCHITECTURES, FRAMES, Shape
 _TAINT = r"(?:Not tainted|Tainted: (?P<tainted>[A-Z ]*[A-Z])(?![a-z]))"
 _RELEASE = r"(?P<kernel>[^\s#]+)(?: (?P<build>#.*))?"
 _TASK = re.compile(
-    r"(?:CPU: (?P<cpu>\d{1,9}) (?:UID: \d+ )?PID: |Pid: )(?P<pid>\d{1,9}),? [Cc]omm: (?P<comm>.{0,64}?)"
-    rf"(?: Kdump: loaded)?(?: +{_TAINT} *{_RELEASE}| *$)"
+    r"(?:CPU: (?P<cpu>\d{1,9}) (?:UID: \d+ )?PID: |Pid: )(?P<pid>\d{1,9}),? "
+    rf"[Cc]omm: (?P<comm>.{{0,64}}?)(?: Kdump: loaded)?(?: +{_TAINT} *{_RELEASE}| *$)"
 )
 _VERSION = re.compile(rf" *{_TAINT} +{_RELEASE}")
 _LOCKDEP_VERSION = re.compile(rf" *(?P<kernel>\S+) (?P<build>#\S+) {_TAINT}")
@@ -58,7 +58,7 @@ class Registers:
 
 
 def who(header: Record, records: Sequence[Record]) -> dict[str, str]:
-    """Those of cpu, pid, comm, tainted, kernel and build that are stated; the first mention wins."""
+    """Those of cpu, pid, comm, tainted, kernel and build that are stated. The first wins."""
     facts: dict[str, str] = {}
     for found in _mentions(header, records):
         if found:

@@ -151,7 +151,8 @@ _FAULTS = (
         "BUG: unable to handle kernel access to user memory",
     ),
     _fault(
-        r"Unable to handle kernel (?P<access>(?:write to|read from|execute from) [\w -]{1,30} memory)",
+        r"Unable to handle kernel (?P<access>(?:write to|read from|execute from|execution of)"
+        r" [\w -]{1,30} memory)",
         "BUG: unable to handle kernel {access}",
     ),
     _fault(
@@ -486,7 +487,8 @@ _ASSERTIONS = (
         shape=Shape.WARN,
     ),
     _plain(
-        r"WARNING: kernel stack (?P<what>regs|frame pointer) at .* has bad (?P<value>(?:'\w+' )?value)",
+        r"WARNING: kernel stack (?P<what>regs|frame pointer) at .{1,80} has bad "
+        r"(?P<value>(?:'\w+' )?value)",
         "warning",
         "WARNING: kernel stack {what} has bad {value}",
     ),
@@ -603,7 +605,8 @@ _HARDWARE_AND_NOTICES = (
         floats=True,
     ),
     Header(
-        pattern=r"(?:(?:Memory cgroup o|O)ut of memory[^:]{0,30}: Kill(?:ed)?|Killed) process \d+ \(",
+        pattern=r"(?:(?:Memory cgroup o|O)ut of memory[^:]{0,30}: Kill(?:ed)?|Killed)"
+        r" process \d+ \(",
         kind="oom",
         title="OOM kill",
         blame=Blame.NOBODY,
@@ -611,7 +614,7 @@ _HARDWARE_AND_NOTICES = (
         shape=Shape.OOM_KILL,
     ),
     Header(
-        pattern=r".{1,16}: (?P<what>page allocation failure|vmalloc error|vmalloc: allocation failure)",
+        pattern=r".{1,16}: (?P<what>(?:page|vmalloc:) allocation failure|vmalloc error)",
         kind="allocation-failure",
         title="{what} in {function}",
         skip=_ALLOCATORS,

@@ -20,4 +20,4 @@ MAX_HOSTS = 4096
 """Machines told apart in one syslog file or journal."""
 
 MAX_SEARCH_LINES = 3000
-"""A longer tangle keeps its greedy reading and is marked ambiguous: the search would take seconds."""
+"""A longer tangle keeps its greedy reading and is marked ambiguous: a search takes seconds."""

@@ -9,11 +9,13 @@ from collections.abc import Callable
 from functools import cache, lru_cache
 
 _REPORTING = r"""
-    __sanitizer __asan __hwasan kasan __msan kmsan kcsan_ __tsan ubsan kfence_(?:report|guarded|handle)
+    __sanitizer __asan __hwasan kasan __msan kmsan kcsan_ __tsan ubsan
+    kfence_(?:report|guarded|handle)
     check_memory_region check_heap_object check_object read_word_at_a_time _once_\w*nocheck
     print_address_description print_report print_usage_bug print_unlock
     panic __warn warn_slowpath warn_alloc warn_bogus report_bug fixup_bug handle_bug bug_handler
-    assertfail assert_failed (?:get|add|print)_taint stack_chk_fail fortify usercopy_(?:warn|abort) should_fail
+    assertfail assert_failed (?:get|add|print)_taint stack_chk_fail fortify
+    usercopy_(?:warn|abort) should_fail
     show_stack dump_stack walk_stack dump_backtrace unwind_backtrace ^show_trace ^dump_trace$
     stack_trace_consume_entry arch_stack_walk stack_trace_save ^stack_depot_ ^print_trailer$
 """
@@ -40,7 +42,8 @@ _LOCKS = r"""
     lockdep lock_acquire lock_release h?lock_class mark_lock _held_locks perf_trace
     ^check_(?:prevs?_add|noncircular|deadlock|wait_context)$ ^validate_chain$ ^print_\w+_bug
     trace_(?:hard|soft)irq bh_(?:en|dis)able raw_spin_rq (?:spin|read|write)_(?:try|un)?lock
-    ^down$ ^up$ down_(?:read|write|trylock|interruptible|killable|timeout) up_(?:read|write) ^_*(?:rt_)?mutex_ ^rwsem_ ^rwbase_ ^rtlock_ owner_on_cpu
+    ^down$ ^up$ down_(?:read|write|trylock|interruptible|killable|timeout) up_(?:read|write)
+    ^_*(?:rt_)?mutex_ ^rwsem_ ^rwbase_ ^rtlock_ owner_on_cpu
     osq_(?:un)?lock seqprop_assert might_(?:fault|sleep|resched) cleanup_srcu_struct
 """
 _COUNTERS = r"""
@@ -48,7 +51,8 @@ _COUNTERS = r"""
     (?:set|clear|change|test)_bit ^_*refcount_ ^kref_ ref_tracker
 """
 _ACCESSORS = r"""
-    mem(?:cpy|cmp|set|chr|move|scan) ^bcmp$ str(?:n?cmp|[lns]?cpy|n?len|n?str|n?chr|[nl]?cat|n?casecmp)
+    mem(?:cpy|cmp|set|chr|move|scan) ^bcmp$
+    str(?:n?cmp|[lns]?cpy|n?len|n?str|n?chr|[nl]?cat|n?casecmp)
     copy_(?:to|from)_(?:user|iter) copy_(?:page|folio)_(?:to|from)_iter ^copy(?:in|out)$ copy_user_
     ^rep_(?:movs|stos)_ (?:put|get)_user (?:read|write)[bwlq]$ ^io(?:read|write)\d logic_(?:in|out)
     ^crc(?:\d|_) ^extract_(?:user|iter)_to_sg$ ^__phys_addr

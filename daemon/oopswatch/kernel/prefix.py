@@ -13,9 +13,9 @@ _LANDMARK = re.compile(
     r"|-{12}\[ cut here|---\[ end trace|INFO: task "
 )
 _HEADER_START = re.compile(
-    r"(?:NMI )?watchdog: |rcu: |\[ (?:BUG|INFO)|BUG: |WARNING: |INFO: |UBSAN: |PANIC|Oops|[Kk]ernel "
-    r"|Un(?:able|handled) |general prot|divide error|invalid opcode|Internal error|rust_kernel"
-    r"|unreferenced object"
+    r"(?:NMI )?watchdog: |rcu: |\[ (?:BUG|INFO)|BUG: |WARNING: |INFO: |UBSAN: |PANIC|Oops"
+    r"|[Kk]ernel |Un(?:able|handled) |general prot|divide error|invalid opcode|Internal error"
+    r"|rust_kernel|unreferenced object"
 )
 _TOKEN = re.compile(r"(?P<number>\d+)|(?P<word>[^\W\d]+)|(?P<space> +)|.")
 

@@ -27,8 +27,8 @@ _DATE = (
 _WHEN = rf"(?:{_DATE}|\d{{9,10}}\.\d{{6}}|\[ *\d+\.\d+\](?: <[ \d.]+>)?)"
 _FACILITY = r"[a-z0-9]+\.[a-z]+"
 _SYSLOG = re.compile(
-    rf"(?:<\d+>(?:1 )?)?{_WHEN} (?:(?!{_FACILITY} kernel:|kernel:)(?P<host>[\w.:-]+) )?(?:{_FACILITY} )?"
-    rf"(?:kernel(?:\[\d*\])?:|kernel - - -|(?=[\w./@-]+\[\d+\]: )) ?"
+    rf"(?:<\d+>(?:1 )?)?{_WHEN} (?:(?!{_FACILITY} kernel:|kernel:)(?P<host>[\w.:-]+) )?"
+    rf"(?:{_FACILITY} )?(?:kernel(?:\[\d*\])?:|kernel - - -|(?=[\w./@-]+\[\d+\]: )) ?"
 )
 _LEVELS = "emerg|alert|crit|err|warn|warning|notice|info|debug"
 _KNOWN_PREFIX = re.compile(
@@ -36,7 +36,7 @@ _KNOWN_PREFIX = re.compile(
         (
             r"\s*(?:> ?)+(?![0-9a-f]{8,16}:)",  # quoted mail, but not KASAN's marked row
             r"<(?P<priority>\d{1,3})>",  # dmesg -r, pstore
-            rf"(?:(?P<node>\S+): )?(?P<facility>[a-z0-9]+) *: *(?:{_LEVELS}) *: ",  # dmesg -x, Talos
+            rf"(?:(?P<node>\S+): )?(?P<facility>[a-z0-9]+) *: *(?:{_LEVELS}) *: ",  # dmesg -x
             r"\[[^\[\]]{0,24}\d:\d\d[^\[\]]{0,24}\]:? ?",  # dmesg -T and -H, in any locale
             r"\[ *(?:\d+\.\d+ *)?(?:\+\d+\.\d+|< *\d+\.\d+>)\] ?",  # dmesg -H and -d
             rf"{_DATE} ?",
@@ -72,11 +72,7 @@ class Unwrapper:
                 self._learner.apply(record)
             return [record]
         record = Record(raw, number, position, end, text)
-        from_kernel = (
-            _unwrap_json(record)
-            if text.startswith('{"') or text.startswith('{ "')
-            else _peel(record)
-        )
+        from_kernel = _unwrap_json(record) if text.startswith(('{"', '{ "')) else _peel(record)
         records = _split(record)
         if from_kernel:
             for each in records:

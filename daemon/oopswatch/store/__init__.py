@@ -1,6 +1,6 @@
 """What outlives the process: bugs, crashes, cursors and the outbox, in one SQLite database."""
 
-from oopswatch.store.errors import StoreError
+from oopswatch.store.errors import StoreError, StoreOutage
 from oopswatch.store.folder import default_state_folder
 from oopswatch.store.history import History
 from oopswatch.store.records import Alert, Bug, Cursor, Pace, Sighting, Traits
@@ -16,6 +16,7 @@ __all__ = [
     "Sighting",
     "Store",
     "StoreError",
+    "StoreOutage",
     "Traits",
     "default_state_folder",
 ]

@@ -1,5 +1,9 @@
-"""The one exception that leaves the store."""
+"""The exceptions that leave the store."""
 
 
 class StoreError(Exception):
     """The store could not do what was asked, and changed nothing. The message is for people."""
+
+
+class StoreOutage(StoreError):
+    """The fault lies with the disk or the database, not with what was asked: try again later."""

@@ -89,6 +89,10 @@ class Store:
         problem = self._writer.problem
         return [problem] if problem else []
 
+    def notices(self) -> list[str]:
+        """What an operator should know, although the store works."""
+        return []
+
     def crash_id(self, stream: str, generation: int, offset: int) -> str:
         """The id of the crash at this place: the same however often it is read."""
         place = json.dumps([self._uuid, stream, generation, offset])

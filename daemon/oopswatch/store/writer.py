@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TypeVar
 import structlog
 
 from oopswatch.store.database import connect, transaction
-from oopswatch.store.errors import StoreError
+from oopswatch.store.errors import StoreError, StoreOutage
 
 T = TypeVar("T")
 
@@ -80,7 +80,7 @@ class Writer:
             # Those who wait would meet the same lock or full disk, each after its own time-out.
             batch.extend(iter(self._take, None))
             problem = f"cannot write to {self._path}: {error}"
-            outcomes = [StoreError(problem) for _ in batch]
+            outcomes = [StoreOutage(problem) for _ in batch]
             self._set_problem(problem)
         else:
             self._set_problem(None)

@@ -1,11 +1,15 @@
 """/metrics, /healthz and the token rule, over loopback."""
 
+import asyncio
+from contextlib import closing
+
 import pytest
 from aiohttp import ClientSession, web
 from aiohttp.test_utils import TestClient, TestServer
 from prometheus_client import CollectorRegistry
 from pydantic import ValidationError
 
+from oopswatch.web.limits import MAX_BODY_BYTES
 from oopswatch.web.server import ListenError, application, serve
 from oopswatch.web.settings import WebSettings
 from tests.support.stores import crash, open_store, put
@@ -40,6 +44,37 @@ async def test_health_fails_while_any_part_has_a_problem():
     assert (healthy.status, await healthy.json()) == (200, {"status": "ok", "problems": []})
     assert failing.status == 503
     assert (await failing.json())["problems"] == [*problems[:100], "and 50 more"]
+
+
+async def exchange(url, request):
+    """The answer to these bytes."""
+    host, port = url.removeprefix("http://").split(":")
+    reader, writer = await asyncio.open_connection(host, port)
+    with closing(writer):
+        writer.write(request.encode())
+        return (await reader.readuntil(b"\r\n\r\n")).decode()
+
+
+POST = f"POST /login HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {TOKEN}"
+LONG = "x" * (MAX_BODY_BYTES + 1)
+
+
+@pytest.mark.parametrize(
+    ("rest", "status", "reason"),
+    [
+        ("\r\nContent-Length: 1000000000\r\n\r\n", 413, "too_large"),
+        (f"\r\nTransfer-Encoding: chunked\r\n\r\n{len(LONG):x}\r\n{LONG}\r\n", 413, "too_large"),
+        (f"{LONG}\r\n\r\n", 400, "too_large"),
+        ("\0\r\n\r\n", 400, "malformed"),
+    ],
+    ids=["declared", "chunked", "header", "garbled"],
+)
+async def test_a_request_past_a_limit_is_refused_and_counted(caplog, rest, status, reason):
+    registry = CollectorRegistry()
+    async with serve(WebSettings(listen="127.0.0.1:0", token=TOKEN), registry) as url:
+        assert (await exchange(url, POST + rest)).split()[1] == str(status)
+    assert registry.get_sample_value("oopswatch_refused_requests_total", {"reason": reason}) == 1
+    assert TOKEN not in caplog.text
 
 
 async def test_a_port_in_use_is_explained():

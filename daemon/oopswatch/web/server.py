@@ -13,6 +13,7 @@ from oopswatch.web import headers, login, monitoring
 from oopswatch.web.access import guard
 from oopswatch.web.api import Api
 from oopswatch.web.errors import explain
+from oopswatch.web.limits import MAX_BODY_BYTES, MAX_LINE_BYTES, Limits
 from oopswatch.web.monitoring import Problems
 from oopswatch.web.pages import Pages
 from oopswatch.web.publisher import publishing
@@ -21,9 +22,6 @@ from oopswatch.web.triage import Triage
 
 STOP_GRACE_S = 0.5
 """For requests that are under way at shutdown."""
-
-MAX_BODY_BYTES = 64 * 1024
-"""The largest form, with every bug of the longest page ticked, is about 8 kB."""
 
 _STATIC = Path(__file__).with_name("static")
 
@@ -39,7 +37,17 @@ def application(
     triage: Triage | None = None,
 ) -> web.Application:
     """Every route, behind the guard. Without `triage`, there are no pages and no API."""
-    app = web.Application(middlewares=[explain, guard(settings)], client_max_size=MAX_BODY_BYTES)
+    limits = Limits(registry)
+    app = web.Application(
+        middlewares=[explain, guard(settings), limits.check_body],
+        client_max_size=MAX_BODY_BYTES,
+        handler_args={
+            "max_line_size": MAX_LINE_BYTES,
+            "max_field_size": MAX_LINE_BYTES,
+            "auto_decompress": False,
+            "logger": limits.logger(),
+        },
+    )
     app.on_response_prepare.append(headers.protect)
     app.add_routes(monitoring.routes(registry, problems))
     app.add_routes([web.static("/static", _STATIC), *login.routes(settings)])

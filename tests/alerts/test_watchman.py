@@ -4,6 +4,10 @@ import time
 from dataclasses import replace
 from types import SimpleNamespace
 
+import pytest
+
+from oopswatch.alerts import digests
+from oopswatch.alerts.bodies import body_for
 from oopswatch.store import storms, triage
 from tests.support.alerts import PAGE, open_desk
 from tests.support.stores import counts, crash, execute
@@ -32,6 +36,27 @@ async def test_500_new_bugs_are_a_few_alerts_and_a_digest_even_across_a_restart(
         assert len(await counts(desk.store)) == 500
     assert (len(first), digest.event) == (10, "digest")
     assert [alert.content["bug"]["title"] for alert in first] + listed(digest) == titles
+
+
+@pytest.mark.parametrize(
+    ("service", "parts"), [("discord", 9), ("teams", 2), ("google-chat", 2), ("slack", 1)]
+)
+async def test_a_chat_gets_as_many_digests_as_it_takes_to_list_every_bug(tmp_path, service, parts):
+    titles = [f"KASAN: slab-use-after-free Read in driver_{n:03}_probe" for n in range(500)]
+    async with open_desk(tmp_path, format=service) as desk:
+        alerts = [*await flood(desk, titles), *await desk.wait(60)]
+    text = "".join(body_for(desk.policy.webhooks[0], "m", each, 0).decode() for each in alerts)
+    assert [title for title in titles if title not in text] == []
+    assert len(alerts) == 10 + parts
+
+
+async def test_digests_do_not_become_a_storm_themselves(tmp_path, monkeypatch):
+    monkeypatch.setattr(digests, "MAX_PARTS", 2)
+    async with open_desk(tmp_path, format="discord", storm_alerts=1) as desk:
+        await flood(desk, [f"{n:0200}" for n in range(61)])
+        first, last = await desk.wait(60)
+    assert len(listed(first)) + len(listed(last)) == 60
+    assert b"more, on the page" in body_for(desk.policy.webhooks[0], "m", last, 0)
 
 
 async def test_a_storm_lasts_until_a_quiet_window(tmp_path):

@@ -1,7 +1,7 @@
 """An alert in words, once for every format that people read."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
@@ -12,6 +12,8 @@ from oopswatch.kernel.machinery import is_machinery
 from oopswatch.store import Alert
 
 Urgency = Literal["info", "warning", "error", "critical"]
+Entry = Mapping[str, Any]
+"""One event about one bug or source, in a digest."""
 
 # With these bounds, all but a digest's list fits any service before it is escaped.
 MAX_FRAMES = 8
@@ -75,6 +77,17 @@ def compose(alert_id: str, alert: Alert) -> Message:
     return _about_a_bug(alert.event, alert.content)
 
 
+def by_urgency(entries: Iterable[Entry]) -> list[Entry]:
+    """A digest's entries, the most urgent first."""
+    return sorted(entries, key=lambda entry: -get_args(Urgency).index(_entry_urgency(entry)))
+
+
+def entry_lines(entries: Sequence[Entry]) -> list[str]:
+    """A line for each of a digest's entries. It names its event only if they differ."""
+    are_mixed = len({entry["event"] for entry in entries}) > 1
+    return [_entry(entry, with_event=are_mixed) for entry in entries]
+
+
 def _about_a_bug(event: str, content: Mapping[str, Any]) -> Message:
     bug = content["bug"]
     crash = Crash.from_dict(content["crash"] or {k: bug[k] for k in ("title", "kind", "severity")})
@@ -120,7 +133,7 @@ def _outage(source: Mapping[str, Any]) -> Message:
 
 
 def _digest(alert_id: str, digest: Mapping[str, Any]) -> Message:
-    entries = sorted(digest["entries"], key=lambda e: -get_args(Urgency).index(_entry_urgency(e)))
+    entries = by_urgency(digest["entries"])
     events: Counter[str] = Counter()
     for entry in entries:
         events[_HEADLINES.get(entry["event"], entry["event"])] += entry["alerts"]
@@ -133,11 +146,11 @@ def _digest(alert_id: str, digest: Mapping[str, Any]) -> Message:
         url=digest["url"],
         explanation="These came too fast to be sent one by one.",
         facts={headline: f"{count:,}" for headline, count in events.most_common()},
-        entries=[_entry(entry, with_event=len(events) > 1) for entry in entries],
+        entries=entry_lines(entries),
     )
 
 
-def _entry(entry: Mapping[str, Any], *, with_event: bool) -> str:
+def _entry(entry: Entry, *, with_event: bool) -> str:
     bug = entry["bug"]
     line = f"{bug['id']} {bug['title']}" if bug else entry["console"]
     notes = _joined(
@@ -147,7 +160,7 @@ def _entry(entry: Mapping[str, Any], *, with_event: bool) -> str:
     return _line(f"{line} ({notes})" if notes else line)
 
 
-def _entry_urgency(entry: Mapping[str, Any]) -> Urgency:
+def _entry_urgency(entry: Entry) -> Urgency:
     bug = entry["bug"]
     return _urgency(bug["severity"], bug["panicked"]) if bug else "warning"
 

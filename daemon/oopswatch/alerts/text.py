@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
+from itertools import accumulate
 
 _BREAK = "\N{ZERO WIDTH SPACE}"
 _ELLIPSIS = "\N{HORIZONTAL ELLIPSIS}"
@@ -48,11 +49,15 @@ def clip(text: str, limit: int, escape: Callable[[str], str] = str) -> str:
     return escape(text[:fits]) + _ELLIPSIS
 
 
+def how_many_fit(lines: Sequence[str], limit: int) -> int:
+    """How many of the first lines fit, with room left to count the others."""
+    ends = accumulate(size(f"{line}\n") for line in lines)
+    return sum(end <= limit - _ROOM_FOR_THE_COUNT for end in ends)
+
+
 def shorten(lines: Sequence[str], limit: int) -> list[str]:
     """As many of the lines as fit, and then how many did not."""
-    room = limit - _ROOM_FOR_THE_COUNT
-    for shown, line in enumerate(lines):
-        room -= size(f"{line}\n")
-        if room < 0:
-            return [*lines[:shown], f"{_ELLIPSIS}and {len(lines) - shown:,} more, on the page"]
-    return list(lines)
+    shown = how_many_fit(lines, limit)
+    if shown == len(lines):
+        return list(lines)
+    return [*lines[:shown], f"{_ELLIPSIS}and {len(lines) - shown:,} more, on the page"]

@@ -3,11 +3,13 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from sqlite3 import Connection
-from typing import Any, Protocol
+from typing import Protocol
 
+from oopswatch.alerts import digests
 from oopswatch.alerts.courier import Clock
+from oopswatch.alerts.formats import Format
 from oopswatch.alerts.settings import AlertSettings, WebhookSettings
-from oopswatch.store import Alert, Store, StoreError, bugs, outages, outbox, reminders, storms
+from oopswatch.store import Alert, Store, StoreError, bugs, outages, outbox, reminders
 from oopswatch.store.codec import storable, to_rfc3339
 
 ROUND_S = 1.0
@@ -42,6 +44,7 @@ class Watchman:
     ) -> None:
         self._store, self._consoles, self._clock = store, consoles, clock or Clock()
         self._down_since: dict[str, float] = {}
+        self._formats: dict[str, Format] = {}
 
     async def run(self, webhooks: Sequence[WebhookSettings], settings: AlertSettings) -> None:
         """Go round until cancelled. It can then be run again, with other settings."""
@@ -57,6 +60,7 @@ class Watchman:
         if not webhooks:
             return
         now = self._clock.now()
+        self._formats = {webhook.name: webhook.chosen_format for webhook in webhooks}
         await self._check_sources(webhooks, settings.source_down_after_s, now)
         if await self._store.read(reminders.any_due, now):
             self._wake(await self._store.write(_remind, webhooks, now))
@@ -75,7 +79,8 @@ class Watchman:
                     await self._send_held(target)
 
     async def _send_held(self, target: str) -> None:
-        await self._store.write(_digest, target, self._clock.now())
+        target_format = self._formats.get(target, "json")
+        await self._store.write(digests.send_held, target, target_format, self._clock.now())
         self._wake([target])
 
     async def _check_sources(
@@ -145,23 +150,3 @@ def _remind(db: Connection, webhooks: Sequence[WebhookSettings], now: float) -> 
             outbox.add(db, alert, bug.id, now)
             targets.add(target)
     return targets
-
-
-def _digest(db: Connection, target: str, now: float) -> None:
-    if storms.release_if_alone(db, target):
-        return
-    if entries := [_entry(held) for held in storms.take_held(db, target)]:
-        digest = {"url": bugs.page_url(db), "entries": entries}
-        content = {"bug": None, "crash": None, "digest": digest}
-        outbox.add(db, Alert(target, "digest", content), None, now)
-
-
-def _entry(held: storms.Held) -> dict[str, Any]:
-    content = held.latest.content
-    crash, source = content["crash"] or {}, content.get("source") or {}
-    return {
-        "event": held.latest.event,
-        "alerts": held.alerts,
-        "bug": content["bug"],
-        "console": crash.get("host") or crash.get("source") or source.get("name"),
-    }

@@ -41,7 +41,11 @@ def _labels(message: Message, content: Mapping[str, Any]) -> dict[str, str]:
         "console": console.get("host") or console.get("source") or console.get("name"),
         "digest": message.key if message.entries else None,
     }
-    return {name: clip(printable(value), MAX_LINE_BYTES) for name, value in labels.items() if value}
+    return {
+        name: clip(printable(value), MAX_LINE_BYTES, without_tags)
+        for name, value in labels.items()
+        if value
+    }
 
 
 def _label_name(name: str) -> str:

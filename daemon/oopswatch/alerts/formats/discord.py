@@ -15,7 +15,7 @@ MAX_FIELD = 230
 MAX_EXPLANATION = 900
 MAX_DOUBTS = 1_000
 MAX_CODE = 2_100
-MAX_ENTRIES = 3_900
+MAX_ENTRIES_BYTES = 3_900
 
 _COLOURS: dict[Urgency, int] = {
     "info": 0x3B82F6,
@@ -33,7 +33,7 @@ def payload(message: Message) -> dict[str, Any]:
         clip(message.explanation, MAX_EXPLANATION, _escape),
         _code(clip("\n".join(message.frames), MAX_CODE)),
         clip("\n".join(message.doubts), MAX_DOUBTS, _escape),
-        _code("\n".join(shorten(message.entries, MAX_ENTRIES))),
+        _code("\n".join(shorten(message.entries, MAX_ENTRIES_BYTES))),
     )
     embed = {
         "title": clip(message.heading, MAX_TITLE, _escape),

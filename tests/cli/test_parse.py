@@ -3,10 +3,12 @@ import gzip
 import lzma
 import subprocess
 import sys
+import zipfile
 from subprocess import PIPE
 
 import pytest
 
+from oopswatch.cli import logfiles
 from tests.support.cli import json_lines, oopswatch
 from tests.support.daemon import FROM_CHECKOUT
 from tests.support.logs import GPF_LOG, GPF_TITLE, WARNING_LOG
@@ -99,6 +101,27 @@ def test_a_damaged_archive_is_an_error(tmp_path, codec):
     result = oopswatch("parse", log)
     assert result.exit_code == 2
     assert f"{log}: the compressed data is damaged" in result.stderr
+
+
+@each_format
+def test_a_bomb_is_refused_and_counted_but_a_long_log_is_not(tmp_path, codec, monkeypatch):
+    monkeypatch.setattr(logfiles, "FREE_EXPANSION_BYTES", 1000)
+    bomb, long = tmp_path / "bomb", tmp_path / "long"
+    bomb.write_bytes(codec.compress(GPF_LOG.read_bytes() + bytes(16 << 20)))
+    long.write_bytes(codec.compress(b"".join(b"[%d.0] tick\n" % each for each in range(9999))))
+    result = oopswatch("parse", bomb, long)
+    refusal, *summary = result.stderr.splitlines()
+    assert result.exit_code == 2
+    assert refusal.startswith(f"oopswatch: {bomb}: stopped after ")
+    assert summary == ["1 crash in 2 logs: 1 error.", "1 log could not be read to the end."]
+
+
+def test_a_zip_archive_does_not_pass_for_a_quiet_log(tmp_path):
+    with zipfile.ZipFile(tmp_path / "logs.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.write(GPF_LOG)
+    result = oopswatch("parse", tmp_path / "logs.zip")
+    assert result.exit_code == 2
+    assert result.stderr.endswith("logs.zip: is a zip archive: unpack it first\n")
 
 
 @pytest.mark.parametrize("encode", [bytes, gzip.compress])

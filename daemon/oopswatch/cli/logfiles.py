@@ -7,13 +7,20 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from importlib import import_module
-from io import BufferedIOBase, BufferedReader
+from io import BufferedIOBase, BufferedReader, FileIO
 from lzma import LZMAError
 from pathlib import Path
-from typing import cast
+from typing import TYPE_CHECKING, cast
+
+if TYPE_CHECKING:
+    from _typeshed import WriteableBuffer
 
 STDIN = "-"
 CHUNK_BYTES = 256 * 1024  # Amortises each call into the parser and still fits the CPU's cache.
+
+MAX_EXPANSION = 500
+FREE_EXPANSION_BYTES = 256 * 1024 * 1024
+"""A log may grow this many times, plus these bytes. Real ones grow 5 to 50 times."""
 
 _ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
 _DECOMPRESSORS = {
@@ -24,8 +31,31 @@ _DECOMPRESSORS = {
 }
 """The module that opens each format, by its first bytes: a pipe has no suffix to go by."""
 
+_UNREADABLE = {
+    b"PK\x03\x04": "is a zip archive: unpack it first",
+    b"7z\xbc\xaf\x27\x1c": "is a 7z archive: unpack it first",
+    b"\x04\x22\x4d\x18": "is compressed with lz4: pipe it through lz4cat",
+    b"LPKSHHRH": "is a journal file: pipe it through journalctl --output=json --file",
+}
+"""Logs come in these too. Read as text, they would seem to have no crash."""
+
 OnError = Callable[[str, str], None]
 """Takes the name of a log and the reason why it could not be read."""
+
+
+class _RefusedError(Exception):
+    """The rest of a log will not be read, for the reason given."""
+
+
+class _CountedFile(FileIO):
+    """Knows how much was read of it, which `tell` does not of a pipe."""
+
+    read_bytes = 0
+
+    def readinto(self, buffer: "WriteableBuffer", /) -> int:
+        size = super().readinto(buffer)
+        self.read_bytes += size or 0
+        return size
 
 
 def find_logs(names: Iterable[str], on_error: OnError) -> Iterator[str]:
@@ -52,14 +82,9 @@ def read_log(name: str, on_error: OnError, on_read: Callable[[int], None]) -> It
     `on_read` is told how many more bytes of the file itself were consumed.
     """
     try:
-        with _open(name) as raw, _decompressed(raw) as log:
-            seekable = raw.seekable()
-            position = 0
-            while chunk := log.read1(CHUNK_BYTES):
-                consumed = raw.tell() - position if seekable else len(chunk)
-                position += consumed
-                on_read(consumed)
-                yield chunk
+        yield from _chunks(name, on_read)
+    except _RefusedError as error:
+        on_error(name, str(error))
     except EOFError:
         on_error(name, "the compressed data is cut off")
     except OSError as error:
@@ -79,12 +104,26 @@ def _files_below(folder: str, on_error: OnError) -> Iterator[str]:
         yield from filter(os.path.isfile, paths)
 
 
-def _open(name: str) -> BufferedReader:
-    return open(0 if name == STDIN else name, "rb", closefd=name != STDIN)
+def _chunks(name: str, on_read: Callable[[int], None]) -> Iterator[bytes]:
+    file = _CountedFile(0 if name == STDIN else name, closefd=name != STDIN)
+    consumed = produced = 0
+    with BufferedReader(file) as raw, _decompressed(raw) as log:
+        while chunk := log.read1(CHUNK_BYTES):
+            on_read(file.read_bytes - consumed)
+            consumed, produced = file.read_bytes, produced + len(chunk)
+            yield chunk
+            if produced > FREE_EXPANSION_BYTES + MAX_EXPANSION * consumed:
+                raise _RefusedError(
+                    f"stopped after {produced >> 20:,} MiB, since it expands over {MAX_EXPANSION} "
+                    "times: to read it all, decompress it into `oopswatch parse -`"
+                )
 
 
 def _decompressed(raw: BufferedReader) -> AbstractContextManager[BufferedIOBase]:
     head = raw.peek()
+    for magic, reason in _UNREADABLE.items():
+        if head.startswith(magic):
+            raise _RefusedError(reason)
     for magic, module in _DECOMPRESSORS.items():
         if head.startswith(magic):
             return cast(BufferedIOBase, import_module(module).open(raw))

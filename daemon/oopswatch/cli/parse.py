@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import closing
+from itertools import chain
 from pathlib import Path
 
 import click
@@ -55,6 +56,8 @@ def parse(
                     echo(render_crash(crash, with_report=report, known=verdict.is_known(crash)))
     if output_format == "text" and (logs.read_count or not logs.unreadable):
         echo(verdict.summary(f"in {counted(logs.read_count, 'log')}"), err=True)
+        if logs.unreadable:
+            echo(f"{counted(len(logs.unreadable), 'log')} could not be read to the end.", err=True)
     if logs.unreadable:
         raise SystemExit(EXIT_BAD_INPUT)
     if verdict.fails:
@@ -74,8 +77,9 @@ class _Logs:
     def crashes(self) -> Iterator[Crash]:
         for name in self._names:
             chunks = read_log(name, self._give_up_while_reading, self.progress.advance)
-            yield from kernel.parse(chunks, source=name)
-            self.read_count += name not in self.unreadable
+            first = next(chunks, b"")
+            self.read_count += bool(first) or name not in self.unreadable
+            yield from kernel.parse(chain([first], chunks), source=name)
 
     def _give_up(self, name: str, reason: str) -> None:
         self.unreadable.add(name)

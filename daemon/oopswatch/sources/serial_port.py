@@ -17,7 +17,7 @@ from oopswatch.sources.telnet import com_port_greeting
 DEFAULT_BAUD = 115200
 
 _UNPLUGGED = (errno.ENOENT, errno.ENODEV, errno.ENXIO, errno.EIO)
-_OPTIONS = re.compile(r"\?(\w+=.*)$")  # Any other question mark is a wildcard.
+_OPTIONS = re.compile(r"\?(\w+=.*)", re.DOTALL)  # Any other question mark is a wildcard.
 
 
 def split_baud(text: str) -> tuple[str, int]:

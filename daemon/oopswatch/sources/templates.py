@@ -7,7 +7,9 @@ from collections.abc import Mapping
 LABEL_NAME = re.compile(r"[a-zA-Z_][a-zA-Z0-9_]*")
 PLACEHOLDER = re.compile(rf"\{{({LABEL_NAME.pattern})\}}")
 
-_GLOB_TOKEN = re.compile(rf"{PLACEHOLDER.pattern}|(?<![^/])\*\*(?:/|\Z)|\[!?+.[^]]*\]|.", re.DOTALL)
+_GLOB_TOKEN = re.compile(
+    rf"{PLACEHOLDER.pattern}|(?<![^/])\*\*(?:/|\Z)|\[!?+.[^]]{{0,255}}+\]|.", re.DOTALL
+)
 _WILDCARDS = {"**/": "(?:[^/]+/)*", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 

@@ -25,6 +25,8 @@ def parse(tmp_path):
         GPF_TITLE,
         f"# Reported upstream\r\n\r\n  {GPF_TITLE} \r\n[ BUG: odd title ]\r\n",
         f"{GPF_TITLE} (2)\n",
+        GPF_TITLE.replace(" ", "\N{NO-BREAK SPACE}"),
+        f"\x1b[31m{GPF_TITLE}\x1b[0m\n",
         f"{GPF_TITLE}\n".encode("utf-8-sig"),
         f"{GPF_TITLE}\n".encode("utf-16"),
         f"{json.dumps(BUG)}\n{json.dumps(BUG | {'title': 'other', 'keys': []})}\n",
@@ -60,7 +62,8 @@ def test_an_earlier_runs_records_serve_as_the_list(parse):
     ("known", "complaint"),
     [
         ('a title\n{"title": oops}', "known:2: not valid JSON"),
-        ('{"name": "x"}', 'to have a "title"'),
+        ('a title\n{"name": "x"}', 'to have a "title" (at line 2)'),
+        pytest.param('{"a":' * 100_000, "nested less deeply", id="deep"),
         (b"SQLite format 3\0", "expected text"),
     ],
 )

@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+import click
+
 from oopswatch.cli.terminal import Refusal
 
 _SYZBOT_NUMBER = re.compile(r" \(\d+\)$")  # It numbers a title that returns after a fix.
@@ -25,23 +27,30 @@ def read_known(path: Path) -> set[str]:
         raise Refusal(f"{path}: {error.strerror}") from error
     except json.JSONDecodeError as error:
         raise Refusal(f"{path}:{error.lineno}: not valid JSON: {error.msg}") from error
+    except RecursionError as error:
+        raise Refusal(f"{path}: expected JSON that is nested less deeply") from error
     except ValueError as error:
         raise Refusal(f"{path}: {error}") from error
 
 
 def _keys(text: str) -> Iterator[str]:
     """Titles and JSON may be mixed, as they are when someone adds a line to a saved list."""
-    text = text.replace("\r\n", "\n").replace("\r", "\n") + "\n"
+    text = click.unstyle(text).replace("\r\n", "\n").replace("\r", "\n") + "\n"
     position = 0
     while position < len(text):
         if start := _JSON_START.match(text, position):
             value, position = json.JSONDecoder().raw_decode(text, start.start("value"))
-            yield from _keys_of(value)
+            try:
+                yield from _keys_of(value)
+            except ValueError as error:
+                line_number = text.count("\n", 0, start.start()) + 1
+                raise ValueError(f"{error} (at line {line_number})") from None
         else:
             end = text.index("\n", position)
             line, position = text[position:end].strip(), end + 1
             if line and not line.startswith("#"):
-                yield from (line, _SYZBOT_NUMBER.sub("", line))
+                respaced = " ".join(line.split())  # A web page's spaces may be no-break ones.
+                yield from (line, _SYZBOT_NUMBER.sub("", respaced))
 
 
 def _keys_of(value: object) -> Iterator[str]:

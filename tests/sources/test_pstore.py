@@ -4,6 +4,7 @@ import zlib
 import pytest
 
 from oopswatch.sources.pstore import source as pstore
+from oopswatch.sources.pstore.dumps import MAX_PART_BYTES
 from tests.support.intake import CHATTER, warning
 from tests.support.printk import stamped
 
@@ -86,6 +87,16 @@ async def test_a_compressed_record_is_inflated_or_counted(rig, tmp_path):
     await rig.start(f"pstore:{tmp_path}")
     await rig.expect("packed")
     assert rig.metric("lost_records_total", reason="unreadable_record") == 1
+
+
+async def test_a_record_that_is_too_long_is_counted(rig, tmp_path):
+    endless = b"Panic#1 Part1\n" + bytes(MAX_PART_BYTES)
+    write(tmp_path / "dmesg-ramoops-0", endless)
+    write(tmp_path / "dmesg-ramoops-1.enc.z", zlib.compress(endless, wbits=-15))
+    write(tmp_path / "dmesg-ramoops-2", stamped(warning("marker")), WRITTEN_AT + 1)
+    await rig.start(f"pstore:{tmp_path}")
+    await rig.expect("marker")
+    assert rig.metric("lost_records_total", reason="unreadable_record") == 2
 
 
 async def test_a_missing_folder_is_down_until_it_appears(rig, tmp_path):

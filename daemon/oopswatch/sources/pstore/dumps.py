@@ -7,22 +7,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-MAX_PART_BYTES = 1024 * 1024
-"""A dump is 10 kB by default, and ramoops records are rarely set above 256 kB."""
+MAX_PART_BYTES = 8 * 1024 * 1024
+"""Also once inflated. A dump is 10 kB by default, and ramoops records are rarely above 256 kB."""
 
 FILE_NAME = re.compile(r"dmesg-(?P<backend>[\w.-]+)-(?P<id>\d+)(?P<compressed>\.enc\.z)?")
 
 _HEADING = re.compile(rb"(?P<reason>[A-Za-z]+)#(?P<count>\d{1,9}) Part(?P<part>\d{1,9})\r?\n")
 _OVERLAP_LINES = 4
 """This many equal lines, timestamps and all, are no coincidence."""
-
-
-class File(NamedTuple):
-    """A file whose name matches `FILE_NAME`."""
-
-    name: str
-    written_at: float
-    content: bytes
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,10 +27,12 @@ class Dump:
     """1 for the first dump of a boot, and so on."""
     written_at: float
     text: bytes | None
-    """None if it cannot be decompressed."""
+    """None if it cannot be decompressed, or is too long."""
 
 
-class _Part(NamedTuple):
+class Part(NamedTuple):
+    """One file of a dump."""
+
     series: tuple[str, bytes, int]
     """The backend, the reason and the count."""
     id: int
@@ -48,9 +42,9 @@ class _Part(NamedTuple):
     digest: str
 
 
-def assemble(files: Iterable[File]) -> list[list[Dump]]:
+def assemble(parts: Iterable[Part]) -> list[list[Dump]]:
     """The dumps, oldest first. Those that continue one another are together, without repeats."""
-    dumps = sorted(_dumps(files), key=lambda dump: (dump.count, dump.written_at))
+    dumps = sorted(_dumps(parts), key=lambda dump: (dump.count, dump.written_at))
     runs: list[list[Dump]] = []
     endings: list[bytes] = []
     for dump in dumps:
@@ -70,10 +64,10 @@ def _ending(text: bytes) -> bytes:
     return b"".join(text.splitlines(keepends=True)[-_OVERLAP_LINES:])
 
 
-def _dumps(files: Iterable[File]) -> Iterable[Dump]:
+def _dumps(parts: Iterable[Part]) -> Iterable[Dump]:
     # A file that systemd-pstore is just moving is in both places.
-    unique = {part.digest: part for part in map(_part, files)}
-    groups: list[list[_Part]] = []
+    unique = {part.digest: part for part in parts}
+    groups: list[list[Part]] = []
     # A dump's parts are written with rising ids and numbers, and the first has the newest text.
     for part in sorted(unique.values(), key=lambda part: (part.series, part.id)):
         if groups and groups[-1][-1].series == part.series and groups[-1][-1].number < part.number:
@@ -85,23 +79,26 @@ def _dumps(files: Iterable[File]) -> Iterable[Dump]:
         yield Dump(newest.digest, newest.series[2], newest.written_at, newest.text and text)
 
 
-def _part(file: File) -> _Part:
-    name = FILE_NAME.fullmatch(file.name)
+def decode_part(file_name: str, written_at: float, stored: bytes) -> Part:
+    """From a file whose name matches `FILE_NAME`."""
+    name = FILE_NAME.fullmatch(file_name)
     assert name
-    content = _inflate(file.content) if name["compressed"] else file.content
-    digest = hashlib.sha256(name["id"].encode() + (content or file.content)).hexdigest()[:16]
+    content = _inflate(stored) if name["compressed"] else stored
+    if content and len(content) > MAX_PART_BYTES:
+        content = None
+    digest = hashlib.sha256(name["id"].encode() + (content or stored)).hexdigest()[:16]
     series, number = (name["backend"], b"", 0), 1
     if content and (heading := _HEADING.match(content)):
         series = (name["backend"], heading["reason"], int(heading["count"]))
         number, content = int(heading["part"]), content[heading.end() :]
     if content and not content.endswith(b"\n"):
         content += b"\n"
-    return _Part(series, int(name["id"]), number, file.written_at, content, digest)
+    return Part(series, int(name["id"]), number, written_at, content, digest)
 
 
 def _inflate(content: bytes) -> bytes | None:
     """The kernel leaves a record compressed if it cannot undo it itself. Deflate is its default."""
     try:
-        return zlib.decompressobj(-zlib.MAX_WBITS).decompress(content, MAX_PART_BYTES) or None
+        return zlib.decompressobj(-zlib.MAX_WBITS).decompress(content, MAX_PART_BYTES + 1) or None
     except zlib.error:
         return None

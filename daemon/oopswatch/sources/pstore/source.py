@@ -9,7 +9,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from oopswatch.sources.base import BookmarkedStream, Console
-from oopswatch.sources.pstore.dumps import FILE_NAME, MAX_PART_BYTES, Dump, File, assemble
+from oopswatch.sources.pstore.dumps import (
+    FILE_NAME,
+    MAX_PART_BYTES,
+    Dump,
+    Part,
+    assemble,
+    decode_part,
+)
 
 FOLDERS = (Path("/sys/fs/pstore"), Path("/var/lib/systemd/pstore"))
 """In the order in which files move, so that a scan cannot miss one on its way."""
@@ -58,8 +65,8 @@ class PstoreSource:
                 await asyncio.sleep(SETTLE_S)
                 if found != (await asyncio.to_thread(self._scan))[0]:
                     continue
-                files, unreadable = await asyncio.to_thread(_read, found)
-                await _tell(await asyncio.to_thread(assemble, files), console, stream)
+                parts, unreadable = await asyncio.to_thread(_read, found)
+                await _tell(await asyncio.to_thread(assemble, parts), console, stream)
                 read, errors = [] if unreadable else found, errors + unreadable
             if errors:
                 console.set_state("down", _describe(errors[0]))
@@ -92,19 +99,21 @@ def _walk(folder: Path, depth: int) -> Iterator[_Found]:
                     yield _Found(entry.stat().st_mtime, Path(entry), entry.stat().st_size)
 
 
-def _read(found: list[_Found]) -> tuple[list[File], list[OSError]]:
-    files, errors, room = [], [], MAX_TOTAL_BYTES
+def _read(found: list[_Found]) -> tuple[list[Part], list[OSError]]:
+    parts, errors, room = [], [], MAX_TOTAL_BYTES
     for each in found:
         try:
             with each.path.open("rb") as file:
-                files.append(File(each.path.name, each.written_at, file.read(MAX_PART_BYTES)))
+                stored = file.read(MAX_PART_BYTES + 1)
         except FileNotFoundError:  # It has just been moved. The next scan has the dump whole.
             return [], []
         except OSError as error:
             errors.append(error)
-        if (room := room - each.size) <= 0:
+            continue
+        parts.append(part := decode_part(each.path.name, each.written_at, stored))
+        if (room := room - len(part.text or stored)) <= 0:
             break
-    return files, errors
+    return parts, errors
 
 
 async def _tell(runs: list[list[Dump]], console: Console, stream: BookmarkedStream) -> None:

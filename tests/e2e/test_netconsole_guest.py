@@ -5,7 +5,7 @@ import pytest
 from tests.e2e.rig.initramfs import build_initramfs
 from tests.e2e.rig.machine import HOST_ADDRESS, NETWORK_MODULES
 from tests.e2e.rig.qemu import boot
-from tests.support.daemon import running_daemon
+from tests.support.daemon import running_daemon, spooled
 from tests.support.inbox import webhook_inbox
 from tests.support.ports import free_udp_port
 from tests.support.waiting import wait_until
@@ -39,5 +39,4 @@ def test_a_fatal_oops_is_announced(kernel, oopslab, tmp_path, plus):
     assert (crash["function"], crash["host"]) == ("oopslab_read_port", "127.0.0.1")
     assert crash["complete"]
     assert "oopslab: chatter" not in crash["report"]
-    console = b"".join(path.read_bytes() for path in sorted(state.glob("spool/*/*.log")))
-    assert b"long:" + (rb"\x01" if plus else b"\x01") * 400 + b":end\n" in console
+    assert b"long:" + (rb"\x01" if plus else b"\x01") * 400 + b":end\n" in spooled(state)

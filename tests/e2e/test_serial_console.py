@@ -6,7 +6,7 @@ from tests.e2e.rig.cache import run
 from tests.e2e.rig.initramfs import build_initramfs
 from tests.e2e.rig.qemu import boot
 from tests.support.cli import json_lines
-from tests.support.daemon import running_daemon
+from tests.support.daemon import running_daemon, spooled
 from tests.support.inbox import webhook_inbox
 from tests.support.waiting import wait_until
 
@@ -14,14 +14,13 @@ CHATTER = "oopslab: chatter"
 
 
 def test_a_tangled_oops_is_announced_once(kernel, oopslab, installed, tmp_path):
-    socket, console_log, state = tmp_path / "tty", tmp_path / "console.log", tmp_path / "state"
+    socket, state = tmp_path / "tty", tmp_path / "state"
 
     def crash_guest(parameters=""):
         initramfs = build_initramfs(
             tmp_path / "initramfs", f"insmod /oopslab.ko {parameters}", [oopslab]
         )
-        chardev = f"socket,id=tty,path={socket},server=on,wait=on,logfile={console_log}"
-        boot(kernel, initramfs, serial="chardev:tty", extra=("-chardev", chardev))
+        boot(kernel, initramfs, serial=f"unix:{socket},server=on,wait=on")
 
     def counts():
         bugs = json_lines(run(installed, "bugs", "--state", state, "--format", "json"))
@@ -32,7 +31,8 @@ def test_a_tangled_oops_is_announced_once(kernel, oopslab, installed, tmp_path):
         with running_daemon(*arguments, command=[installed], cwd=tmp_path) as daemon:
             crash_guest()
             [alert] = wait_until(lambda: inbox.alerts)
-            assert_is_the_clean_oops(alert, kernel, console_log.read_text(errors="replace"))
+            # Not QEMU's `logfile=`, which repeats a byte whenever the socket is full.
+            assert_is_the_clean_oops(alert, kernel, spooled(state).decode(errors="replace"))
             kind = alert["crash"]["kind"]
             assert daemon.metric("oopswatch_crashes_total", kind=kind, severity="error") == 1
 

@@ -68,3 +68,8 @@ def running_daemon(*arguments, command=FROM_CHECKOUT, **options):
         finally:
             process.kill()
             print(Path(log.name).read_text())
+
+
+def spooled(state):
+    """All that the only console of a state folder has printed."""
+    return b"".join(path.read_bytes() for path in sorted(state.glob("spool/*/*.log")))

@@ -32,7 +32,7 @@ def _take_as_datagrams(data):
         assert decoder.deadline is None or decoder.deadline > now
     text += decoder.release(math.inf)
     assert decoder.deadline is None
-    assert len(text) <= len(data)
+    assert len(text) <= len(data) + 1  # The last record may gain its newline.
     assert all(count > 0 for count in decoder.losses.values())
 
 

@@ -101,14 +101,15 @@ async def test_a_bug_that_was_muted_since_brings_no_reminder(tmp_path):
         assert await desk.wait(86_400) == []
 
 
-def set_state(desk, state, **labels):
-    status = {"name": "board", "source": "serial:/dev/ttyUSB0", "reason": "No such device"}
+async def set_state(desk, state, **labels):
+    status = {"name": "board", "source": "serial:/dev/tty\udcff", "reason": "No such device"}
     desk.consoles[:] = [SimpleNamespace(**status, labels=labels, state=state, since=desk.now())]
+    assert await desk.wait(0) == []
 
 
 async def test_an_outage_is_told_after_the_grace_period_and_once(tmp_path):
     async with open_desk(tmp_path) as desk:
-        set_state(desk, "down")
+        await set_state(desk, "down")
         assert await desk.wait(200) == []
         (alert,) = await desk.wait(100)
     source = alert.content["source"]
@@ -118,28 +119,45 @@ async def test_an_outage_is_told_after_the_grace_period_and_once(tmp_path):
         f"{PAGE}/consoles",
     )
     async with open_desk(tmp_path) as desk:
-        set_state(desk, "down")
+        await set_state(desk, "down")
         assert await desk.wait(3_600) == []
-        set_state(desk, "up")
+        await set_state(desk, "up")
         await desk.wait(10)
-        set_state(desk, "down")
+        await set_state(desk, "down")
         assert await desk.wait(200) == []
         assert len(await desk.wait(100)) == 1
 
 
 async def test_a_source_that_connects_only_to_be_dropped_is_down(tmp_path):
     async with open_desk(tmp_path) as desk:
-        set_state(desk, "down")
+        await set_state(desk, "down")
         await desk.wait(200)
-        set_state(desk, "up")
-        await desk.wait(0)
-        set_state(desk, "down")
+        await set_state(desk, "up")
+        await set_state(desk, "down")
         assert len(await desk.wait(100)) == 1
 
 
 async def test_a_guest_that_left_or_another_pools_outage_is_not_told(tmp_path):
     async with open_desk(tmp_path, labels={"pool": "prod"}) as desk:
-        set_state(desk, "gone", pool="prod")
+        await set_state(desk, "gone", pool="prod")
         assert await desk.wait(3_600) == []
-        set_state(desk, "down", pool="ci")
+        await set_state(desk, "down", pool="ci")
         assert await desk.wait(3_600) == []
+
+
+async def test_setting_the_clock_neither_hastens_nor_delays_an_outage(tmp_path):
+    async with open_desk(tmp_path) as desk:
+        await set_state(desk, "down")
+        desk.clock_error_s = 86_400
+        assert await desk.wait(200) == []
+        desk.clock_error_s = -86_400
+        assert len(await desk.wait(100)) == 1
+
+
+async def test_a_source_that_was_removed_while_down_is_announced_when_it_is_down_again(tmp_path):
+    async with open_desk(tmp_path) as desk:
+        for _ in range(2):
+            await set_state(desk, "down")
+            assert len(await desk.wait(300)) == 1
+            desk.consoles.clear()
+            await desk.wait(3_600)

@@ -20,11 +20,11 @@ class Desk:
 
     def __init__(self, store, policy):
         self.store, self.policy = store, policy
-        self.consoles, self._ahead_s = [], 0
-        self.watchman = Watchman(store, lambda: self.consoles, clock=self)
+        self.consoles, self._ahead_s, self.clock_error_s = [], 0, 0
+        self.watchman = Watchman(store, lambda: self.consoles, self, lambda: self._ahead_s)
 
     def now(self):
-        return time.time() + self._ahead_s
+        return time.time() + self._ahead_s + self.clock_error_s
 
     async def see(self, *title_and_aliases, offset=None, **fields):
         """Store a crash, and return the events that it raised."""

@@ -1,49 +1,36 @@
 """The alerts that time raises, and no crash: digests, reminders and sources that stay down."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import time
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from sqlite3 import Connection
-from typing import Protocol
 
 from oopswatch.alerts import digests
 from oopswatch.alerts.courier import Clock
+from oopswatch.alerts.downtime import Downtime, Outage
 from oopswatch.alerts.formats import Format
 from oopswatch.alerts.settings import AlertSettings, WebhookSettings
 from oopswatch.store import Alert, Store, StoreError, bugs, outages, outbox, reminders
-from oopswatch.store.codec import storable, to_rfc3339
+from oopswatch.store.codec import to_rfc3339
+from oopswatch.store.roster import Status
 
 ROUND_S = 1.0
 """How late any of these alerts can be."""
-
-RECOVERED_S = 5.0
-"""A source must be back this long, for one that connects and is dropped at once is still down."""
-
-
-class Console(Protocol):
-    """What the watchman needs to know of a source."""
-
-    @property
-    def name(self) -> str: ...
-    @property
-    def source(self) -> str: ...
-    @property
-    def labels(self) -> Mapping[str, str]: ...
-    @property
-    def state(self) -> str: ...
-    @property
-    def reason(self) -> str | None: ...
-    @property
-    def since(self) -> float: ...
 
 
 class Watchman:
     """Makes its round every second. What it misses in one, it finds in the next."""
 
     def __init__(
-        self, store: Store, consoles: Callable[[], Iterable[Console]], clock: Clock | None = None
+        self,
+        store: Store,
+        consoles: Callable[[], Iterable[Status]],
+        clock: Clock | None = None,
+        monotonic: Callable[[], float] = time.monotonic,
     ) -> None:
-        self._store, self._consoles, self._clock = store, consoles, clock or Clock()
-        self._down_since: dict[str, float] = {}
+        self._store, self._consoles = store, consoles
+        self._clock, self._monotonic = clock or Clock(), monotonic
+        self._downtime = Downtime()
         self._formats: dict[str, Format] = {}
 
     async def run(self, webhooks: Sequence[WebhookSettings], settings: AlertSettings) -> None:
@@ -87,22 +74,11 @@ class Watchman:
         self, webhooks: Sequence[WebhookSettings], grace_s: float, now: float
     ) -> None:
         announced = await self._store.read(outages.announced)
-        consoles = {storable(console.source): console for console in self._consoles()}
-        recovered = {source for source, each in consoles.items() if _has_recovered(each, now)}
-        self._down_since = {
-            source: self._down_since.get(source, console.since)
-            for source, console in consoles.items()
-            if console.state == "down" or (source in self._down_since and source not in recovered)
-        }
-        if ended := announced & recovered:
+        overdue, ended = self._downtime.look(
+            self._consoles(), announced, grace_s, self._monotonic()
+        )
+        if ended:
             await self._store.write(outages.end, ended)
-        overdue = [
-            (consoles[source], since)
-            for source, since in self._down_since.items()
-            if source not in announced
-            and now - since >= grace_s
-            and consoles[source].state == "down"
-        ]
         if overdue:
             self._wake(await self._store.write(_announce_outages, overdue, webhooks, now))
 
@@ -111,19 +87,15 @@ class Watchman:
             self._store.outbox_event(target).set()
 
 
-def _has_recovered(console: Console, now: float) -> bool:
-    return console.state not in ("down", "starting") and now - console.since >= RECOVERED_S
-
-
 def _announce_outages(
     db: Connection,
-    overdue: Iterable[tuple[Console, float]],
+    overdue: Iterable[Outage],
     webhooks: Sequence[WebhookSettings],
     now: float,
 ) -> set[str]:
     targets, page = set(), bugs.page_url(db)
     for console, since in overdue:
-        outages.begin(db, storable(console.source))
+        outages.begin(db, console.source)
         source = {
             "name": console.name,
             "labels": dict(console.labels),

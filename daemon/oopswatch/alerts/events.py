@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from oopswatch.alerts.rules import any_matches
@@ -65,12 +66,12 @@ class Policy:
     ) -> Iterator[Event]:
         """Judged by the crashes that pass its rules, so those that do not can hide nothing."""
         may_escalate = sighting.crash.panicked and sighting.before and "bug.escalated" not in told
-        if (told and not may_escalate) or not history.has_new_traits():
+        if (told and not may_escalate) or not history.has_new_traits:
             return
-        earlier = [each for each in history.earlier_traits() if self._concerns(webhook, each)]
-        if not told and not earlier:
+        concerns = partial(self._concerns, webhook)
+        if not told and not any(map(concerns, history.earlier_traits())):
             yield "bug.new"
-        if may_escalate and not any(each.panicked for each in earlier):
+        if may_escalate and not any(t.panicked and concerns(t) for t in history.earlier_traits()):
             yield "bug.escalated"
 
     def _is_spreading(self, sighting: Sighting, history: History) -> bool:

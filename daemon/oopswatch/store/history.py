@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from functools import cached_property
 from sqlite3 import Connection
 
 from oopswatch.store import bugs, reminders
@@ -30,6 +31,7 @@ class History:
             labels = json.loads(row["labels"])
             yield Traits(row["title"], row["kind"], row["severity"], bool(row["panicked"]), labels)
 
+    @cached_property
     def has_new_traits(self) -> bool:
         """Whether this crash's traits are not among the earlier ones."""
         query = f"""
@@ -40,8 +42,7 @@ class History:
 
     def told(self, target: str) -> dict[str, float]:
         """When `target` last had each event about the bug, since it was last resolved."""
-        query = "SELECT event, time FROM told WHERE bug = ? AND target = ?"
-        return dict(self._db.execute(query, (self._bug, target)))
+        return {event: time for each, event, time in self._told if each == target}
 
     def consoles_within(self, window_s: float) -> int:
         """How many consoles had the bug in the time that led up to its latest crash."""
@@ -59,12 +60,18 @@ class History:
     def extend(self) -> None:
         """Make the sighting part of the past."""
         is_quiet = self.is_muted or self._sighting.bug.state == "resolved"
-        if not is_quiet and self.has_new_traits():
+        if not is_quiet and self.has_new_traits:
             self._db.execute(
                 f"INSERT INTO bug_traits SELECT * FROM (VALUES {_THESE_TRAITS})"
                 f" WHERE (SELECT count(*) FROM bug_traits WHERE bug = :bug) < {MAX_TRAITS}",
                 self._traits_row(),
             )
+
+    @cached_property
+    def _told(self) -> list[tuple[str, str, float]]:
+        """In one row: beside a busy parser, each step of a query waits its turn for the GIL."""
+        query = "SELECT json_group_array(json_array(target, event, time)) FROM told WHERE bug = ?"
+        return list(json.loads(self._db.execute(query, (self._bug,)).fetchone()[0]))
 
     def _traits_row(self) -> dict[str, object]:
         return self.traits._asdict() | {

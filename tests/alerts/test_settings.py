@@ -20,6 +20,7 @@ URL = "https://hooks.example.org/hush"
         {"secret": "whsec_"},
         {"name": URL},
         {"headers": {"Authorization": "hush\r\nHost: x"}},
+        {"url": "http://me:hush@example.org/", "headers": {"authorization": "hush"}},
         {"routing_key": "hush", "format": "slack"},
         {"url": "https://events.pagerduty.com/v2/enqueue"},
         {"format": "template"},

@@ -110,6 +110,9 @@ class WebhookSettings(Rules):
             raise ValueError("expected a `routing_key` for PagerDuty, and for no other format")
         if "remind_every_s" in self.model_fields_set and "bug.reminder" not in self.events:
             raise ValueError('expected "bug.reminder" among the `events`, for `remind_every_s`')
+        has_user = "@" in urlsplit(self.url.get_secret_value()).netloc
+        if has_user and "authorization" in map(str.lower, self.headers):
+            raise ValueError("expected a user in the `url` or an Authorization header, not both")
         return self
 
     @field_validator("template", mode="before")

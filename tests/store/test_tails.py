@@ -35,3 +35,8 @@ async def test_a_pipe_is_never_opened_and_its_spool_is_read_across_segments(tmp_
         assert next(follower) == lines
     await spool.close()
     spools.close()
+
+
+def test_only_the_carriage_returns_that_end_a_line_are_dropped(tmp_path):
+    (log := tmp_path / "vm.log").write_bytes(b"\r" * 60_000 + b"x\r\r\n")
+    assert tails.last_lines(tmp_path, str(log), 1) == ["\r" * 60_000 + "x"]

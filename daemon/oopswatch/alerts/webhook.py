@@ -104,7 +104,7 @@ async def _start_of(response: aiohttp.ClientResponse) -> str:
                 start += more
     text = start.decode(errors="replace")
     # Half of a secret would not be recognised.
-    return text if response.content.at_eof() else re.sub(r"\w+$", "", text)
+    return text if response.content.at_eof() else re.sub(r"\b\w++$", "", text)
 
 
 def _retry_after_in(answer: str) -> str | None:

@@ -12,12 +12,18 @@ from oopswatch.store.spool import spool_folder
 TAIL_BYTES = 64 * 1024
 """About 800 lines: a few screens more than the longest ordinary report."""
 
-_STYLING = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|\r+(?=\n|\Z)")
+_ON_AN_EDGE = "edge:"
+_STYLING = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|(?<!\r)\r++(?=\n|\Z)")
 
 
 class _Tail(NamedTuple):
     start: int
     data: bytes
+
+
+def is_elsewhere(source: str) -> bool:
+    """Whether this is the console of an edge, which tells its hub of crashes but not of output."""
+    return source.startswith(_ON_AN_EDGE)
 
 
 def last_lines(state: Path, source: str, limit: int) -> list[str]:

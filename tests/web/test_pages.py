@@ -8,8 +8,9 @@ from urllib.parse import urljoin
 import pytest
 
 from oopswatch.kernel import Excerpt, ExcerptLine, Frame, Trace, excerpt_of, parse, with_excerpt
+from oopswatch.store import Store
 from tests.support.logs import lab_logs
-from tests.support.site import status
+from tests.support.site import open_site, status
 from tests.support.stores import crash, execute, put
 
 HOSTILE = "<script>'\"{{ 7*7 }}\u202e\x1b&#"
@@ -113,3 +114,17 @@ async def test_a_bug_outlives_its_reports(site):
     await execute(site.store, "DELETE FROM reports")
     assert "No report of this bug is kept" in (await crawl(site))[f"/bugs/{told.bug.id}"]
     assert "was pruned" in await site.text(f"/crashes/{told.crash.id}", 410)
+
+
+async def test_a_notice_of_the_store_is_on_the_page_and_fails_no_health_check(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setattr(Store, "notices", lambda store: ["A damaged database was set aside."])
+    async with open_site(tmp_path) as site:
+        assert "was set aside" in await site.text("/")
+        assert "was set aside" in await site.text("/healthz")
+
+
+async def test_the_tail_of_an_edges_console_says_where_its_output_is(site):
+    site.consoles.append(status("vm1", source="edge:rack1/vm1"))
+    assert "kept on its edge" in await site.text("/consoles/tail", console="vm1")

@@ -41,7 +41,8 @@ async def test_health_fails_while_any_part_has_a_problem():
         healthy = await get(f"{url}/healthz")
         problems += [f"vm{number} is down" for number in range(150)]
         failing = await get(f"{url}/healthz")
-    assert (healthy.status, await healthy.json()) == (200, {"status": "ok", "problems": []})
+    assert healthy.status == 200
+    assert await healthy.json() == {"status": "ok", "problems": [], "notices": []}
     assert failing.status == 503
     assert (await failing.json())["problems"] == [*problems[:100], "and 50 more"]
 

@@ -9,8 +9,8 @@ from oopswatch.alerts.message import Entry, by_urgency, entry_lines
 from oopswatch.alerts.text import how_many_fit
 from oopswatch.store import Alert, bugs, outbox, storms
 
-MAX_PARTS = 10
-"""More would be a storm of their own. The last one counts what it has no room for."""
+MAX_PARTS = 12
+"""Room for 500 long titles even in Discord. More would be a storm of their own."""
 
 _ROOM: dict[Format, int] = {
     "slack": slack.MAX_ENTRIES_BYTES,

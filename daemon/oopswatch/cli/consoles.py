@@ -71,6 +71,8 @@ def tail(
         console = roster.named(roster.load(folder), name)
     if console is None:
         raise Refusal(f"no console is named {name!r}; `oopswatch consoles` lists them")
+    if tails.is_elsewhere(console.source):
+        raise Refusal(f"the output of {console.name!r} is kept on its edge")
     if not follow:
         _print_lines(console, tails.last_lines(folder, console.source, lines), output_format)
         return

@@ -15,8 +15,10 @@ MAX_PROBLEMS = 100
 """Listed by /healthz. When a whole rack is down, the first hundred consoles tell the story."""
 
 
-def routes(registry: CollectorRegistry, problems: Sequence[Problems]) -> list[web.RouteDef]:
-    """The two routes."""
+def routes(
+    registry: CollectorRegistry, problems: Sequence[Problems], notices: Problems
+) -> list[web.RouteDef]:
+    """The two routes. A notice is worth knowing, but is no failure."""
 
     async def metrics(request: web.Request) -> web.Response:
         encode, content_type = choose_encoder(request.headers.get("Accept", ""))
@@ -28,7 +30,7 @@ def routes(registry: CollectorRegistry, problems: Sequence[Problems]) -> list[we
         if len(found) > MAX_PROBLEMS:
             found[MAX_PROBLEMS:] = [f"and {len(found) - MAX_PROBLEMS} more"]
         return web.json_response(
-            {"status": "failing" if found else "ok", "problems": found},
+            {"status": "failing" if found else "ok", "problems": found, "notices": [*notices()]},
             status=HTTPStatus.SERVICE_UNAVAILABLE if found else HTTPStatus.OK,
         )
 

@@ -9,7 +9,7 @@ from typing import Any
 from aiohttp import web
 
 from oopswatch.kernel import SEVERITIES
-from oopswatch.store import Bug, breakdowns, deliveries, outbox, reports, search
+from oopswatch.store import Bug, breakdowns, deliveries, outbox, reports, search, tails
 from oopswatch.store.paging import Window
 from oopswatch.web import inputs
 from oopswatch.web.errors import RequestError
@@ -70,7 +70,10 @@ class Pages:
 
     async def _tail(self, request: web.Request) -> web.Response:
         console, lines = await self._triage.tail(query_of(request, inputs.TailQuery))
-        return await self._show(request, "tail.html", console=console, lines=lines)
+        is_elsewhere = tails.is_elsewhere(console.source)
+        return await self._show(
+            request, "tail.html", console=console, lines=lines, is_elsewhere=is_elsewhere
+        )
 
     async def _deliveries(self, request: web.Request) -> web.Response:
         query = query_of(request, inputs.DeliveryQuery)
@@ -95,11 +98,12 @@ class Pages:
         return redirect(request, form.get("back", ""))
 
     async def _show(self, request: web.Request, template: str, **values: Any) -> web.Response:
-        """Every page tells of consoles that are down and alerts that were refused."""
+        """Every page tells of the store's troubles, consoles that are down and refused alerts."""
         refused = await self._store.read(outbox.backlogs, "refused")
         return await render(
             request,
             template,
+            notices=[*self._store.problems(), *self._store.notices()],
             consoles_down=sum(status.state == "down" for status in self._triage.statuses()),
             deliveries_refused=sum(backlog.alerts for backlog in refused.values()),
             **values,

@@ -1,6 +1,7 @@
 """Keeps the list of consoles in the state folder, so that commands need no way in to the daemon."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import ExitStack, asynccontextmanager, suppress
 from pathlib import Path
@@ -12,6 +13,9 @@ INTERVAL_S = 2.0
 """How far behind `oopswatch consoles` can be. An unchanged list is not written again."""
 
 STARTING_INTERVAL_S = 0.25
+
+REST_PER_WORK = 20
+"""A list so long that it is slow to write is written less often, in a twentieth of the time."""
 
 
 @asynccontextmanager
@@ -27,12 +31,14 @@ async def publishing(triage: Triage) -> AsyncIterator[None]:
 async def _publish(triage: Triage) -> None:
     saved: Sequence[roster.Status] = ()
     while True:
+        started = time.monotonic()
         # There are none only while the daemon starts or stops, which must not wipe the last list.
         if (statuses := triage.statuses()) and statuses != saved:
             with suppress(OSError):
                 await asyncio.to_thread(_save, triage.store.folder, statuses)
                 saved = statuses
-        await asyncio.sleep(INTERVAL_S if saved else STARTING_INTERVAL_S)
+        rest_s = (time.monotonic() - started) * REST_PER_WORK
+        await asyncio.sleep(max(INTERVAL_S if saved else STARTING_INTERVAL_S, rest_s))
 
 
 def _save(folder: Path, statuses: Sequence[roster.Status]) -> None:

@@ -49,7 +49,7 @@ def application(
         },
     )
     app.on_response_prepare.append(headers.protect)
-    app.add_routes(monitoring.routes(registry, problems))
+    app.add_routes(monitoring.routes(registry, problems, triage.store.notices if triage else list))
     app.add_routes([web.static("/static", _STATIC), *login.routes(settings)])
     if triage:
         app.add_routes([*Api(triage).routes(), *Pages(triage).routes()])

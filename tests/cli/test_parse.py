@@ -107,13 +107,21 @@ def test_a_damaged_archive_is_an_error(tmp_path, codec):
 def test_a_bomb_is_refused_and_counted_but_a_long_log_is_not(tmp_path, codec, monkeypatch):
     monkeypatch.setattr(logfiles, "FREE_EXPANSION_BYTES", 1000)
     bomb, long = tmp_path / "bomb", tmp_path / "long"
-    bomb.write_bytes(codec.compress(GPF_LOG.read_bytes() + bytes(16 << 20)))
+    bomb.write_bytes(codec.compress(GPF_LOG.read_bytes() + bytes(4 << 20)))
     long.write_bytes(codec.compress(b"".join(b"[%d.0] tick\n" % each for each in range(9999))))
     result = oopswatch("parse", bomb, long)
     refusal, *summary = result.stderr.splitlines()
     assert result.exit_code == 2
     assert refusal.startswith(f"oopswatch: {bomb}: stopped after ")
     assert summary == ["1 crash in 2 logs: 1 error.", "1 log could not be read to the end."]
+
+
+def test_xz_may_not_ask_for_any_amount_of_memory(tmp_path, monkeypatch):
+    monkeypatch.setattr(logfiles, "MAX_WINDOW_BYTES", 4 << 20)
+    (tmp_path / "log").write_bytes(lzma.compress(GPF_LOG.read_bytes()))  # It asks for 8 MiB.
+    result = oopswatch("parse", tmp_path / "log")
+    assert result.exit_code == 2
+    assert "log: takes over 4 MiB to decompress" in result.stderr
 
 
 def test_a_zip_archive_does_not_pass_for_a_quiet_log(tmp_path):

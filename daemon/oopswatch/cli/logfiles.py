@@ -5,12 +5,11 @@ import stat
 import sys
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, nullcontext
 from importlib import import_module
-from io import BufferedIOBase, BufferedReader, FileIO
-from lzma import LZMAError
+from io import BufferedReader, FileIO
+from lzma import LZMADecompressor, LZMAError
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
@@ -22,10 +21,14 @@ MAX_EXPANSION = 500
 FREE_EXPANSION_BYTES = 256 * 1024 * 1024
 """A log may grow this many times, plus these bytes. Real ones grow 5 to 50 times."""
 
+MAX_WINDOW_BYTES = 128 * 1024 * 1024
+"""The memory that an xz header may ask for. zstd has this limit by itself; `xz -9` takes half."""
+
+_WAY_OUT = "to read it all, decompress it into `oopswatch parse -`"
+_XZ = b"\xfd7zXZ\x00"
 _ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
 _DECOMPRESSORS = {
     b"\x1f\x8b\x08": "gzip",
-    b"\xfd7zXZ\x00": "lzma",
     b"\x28\xb5\x2f\xfd": _ZSTD,
     **{b"BZh%d" % level: "bz2" for level in range(1, 10)},
 }
@@ -90,7 +93,10 @@ def read_log(name: str, on_error: OnError, on_read: Callable[[int], None]) -> It
     except OSError as error:
         on_error(name, error.strerror or f"the compressed data is damaged ({error})")
     except (zlib.error, LZMAError, import_module(_ZSTD).ZstdError) as error:
-        on_error(name, f"the compressed data is damaged ({error})")
+        if "memory" in str(error).lower():  # Neither library has an error class for it.
+            on_error(name, f"takes over {MAX_WINDOW_BYTES >> 20} MiB to decompress: {_WAY_OUT}")
+        else:
+            on_error(name, f"the compressed data is damaged ({error})")
 
 
 def _files_below(folder: str, on_error: OnError) -> Iterator[str]:
@@ -107,24 +113,40 @@ def _files_below(folder: str, on_error: OnError) -> Iterator[str]:
 def _chunks(name: str, on_read: Callable[[int], None]) -> Iterator[bytes]:
     file = _CountedFile(0 if name == STDIN else name, closefd=name != STDIN)
     consumed = produced = 0
-    with BufferedReader(file) as raw, _decompressed(raw) as log:
-        while chunk := log.read1(CHUNK_BYTES):
+    with BufferedReader(file) as raw:
+        for chunk in filter(None, _decompressed(raw)):
             on_read(file.read_bytes - consumed)
             consumed, produced = file.read_bytes, produced + len(chunk)
             yield chunk
             if produced > FREE_EXPANSION_BYTES + MAX_EXPANSION * consumed:
                 raise _RefusedError(
                     f"stopped after {produced >> 20:,} MiB, since it expands over {MAX_EXPANSION} "
-                    "times: to read it all, decompress it into `oopswatch parse -`"
+                    f"times: {_WAY_OUT}"
                 )
 
 
-def _decompressed(raw: BufferedReader) -> AbstractContextManager[BufferedIOBase]:
+def _decompressed(raw: BufferedReader) -> Iterator[bytes]:
     head = raw.peek()
     for magic, reason in _UNREADABLE.items():
         if head.startswith(magic):
             raise _RefusedError(reason)
-    for magic, module in _DECOMPRESSORS.items():
-        if head.startswith(magic):
-            return cast(BufferedIOBase, import_module(module).open(raw))
-    return nullcontext(raw)
+    if head.startswith(_XZ):
+        return _from_xz(raw)
+    modules = [module for magic, module in _DECOMPRESSORS.items() if head.startswith(magic)]
+    log = import_module(modules[0]).open(raw) if modules else raw
+    return iter(lambda: log.read1(CHUNK_BYTES), b"")
+
+
+def _from_xz(raw: BufferedReader) -> Iterator[bytes]:
+    """`lzma.open` takes no limit on memory."""
+    data = b""
+    while data := data or raw.read1():
+        if not (data := data.lstrip(b"\0")):  # Padding between streams.
+            continue
+        stream = LZMADecompressor(memlimit=MAX_WINDOW_BYTES)
+        while not stream.eof:
+            if stream.needs_input and not (data := data or raw.read1()):
+                raise EOFError
+            yield stream.decompress(data, CHUNK_BYTES)
+            data = b""
+        data = stream.unused_data

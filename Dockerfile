@@ -6,7 +6,7 @@ WORKDIR /source
 COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY daemon daemon
 RUN python3 -m venv /opt/oopswatch \
- && /opt/oopswatch/bin/pip install --no-cache-dir --constraint constraints.txt '.[gce]'
+ && /opt/oopswatch/bin/pip install --no-cache-dir --constraint constraints.txt '.[gce,nats]'
 
 FROM ${BASE}
 # Debian packages that sources and symbols call on, such as "openssh-client binutils".

@@ -42,7 +42,7 @@ fuzz: $(INSTALLED) ## Fuzz each decoder in FUZZ for FUZZ_SECONDS
 
 constraints: ## Pin every dependency at its newest version
 	$(PYTHON) -m venv --clear .cache/pins
-	.cache/pins/bin/pip install --quiet --editable '.[dev,gce]'
+	.cache/pins/bin/pip install --quiet --editable '.[dev,gce,nats]'
 	{ echo '# The versions that are tested. `make constraints` writes this file.'; \
 	  .cache/pins/bin/pip freeze --exclude-editable; } > constraints.txt
 
@@ -53,6 +53,6 @@ $(INSTALLED): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("oopswatch needs Python 3.11 or newer: try make PYTHON=python3.11")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt \
-	  --editable '.[dev,gce]'
+	  --editable '.[dev,gce,nats]'
 	@$(BIN)/python -m compileall -q daemon
 	@touch $@

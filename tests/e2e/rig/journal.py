@@ -14,7 +14,7 @@ class JournalWriter:
         root = debian.unpack("systemd-journal-remote", "libmicrohttpd12")
         [self._program] = root.glob("**/lib/systemd/systemd-journal-remote")
         [library, *_] = root.glob("**/libmicrohttpd.so*")
-        self._environment = {"LD_LIBRARY_PATH": str(library.parent)}
+        self._environment = {"LD_LIBRARY_PATH": str(library.parent), "SYSTEMD_LOG_LEVEL": "warning"}
         self._ticks = count(1)
 
     def append(self, path, messages, *, boot="a", clock_error_s=0, **fields):

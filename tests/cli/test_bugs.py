@@ -60,13 +60,15 @@ async def test_show_takes_a_bug_a_crash_or_the_start_of_either(store):
             {"bug": latest.bug.to_dict(), "crash": expected.crash.to_dict()}
         ]
     text = run(store, "show", first.bug.id).stdout
-    for part in ("2 times on 2 consoles", "vm1 (1), vm2 (1)", latest.crash.id, "1 foreign line"):
+    for part in ("2 times on 2 consoles", "vm2 (1), vm1 (1)", latest.crash.id, "1 foreign line"):
         assert part in text
 
 
 async def test_raw_shows_the_foreign_lines_too_as_inert_text(store):
     told = await put(store, GPF)
     assert run(store, "show", told.bug.id, "--raw").stdout == "head\nnoise\\x1b[2J\nrest\n"
+    (excerpt,) = json_lines(run(store, "show", told.bug.id, "--raw", "--format", "json").stdout)
+    assert [line["dump"] for line in excerpt["lines"]] == [0, None, 0]
 
 
 async def test_a_bug_without_reports_is_still_shown(store):

@@ -94,17 +94,19 @@ def show(
     ID is the id of a bug or a crash, or enough of its start to tell it from the others.
     """
     from oopswatch.cli.render_bugs import bug_summary, print_raw, print_report, print_stored
-    from oopswatch.store.bugs import top_consoles
+    from oopswatch.store import breakdowns
+    from oopswatch.store.paging import Window
 
-    if raw + report + (output_format == "json") > 1:
-        raise click.UsageError("Choose one of --raw, --report and --format json.")
+    as_json = output_format == "json"
+    if report and (raw or as_json):
+        raise click.UsageError("--report goes with neither --raw nor --format json.")
     with database(config_file, state) as db:
         _, bug, crash = only_match(db, prefix)
-        consoles = top_consoles(db, bug.id, _CONSOLES_NAMED)
-    if output_format == "json":
+        consoles = breakdowns.consoles(db, bug.id, Window(_CONSOLES_NAMED)).items
+    if raw:
+        print_raw(crash, as_json=as_json)
+    elif as_json:
         print_json([{"bug": bug.to_dict(), "crash": crash and crash.to_dict()}])
-    elif raw:
-        print_raw(crash)
     elif report:
         print_report(crash)
     else:

@@ -5,11 +5,13 @@ from collections.abc import Iterator, Sequence
 import click
 
 from oopswatch.cli.render import SEVERITY_COLOURS, print_crash
+from oopswatch.cli.stored import print_json
 from oopswatch.cli.terminal import Refusal, counted, echo, printable
 from oopswatch.kernel import Crash, excerpt_of
 from oopswatch.store import Bug
-from oopswatch.store.bugs import ConsoleTally
+from oopswatch.store.breakdowns import ConsoleCount
 from oopswatch.store.records import Mute
+from oopswatch.store.reports import excerpt_record
 
 
 def bug_table(found: Sequence[Bug]) -> Iterator[str]:
@@ -27,7 +29,7 @@ def _marks(bug: Bug) -> str:
     return click.style(f"  [{', '.join(marks)}]", dim=True) if marks else ""
 
 
-def bug_summary(bug: Bug, consoles: Sequence[ConsoleTally]) -> Iterator[str]:
+def bug_summary(bug: Bug, consoles: Sequence[ConsoleCount]) -> Iterator[str]:
     """The lines that say how often, when and where a bug was seen."""
     yield click.style(f"Bug {bug.id}: {printable(bug.title)}", bold=True) + _marks(bug)
     names = [f"{_console_name(console)} ({console.crashes:,})" for console in consoles]
@@ -64,7 +66,7 @@ def _terms(mute: Mute) -> str:
     return f"{where} until {mute.until}" if mute.until else f"{where} for good"
 
 
-def _console_name(console: ConsoleTally) -> str:
+def _console_name(console: ConsoleCount) -> str:
     return " in ".join(name for name in (console.host, console.source) if name)
 
 
@@ -85,9 +87,12 @@ def print_report(crash: Crash | None) -> None:
         echo(printable(line))
 
 
-def print_raw(crash: Crash | None) -> None:
+def print_raw(crash: Crash | None, *, as_json: bool) -> None:
     """Print the console around a stored crash, foreign lines included."""
     if crash is None:
         raise Refusal("the console lines of this crash are no longer kept")
+    if as_json:
+        print_json([excerpt_record(crash)])
+        return
     for line in excerpt_of(crash).lines:
         echo(printable(line.text.removesuffix("\r")))

@@ -36,3 +36,9 @@ def latest(db: Connection, bug_id: str) -> Crash | None:
         (bug_id,),
     ).fetchone()
     return load(db, row["crash"]) if row else None
+
+
+def excerpt_record(crash: Crash) -> dict[str, object]:
+    """The raw lines around a crash as a JSON object, each with the dump that it was given to."""
+    excerpt = excerpt_of(crash)
+    return {"dumps": excerpt.dumps, "lines": [line._asdict() for line in excerpt.lines]}

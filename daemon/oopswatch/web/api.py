@@ -88,8 +88,7 @@ class Api:
 
     async def _excerpt(self, request: web.Request) -> web.Response:
         _, crash = await self._triage.crash(request.match_info["id"])
-        excerpt = excerpt_of(crash)
-        return web.json_response({"dumps": excerpt.dumps, "lines": _objects(excerpt.lines)})
+        return web.json_response(reports.excerpt_record(crash))
 
     async def _text(self, request: web.Request) -> web.Response:
         _, crash = await self._triage.crash(request.match_info["id"])

@@ -32,6 +32,7 @@ FILL_ENDS = 1.7e9 + 30 * CRASHES
 # FILL's year is made to end now, so that the sparklines have something to add up.
 FURNISH = [
     f"UPDATE bug_hours SET hour = hour + {int(time.time() - FILL_ENDS) // 3600}",
+    "UPDATE bug_consoles SET host = 'host-' || source WHERE bug % 2",
     "INSERT INTO mutes SELECT seq, '{}', NULL FROM bugs WHERE seq % 10 = 0",
     """
     INSERT INTO outbox (id, target, event, bug, state, raised_at)
@@ -46,6 +47,7 @@ PATHS = [
     "/?q=warning+in+f99",
     "/?q=nothing&state=all",
     "/?console=vm7",
+    "/?console=host-vm7",
     "/?kernel=6.3",
     "/bugs/{bug}",
     "/bugs/{bug}/crashes",

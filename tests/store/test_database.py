@@ -78,11 +78,6 @@ async def test_another_programs_database_is_refused_untouched(tmp_path):
     await assert_refused_untouched(tmp_path, "is not an oopswatch database")
 
 
-async def test_a_file_that_is_no_database_is_refused_untouched(tmp_path):
-    (tmp_path / database.FILE_NAME).write_text("some notes\n" * 100)
-    await assert_refused_untouched(tmp_path, r"oopswatch\.db: file is not a database")
-
-
 async def test_a_file_in_place_of_the_folder_is_refused(tmp_path):
     (tmp_path / "state").touch()
     with pytest.raises(StoreError, match="state folder: Not a directory"):

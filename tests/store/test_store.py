@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 from prometheus_client import CollectorRegistry
 
-from oopswatch.store import Cursor, StoreError, database, metrics
+from oopswatch.store import Cursor, StoreError, bugs, database, grouping, metrics, triage, upkeep
 from tests.support.stores import announce_new_bugs, counts, crash, execute, open_store, put, rows
 from tests.support.waiting import DEADLINE_S, eventually
 
@@ -131,3 +131,44 @@ async def test_console_labels_are_opted_in_and_bounded(tmp_path, monkeypatch):
             for rack in ("a", "b", "c", "other")
         ]
     assert by_rack == [2, 1, None, 2]
+
+
+async def test_past_the_limit_on_bugs_crashes_are_kept_by_kind_and_told_once(tmp_path, monkeypatch):
+    monkeypatch.setattr(grouping, "MAX_BUGS", 2)
+    monkeypatch.setattr(upkeep, "RETRY_S", 0.01)
+    registry, overflow = CollectorRegistry(), "too many bugs: further gpf crashes"
+    async with open_store(tmp_path, registry=registry) as store:
+        seen = [await put(store, crash(title), offset) for offset, title in enumerate("abcda")]
+        await put(store, crash("c, revised", revision=1), 2)
+        assert await counts(store) == {"a": 2, "b": 1, overflow: 2}
+        assert seen[3].crash.title == "d"
+        assert await rows(store, "SELECT count(*) FROM outbox") == [(3,)]
+        assert registry.get_sample_value("oopswatch_ungrouped_crashes_total") == 2
+        assert "2 bugs are unresolved" in store.problems()[0]
+
+        for sighting in seen[:2]:
+            await store.write(triage.resolve, sighting.bug.id)
+        await eventually(lambda: not store.problems())
+        assert (await put(store, crash("d"), 9)).bug.title == "d"
+
+
+async def test_a_change_can_outwait_a_lock_and_health_clears_unasked(tmp_path, monkeypatch):
+    monkeypatch.setattr(database, "BUSY_TIMEOUT_S", 0.01)
+    monkeypatch.setattr(upkeep, "RETRY_S", 0.01)
+    async with open_store(tmp_path) as store:
+        with closing(sqlite3.connect(tmp_path / database.FILE_NAME)) as intruder:
+            intruder.execute("BEGIN IMMEDIATE")
+            await store.write_eventually(bugs.set_page_url, "http://lab")
+            assert store.problems()
+        await eventually(lambda: store.read_blocking(bugs.page_url) and not store.problems())
+
+
+async def test_a_write_that_hangs_shows_in_health(tmp_path, monkeypatch):
+    monkeypatch.setattr("oopswatch.store.writer.STUCK_S", 0.01)
+    disk_answers = threading.Event()
+    async with open_store(tmp_path) as store:
+        writing = asyncio.create_task(store.write(lambda db: disk_answers.wait(DEADLINE_S)))
+        await eventually(lambda: "under way" in str(store.problems()))
+        disk_answers.set()
+        await writing
+        await eventually(lambda: not store.problems())

@@ -1,6 +1,7 @@
 """How values are kept in columns."""
 
 import json
+import sqlite3
 import sys
 from collections.abc import Mapping
 from datetime import UTC, datetime
@@ -12,16 +13,23 @@ else:
     from backports import zstd
 
 _to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+_FAST_AND_CHECKED: dict[int, int] = {
+    zstd.CompressionParameter.compression_level: 1,
+    zstd.CompressionParameter.checksum_flag: True,
+}
 
 
 def pack(value: object) -> bytes:
     """A JSON value as a compressed blob."""
-    return zstd.compress(_to_json(value).encode(), level=1)
+    return zstd.compress(_to_json(value).encode(), options=_FAST_AND_CHECKED)
 
 
 def unpack(blob: bytes) -> Any:
-    """The inverse of `pack`."""
-    return json.loads(zstd.decompress(blob))
+    """The inverse of `pack`. A blob that is garbled raises what a garbled page would."""
+    try:
+        return json.loads(zstd.decompress(blob))
+    except (zstd.ZstdError, ValueError, TypeError) as error:
+        raise sqlite3.DatabaseError("a stored value is garbled") from error
 
 
 def storable(text: str) -> str:

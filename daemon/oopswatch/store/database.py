@@ -1,5 +1,6 @@
 """Opening the database, and bringing its schema up to date."""
 
+import json
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -7,7 +8,7 @@ from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
-from oopswatch.store.errors import StoreError
+from oopswatch.store.errors import StoreDamaged, StoreError, StoreOutage
 from oopswatch.store.folder import owning
 
 FILE_NAME = "oopswatch.db"
@@ -27,15 +28,27 @@ def migrations() -> tuple[str, ...]:
     return tuple(script.read_text("utf-8") for script in scripts if script.name.endswith(".sql"))
 
 
+def error_type(error: Exception) -> type[StoreError]:
+    """Whose fault a failure is: the database's contents, its surroundings, or the caller's."""
+    # SQLite reports a damaged file with the base class itself.
+    if type(error) in (sqlite3.DatabaseError, json.JSONDecodeError, StoreDamaged):
+        return StoreDamaged
+    if isinstance(error, sqlite3.OperationalError):
+        # An emptied file has no tables, and garbled text is no UTF-8.
+        is_suspect = str(error).startswith(("no such table", "Could not decode", "malformed"))
+        return StoreDamaged if is_suspect else StoreOutage
+    return StoreError
+
+
 @contextmanager
 def explained(path: Path) -> Iterator[None]:
     """Turn the failures of SQLite and the disk into a StoreError that names the database."""
     try:
         yield
-    except sqlite3.Error as error:
-        raise StoreError(f"{path}: {error}") from error
+    except (sqlite3.Error, json.JSONDecodeError) as error:
+        raise error_type(error)(f"{path}: {error}") from error
     except OSError as error:
-        raise StoreError(f"{path}: {error.strerror}") from error
+        raise StoreOutage(f"{path}: {error.strerror}") from error
 
 
 def connect(path: Path) -> sqlite3.Connection:
@@ -58,14 +71,14 @@ def transaction(db: sqlite3.Connection, *, write: bool = False) -> Iterator[sqli
         yield db
 
 
-def migrate(path: Path) -> None:
+def migrate(path: Path, up_to: int | None = None) -> None:
     """Create or upgrade the database, one transaction a step. The caller owns the folder."""
     version = _version(path)
     with closing(connect(path)) as db:
         if version == 0:
             db.execute("PRAGMA auto_vacuum = INCREMENTAL")  # Only an empty database can choose.
         db.execute("PRAGMA journal_mode = WAL")
-        for number, script in enumerate(migrations()[version:], version + 1):
+        for number, script in enumerate(migrations()[version:up_to], version + 1):
             db.executescript(
                 f"BEGIN IMMEDIATE; {script}\n"
                 f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {number}; COMMIT"
@@ -86,14 +99,22 @@ def visiting(folder: Path, *, write: bool = False) -> Iterator[sqlite3.Connectio
             yield db
 
 
-def _version(path: Path) -> int:
-    """The schema version of a database that is ours to use. Any other is left as it was found."""
-    if not path.exists():
-        return 0
+@contextmanager
+def inspecting(path: Path) -> Iterator[sqlite3.Connection]:
+    """A connection that leaves the database's files as they are."""
     # Even a read-only connection would create the log and its index; an immutable one does not.
     has_log = Path(f"{path}-wal").exists()
     uri = f"{path.absolute().as_uri()}?{'mode=ro' if has_log else 'immutable=1'}"
     with closing(sqlite3.connect(uri, BUSY_TIMEOUT_S, uri=True)) as db:
+        db.row_factory = sqlite3.Row
+        yield db
+
+
+def _version(path: Path) -> int:
+    """The schema version of a database that is ours to use. Any other is left as it was found."""
+    if not path.exists():
+        return 0
+    with inspecting(path) as db:
         owner, version, tables = db.execute(
             "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)"
             " FROM pragma_application_id, pragma_user_version"

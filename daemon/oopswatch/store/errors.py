@@ -7,3 +7,7 @@ class StoreError(Exception):
 
 class StoreOutage(StoreError):
     """The fault lies with the disk or the database, not with what was asked: try again later."""
+
+
+class StoreDamaged(StoreOutage):
+    """The database seems to be damaged."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from prometheus_client import CollectorRegistry, Counter
+from prometheus_client import CollectorRegistry, Counter, Gauge
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
@@ -40,6 +40,21 @@ class StoreMetrics(Collector):
         self.failed_writes = Counter(
             "oopswatch_store_failed_writes_total",
             "Writes to the database that failed.",
+            registry=registry,
+        )
+        self.ungrouped = Counter(
+            "oopswatch_ungrouped_crashes_total",
+            "Crashes that would have started a bug, but for the limit on bugs.",
+            registry=registry,
+        )
+        self.rekeyed = Counter(
+            "oopswatch_rekeyed_bugs_total",
+            "Known bugs that this release titles differently.",
+            registry=registry,
+        )
+        self.damaged = Gauge(
+            "oopswatch_damaged_databases",
+            "Damaged databases that were set aside, and are still in the state folder.",
             registry=registry,
         )
         registry.register(self)

@@ -12,13 +12,19 @@ from typing import Any, NamedTuple, TypeVar
 
 import structlog
 
-from oopswatch.store.database import connect, transaction
-from oopswatch.store.errors import StoreError, StoreOutage
+from oopswatch.store.database import connect, error_type, transaction
+from oopswatch.store.errors import StoreDamaged, StoreError, StoreOutage
 
 T = TypeVar("T")
 
 MAX_BATCH_S = 0.05
 """A transaction takes no more jobs after this long, which bounds what sharing adds to a wait."""
+
+STUCK_S = 30.0
+"""A transaction that takes this long is waiting for a disk that has stopped answering."""
+
+CALM_S = 5.0
+"""A full disk still takes small writes, so it is well only when nobody's retries have failed."""
 
 log = structlog.get_logger()
 
@@ -40,10 +46,18 @@ class Writer:
         self._jobs: SimpleQueue[_Job | None] = SimpleQueue()
         self._closing = False
         self._closing_lock = threading.Lock()
-        self.problem: str | None = None
-        """Why the last transaction failed, if it did."""
+        self._failure: str | None = None
+        self._calm_at = 0.0
+        self._busy_since: float | None = None
         self._thread = threading.Thread(target=self._run, name="store-writer", daemon=True)
         self._thread.start()
+
+    @property
+    def problem(self) -> str | None:
+        """Why transactions fail, if they do."""
+        if (since := self._busy_since) is not None and time.monotonic() - since > STUCK_S:
+            return f"a write to {self._path} has been under way for over {STUCK_S:g} s"
+        return self._failure
 
     def submit(self, work: Callable[[sqlite3.Connection], T]) -> Future[T]:
         """Queue a job. Its future fails with StoreError, and no other exception."""
@@ -65,7 +79,9 @@ class Writer:
         with closing(self._db):
             while job := self._jobs.get():
                 if job.future.set_running_or_notify_cancel():
+                    self._busy_since = time.monotonic()
                     self._run_batch(job)
+                    self._busy_since = None
 
     def _run_batch(self, first: _Job) -> None:
         batch, outcomes = [first], []
@@ -76,14 +92,15 @@ class Writer:
                 while time.monotonic() < deadline and (job := self._take()):
                     batch.append(job)
                     outcomes.append(self._attempt(job))
-        except sqlite3.Error as error:
+        except Exception as error:
             # Those who wait would meet the same lock or full disk, each after its own time-out.
             batch.extend(iter(self._take, None))
             problem = f"cannot write to {self._path}: {error}"
-            outcomes = [StoreOutage(problem) for _ in batch]
-            self._set_problem(problem)
+            outage = StoreDamaged if error_type(error) is StoreDamaged else StoreOutage
+            outcomes = [outage(problem) for _ in batch]
+            self._note_failure(problem, error)
         else:
-            self._set_problem(None)
+            self._note_success()
         for job, outcome in zip(batch, outcomes, strict=True):
             if isinstance(outcome, StoreError):
                 job.future.set_exception(outcome)
@@ -107,22 +124,24 @@ class Writer:
         try:
             outcome = job.work(self._db)
         except Exception as error:
-            if _is_outage(error):
+            if error_type(error) is not StoreError:
                 raise
             self._db.execute("ROLLBACK TO job")
-            log.exception("a write to the store failed")
-            outcome = StoreError(f"cannot write to {self._path}: {error!r}")
+            outcome = error
+            if not isinstance(error, StoreError):
+                log.exception("a write to the store failed")
+                outcome = StoreError(f"cannot write to {self._path}: {error!r}")
         self._db.execute("RELEASE job")
         return outcome
 
-    def _set_problem(self, problem: str | None) -> None:
-        if problem and problem != self.problem:
+    def _note_failure(self, problem: str, error: Exception) -> None:
+        if problem != self._failure:
             log.error("the store cannot be written", reason=problem)
-        elif self.problem and not problem:
+        self._failure = problem
+        if getattr(error, "sqlite_errorcode", None) != sqlite3.SQLITE_BUSY:
+            self._calm_at = time.monotonic() + CALM_S
+
+    def _note_success(self) -> None:
+        if self._failure and time.monotonic() >= self._calm_at:
             log.info("the store can be written again")
-        self.problem = problem
-
-
-def _is_outage(error: Exception) -> bool:
-    # SQLite reports a damaged file with the base class itself.
-    return type(error) in (sqlite3.OperationalError, sqlite3.DatabaseError)
+            self._failure = None

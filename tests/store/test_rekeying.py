@@ -1,0 +1,125 @@
+"""A release that titles a stored crash differently does not announce its bug again."""
+
+import asyncio
+import threading
+from dataclasses import replace
+
+import pytest
+from prometheus_client import CollectorRegistry
+
+from oopswatch.kernel import excerpt_of, parse, with_excerpt
+from oopswatch.store import StoreOutage, bugs, rekeying, triage
+from tests.support.intake import warning
+from tests.support.logs import lab_logs
+from tests.support.stores import counts, crash, execute, open_store, put, rows
+from tests.support.waiting import DEADLINE_S, eventually
+
+
+def read(text):
+    return [with_excerpt(each, excerpt_of(each)) for each in parse(text, "vm1")]
+
+
+def warned(function, title=None, **fields):
+    """A real crash, under the title that an older release gave it."""
+    [found] = read(warning(function))
+    return replace(found, title=title, keys=(title,), **fields) if title else found
+
+
+async def store_of_an_old_release(folder, *crashes):
+    async with open_store(folder) as store:
+        sightings = [await put(store, each, offset) for offset, each in enumerate(crashes)]
+        await execute(store, "UPDATE bugs SET titled_by = 'an old release'")
+    return [sighting.bug for sighting in sightings]
+
+
+async def upgraded(store):
+    await eventually(lambda: not store.notices())
+    return await counts(store)
+
+
+@pytest.fixture
+def go_on(monkeypatch):
+    """Holds re-keying up until it is set."""
+    event, reread = threading.Event(), rekeying.reread
+    monkeypatch.setattr(
+        rekeying, "reread", lambda db, seqs: event.wait(DEADLINE_S) and reread(db, seqs)
+    )
+    yield event
+    event.set()
+
+
+async def test_the_bug_keeps_its_id_count_state_and_old_key(tmp_path):
+    [old] = await store_of_an_old_release(tmp_path, warned("f", "WARNING in helper"))
+    registry = CollectorRegistry()
+    async with open_store(tmp_path, registry=registry) as store:
+        await store.write(triage.mute, old.id, 0)
+        bug = (await put(store, warned("f"), 100)).bug
+        assert (bug.id, bug.title, bug.count, bug.state) == (old.id, "WARNING in f", 2, "muted")
+        assert "WARNING in helper" in bug.keys
+        assert await rows(store, "SELECT count(*) FROM outbox") == [(1,)]
+        assert await store.read(rekeying.stale_bugs) == []
+        assert registry.get_sample_value("oopswatch_rekeyed_bugs_total") == 1
+
+
+async def test_a_bug_that_now_has_two_titles_answers_to_both(tmp_path):
+    await store_of_an_old_release(
+        tmp_path, warned("f", "WARNING in x"), warned("g", "WARNING in x")
+    )
+    async with open_store(tmp_path) as store:
+        await put(store, warned("g"), 100)
+        assert await counts(store) == {"WARNING in f": 3}
+
+
+async def test_two_bugs_that_now_have_one_title_do_not_merge(tmp_path):
+    await store_of_an_old_release(tmp_path, warned("f", "WARNING in x"), warned("f"))
+    async with open_store(tmp_path) as store:
+        await upgraded(store)
+        await put(store, warned("f"), 100)
+        assert await counts(store) == {"WARNING in x": 1, "WARNING in f": 2}
+
+
+async def test_a_crash_that_is_read_again_after_the_upgrade_counts_once(tmp_path):
+    await store_of_an_old_release(tmp_path, warned("f", "WARNING in x"))
+    async with open_store(tmp_path) as store:
+        await put(store, warned("f"))
+        assert await upgraded(store) == {"WARNING in f": 1}
+
+
+async def test_a_silence_does_not_take_the_title_of_the_last_words(tmp_path):
+    silence = warned("f", "no output from console", kind="console-silent")
+    await store_of_an_old_release(tmp_path, silence, crash("no raw lines"))
+    async with open_store(tmp_path) as store:
+        assert await upgraded(store) == {"no output from console": 1, "no raw lines": 1}
+
+
+async def test_the_same_parser_changes_no_bug_however_tangled_its_lines(tmp_path):
+    crashes = [each for log in lab_logs()[::4] for each in read(log.read_bytes())]
+    await store_of_an_old_release(tmp_path, *crashes)
+    with_keys = "SELECT title, key FROM bugs JOIN bug_keys ON bug = seq"
+    async with open_store(tmp_path) as store:
+        await upgraded(store)
+        known = {key for each in crashes for key in each.keys}
+        assert {key for _, key in await rows(store, with_keys)} <= known
+        assert all(bug.title in known for bug in await store.read(bugs.recent))
+
+
+async def test_only_what_seems_new_waits(tmp_path, go_on):
+    await store_of_an_old_release(tmp_path, warned("f", "WARNING in x"), warned("g"))
+    async with open_store(tmp_path) as store:
+        waiting = asyncio.create_task(put(store, warned("f"), 100))
+        assert (await put(store, warned("g"), 101)).bug.count == 2
+        assert "new bugs wait" in store.notices()[0]
+        go_on.set()
+        assert (await waiting).bug.count == 2
+
+
+async def test_stopping_half_way_announces_nothing(tmp_path, go_on):
+    await store_of_an_old_release(tmp_path, warned("f", "WARNING in x"))
+    async with open_store(tmp_path) as store:
+        waiting = asyncio.create_task(put(store, warned("f"), 100))
+        await execute(store, "SELECT 1")
+        waiting.add_done_callback(lambda _: go_on.set())
+    with pytest.raises(StoreOutage):
+        await waiting
+    async with open_store(tmp_path) as store:
+        assert await upgraded(store) == {"WARNING in f": 1}

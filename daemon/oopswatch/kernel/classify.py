@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Generic, TypeVar
 
+from oopswatch.kernel.crash import Frame
 from oopswatch.kernel.frames import is_bare_address, is_bottom, parse_frame
 from oopswatch.kernel.kinds import HEADERS, Header
 from oopswatch.kernel.patterns import PATTERNS
@@ -12,6 +13,8 @@ from oopswatch.kernel.record import Record
 from oopswatch.kernel.shapes import Shape
 
 T = TypeVar("T")
+
+_MAX_REMEMBERED = 200
 
 _NAMED_GROUP = re.compile(r"\(\?P<\w+>")
 _MODULE_NAMES = re.compile(
@@ -52,24 +55,27 @@ def match_header(text: str) -> Header | None:
 def classify(record: Record) -> None:
     """Set the record's shape, and its frame or header if it is one."""
     text = record.text
-    if ("+0x" in text or ".c:" in text or ".h:" in text or ".S:" in text or ".rs:" in text) and (
-        frame := parse_frame(text)
-    ):
-        record.frame = frame
+    look_up = _remembered if len(text) <= _MAX_REMEMBERED else _classify
+    record.shape, record.frame, record.header = look_up(text)
+
+
+def _classify(text: str) -> tuple[Shape, Frame | None, Header | None]:
+    if frame := parse_frame(text):
         if not frame.reliable:
-            record.shape = Shape.GUESS
-        else:
-            record.shape = Shape.BOTTOM if is_bottom(frame.function) else Shape.FRAME
-        return
+            return Shape.GUESS, frame, None
+        return Shape.BOTTOM if is_bottom(frame.function) else Shape.FRAME, frame, None
     stripped = text.strip()
     if not stripped:
-        record.shape = Shape.BLANK
-    elif shape := _shapes().match(stripped):
-        record.shape = shape
-    elif header := match_header(stripped):
-        record.shape, record.header = header.shape, header
-    else:
-        record.shape = _loose_shape(text)
+        return Shape.BLANK, None, None
+    if shape := _shapes().match(stripped):
+        return shape, None, None
+    if header := match_header(stripped):
+        return header.shape, None, header
+    return _loose_shape(text), None, None
+
+
+# The same frames and phrases come again and again on one console.
+_remembered = lru_cache(maxsize=8192)(_classify)
 
 
 def _loose_shape(text: str) -> Shape:

@@ -65,6 +65,13 @@ class Console:
         """Where the episode that `record` is about to join starts."""
         return (self._episode.records or [record])[0].position
 
+    def carry_on(self, record: Record, now: float) -> bool:
+        """Take the record if it plainly goes on with a crash. Otherwise it is for `add`."""
+        episode = self._episode
+        if len(episode.records) > _RESTFUL_LINES and self.ends_before(record):
+            return False
+        return episode.carry_on(record, now)
+
     def ends_before(self, record: Record) -> bool:
         """Whether the episode must be finished before the record is added."""
         episode = self._episode

@@ -8,7 +8,13 @@ from oopswatch.kernel.calls import call_cost, repeated_call_cost
 from oopswatch.kernel.causes import is_sequel, panic_causality
 from oopswatch.kernel.crash import Frame
 from oopswatch.kernel.dump import Dump, Origin, address_in, advance, begin, function_in
-from oopswatch.kernel.evidence import MAX_PAUSE_S, REACH_ENDED, REACH_UNFINISHED, is_plain_sequel
+from oopswatch.kernel.evidence import (
+    MAX_PAUSE_S,
+    REACH_ENDED,
+    REACH_UNFINISHED,
+    is_idle,
+    is_plain_sequel,
+)
 from oopswatch.kernel.grammars import Grammar
 from oopswatch.kernel.kinds import ASIDES, Header
 from oopswatch.kernel.limits import MAX_OPEN_DUMPS, MAX_REPORT_LINES, MAX_SEARCH_LINES
@@ -64,17 +70,32 @@ class Episode:
         self._dumps: list[Dump] = []
         self._registers: set[str] = set()
         self._contested = False
+        self._unrivalled: Incident | None = None
         self._reading: Reading | None = None
+
+    def carry_on(self, record: Record, now: float) -> bool:
+        """A short cut for most lines: take the record if the crash that had the last one expects
+        it, and no other dump is printing. Otherwise it is for `add`."""
+        incident = self._unrivalled
+        if incident is None or incident.size >= MAX_REPORT_LINES - 1:
+            return False
+        dump = incident.latest
+        step = dump.place.steps.get(record.shape)
+        if step is None or step[0] or not is_plain_sequel(dump, record):
+            return False
+        incident.latest = self._dumps[-1] = dump = advance(dump, step[1], record, dump.last + 1)
+        incident.heard_at, incident.untold = now, True
+        incident.size += 1
+        self._append(record)
+        self._owners.append(dump)
+        return True
 
     def add(self, record: Record, now: float) -> Incident | None:
         """Read one more record. Returns the incident that it starts, if it starts one."""
         index = len(self.records)
-        self.records.append(record)
-        self._reading = None
-        if record.shape in X86_STATE:
-            record.is_echo = record.text in self._registers
-            self._registers.add(record.text)
-        dump = self._carry_on(record, index) or self._assign(record, index)
+        self._append(record)
+        self._unrivalled = None
+        dump = self._assign(record, index)
         self._owners.append(dump)
         if dump is None or dump.last != index:
             return None
@@ -85,6 +106,8 @@ class Episode:
             if incident.size >= MAX_REPORT_LINES:
                 self._limits_hit["report_lines"] += 1
                 self._dumps = [each for each in self._dumps if each.origin.root is not origin.root]
+            elif dump is self._dumps[-1] and all(is_idle(each, dump) for each in self._dumps[:-1]):
+                self._unrivalled = incident
             self.last_incident = incident
         elif origin.header or (record.shape is Shape.END and dump.stack):
             self.last_incident = self.incidents[origin] = Incident(origin, index, dump, now)
@@ -121,15 +144,12 @@ class Episode:
                 self._reading = Reading(self._owners, in_doubt=frozenset(self.incidents))
         return self._reading
 
-    def _carry_on(self, record: Record, index: int) -> Dump | None:
-        """A short cut for most lines: the only open dump had the last line, and expects this."""
-        if len(self._dumps) == 1:
-            dump = self._dumps[0]
-            step = dump.place.steps.get(record.shape)
-            if step and not step[0] and is_plain_sequel(dump, record, index):
-                self._dumps[0] = dump = advance(dump, step[1], record, index)
-                return dump
-        return None
+    def _append(self, record: Record) -> None:
+        self.records.append(record)
+        self._reading = None
+        if record.shape in X86_STATE:
+            record.is_echo = record.text in self._registers
+            self._registers.add(record.text)
 
     def _assign(self, record: Record, index: int) -> Dump | None:
         found = options(self._dumps, record, index)

@@ -20,6 +20,9 @@ REACH_ENDED = 200
 _REACH_UNPROVEN = 12
 """How many other lines may come between two of a dump's own."""
 
+_IDLE_LINES = 12
+"""A dump that has ended prints any tail within this many lines."""
+
 _COST_PER_LINE_WAITED = 0.03
 _MAX_WAITING_COST = 3.0
 _MANY_TASKS = frozenset({Grammar.RCU_STALL, Grammar.LOCKUP})
@@ -40,9 +43,18 @@ def is_within_reach(dump: Dump, record: Record, index: int) -> bool:
     return then is None or now is None or abs(now - then) <= MAX_PAUSE_S
 
 
-def is_plain_sequel(dump: Dump, record: Record, index: int) -> bool:
-    """Whether the record follows the dump's last, and has nothing in it to check."""
-    return dump.last == index - 1 and dump.caller == record.caller and record.shape not in _CHECKS
+def is_idle(dump: Dump, printing: Dump) -> bool:
+    """Whether the dump is no rival for the lines that `printing` expects next."""
+    if dump.caller and printing.caller and dump.caller != printing.caller:
+        return True
+    return dump.ended and printing.last - dump.last > _IDLE_LINES
+
+
+def is_plain_sequel(dump: Dump, record: Record) -> bool:
+    """Whether a record that directly follows the dump's last has nothing in it to check."""
+    then, now = dump.uptime_s, record.uptime_s
+    in_time = then is None or now is None or now - then <= MAX_PAUSE_S
+    return in_time and dump.caller == record.caller and record.shape not in _CHECKS
 
 
 def mismatch(dump: Dump, record: Record, index: int) -> float:

@@ -50,15 +50,16 @@ _BOTTOM = re.compile(
 )
 
 
-@lru_cache(maxsize=_CACHED)
 def parse_frame(text: str) -> Frame | None:
     """The frame that a whole line stands for, if it is one."""
     if "+0x" in text:
         match = _ARM.match(text) if " from " in text else None
         if match := match or _RAW.match(text):
             return _frame(match)
-    if (match := _DECODED.match(text)) and (
-        match["open"] or match["rest"].strip() == "[inline]" or text.startswith(" ")
+    if (
+        ":" in text
+        and (match := _DECODED.match(text))
+        and (match["open"] or match["rest"].strip() == "[inline]" or text.startswith(" "))
     ):
         return _frame(match)
     return None

@@ -1,6 +1,6 @@
 """What each family of dump prints after its first line, for every architecture and era."""
 
-from enum import Enum, auto
+from enum import IntEnum, auto
 from functools import cache
 
 from oopswatch.kernel.script import (
@@ -166,7 +166,7 @@ _SLAB_NOTES = many(
 )
 
 
-class Grammar(Enum):
+class Grammar(IntEnum):
     """The families of dump."""
 
     FAULT = auto()

@@ -122,9 +122,10 @@ class Parser:
 
     def _route(self, record: Record, now: float) -> None:
         console = self._consoles.get(record.host) or self._new_console(record.host)
-        if console.has_incidents and console.ends_before(record):
-            self._finish(console, record)
-        self._found += console.add(record, now)
+        if not console.carry_on(record, now):
+            if console.has_incidents and console.ends_before(record):
+                self._finish(console, record)
+            self._found += console.add(record, now)
         self._count += 1
         if console.has_incidents:
             self._busy[console] = self._count

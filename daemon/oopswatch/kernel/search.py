@@ -13,6 +13,7 @@ from oopswatch.kernel.record import Record
 from oopswatch.kernel.shapes import Shape
 from oopswatch.kernel.untangle import (
     DUMP_ONLY,
+    HEADLESS_COST,
     admit,
     begin_headless,
     by_cost,
@@ -129,6 +130,7 @@ class _Choices:
         self._record = record
         self._index = index
         self._known = known
+        self._cost_of_nobody = cost_of_nobody(record)
         self.lost_rivals: set[Origin] = set()
         """The dumps that wanted the record, if a close reading of it did not fit in the beam."""
         self._offers: dict[int, tuple[float, Dump] | None] = {}
@@ -161,8 +163,8 @@ class _Choices:
                 if record.frame:
                     cost += repeated_call_cost(dump, record.frame, path.dumps, self._known)
                 yield path.cost + cost, path, slot, advanced
-        if not (wanted and record.shape in DUMP_ONLY):
-            yield path.cost + cost_of_nobody(record), path, None, None
+        if not wanted or self._cost_of_nobody < HEADLESS_COST:
+            yield path.cost + self._cost_of_nobody, path, None, None
 
     def _ask(self, dump: Dump) -> tuple[float, Dump] | None:
         record, offer = self._record, None

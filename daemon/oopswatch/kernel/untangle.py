@@ -18,7 +18,7 @@ No place means that the line is the dump's, but no part of its grammar."""
 
 by_cost = itemgetter(0)
 
-_HEADLESS_COST = 8.0
+HEADLESS_COST = 8.0
 _HOPELESS = 10.0
 _LINGER = 50
 """A dump that ended this many lines ago is closed when another begins."""
@@ -48,7 +48,7 @@ def cost_of_nobody(record: Record) -> float:
         return 2.9
     if shape is Shape.RULE or record.header or shape in ASIDES:
         return 4.4
-    return _HEADLESS_COST
+    return HEADLESS_COST
 
 
 def options(dumps: Sequence[Dump], record: Record, index: int) -> list[Option]:

@@ -50,6 +50,7 @@ _CONTROL = re.compile(r"\x1b\[[0-9;?]*+[@-~]|\x1b[()][A-Z0-9]|\x1b.|[\x00-\x08\x
 _NEWLINE = re.compile(r"\\x0a|#012")
 _ESCAPE = re.compile(r"\\x([0-9a-f]{2})|#0(11)")
 _KERNEL_FACILITY_ENDS = 8
+_CHATTER = Shape.CHATTER
 
 
 class Unwrapper:
@@ -68,7 +69,7 @@ class Unwrapper:
         if stamp and not stamp["cpu"] and not _holds_more(rest := text[stamp.end() :]):
             record = Record(raw, number, position, end, rest, "", float(stamp[1]), stamp[2])
             classify(record)
-            if record.shape is Shape.CHATTER or record.header or self._learner.knows_one:
+            if self._learner.knows_one or record.header or record.shape is _CHATTER:
                 self._learner.apply(record)
             return [record]
         record = Record(raw, number, position, end, text)

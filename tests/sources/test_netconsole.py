@@ -1,6 +1,7 @@
 import socket
 
 import pytest
+from structlog.testing import capture_logs
 
 from oopswatch.sources.netconsole import source as netconsole
 from tests.support.intake import CHATTER, skip_time, warning
@@ -82,6 +83,18 @@ async def test_the_allow_list(rig, port):
     send(port, warning("friend"), sender="127.0.0.3")
     await rig.expect("friend")
     assert lost(rig, "sender_refused") == 1
+
+
+@pytest.mark.parametrize("option", ["max_senders=1", "allow=127.0.0.2"])
+async def test_the_log_names_one_refused_sender_and_the_option(rig, port, option):
+    await rig.start(f"netconsole:127.0.0.1:{port}?{option}")
+    with capture_logs() as logs:
+        for host in (2, 3, 4):
+            send(port, CHATTER, sender=f"127.0.0.{host}")
+        await eventually(lambda: lost(rig, "sender_refused") == 2)
+    [refusal] = [record for record in logs if record["event"] == "sender refused"]
+    assert refusal["sender"] == "127.0.0.3"
+    assert refusal["reason"].endswith(option.partition("=")[0])
 
 
 async def test_at_the_cap_only_a_long_silent_sender_makes_room(rig, port):

@@ -3,11 +3,14 @@
 import asyncio
 import ipaddress
 import json
+import math
 import socket
 import struct
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
+
+import structlog
 
 from oopswatch.sources.base import Console, SourceError
 from oopswatch.sources.descriptor import has_unread
@@ -28,10 +31,15 @@ MAX_BACKLOG_S = 5.0
 STALE_S = 3600.0
 """With no room for a new sender, one that has been silent this long gives up its place."""
 
+REFUSAL_LOG_S = 60.0
+"""One refused sender is named this often, however many there are."""
+
 _SO_MEMINFO = 55
 _MEMINFO = struct.Struct("32xI")  # The ninth of its counters is the datagrams dropped.
 
 Network = ipaddress.IPv4Network | ipaddress.IPv6Network
+
+log = structlog.get_logger()
 
 
 def _networks(text: str) -> tuple[Network, ...]:
@@ -118,6 +126,7 @@ class _Receiver:
         """By IP address and port (0 unless `per_port`), the longest silent first."""
         self._senders_changed = False
         self._dropped = 0
+        self._refusal_logged_at = -math.inf
         self._behind_since: float | None = None
 
     async def run(self) -> None:
@@ -159,11 +168,20 @@ class _Receiver:
             except BlockingIOError:
                 self._behind_since = None
                 return
-            if sender := self.admit(host.removeprefix("::ffff:"), port):
+            host = host.removeprefix("::ffff:")
+            if sender := self.admit(host, port):
                 sender.receive(datagram)
             else:
-                self._console.lost_records("sender_refused")
+                self._refuse(host)
         self._behind_since = self._behind_since or self._loop.time()
+
+    def _refuse(self, host: str) -> None:
+        self._console.lost_records("sender_refused")
+        if self._loop.time() - self._refusal_logged_at >= REFUSAL_LOG_S:
+            self._refusal_logged_at = self._loop.time()
+            full = f"There are {self._source.max_senders:,} senders already: raise max_senders"
+            reason = full if self._source.allows(host) else "Its address is not in allow"
+            log.warning("sender refused", source=self._source.address, sender=host, reason=reason)
 
     def _has_unread(self) -> bool:
         if self._behind_since and self._loop.time() - self._behind_since >= MAX_BACKLOG_S:

@@ -149,3 +149,9 @@ def test_mistakes_are_refused_at_once(arguments, complaint):
     result = subprocess.run([*FROM_CHECKOUT, "run", *arguments], text=True, check=False, **PIPES)
     assert (result.returncode, result.stdout) == (2, "")
     assert result.stderr == f"oopswatch: {complaint}\n"
+
+
+def test_a_closed_standard_input_is_an_empty_one():
+    command = ["sh", "-c", 'exec "$@" <&-', "sh", *FROM_CHECKOUT, "run", "--", "cat", "-", GPF_LOG]
+    done = subprocess.run(command, capture_output=True, check=True)
+    assert done.stdout == GPF_LOG.read_bytes()

@@ -1,6 +1,7 @@
 """The loop that moves a command's output along until the command has ended."""
 
 import math
+import os
 import select
 import signal
 import time
@@ -44,9 +45,17 @@ class Outcome(NamedTuple):
 
 def watch_command(arguments: Sequence[str], on_crash: OnCrash) -> Outcome:
     """Run a command on our own standard input and outputs. `OSError` if it cannot be started."""
+    _fill_closed_streams()
     watch = _Watch(on_crash)
     with terminal_restored(STDIN), watch.handling_signals():
         return watch.run(arguments)
+
+
+def _fill_closed_streams() -> None:
+    """Some job runners close standard input, and the next pipe would take its number."""
+    while (fd := os.open(os.devnull, os.O_RDWR)) <= STDERR:
+        os.set_inheritable(fd, True)
+    os.close(fd)
 
 
 class _Watch:

@@ -33,7 +33,7 @@ format: $(INSTALLED) ## Format the code and apply safe fixes
 	$(BIN)/ruff format .
 
 e2e: $(INSTALLED) ## Run the tests on real parts; needs the packages in .ci/packages.txt
-	$(BIN)/pytest --durations=5 tests/e2e
+	$(BIN)/pytest --durations=5 -k '$(ONLY)' tests/e2e
 
 fuzz: $(INSTALLED) ## Fuzz each decoder in FUZZ for FUZZ_SECONDS
 	$(BIN)/pip install --quiet --disable-pip-version-check 'atheris>=3,<4'

@@ -1,9 +1,14 @@
 """Real parts, made once a run. One that is missing fails the test: nothing here skips."""
 
+import shutil
+
 import pytest
 
-from tests.e2e.rig.install import build_wheel, install
+from tests.e2e.rig.install import build_wheel, copy_checkout, install
 from tests.e2e.rig.kernel import stock_kernel
+from tests.e2e.rig.machine import make_disk, running_machine
+from tests.e2e.rig.rootfs import copy_debian, run_inside
+from tests.support.manual import example
 
 
 @pytest.fixture(scope="session")
@@ -26,3 +31,24 @@ def wheel(tmp_path_factory):
 def installed(wheel, tmp_path_factory):
     """The path of the `oopswatch` command that the wheel installs."""
     return install(wheel, tmp_path_factory.mktemp("venv"))
+
+
+@pytest.fixture(scope="session")
+def disk(kernel, oopslab, tmp_path_factory):
+    """Debian, with oopswatch installed as the manual says, and modules in its root folder."""
+    folder = tmp_path_factory.mktemp("disk")
+    root = copy_debian(folder / "root")
+    copy_checkout(root / "clone")
+    for module in (oopslab, *map(kernel.stock_module, ("reed_solomon", "ramoops"))):
+        shutil.copy(module, root)
+    # Before the boot, since pip takes minutes under emulation.
+    run_inside(root, "cd /clone\n" + example("systemd.md", "Install", "sh"))
+    yield (image := make_disk(kernel, root, folder / "disk.img"))
+    image.unlink()
+
+
+@pytest.fixture
+def machine(kernel, disk, tmp_path):
+    """That system, booted under systemd."""
+    with running_machine(kernel, disk, tmp_path) as machine:
+        yield machine

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import signal
 import subprocess
 from contextlib import contextmanager
@@ -29,6 +28,8 @@ class Container:
         self.config = json.loads(run(*buildah, "inspect", "app"))["Docker"]["config"]
         self.etc, self.consoles, self.volume = (folder / name for name in ("etc", "in", "volume"))
         name = run(*buildah, "from", "--pull-never", "app").strip()
+        # Or buildah would mount a volume of its own there, over ours or under it, by chance.
+        run(*buildah, "config", f"--volume={STATE}-", name)
         run("cp", "--archive", run(*buildah, "mount", name).strip() + STATE, self.volume)
         self.etc.mkdir()
         self.consoles.mkdir()
@@ -83,7 +84,7 @@ def innermost(pid):
 @pytest.fixture
 def container(tmp_path):
     storage = tmp_path / "storage"
-    buildah = ("buildah", "--storage-driver=vfs", f"--root={storage}", f"--runroot={storage}/run")
+    buildah = ("buildah", f"--root={storage}", f"--runroot={storage}/run")
     base = run(*buildah, "from", "scratch").strip()
     copy_debian(Path(run(*buildah, "mount", base).strip()))
     run(*buildah, "config", "--env", "PATH=/usr/local/bin:/usr/sbin:/usr/bin", base)
@@ -91,7 +92,8 @@ def container(tmp_path):
     options = (ISOLATION, "--pull-never", "--format=docker", "--build-arg=BASE=localhost/base")
     run("unshare", "--net", *buildah, "build", *options, "--tag=app", ROOT)
     yield Container(buildah, tmp_path)
-    shutil.rmtree(storage)
+    run(*buildah, "rm", "--all")
+    run(*buildah, "rmi", "--all")
 
 
 def test_the_image_watches_as_a_plain_user_and_keeps_its_state(container):

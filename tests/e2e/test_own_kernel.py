@@ -1,11 +1,7 @@
 """`kmsg:` and `pstore:`, read by a daemon in a guest whose kernel warns, floods and dies."""
 
-import shutil
-
 import pytest
 
-from tests.e2e.rig.machine import running_machine
-from tests.e2e.rig.rootfs import copy_debian, run_inside
 from tests.support.cli import json_lines
 
 # As machines of their own, so that a crash is counted for each source that has it.
@@ -38,25 +34,19 @@ for each in $(seq 1000); do echo $line; done > /dev/kmsg
 """
 
 OPEN_AS_NOBODY = """
-setpriv --reuid=nobody /opt/bin/python -c \
+setpriv --reuid=nobody /opt/oopswatch/bin/python -c \
     'from oopswatch.sources import kmsg; kmsg.open_device(kmsg.DEVICE)'
 """
 
 
 @pytest.fixture
-def guest(kernel, oopslab, wheel, tmp_path):
-    root = copy_debian(tmp_path / "root")
-    for file in (wheel, oopslab, *map(kernel.stock_module, ("reed_solomon", "ramoops"))):
-        shutil.copy(file, root)
-    (root / "config.toml").write_text(CONFIG)
-    run_inside(root, f"python3 -m venv /opt && /opt/bin/pip install /{wheel.name}")
-    with running_machine(kernel, root, tmp_path) as machine:
-        shutil.rmtree(root)
-        yield machine
+def guest(machine):
+    machine.run(f"echo '{CONFIG}' > /config.toml")
+    return machine
 
 
 def start_daemon(guest):
-    watch = "/opt/bin/oopswatch watch --config /config.toml --state /state"
+    watch = "/opt/oopswatch/bin/oopswatch watch --config /config.toml --state /state"
     guest.run(f"{LOAD_RAMOOPS} {watch} >> /log 2>&1 & echo $! > /run/daemon.pid")
 
 
@@ -82,7 +72,7 @@ def test_each_crash_is_told_once_through_a_flood_and_a_panic(guest):
     await_log(guest, " bug", 3)
 
     guest.run("/lib/systemd/systemd-pstore; ls /var/lib/systemd/pstore/dmesg-ramoops-0; sleep 6")
-    bugs = json_lines(guest.run("/opt/bin/oopswatch bugs --state /state --format json"))
+    bugs = json_lines(guest.run("/opt/oopswatch/bin/oopswatch bugs --state /state --format json"))
     told = {(bug["title"].split()[-1], bug["count"], bug["panicked"]) for bug in bugs}
     assert told == {("oopslab_check_port", 2, False), ("oopslab_read_port", 1, True)}
     log = json_lines(guest.run("cat /log"))

@@ -1,14 +1,10 @@
 """The unit under a real systemd, installed by the commands in the manual."""
 
-import shutil
-
 import pytest
 
 from tests.e2e.rig.cache import run
-from tests.e2e.rig.install import copy_checkout
-from tests.e2e.rig.machine import HOST_ADDRESS, running_machine
+from tests.e2e.rig.machine import HOST_ADDRESS
 from tests.e2e.rig.qemu import BOOT_TIMEOUT_S
-from tests.e2e.rig.rootfs import copy_debian, run_inside
 from tests.support.cli import json_lines
 from tests.support.inbox import webhook_inbox
 from tests.support.logs import GPF_LOG, ROOT
@@ -18,7 +14,7 @@ from tests.support.waiting import wait_until
 UNIT = ROOT / "systemd" / "oopswatch.service"
 CONFIG = "/etc/oopswatch/oopswatch.toml"
 MORE_SOURCES = ("kmsg:", "serial:/dev/ttyS2", "exec:sleep infinity")
-WATCHDOG_S = 12  # Short, yet long enough for an emulated machine on a busy host.
+WATCHDOG_S = 20  # Short, yet long enough for an emulated machine on a busy host.
 
 
 def test_the_unit_is_hardened():
@@ -28,16 +24,8 @@ def test_the_unit_is_hardened():
 
 
 @pytest.fixture
-def guest(kernel, oopslab, tmp_path):
-    root = copy_debian(tmp_path / "root")
-    copy_checkout(root / "clone")
-    shutil.copy(oopslab, root)
-    # Before the boot, since pip takes minutes under emulation.
-    run_inside(root, "cd /clone\n" + example("systemd.md", "Install", "sh"))
-    with running_machine(kernel, root, tmp_path) as machine:
-        shutil.rmtree(root)
-        yield Guest(machine)
-    print((tmp_path / "console.log").read_text(errors="replace"))
+def guest(machine):
+    return Guest(machine)
 
 
 class Guest:

@@ -2,7 +2,7 @@
 
 import re
 
-from tests.e2e.rig.cache import cached, run
+from tests.e2e.rig.cache import CACHE, cached, run
 
 
 def dependencies(package, prefix):
@@ -16,7 +16,7 @@ def unpack(*packages):
     pinned = [f"{package}={_field(package, 'Version')}" for package in packages]
 
     def build(folder):
-        run("apt-get", "download", *pinned, cwd=folder)
+        _apt("apt-get", "download", "-o", "Acquire::Retries=3", *pinned, cwd=folder)
         for archive in list(folder.glob("*.deb")):
             run("dpkg", "--extract", archive, folder)
             archive.unlink()
@@ -25,5 +25,11 @@ def unpack(*packages):
 
 
 def _field(package, name):
-    record = run("apt-cache", "show", "--no-all-versions", package)
+    record = _apt("apt-cache", "show", "--no-all-versions", package)
     return re.search(rf"^{name}: (.*)", record, re.MULTILINE)[1]
+
+
+def _apt(*command, **options):
+    """Container images keep no index of apt's lists, so each call would take seconds."""
+    CACHE.mkdir(parents=True, exist_ok=True)
+    return run(*command, "-o", f"Dir::Cache::pkgcache={CACHE / 'apt-index'}", **options)

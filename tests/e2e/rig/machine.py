@@ -14,11 +14,13 @@ NETWORK_MODULES = (
     *("virtio_ring", "virtio", "virtio_pci_modern_dev", "virtio_pci_legacy_dev", "virtio_pci"),
     *("failover", "net_failover", "virtio_net"),
 )
+ANSWER_TIMEOUT_S = 400  # A reboot takes 20 s on an idle host, and ten times that on a busy one.
 MARK = "rig-status"
 SHELL = f"""\
 for module in {" ".join(NETWORK_MODULES)}; do insmod /rig/$module.ko; done
 /rig/busybox ip address add 10.0.2.15/24 dev eth0
 /rig/busybox ip link set eth0 up
+udevadm trigger --action=add --settle /dev/ttyS2  # Doing so for every device takes seconds.
 exec <>/dev/ttyS1 >&0
 stty raw -echo
 echo "{MARK} 0"
@@ -29,12 +31,18 @@ done
 """
 SHELL_UNIT = "[Service]\nExecStart=/bin/sh /rig/shell\n"
 BOOT_OPTIONS = "root=/dev/nvme0n1 rw rootwait net.ifnames=0 systemd.wants=rig.service"
+PATIENCE = "systemd.default_timeout_start_sec=400"
 TO_CONSOLE = "systemd.journald.forward_to_console=1 systemd.show_status=0"
 SLOW_UNITS = (
     "getty.target",
     "systemd-logind.service",
     "systemd-hwdb-update.service",
     "ldconfig.service",
+    "systemd-journal-catalog-update.service",
+    "systemd-sysusers.service",
+    "e2scrub_reap.service",
+    "timers.target",
+    "systemd-udev-trigger.service",
 )
 
 
@@ -73,20 +81,25 @@ class Machine:
         raise AssertionError("the guest is gone")
 
 
-@contextmanager
-def running_machine(kernel, root, folder):
-    """Boot the system in `root`. It has no route but to the host; its console is in `folder`."""
+def make_disk(kernel, root, disk):
+    """Turn the system in the folder `root` into a disk image."""
     _equip(root, kernel)
-    disk = folder / "disk.img"
     run("mke2fs", "-q", "-t", "ext4", "-d", root, disk, "2G")
+    shutil.rmtree(root)
+    return disk
+
+
+@contextmanager
+def running_machine(kernel, disk, folder):
+    """Boot a copy of `disk`. It has no route but to the host; its console is in `folder`."""
     with _listening(folder / "shell") as shell, _listening(folder / "spare") as spare:
         extra = (
-            *("-drive", f"file={disk},format=raw,if=none,id=disk,cache=unsafe"),
+            *("-drive", f"file={disk},format=raw,if=none,id=disk,snapshot=on"),
             *("-device", "nvme,drive=disk,serial=1", "-m", "1024"),
             *("-serial", f"unix:{folder / 'shell'}", "-serial", f"unix:{folder / 'spare'}"),
         )
         append = " ".join(
-            (BOOT_OPTIONS, TO_CONSOLE, *(f"systemd.mask={unit}" for unit in SLOW_UNITS))
+            (BOOT_OPTIONS, PATIENCE, TO_CONSOLE, *(f"systemd.mask={unit}" for unit in SLOW_UNITS))
         )
         with (
             running_guest(
@@ -99,9 +112,9 @@ def running_machine(kernel, root, folder):
             shell.accept()[0] as shell_port,
             spare.accept()[0] as spare_port,
         ):
-            shell_port.settimeout(BOOT_TIMEOUT_S)
+            shell_port.settimeout(ANSWER_TIMEOUT_S)
             yield Machine(shell_port, spare_port)
-    disk.unlink()
+    print((folder / "console.log").read_text(errors="replace"))
 
 
 def _equip(root, kernel):

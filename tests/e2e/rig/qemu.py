@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from tests.e2e.rig.cache import run
 
 BOOT_TIMEOUT_S = 180  # A boot takes about 5 s on an idle host.
+QUICKER = "mitigations=off cryptomgr.notests=1 init_on_alloc=0"  # Each is dear under emulation.
 
 
 def qemu_command(kernel, initramfs=None, *, serial, append="", nic="none", extra=()):
@@ -14,7 +15,7 @@ def qemu_command(kernel, initramfs=None, *, serial, append="", nic="none", extra
         "qemu-system-x86_64",
         *("-accel", "tcg,thread=multi", "-smp", "2", "-m", "512"),
         *("-display", "none", "-monitor", "none", "-nic", nic, "-serial", serial),
-        *("-kernel", str(kernel.image), "-append", f"console=ttyS0 panic=-1 {append}"),
+        *("-kernel", str(kernel.image), "-append", f"console=ttyS0 panic=-1 {QUICKER} {append}"),
         *(("-initrd", str(initramfs)) if initramfs else ()),
         *extra,
     ]

@@ -33,6 +33,7 @@ def run_inside(root, script):
 def _bootstrapped():
     def build(folder):
         options = ("--mode=root", "--variant=apt", f"--include={','.join(PACKAGES)}")
+        options += ('--aptopt=Acquire::Retries "3"',)
         no_manuals = "--dpkgopt=path-exclude=/usr/share/{}/*"
         options += tuple(map(no_manuals.format, ("doc", "locale", "man")))
         # In a mount namespace of its own, so that an interrupted build leaves nothing mounted.

@@ -2,15 +2,16 @@
 
 import os
 import shutil
-import sys
 import tomllib
 
 from tests.e2e.rig.cache import cached, run
+from tests.e2e.rig.install import PIP
 from tests.support.logs import ROOT
 
 SUITE = "bookworm"
 PYTHON_VERSION = "3.11"
 PACKAGES = ("dbus", "kmod", "python3-venv", "systemd", "systemd-sysv", "udev")
+WITHOUT_WHEELS = ("nkeys",)  # Pure Python, but published as source only.
 OFFLINE_PIP = "[global]\nno-index = true\nfind-links = /wheelhouse\n"
 
 
@@ -56,7 +57,9 @@ def _wheelhouse():
         wanted += requirements if extra != "dev" else ()
 
     def build(folder):
+        pinned = ("--constraint", pins, "--find-links", folder)
+        run(*PIP, "wheel", *pinned, "--no-deps", "--wheel-dir", folder, *WITHOUT_WHEELS)
         target = ("--only-binary=:all:", "--python-version", PYTHON_VERSION, "--dest", folder)
-        run(sys.executable, "-m", "pip", "download", *target, "--constraint", pins, *wanted)
+        run(*PIP, "download", *pinned, *target, *wanted)
 
     return cached("wheelhouse", (wanted, pins.read_text()), build)

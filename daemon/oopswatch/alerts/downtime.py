@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from oopswatch.store.codec import storable
 from oopswatch.store.roster import Status
 
 RECOVERED_S = 5.0
@@ -36,6 +37,11 @@ class _Spell:
     """When it was last seen not to work."""
 
 
+def key_of(console: Status) -> str:
+    """A console's source, as the store can keep it."""
+    return console.source if console.source.isascii() else storable(console.source)
+
+
 class Downtime:
     """Follows sources from one look to the next. Those that are well cost next to nothing."""
 
@@ -49,7 +55,7 @@ class Downtime:
         spells = self._spells
         for source in announced:  # After a restart, only the store knows of these.
             spells.setdefault(source, _Spell(0, now, now))
-        listed = {c.source: c for c in consoles if c.state == "down" or c.source in spells}
+        listed = {key_of(c): c for c in consoles if c.state == "down" or key_of(c) in spells}
         changes = Changes([], set())
         for source, console in listed.items():
             spell = spells.setdefault(source, _Spell(console.since, now, now))

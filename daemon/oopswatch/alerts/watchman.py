@@ -7,7 +7,7 @@ from sqlite3 import Connection
 
 from oopswatch.alerts import digests
 from oopswatch.alerts.courier import Clock
-from oopswatch.alerts.downtime import Downtime, Outage
+from oopswatch.alerts.downtime import Downtime, Outage, key_of
 from oopswatch.alerts.formats import Format
 from oopswatch.alerts.settings import AlertSettings, WebhookSettings
 from oopswatch.store import Alert, Store, StoreError, bugs, outages, outbox, reminders
@@ -95,7 +95,7 @@ def _announce_outages(
 ) -> set[str]:
     targets, page = set(), bugs.page_url(db)
     for console, since in overdue:
-        outages.begin(db, console.source)
+        outages.begin(db, key_of(console))
         source = {
             "name": console.name,
             "labels": dict(console.labels),

@@ -32,14 +32,6 @@ _SELECT = f"""
 """
 
 
-class ConsoleTally(NamedTuple):
-    """How often one console had a bug."""
-
-    source: str
-    host: str
-    crashes: int
-
-
 class Match(NamedTuple):
     """What an id stands for."""
 
@@ -88,16 +80,6 @@ def count_by_state(db: Connection) -> dict[BugState, int]:
     """How many bugs are in each state."""
     rows = db.execute(f"SELECT {STATE}, count(*) FROM bugs WHERE count > 0 GROUP BY 1")
     return dict.fromkeys(BUG_STATES, 0) | dict(rows)
-
-
-def top_consoles(db: Connection, bug_id: str, limit: int) -> list[ConsoleTally]:
-    """The consoles that had a bug most often."""
-    rows = db.execute(
-        "SELECT source, host, count FROM bug_consoles"
-        " WHERE bug = (SELECT seq FROM bugs WHERE id = ?) ORDER BY count DESC, source LIMIT ?",
-        (bug_id, limit),
-    )
-    return [ConsoleTally(*row) for row in rows]
 
 
 def look_up(db: Connection, prefix: str, limit: int) -> list[Match]:

@@ -17,8 +17,8 @@ _CONDITIONS = {
     "panicked": "(panics > 0) = :panicked",
     "seen_since": "last_seen >= :seen_since",
     "kernel": "EXISTS (SELECT 1 FROM bug_kernels WHERE bug = seq AND kernel = :kernel)",
-    "console": """(EXISTS (SELECT 1 FROM bug_consoles WHERE bug = seq AND source = :console)
-        OR seq IN (SELECT bug FROM bug_consoles WHERE host = :console AND host != ''))""",
+    "console": """seq IN (SELECT bug FROM bug_consoles WHERE source = :console
+        UNION ALL SELECT bug FROM bug_consoles WHERE host = :console AND host != '')""",
 }
 
 _HAS_WORD = """(instr(lower(title), {word}) OR instr(id, {word}) = 1

@@ -87,6 +87,13 @@ async def test_a_cut_off_file_keeps_what_came_before_the_cut(path):
         assert await counts(store) == dict.fromkeys(TITLES, 1)
 
 
+async def test_a_schema_that_is_no_longer_text(path):
+    overwrite(path, path.read_bytes().index(b"CREATE TABLE mutes") + 7, b"\xbd\xbd")
+    async with open_store(path.parent) as store:
+        await replaced(store)
+        assert await counts(store) == dict.fromkeys(TITLES, 1)
+
+
 async def test_without_cursors_an_old_offset_is_a_new_crash(path):
     wreck_table(path, "cursors")
     async with open_store(path.parent) as store:

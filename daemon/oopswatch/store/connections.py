@@ -12,6 +12,7 @@ import structlog
 
 from oopswatch.store import cursors, damage, database, probe
 from oopswatch.store.errors import StoreDamaged, StoreError, StoreOutage
+from oopswatch.store.folder import why_unwritable
 from oopswatch.store.readers import Readers
 from oopswatch.store.writer import Writer
 
@@ -25,7 +26,8 @@ log = structlog.get_logger()
 
 
 class _Open(NamedTuple):
-    writer: Writer
+    writer: Writer | None
+    """None if the disk was full or read-only at the start, when SQLite cannot begin its log."""
     readers: Readers
 
 
@@ -34,26 +36,33 @@ class Connections:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self.uuid = _prepare(path)
+        self._unwritable = why_unwritable(path.parent)
+        if self._unwritable and not database.is_current(path):
+            raise StoreOutage(self._unwritable)
+        self.uuid = _uuid(path) if self._unwritable else _prepare(path)
         self._lock = threading.Lock()
-        self._open: _Open | None = self._connect()
+        self._open: _Open | None = self._connect_to_read() if self._unwritable else self._connect()
         self._damage: str | None = None
         self._trouble, self._closing = threading.Event(), threading.Event()
+        if self._unwritable:
+            log.error("the store cannot be written", reason=self._unwritable)
+            self._trouble.set()
         self._nurse = threading.Thread(target=self._recover, name="store-recovery", daemon=True)
         self._nurse.start()
 
     @property
     def problem(self) -> str | None:
         """What is wrong with the database."""
-        return self._damage or (opened.writer.problem if (opened := self._open) else None)
+        writer = opened.writer if (opened := self._open) else None
+        return self._unwritable or self._damage or (writer.problem if writer else None)
 
     def read(self, query: Callable[[Connection], T]) -> Future[T]:
         """Queue a query."""
-        return self._submit(lambda opened: opened.readers.submit(query))
+        return self._submit(lambda opened: opened.readers, query)
 
     def write(self, change: Callable[[Connection], T]) -> Future[T]:
         """Queue a change."""
-        return self._submit(lambda opened: opened.writer.submit(change))
+        return self._submit(lambda opened: opened.writer, change)
 
     def close(self) -> None:
         """Finish what is queued, and stop."""
@@ -62,11 +71,13 @@ class Connections:
         self._nurse.join()
         self._disconnect()
 
-    def _submit(self, submit: Callable[[_Open], Future[T]]) -> Future[T]:
+    def _submit(
+        self, choose: Callable[[_Open], Readers | Writer | None], job: Callable[[Connection], T]
+    ) -> Future[T]:
         with self._lock:
-            if self._open is None:
-                raise StoreOutage(self._damage or f"{self._path} is closed")
-            future = submit(self._open)
+            if not (worker := choose(self._open) if self._open else None):
+                raise StoreOutage(self.problem or f"{self._path} is closed")
+            future = worker.submit(job)
         future.add_done_callback(self._note_outcome)
         return future
 
@@ -81,7 +92,10 @@ class Connections:
         pause_s = RETRY_S
         while self._trouble.wait() and not self._closing.is_set():
             self._trouble.clear()
-            if self._damage:
+            if self._unwritable:
+                self._closing.wait(RETRY_S)
+                self._start_writing()
+            elif self._damage:
                 self._repair()
                 self._closing.wait(pause_s)
                 pause_s = min(2 * pause_s, LONGEST_PAUSE_S)
@@ -91,6 +105,19 @@ class Connections:
                     self.write(probe.touch).result()
             if self.problem or self._closing.is_set():
                 self._trouble.set()
+
+    def _start_writing(self) -> None:
+        if why_unwritable(self._path.parent):
+            return
+        self._disconnect()
+        try:
+            with database.explained(self._path):
+                self._open = self._connect()
+        except StoreError as error:
+            self._open, self._unwritable = self._connect_to_read(), str(error)
+        else:
+            self._unwritable = None
+            log.info("the store can be written again")
 
     def _repair(self) -> None:
         try:
@@ -107,13 +134,17 @@ class Connections:
             self._damage = None
 
     def _connect(self) -> _Open:
-        return _Open(Writer(self._path), Readers(self._path))
+        return _Open(Writer(self._path), Readers(self._path, database.connect))
+
+    def _connect_to_read(self) -> _Open:
+        return _Open(None, Readers(self._path, database.inspect))
 
     def _disconnect(self) -> None:
         with self._lock:
             opened, self._open = self._open, None
         if opened:
             opened.readers.close()
+        if opened and opened.writer:
             opened.writer.close()
 
 
@@ -133,8 +164,12 @@ def _prepare(path: Path) -> str:
 def _upgrade(path: Path) -> str:
     with database.explained(path):
         database.migrate(path)
-        with closing(database.connect(path)) as db:
-            cursors.load_all(db)  # If any is lost, the UUID must change before it is used.
-            if row := db.execute("SELECT uuid FROM store").fetchone():
-                return str(row["uuid"])
+        return _uuid(path)
+
+
+def _uuid(path: Path) -> str:
+    with closing(database.inspect(path)) as db:
+        cursors.load_all(db)  # If any is lost, the UUID must change before it is used.
+        if row := db.execute("SELECT uuid FROM store").fetchone():
+            return str(row["uuid"])
     raise StoreDamaged(f"{path} has lost its UUID")

@@ -4,11 +4,12 @@ import os
 import sqlite3
 import tempfile
 import time
+from contextlib import closing
 from pathlib import Path
 
 import structlog
 
-from oopswatch.store.database import explained, inspecting
+from oopswatch.store.database import explained, inspect
 from oopswatch.store.errors import StoreDamaged
 from oopswatch.store.salvage import has_garbled_values, salvage
 
@@ -28,7 +29,7 @@ def check(db: sqlite3.Connection) -> None:
 def is_damaged(path: Path) -> bool:
     """A thorough look, before anything is done about a suspicion."""
     try:
-        with explained(path), inspecting(path) as db:
+        with explained(path), closing(inspect(path)) as db:
             is_sound = db.execute("PRAGMA integrity_check(1)").fetchone()[0] == "ok"
             has_uuid = is_sound and db.execute("SELECT uuid FROM store").fetchone()
             return not has_uuid or has_garbled_values(db)

@@ -47,6 +47,8 @@ def explained(path: Path) -> Iterator[None]:
         yield
     except (sqlite3.Error, json.JSONDecodeError) as error:
         raise error_type(error)(f"{path}: {error}") from error
+    except UnicodeDecodeError as error:  # Of SQLite's own message, which quotes the schema.
+        raise StoreDamaged(f"{path}: malformed database schema") from error
     except OSError as error:
         raise StoreOutage(f"{path}: {error.strerror}") from error
 
@@ -92,29 +94,33 @@ def visiting(folder: Path, *, write: bool = False) -> Iterator[sqlite3.Connectio
     with explained(path):
         if not path.exists():
             raise StoreError(f"no oopswatch database in {folder}: is that the right --state?")
-        if _version(path) < len(migrations()):
+        if not is_current(path):
             with owning(folder):  # Never change the schema under an older, running daemon.
                 migrate(path)
         with closing(connect(path)) as db, transaction(db, write=write):
             yield db
 
 
-@contextmanager
-def inspecting(path: Path) -> Iterator[sqlite3.Connection]:
+def inspect(path: Path) -> sqlite3.Connection:
     """A connection that leaves the database's files as they are."""
     # Even a read-only connection would create the log and its index; an immutable one does not.
     has_log = Path(f"{path}-wal").exists()
     uri = f"{path.absolute().as_uri()}?{'mode=ro' if has_log else 'immutable=1'}"
-    with closing(sqlite3.connect(uri, BUSY_TIMEOUT_S, uri=True)) as db:
-        db.row_factory = sqlite3.Row
-        yield db
+    db = sqlite3.connect(uri, BUSY_TIMEOUT_S, check_same_thread=False, uri=True)
+    db.row_factory = sqlite3.Row
+    return db
+
+
+def is_current(path: Path) -> bool:
+    """Whether the database exists, and needs no migration."""
+    return _version(path) == len(migrations())
 
 
 def _version(path: Path) -> int:
     """The schema version of a database that is ours to use. Any other is left as it was found."""
     if not path.exists():
         return 0
-    with inspecting(path) as db:
+    with closing(inspect(path)) as db:
         owner, version, tables = db.execute(
             "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)"
             " FROM pragma_application_id, pragma_user_version"

@@ -2,11 +2,15 @@
 
 import fcntl
 import os
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from oopswatch.store.errors import StoreError
+
+_ROOM_BYTES = 256 * 1024
+"""For SQLite's index of its log, and a first transaction."""
 
 
 def default_state_folder() -> Path:
@@ -34,6 +38,16 @@ def owning(folder: Path) -> Iterator[None]:
         yield
     finally:
         os.close(descriptor)
+
+
+def why_unwritable(folder: Path) -> str | None:
+    """What the disk says to a small file, unless it takes it."""
+    try:
+        with tempfile.TemporaryFile(dir=folder) as trial:
+            trial.write(bytes(_ROOM_BYTES))
+    except OSError as error:
+        return f"cannot write to {folder}: {error.strerror}"
+    return None
 
 
 def _lock(descriptor: int, folder: Path) -> None:

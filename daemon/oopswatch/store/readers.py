@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
-from oopswatch.store.database import connect, explained, transaction
+from oopswatch.store.database import explained, transaction
 from oopswatch.store.errors import StoreError
 
 T = TypeVar("T")
@@ -19,8 +19,8 @@ THREADS = 3
 class Readers:
     """A few threads, each with a read-only connection of its own."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, path: Path, connect: Callable[[Path], sqlite3.Connection]) -> None:
+        self._path, self._connect = path, connect
         self._pool = ThreadPoolExecutor(THREADS, "store-reader")
         self._connections: dict[int, sqlite3.Connection] = {}
 
@@ -44,6 +44,6 @@ class Readers:
     def _connection(self) -> sqlite3.Connection:
         thread = threading.get_ident()
         if thread not in self._connections:
-            self._connections[thread] = connect(self._path)
+            self._connections[thread] = self._connect(self._path)
             self._connections[thread].execute("PRAGMA query_only = ON")
         return self._connections[thread]

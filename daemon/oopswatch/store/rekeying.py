@@ -70,8 +70,9 @@ def _reread(db: Connection, seq: int, started_by: str) -> Rereading:
         if not grouping.shares_a_key(bug, stored) or not (crash := _parse_again(stored)):
             continue
         is_starter = stored.id == started_by
-        # A bug that began with a cut-off report must still know that report when it comes again.
-        if is_sound(crash) or (is_starter and not is_sound(stored)):
+        # A bug that began with a cut-off report must know that report when it comes again. But
+        # a doubtful reading of other lines may be another bug's, which would then go untold.
+        if is_sound(crash) or (is_starter and not is_sound(stored) and crash.lines == stored.lines):
             crashes.append(crash)
             if is_starter or (namesake is None and stored.title == bug.title):
                 namesake = crash

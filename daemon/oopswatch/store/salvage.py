@@ -8,7 +8,7 @@ from pathlib import Path
 from sqlite3 import Connection, Row
 
 from oopswatch.store.codec import unpack
-from oopswatch.store.database import connect, inspecting, migrate, migrations, transaction
+from oopswatch.store.database import connect, inspect, migrate, migrations, transaction
 
 _DECODERS: dict[tuple[str, str], Callable[..., object]] = {
     ("cursors", "state"): json.loads,
@@ -34,7 +34,7 @@ def salvage(damaged: Path, draft: Path, uuid: str | None) -> list[str]:
 
     A running daemon gives its `uuid`, which is part of the ids of the crashes that it holds.
     """
-    with inspecting(damaged) as old:
+    with closing(inspect(damaged)) as old:
         version = _schema_version(old)
         migrate(draft, up_to=version)
         with closing(connect(draft)) as new:

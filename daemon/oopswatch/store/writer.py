@@ -23,7 +23,7 @@ MAX_BATCH_S = 0.05
 STUCK_S = 30.0
 """A transaction that takes this long is waiting for a disk that has stopped answering."""
 
-CALM_S = 5.0
+CALM_S = 3.0
 """A full disk still takes small writes, so it is well only when nobody's retries have failed."""
 
 log = structlog.get_logger()

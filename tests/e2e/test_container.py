@@ -82,18 +82,23 @@ def innermost(pid):
 
 
 @pytest.fixture
-def container(tmp_path):
+def buildah(tmp_path):
+    """The command, with a store of its own that is left empty and unmounted."""
     storage = tmp_path / "storage"
-    buildah = ("buildah", f"--root={storage}", f"--runroot={storage}/run")
+    yield (buildah := ("buildah", f"--root={storage}", f"--runroot={storage}/run"))
+    run(*buildah, "rm", "--all")
+    run(*buildah, "rmi", "--all")
+
+
+@pytest.fixture
+def container(buildah, tmp_path):
     base = run(*buildah, "from", "scratch").strip()
     copy_debian(Path(run(*buildah, "mount", base).strip()))
     run(*buildah, "config", "--env", "PATH=/usr/local/bin:/usr/sbin:/usr/bin", base)
     run(*buildah, "commit", "--rm", base, "base")
     options = (ISOLATION, "--pull-never", "--format=docker", "--build-arg=BASE=localhost/base")
     run("unshare", "--net", *buildah, "build", *options, "--tag=app", ROOT)
-    yield Container(buildah, tmp_path)
-    run(*buildah, "rm", "--all")
-    run(*buildah, "rmi", "--all")
+    return Container(buildah, tmp_path)
 
 
 def test_the_image_watches_as_a_plain_user_and_keeps_its_state(container):

@@ -13,7 +13,8 @@ from tempfile import TemporaryDirectory
 from prometheus_client import CollectorRegistry
 
 from oopswatch.kernel import excerpt_of, parse, with_excerpt
-from oopswatch.store import Cursor, Store, bugs
+from oopswatch.store import Cursor, Store, breakdowns, bugs
+from oopswatch.store.paging import Window
 
 LOG = Path(__file__).parents[1] / "tests/data/lab-chatter/smp-00-gpf+chatter.log"
 BUGS = 10_000
@@ -85,7 +86,7 @@ async def measure(store, generation):
         "commits of one crash, per second": rate,
         "the latest 100 bugs, ms": await median_ms(store, bugs.recent, 100),
         "the busiest bug, ms": await median_ms(store, bugs.look_up, busiest, 2),
-        "its top consoles, ms": await median_ms(store, bugs.top_consoles, busiest, 5),
+        "its top consoles, ms": await median_ms(store, breakdowns.consoles, busiest, Window(5)),
         "bugs by state, ms": await median_ms(store, bugs.count_by_state),
         "every bug, ms": await median_ms(store, bugs.recent),
     }

@@ -16,7 +16,7 @@ from tests.support.logs import GPF_LOG, ROOT
 
 PACKAGE = ROOT / "daemon" / "oopswatch"
 
-PARTS = {"kernel", "sources", "store", "symbols", "intake", "retention", "alerts", "web"}
+PARTS = {"kernel", "sources", "store", "symbols", "intake", "retention", "alerts", "fleet", "web"}
 MAY_IMPORT = {
     "kernel": set(),
     "sources": set(),
@@ -25,6 +25,7 @@ MAY_IMPORT = {
     "intake": {"kernel", "sources", "store"},
     "retention": {"store"},
     "alerts": {"kernel", "store"},
+    "fleet": {"kernel", "store", "alerts"},
     "web": {"kernel", "store"},
     "runner": {"kernel"},
     "log": set(),
@@ -38,7 +39,7 @@ IMPURE = {
     *("aiofiles", "asyncio", "io", "logging", "os", "pathlib", "random", "socket", "sqlite3"),
     *("structlog", "subprocess", "threading", "time"),
 }
-NEED_NO_DECLARING = {"oopswatch", "pydantic_core", "compression"}  # The last is in Python 3.14.
+NEED_NO_DECLARING = {"oopswatch", "pydantic_core", "_typeshed", "compression"}  # Last: 3.14's.
 SLOW_TO_IMPORT = {"aiohttp", "asyncio", "prometheus_client", "pydantic", "rich", "structlog"}
 
 

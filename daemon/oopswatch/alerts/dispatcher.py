@@ -24,13 +24,16 @@ class Dispatcher:
     ) -> None:
         self._store = store
         self._clock = clock or Clock()
-        self._metrics = AlertMetrics(registry, store)
+        self.metrics = AlertMetrics(registry, store)
         self._couriers: dict[str, Courier] = {}
 
-    async def run(self, webhooks: Sequence[WebhookSettings]) -> None:
-        """Deliver until cancelled. It can then be run again, with other webhooks."""
-        names = [webhook.name for webhook in webhooks]
-        self._metrics.expect(names)
+    async def run(self, webhooks: Sequence[WebhookSettings], others: Sequence[str] = ()) -> None:
+        """Deliver until cancelled. It can then be run again, with other webhooks.
+
+        `others` are the outbox's targets that something else delivers to.
+        """
+        names = [*(webhook.name for webhook in webhooks), *others]
+        self.metrics.expect(names)
         self._couriers = {}
         await self._warn_of_orphans(names)
         async with asyncio.TaskGroup() as group:
@@ -48,7 +51,7 @@ class Dispatcher:
 
     async def _serve(self, settings: WebhookSettings) -> None:
         async with aclosing(Webhook(settings)) as webhook:
-            courier = Courier(self._store, webhook, self._metrics.count, self._clock)
+            courier = Courier(self._store, webhook, self.metrics.count, self._clock)
             self._couriers[webhook.name] = courier
             await courier.run()
 

@@ -34,6 +34,11 @@ if TYPE_CHECKING:
     multiple=True,
     help="Post alerts here; the URL picks the format. Can be repeated.",
 )
+@click.option(
+    "--forward",
+    metavar="URL",
+    help="Be an edge: also publish every crash to a fleet, at nats://HOST:PORT.",
+)
 @click.option("--from-start", is_flag=True, help="Also read what files hold when first seen.")
 @click.option(
     "--log-format",
@@ -53,6 +58,7 @@ def watch(config_file: Path | None, **options: Any) -> None:
       journal:, kmsg:, pstore:         this machine's own kernel
       netconsole:ADDR:PORT             kernels that log over UDP
       gce:PROJECT/ZONE/INSTANCE        a Compute Engine serial port
+      nats://HOST:PORT                 a fleet's edges: be their hub
       -                                standard input
 
     With --config, SIGHUP reloads the file.
@@ -77,7 +83,7 @@ def _load(file: Path | None, overrides: "Overrides") -> "Config":
     from oopswatch.config import ConfigError, load_config
 
     config = overrides.apply(load_config(file))
-    if not config.sources:
+    if not config.all_sources:
         raise ConfigError("nothing to watch: name a SOURCE, or a --config with a [[source]] in it")
     return config
 

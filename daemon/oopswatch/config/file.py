@@ -3,12 +3,15 @@
 import os
 import tomllib
 from pathlib import Path
+from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
 
 from oopswatch.alerts.settings import AlertSettings, Webhooks
 from oopswatch.config import secrets
 from oopswatch.config.errors import ConfigError, Location, explain, key_of
+from oopswatch.fleet.address import is_nats_url
+from oopswatch.fleet.settings import TARGET, FleetSettings, HubSource
 from oopswatch.intake.settings import SpoolSettings
 from oopswatch.log import LogSettings
 from oopswatch.retention.settings import RetentionSettings
@@ -17,19 +20,51 @@ from oopswatch.store import default_state_folder
 from oopswatch.web.settings import WebSettings
 
 
+def _either_source(table: object) -> SourceSettings | HubSource:
+    if isinstance(table, SourceSettings | HubSource):
+        return table
+    text = table.get("source") if isinstance(table, dict) else None
+    is_hub = isinstance(text, str) and is_nats_url(text)
+    return (HubSource if is_hub else SourceSettings).model_validate(table)
+
+
+AnySource = Annotated[SourceSettings | HubSource, BeforeValidator(_either_source)]
+
+
 class Config(BaseModel):
     """Everything that can be set. docs/configuration.md describes each key."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     state: Path = Field(default_factory=default_state_folder)
-    sources: tuple[SourceSettings, ...] = Field(default=(), alias="source")
+    all_sources: tuple[AnySource, ...] = Field(default=(), alias="source")
     webhooks: Webhooks = Field(default=(), alias="webhook")
     alerts: AlertSettings = AlertSettings()
+    fleet: FleetSettings = FleetSettings()
     web: WebSettings = WebSettings()
     spool: SpoolSettings = SpoolSettings()
     retention: RetentionSettings = RetentionSettings()
     log: LogSettings = LogSettings()
+
+    @property
+    def sources(self) -> tuple[SourceSettings, ...]:
+        """Those that are consoles."""
+        return tuple(each for each in self.all_sources if isinstance(each, SourceSettings))
+
+    @property
+    def hub(self) -> HubSource | None:
+        """The source that makes this daemon a fleet's hub."""
+        return next((each for each in self.all_sources if isinstance(each, HubSource)), None)
+
+    def conflict(self) -> str | None:
+        """What is wrong with settings that are each right alone."""
+        if len(self.all_sources) - len(self.sources) > 1:
+            return "expected one NATS source; give a cluster's servers with commas between them"
+        if self.fleet.forward and self.hub:
+            return "a hub cannot also forward: give a NATS source or `forward`, not both"
+        if self.fleet.forward and any(webhook.name == TARGET for webhook in self.webhooks):
+            return f"expected no webhook named {TARGET}: on an edge, that stands for the fleet"
+        return None
 
     @field_validator("state", mode="before")
     @classmethod
@@ -64,9 +99,13 @@ def _read(file: Path) -> dict[str, object]:
 def _validated(file: Path, document: dict[str, object]) -> Config:
     mistakes: dict[Location, str] = {}
     try:
-        return Config.model_validate(secrets.resolve(document, Config, mistakes))
+        config = Config.model_validate(secrets.resolve(document, Config, mistakes))
     except ValidationError as error:
         # A secret that was not found fails here too, and has the better explanation already.
         for each in error.errors():
             mistakes.setdefault(each["loc"], explain(each, Config))
+    else:
+        if conflict := config.conflict():
+            raise ConfigError(f"{file}: {conflict}")
+        return config
     raise ConfigError("\n".join(f"{file}: {key_of(at)}: {why}" for at, why in mistakes.items()))

@@ -1,5 +1,6 @@
 """What the command line adds to the configuration file, or replaces in it."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +10,8 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from oopswatch.alerts.settings import Webhooks
 from oopswatch.config.errors import ConfigError, explain
-from oopswatch.config.file import Config
+from oopswatch.config.file import AnySource, Config
+from oopswatch.fleet.settings import FleetSettings, HubSource, NatsUrl
 from oopswatch.sources.settings import SourceSettings
 
 
@@ -19,6 +21,7 @@ class Overrides:
 
     sources: Sequence[str] = ()
     webhook_urls: Sequence[str] = ()
+    forward: str | None = None
     from_start: bool = False
     state: Path | None = None
     listen: str | None = None
@@ -26,20 +29,33 @@ class Overrides:
 
     def apply(self, config: Config) -> Config:
         """The configuration with these options in it."""
-        return config.model_copy(
+        changed = config.model_copy(
             update={
                 "state": self.state or config.state,
-                "sources": self._sources(config),
+                "all_sources": self._sources(config),
                 "webhooks": self._webhooks(config),
+                "fleet": self._fleet(config),
                 "web": _replaced("--listen", config.web, "listen", self.listen),
                 "log": _replaced("--log-format", config.log, "format", self.log_format),
             }
         )
+        if conflict := changed.conflict():
+            raise ConfigError(conflict)
+        return changed
 
-    def _sources(self, config: Config) -> tuple[SourceSettings, ...]:
-        added = (_checked(repr(text), SourceSettings, {"source": text}) for text in self.sources)
+    def _sources(self, config: Config) -> tuple[SourceSettings | HubSource, ...]:
+        added = (_checked(_quoted(text), AnySource, {"source": text}) for text in self.sources)
         update = {"from_start": True} if self.from_start else {}
-        return tuple(source.model_copy(update=update) for source in (*config.sources, *added))
+        return tuple(
+            source if isinstance(source, HubSource) else source.model_copy(update=update)
+            for source in (*config.all_sources, *added)
+        )
+
+    def _fleet(self, config: Config) -> FleetSettings:
+        if self.forward is None:
+            return config.fleet
+        url = _checked("--forward", NatsUrl, self.forward)
+        return config.fleet.model_copy(update={"forward": url})
 
     def _webhooks(self, config: Config) -> object:
         added = (
@@ -47,6 +63,11 @@ class Overrides:
             for number, url in enumerate(dict.fromkeys(self.webhook_urls), 1)
         )
         return _checked("--webhook", Webhooks, (*config.webhooks, *added))
+
+
+def _quoted(source: str) -> str:
+    """Without the credentials that a URL may hold."""
+    return repr(re.sub(r"(?s)^(\w+:/*)(?<!^exec:).*@", r"\1***@", source))
 
 
 def _replaced(option: str, settings: BaseModel, key: str, value: str | None) -> object:

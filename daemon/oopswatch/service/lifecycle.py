@@ -86,6 +86,8 @@ def _stop_on_signals() -> asyncio.Event:
 async def _stop_at_end(parts: Parts, reloader: Reloader, stop: asyncio.Event) -> None:
     """When there is no more input, give its alerts time to go out, and stop."""
     await parts.intake.finished()
+    if reloader.config.hub:
+        return  # Its edges are input that never ends.
     try:
         async with asyncio.timeout(LAST_ALERTS_WAIT_S):
             await parts.deliver_the_rest(reloader.config)

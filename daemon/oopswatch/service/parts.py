@@ -12,6 +12,9 @@ from oopswatch.alerts.dispatcher import Dispatcher
 from oopswatch.alerts.events import Policy
 from oopswatch.alerts.watchman import Watchman
 from oopswatch.config import Config, doubts_about
+from oopswatch.fleet.forwarding import Forwarding
+from oopswatch.fleet.member import Member
+from oopswatch.fleet.settings import TARGET
 from oopswatch.intake import Intake
 from oopswatch.retention.keeper import Keeper
 from oopswatch.service.watchdog import Probe
@@ -39,30 +42,34 @@ class Parts:
     dispatcher: Dispatcher
     watchman: Watchman
     keeper: Keeper
+    member: Member
     url: str
     """Where the web server listens."""
 
     def apply(self, config: Config) -> None:
         """Take up the rules before the sources, whose first crashes they must judge."""
-        self.store.decide = Policy(config.webhooks, config.alerts)
+        policy = Policy(config.webhooks, config.alerts)
+        self.store.decide = Forwarding(policy) if config.fleet.forward else policy
         self.intake.apply(config.sources)
 
     async def work(self, config: Config) -> None:
         """The background work, until cancelled. It can then be run again with other settings."""
         async with asyncio.TaskGroup() as group:
-            group.create_task(self.dispatcher.run(config.webhooks))
+            group.create_task(self.dispatcher.run(config.webhooks, _fleet_targets(config)))
+            group.create_task(self.member.run(config.fleet, config.hub))
             group.create_task(self.watchman.run(config.webhooks, config.alerts))
             group.create_task(self.keeper.run(config.retention))
             for doubt in await asyncio.to_thread(doubts_about, config):
                 log.warning("part of the configuration cannot work yet", reason=doubt)
 
     async def deliver_the_rest(self, config: Config) -> None:
-        """Return once no alert is waiting for a configured webhook."""
-        names = {webhook.name for webhook in config.webhooks}
+        """Return once no alert is waiting for a configured webhook, and no crash for the fleet."""
+        names = {*(webhook.name for webhook in config.webhooks), *_fleet_targets(config)}
         await self.watchman.flush()
         with suppress(StoreError):
             while names.intersection(await self.store.read(outbox.backlogs, "pending")):  # noqa: ASYNC110
                 await asyncio.sleep(OUTBOX_POLL_S)
+        await self.member.take_leave()
 
     def probes(self) -> dict[str, Probe]:
         """One for each stage that can hang while the event loop runs on."""
@@ -87,14 +94,19 @@ async def assembled(config: Config) -> AsyncIterator[Parts]:
             spools = config.state / "spool"
             intake = Intake(store, spools, registry, config.spool, enrich=Annotator().annotate)
             keeper = Keeper(store, spools, registry, intake.while_closed)
-            problems = [store.problems, intake.problems, dispatcher.problems, keeper.problems]
-            triage = Triage(store, intake.consoles)
+            member = Member(store, registry, dispatcher.metrics, intake.consoles)
+            problems = [part.problems for part in (store, intake, dispatcher, keeper, member)]
+            triage = Triage(store, member.consoles)
             url = await stack.enter_async_context(serve(config.web, registry, problems, triage))
-            await store.write(bugs.set_page_url, config.web.url or url)
+            await store.write_eventually(bugs.set_page_url, config.web.url or url)
         except (StoreError, ListenError) as error:
             raise StartError(str(error)) from error
-        watchman = Watchman(store, intake.consoles)
-        yield Parts(registry, store, intake, dispatcher, watchman, keeper, url)
+        watchman = Watchman(store, member.consoles)
+        yield Parts(registry, store, intake, dispatcher, watchman, keeper, member, url)
+
+
+def _fleet_targets(config: Config) -> list[str]:
+    return [TARGET] if config.fleet.forward else []
 
 
 def _new_registry() -> CollectorRegistry:

@@ -74,5 +74,5 @@ class Reloader:
         if keys := [key for key, of in NEED_A_RESTART.items() if of(config) != of(self._at_start)]:
             log.warning("some changes need a restart", keys=keys)
         self._succeeded.set(1)
-        log.info("reloaded", sources=len(config.sources), webhooks=len(config.webhooks))
+        log.info("reloaded", sources=len(config.all_sources), webhooks=len(config.webhooks))
         self._systemd.ready(self.status)

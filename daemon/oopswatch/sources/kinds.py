@@ -75,7 +75,9 @@ def parse_source(text: str) -> Source:
     scheme, rest = match.groups()
     if scheme in SCHEMES:
         return SCHEMES[scheme](rest)
-    similar = difflib.get_close_matches(scheme, SCHEMES, n=1)
-    hint = f"did you mean {similar[0]}:?" if similar else f"for a file, write ./{text}"
-    known = ", ".join(f"{each}:" for each in SCHEMES)
+    schemes = sorted([*SCHEMES, "nats"])  # That one is no console, and never comes here.
+    similar = difflib.get_close_matches(scheme, schemes, n=1)
+    shown = "PATH" if "@" in text else text  # It may be a URL with a password.
+    hint = f"did you mean {similar[0]}:?" if similar else f"for a file, write ./{shown}"
+    known = ", ".join(f"{each}:" for each in schemes)
     raise ValueError(f"expected a path, - or one of {known} ({hint})")

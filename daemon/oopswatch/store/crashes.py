@@ -27,6 +27,18 @@ def record(db: Connection, crash: Crash, origin: Origin, now: float) -> Sighting
     return _revise(db, known, crash, now) if known else _insert(db, crash, origin, now)
 
 
+def has_revision(db: Connection, crash: Crash) -> bool:
+    """Whether this revision of a crash is stored already, or a later one.
+
+    Another console's copy raises the stored revision too, so a crash with one may not be judged so.
+    """
+    query = """
+        SELECT 1 FROM crashes WHERE id = ? AND revision >= ?
+            AND NOT EXISTS (SELECT 1 FROM crash_copies WHERE crash = seq)
+    """
+    return db.execute(query, (crash.id, crash.revision)).fetchone() is not None
+
+
 def _by_id(db: Connection, crash_id: str) -> Row | None:
     row: Row | None = db.execute(
         "SELECT * FROM crashes WHERE id = :id"
@@ -79,6 +91,7 @@ def _insert(db: Connection, crash: Crash, origin: Origin, now: float) -> Sightin
         counted=True,
         returned=returned,
         first_panic=crash.panicked,
+        machine=origin.machine,
     )
 
 
@@ -108,6 +121,7 @@ def _revise(db: Connection, known: Row, told: Crash, now: float) -> Sighting:
         counted=False,
         returned=returned,
         first_panic=crash.panicked and not old.panicked,
+        machine=known["machine"],
     )
 
 

@@ -2,7 +2,7 @@
 
 import uuid
 from dataclasses import dataclass
-from sqlite3 import Connection
+from sqlite3 import Connection, Row
 from typing import Literal, NamedTuple
 
 from oopswatch.store import storms
@@ -63,14 +63,16 @@ def resend_all(db: Connection, target: str | None = None) -> int:
 
 def next_for(db: Connection, target: str) -> Pending | None:
     """The alert that is due first. Untried ones come before retries, in the order raised."""
-    row = db.execute(
-        "SELECT * FROM outbox WHERE state = 'pending' AND target = ? ORDER BY due_at, seq LIMIT 1",
-        (target,),
-    ).fetchone()
-    if row is None:
-        return None
-    alert = Alert(target, row["event"], unpack(row["content"]))
-    return Pending(row["id"], alert, row["attempts"], row["attempted_at"], row["due_at"])
+    return next(iter(first_for(db, target, 1)), None)
+
+
+def first_for(db: Connection, target: str, limit: int) -> list[Pending]:
+    """`next_for`, and those that follow it."""
+    rows = db.execute(
+        "SELECT * FROM outbox WHERE state = 'pending' AND target = ? ORDER BY due_at, seq LIMIT ?",
+        (target, limit),
+    )
+    return [_pending(row) for row in rows]
 
 
 def note_attempt(
@@ -104,3 +106,8 @@ def backlogs(db: Connection, state: State) -> dict[str, Backlog]:
         (state,),
     )
     return {target: Backlog(alerts, oldest) for target, alerts, oldest in rows}
+
+
+def _pending(row: Row) -> Pending:
+    alert = Alert(row["target"], row["event"], unpack(row["content"]))
+    return Pending(row["id"], alert, row["attempts"], row["attempted_at"], row["due_at"])

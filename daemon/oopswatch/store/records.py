@@ -81,6 +81,8 @@ class Sighting:
     """True when the bug was once resolved, and had not been seen on this crash's build by then."""
     first_panic: bool = False
     """True when this is the first that the store hears of this crash's panic."""
+    machine: str | None = None
+    """Whose console it was read from, where that is known."""
 
 
 class Traits(NamedTuple):

@@ -1,0 +1,168 @@
+"""The edges that a hub knows of, and their consoles."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
+
+import structlog
+
+from oopswatch.fleet.messages import ConsoleState, Sender, StateMessage
+from oopswatch.store import roster
+
+MISSED_HEARTBEATS = 4
+"""Before an edge is down. It leaves time to fail over to another server."""
+
+FORGOTTEN_AFTER_S = 7 * 86_400
+"""An edge that has been silent this long is taken to be retired."""
+
+MAX_EDGES = 10_000
+MAX_CONSOLES = 250_000
+"""Listed, at about 1 kB each. The crashes of any others are still taken in."""
+
+log = structlog.get_logger()
+
+
+def console_name(sender: Sender, name: str | None) -> str:
+    """What a hub calls an edge's console: every edge may have a `journal:`."""
+    return f"{sender.name}:{name or ''}"
+
+
+def console_labels(sender: Sender, labels: Mapping[str, str]) -> dict[str, str]:
+    """Its labels, with its edge among them."""
+    return {**labels, "edge": sender.name}
+
+
+def edge_address(sender: Sender) -> str:
+    """What tells an edge from any other, whatever it is called."""
+    return f"edge:{sender.id}"
+
+
+@dataclass(slots=True)
+class _Edge:
+    sender: Sender
+    status: ConsoleState
+    consoles: list[ConsoleState]
+    started: float
+    patience_s: float
+    heard_at: float
+    """By the monotonic clock."""
+
+
+class Edges:
+    """An edge is listed as a console, so that its silence is a `source.down` like any other."""
+
+    def __init__(self, monotonic: Callable[[], float] = time.monotonic) -> None:
+        self._monotonic = monotonic
+        self._edges: dict[str, _Edge] = {}
+        self.cut_heartbeats = 0
+        """Those whose edge, or some of whose consoles, could not be listed."""
+
+    def statuses(self) -> Iterator[ConsoleState]:
+        """Each edge, followed by its consoles."""
+        for edge in self._edges.values():
+            yield edge.status
+            yield from edge.consoles
+
+    def silent(self) -> list[ConsoleState]:
+        """The edges that are down."""
+        return [edge.status for edge in self._edges.values() if edge.status.state == "down"]
+
+    def counts(self) -> tuple[Counter[roster.State], Counter[roster.State]]:
+        """Edges by state, and consoles by state. Any thread may ask."""
+        edges = list(self._edges.values())
+        consoles = Counter(each.state for edge in edges for each in edge.consoles)
+        return Counter(edge.status.state for edge in edges), consoles
+
+    def hear(self, message: StateMessage, size: int) -> None:
+        """Take a heartbeat as it arrives."""
+        self._take(message, "up", time.time(), size)
+
+    def recall(self, message: StateMessage, stored_at: float) -> None:
+        """Take a heartbeat that the stream kept. It does not prove that the edge still lives."""
+        if message.edge.id not in self._edges:
+            self._take(message, "starting", stored_at, 0)
+
+    def listen_anew(self, ids: Collection[str]) -> None:
+        """Keep only these edges, and hold none to blame for the time that the hub was deaf."""
+        self._edges = {id_: edge for id_, edge in self._edges.items() if id_ in ids}
+        for edge in self._edges.values():
+            edge.heard_at = self._monotonic()
+
+    def check(self) -> None:
+        """Notice silence. To be called only while the hub is listening."""
+        for id_, edge in list(self._edges.items()):
+            is_overdue = self._monotonic() - edge.heard_at > edge.patience_s
+            if is_overdue and self._is_retired(edge):
+                del self._edges[id_]
+            elif is_overdue and edge.status.state in ("starting", "up"):
+                _fall_silent(edge)
+
+    def _take(self, message: StateMessage, state: roster.State, sent_at: float, size: int) -> None:
+        sender, known = message.edge, self._edges.get(message.edge.id)
+        if not known and len(self._edges) >= MAX_EDGES:
+            self.cut_heartbeats += 1
+            return
+        state = "ended" if message.ended else state
+        is_news = not known or known.status.state != state
+        if is_news and state != "starting":
+            log.info(f"edge {state}", edge=sender.name)
+        others = sum(len(edge.consoles) for edge in self._edges.values() if edge is not known)
+        listed = message.consoles[: max(MAX_CONSOLES - others, 0)]
+        omitted = message.omitted + len(message.consoles) - len(listed)
+        self.cut_heartbeats += bool(omitted)
+        status = ConsoleState(
+            name=sender.name,
+            source=edge_address(sender),
+            labels=console_labels(sender, _shared_labels(message.consoles)),
+            state=state,
+            reason=f"{omitted:,} of its consoles are not listed" if omitted else None,
+            since=known.status.since if known and not is_news else sent_at,
+            last_output=sent_at,
+            bytes_read=size + (known.status.bytes_read if known else 0),
+            losses={},
+            silent=False,
+        )
+        consoles = [_as_listed(sender, console) for console in listed]
+        patience_s = MISSED_HEARTBEATS * message.heartbeat_s
+        self._edges[sender.id] = _Edge(
+            sender, status, consoles, message.started, patience_s, self._monotonic()
+        )
+
+    def _is_retired(self, edge: _Edge) -> bool:
+        """Long gone, or followed by one of the same name with a new state folder."""
+        last_heard = edge.status.last_output or 0
+        return time.time() - last_heard > FORGOTTEN_AFTER_S or any(
+            other.sender.name == edge.sender.name and other.started > max(last_heard, edge.started)
+            for other in self._edges.values()
+        )
+
+
+def _as_listed(sender: Sender, console: ConsoleState) -> ConsoleState:
+    return replace(
+        console,
+        name=console_name(sender, console.name),
+        source=f"{edge_address(sender)}:{console.source}",
+        labels=console_labels(sender, console.labels),
+    )
+
+
+def _shared_labels(consoles: tuple[ConsoleState, ...]) -> dict[str, str]:
+    """So that a webhook which chooses all of an edge's consoles hears of its silence too."""
+    shared = dict(consoles[0].labels) if consoles else {}
+    for console in consoles:
+        shared = dict(shared.items() & console.labels.items())
+    return shared
+
+
+def _fall_silent(edge: _Edge) -> None:
+    """Its consoles are `gone`, not `down`: one alert tells of them all."""
+    log.warning("edge down", edge=edge.sender.name)
+    since = edge.status.last_output or edge.status.since
+    edge.status = replace(edge.status, state="down", reason="the edge is silent", since=since)
+    edge.consoles = [
+        replace(each, state="gone", reason="its edge is silent", since=since, silent=False)
+        if each.state in ("starting", "up")
+        else each
+        for each in edge.consoles
+    ]

@@ -1,0 +1,116 @@
+"""A hub's durable consumer of the stream of crashes."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+
+import structlog
+from nats.aio.msg import Msg
+from nats.js import JetStreamContext
+from nats.js.api import AckPolicy, ConsumerConfig, DeliverPolicy
+from nats.js.errors import NotFoundError
+
+from oopswatch.fleet.metrics import FleetMetrics
+from oopswatch.fleet.receiver import Received, Receiver
+from oopswatch.fleet.streams import Stream
+from oopswatch.fleet.tasks import together
+from oopswatch.store import Store, places
+
+BATCH = 250
+"""Messages to a transaction: enough to make its fsync cheap, and about 0.1 s of work."""
+
+ACK_WAIT_S = 10
+"""How late a message can be that was on its way when the hub or a server died."""
+
+FETCH_S = 2.0
+CHECK_S = 2.0
+
+ABANDONED_AFTER_S = 30 * 86_400
+"""The server then deletes the consumer. A hub that does return makes another."""
+
+log = structlog.get_logger()
+
+
+class Feed:
+    """The server remembers what was acknowledged. The store's own place is a check on that."""
+
+    def __init__(
+        self, js: JetStreamContext, stream: Stream, store: Store, metrics: FleetMetrics
+    ) -> None:
+        self._js, self._stream, self._store, self._metrics = js, stream, store, metrics
+        self._receiver = Receiver(store, metrics)
+        self._name = f"hub-{store.uuid}"  # So a hub with a new store reads from the start.
+        self._place = places.Place(stream.name, str(stream.info.created))
+
+    async def run(self, on_working: Callable[[], None]) -> None:
+        """Until something fails."""
+        self._place = await self._store.read(places.load, self._place)
+        await self._ensure_consumer()
+        subscription = await self._js.pull_subscribe_bind(self._name, self._stream.name)
+        try:
+            await together(self._pull(subscription, on_working), self._follow_progress())
+        finally:
+            with suppress(Exception):
+                await subscription.unsubscribe()
+
+    async def _ensure_consumer(self) -> None:
+        with suppress(NotFoundError):
+            info = await self._js.consumer_info(self._stream.name, self._name)
+            if not info.ack_floor or info.ack_floor.stream_seq <= self._place.reached:
+                return
+            log.warning("the store is behind its consumer, as after a restore; reading again")
+            await self._js.delete_consumer(self._stream.name, self._name)
+        config = ConsumerConfig(
+            durable_name=self._name,
+            deliver_policy=DeliverPolicy.BY_START_SEQUENCE,
+            opt_start_seq=self._place.floor + 1,
+            ack_policy=AckPolicy.EXPLICIT,
+            ack_wait=ACK_WAIT_S,
+            max_ack_pending=20 * BATCH,
+            inactive_threshold=ABANDONED_AFTER_S,
+        )
+        await self._js.add_consumer(self._stream.name, config)
+
+    async def _pull(
+        self, subscription: JetStreamContext.PullSubscription, on_working: Callable[[], None]
+    ) -> None:
+        waiting = 0
+        while True:
+            try:
+                # No more than are there, or the client would wait for the rest.
+                batch = await subscription.fetch(min(waiting, BATCH) or 1, FETCH_S)
+            except TimeoutError:
+                waiting = 0
+            else:
+                await self._take(batch)
+                waiting = batch[-1].metadata.num_pending
+            on_working()
+
+    async def _take(self, batch: list[Msg]) -> None:
+        received = [Received(msg.metadata.sequence.stream, msg.subject, msg.data) for msg in batch]
+        expired = await self._expired_before(received[0].sequence)
+        await self._receiver.take(received)
+        reached = max(self._place.reached, *(each.sequence for each in received))
+        self._place = self._place._replace(reached=reached)
+        await self._store.write(places.save, self._place)
+        if expired:
+            self._metrics.count_messages("expired", expired)
+            log.error("crashes left the stream before this hub had read them", messages=expired)
+        for msg in batch:
+            await msg.ack()
+
+    async def _expired_before(self, sequence: int) -> int:
+        """Of the messages that were skipped, those that will not be delivered later."""
+        if not 0 < self._place.reached < sequence - 1:
+            return 0
+        first = (await self._js.stream_info(self._stream.name)).state.first_seq
+        return max(min(first, sequence) - self._place.reached - 1, 0)
+
+    async def _follow_progress(self) -> None:
+        """It also notices a consumer that is gone, which to a fetch is only a quiet one."""
+        while True:
+            info = await self._js.consumer_info(self._stream.name, self._name)
+            self._metrics.pending.set((info.num_pending or 0) + (info.num_ack_pending or 0))
+            floor = min(info.ack_floor.stream_seq if info.ack_floor else 0, self._place.reached)
+            self._place = self._place._replace(floor=max(floor, self._place.floor))
+            await asyncio.sleep(CHECK_S)

@@ -1,0 +1,97 @@
+"""Takes a hub's messages to the store. One that cannot be used is set aside, and blocks nothing."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from sqlite3 import Connection
+from typing import NamedTuple
+
+import structlog
+
+from oopswatch.fleet.edges import console_labels, console_name, edge_address
+from oopswatch.fleet.messages import UnusableError, decode_crash
+from oopswatch.fleet.metrics import FleetMetrics
+from oopswatch.kernel import Crash, with_excerpt
+from oopswatch.store import Cursor, Store, StoreError, StoreOutage, aside, cursors
+from oopswatch.store.codec import storable
+from oopswatch.store.crashes import Origin, has_revision
+
+log = structlog.get_logger()
+
+
+class Received(NamedTuple):
+    """A message of the stream of crashes."""
+
+    sequence: int
+    subject: str
+    payload: bytes
+
+
+class Receiver:
+    """Taking a message again changes nothing."""
+
+    def __init__(self, store: Store, metrics: FleetMetrics) -> None:
+        self._store, self._metrics = store, metrics
+
+    async def take(self, batch: Sequence[Received]) -> None:
+        """Return once each is on the disk, as a crash or set aside. Raises StoreOutage."""
+        usable: dict[Received, tuple[Crash, Origin]] = {}
+        for message in batch:
+            try:
+                usable[message] = _arrival(message)
+            except UnusableError as error:
+                await self._set_aside(message, error)
+        if not usable or await self._commit(list(usable.values())):
+            return
+        for message, arrival in usable.items():
+            if not await self._commit([arrival]):
+                await self._set_aside(message, UnusableError("malformed", "the store refused it"))
+
+    async def take_what_was_too_new(self) -> None:
+        """Give this release its turn at the messages that an older one set aside."""
+        for row in await self._store.read(aside.find, "newer_schema"):
+            with suppress(UnusableError):
+                message = await self._store.read(aside.load, row)
+                if message and await self._commit([_arrival(Received(*message))]):
+                    await self._store.write(aside.delete, row)
+
+    async def _commit(self, arrivals: Sequence[tuple[Crash, Origin]]) -> bool:
+        """False if the store works, and will not take one of them."""
+        try:
+            sightings = await self._store.commit_each(partial(_unheard, arrivals))
+        except StoreOutage:
+            raise
+        except StoreError:
+            return False
+        self._metrics.count_messages("stored", len(sightings))
+        self._metrics.count_messages("repeated", len(arrivals) - len(sightings))
+        return True
+
+    async def _set_aside(self, message: Received, error: UnusableError) -> None:
+        if await self._store.write(aside.add, *message, error.fault, str(error)):
+            self._metrics.count_messages(error.fault)
+            facts = {"sequence": message.sequence, "subject": message.subject}
+            log.warning("message set aside", **facts, fault=error.fault, reason=str(error))
+
+
+def _arrival(received: Received) -> tuple[Crash, Origin]:
+    message = decode_crash(received.payload)
+    sender, machine = message.edge, message.machine
+    crash = replace(
+        with_excerpt(message.crash, message.excerpt),
+        source=console_name(sender, message.crash.source),
+        labels=console_labels(sender, message.crash.labels),
+    )
+    return crash, Origin(edge_address(sender), received.sequence, machine and storable(machine))
+
+
+def _unheard(
+    arrivals: Sequence[tuple[Crash, Origin]], db: Connection
+) -> Iterator[tuple[Crash, Origin]]:
+    """Redelivery can bring revisions in any order, and the edge has settled which is the last."""
+    yield from (each for each in arrivals if not has_revision(db, each[0]))
+    # Each edge is a stream to the store, whose cursor tells retention which crashes are past.
+    for stream, sequence in {origin.stream: origin.generation for _, origin in arrivals}.items():
+        cursors.save(db, stream, Cursor(generation=sequence or 0), time.time())

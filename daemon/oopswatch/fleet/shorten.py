@@ -1,0 +1,56 @@
+"""Ever shorter forms of a message, for one that is above the server's limit."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from oopswatch.store import roster
+
+Content = Mapping[str, Any]
+
+EXCERPT_CUT = "The console lines around it were shortened to fit the fleet's message size."
+REPORT_CUT = "The report was shortened to fit the fleet's message size."
+
+_CHARS_PER_ENTRY = 40  # About what a frame takes in a report, so that both end near one place.
+
+
+def crash_forms(content: Content) -> Iterator[Content]:
+    """The whole first. The raw lines go before the report does, and ends before beginnings."""
+    yield content
+    crash, excerpt = content["crash"], content["excerpt"]
+    for keep in _halves(len(excerpt["lines"])):
+        content = {
+            **content,
+            "crash": crash | {"problems": [*crash["problems"], EXCERPT_CUT]},
+            "excerpt": excerpt | {"lines": excerpt["lines"][:keep]},
+        }
+        yield content
+    for keep in _halves(len(crash["report"])):
+        yield {**content, "crash": _cut(crash, keep)}
+
+
+def state_forms(content: Content) -> Iterator[Content]:
+    """The whole first. Consoles that are down are the last to go."""
+    yield content
+    consoles = sorted(content["consoles"], key=lambda each: roster.STATES.index(each["state"]))
+    for keep in _halves(len(consoles)):
+        yield {**content, "consoles": consoles[:keep], "omitted": len(consoles) - keep}
+
+
+def _cut(crash: dict[str, Any], chars: int) -> dict[str, Any]:
+    entries = chars // _CHARS_PER_ENTRY
+    traces = [each | {"frames": each["frames"][:entries]} for each in crash["traces"][:entries]]
+    return crash | {
+        "report": crash["report"][: crash["report"].rfind("\n", 0, chars) + 1],
+        "frames": crash["frames"][:entries],
+        "traces": traces,
+        "modules": crash["modules"][:entries],
+        "lines": [],
+        "complete": False,
+        "problems": [*crash["problems"], REPORT_CUT],
+    }
+
+
+def _halves(count: int) -> Iterator[int]:
+    while count:
+        count //= 2
+        yield count

@@ -1,0 +1,1 @@
+"""Measures the installed daemon from outside. See docs/performance.md."""

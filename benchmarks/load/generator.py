@@ -1,0 +1,145 @@
+"""The writers. Each runs in a process of its own, and only on unix sockets that it makes."""
+
+import itertools
+import multiprocessing
+import random
+import socket
+import time
+from collections import deque
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from benchmarks.load import text
+
+WRITES_PER_S = 10
+WRITE_BYTES = 1152
+"""115200 baud, at ten bits a byte."""
+
+CONSOLES_PER_CRASH_A_SECOND = 50
+LAST_CRASH_S = 1.5
+"""No report starts this close to the end, so that each is sent whole."""
+
+CONNECT_S = 120
+
+
+class Sent(NamedTuple):
+    at: float
+    """The monotonic time of its last byte."""
+    has_end_marker: bool
+
+
+@dataclass
+class Written:
+    bytes: int = 0
+    crashes: dict[int, Sent] = field(default_factory=dict)
+    repeats: int = 0
+    """Crashes in a flood, all of one bug."""
+    blocked: int = 0
+    """Writes that a socket did not take whole and at once."""
+    late_s: float = 0.0
+    """How far the generator itself ever was behind its schedule."""
+
+
+class Generator:
+    def __init__(self, pipe):
+        self._pipe = pipe
+
+    def start(self):
+        self._pipe.send("start")
+
+    def is_done(self, wait_s):
+        return self._pipe.poll(wait_s)
+
+    def written(self):
+        return self._pipe.recv()
+
+
+@contextmanager
+def generator(paths, write, *arguments):
+    """Listen on `paths`. Once started, call `write` with the connections and `arguments`."""
+    context = multiprocessing.get_context("spawn")
+    ours, theirs = context.Pipe()
+    process = context.Process(target=_serve, args=(theirs, paths, write, arguments))
+    process.start()
+    theirs.close()
+    try:
+        ours.recv()
+        yield Generator(ours)
+    finally:
+        process.kill()
+        process.join()
+
+
+def _serve(pipe, paths, write, arguments):
+    listeners = [socket.create_server(str(path), family=socket.AF_UNIX) for path in paths]
+    pipe.send("listening")
+    connections = []
+    for listener in listeners:
+        with listener:
+            listener.settimeout(CONNECT_S)
+            connections.append(listener.accept()[0])
+    pipe.recv()
+    pipe.send(write(connections, *arguments))
+    pipe.recv()  # Closing would end the reports that are still open.
+
+
+class _Uart:
+    """Sends its text a write at a time, wherever in a line that ends."""
+
+    def __init__(self, connection, written):
+        connection.setblocking(False)
+        self._connection, self._written = connection, written
+        self._waiting = b""
+        self._offset = 0
+        self._report_ends = deque()
+
+    def add_report(self, number, report, uptime_s):
+        self._waiting += text.stamped(report.numbered(number), uptime_s)
+        self._report_ends.append((self._offset + len(self._waiting), number, report))
+
+    def write(self, chatter, uptime_s):
+        while len(self._waiting) < WRITE_BYTES:
+            self._waiting += text.stamped(next(chatter), uptime_s)
+        now, size = time.monotonic(), 0
+        with suppress(BlockingIOError):
+            size = self._connection.send(self._waiting[:WRITE_BYTES])
+        self._waiting, self._offset = self._waiting[size:], self._offset + size
+        self._written.bytes += size
+        self._written.blocked += size < WRITE_BYTES
+        while self._report_ends and self._report_ends[0][0] <= self._offset:
+            _, number, report = self._report_ends.popleft()
+            self._written.crashes[number] = Sent(now, report.has_end_marker)
+
+
+def write_steadily(connections, seconds):
+    """Each console at 115200 baud. No two write at the same moment, as with real guests."""
+    written = Written()
+    uarts = [_Uart(connection, written) for connection in connections]
+    chatter, reports = itertools.cycle(text.chatter_blocks(15)), text.reports()
+    victims = itertools.cycle(random.Random(0).sample(uarts, len(uarts)))
+    writes_per_s = WRITES_PER_S * len(uarts)
+    began = time.monotonic()
+    for step in range(round(seconds * writes_per_s)):
+        due_s = step / writes_per_s
+        if (early_s := began + due_s - time.monotonic()) > 0:
+            time.sleep(early_s)
+        written.late_s = max(written.late_s, -early_s)
+        number, rest = divmod(step, WRITES_PER_S * CONSOLES_PER_CRASH_A_SECOND)
+        if not rest and due_s < seconds - LAST_CRASH_S:
+            next(victims).add_report(number, reports[number % len(reports)], 100 + due_s + 0.001)
+        uarts[step % len(uarts)].write(chatter, 100 + due_s)
+    return written
+
+
+def flood(connections, seconds, of_warnings):
+    """One console, as fast as the daemon takes it."""
+    [connection], written = connections, Written()
+    blocks = itertools.cycle([text.warning()] if of_warnings else text.chatter_blocks(1000))
+    until = time.monotonic() + seconds
+    for step in itertools.takewhile(lambda _: time.monotonic() < until, itertools.count()):
+        block = text.stamped(next(blocks), 100 + step / 1000)
+        connection.sendall(block)
+        written.bytes += len(block)
+        written.repeats += of_warnings
+    return written

@@ -17,6 +17,7 @@ from oopswatch.intake.metrics import IntakeMetrics
 from oopswatch.intake.pipeline import Pipeline
 from oopswatch.intake.status import Health
 from oopswatch.intake.streams import SpooledStream
+from oopswatch.intake.turns import Turns
 from oopswatch.kernel import parse
 from oopswatch.sources.settings import SourceSettings
 from oopswatch.store import Store
@@ -67,7 +68,8 @@ class Lab:
     async def _start(self, name):
         health = Health(name, name, {}, SourceSettings(source="-"), self.metrics, discovered=False)
         saved = await self.store.cursor(name)
-        self.pipeline = Pipeline(Outlet(self.store), name, saved, health, report_reboots=False)
+        outlet = Outlet(self.store)
+        self.pipeline = Pipeline(outlet, Turns(), name, saved, health, report_reboots=False)
         self.spool = await self.spools.open(name, pytest.fail)
         self.stream = SpooledStream(self.pipeline, self.spool, health)
 

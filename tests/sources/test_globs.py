@@ -95,3 +95,4 @@ async def test_matches_past_the_limit_are_counted(rig, tmp_path, monkeypatch):
     await rig.start(tmp_path / "*")
     await rig.until(lambda: len(rig.states) == 3)
     assert rig.metric("lost_records_total", reason="console_limit") == 3
+    assert "Matches more than" in rig.intake.problems()[0]

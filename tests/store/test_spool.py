@@ -1,9 +1,11 @@
+import asyncio
 import threading
 
 import pytest
 
 from oopswatch.store import spool as spool_module
 from oopswatch.store.spool import Spools, spool_folder
+from tests.support.waiting import eventually
 
 MAX_BYTES = 800
 
@@ -51,6 +53,7 @@ async def test_a_stalled_disk_costs_counted_bytes_and_no_waiting(spools, monkeyp
     spools._call(disk.wait)
     for letter in b"abcd":
         spool.append(bytes([letter]) * 10)
+    assert "too slow" in spools.problem
     disk.set()
     await spool.flush()
     spool.append(b"later")
@@ -80,3 +83,30 @@ def test_any_name_gets_its_own_folder_directly_under_the_root(tmp_path):
     folders = {spool_folder(tmp_path, name) for name in names}
     assert len(folders) == len(names)
     assert all(each.parent == tmp_path and len(each.name) < 100 for each in folders)
+
+
+async def test_health_recovers_although_the_console_stays_quiet(spools, tmp_path, monkeypatch):
+    monkeypatch.setattr(spool_module, "RETRY_S", 0)
+    running = asyncio.create_task(spools.run())
+    (tmp_path / "spool").write_text("in the way")
+    spool = await spools.open("vm", lambda count: None)
+    spool.append(b"lost")
+    await eventually(lambda: spools.problem)
+    (tmp_path / "spool").unlink()
+    await eventually(lambda: spools.problem is None)
+    assert list(tmp_path.glob("spool/*/*")) == []
+    running.cancel()
+
+
+async def test_one_console_that_works_does_not_hide_one_that_fails(spools, tmp_path):
+    (tmp_path / "spool").mkdir()
+    spool_folder(tmp_path / "spool", "bad").write_text("in the way")
+    opened = [await spools.open(name, lambda count: None) for name in ("bad", "good")]
+    for spool in opened:
+        spool.append(b"text")
+        await spool.flush()
+    assert spools.problem
+    assert [spool.is_working for spool in opened] == [False, True]
+    for spool in opened:
+        await spool.close()
+    assert spools.problem is None

@@ -1,6 +1,8 @@
 """Takes one stream's crashes and cursor to the store, however long the store needs."""
 
 import asyncio
+import math
+import random
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -11,11 +13,15 @@ from oopswatch.intake.status import Health
 from oopswatch.kernel import Crash
 from oopswatch.sources.settings import SourceSettings
 from oopswatch.sources.supervisor import Backoff
-from oopswatch.store import Cursor, Store, StoreError
+from oopswatch.store import Cursor, Store, StoreError, StoreOutage
 
-CURSOR_SAVE_S = 10.0
+CURSOR_SAVE_S = 20.0
 """How often a cursor is saved when there is no crash to save it with. Reading again is harmless,
 so this only bounds the work after kill -9."""
+
+CURSOR_BEAT_S = 0.25
+"""Those saves fall on a beat, to share a transaction, and on one chosen at random, so that a crash
+never waits behind those of all consoles."""
 
 MAX_WAITING = 500
 MAX_TOTAL_WAITING = 2000
@@ -91,7 +97,10 @@ class Committer:
     def save_later(self) -> None:
         """Note that the cursor has moved."""
         if self._timer is None:
-            self._timer = asyncio.get_running_loop().call_later(CURSOR_SAVE_S, self.save_now)
+            loop = asyncio.get_running_loop()
+            due = loop.time() + random.uniform(CURSOR_SAVE_S / 2, CURSOR_SAVE_S)
+            beat = math.floor(due / CURSOR_BEAT_S) * CURSOR_BEAT_S
+            self._timer = loop.call_at(beat, self.save_now)
 
     def save_now(self) -> None:
         """Start a commit, or have one follow the commit under way."""
@@ -156,8 +165,8 @@ class Committer:
         while refusals < MAX_REFUSALS:
             try:
                 sightings = await self._store.commit(self._stream, cursor, crashes, machine)
-            except StoreError:
-                refusals = 0 if self._store.problems() else refusals + 1
+            except StoreError as error:
+                refusals = 0 if isinstance(error, StoreOutage) else refusals + 1
                 await asyncio.sleep(backoff.next_s())
                 continue
             now = asyncio.get_running_loop().time()

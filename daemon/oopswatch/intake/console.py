@@ -13,10 +13,12 @@ import structlog
 from oopswatch.intake.committer import Committer, Outlet
 from oopswatch.intake.metrics import IntakeMetrics
 from oopswatch.intake.pipeline import Pipeline
+from oopswatch.intake.room import Room
 from oopswatch.intake.silence import watch_for_silence
 from oopswatch.intake.status import Health
 from oopswatch.intake.streams import DirectStream, ResumedStream, SpooledStream
-from oopswatch.sources.base import LostBytes, LostRecords, SourceError, State
+from oopswatch.intake.turns import Turns
+from oopswatch.sources.base import LostBytes, LostRecords, Refused, SourceError, State
 from oopswatch.sources.settings import SourceSettings
 from oopswatch.sources.share import Share
 from oopswatch.sources.watcher import Watcher
@@ -33,6 +35,8 @@ class Shared:
     outlet: Outlet
     spools: Spools
     metrics: IntakeMetrics
+    room: Room
+    turns: Turns = field(default_factory=Turns)
     watcher: Watcher = field(default_factory=Watcher)
     consoles: dict[str, "OpenConsole"] = field(default_factory=dict)
     claims: WeakValueDictionary[str, asyncio.Lock] = field(default_factory=WeakValueDictionary)
@@ -64,6 +68,7 @@ async def open_console(
             finally:
                 console.abandon()
                 health.close()
+                shared.room.release(address)
                 del shared.consoles[address]
 
 
@@ -84,6 +89,7 @@ class OpenConsole:
         self._replayable: DirectStream | None = None
         self._note: str | None = None
         self._note_committer: Committer | None = None
+        self._was_refused = False
 
     def identify(self, host: str) -> None:
         self.health.host = _storable(host)
@@ -208,13 +214,22 @@ class OpenConsole:
         self._spool = await self._shared.spools.open(self.health.address, on_loss)
         return self._spool
 
+    def _take_room(self, descriptors: int) -> None:
+        try:
+            self._shared.room.admit(self.health.address, descriptors)
+        except Refused:
+            if not self._was_refused:
+                self.health.lost_records("console_limit")
+            self._was_refused = True
+            raise
+
     async def _pipeline(self, purpose: str, report_reboots: bool) -> Pipeline:
+        self._take_room(descriptors=2 if purpose == "spool" else 1)
         settings, health, saved = self.settings, self.health, await self._load(purpose)
         if settings.report_reboots is not None:
             report_reboots = settings.report_reboots
-        pipeline = Pipeline(
-            self._shared.outlet, self._key(purpose), saved, health, report_reboots=report_reboots
-        )
+        outlet, turns, key = self._shared.outlet, self._shared.turns, self._key(purpose)
+        pipeline = Pipeline(outlet, turns, key, saved, health, report_reboots=report_reboots)
         self._committers.append(pipeline.committer)
         if limit_s := settings.expect_output_every:
             self._helpers.append(asyncio.create_task(watch_for_silence(pipeline, health, limit_s)))

@@ -12,6 +12,7 @@ from prometheus_client import CollectorRegistry
 from oopswatch.intake.committer import Enrich, Outlet
 from oopswatch.intake.console import OpenConsole, Shared, open_console
 from oopswatch.intake.metrics import IntakeMetrics
+from oopswatch.intake.room import Room, raise_descriptor_limit
 from oopswatch.intake.settings import SpoolSettings
 from oopswatch.intake.status import ConsoleStatus
 from oopswatch.sources.base import Source, SourceError
@@ -44,7 +45,8 @@ class Intake:
         enrich: Enrich | None = None,
     ) -> None:
         spools = Spools(spool_folder, (spool or SpoolSettings()).max_bytes_per_console)
-        self._shared = Shared(Outlet(store, enrich), spools, IntakeMetrics(registry))
+        room = Room(raise_descriptor_limit())
+        self._shared = Shared(Outlet(store, enrich), spools, IntakeMetrics(registry), room)
         self._running: dict[str, _Running] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         """Those of the running sources, and of removed ones that are still saving."""

@@ -4,6 +4,7 @@ import asyncio
 import json
 import math
 import time
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -14,13 +15,16 @@ import structlog
 
 from oopswatch.intake.committer import Committer, Outlet
 from oopswatch.intake.status import Health
+from oopswatch.intake.turns import Allowance, Turns
 from oopswatch.kernel import Checkpoint, Crash, LiveParser, excerpt_of, with_excerpt
 from oopswatch.store import Cursor
 from oopswatch.store.codec import to_rfc3339
 
 SLICE_BYTES = 16 * 1024
-TURN_S = 0.01
-"""A stream with much to parse takes it in slices, and lets the others in this often."""
+"""The most that is parsed in one go: a few reports."""
+
+STALLED_S = 1.0
+"""A parser that has had to wait this long, and not for its turn, is held up by the disk."""
 
 LAST_WORDS_BYTES = 2048
 """What a kernel may still print after its panic was told. The silence that follows is no news."""
@@ -41,6 +45,7 @@ class Pipeline:
     def __init__(
         self,
         outlet: Outlet,
+        turns: Turns,
         stream: str,
         saved: Cursor | None,
         health: Health,
@@ -61,7 +66,8 @@ class Pipeline:
         self.origin = Origin(*position.get("origin", ()))
         self._panicked_at: int | None = position.get("panicked_at")
         self._parser_failed = False
-        self.fed_at = self._last_line_at = self._loop.time()
+        self._turns, self._allowance, self._is_queueing = turns, Allowance(), False
+        self._fed_at = self._last_line_at = self._loop.time()
         self._start_parser(Checkpoint(cursor.offset, cursor.memory))
 
     @property
@@ -69,26 +75,41 @@ class Pipeline:
         """When silence would next tell a crash."""
         return self._parser.deadline
 
+    @property
+    def needs_turn(self) -> bool:
+        """Whether it has lately taken more than its share of the time."""
+        return self._allowance.is_spent(self._loop.time())
+
+    @property
+    def is_stalled(self) -> bool:
+        """For a parser with input waiting: whether it is held up, and not just busy."""
+        return not self._is_queueing and self._loop.time() - self._fed_at >= STALLED_S
+
     def feed(self, data: bytes) -> None:
         """Parse the bytes at `offset`."""
         now, deadline = self._loop.time(), self.deadline
         self.offset += len(data)
-        self.fed_at = now
         crashes = self._guarded(lambda: self._parser.feed(data, now), len(data))
         if deadline is None or self.deadline != deadline:
             self._last_line_at = now
         self._tell(crashes)
         self.committer.save_later()
+        self._fed_at = self._loop.time()
+        self._allowance.spend(now, self._fed_at)
 
     async def feed_in_turns(self, data: bytes) -> None:
-        """`feed`, for more than one turn's worth, and no faster than the store takes crashes."""
-        turn_ends = self._loop.time() + TURN_S
-        for start in range(0, len(data), SLICE_BYTES):
+        """`feed`, for any amount: fairly, and no faster than the store takes crashes."""
+        slices = deque(data[at : at + SLICE_BYTES] for at in range(0, len(data), SLICE_BYTES))
+        while slices:
             await self.committer.wait_for_room()
-            if self._loop.time() >= turn_ends:
-                await asyncio.sleep(0)
-                turn_ends = self._loop.time() + TURN_S
-            self.feed(data[start : start + SLICE_BYTES])
+            if len(data) <= SLICE_BYTES and not self.needs_turn:
+                self.feed(slices.popleft())
+                continue
+            self._is_queueing = True
+            async with self._turns.take() as ends:
+                while slices and self._loop.time() < ends and not self.committer.is_full:
+                    self.feed(slices.popleft())
+            self._is_queueing = False
 
     def tick(self, now: float) -> None:
         """Say that there was no more input by `now`."""

@@ -15,14 +15,12 @@ CATCH_UP_BYTES = 256 * 1024
 RECHECK_S = 0.02
 """When a crash is due but input is waiting, how soon to look for silence again."""
 
-STALLED_S = 1.0
-"""A parser that has had to wait this long is held up by the store, and not just busy."""
-
 
 class SpooledStream:
     """A `LiveStream`. Bytes are spooled, and parsed on the spot unless the parser is behind.
 
-    It is behind after a restart and while the store is slow, and then catches up from the spool.
+    It is behind after a restart, in a flood and while the store is slow, and then catches up from
+    the spool.
     """
 
     def __init__(
@@ -46,7 +44,7 @@ class SpooledStream:
         """Half a spool behind although all is working: only a flood gets there, no UART does."""
         return (
             self._spool.end - self._pipeline.offset > self._spool.max_bytes // 2
-            and self._loop.time() - self._pipeline.fed_at < STALLED_S
+            and not self._pipeline.is_stalled
         )
 
     def connect(self, has_unread: Callable[[], bool] | None) -> None:
@@ -61,7 +59,9 @@ class SpooledStream:
         self._spool.append(data)
         if self._share:
             self._share.show(data)
-        if self._catching_up or self._pipeline.committer.is_full:
+        # With a spool that keeps nothing, to wait for a turn would be to lose the bytes.
+        can_wait = self._pipeline.needs_turn and self._spool.is_working
+        if self._catching_up or can_wait or self._pipeline.committer.is_full:
             self._fall_behind()
         else:
             self._pipeline.feed(data)

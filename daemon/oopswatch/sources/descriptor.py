@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import nullcontext
 
 from oopswatch.sources.base import Console, Disconnected, LiveStream
+from oopswatch.sources.poller import when_readable
 
 READ_BYTES = 16 * 1024
 """One console's turn. It is parsed at once, so this bounds how long a flood delays the others."""
@@ -32,8 +33,7 @@ async def pump(fd: int, stream: LiveStream, decode: Recode = bytes) -> None:
 
 async def _pump_until_flooded(fd: int, stream: LiveStream, decode: Recode) -> bool:
     """False at the end of the input. A callback does the reading: a task would cost far more."""
-    loop = asyncio.get_running_loop()
-    has_more: asyncio.Future[bool] = loop.create_future()
+    has_more: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
 
     def read() -> None:
         if has_more.done():
@@ -48,11 +48,8 @@ async def _pump_until_flooded(fd: int, stream: LiveStream, decode: Recode) -> bo
         except Exception as error:
             has_more.set_exception(error)
 
-    loop.add_reader(fd, read)
-    try:
+    with when_readable(fd, read):
         return await has_more
-    finally:
-        loop.remove_reader(fd)
 
 
 async def read_connection(

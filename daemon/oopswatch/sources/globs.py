@@ -18,6 +18,7 @@ from oopswatch.sources.watcher import POLL_S
 MAX_MATCHES = 10_000
 """More than one process can serve: a pattern that matches more is a mistake."""
 
+_TOO_MANY = f"Matches more than {MAX_MATCHES:,} consoles; the rest are not followed"
 _WILDCARD = re.compile(r"[*?[]")
 
 
@@ -66,7 +67,10 @@ class GlobSource:
                     for match in self._admit(console, found | former):
                         self._members.add(match)
                         tasks.create_task(self._follow_match(console, match, first_scan))
-                    console.set_state("up")
+                    if self._refused:
+                        console.set_state("down", _TOO_MANY)
+                    else:
+                        console.set_state("up")
                     note = {"members": sorted(self._members), "rotated": sorted(self._rotated)}
                     console.remember(json.dumps(note))
                     former, first_scan = set(), False

@@ -17,7 +17,7 @@ TAIL_BYTES = 4096
 """A file is known by the bytes just before the place reached. Its first bytes would not do, as
 every boot starts with the same banner, and nor would its inode, which truncation keeps."""
 
-_ROTATED = re.compile(r"(?P<live>.+?)(\.\d{1,3}|\.old|[.-]\d{4}-?\d\d-?\d\d[-_\d]*)")
+_ROTATED = re.compile(r"(?P<live>.+?)(\.\d{1,3}|\.old|[.-]\d{4}-?\d\d-?\d\d[-_\d]{0,32})")
 _COMPRESSED = (".gz", ".xz", ".zst", ".bz2", ".lz4")
 
 

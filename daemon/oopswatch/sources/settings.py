@@ -17,7 +17,7 @@ from oopswatch.sources.templates import LABEL_NAME, fill, placeholders
 
 _TWO_WAY = (PathSource, SerialSource, TcpSource, TelnetSource, UnixSource)
 _UNIT_S = {"s": 1, "m": 60, "h": 3600, "d": 86400}
-_AMOUNT = re.compile(r"([0-9]+(?:\.[0-9]+)?) ?([smhd]) ?")
+_AMOUNT = re.compile(r"(?<![0-9])([0-9]+(?:\.[0-9]+)?) ?([smhd]) ?")
 
 
 class SourceSettings(BaseModel):

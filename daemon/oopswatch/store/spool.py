@@ -6,12 +6,14 @@ shows the console. Appending only touches memory. One thread does all disk work,
 
 import asyncio
 import hashlib
+import io
 import os
 import re
+import tempfile
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from io import FileIO
+from itertools import takewhile
 from pathlib import Path
 from typing import TypeVar
 
@@ -19,6 +21,12 @@ import structlog
 
 FLUSH_S = 0.25
 """What kill -9 can take. Writing more often costs more than reading 1,000 sockets does."""
+
+FLUSH_GROUP = 100
+"""Spools written in one go. A crash waits for its own spool, and so for at most one such group."""
+
+RETRY_S = 2.0
+"""How often to see whether a disk that failed works again, should no console have anything new."""
 
 SEGMENTS = 8
 """A full spool drops an eighth of itself at a time."""
@@ -47,7 +55,7 @@ class _Segments:
         self._folder, self._max_bytes = folder, max_bytes
         self._sizes: dict[int, int] = {}
         """By first offset, oldest first. There is a gap wherever a write failed."""
-        self._last: FileIO | None = None
+        self._last: io.FileIO | None = None
 
     def scan(self) -> int:
         """Find what an earlier run left, and return the offset at which it ends."""
@@ -70,6 +78,16 @@ class _Segments:
             self.close()
             return len(rest), error
         return 0, None
+
+    def can_write(self) -> bool:
+        """Whether the folder takes a new file."""
+        try:
+            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with tempfile.TemporaryFile(dir=self._folder) as trial:
+                trial.write(bytes(io.DEFAULT_BUFFER_SIZE))
+        except OSError:
+            return False
+        return True
 
     def read(self, offset: int, size: int) -> tuple[int, bytes] | None:
         """The first bytes there are from `offset` on, and where they start."""
@@ -98,7 +116,7 @@ class _Segments:
                 self._last.close()
         self._last = None
 
-    def _segment_for(self, offset: int) -> tuple[int, FileIO]:
+    def _segment_for(self, offset: int) -> tuple[int, io.FileIO]:
         start = next(reversed(self._sizes), None)
         if start is not None and not self._sizes[start] and start != offset:
             self._remove(start)  # A full disk would leave an empty one for each attempt.
@@ -140,14 +158,17 @@ class Spool:
         self.end = end
         """The offset of the next byte. Bytes that could not be kept have offsets too."""
 
+    @property
+    def is_working(self) -> bool:
+        """Whether what is appended now can be expected to be there to read."""
+        return self not in self._owner._failing and not self._is_backed_up()
+
     def append(self, data: bytes) -> None:
         """Never waits: what a slow disk has no room for is reported as lost."""
         owner, size = self._owner, len(data)
-        if (
-            self._unwritten_bytes > MAX_UNWRITTEN_BYTES
-            or owner._unwritten_bytes > MAX_TOTAL_UNWRITTEN_BYTES
-        ):
+        if self._is_backed_up():
             self.skip_to(self.end + size)
+            owner._note_failure(self, "The disk is too slow")
             self._on_loss(size)
             return
         self._buffer.append(data)
@@ -187,6 +208,13 @@ class Spool:
         """Flush, and let go of the files."""
         await self.flush()
         await self._owner._call(self._segments.close)
+        self._owner._note_success(self)
+
+    def _is_backed_up(self) -> bool:
+        return (
+            self._unwritten_bytes > MAX_UNWRITTEN_BYTES
+            or self._owner._unwritten_bytes > MAX_TOTAL_UNWRITTEN_BYTES
+        )
 
     def _take(self) -> tuple[int, bytes]:
         data = b"".join(self._buffer)
@@ -202,8 +230,14 @@ class Spools:
         self._thread = ThreadPoolExecutor(1, "spool")
         self._dirty: set[Spool] = set()
         self._unwritten_bytes = 0
-        self.problem: str | None = None
-        """Why the latest write failed, if it did."""
+        self._failing: dict[Spool, str] = {}
+        """Those whose latest write failed, and why."""
+
+    @property
+    def problem(self) -> str | None:
+        """What is wrong, for the health check."""
+        reason = next(iter(self._failing.values()), None)
+        return reason and f"Cannot write the spool in {self._root}: {reason}"
 
     async def open(self, stream: str, on_loss: Callable[[int], None]) -> Spool:
         """A stream's spool. `on_loss` is given the number of bytes that could not be written."""
@@ -212,10 +246,18 @@ class Spools:
 
     async def run(self) -> None:
         """Flush regularly until cancelled."""
+        loop = asyncio.get_running_loop()
+        began = retry_at = loop.time()
         while True:
-            await asyncio.sleep(FLUSH_S)
-            if self._dirty:
-                await asyncio.shield(self._write(list(self._dirty)))
+            await asyncio.sleep(began + FLUSH_S - loop.time())
+            began, dirty = loop.time(), list(self._dirty)
+            for start in range(0, len(dirty), FLUSH_GROUP):
+                await asyncio.shield(self._write(dirty[start : start + FLUSH_GROUP]))
+            if not self._failing:
+                retry_at = began + RETRY_S
+            elif began >= retry_at:
+                await self._retry()
+                retry_at = began + RETRY_S
 
     async def probe(self) -> None:
         """Return once the thread has done all that it was given so far."""
@@ -226,6 +268,12 @@ class Spools:
         if self._dirty:
             self._write(list(self._dirty))
         self._thread.shutdown(wait=False)
+
+    async def _retry(self) -> None:
+        quiet = [spool for spool in self._failing if not spool._unwritten_bytes]
+        mended = takewhile(lambda spool: spool._segments.can_write(), quiet)
+        for spool in await self._call(lambda: list(mended)):
+            self._note_success(spool)
 
     def _call(self, work: Callable[[], T]) -> asyncio.Future[T]:
         return asyncio.get_running_loop().run_in_executor(self._thread, work)
@@ -238,17 +286,21 @@ class Spools:
             for (spool, _, data), (lost, error) in zip(batch, done.result(), strict=True):
                 spool._unwritten_bytes -= len(data)
                 self._unwritten_bytes -= len(data)
-                if data:
-                    self._note_outcome(error)
-                if lost:
+                if error:
+                    self._note_failure(spool, error.strerror or str(error))
                     spool._on_loss(lost)
+                elif data and self._failing:
+                    self._note_success(spool)
 
         written = self._call(lambda: [each._segments.write(at, data) for each, at, data in batch])
         written.add_done_callback(account)
         return written
 
-    def _note_outcome(self, error: OSError | None) -> None:
-        problem = error and f"Cannot write the spool in {self._root}: {error.strerror}"
-        if problem and not self.problem:
-            log.error("cannot write the spool", folder=str(self._root), error=str(error))
-        self.problem = problem or None
+    def _note_failure(self, spool: Spool, reason: str) -> None:
+        if not self._failing:
+            log.error("cannot write the spool", folder=str(self._root), error=reason)
+        self._failing[spool] = reason
+
+    def _note_success(self, spool: Spool) -> None:
+        if self._failing.pop(spool, None) and not self._failing:
+            log.info("the spool can be written again", folder=str(self._root))

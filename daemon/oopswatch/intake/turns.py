@@ -1,0 +1,59 @@
+"""Shares the parser's time out, so that a flood or a backlog delays no other console's alert."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+SHARE = 0.02
+"""Of the time, what one stream may take out of turn. A UART full of reports needs about half."""
+
+BURST_S = 0.2
+"""What it may save up: enough for the worst tangle of a dying machine."""
+
+TURN_S = 0.005
+
+BUSY = 0.8
+"""Turns leave the process idle for the rest of the time. The threads that write to the disk need
+the interpreter's lock back after every call, and would each time wait for a busy parser."""
+
+MAX_REST_PER_TURN = 9
+"""So turns get a tenth of the time, however busy the process is otherwise."""
+
+
+class Allowance:
+    """The time that one stream may spend parsing without waiting for a turn."""
+
+    def __init__(self) -> None:
+        self._even_at = 0.0
+        """When it will have earned all that it has spent."""
+
+    def spend(self, began: float, ended: float) -> None:
+        """Note a piece of work."""
+        self._even_at = max(self._even_at, began) + (ended - began) / SHARE
+
+    def is_spent(self, now: float) -> bool:
+        """Whether the stream has to take turns."""
+        return (self._even_at - now) * SHARE > BURST_S
+
+
+class Turns:
+    """One queue for all the streams that have more to parse than their share."""
+
+    def __init__(self) -> None:
+        self._queue = asyncio.Lock()
+
+    @asynccontextmanager
+    async def take(self) -> AsyncIterator[float]:
+        """Wait for a turn, and yield the event loop's time at which it ends."""
+        loop = asyncio.get_running_loop()
+        async with self._queue:
+            began, used_before_s = loop.time(), time.process_time()
+            yield began + TURN_S
+            latest = loop.time() + (time.process_time() - used_before_s) * MAX_REST_PER_TURN
+            await asyncio.sleep(0)
+            while True:
+                rested_at = began + (time.process_time() - used_before_s) / BUSY
+                if (rest_s := min(rested_at, latest) - loop.time()) <= 0:
+                    break
+                await asyncio.sleep(rest_s)

@@ -3,9 +3,9 @@
 import asyncio
 import base64
 import os
+import random
 import socket
 import ssl
-import time
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from typing import Any
@@ -16,7 +16,6 @@ import nkeys
 import structlog
 from nats.aio.client import Client
 
-from oopswatch.alerts.retry import back_off_s
 from oopswatch.fleet.address import Address
 from oopswatch.fleet.settings import FleetSettings
 from oopswatch.fleet.standing import Standing
@@ -27,7 +26,9 @@ PING_S = 5
 """A server that hangs, and does not close, is given up after three of these."""
 
 CONNECT_S = 5
-MAX_PAUSE_S = 5.0
+MAX_PAUSE_S = 2.0
+"""Short, as the usual failure is an election of a few seconds."""
+
 CLOSE_S = 0.5
 
 Work = Callable[[Client], Coroutine[object, object, None]]
@@ -56,24 +57,22 @@ class Link:
                 with suppress(Exception):
                     async with asyncio.timeout(CLOSE_S):
                         await client.close()
-            await asyncio.sleep(back_off_s(3, MAX_PAUSE_S))
+            await _pause()
 
     async def _keep_working(self, client: Client, work: Work) -> None:
         """Until the client gives up, as it does when a server withdraws its welcome."""
         await client.connect(**await asyncio.to_thread(self._options))
-        failures = 0
         while not client.is_closed:
             self._changed.clear()
             if not client.is_connected:
                 await self._changed.wait()
                 continue
-            began, self._denial = time.monotonic(), None
+            self._denial = None
             try:
                 await together(work(client), self._raise_when_lost(client))
             except Exception as error:
                 self._fail(error)
-            failures = 1 if time.monotonic() - began > 3 * MAX_PAUSE_S else failures + 1
-            await asyncio.sleep(back_off_s(failures, MAX_PAUSE_S))
+            await _pause()
 
     async def _raise_when_lost(self, client: Client) -> None:
         await self._changed.wait()
@@ -112,6 +111,10 @@ class Link:
             "closed_cb": self._on_change,
             **(self._address.login or _login(self._settings)),
         }
+
+
+async def _pause() -> None:
+    await asyncio.sleep(random.uniform(MAX_PAUSE_S / 4, MAX_PAUSE_S))  # Not all edges in step.
 
 
 def _login(settings: FleetSettings) -> dict[str, Any]:

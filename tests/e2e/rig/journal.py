@@ -11,10 +11,11 @@ EPOCH_US = 1_700_000_000 * 10**6
 
 class JournalWriter:
     def __init__(self):
-        root = debian.unpack("systemd-journal-remote", "libmicrohttpd12")
+        # With systemd's private library, since the installed one may be of an older version.
+        root = debian.unpack("systemd-journal-remote", "libsystemd-shared", "libmicrohttpd12")
         [self._program] = root.glob("**/lib/systemd/systemd-journal-remote")
-        [library, *_] = root.glob("**/libmicrohttpd.so*")
-        self._environment = {"LD_LIBRARY_PATH": str(library.parent), "SYSTEMD_LOG_LEVEL": "warning"}
+        libraries = ":".join({str(library.parent) for library in root.glob("**/lib*.so*")})
+        self._environment = {"LD_LIBRARY_PATH": libraries, "SYSTEMD_LOG_LEVEL": "warning"}
         self._ticks = count(1)
 
     def append(self, path, messages, *, boot="a", clock_error_s=0, **fields):

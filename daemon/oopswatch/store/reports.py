@@ -1,15 +1,21 @@
 """Full crash records, with the raw console lines around them."""
 
 from sqlite3 import Connection
+from typing import Any
 
 from oopswatch.kernel import Crash, Excerpt, ExcerptLine, excerpt_of, with_excerpt
 from oopswatch.store.codec import pack, unpack
 
 
-def save(db: Connection, seq: int, crash: Crash, now: float) -> None:
-    """Replace the report of the crash in row `seq`."""
+def content_of(crash: Crash) -> dict[str, Any]:
+    """What is kept of a crash: its record and its excerpt."""
     excerpt = excerpt_of(crash)
-    content = pack({"crash": crash.to_dict(), "lines": excerpt.lines, "dumps": excerpt.dumps})
+    return {"crash": crash.to_dict(), "lines": excerpt.lines, "dumps": excerpt.dumps}
+
+
+def save(db: Connection, seq: int, crash: Crash, now: float, packed: bytes | None = None) -> None:
+    """Replace the report of the crash in row `seq`. `packed` is its content, if it came so."""
+    content = packed or pack(content_of(crash))
     db.execute(
         "INSERT OR REPLACE INTO reports (crash, bug, time, stored_at, content)"
         " SELECT seq, bug, time, ?, ? FROM crashes WHERE seq = ?",

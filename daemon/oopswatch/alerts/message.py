@@ -101,7 +101,7 @@ def _about_a_bug(event: str, content: Mapping[str, Any]) -> Message:
     }
     return Message(
         event=event,
-        headline=_HEADLINES.get(event, event),
+        headline=_headline(event),
         title=_line(bug["title"]),
         urgency=_urgency(crash.severity, crash.panicked),
         key=f"oopswatch-{bug['id']}" + (f"-{event}" if event in _OWN_INCIDENT else ""),
@@ -136,7 +136,7 @@ def _digest(alert_id: str, digest: Mapping[str, Any]) -> Message:
     entries = by_urgency(digest["entries"])
     events: Counter[str] = Counter()
     for entry in entries:
-        events[_HEADLINES.get(entry["event"], entry["event"])] += entry["alerts"]
+        events[_headline(entry["event"])] += entry["alerts"]
     return Message(
         event="digest",
         headline=_HEADLINES["digest"],
@@ -154,10 +154,14 @@ def _entry(entry: Entry, *, with_event: bool) -> str:
     bug = entry["bug"]
     line = f"{bug['id']} {bug['title']}" if bug else entry["console"]
     notes = _joined(
-        _HEADLINES.get(entry["event"], entry["event"]).lower() if with_event else None,
+        _headline(entry["event"]).lower() if with_event else None,
         f"{entry['alerts']:,} times" if entry["alerts"] > 1 else None,
     )
     return _line(f"{line} ({notes})" if notes else line)
+
+
+def _headline(event: str) -> str:
+    return _HEADLINES.get(event, event)
 
 
 def _entry_urgency(entry: Entry) -> Urgency:

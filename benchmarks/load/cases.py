@@ -89,6 +89,7 @@ def catch_up(options):
         baseline_s / seconds >= 4,
     )
     yield _flatness(usage)
+    yield _cpu(usage)
 
 
 def capacity(options):

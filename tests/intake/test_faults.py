@@ -148,10 +148,19 @@ async def test_a_parser_that_raises_costs_only_the_bytes_it_was_given(rig, fifo,
     await rig.start(fifo, log)
     await send(rig, fifo, warning("before"))
     await send(rig, fifo, b"poison\n")
+    await eventually(rig.intake.problems)
+    assert rig.intake.problems() == [
+        f"{fifo}: The parser failed (RuntimeError), and 7 bytes were skipped"
+    ]
     await send(rig, fifo, warning("after"))
     append(log, warning("elsewhere"))
     await rig.expect("before", "after", "elsewhere")
     assert rig.metric("lost_bytes_total", reason="parser_error") == len(b"poison\n")
+    assert rig.intake.problems() == []
+    await send(rig, log, b"poison\n")
+    await eventually(rig.intake.problems)
+    skip_time(60)
+    assert rig.intake.problems() == []
 
 
 async def test_a_crash_that_the_store_refuses_blocks_no_other(rig, log):

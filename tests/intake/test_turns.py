@@ -13,15 +13,15 @@ from tests.support.waiting import eventually
 def test_a_stream_within_its_share_never_waits():
     allowance = Allowance()
     for second in range(1000):
-        allowance.spend(second, second + SHARE * 0.9)
+        allowance.spend(SHARE * 0.9, second)
         assert not allowance.is_spent(second + SHARE)
 
 
 def test_a_long_quiet_saves_up_one_burst_and_no_more():
     allowance = Allowance()
-    allowance.spend(1e6, 1e6 + BURST_S * 0.9)
+    allowance.spend(BURST_S * 0.9, 1e6)
     assert not allowance.is_spent(1e6 + BURST_S)
-    allowance.spend(1e6 + BURST_S, 1e6 + 2 * BURST_S)
+    allowance.spend(BURST_S, 1e6 + BURST_S)
     assert allowance.is_spent(1e6 + 2 * BURST_S)
     assert not allowance.is_spent(1e6 + BURST_S / SHARE)
 

@@ -197,3 +197,30 @@ async def test_changes_are_found_without_inotify(rig, log, monkeypatch):
     await rig.start(log)
     append(log, warning("polled"))
     await rig.expect("polled")
+
+
+@pytest.mark.parametrize("restarts", [1, 2])
+@pytest.mark.parametrize("fate", ["truncated", "deleted", "completed"])
+async def test_a_crash_that_was_untold_at_the_stop_outlives_its_file(rig, log, fate, restarts):
+    head, tail = halves("untold")
+    append(log, CHATTER * 500 + warning("told") + b"caf\xe9\n")
+    await rig.start(log, from_start=True)
+    await rig.expect("told")
+    read = rig.metric("read_bytes_total")
+    append(log, head)
+    await rig.has_read(read + len(head))
+    await rig.stop()
+    for _ in range(restarts - 1):
+        await rig.start(log)
+        await rig.stop()
+    if fate == "deleted":
+        log.unlink()
+    elif fate == "truncated":
+        log.write_bytes(BANNER)
+    else:
+        append(log, tail)
+    await rig.start(log)
+    await rig.until(lambda: [each.complete for each in rig.crashes] == [True, fate == "completed"])
+    append(log, warning("next"))
+    await rig.until(lambda: "next" in rig.functions)
+    assert rig.functions == ["told", "untold", "next"]

@@ -96,3 +96,24 @@ async def test_matches_past_the_limit_are_counted(rig, tmp_path, monkeypatch):
     await rig.until(lambda: len(rig.states) == 3)
     assert rig.metric("lost_records_total", reason="console_limit") == 3
     assert "Matches more than" in rig.intake.problems()[0]
+
+
+@pytest.mark.parametrize("name_is_reused", [False, True])
+async def test_a_file_renamed_while_the_daemon_is_down_goes_on_under_its_new_name(
+    rig, tmp_path, name_is_reused
+):
+    log, expected = tmp_path / "a.log", ["first"]
+    log.write_bytes(warning("first"))
+    await rig.start(tmp_path / "*.log", from_start=True)
+    await rig.expect(*expected)
+    for name in ("b", "c", None, "a"):
+        await rig.stop()
+        if name:
+            old, log = log, log.rename(tmp_path / f"{name}.log")
+        if name and name_is_reused:
+            old.write_bytes(warning(f"before_{name}"))
+            expected.append(f"before_{name}")
+        append(log, warning(f"as_{name}"))
+        expected.append(f"as_{name}")
+        await rig.start(tmp_path / "*.log", from_start=True)
+        await rig.expect(*expected)

@@ -2,8 +2,8 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from weakref import WeakValueDictionary
@@ -12,7 +12,7 @@ import structlog
 
 from oopswatch.intake.committer import Committer, Outlet
 from oopswatch.intake.metrics import IntakeMetrics
-from oopswatch.intake.pipeline import Pipeline
+from oopswatch.intake.pipeline import Pipeline, place_of
 from oopswatch.intake.room import Room
 from oopswatch.intake.silence import watch_for_silence
 from oopswatch.intake.status import Health
@@ -130,6 +130,15 @@ class OpenConsole:
                 log.warning("a file is not shared; anyone can read it as it is", source=self.name)
         return self._replayable
 
+    async def was_replayable(self) -> bool:
+        return await self._load("direct") is not None
+
+    async def saved_bookmarks(self) -> list[tuple[str, int]]:
+        with _as_source_error():
+            saved = await self._shared.outlet.store.cursors()
+        places = (place_of(cursor) for key, cursor in saved.items() if key.startswith("direct "))
+        return [(bookmark, reached) for bookmark, reached in places if bookmark]
+
     async def recall(self) -> str | None:
         if self._note is None and (cursor := await self._load("note")):
             self._note = cursor.position
@@ -204,10 +213,8 @@ class OpenConsole:
         return f"{purpose} {self.health.address}"
 
     async def _load(self, purpose: str) -> Cursor | None:
-        try:
+        with _as_source_error():
             return await self._shared.outlet.store.cursor(self._key(purpose))
-        except StoreError as error:
-            raise SourceError(str(error)) from error
 
     async def _open_spool(self) -> Spool:
         on_loss = partial(self.health.lost_bytes, "spool_write")
@@ -234,6 +241,14 @@ class OpenConsole:
         if limit_s := settings.expect_output_every:
             self._helpers.append(asyncio.create_task(watch_for_silence(pipeline, health, limit_s)))
         return pipeline
+
+
+@contextmanager
+def _as_source_error() -> Iterator[None]:
+    try:
+        yield
+    except StoreError as error:
+        raise SourceError(str(error)) from error
 
 
 def _storable(text: str) -> str:

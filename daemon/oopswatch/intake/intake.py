@@ -122,13 +122,13 @@ class Intake:
 
     def problems(self) -> list[str]:
         """What is wrong, for the health check."""
-        down = [f"{each.name}: {each.reason}" for each in self.consoles() if each.state == "down"]
-        unshared = [
-            f"{each.name}: {each.share.problem}"
+        of_consoles = [
+            f"{each.name}: {problem}"
             for each in self._shared.consoles.values()
-            if each.share and each.share.problem
+            for problem in (each.health.problem, each.share and each.share.problem)
+            if problem
         ]
-        return [*down, *unshared, *self._failures(), *filter(None, [self._shared.spools.problem])]
+        return [*self._failures(), *filter(None, [self._shared.spools.problem]), *of_consoles]
 
     def _failures(self) -> list[str]:
         return [

@@ -39,6 +39,12 @@ class Origin(NamedTuple):
     written_at: float | None = None
 
 
+def place_of(cursor: Cursor) -> tuple[str | None, int]:
+    """A saved cursor's bookmark, and how far its stream had been parsed."""
+    position = json.loads(cursor.position or "{}")
+    return position.get("bookmark"), position.get("reached", cursor.offset)
+
+
 class Pipeline:
     """Parses bytes in stream order, gives crashes their identity, and has them committed."""
 
@@ -59,10 +65,9 @@ class Pipeline:
         cursor = saved or Cursor()
         position = json.loads(cursor.position or "{}")
         self._generation = cursor.generation
-        self.saved_bookmark: str | None = position.get("bookmark")
+        self.saved_bookmark, self.reached = place_of(cursor)
+        """Every crash that an earlier run found before `reached` was stored."""
         self.bookmark_at: Callable[[int], str | None] = lambda offset: self.saved_bookmark
-        self.reached: int = position.get("reached", cursor.offset)
-        """How far an earlier run had parsed. Every crash found before there was stored."""
         self.origin = Origin(*position.get("origin", ()))
         self._panicked_at: int | None = position.get("panicked_at")
         self._parser_failed = False
@@ -87,15 +92,16 @@ class Pipeline:
 
     def feed(self, data: bytes) -> None:
         """Parse the bytes at `offset`."""
-        now, deadline = self._loop.time(), self.deadline
+        now, deadline, used_s = self._loop.time(), self.deadline, time.thread_time()
         self.offset += len(data)
+        self._fed_at = now
         crashes = self._guarded(lambda: self._parser.feed(data, now), len(data))
         if deadline is None or self.deadline != deadline:
             self._last_line_at = now
-        self._tell(crashes)
+        if crashes:
+            self._tell(crashes)
         self.committer.save_later()
-        self._fed_at = self._loop.time()
-        self._allowance.spend(now, self._fed_at)
+        self._allowance.spend(time.thread_time() - used_s, now)
 
     async def feed_in_turns(self, data: bytes) -> None:
         """`feed`, for any amount: fairly, and no faster than the store takes crashes."""
@@ -151,15 +157,18 @@ class Pipeline:
         """A parser that raises costs the bytes it was given, and nothing more."""
         try:
             crashes = step()
-        except Exception:
+        except Exception as error:
             if not self._parser_failed:
                 log.exception("the parser failed", source=self._health.name, offset=self.offset)
             self._parser_failed = True
-            self._health.lost_bytes("parser_error", max(size, 1))
+            self._health.parser_failed(error, max(size, 1))
             crashes = []
             with suppress(Exception):
                 crashes = self._parser.close()
             self._start_parser(Checkpoint(self.offset))
+        else:
+            if crashes:
+                self._health.parser_works()
         while self._parser.limits_hit:
             limit, count = self._parser.limits_hit.popitem()
             self._health.metrics.parser_limits.labels(limit).inc(count)

@@ -15,6 +15,9 @@ from oopswatch.sources.settings import SourceSettings
 LOSS_LOG_S = 10.0
 """A loss is logged at once. More of the same are summed up this often, not to flood the log."""
 
+PARSER_FAILURE_S = 60.0
+"""How long health names a parser that failed, unless it tells a crash first: several scrapes."""
+
 _LOG_LEVELS: dict[State, str] = {"up": "info", "down": "warning", "ended": "info"}
 
 log = structlog.get_logger()
@@ -71,12 +74,22 @@ class Health:
         self._losses: Counter[str] = Counter()
         self._unlogged: dict[str, int] = {}
         self._log_limit = _LogLimit()
+        self._parser_failure: tuple[float, str] | None = None
         metrics.sources.labels(self._state).inc()
 
     @property
     def machine(self) -> str | None:
         """Consoles with the same one have a crash that they share counted once."""
         return self.settings.machine_of(self.host, self.labels)
+
+    @property
+    def problem(self) -> str | None:
+        """What is wrong, for the health check."""
+        if self._state == "down":
+            return self._reason
+        if self._parser_failure and self._loop.time() < self._parser_failure[0]:
+            return self._parser_failure[1]
+        return None
 
     def close(self) -> None:
         """Take the console out of the metrics."""
@@ -133,6 +146,17 @@ class Health:
         """Count and log a loss whose size in bytes is unknown."""
         self.metrics.lost_records.labels(reason).inc(count)
         self._lose(reason, count, "records")
+
+    def parser_failed(self, error: Exception, skipped: int) -> None:
+        """Count the loss, and name it in health for a while."""
+        self.lost_bytes("parser_error", skipped)
+        total = self._losses["parser_error"]
+        problem = f"The parser failed ({type(error).__name__}), and {total} bytes were skipped"
+        self._parser_failure = self._loop.time() + PARSER_FAILURE_S, problem
+
+    def parser_works(self) -> None:
+        """Note that the parser has told a crash."""
+        self._parser_failure = None
 
     def _lose(self, reason: str, count: int, unit: str) -> None:
         self._losses[reason] += count

@@ -217,6 +217,9 @@ class DirectStream:
     def start(self, bookmark_at: Callable[[int], str]) -> None:
         self._pipeline.bookmark_at = bookmark_at
 
+    def save_bookmark(self) -> None:
+        self._pipeline.committer.save_now()
+
     async def feed(self, data: bytes) -> None:
         if data:
             self._health.count_read(len(data))

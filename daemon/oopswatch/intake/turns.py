@@ -28,9 +28,9 @@ class Allowance:
         self._even_at = 0.0
         """When it will have earned all that it has spent."""
 
-    def spend(self, began: float, ended: float) -> None:
-        """Note a piece of work."""
-        self._even_at = max(self._even_at, began) + (ended - began) / SHARE
+    def spend(self, cpu_s: float, now: float) -> None:
+        """Note a piece of work. It counts in CPU time: a busy machine is not the stream's fault."""
+        self._even_at = max(self._even_at, now) + cpu_s / SHARE
 
     def is_spent(self, now: float) -> bool:
         """Whether the stream has to take turns."""
@@ -42,18 +42,23 @@ class Turns:
 
     def __init__(self) -> None:
         self._queue = asyncio.Lock()
+        self._began = self._ended = self._used_before_s = 0.0
+        """Of the latest stretch of work. Short turns share one, as no rest can be as short."""
 
     @asynccontextmanager
     async def take(self) -> AsyncIterator[float]:
         """Wait for a turn, and yield the event loop's time at which it ends."""
         loop = asyncio.get_running_loop()
         async with self._queue:
-            began, used_before_s = loop.time(), time.process_time()
-            yield began + TURN_S
-            latest = loop.time() + (time.process_time() - used_before_s) * MAX_REST_PER_TURN
             await asyncio.sleep(0)
-            while True:
-                rested_at = began + (time.process_time() - used_before_s) / BUSY
-                if (rest_s := min(rested_at, latest) - loop.time()) <= 0:
-                    break
-                await asyncio.sleep(rest_s)
+            if loop.time() >= self._began + TURN_S:
+                while (rest_s := self._rested_at() - loop.time()) > 0:  # noqa: ASYNC110
+                    await asyncio.sleep(rest_s)
+                self._began, self._used_before_s = loop.time(), time.process_time()
+            yield self._began + TURN_S
+            self._ended = loop.time()
+
+    def _rested_at(self) -> float:
+        worked_s = self._ended - self._began
+        used_s = time.process_time() - self._used_before_s
+        return min(self._began + used_s / BUSY, self._ended + worked_s * MAX_REST_PER_TURN)

@@ -81,6 +81,9 @@ class ReplayableStream(Protocol):
         The offsets asked for trail what was fed, and never go back within a generation.
         """
 
+    def save_bookmark(self) -> None:
+        """Have the bookmark saved again, although nothing was fed."""
+
     async def feed(self, data: bytes) -> None:
         """Take the next bytes. Waits while the store is behind."""
 
@@ -176,6 +179,12 @@ class Console(Protocol):
 
     async def replayable(self) -> ReplayableStream:
         """This console's replayable stream; the same one on every call."""
+
+    async def was_replayable(self) -> bool:
+        """Whether an earlier run saved a replayable stream for this console."""
+
+    async def saved_bookmarks(self) -> list[tuple[str, int]]:
+        """Those of all consoles' replayable streams, each with the offset that it had reached."""
 
     async def recall(self) -> str | None:
         """What was last given to `remember`, in this run or an earlier one."""

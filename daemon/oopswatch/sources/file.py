@@ -5,20 +5,23 @@ replacement starts a new generation, so a crash at the same offset is a new cras
 """
 
 import asyncio
-import json
 import math
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from aiofiles.os import wrap
 
 from oopswatch.sources.base import Console, ReplayableStream
-from oopswatch.sources.handover import Handover
-from oopswatch.sources.logfile import READ_BYTES, LogFile, Part, Reading, find_rotated
+from oopswatch.sources.handover import Handover, Left
+from oopswatch.sources.logfile import READ_BYTES, Bookmark, LogFile, Part, Reading, find_rotated
 from oopswatch.sources.watcher import POLL_S, Changes
 
 SUCCESSOR_WAIT_S = 2.0
 """How long a renamed file's name may stay unused before the file is taken to be gone."""
+
+MAX_LAST_WORDS_BYTES = 256 * 1024
+"""Several of the longest reports, with the chatter among them."""
 
 _open = wrap(LogFile)
 _seek = wrap(LogFile.seek)
@@ -35,28 +38,34 @@ class FileFollower:
     ) -> None:
         self._path, self._console, self._stream = path, console, stream
         self._handover = handover
-        self._parts = [Part(*part) for part in json.loads(stream.saved_bookmark or "[]")]
-        """The files that the stream has come from since its cursor, the current one last."""
+        self._parts, self._last_words = Bookmark.load(stream.saved_bookmark)
+        self._last_words_end = stream.offset + len(self._last_words)
         stream.start(self._bookmark_at)
 
     async def follow(self, *, skip_history: bool) -> None:
         """Read until the path leads nowhere, and raise the error that says so."""
         renamed = False
         try:
+            await self._stream.feed(self._last_words_from(self._stream.offset))
             with self._console.watcher.watch(self._path) as changes:
                 while True:
                     with (
                         await _open(self._path) as file,
-                        self._handover.reading(file, self._console.name) as read_elsewhere,
+                        self._handover.reading(file, self._console.name) as places,
                     ):
-                        if read_elsewhere and await _is_original_of(file, read_elsewhere):
-                            await self._begin(file, read_elsewhere.length)
+                        if (position := await self._left_elsewhere(file, places)) is not None:
+                            await self._begin(file, position)
                         elif self._parts:
                             await self._resume(file, renamed)
                         else:
                             await self._begin(file, file.stat.st_size if skip_history else 0)
                         self._console.set_state("up")
-                        if renamed := await self._tail(file, changes):
+                        try:
+                            renamed = await self._tail(file, changes)
+                        except asyncio.CancelledError:
+                            self._keep_last_words(file)
+                            raise
+                        if renamed:
                             self._handover.leave_renamed(file)
         except Exception:
             self._stream.end_input()
@@ -65,13 +74,38 @@ class FileFollower:
     def _bookmark_at(self, offset: int) -> str:
         while len(self._parts) > 1 and self._parts[0].start + self._parts[0].length <= offset:
             del self._parts[0]
-        return json.dumps(self._parts)
+        return Bookmark(self._parts, self._last_words_from(offset)).dump()
+
+    def _last_words_from(self, offset: int) -> bytes:
+        size = self._last_words_end - offset
+        return self._last_words[-size:] if 0 < size <= len(self._last_words) else b""
+
+    def _keep_last_words(self, file: LogFile) -> None:
+        """An open report is left for the next run, by when the file may have been truncated.
+
+        To tell it now could announce half a report under the wrong title.
+        """
+        if self._stream.deadline is None:
+            return
+        end, part = self._stream.offset, self._parts[-1]
+        with suppress(OSError):  # These reads block, but only just read bytes, and only once.
+            text = file.text_before(end - part.start, MAX_LAST_WORDS_BYTES)
+            if file.is_original_of(part):
+                self._last_words, self._last_words_end = text, end
+                self._stream.save_bookmark()
+
+    async def _left_elsewhere(self, file: LogFile, places: list[Left]) -> int | None:
+        """Where to go on with a file that was last read under another name."""
+        for part, position in places:
+            if await _is_original_of(file, part):
+                return None if part in self._parts else position
+        return None
 
     async def _begin(self, file: LogFile, position: int) -> None:
         await _seek(file, position)
         # The old generation's last crashes are saved with the new generation's cursor.
         self._stream.next_generation(position)
-        self._parts = [file.part(0)]
+        self._parts, self._last_words = [file.part(0)], b""
 
     async def _resume(self, file: LogFile, renamed: bool) -> None:
         """Read whatever lies between the stream's offset and `file`, then take up `file`."""
@@ -132,7 +166,7 @@ class FileFollower:
                 self._disown_inode()
                 await self._count_unread(file)
                 return False
-            if len(reading.data) == READ_BYTES:
+            if len(reading.data) >= READ_BYTES:
                 continue
             successor = reading.at_path
             is_named = successor is not None and os.path.samestat(successor, file.stat)

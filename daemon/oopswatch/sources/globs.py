@@ -67,6 +67,7 @@ class GlobSource:
                     for match in self._admit(console, found | former):
                         self._members.add(match)
                         tasks.create_task(self._follow_match(console, match, first_scan))
+                        await asyncio.sleep(0)  # Thousands starting at once would stop all else.
                     if self._refused:
                         console.set_state("down", _TOO_MANY)
                     else:

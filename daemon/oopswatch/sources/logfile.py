@@ -3,6 +3,7 @@
 Everything here blocks, and is called through aiofiles' thread pool.
 """
 
+import json
 import os
 import re
 import zlib
@@ -12,6 +13,10 @@ from typing import NamedTuple, Self
 
 READ_BYTES = 128 * 1024
 """Large enough to hide the trip to a thread; small enough for 1,000 files to catch up at once."""
+
+FAR_BEHIND_BYTES = 64 * 1024 * 1024
+FAR_BEHIND_READ_BYTES = 1024 * 1024
+"""Few files are ever so far behind, so those may be read in larger pieces."""
 
 TAIL_BYTES = 4096
 """A file is known by the bytes just before the place reached. Its first bytes would not do, as
@@ -31,6 +36,27 @@ class Part(NamedTuple):
     """How far into the file has been read."""
     tail_crc: int = 0
     mtime_ns: int = 0
+
+
+class Bookmark(NamedTuple):
+    """What is saved with a file's cursor."""
+
+    parts: list[Part]
+    """The files that the stream has come from since the cursor, the current one last."""
+    last_words: bytes = b""
+    """The text from the cursor on, if the daemon stopped with a crash in it yet to be told."""
+
+    @classmethod
+    def load(cls, saved: str | None) -> Self:
+        """From what `dump` made: a list of parts, and then any last words as a string."""
+        items = json.loads(saved or "[]")
+        last_words = items.pop() if items and isinstance(items[-1], str) else ""
+        return cls([Part(*each) for each in items], last_words.encode("latin-1"))
+
+    def dump(self) -> str:
+        """As text."""
+        last_words = [self.last_words.decode("latin-1")] if self.last_words else []
+        return json.dumps([*self.parts, *last_words])
 
 
 class Reading(NamedTuple):
@@ -61,7 +87,7 @@ class LogFile:
 
     def seek(self, position: int) -> None:
         """Go on from `position`."""
-        self.position, self._tail = position, self._tail_before(position)
+        self.position, self._tail = position, self.text_before(position)
 
     def read(self) -> Reading:
         """The next bytes, unless those before them are no longer the ones that were read."""
@@ -70,12 +96,19 @@ class LogFile:
         if self.position == 0:
             self._skip_hole()
         stat, overlap = os.fstat(self._file.fileno()), len(self._tail)
-        block = os.pread(self._file.fileno(), overlap + READ_BYTES, self.position - overlap)
+        is_far_behind = stat.st_size - self.position > FAR_BEHIND_BYTES
+        size = FAR_BEHIND_READ_BYTES if is_far_behind else READ_BYTES
+        block = os.pread(self._file.fileno(), overlap + size, self.position - overlap)
         if not block.startswith(self._tail):
             return Reading(b"", True, at_path)
         self.stat, self._tail = stat, block[-TAIL_BYTES:]
         self.position += len(block) - overlap
         return Reading(block[overlap:], False, at_path)
+
+    def text_before(self, position: int, most: int = TAIL_BYTES) -> bytes:
+        """The bytes that end at `position`."""
+        size = min(position, most)
+        return os.pread(self._file.fileno(), size, position - size)
 
     def part(self, start: int) -> Part:
         """What has been read so far."""
@@ -91,12 +124,8 @@ class LogFile:
         return part.length > 0 and self.stat.st_mtime_ns >= part.mtime_ns and self._contains(part)
 
     def _contains(self, part: Part) -> bool:
-        tail = self._tail_before(part.length)
+        tail = self.text_before(part.length)
         return len(tail) == min(part.length, TAIL_BYTES) and zlib.crc32(tail) == part.tail_crc
-
-    def _tail_before(self, position: int) -> bytes:
-        size = min(position, TAIL_BYTES)
-        return os.pread(self._file.fileno(), size, position - size)
 
     def _skip_hole(self) -> None:
         """After copytruncate, a writer without O_APPEND goes on at its old offset, behind NULs."""

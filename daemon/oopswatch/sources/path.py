@@ -25,14 +25,25 @@ class PathSource:
 
     async def follow(self, console: Console) -> None:
         try:
-            await self._follow(console, (await aiofiles.os.stat(self.path)).st_mode)
+            await self._follow(console, await self._mode(console))
         except FileNotFoundError:
             self._was_absent = True
+            raise
+
+    async def _mode(self, console: Console) -> int:
+        try:
+            return (await aiofiles.os.stat(self.path)).st_mode
+        except FileNotFoundError:
+            # A file that went while the daemon was down may have left a crash to tell.
+            if not self._was_absent and not self._follower and await console.was_replayable():
+                return stat.S_IFREG
             raise
 
     async def _follow(self, console: Console, mode: int) -> None:
         if stat.S_ISREG(mode):
             if self._follower is None:
+                if console.discovered:
+                    await self._handover.recall(console)
                 stream = await console.replayable()
                 self._follower = FileFollower(self.path, console, stream, self._handover)
             await self._follower.follow(skip_history=console.skip_history and not self._was_absent)

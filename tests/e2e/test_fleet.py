@@ -149,7 +149,7 @@ def test_a_hub_acknowledges_only_what_it_has_committed(server, fleet):
     lock = sqlite3.connect(hub.state / "oopswatch.db", timeout=DEADLINE_S)
     lock.execute("BEGIN IMMEDIATE")
     edge.crash("f")
-    wait_until(lambda: any(each.startswith(server.url) for each in hub.problems()))
+    wait_until(lambda: hub.daemon.metric("oopswatch_store_failed_writes_total") >= 2)
     (consumer,) = server.ask(lambda js: js.consumers_info("oopswatch"))
     assert (consumer.num_ack_pending, consumer.ack_floor.stream_seq) == (1, 0)
     lock.close()

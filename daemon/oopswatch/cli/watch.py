@@ -68,12 +68,14 @@ def watch(config_file: Path | None, **options: Any) -> None:
     from oopswatch import service
     from oopswatch.config import ConfigError, Overrides
     from oopswatch.log import logging_to_stderr
+    from oopswatch.service.interpreter import tune_interpreter
 
     load = partial(_load, config_file, Overrides(**options))
     try:
         config = load()
         with logging_to_stderr(config.log) as output:
             printer = partial(_print_new_crash, output) if config.log.for_people else None
+            tune_interpreter()
             asyncio.run(service.run(config, load if config_file else None, printer))
     except (ConfigError, service.StartError) as error:
         raise Refusal(str(error)) from error

@@ -11,12 +11,12 @@ from nats.aio.client import Client
 from oopswatch.alerts.courier import POLL_S, Clock
 from oopswatch.alerts.retry import Verdict
 from oopswatch.fleet import shorten, streams
-from oopswatch.fleet.messages import Sender, console_records
+from oopswatch.fleet.messages import Sender, as_from, console_records
 from oopswatch.fleet.metrics import FleetMetrics
 from oopswatch.fleet.publisher import Fit, Publisher
 from oopswatch.fleet.settings import TARGET, FleetSettings
 from oopswatch.fleet.standing import Standing
-from oopswatch.fleet.tasks import together
+from oopswatch.fleet.tasks import despite_outages, together
 from oopswatch.store import Store, outbox, roster
 
 BATCH = 100
@@ -72,7 +72,7 @@ class Edge:
 
     async def _send(self, publisher: Publisher, batch: list[outbox.Pending]) -> None:
         """Record all that was done, and then raise the first failure."""
-        attempts = (_publish(publisher, pending) for pending in batch)
+        attempts = (self._publish(publisher, pending) for pending in batch)
         results = await asyncio.gather(*attempts, return_exceptions=True)
         done: dict[str, Fit] = {}
         for pending, result in zip(batch, results, strict=True):
@@ -81,10 +81,15 @@ class Edge:
             else:
                 done[pending.id] = result
                 self._report(pending, result, publisher.limit_bytes)
-        await self._store.write(_record, done, self._clock.now())
+        await despite_outages(lambda: self._store.write(_record, done, self._clock.now()))
         for result in results:
             if isinstance(result, Exception):
                 raise result
+
+    async def _publish(self, publisher: Publisher, pending: outbox.Pending) -> Fit:
+        content = as_from(self._sender, pending.alert.content)
+        message_id = "{id}.{revision}".format_map(content["crash"])
+        return await publisher.publish(shorten.crash_forms(content), message_id)
 
     def _report(self, pending: outbox.Pending, fit: Fit, limit_bytes: int) -> None:
         facts = {"crash": pending.alert.content["crash"]["id"], "limit_bytes": limit_bytes}
@@ -112,12 +117,6 @@ class Edge:
             if ended:
                 self._told_of_end.set()
             await self._clock.sleep(heartbeat_s / LOOKS_PER_HEARTBEAT, until=self._ended)
-
-
-async def _publish(publisher: Publisher, pending: outbox.Pending) -> Fit:
-    content = pending.alert.content
-    message_id = "{id}.{revision}".format_map(content["crash"])
-    return await publisher.publish(shorten.crash_forms(content), message_id)
 
 
 _OUTCOMES: dict[Fit, tuple[outbox.State, str]] = {

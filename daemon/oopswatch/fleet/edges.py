@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 
 import structlog
@@ -21,21 +21,6 @@ MAX_CONSOLES = 250_000
 """Listed, at about 1 kB each. The crashes of any others are still taken in."""
 
 log = structlog.get_logger()
-
-
-def console_name(sender: Sender, name: str | None) -> str:
-    """What a hub calls an edge's console: every edge may have a `journal:`."""
-    return f"{sender.name}:{name or ''}"
-
-
-def console_labels(sender: Sender, labels: Mapping[str, str]) -> dict[str, str]:
-    """Its labels, with its edge among them."""
-    return {**labels, "edge": sender.name}
-
-
-def edge_address(sender: Sender) -> str:
-    """What tells an edge from any other, whatever it is called."""
-    return f"edge:{sender.id}"
 
 
 @dataclass(slots=True)
@@ -57,6 +42,9 @@ class Edges:
         self._edges: dict[str, _Edge] = {}
         self.cut_heartbeats = 0
         """Those whose edge, or some of whose consoles, could not be listed."""
+
+    def __contains__(self, edge_id: str) -> bool:
+        return edge_id in self._edges
 
     def statuses(self) -> Iterator[ConsoleState]:
         """Each edge, followed by its consoles."""
@@ -80,7 +68,7 @@ class Edges:
 
     def recall(self, message: StateMessage, stored_at: float) -> None:
         """Take a heartbeat that the stream kept. It does not prove that the edge still lives."""
-        if message.edge.id not in self._edges:
+        if message.edge.id not in self:
             self._take(message, "starting", stored_at, 0)
 
     def listen_anew(self, ids: Collection[str]) -> None:
@@ -113,8 +101,8 @@ class Edges:
         self.cut_heartbeats += bool(omitted)
         status = ConsoleState(
             name=sender.name,
-            source=edge_address(sender),
-            labels=console_labels(sender, _shared_labels(message.consoles)),
+            source=sender.address,
+            labels=sender.label(_shared_labels(message.consoles)),
             state=state,
             reason=f"{omitted:,} of its consoles are not listed" if omitted else None,
             since=known.status.since if known and not is_news else sent_at,
@@ -141,9 +129,9 @@ class Edges:
 def _as_listed(sender: Sender, console: ConsoleState) -> ConsoleState:
     return replace(
         console,
-        name=console_name(sender, console.name),
-        source=f"{edge_address(sender)}:{console.source}",
-        labels=console_labels(sender, console.labels),
+        name=sender.qualify(console.name),
+        source=f"{sender.address}:{console.source}",
+        labels=sender.label(console.labels),
     )
 
 

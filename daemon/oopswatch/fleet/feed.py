@@ -13,7 +13,7 @@ from nats.js.errors import NotFoundError
 from oopswatch.fleet.metrics import FleetMetrics
 from oopswatch.fleet.receiver import Received, Receiver
 from oopswatch.fleet.streams import Stream
-from oopswatch.fleet.tasks import together
+from oopswatch.fleet.tasks import despite_outages, together
 from oopswatch.store import Store, places
 
 BATCH = 250
@@ -89,10 +89,10 @@ class Feed:
     async def _take(self, batch: list[Msg]) -> None:
         received = [Received(msg.metadata.sequence.stream, msg.subject, msg.data) for msg in batch]
         expired = await self._expired_before(received[0].sequence)
-        await self._receiver.take(received)
+        await despite_outages(lambda: self._receiver.take(received))
         reached = max(self._place.reached, *(each.sequence for each in received))
         self._place = self._place._replace(reached=reached)
-        await self._store.write(places.save, self._place)
+        await despite_outages(lambda: self._store.write(places.save, self._place))
         if expired:
             self._metrics.count_messages("expired", expired)
             log.error("crashes left the stream before this hub had read them", messages=expired)

@@ -48,6 +48,8 @@ class Hub:
             self._has_tried_those_set_aside = True
         js = client.jetstream()
         crashes, states = await streams.ensure(js, self._settings, is_hub=True)
+        if crashes.is_alone_in_a_cluster:
+            log.warning("the stream has one copy; set fleet.replicas to outlive a server")
         feed = Feed(js, crashes, self._store, self._metrics)
         await together(self._listen(client, states), feed.run(self._standing.works))
 
@@ -68,9 +70,9 @@ class Hub:
     async def _recall(self, js: JetStreamContext, stream: streams.Stream) -> None:
         """Learn of the edges that fell silent while the hub was away."""
         info = await js.stream_info(stream.name, subjects_filter=f"{stream.prefix}*")
-        subjects = info.state.subjects or {}
-        self._edges.listen_anew({subject.removeprefix(stream.prefix) for subject in subjects})
-        for subject in subjects:
+        ids = {subject.removeprefix(stream.prefix) for subject in info.state.subjects or ()}
+        self._edges.listen_anew(ids)
+        for subject in [stream.prefix + each for each in ids if each not in self._edges]:
             with suppress(NotFoundError):
                 kept = await js.get_last_msg(stream.name, subject)
                 if message := self._decoded(subject, kept.data or b""):

@@ -1,4 +1,7 @@
-"""What edges publish: JSON, compressed with zstd. docs/fleet.md describes it."""
+"""What edges publish: JSON, compressed with zstd. docs/fleet.md describes it.
+
+A crash message is a stored report with a few more keys, so a hub can keep it as it came.
+"""
 
 import json
 import re
@@ -12,9 +15,9 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, with_config
 
 from oopswatch.fleet.settings import EDGE_NAME, MAX_HEARTBEAT_S
-from oopswatch.kernel import Crash, Excerpt, excerpt_of
+from oopswatch.kernel import Crash
 from oopswatch.kernel.crash import SCHEMA as CRASH_SCHEMA
-from oopswatch.store import Sighting, roster
+from oopswatch.store import Sighting, reports, roster
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -51,6 +54,19 @@ class Sender:
     """Its store's, so it outlasts a change of name."""
     name: Annotated[str, Field(pattern=f"^{EDGE_NAME}$")]
 
+    @property
+    def address(self) -> str:
+        """What a hub knows it by, as a console and as a stream."""
+        return f"edge:{self.id}"
+
+    def qualify(self, console: str | None) -> str:
+        """What the fleet calls one of its consoles: every edge may have a `journal:`."""
+        return f"{self.name}:{console or ''}"
+
+    def label(self, labels: Mapping[str, str]) -> dict[str, str]:
+        """A console's labels, with its edge among them."""
+        return {**labels, "edge": self.name}
+
 
 @with_config(_STRICT)
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -60,7 +76,9 @@ class CrashMessage:
     schema: Literal[1]
     edge: Sender
     crash: Crash
-    excerpt: Excerpt
+    lines: tuple[tuple[str, int | None], ...]
+    """With `dumps`, its excerpt."""
+    dumps: tuple[str, ...]
     machine: str | None = None
 
 
@@ -105,12 +123,14 @@ _CONSOLE_FIELDS = tuple(each.name for each in fields(ConsoleState))
 
 def crash_content(sighting: Sighting) -> dict[str, Any]:
     """What the outbox keeps of a crash message."""
-    excerpt = excerpt_of(sighting.crash)
-    return {
-        "crash": sighting.crash.to_dict(),
-        "excerpt": {"lines": excerpt.lines, "dumps": excerpt.dumps},
-        "machine": sighting.machine,
-    }
+    return reports.content_of(sighting.crash) | {"machine": sighting.machine}
+
+
+def as_from(sender: Sender, content: Mapping[str, Any]) -> dict[str, Any]:
+    """That content, with its console as the fleet knows it."""
+    crash = content["crash"]
+    console = {"source": sender.qualify(crash["source"]), "labels": sender.label(crash["labels"])}
+    return {**content, "crash": crash | console}
 
 
 def console_records(consoles: Iterable[roster.Status]) -> list[dict[str, Any]]:
@@ -125,6 +145,11 @@ def encode(sender: Sender, content: Mapping[str, Any], limit_bytes: int) -> byte
     data = text.encode(errors="replace")  # A file's name can hold bytes that JSON cannot.
     payload = zstd.compress(data)
     return payload if len(payload) <= limit_bytes and len(data) <= MAX_JSON_BYTES else None
+
+
+def is_compressed(payload: bytes) -> bool:
+    """An edge's always is. Plain JSON is easier for other publishers."""
+    return payload.startswith(_ZSTD_MAGIC)
 
 
 def decode_crash(payload: bytes) -> CrashMessage:
@@ -143,7 +168,7 @@ def decode_state(payload: bytes) -> StateMessage:
 
 
 def _decode(adapter: TypeAdapter[Message], payload: bytes) -> Message:
-    data = _decompress(payload) if payload.startswith(_ZSTD_MAGIC) else payload
+    data = _decompress(payload) if is_compressed(payload) else payload
     try:
         return adapter.validate_json(data)
     except ValidationError as error:
@@ -162,6 +187,8 @@ def _decompress(payload: bytes) -> bytes:
         raise UnusableError("malformed", "it cannot be decompressed") from None
     if len(data) > MAX_JSON_BYTES:
         raise UnusableError("malformed", f"it is above {MAX_JSON_BYTES} bytes, decompressed")
+    if not decompressor.eof or decompressor.unused_data:
+        raise UnusableError("malformed", "it is not one whole zstd frame")
     return data
 
 
@@ -177,13 +204,13 @@ def _is_newer(data: bytes) -> bool:
 
 def _flaw_in(message: CrashMessage) -> str | None:
     """What the parser never gives, so the store and the pages do not expect it."""
-    crash, excerpt = message.crash, message.excerpt
+    crash = message.crash
     if not re.fullmatch(_ID, crash.id or ""):
         return "crash.id: expected an id"
     if not crash.title:
         return "crash.title: expected a title"
-    if not {dump for _, dump in excerpt.lines} <= {None, *range(len(excerpt.dumps))}:
-        return "excerpt.lines: a line belongs to a dump that is not named"
+    if not {dump for _, dump in message.lines} <= {None, *range(len(message.dumps))}:
+        return "lines: a line belongs to a dump that is not named"
     try:
         datetime.fromisoformat(crash.time or "")
     except ValueError:

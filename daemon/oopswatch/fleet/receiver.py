@@ -3,17 +3,15 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from sqlite3 import Connection
 from typing import NamedTuple
 
 import structlog
 
-from oopswatch.fleet.edges import console_labels, console_name, edge_address
-from oopswatch.fleet.messages import UnusableError, decode_crash
+from oopswatch.fleet.messages import UnusableError, decode_crash, is_compressed
 from oopswatch.fleet.metrics import FleetMetrics
-from oopswatch.kernel import Crash, with_excerpt
+from oopswatch.kernel import Crash, Excerpt, ExcerptLine, with_excerpt
 from oopswatch.store import Cursor, Store, StoreError, StoreOutage, aside, cursors
 from oopswatch.store.codec import storable
 from oopswatch.store.crashes import Origin, has_revision
@@ -78,13 +76,13 @@ class Receiver:
 
 def _arrival(received: Received) -> tuple[Crash, Origin]:
     message = decode_crash(received.payload)
-    sender, machine = message.edge, message.machine
-    crash = replace(
-        with_excerpt(message.crash, message.excerpt),
-        source=console_name(sender, message.crash.source),
-        labels=console_labels(sender, message.crash.labels),
+    excerpt = Excerpt(tuple(map(ExcerptLine._make, message.lines)), message.dumps)
+    return with_excerpt(message.crash, excerpt), Origin(
+        stream=message.edge.address,
+        generation=received.sequence,
+        machine=message.machine and storable(message.machine),
+        packed=received.payload if is_compressed(received.payload) else None,
     )
-    return crash, Origin(edge_address(sender), received.sequence, machine and storable(machine))
 
 
 def _unheard(

@@ -49,6 +49,13 @@ class HubSource(BaseModel):
     labels: dict[str, str] = {}
     """Of the connection itself, by which webhooks can ask for its `source.down`."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _check_keys(cls, table: dict[str, object]) -> dict[str, object]:
+        if table.keys() - cls.model_fields.keys():
+            raise ValueError("expected only `name` and `labels` with a NATS source; see [fleet]")
+        return table
+
 
 def _host_name() -> str:
     return re.sub(r"[^A-Za-z0-9_.-]", "_", socket.gethostname()) or "edge"

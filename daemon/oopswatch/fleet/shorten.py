@@ -1,6 +1,7 @@
 """Ever shorter forms of a message, for one that is above the server's limit."""
 
 from collections.abc import Iterator, Mapping
+from itertools import islice
 from typing import Any
 
 from oopswatch.store import roster
@@ -16,12 +17,12 @@ _CHARS_PER_ENTRY = 40  # About what a frame takes in a report, so that both end 
 def crash_forms(content: Content) -> Iterator[Content]:
     """The whole first. The raw lines go before the report does, and ends before beginnings."""
     yield content
-    crash, excerpt = content["crash"], content["excerpt"]
-    for keep in _halves(len(excerpt["lines"])):
+    crash, lines = content["crash"], content["lines"]
+    for keep in _halves(len(lines)):
         content = {
             **content,
             "crash": crash | {"problems": [*crash["problems"], EXCERPT_CUT]},
-            "excerpt": excerpt | {"lines": excerpt["lines"][:keep]},
+            "lines": lines[:keep],
         }
         yield content
     for keep in _halves(len(crash["report"])):
@@ -44,6 +45,8 @@ def _cut(crash: dict[str, Any], chars: int) -> dict[str, Any]:
         "frames": crash["frames"][:entries],
         "traces": traces,
         "modules": crash["modules"][:entries],
+        "registers": dict(islice(crash["registers"].items(), entries)),
+        "user_registers": dict(islice(crash["user_registers"].items(), entries)),
         "lines": [],
         "complete": False,
         "problems": [*crash["problems"], REPORT_CUT],

@@ -32,6 +32,11 @@ class Stream(NamedTuple):
     """With an edge's id, the subject to which that edge publishes."""
     info: StreamInfo
 
+    @property
+    def is_alone_in_a_cluster(self) -> bool:
+        """Whether it has one copy, where there are servers for more."""
+        return bool(self.info.cluster and self.info.cluster.name and not self.info.cluster.replicas)
+
 
 class Streams(NamedTuple):
     """Both of them."""

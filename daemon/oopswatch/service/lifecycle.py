@@ -37,10 +37,10 @@ async def run(
     if reload:
         asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, hangup.set)
     async with assembled(config) as parts:
-        parts.store.subscribe(_log_sighting)
+        reloader = Reloader(parts, config, systemd)
+        parts.store.subscribe(lambda sighting: _log_sighting(sighting, reloader.config))
         if on_sighting:
             parts.store.subscribe(on_sighting)
-        reloader = Reloader(parts, config, systemd)
         duties = [_stop_at_end(parts, reloader, stop)]
         if reload:
             duties.append(reloader.reload_when(hangup, reload))
@@ -96,12 +96,13 @@ async def _stop_at_end(parts: Parts, reloader: Reloader, stop: asyncio.Event) ->
     stop.set()
 
 
-def _log_sighting(sighting: Sighting) -> None:
+def _log_sighting(sighting: Sighting, config: Config) -> None:
     crash, bug = sighting.crash, sighting.bug
     facts = {"title": crash.title, "console": crash.source, "bug": bug.id, "crash": crash.id}
     if sighting.before is None:
         log.warning("new bug", **facts)
     elif sighting.counted:
-        log.info("known bug", **facts, count=bug.count)
+        # A hub can have a thousand a second, and its edges have logged each.
+        (log.debug if config.hub else log.info)("known bug", **facts, count=bug.count)
     else:
         log.debug("crash revised", **facts, revision=crash.revision)

@@ -17,6 +17,8 @@ class Origin(NamedTuple):
     stream: str
     generation: int | None
     machine: str | None
+    packed: bytes | None = None
+    """Its report as `reports` would pack it, if it came that way."""
 
 
 def record(db: Connection, crash: Crash, origin: Origin, now: float) -> Sighting:
@@ -75,13 +77,13 @@ def _insert(db: Connection, crash: Crash, origin: Origin, now: float) -> Sightin
     time = to_unix_s(crash.time, now)
     bug, before = _join(db, grouping.find(db, crash), crash, time)
     entry = Entry.of(crash, bug, time)
-    values = _description(crash) | entry._asdict() | origin._asdict()
-    values |= {"id": crash.id, "offset": crash.offset}
+    values = _description(crash) | entry._asdict() | {"id": crash.id, "offset": crash.offset}
+    values |= {"stream": origin.stream, "generation": origin.generation, "machine": origin.machine}
     (seq,) = db.execute(
         f"INSERT INTO crashes ({', '.join(values)}) VALUES (:{', :'.join(values)}) RETURNING seq",
         values,
     ).fetchone()
-    reports.save(db, seq, crash, now)
+    reports.save(db, seq, crash, now, origin.packed)
     tallies.add(db, entry)
     returned = _reopen_if_returned(db, entry, crash, before)
     return Sighting(

@@ -1,0 +1,101 @@
+"""What a hub makes of heartbeats, and of their absence."""
+
+import time
+
+import pytest
+
+from oopswatch.fleet import edges as limits
+from oopswatch.fleet.edges import Edges
+from oopswatch.fleet.messages import Sender, decode_state, encode
+from oopswatch.fleet.shorten import state_forms
+
+PATIENCE_S = 40
+
+
+class Hub(Edges):
+    def __init__(self):
+        self.now = 0
+        super().__init__(lambda: self.now)
+
+    def after(self, seconds):
+        self.now += seconds
+        self.check()
+        return {each.name: each.state for each in self.statuses()}
+
+
+def content(consoles, **fields):
+    usual = {"reason": None, "since": 0, "last_output": None, "bytes_read": 0, "silent": False}
+    records = [
+        usual
+        | {"name": name, "source": name, "state": state, "losses": {}}
+        | {"labels": {"pool": "ci", "port": name}}
+        for name, state in consoles.items()
+    ]
+    return {"started": 0, "heartbeat_s": 10, "ended": False, "consoles": records} | fields
+
+
+def beat(edge_id="a1", name="a", consoles=None, **fields):
+    return decode_state(encode(Sender(edge_id, name), content(consoles or {}, **fields), 1 << 20))
+
+
+@pytest.fixture
+def hub():
+    return Hub()
+
+
+def test_a_silent_edge_is_down_alone_and_comes_back(hub):
+    heartbeat = beat(consoles={"vm1": "up", "vm2": "down"})
+    hub.hear(heartbeat, 0)
+    assert hub.after(PATIENCE_S) == {"a": "up", "a:vm1": "up", "a:vm2": "down"}
+    assert hub.after(1) == {"a": "down", "a:vm1": "gone", "a:vm2": "down"}
+    assert [each.labels for each in hub.silent()] == [{"pool": "ci", "edge": "a"}]
+    hub.hear(heartbeat, 0)
+    assert hub.after(1)["a:vm1"] == "up"
+    assert not hub.silent()
+
+
+def test_a_kept_heartbeat_does_not_end_an_outage(hub):
+    hub.recall(beat(), time.time())
+    assert hub.after(1) == {"a": "starting"}
+    assert hub.after(PATIENCE_S) == {"a": "down"}
+    hub.recall(beat(), time.time())
+    assert hub.after(0) == {"a": "down"}
+
+
+def test_the_hubs_own_outage_is_no_edges_silence(hub):
+    hub.hear(beat(), 0)
+    hub.hear(beat("b2", "purged"), 0)
+    hub.now += 1000
+    hub.listen_anew({"a1"})
+    assert hub.after(PATIENCE_S) == {"a": "up"}
+
+
+def test_an_edge_is_forgotten_when_it_is_replaced_or_long_gone(hub):
+    hub.recall(beat("old", "reinstalled"), time.time() - 60)
+    hub.recall(beat("c3", "retired"), time.time() - limits.FORGOTTEN_AFTER_S - 1)
+    hub.now += PATIENCE_S
+    hub.hear(beat("new", "reinstalled", started=time.time()), 0)
+    hub.after(1)
+    assert [(each.source, each.state) for each in hub.statuses()] == [("edge:new", "up")]
+
+
+def test_a_twin_of_the_same_name_hides_no_silence(hub):
+    hub.hear(beat("one", started=100), 0)
+    hub.now += PATIENCE_S
+    hub.hear(beat("two", started=200), 0)
+    hub.after(1)
+    assert [each.source for each in hub.silent()] == ["edge:one"]
+
+
+def test_the_list_is_bounded_and_says_what_it_lacks(hub, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_EDGES", 1)
+    monkeypatch.setattr(limits, "MAX_CONSOLES", 1)
+    hub.hear(beat(consoles={"vm1": "up", "vm2": "up"}, omitted=2), 0)
+    hub.hear(beat("b2", "b"), 0)
+    assert [each.reason for each in hub.statuses()] == ["3 of its consoles are not listed", None]
+    assert hub.cut_heartbeats == 2
+
+
+def test_a_shortened_heartbeat_keeps_the_consoles_that_are_down():
+    _, shorter, _ = state_forms(content({"vm1": "up", "vm2": "up", "vm3": "down"}))
+    assert ([each["name"] for each in shorter["consoles"]], shorter["omitted"]) == (["vm3"], 2)

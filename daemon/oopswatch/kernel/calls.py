@@ -53,7 +53,8 @@ _LAYERS = tuple(
     for pattern in (
         r"_*(?:vfs|sock)_(?:read|write|ioctl|sendmsg|recvmsg)|process_one_work|process_scheduled",
         r"ksys_|_+(?:do_|se_|x64_|ia32_|arm64_)?sys_|S[yY]SC?_|worker_thread$|smpboot_thread_fn",
-        r"do_syscall_|do_fast_syscall|x64_sys_call|invoke_syscall|el0\w*_svc|do_el0_svc|kthread$",
+        r"_*do_(?:fast_|int80_)?syscall|x64_sys_call|invoke_syscall|(?:do_)?el0|kthread$"
+        r"|do_trap_ecall_u|system_call_exception",
     )
 )
 """What every system call and work item passes through, from the inside out."""
@@ -77,7 +78,9 @@ def call_cost(dump: Dump, frame: Frame) -> float:
         return -0.5 if returns and (name in dump.stack or name == dump.origin.function) else 0.0
     cost = _family_cost(dump, name) + _order_cost(dump.previous, name)
     if not dump.in_later_trace:
-        cost += 3.0 if name in dump.stack[1:] else _COST_PER_LEVEL * min(len(dump.stack), 10)
+        # A symbolised trace names a function once for each level of inlining.
+        is_repeat = name != dump.previous and name in dump.stack[1:]
+        cost += 3.0 if is_repeat else _COST_PER_LEVEL * min(len(dump.stack), 10)
     return cost - 0.5 if dump.module and dump.module == frame.module else cost
 
 
@@ -123,6 +126,8 @@ def _families(name: str) -> frozenset[Grammar]:
 def _order_cost(callee: str, caller: str) -> float:
     if not callee:
         return 0.0
+    if callee == caller:
+        return 6.0 if is_bottom(callee) else 0.0
     inner, outer = _layer(callee), _layer(caller)
     if outer < inner:
         # The kernel itself also reads files and sends on sockets.

@@ -11,6 +11,7 @@ from oopswatch.kernel.kinds import HEADERS, Header
 from oopswatch.kernel.patterns import PATTERNS
 from oopswatch.kernel.record import Record
 from oopswatch.kernel.shapes import Shape
+from oopswatch.kernel.triggers import has_trigger
 
 T = TypeVar("T")
 
@@ -49,7 +50,7 @@ def _headers() -> _Table[Header]:
 
 def match_header(text: str) -> Header | None:
     """The header that `text` starts with. Before 4.11 lockdep put its headers in brackets."""
-    return _headers().match(text.removeprefix("[ "))
+    return _headers().match(text.removeprefix("[ ")) if has_trigger(text.encode()) else None
 
 
 def classify(record: Record) -> None:

@@ -68,17 +68,16 @@ class Console:
     def carry_on(self, record: Record, now: float) -> bool:
         """Take the record if it plainly goes on with a crash. Otherwise it is for `add`."""
         episode = self._episode
-        if len(episode.records) > _RESTFUL_LINES and self.ends_before(record):
-            return False
-        return episode.carry_on(record, now)
+        may_end = len(episode.records) > _RESTFUL_LINES and (record.header or self._is_full(record))
+        return not may_end and episode.carry_on(record, now)
 
     def ends_before(self, record: Record) -> bool:
         """Whether the episode must be finished before the record is added."""
         episode = self._episode
         size = len(episode.records)
         if size > _RESTFUL_LINES:
-            if size >= MAX_EPISODE_LINES or record.end - self.start(record) > MAX_EPISODE_BYTES:
-                self._context.limits_hit["report_lines"] += not episode.is_at_rest(1)
+            if self._is_full(record):
+                self._context.limits_hit["report_lines"] += episode.cut_short()
                 return True
             starts_one = (
                 record.shape in _STARTS_AN_INCIDENT and record.header and not record.header.follows
@@ -112,7 +111,9 @@ class Console:
     def finish(self, before: Record | None = None) -> list[Crash]:
         """End the episode. The lines after its last crash start the next, as a look-back would."""
         episode, memory = self._episode, self._context.memory
-        crashes = self._tell(list(episode.incidents.values()))
+        # Only hindsight can change a crash that has had no line since it was told.
+        incidents = episode.incidents.values()
+        crashes = self._tell([each for each in incidents if each.untold or episode.contested])
         for crash in self._told.values():
             if crash.severity == "error":
                 memory.expect_boot(self.host, True)
@@ -124,6 +125,11 @@ class Console:
         memory.note_clock(episode.records[last].uptime_s)
         self._restart(episode.records[last + 1 :] if before else [], before)
         return crashes
+
+    def _is_full(self, record: Record) -> bool:
+        records = self._episode.records
+        size = record.end - records[0].position
+        return len(records) >= MAX_EPISODE_LINES or size > MAX_EPISODE_BYTES
 
     def _restart(self, records: list[Record], before: Record | None) -> Episode:
         self._episode = Episode(self._context.memory.calls, self._context.limits_hit)

@@ -9,7 +9,7 @@ from oopswatch.kernel.dates import date_in
 from oopswatch.kernel.explain import explain
 from oopswatch.kernel.gather import Report
 from oopswatch.kernel.kinds import KINDS
-from oopswatch.kernel.limits import MAX_REPORT_LINES
+from oopswatch.kernel.limits import MAX_LINE_BYTES
 from oopswatch.kernel.shapes import Shape
 from oopswatch.kernel.stacks import first_call_trace, stacks_in
 from oopswatch.kernel.titles import name
@@ -83,9 +83,11 @@ def _gaps(report: Report) -> Iterator[str]:
     elif header.kind == "panic" and header.follows:
         yield "The crash that caused this panic is not in the log."
     if report.truncated:
-        yield f"The report was cut after {MAX_REPORT_LINES} lines."
+        yield "The report was cut: it is too long, or too many others were printed at once."
     elif not report.ended:
         yield "The report stops before its end."
+    if any(record.end - record.position > MAX_LINE_BYTES + 1 for record in report.records):
+        yield "A line was too long, and has lost its middle."
     if report.dropped_lines:
         yield "The kernel dropped messages in the middle of the report."
 

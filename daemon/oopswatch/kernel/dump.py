@@ -53,6 +53,8 @@ class Dump(NamedTuple):
     place: Place
     ended: bool
     """It has been complete once; a tail may still follow."""
+    done_at: int | None
+    """The index at which it had first ended and shown a stack."""
     caller: str | None
     pid: str | None
     stack: tuple[str, ...]
@@ -76,6 +78,7 @@ def begin(origin: Origin, record: Record) -> Dump:
         origin=origin,
         place=place,
         ended=place.finished,
+        done_at=None,
         caller=record.caller,
         uptime_s=record.uptime_s,
         pid=pid_in(record.text) if origin.header else None,
@@ -90,7 +93,7 @@ def begin(origin: Origin, record: Record) -> Dump:
 
 def advance(dump: Dump, place: Place, record: Record, index: int) -> Dump:
     """The dump once it has taken a record that leads to `place`."""
-    origin, _, ended, caller, pid, stack, previous, module, later, _, uptime_s, _ = dump
+    origin, _, ended, done, caller, pid, stack, previous, module, later, _, then, _ = dump
     shape, code = record.shape, None
     if shape in _NAMES_A_FUNCTION:
         if frame := record.frame or find_symbol(record.text):
@@ -106,12 +109,13 @@ def advance(dump: Dump, place: Place, record: Record, index: int) -> Dump:
         later = shape is Shape.LOCK_LABEL or (shape is Shape.LABEL and bool(stack))
     elif shape in _CODE_PIECES:
         code = _code_so_far(dump, record)
-    ended = ended or place.finished
-    caller, uptime_s = record.caller or caller, record.uptime_s or uptime_s
+    if place.finished:
+        ended, done = True, done or (index if previous else None)
+    caller, now = record.caller or caller, record.uptime_s or then
     # Half the cost of calling the class, on the hottest path.
     return tuple.__new__(
         Dump,
-        (origin, place, ended, caller, pid, stack, previous, module, later, code, uptime_s, index),
+        (origin, place, ended, done, caller, pid, stack, previous, module, later, code, now, index),
     )
 
 

@@ -34,6 +34,11 @@ from oopswatch.kernel.untangle import (
 _CONTEST_MARGIN = 5.0
 """If a second dump comes this close to taking a line, hindsight gets a say."""
 
+_CHATTER_AFTER_END = 40
+"""What follows from a crash follows at once, so after this much chatter nothing more will."""
+
+_WAITS_FOR_OTHER_CPUS = frozenset({Grammar.RCU_STALL, Grammar.LOCKUP, Grammar.HUNG_TASK})
+
 _ASIDE_REACH = 100
 """How many lines after a stall or a panic the other CPUs' stacks may start."""
 
@@ -50,6 +55,8 @@ class Incident:
     untold: bool = True
     """Whether it has had lines since it was last described."""
     is_replay: bool = False
+    is_cut: bool = False
+    """One of the parser's limits ended it."""
     size: int = 1
     panicked: bool = False
 
@@ -64,12 +71,15 @@ class Episode:
         """The one that had a line most recently."""
         self.tied_registers: set[int] = set()
         """The register lines that two dumps fitted about as well. Hindsight rarely helps there."""
+        self.contested = False
+        """Whether a line was a close call, so that the reading is searched for."""
         self._known_calls = known_calls
         self._limits_hit = limits_hit
         self._owners: list[Dump | None] = []
         self._dumps: list[Dump] = []
         self._registers: set[str] = set()
-        self._contested = False
+        self._latest_crash = -1
+        self._last_owned = 0
         self._unrivalled: Incident | None = None
         self._reading: Reading | None = None
 
@@ -88,6 +98,7 @@ class Episode:
         incident.size += 1
         self._append(record)
         self._owners.append(dump)
+        self._last_owned = dump.last
         return True
 
     def add(self, record: Record, now: float) -> Incident | None:
@@ -99,17 +110,19 @@ class Episode:
         self._owners.append(dump)
         if dump is None or dump.last != index:
             return None
-        origin = dump.origin
+        origin, self._last_owned = dump.origin, index
         if incident := self.incidents.get(origin.parent or origin):
             incident.latest, incident.heard_at, incident.untold = dump, now, True
             incident.size += 1
             if incident.size >= MAX_REPORT_LINES:
                 self._limits_hit["report_lines"] += 1
+                incident.is_cut = True
                 self._dumps = [each for each in self._dumps if each.origin.root is not origin.root]
             elif dump is self._dumps[-1] and all(is_idle(each, dump) for each in self._dumps[:-1]):
                 self._unrivalled = incident
             self.last_incident = incident
         elif origin.header or (record.shape is Shape.END and dump.stack):
+            self._latest_crash = index
             self.last_incident = self.incidents[origin] = Incident(origin, index, dump, now)
             return self.last_incident
         return None
@@ -122,6 +135,8 @@ class Episode:
         distance = len(self.records) - latest.last
         if distance > REACH_ENDED:
             return distance > REACH_UNFINISHED or self.is_at_rest(REACH_UNFINISHED)
+        if len(self.records) - self._last_owned > _CHATTER_AFTER_END and self._is_told_in_full():
+            return True
         then, now = latest.uptime_s, record.uptime_s
         return then is not None and now is not None and now - then > MAX_PAUSE_S
 
@@ -133,10 +148,24 @@ class Episode:
             for dump in self._dumps
         )
 
+    def cut_short(self) -> bool:
+        """No more will be read. Marks the crashes that were still printing; False if none was."""
+        return self._mark_cut([each for each in self._dumps if not each.ended])
+
+    def _mark_cut(self, dumps: list[Dump]) -> bool:
+        cut = [incident for each in dumps if (incident := self.incidents.get(each.origin.root))]
+        for incident in cut:
+            incident.is_cut = incident.untold = True
+        return bool(cut)
+
+    def _is_told_in_full(self) -> bool:
+        waits = any(each.grammar in _WAITS_FOR_OTHER_CPUS for each in self.incidents)
+        return not waits and self.is_at_rest(REACH_UNFINISHED)
+
     def reading(self) -> Reading:
         """Who printed what, as far as the records so far tell."""
         if self._reading is None:
-            if not self._contested:
+            if not self.contested:
                 self._reading = Reading(self._owners)
             elif len(self.records) <= MAX_SEARCH_LINES:
                 self._reading = search(self.records, self._owners, self._known_calls)
@@ -147,6 +176,7 @@ class Episode:
     def _append(self, record: Record) -> None:
         self.records.append(record)
         self._reading = None
+        record.latest_crash = self._latest_crash
         if record.shape in X86_STATE:
             record.is_echo = record.text in self._registers
             self._registers.add(record.text)
@@ -159,12 +189,12 @@ class Episode:
             _, slot, place = found[0]
             if place:
                 self._dumps[slot] = advance(self._dumps[slot], place, record, index)
-            self._contested |= record.shape is Shape.BYTES and not record.caller
+            self.contested |= record.shape is Shape.BYTES and not record.caller
             return self._dumps[slot]
         if record.header or record.shape in ASIDES:
             return self._open(begin(self._origin(record, index), record), record)
         if record.shape in DUMP_ONLY:
-            self._contested |= not record.caller and not self.is_at_rest(REACH_ENDED)
+            self.contested |= not record.caller and not self.is_at_rest(REACH_ENDED)
             return self._open(begin_headless(Origin(index, Grammar.HEADLESS), record), record)
         return None
 
@@ -182,7 +212,7 @@ class Episode:
             and second < cost_of_nobody(record)
             and not record.caller
         ):
-            self._contested |= dumps[winner].origin.root is not dumps[loser].origin.root
+            self.contested |= dumps[winner].origin.root is not dumps[loser].origin.root
             if second - best < DOUBT_MARGIN and record.shape in ARCHITECTURES.keys() | X86_STATE:
                 self.tied_registers.add(len(self.records) - 1)
         return found
@@ -193,9 +223,10 @@ class Episode:
         return (call_cost(dump, frame) + repeated) / 2
 
     def _open(self, dump: Dump, record: Record) -> Dump:
-        if sum(not each.ended for each in self._dumps) >= MAX_OPEN_DUMPS:
-            self._limits_hit["open_dumps"] += 1
-        self._dumps = admit(self._dumps, dump, record)
+        before, self._dumps = self._dumps, admit(self._dumps, dump, record)
+        if len(before) == len(self._dumps) == MAX_OPEN_DUMPS:
+            closed = [each for each in before if not (each.ended or each in self._dumps)]
+            self._limits_hit["open_dumps"] += self._mark_cut(closed)
         return dump
 
     def _origin(self, record: Record, index: int) -> Origin:

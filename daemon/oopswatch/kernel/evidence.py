@@ -25,6 +25,11 @@ _IDLE_LINES = 12
 
 _COST_PER_LINE_WAITED = 0.03
 _MAX_WAITING_COST = 3.0
+_PROMPT_TAILS = FRAMES | X86_STATE
+_USUAL_TAILS = X86_STATE | {
+    *(Shape.USER_IP, Shape.USER_RSP, Shape.FLAGS, Shape.TASK_CLOSE),
+    *(Shape.MEM_INFO, Shape.MEMORY_STATE, Shape.NUMBERS, Shape.BYTES, Shape.OOM_KILL),
+}
 _MANY_TASKS = frozenset({Grammar.RCU_STALL, Grammar.LOCKUP})
 
 
@@ -65,7 +70,7 @@ def mismatch(dump: Dump, record: Record, index: int) -> float:
         if not is_within_reach(dump, record, index):
             return inf
         cost = min(_MAX_WAITING_COST, waited * _COST_PER_LINE_WAITED)
-        if dump.ended and record.shape in FRAMES and dump.place.finished:
+        if dump.ended and record.shape in _PROMPT_TAILS and dump.place.finished:
             cost += 0.3 * waited
     if record.caller != dump.caller and record.caller and dump.caller:
         # An exception can move a task's output to its CPU's id, but never to another task's.
@@ -79,10 +84,16 @@ def mismatch(dump: Dump, record: Record, index: int) -> float:
         cost += check(dump, record)
     if dump.code_bytes is not None and record.shape is not Shape.BYTES:
         cost += 2.0
-    if dump.ended and record.shape in X86_STATE and dump.origin.grammar in OOPSES:
+    return cost + _after_the_end(dump, record) if dump.ended else cost
+
+
+def _after_the_end(dump: Dump, record: Record) -> float:
+    if record.shape in X86_STATE and dump.origin.grammar in OOPSES:
         # What follows an oops's end is a copy of the registers of this boot's first oops.
-        cost += -1.0 if record.is_echo else 3.0
-    return cost
+        return 0.0 if record.is_echo else 3.0
+    # Reports follow one another far more often than they overlap.
+    is_overtaken = dump.done_at and dump.done_at < record.latest_crash
+    return 2.5 if is_overtaken and record.shape not in _USUAL_TAILS else 0.0
 
 
 def _clock(seconds: float) -> float:

@@ -9,13 +9,13 @@ from oopswatch.kernel.dump import address_in
 _NULL_PAGE_END = 0x10000
 """Nothing is mapped below mmap_min_addr, so such an address is a field of a NULL pointer."""
 
-_KASAN_SHADOW_OFFSETS = (
-    0xDFFFFC0000000000,
-    0xDFFF800000000000,
-    0xDFFFA00000000000,
-    0xDFFFFF9000000000,
-)
-"""x86-64, then arm64 in its layouts. An address's shadow byte is at `offset + address / 8`."""
+_KERNEL_HALF = 0xFFFF800000000000
+
+_KASAN_SHADOW_OFFSETS = {
+    "x86_64": (0xDFFFFC0000000000,),
+    "arm64": (0xDFFFFF9000000000, 0xDFFFA00000000000, 0xDFFF800000000000),
+}
+"""In each layout, highest first. An address's shadow byte is at `offset + address / 8`."""
 
 _POISONS = {
     0xDEAD000000000100: "the next pointer of a list entry that was already deleted",
@@ -68,7 +68,7 @@ def explain(
     """A sentence or three, or None if the report says no more than its title."""
     instruction = faulting_instruction(arch, code, registers) if code and kind in _TRAPS else None
     sentences = [
-        _bad_address(header, instruction) if kind in _FAULTS else None,
+        _bad_address(header, instruction, arch, "KASAN" in report) if kind in _FAULTS else None,
         _kasan_access(report) if kind == "kasan" else None,
         f"The faulting instruction is `{instruction.text}`." if instruction else None,
         _taint(tainted) if tainted else None,
@@ -76,17 +76,26 @@ def explain(
     return " ".join(filter(None, sentences)) or None
 
 
-def _bad_address(header: str, instruction: Instruction | None) -> str | None:
+def _bad_address(
+    header: str, instruction: Instruction | None, arch: str | None, has_kasan: bool
+) -> str | None:
     if stated := address_in(header):
         address = int(stated, 16)
     elif instruction and instruction.address is not None:
         address = instruction.address
     else:
         return None
-    for offset in _KASAN_SHADOW_OFFSETS:
-        if 0 <= address - offset < 1 << 61:
-            return f"{_meaning((address - offset) << 3)} KASAN faulted on its shadow, {address:#x}."
+    if (has_kasan or address >> 48 == 0xDFFF) and (real := _behind_shadow(address, arch)) >= 0:
+        return f"{_meaning(real)} KASAN faulted on its shadow, {address:#x}."
     return _meaning(address)
+
+
+def _behind_shadow(address: int, arch: str | None) -> int:
+    """The address that this one is the shadow of, or -1."""
+    offsets = _KASAN_SHADOW_OFFSETS.get(arch or "x86_64", ())
+    real = next(((address - offset) << 3 for offset in offsets if address >= offset), -1)
+    # In the kernel's half, only the shadow of that half can be told from other memory.
+    return real if real < 1 << 64 and (address < _KERNEL_HALF or real >= _KERNEL_HALF) else -1
 
 
 def _meaning(address: int) -> str:

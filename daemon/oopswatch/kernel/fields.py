@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from oopswatch.kernel.record import Record
 from oopswatch.kernel.shapes import ARCHITECTURES, FRAMES, Shape
 
-_TAINT = r"(?:Not tainted|Tainted: (?P<tainted>[A-Z ]*[A-Z])(?![a-z]))"
+# Red Hat's kernels add a column of dashes and flags of their own.
+_TAINT = r"(?:Not tainted|Tainted: (?P<tainted>[A-Z ]{0,40}[A-Z])(?![a-z])(?: ++-[-A-Za-z ]*+)?)"
 _RELEASE = r"(?P<kernel>[^\s#]+)(?: (?P<build>#.*))?"
 _TASK = re.compile(
     r"(?:CPU: (?P<cpu>\d{1,9}) (?:UID: \d+ )?PID: |Pid: )(?P<pid>\d{1,9}),? "
@@ -110,7 +111,7 @@ def registers(records: Sequence[Record], header_function: str | None) -> Registe
     """Kernel registers count only if they are the crash's, not those of what it interrupted."""
     found = Registers()
     target: dict[str, str] | None = found.kernel
-    in_trace = False
+    in_trace, heading = False, ""
     for record in records:
         shape = record.shape
         if shape in FRAMES:
@@ -129,7 +130,10 @@ def registers(records: Sequence[Record], header_function: str | None) -> Registe
             )
         elif shape is Shape.END:
             break
-        if target is not None and shape in _REGISTER_SHAPES:
+        heading = heading if shape is Shape.MEMORY else record.text
+        if target is not None and heading.startswith("Krnl GPRS:"):
+            _read_numbered(record.text.removeprefix("Krnl GPRS:"), target)
+        elif target is not None and shape in _REGISTER_SHAPES:
             _read_registers(record, target)
     return found
 
@@ -143,6 +147,12 @@ def _read_registers(record: Record, target: dict[str, str]) -> None:
         pairs = _REGISTER.findall(record.text) or _SPACED_REGISTER.findall(record.text)
     for name, value in pairs:
         target.setdefault(name, value)
+
+
+def _read_numbered(values: str, target: dict[str, str]) -> None:
+    """s390 prints its sixteen registers in rows of four, with no names."""
+    first = sum(name.startswith("GPR") for name in target)
+    target.update((f"GPR{number}", value) for number, value in enumerate(values.split(), first))
 
 
 def _code(record: Record) -> str | None:

@@ -59,7 +59,7 @@ def parse_frame(text: str) -> Frame | None:
     if (
         ":" in text
         and (match := _DECODED.match(text))
-        and (match["open"] or match["rest"].strip() == "[inline]" or text.startswith(" "))
+        and (match["open"] == "(" or match["rest"].strip() == "[inline]" or text.startswith(" "))
     ):
         return _frame(match)
     return None
@@ -106,5 +106,6 @@ def _frame(match: re.Match[str]) -> Frame:
         file,
         int(line) if line else None,
         "[inline]" in rest,
-        not guess and "(unreliable)" not in rest,
+        # s390 puts a doubtful entry in parentheses.
+        not (guess or "(unreliable)" in rest or match.string.startswith("([<")),
     )

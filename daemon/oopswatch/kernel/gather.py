@@ -8,7 +8,6 @@ from oopswatch.kernel.crash import Excerpt, ExcerptLine
 from oopswatch.kernel.dump import Dump, Origin
 from oopswatch.kernel.episode import Episode, Incident
 from oopswatch.kernel.grammars import Grammar
-from oopswatch.kernel.limits import MAX_REPORT_LINES
 from oopswatch.kernel.record import Record
 from oopswatch.kernel.search import Reading
 from oopswatch.kernel.shapes import FRAGMENTS, Shape
@@ -20,10 +19,12 @@ _PREAMBLE_REACH = 30
 _PROOF = DUMP_ONLY | {Shape.LOCK}
 
 _RULED = (Grammar.KASAN, Grammar.SANITIZER, Grammar.UBSAN, Grammar.LOCKDEP, Grammar.SLAB)
-_HINTED = (Grammar.WARN, Grammar.BUG, Grammar.DIE, Grammar.FAULT, Grammar.STACK, Grammar.PANIC)
+_HINTED = (Grammar.DIE, Grammar.STACK, Grammar.PANIC)
+_CUT = (Grammar.WARN, Grammar.BUG, Grammar.FAULT)
 _PREAMBLES = {
     **dict.fromkeys(_RULED, frozenset({Shape.RULE})),
-    **dict.fromkeys(_HINTED, frozenset({Shape.CUT, Shape.HINT})),
+    **dict.fromkeys(_HINTED, frozenset({Shape.HINT})),
+    **dict.fromkeys(_CUT, frozenset({Shape.CUT, Shape.HINT})),
     Grammar.UBSAN: frozenset({Shape.RULE, Shape.CUT}),
 }
 
@@ -110,7 +111,7 @@ def _report(incident: Incident, episode: Episode, reading: Reading, own: list[in
             and not dump.ended
             for index in (own if episode.tied_registers else ())
         ),
-        truncated=incident.size >= MAX_REPORT_LINES,
+        truncated=incident.is_cut,
         dropped_lines=not quiet and any(_follows_loss(records[index]) for index in span),
         excerpt=_excerpt(records, owners, indexes),
     )
@@ -150,11 +151,11 @@ def _preamble(
     passed: list[int] = []
     for index in range(first - 1, max(-1, first - _PREAMBLE_REACH), -1):
         record = records[index]
-        if record.header or (owners[index] and record.caller == caller):
-            break
         if record.caller != caller:
             continue
-        if record.shape not in shapes:
+        if record.header or owners[index]:
+            break
+        if record.shape not in shapes or _is_others_cut(origin, record):
             passed.append(index)
         elif record.shape is Shape.HINT:
             found.append(index)
@@ -164,6 +165,12 @@ def _preamble(
             found += [index, *(passed if trusted else ())]
             shapes, passed = shapes - {record.shape}, []
     return found
+
+
+def _is_others_cut(origin: Origin, record: Record) -> bool:
+    """Only arm prints `cut here` before a fault, and in a style of its own."""
+    is_cut = record.shape is Shape.CUT
+    return is_cut and (origin.grammar is Grammar.FAULT) != record.text.startswith("8<")
 
 
 def _asides(records: Sequence[Record], own: set[int], strays: list[int]) -> Iterator[int]:
@@ -222,10 +229,7 @@ def _excerpt(
             root = dump.origin.root
             number = numbers.setdefault(root, len(names))
             if number == len(names):
-                names.append(
-                    root.name
-                    or (records[root.start].text.strip()[:60] if root.header else "a stack dump")
-                )
+                names.append(_name_of(root, records[root.start]))
         if record.position != position:
             lines.append(ExcerptLine(record.raw, number))
             if record.folded:
@@ -234,3 +238,11 @@ def _excerpt(
             lines[-1] = ExcerptLine(record.raw, 0)
         position = record.position
     return Excerpt(tuple(lines), tuple(names))
+
+
+def _name_of(origin: Origin, first: Record) -> str:
+    if not origin.header:
+        return origin.name or "a stack dump"
+    if origin.function:
+        return f"another crash: {origin.header.kind} in {origin.function}"
+    return f"another crash: {first.text.strip()[:60]}"

@@ -55,19 +55,22 @@ _OTHER_ARCHITECTURES = (
     S.MIPS_REGISTERS,
     S.LOONGARCH_REGISTERS,
 )
-# These name the program counter before, among or after the registers.
+
+
+def _registers_of(shape: S) -> Script:
+    """The program counter is named before, among or after them."""
+    return seq(many(*_LOCATIONS), _block(shape, shape, S.MEMORY, *_LOCATIONS))
+
+
 _OTHER_REGISTERS = either(
     seq(S.PSTATE, many(*_LOCATIONS), _block(S.ARM64_REGISTERS, S.ARM64_REGISTERS)),
-    *(
-        seq(many(*_LOCATIONS), _block(shape, shape, S.MEMORY, *_LOCATIONS))
-        for shape in _OTHER_ARCHITECTURES
-    ),
+    *map(_registers_of, _OTHER_ARCHITECTURES),
 )
 _REGISTERS = either(
     seq(_X86_KERNEL, _X86_CONTROL),
     _I386,
     _OTHER_REGISTERS,
-    seq(_X86_USER, opt(S.FS)),
+    odd(_X86_USER, opt(S.FS)),
 )
 _AFTER_REGISTERS = many(S.TASK_DETAIL, S.MEMORY)
 
@@ -79,17 +82,30 @@ _INTERRUPTED = either(
     seq(S.CONTEXT, many(S.MEMORY, S.POWERPC_REGISTERS, S.LINK)),
     S.ARM_REGISTERS,
 )
-_CALL_TRACE = seq(
-    S.TRACE,
+_ENTRY_STATE = either(
+    _X86_USER,
+    seq(S.USER_IP, opt(_CODE), S.I386_REGISTERS, many(S.I386_REGISTERS, S.FLAGS)),
+    _block(S.CONTEXT, S.CONTEXT, S.MEMORY, S.POWERPC_REGISTERS, *_LOCATIONS),
+)
+_FRAMES = seq(
     opt(S.TASK_OPEN),
     many(S.FRAME, S.GUESS, S.ADDRESS, _INTERRUPTED, S.TASK_OPEN),
     either(S.BOTTOM, odd(S.TASK_CLOSE)),
     many(S.GUESS, S.ADDRESS, S.BOTTOM, odd(S.FRAME)),
-    opt(
-        either(_X86_USER, _block(S.CONTEXT, S.CONTEXT, S.MEMORY, S.POWERPC_REGISTERS, *_LOCATIONS))
-    ),
+    opt(_ENTRY_STATE),
     opt(S.TASK_CLOSE),
 )
+_CALL_TRACE = seq(S.TRACE, _FRAMES)
+
+
+def _registers_and_trace(registers: Script, *between: Script) -> Script:
+    """arm and riscv may put no heading over the trace."""
+    headed = seq(registers, *between, S.TRACE)
+    unheaded = seq(either(*map(_registers_of, (S.ARM_REGISTERS, S.RISCV_REGISTERS))), *between)
+    return seq(either(headed, odd(unheaded)), _FRAMES)
+
+
+_LAST_BRANCH = seq(S.LAST_BRANCH, either(S.FRAME, S.ADDRESS, S.BOTTOM))
 _DUMP_STACK = seq(_WHO, many(S.MEMORY), _CALL_TRACE)
 _SHOW_REGS = seq(_WHO, rare(_MODULES), _REGISTERS, _AFTER_REGISTERS, _CALL_TRACE, rare(_CODE))
 _EITHER_DUMP = seq(_WHO, opt(_REGISTERS), _AFTER_REGISTERS, _CALL_TRACE, rare(_CODE))
@@ -119,12 +135,9 @@ _AFTER_DIE = seq(
     many(S.DIE_DETAIL, S.FTRACE),
     rare(_MODULES),
     _WHO,
-    _REGISTERS,
-    rare(_MODULES),
-    _AFTER_REGISTERS,
-    rare(_CODE),
-    _CALL_TRACE,
-    _OOPS_END,
+    _registers_and_trace(_REGISTERS, rare(_MODULES), _AFTER_REGISTERS, rare(_CODE)),
+    # s390 panics before it prints an end marker.
+    either(_OOPS_END, seq(_LAST_BRANCH, opt(_HELD_LOCKS, S.END))),
 )
 _BEFORE_DIE = many(S.FAULT_DETAIL, S.PAGE_TABLE, odd(S.DIE_DETAIL))
 _AFTER_BUG = seq(either(S.TRAP, odd(S.DIE)), _AFTER_DIE)
@@ -133,11 +146,9 @@ _AFTER_WARN = seq(
     rare(S.HARDWARE),
     _MODULES,
     _WHO,
-    usual(_REGISTERS),
-    _AFTER_REGISTERS,
-    _CALL_TRACE,
+    _registers_and_trace(usual(_REGISTERS), _AFTER_REGISTERS),
     rare(_CODE),
-    many(S.IRQ_STAMP, S.CONTEXT, S.LOCKS_HELD, S.LOCK),
+    many(S.IRQ_STAMP, S.CONTEXT, _LAST_BRANCH, S.LOCKS_HELD, S.LOCK),
     S.END,
 )
 _WARN_OR_BUG = seq(
@@ -148,7 +159,7 @@ _WARN_OR_BUG = seq(
         odd(S.FAULT, _BEFORE_DIE, S.DIE, _AFTER_DIE),
     ),
 )
-_SANITIZER_NOTES = many(
+_SANITIZER_NOTE = either(
     seq(S.LABEL, many(S.SANITIZER), _STORED_TRACE),
     S.SANITIZER,
     S.PAGE,
@@ -156,6 +167,7 @@ _SANITIZER_NOTES = many(
     S.AFTERMATH,
     odd(S.FRAME),
 )
+_SANITIZER_NOTES = many(_SANITIZER_NOTE)
 _LOCKDEP_NOTES = many(
     seq(S.LOCK_LABEL, _STORED_TRACE),
     *(S.LOCKDEP, S.VERSION, S.LOCKS_HELD, _LOCK, S.LOCK_PIECE, S.IRQ_STAMP),
@@ -216,7 +228,7 @@ _SCRIPTS: dict[Grammar, Script] = {
         _DUMP_STACK,
         _SANITIZER_NOTES,
         S.RULE,
-        rare(_SANITIZER_NOTES, S.RULE),
+        rare(_SANITIZER_NOTE, _SANITIZER_NOTES, S.RULE),
         opt(S.AFTERMATH),
     ),
     Grammar.SANITIZER: seq(

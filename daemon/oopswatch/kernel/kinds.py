@@ -156,7 +156,7 @@ _FAULTS = (
         "BUG: unable to handle kernel {access}",
     ),
     _fault(
-        r"(?:BUG: [Uu]|(?:CPU \d+ )?U)nable to handle (?:kernel|page fault|paging request)",
+        r"(?:BUG: [Uu]|(?:CPU \d+ )?U)nable to handle (?:kernel|page fault|(?:unknown )?paging)",
         "BUG: unable to handle kernel paging request",
     ),
     # arm prints these two for user space's faults too, and then no oops follows.
@@ -308,6 +308,7 @@ _LOCKING = (
     ),
     _lockdep("(?P<what>bad (?:unlock balance|contention))", _MISUSE, Blame.EVERY_TRACE),
     _lockdep("(?P<what>held lock freed)", _MISUSE, Blame.LOCK_TAKER),
+    _lockdep("(?P<what>chain_key collision)", _MISUSE),
     _lockdep(".{1,30} (?P<what>still has locks held)", _MISUSE, Blame.LOCK_TAKER),
     _lockdep("(?P<what>lock held when returning to user space)", _MISUSE, Blame.LOCK_TAKER),
     _plain(
@@ -597,7 +598,7 @@ _HARDWARE_AND_NOTICES = (
     _plain(r"EDAC MC\d+: \d+ UE memory ", "machine-check", "uncorrected memory error"),
     _plain(r"NVRM: Xid \([^)]{1,30}\): (?P<number>\d+)", "xid", "NVIDIA Xid {number}"),
     Header(
-        pattern=r".{1,16} invoked oom-killer: ",
+        pattern=r".{1,16} invoked oom-killer:",
         kind="oom",
         title="OOM kill",
         blame=Blame.NOBODY,

@@ -65,8 +65,11 @@ class Parser:
     def feed(self, data: bytes, now: float = 0.0) -> list[Crash]:
         """Take the next bytes, read at `now` in monotonic seconds. Returns the crashes, and the
         new revisions of crashes, that this input ends."""
-        data = self._narrower.narrow(data)
-        self._context.memory.encoding = self._narrower.encoding
+        if self._narrower.encoding != "bytes":
+            data = self._narrower.narrow(data)
+            self._context.memory.encoding = self._narrower.encoding
+        if self._scanner.passes_over(data):
+            return []
         self._unwrap(self._scanner.lines(data), now)
         return self._take_found()
 

@@ -64,8 +64,9 @@ PATTERNS: tuple[tuple[Shape, *tuple[str, ...]], ...] = (
     (
         Shape.CONTEXT,
         *(r"</?<?(?:IRQ|SOFTIRQ|NMI|EOI|EOE|#[A-Z]{2}|ENTRY_TRAMPOLINE)>>?$", r"Exception stack\("),
-        *(r"-{3,4} (?:interrupt|[Ee]xception): ", r"Last Breaking-Event-Address:"),
+        r"-{3,4} (?:interrupt|[Ee]xception): ",
     ),
+    (Shape.LAST_BRANCH, r"Last Breaking-Event-Address:"),
     (
         Shape.LABEL,
         *(
@@ -109,7 +110,7 @@ PATTERNS: tuple[tuple[Shape, *tuple[str, ...]], ...] = (
     ),
     (
         Shape.DIE_DETAIL,
-        *(r"KASAN: (?:null-ptr|probably|maybe)", r"(?:[LB]E )?(?:PAGE_SIZE=|SMP|PREEMPT)\b"),
+        *(r"KASAN: (?:null-ptr|probably|maybe)", r"(?:[LB]E )?(?:PAGE_SIZE=|SMP(?!:)|PREEMPT)\b"),
         r"(?:DEBUG_PAGEALLOC|KASAN|(?:NO)?PTI)(?: [A-Z_]+)*$",
     ),
     # Around a report.
@@ -142,6 +143,7 @@ PATTERNS: tuple[tuple[Shape, *tuple[str, ...]], ...] = (
         *(r"DEBUG_\w+_WARN_ON\(", r"kernel tried to execute ", r"unable to execute userspace code"),
         *(r"[Aa]ssertion failed: ", r"VERIFY\w*\(.* failed", r"ASSERT\w*\(.* failed"),
         *(r"Bad mode in \w+ ", r"NETDEV WATCHDOG: ", r"do not call blocking ops"),
+        r"Kernel attempted to \w+ user page",
     ),
     # Other dumps.
     (Shape.OTHER_CPU, r"NMI backtrace for cpu \d+$", r"CPU ?\d+: stopping$", r"Task dump for CPU"),
@@ -253,13 +255,13 @@ PATTERNS: tuple[tuple[Shape, *tuple[str, ...]], ...] = (
             r"you didn't initialize",
         ),
         *(r"turning off the locking", r"to an? \w+-irq-unsafe", r"context-\{", r"\.\.\. key +at"),
-        *(r"lock: .*\.magic: ", r"Please attach the output"),
+        *(r"lock: .*\.magic: ", r"Please attach the output", r".{1,30}/\d+: Hash chain"),
     ),
     # Atomic context, stalls and hangs.
     (
         Shape.ATOMIC,
         *(r"in_atomic\(\): ", r"preempt_count: ", r"RCU nest depth: ", r"Preemption disabled at"),
-        *(r"caller is ", r"last function: "),
+        *(r"caller is ", r"last function: ", r"preempt=0x\w+ lock="),
     ),
     (
         Shape.RCU,
@@ -270,6 +272,7 @@ PATTERNS: tuple[tuple[Shape, *tuple[str, ...]], ...] = (
         *(r"(?:rcu: )?rcu_\w+ kthread ", r"(?:rcu: )?(?:All QSes|RCU grace-period|blocking rcu_)"),
         *(r"rcu: \s", r"rcu: Stack dump", r"Tasks blocked on level", r"Sending NMI (?:from|to)"),
         *(r"NMI backtrace for cpu \d+ skipped", r"CPU#\d+ Utilization every"),
+        r"(?:watchdog: )?CPU \d+ TB:",
     ),
     (
         Shape.HUNG,

@@ -5,6 +5,7 @@ import re
 from oopswatch.kernel.classify import classify, match_header
 from oopswatch.kernel.record import Record
 from oopswatch.kernel.shapes import Shape
+from oopswatch.kernel.triggers import has_trigger
 
 _MAX_PREFIX = 200
 
@@ -15,7 +16,7 @@ _LANDMARK = re.compile(
 _HEADER_START = re.compile(
     r"(?:NMI )?watchdog: |rcu: |\[ (?:BUG|INFO)|BUG: |WARNING: |INFO: |UBSAN: |PANIC|Oops"
     r"|[Kk]ernel |Un(?:able|handled) |general prot|divide error|invalid opcode|Internal error"
-    r"|rust_kernel|unreferenced object"
+    r"|rust_kernel|unreferenced object|BUG \S+ \(|traps: |CFI failure|Insufficient stack|SError"
 )
 _TOKEN = re.compile(r"(?P<number>\d+)|(?P<word>[^\W\d]+)|(?P<space> +)|.")
 
@@ -49,10 +50,11 @@ class PrefixLearner:
 
 
 def _prefix_length(text: str) -> int:
-    for start in _HEADER_START.finditer(text, 0, _MAX_PREFIX):
-        header = match_header(text[start.start() :])
-        if header and not header.floats:
-            return start.start()
+    if has_trigger(text.encode()):
+        for start in _HEADER_START.finditer(text, 0, _MAX_PREFIX):
+            header = match_header(text[start.start() :])
+            if header and not header.floats:
+                return start.start()
     landmark = _LANDMARK.search(text, 0, _MAX_PREFIX + 40)
     return landmark.start() if landmark else 0
 

@@ -31,6 +31,8 @@ class Record:
     """True if its prefix was guessed: a header behind one may be a mere quotation."""
     is_echo: bool = False
     """True for registers that the episode has shown before. Set by the episode."""
+    latest_crash: int = -1
+    """The index of the record that began the episode's latest crash. Set by the episode."""
     folded: tuple["Record", ...] = ()
     """The further lines that a mail program folded this one into."""
 

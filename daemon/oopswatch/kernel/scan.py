@@ -2,47 +2,23 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from functools import cache
-
-from ahocorasick_rs import BytesAhoCorasick, MatchKind
 
 from oopswatch.kernel.limits import LOOK_BACK_BYTES, MAX_LINE_BYTES
+from oopswatch.kernel.triggers import find_triggers, has_trigger
 
 Line = tuple[bytes, int, int, int]
 """A line without its terminator, its number (counted at LF), and where it starts and ends."""
 
-# Every line that starts a crash, a boot or a shutdown holds one of these. None spans ": ", where
-# dmesg puts its colour codes. The search is several times as fast if each starts with three bytes
-# that are rare in ordinary text.
-TRIGGERS = (
-    *(b"BUG", b"WARNING", b"INFO", b"UBSAN", b"PANIC", b"Kernel panic", b"panicked at"),
-    *(b"Unable to handle", b"NULL pointer", b"Unhandled fault", b"Alignment trap", b"CFI failure"),
-    *(b"general protection f", b"Insufficient stack", b"---[ end trace", b"suspicious RCU"),
-    *(b"[#%d" % first_digit for first_digit in range(1, 10)),
-    *(b"for more than", b"LOCKUP", b"unreferenced object", b"to become free", b"Busy inodes"),
-    *(b"file count is", b"oom-killer", b"Kill", b"allocation failure", b"vmalloc error"),
-    *(b"Xid", b"Hardware Error", b"EDAC MC", b"SError Interrupt"),
-    *(b"Linux version", b"Restarting system", b"Power down", b"System halted"),
-    *(b"Starting new kernel", b"systemd-shutdown", b"Part"),
-)
-
 _SLICE_BYTES = 256 * 1024
 """Input is taken in slices that stay in the CPU's cache."""
 
+_HISTORY_BYTES = LOOK_BACK_BYTES + 1
+"""One more, to tell whether the look-back starts with a whole line."""
+
+_NEAREST_LINES = 24
 _HALF_LINE = MAX_LINE_BYTES // 2
 _ELISION = b" [...] "
 _CR = ord("\r")
-
-
-@cache
-def _automaton() -> BytesAhoCorasick:
-    # Only a leftmost match kind enables the SIMD prefilter, which is ten times as fast.
-    return BytesAhoCorasick(TRIGGERS, matchkind=MatchKind.LeftmostFirst)
-
-
-def find_triggers(data: bytes) -> list[int]:
-    """Where each trigger literal starts."""
-    return [start for _, start, _ in _automaton().find_matches_as_indexes(data)]
 
 
 class Scanner:
@@ -62,7 +38,7 @@ class Scanner:
         self._wakes = wakes
         self._limits_hit = hit
         self._floor = position
-        self._history = b""
+        self._history = bytearray()
         self._number = 1
         self._partial = b""
         self._elided = 0
@@ -76,17 +52,29 @@ class Scanner:
         """The whole lines before `position` that waking up now would read again."""
         size = self.position - self._floor
         if size <= LOOK_BACK_BYTES:
-            return self._history[len(self._history) - size :]
+            return bytes(self._history[len(self._history) - size :])
         return self.recent()
 
     def recent(self) -> bytes:
         """The latest whole lines, whether or not they were yielded."""
-        cut = len(self._history) > LOOK_BACK_BYTES
-        return self._history[_line_end(self._history, 0) if cut else 0 :]
+        lines = bytes(self._history[-_HISTORY_BYTES:])
+        return lines[_line_end(lines, 0) :] if len(lines) > LOOK_BACK_BYTES else lines
 
     def close(self) -> Iterator[Line]:
         """The last line, if it had no terminator."""
         return self.lines(b"\n" if self._partial else b"")
+
+    def passes_over(self, data: bytes) -> bool:
+        """A short cut for most reads: skip them if they are harmless. If not, call `lines`."""
+        end = data.rfind(b"\n") + 1
+        if self.awake or self._elided or not end or len(data) > LOOK_BACK_BYTES:
+            return False
+        lines, rest = self._partial + data[:end], data[end:]
+        if has_trigger(lines) or b"\r" in rest:
+            return False
+        self._pass(lines)
+        self._partial = rest
+        return True
 
     def lines(self, data: bytes) -> Iterator[Line]:
         """The lines worth reading. The caller may put the scanner to sleep between any two."""
@@ -126,7 +114,7 @@ class Scanner:
                 done = self._skip(block, done, triggers)
                 if done < len(block):
                     self.awake, self.woke_at = True, self.position
-                    yield from self._cut(self._rewind())
+                    yield from self._cut(self._rewind(block[done : _line_end(block, done)]))
 
     def _skip(self, block: bytes, start: int, triggers: Iterator[int]) -> int:
         """Pass over `block` up to the next line that wakes the scanner, and say where that is."""
@@ -139,18 +127,24 @@ class Scanner:
                     break
         else:
             stop = len(block)
-        skipped = block[start:stop]
-        self.position += len(skipped)
-        self._number += skipped.count(b"\n")
-        self._remember(skipped)
+        self._pass(block[start:stop])
         return stop
 
-    def _rewind(self) -> bytes:
+    def _pass(self, lines: bytes) -> None:
+        self.position += len(lines)
+        self._number += lines.count(b"\n")
+        self._remember(lines)
+
+    def _rewind(self, waking_line: bytes) -> bytes:
         lines = self.look_back()
+        nearest = b"".join(lines.splitlines(keepends=True)[-_NEAREST_LINES:])
+        # More is needed only for a stack under way, or for the last words before the firmware's.
+        if b"+0x" not in nearest and b"Linux version" not in waking_line:
+            lines = nearest
         self.position -= len(lines)
         self.rewound_to = self.position
         self._number -= lines.count(b"\n")
-        self._history = self._history[: len(self._history) - len(lines)]
+        del self._history[len(self._history) - len(lines) :]
         return lines
 
     def _cut(self, lines: bytes) -> Iterator[Line]:
@@ -174,8 +168,10 @@ class Scanner:
         self._remember(lines[: self.position - start])
 
     def _remember(self, lines: bytes) -> None:
-        keep = LOOK_BACK_BYTES + 1
-        self._history = (self._history + lines[-keep:])[-keep:]
+        self._history += lines[-_HISTORY_BYTES:]
+        # Trimmed only now and then: with a thousand consoles, this memory is never in the cache.
+        if len(self._history) > 2 * _HISTORY_BYTES:
+            del self._history[:-_HISTORY_BYTES]
 
 
 def _line_end(block: bytes, start: int) -> int:

@@ -66,6 +66,9 @@ class _Path(NamedTuple):
     trail: _Step | None
 
 
+_Offer = tuple[float, Dump, bool]
+"""What a dump pays for a record, what it becomes, and whether the record fits, names apart."""
+
 _cost = attrgetter("cost")
 
 
@@ -133,7 +136,7 @@ class _Choices:
         self._cost_of_nobody = cost_of_nobody(record)
         self.lost_rivals: set[Origin] = set()
         """The dumps that wanted the record, if a close reading of it did not fit in the beam."""
-        self._offers: dict[int, tuple[float, Dump] | None] = {}
+        self._offers: dict[int, _Offer | None] = {}
 
     def best_paths(self, beam: list[_Path], width: int) -> list[_Path]:
         """The best few, and of those that will go on alike only the best."""
@@ -157,8 +160,8 @@ class _Choices:
         wanted = False
         for slot, dump in enumerate(path.dumps):
             if offer := offers[id(dump)] if id(dump) in offers else self._ask(dump):
-                cost, advanced = offer
-                wanted = wanted or cost <= _WANTED
+                cost, advanced, fits = offer
+                wanted = wanted or fits
                 cost += _SWITCH_COST * (dump.origin is not latest)
                 if record.frame:
                     cost += repeated_call_cost(dump, record.frame, path.dumps, self._known)
@@ -166,12 +169,13 @@ class _Choices:
         if not wanted or self._cost_of_nobody < HEADLESS_COST:
             yield path.cost + self._cost_of_nobody, path, None, None
 
-    def _ask(self, dump: Dump) -> tuple[float, Dump] | None:
+    def _ask(self, dump: Dump) -> _Offer | None:
         record, offer = self._record, None
         if found := options([dump], record, self._index):
             cost, _, place = min(found, key=by_cost)
+            fits = cost <= _WANTED
             cost += call_cost(dump, record.frame) if record.frame else 0.0
-            offer = cost, advance(dump, place, record, self._index) if place else dump
+            offer = cost, advance(dump, place, record, self._index) if place else dump, fits
         self._offers[id(dump)] = offer
         return offer
 

@@ -103,6 +103,7 @@ class Shape(IntEnum):
     TASK_OPEN = auto()
     TASK_CLOSE = auto()
     CONTEXT = auto()
+    LAST_BRANCH = auto()
 
     # The prose of one family of reports.
     ACCESS = auto()

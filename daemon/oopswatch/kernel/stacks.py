@@ -10,7 +10,7 @@ from oopswatch.kernel.grammars import Grammar
 from oopswatch.kernel.record import Record
 from oopswatch.kernel.shapes import FRAMES, Shape
 
-_LABELS = frozenset({Shape.LABEL, Shape.LOCK_LABEL, Shape.SLAB_TRACK})
+_LABELS = frozenset({Shape.LABEL, Shape.LOCK_LABEL, Shape.SLAB_TRACK, Shape.LAST_BRANCH})
 _STARTS_A_STACK = frozenset({Shape.TASK, Shape.TASK_STATE})
 
 

@@ -19,7 +19,7 @@ _SYSCALL_WRAPPER = re.compile(
     r"|__(?:x64|ia32|arm64|riscv|s390x?|powerpc)_)"
 )
 _SOURCE_PATH = re.compile(r"(?<![\w./-])(?:\./)?([\w./-]+\.(?:[chS]|rs)):\d")
-_LAST_FUNCTION = re.compile(r"last function: (\w+)")
+_LAST_FUNCTION = re.compile(r"(?:last function: |workfn=)(\w+)")
 _VARIABLE = tuple(
     (re.compile(pattern), replacement)
     for pattern, replacement in (

@@ -88,10 +88,14 @@ def begin_headless(origin: Origin, record: Record) -> Dump:
 def admit(dumps: Sequence[Dump], new: Dump, record: Record) -> list[Dump]:
     """The open dumps once `new` has begun."""
     index = new.last
+    # What a finished panic cut short does not go on.
+    panics = [each.origin for each in dumps if each.ended and each.origin.grammar is Grammar.PANIC]
     kept = [
         dump
         for dump in dumps
-        if is_within_reach(dump, record, index) and not _is_superseded(dump, new)
+        if is_within_reach(dump, record, index)
+        and not _is_superseded(dump, new)
+        and not any(each.parent is dump.origin and dump.last < each.start for each in panics)
     ]
     if len(kept) >= MAX_OPEN_DUMPS:
         kept.remove(min(kept, key=lambda dump: (not dump.ended, dump.last)))

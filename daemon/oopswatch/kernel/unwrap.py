@@ -1,11 +1,10 @@
 """Step 2: take a line out of whatever wrapped it."""
 
-import json
 import re
 from dataclasses import replace
 
 from oopswatch.kernel.classify import classify
-from oopswatch.kernel.dates import from_epoch_us
+from oopswatch.kernel.jsonlines import Entry, json_entry
 from oopswatch.kernel.prefix import PrefixLearner
 from oopswatch.kernel.record import Record
 from oopswatch.kernel.scan import Line
@@ -13,7 +12,7 @@ from oopswatch.kernel.shapes import Shape
 
 _CALLER = r"\[ *(?P<caller>[TC]\d{1,9})\]"
 # Samsung's kernels add "I[cpu: comm: pid]", the I in interrupt context.
-_ANDROID = r" (?P<irq>[I ])\[(?P<cpu>\d+):[^\]]{16,20}: *(?P<pid>\d+)\]"
+_ANDROID = r" (?P<irq>[I ])\[(?P<cpu>\d+):[^\]]{15,20}: *(?P<pid>\d+)\]"
 _STAMP = re.compile(rf"\[ *(?P<uptime>\d{{1,10}}\.\d{{3,9}})\](?:{_CALLER}|{_ANDROID})? ?")
 _KMSG = re.compile(
     r"(?:\d+\.\d[^,]{0,60},)?(?P<priority>\d{1,4}),\d+,(?P<us>\d{1,18}),[-c+](?P<more>,[^;]{0,200})?;"
@@ -30,6 +29,9 @@ _SYSLOG = re.compile(
     rf"(?:<\d+>(?:1 )?)?{_WHEN} (?:(?!{_FACILITY} kernel:|kernel:)(?P<host>[\w.:-]+) )?"
     rf"(?:{_FACILITY} )?(?:kernel(?:\[\d*\])?:|kernel - - -|(?=[\w./@-]+\[\d+\]: )) ?"
 )
+_LOGCAT = re.compile(
+    r"\d\d-\d\d \d\d:\d\d:\d\d\.\d+ +(?P<pid>\d+) +\d+ [VDIWEF] (?P<tag>[^:]{0,40}?) {0,8}: ?"
+)
 _LEVELS = "emerg|alert|crit|err|warn|warning|notice|info|debug"
 _KNOWN_PREFIX = re.compile(
     "|".join(
@@ -42,6 +44,8 @@ _KNOWN_PREFIX = re.compile(
             rf"{_DATE} ?",
             r"(?:[\w.-]+ )?kernel: ?",
             rf"{_CALLER} ?",
+            r"std(?:out|err) [FP] ",  # CRI
+            r" *MESSAGE=",  # journalctl -o export and -o verbose
         )
     )
 )
@@ -73,7 +77,8 @@ class Unwrapper:
                 self._learner.apply(record)
             return [record]
         record = Record(raw, number, position, end, text)
-        from_kernel = _unwrap_json(record) if text.startswith(('{"', '{ "')) else _peel(record)
+        entry = json_entry(text)
+        from_kernel = _peel(record) if entry is None else _take_entry(record, entry)
         records = _split(record)
         if from_kernel:
             for each in records:
@@ -110,6 +115,13 @@ def _peel(record: Record) -> bool:
             record.host = record.host or found["host"]
             if stamp := _STAMP.match(text):
                 record.uptime_s = float(stamp["uptime"])
+        elif found := _LOGCAT.match(text):
+            from_kernel &= found["pid"] == "0" or found["tag"].lower() == "kernel"
+            if found["tag"].lower() not in ("", "kernel"):
+                # logd makes a tag of a kernel message's first word.
+                record.wrapper = line[: found.start("tag")]
+                record.text = f"{found['tag']}: {text[found.end() :]}"
+                return from_kernel
         elif found := _KNOWN_PREFIX.match(text):
             record.host = record.host or found["node"]
             record.caller = found["caller"] or record.caller
@@ -139,31 +151,13 @@ def _take_stamp(record: Record, stamp: re.Match[str]) -> None:
         record.caller = f"T{stamp['pid']}" if in_task else f"C{stamp['cpu']}"
 
 
-def _unwrap_json(record: Record) -> bool:
-    """A journal entry from `journalctl -o json`, or a line of a container's JSON log."""
-    try:
-        entry = json.loads(record.text)
-        message = entry.get("MESSAGE", entry.get("log"))
-        record.text = (
-            bytes(message).decode(errors="replace") if isinstance(message, list) else message + ""
-        )
-    except (ValueError, TypeError, RecursionError):
-        return False
-    # Lone surrogates are valid JSON, but not text.
-    text = record.text.rstrip("\r\n").replace("\n", "#012").encode(errors="replace").decode()
-    record.text = _CONTROL.sub("", text)
+def _take_entry(record: Record, entry: Entry) -> bool:
+    record.text = _CONTROL.sub("", entry.message.rstrip("\r\n").replace("\n", "#012"))
     from_kernel = _peel(record)
-    fields = {
-        name: value for name, value in entry.items() if isinstance(value, str) and value.isascii()
-    }
-    record.host, record.boot_id = fields.get("_HOSTNAME"), fields.get("_BOOT_ID")
-    record.wrapper = from_epoch_us(fields.get("__REALTIME_TIMESTAMP", "")) or "{}"
-    uptime_us = fields.get("_SOURCE_BOOTTIME_TIMESTAMP") or fields.get(
-        "_SOURCE_MONOTONIC_TIMESTAMP", ""
-    )
-    if uptime_us.isdigit() and len(uptime_us) < 19:
-        record.uptime_s = int(uptime_us) / 1e6
-    return from_kernel and fields.get("_TRANSPORT", "kernel") == "kernel"
+    record.host, record.boot_id, record.wrapper = entry.host, entry.boot_id, entry.time or "{}"
+    if entry.uptime_s is not None:
+        record.uptime_s = entry.uptime_s
+    return from_kernel and entry.from_kernel
 
 
 def _split(record: Record) -> list[Record]:

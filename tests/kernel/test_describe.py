@@ -1,0 +1,137 @@
+"""Titles, dates, explanations and the record itself."""
+
+import json
+
+import pytest
+
+from oopswatch import Crash, parse
+from oopswatch.kernel.rust import demangle
+from tests.kernel.samples import OOPS, WARNING, crashes_in, log_of, sample
+from tests.kernel.wrappers import BOOT_ID, WRAPPERS
+
+
+def edited(name, *replacements):
+    text = "\n".join(sample(name).lines)
+    for old, new in replacements:
+        assert old in text
+        text = text.replace(old, new)
+    [crash] = parse(text)
+    return crash
+
+
+@pytest.mark.parametrize(
+    ("printed", "function"),
+    [
+        ("gizmo_suspend.isra.0.cold", "gizmo_suspend"),
+        ("__kmalloc_node_noprof", "gizmo_ioctl"),
+        ("_raw_spin_lock_irqsave", "gizmo_ioctl"),
+        ("kstrdup", "gizmo_ioctl"),
+        # Machinery is known by whole words.
+        ("gizmo_deadlock_check", "gizmo_deadlock_check"),
+        ("oopslab_write", "oopslab_write"),
+    ],
+)
+def test_the_blamed_function(printed, function):
+    assert edited("kinds/warning", ("gizmo_suspend", printed)).function == function
+
+
+def test_a_system_call_is_named_without_its_wrapper():
+    crash = edited("kinds/warning", ("gizmo_suspend", "__x64_sys_mount"))
+    assert crash.keys == ("WARNING in sys_mount", "WARNING in __x64_sys_mount")
+
+
+def test_with_no_function_the_source_path_stands_in():
+    [crash] = crashes_in(["kernel BUG at drivers/misc/gizmo.c:212!"])
+    assert (crash.title, crash.function) == ("kernel BUG in drivers/misc/gizmo.c", None)
+
+
+def test_a_title_is_short_ascii_and_free_of_what_varies():
+    reason = (
+        "gizmo 17 at ffff888004a1c000 from 10.0.0.7 on CPU 3 in gizmo.c:12 \u00e9" + " long" * 40
+    )
+    [crash] = crashes_in([f"Kernel panic - not syncing: {reason}"])
+    assert crash.title.startswith(
+        "kernel panic: gizmo NUM at ADDR from IP on CPU in gizmo.c:LINE ?"
+    )
+    assert len(crash.title) <= 120
+
+
+@pytest.mark.parametrize(
+    ("wrapper", "time"),
+    [
+        ("console", None),
+        ("syslog", None),
+        ("rsyslog", "2024-03-05T09:41:07+01:00"),
+        ("dmesg -T", "2024-03-05T09:41:00-00:00"),
+        ("journalctl -o short-unix", "2024-03-05T08:41:07+00:00"),
+        ("journalctl -o json", "2024-03-05T09:41:07+00:00"),
+    ],
+)
+def test_the_time_is_the_logs_own(wrapper, time):
+    [crash] = parse(WRAPPERS[wrapper](OOPS.lines))
+    assert crash.time == time
+
+
+def test_the_journal_tells_host_boot_and_uptime():
+    [crash] = parse(WRAPPERS["journalctl -o json"](OOPS.lines))
+    assert (crash.host, crash.boot_id, crash.uptime_s) == ("node7", BOOT_ID, 40.0)
+
+
+def test_a_prefix_that_nobody_listed_is_inferred():
+    [crash] = crashes_in(f"rack3/board12 #{n} ~ {line}" for n, line in enumerate(OOPS.lines))
+    assert crash.report.splitlines() == OOPS.lines
+
+
+def test_a_line_cut_by_another_cpu_is_joined_again():
+    code = next(line for line in OOPS.lines if line.startswith("Code: 90"))
+    pieces = f"{code[:24]}\nbr0: port 2(veth1) entered blocking state\n{code[24:]}"
+    crash = edited("architectures/x86_64", (code, pieces))
+    assert crash.code == code.removeprefix("Code: ")
+    assert crash.report.splitlines() == OOPS.lines
+
+
+@pytest.mark.parametrize(
+    ("address", "kernel", "explanation"),
+    [
+        ("dead000000000122", "SMP", "The kernel used the prev pointer of a list entry that was"),
+        ("fffffffffffffff4", "SMP", "An error code, or a field before a NULL pointer, was used"),
+        (
+            "ffffed1000943802",
+            "SMP KASAN",
+            "The kernel touched the invalid address 0xffff888004a1c010",
+        ),
+        ("ffffed1000943802", "SMP", "The kernel touched the invalid address 0xffffed1000943802."),
+        (
+            "ffffc90040000148",
+            "SMP KASAN",
+            "The kernel touched the invalid address 0xffffc90040000148.",
+        ),
+    ],
+)
+def test_what_an_address_means(address, kernel, explanation):
+    crash = edited("kinds/page-fault", ("6b6b6b6b6b6b6b6b", address), ("] SMP", f"] {kernel}"))
+    assert crash.explanation.startswith(explanation)
+
+
+@pytest.mark.parametrize(
+    ("symbol", "name"),
+    [
+        ("_RNvNtCs1a2b3c_4core9panicking9panic_fmt", "core::panicking::panic_fmt"),
+        ("_RNvMCs4d5e6f_5gizmoNtB2_4Ring3pop", "<gizmo::Ring>::pop"),
+        ("_RNvNtCs1a2b3c_4core9panic", "_RNvNtCs1a2b3c_4core9panic"),
+        ("_RNvB_3pop", "_RNvB_3pop"),
+        ("gizmo_ioctl", "gizmo_ioctl"),
+    ],
+)
+def test_rust_names_are_demangled_or_left_alone(symbol, name):
+    assert demangle(symbol) == name
+
+
+def test_the_record_survives_json_and_a_later_releases_fields():
+    [crash] = parse(log_of(sample("kinds/kasan").lines), source="vm1")
+    record = json.loads(json.dumps(crash.to_dict()))
+    assert Crash.from_dict(record | {"added_later": 1}) == crash
+
+
+def test_text_is_taken_as_well_as_bytes():
+    assert list(parse("\n".join(WARNING.lines))) == crashes_in(WARNING.lines)

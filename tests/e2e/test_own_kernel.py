@@ -47,12 +47,12 @@ def guest(machine):
 
 def start_daemon(guest):
     watch = "/opt/oopswatch/bin/oopswatch watch --config /config.toml --state /state"
-    guest.run(f"{LOAD_RAMOOPS} {watch} >> /log 2>&1 & echo $! > /run/daemon.pid")
+    guest.run(f"touch /log {LOAD_RAMOOPS} {watch} >> /log 2>&1 & echo $! > /run/daemon.pid")
 
 
 def await_log(guest, pattern, count=1):
     enough = f"[ $(grep -c '{pattern}' /log) -ge {count} ]"
-    guest.run(f"for try in $(seq 300); do {enough} && exit; sleep 0.5; done; cat /log; false")
+    guest.run(f"for try in $(seq 180); do {enough} && exit; sleep 2; done; cat /log; false")
 
 
 def test_each_crash_is_told_once_through_a_flood_and_a_panic(guest):

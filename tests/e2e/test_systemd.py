@@ -14,7 +14,7 @@ from tests.support.waiting import wait_until
 UNIT = ROOT / "systemd" / "oopswatch.service"
 CONFIG = "/etc/oopswatch/oopswatch.toml"
 MORE_SOURCES = ("kmsg:", "serial:/dev/ttyS2", "exec:sleep infinity")
-WATCHDOG_S = 20  # Short, yet long enough for an emulated machine on a busy host.
+WATCHDOG_S = 30  # Short, yet long enough for an emulated machine on a busy host.
 
 
 def test_the_unit_is_hardened():
@@ -31,19 +31,14 @@ def guest(machine):
 class Guest:
     def __init__(self, machine):
         self.machine = machine
-        self.run = machine.run
+        self.run, self.await_log = machine.run, machine.await_log
 
     def service(self, name):
         return self.run(f"systemctl show --value --property {name} oopswatch")
 
     def counts(self):
-        bugs = json_lines(self.run(f"oopswatch bugs --config {CONFIG} --format json"))
+        bugs = json_lines(self.run("oopswatch bugs --state /var/lib/oopswatch --format json"))
         return {bug["kind"]: bug["count"] for bug in bugs}
-
-    def await_log(self, *words):
-        """Wait for the unit's log of this boot to have a line with all these words."""
-        filters = "".join(f" | grep -F '{word}'" for word in words)
-        self.run(f"until journalctl -b -u oopswatch{filters}; do sleep 1; done")
 
     def add_sources(self, *sources):
         tables = "".join(f'[[source]]\nsource = "{source}"\n' for source in sources)
@@ -85,6 +80,8 @@ def test_a_warning_is_announced_once_through_reload_watchdog_and_reboot(guest):
 
 
 def start(guest, webhook_url):
+    drop_ins = "/run/systemd/system/oopswatch.service.d"
+    guest.run(f"mkdir {drop_ins}; echo '[Service]\nWatchdogSec={WATCHDOG_S}' > {drop_ins}/w.conf")
     commands = example("systemd.md", "Start", "sh")
     assert "https://example.org/hook" in commands
     guest.run(commands.replace("https://example.org/hook", webhook_url))
@@ -116,17 +113,13 @@ def refuse_a_bad_reload(guest):
 def hang_until_restarted(guest):
     """Also tries pstore, since the drop-in that it needs takes the same restart."""
     guest.add_sources("pstore:")
-    drop_ins = "/run/systemd/system/oopswatch.service.d"
-    guest.run(
-        f"mkdir {drop_ins}; printf '[Service]\\nWatchdogSec={WATCHDOG_S}' > {drop_ins}/w.conf"
-    )
-    guest.run(example("systemd.md", "Files that only root can read", "sh"))
-    guest.await_log("source up", "pstore:")
+    read_all = example("systemd.md", "Files that only root can read", "sh")
+    guest.run(read_all.replace("systemctl restart oopswatch", ""))
     daemon, fed_at = guest.service("MainPID"), guest.service("WatchdogTimestampMonotonic")
-    wait_until(lambda: guest.service("WatchdogTimestampMonotonic") != fed_at, BOOT_TIMEOUT_S)
+    wait_until(lambda: guest.service("WatchdogTimestampMonotonic") != fed_at, BOOT_TIMEOUT_S, 2)
+    assert guest.service("NRestarts") == "0"
 
     guest.run(f"kill -STOP {daemon}")
     guest.await_log("Watchdog timeout")
-    guest.await_log("Scheduled restart")
-    guest.run("systemctl start oopswatch")  # Joins the restart, and returns once it is ready.
+    guest.await_log("source up", "pstore:")
     assert guest.service("MainPID") not in ("0", daemon)

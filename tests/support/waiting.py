@@ -7,12 +7,12 @@ DEADLINE_S = 30
 POLL_S = 0.01
 
 
-def wait_until(condition, timeout_s=DEADLINE_S):
+def wait_until(condition, timeout_s=DEADLINE_S, poll_s=POLL_S):
     """Return the first true value of `condition()`."""
     deadline = time.monotonic() + timeout_s
     while not (value := condition()):
         assert time.monotonic() < deadline, f"still false after {timeout_s} s"
-        time.sleep(POLL_S)
+        time.sleep(poll_s)
     return value
 
 

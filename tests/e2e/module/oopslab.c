@@ -28,6 +28,7 @@ struct port {
 /* Volatile, so that the compiler cannot see the NULL and emit a trap of its own. */
 static struct port *volatile missing_port;
 static atomic_t lines_printed;
+static bool hushed;
 static DECLARE_COMPLETION(crash_begun);
 
 static void await_chatter(void)
@@ -38,11 +39,16 @@ static void await_chatter(void)
 		cpu_relax();
 }
 
-/* Runs before an oops's end marker, so the report is tangled however the host schedules us. */
+/*
+ * Runs before an oops's end marker, so the report is tangled however the host schedules us.
+ * The chatter ends here, or a slow host would let it push the oops out of pstore's record.
+ */
 static int on_die(struct notifier_block *block, unsigned long event, void *data)
 {
-	if (event == DIE_OOPS)
+	if (event == DIE_OOPS) {
 		await_chatter();
+		WRITE_ONCE(hushed, true);
+	}
 	return NOTIFY_DONE;
 }
 
@@ -75,7 +81,8 @@ static int oopslab_crasher(void *unused)
 static int oopslab_chatter(void *unused)
 {
 	while (!kthread_should_stop()) {
-		pr_info("chatter %d\n", atomic_read(&lines_printed));
+		if (!READ_ONCE(hushed))
+			pr_info("chatter %d\n", atomic_read(&lines_printed));
 		atomic_inc(&lines_printed);
 		usleep_range(200, 400);
 	}

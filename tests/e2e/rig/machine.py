@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from tests.e2e.rig.cache import run
 from tests.e2e.rig.initramfs import busybox
 from tests.e2e.rig.qemu import BOOT_TIMEOUT_S, running_guest
+from tests.support.waiting import wait_until
 
 HOST_ADDRESS = "10.0.2.2"  # The host's loopback, as QEMU's user network shows it to a guest.
 NETWORK_MODULES = (
@@ -47,8 +48,9 @@ SLOW_UNITS = (
 
 
 class Machine:
-    def __init__(self, shell, spare_port):
+    def __init__(self, shell, spare_port, console):
         self._shell = shell.makefile("rw", encoding="utf-8", errors="replace", newline="\n")
+        self._console = console
         self.spare_port = spare_port
         """A socket whose other end is the guest's /dev/ttyS2."""
         self._answer()
@@ -63,6 +65,15 @@ class Machine:
         status, output = self.attempt(script)
         assert status == 0, f"{script}\n{output}"
         return output
+
+    def await_log(self, *words):
+        """Wait for the console of this boot, which also has the journal, to have such a line."""
+
+        def has_the_line():
+            boot = self._console.read_text(errors="replace").rpartition("] Linux version ")[2]
+            return any(all(word in line for word in words) for line in boot.splitlines())
+
+        wait_until(has_the_line, ANSWER_TIMEOUT_S, poll_s=0.2)
 
     def reboot(self):
         self._send("systemctl reboot; sleep infinity")
@@ -92,6 +103,7 @@ def make_disk(kernel, root, disk):
 @contextmanager
 def running_machine(kernel, disk, folder):
     """Boot a copy of `disk`. It has no route but to the host; its console is in `folder`."""
+    console = folder / "console.log"
     with _listening(folder / "shell") as shell, _listening(folder / "spare") as spare:
         extra = (
             *("-drive", f"file={disk},format=raw,if=none,id=disk,snapshot=on"),
@@ -104,7 +116,7 @@ def running_machine(kernel, disk, folder):
         with (
             running_guest(
                 kernel,
-                serial=f"file:{folder / 'console.log'}",
+                serial=f"file:{console}",
                 append=append,
                 nic="user,model=virtio-net-pci,ipv6=off",
                 extra=extra,
@@ -113,8 +125,8 @@ def running_machine(kernel, disk, folder):
             spare.accept()[0] as spare_port,
         ):
             shell_port.settimeout(ANSWER_TIMEOUT_S)
-            yield Machine(shell_port, spare_port)
-    print((folder / "console.log").read_text(errors="replace"))
+            yield Machine(shell_port, spare_port, console)
+    print(console.read_text(errors="replace"))
 
 
 def _equip(root, kernel):

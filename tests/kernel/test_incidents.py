@@ -137,3 +137,12 @@ def test_a_boot_out_of_the_blue(last_words, expected):
     crashes = parser.feed(log) + parser.close()
     assert [each.kind for each in crashes] == expected
     assert all(chatter(200)[-1] in each.report or each.panicked for each in crashes)
+
+
+def test_an_oops_that_waits_for_another_report_takes_none_of_its_frames():
+    sleep = sample("kinds/atomic-sleep")
+    frames = [f" net_layer{n}_send+0x10/0x80" for n in range(20)]
+    long_stack = [*sleep.lines[:-3], *frames, *sleep.lines[-3:]]
+    crashes = crashes_in(stamped([*BUG.lines[:3], *long_stack, *BUG.lines[3:]]))
+    alone = crashes_in(BUG.lines) + crashes_in(long_stack)
+    assert [stack_of(each) for each in crashes] == [stack_of(each) for each in alone]

@@ -105,7 +105,7 @@ def _registers_and_trace(registers: Script, *between: Script) -> Script:
     return seq(either(headed, odd(unheaded)), _FRAMES)
 
 
-_LAST_BRANCH = seq(S.LAST_BRANCH, either(S.FRAME, S.ADDRESS, S.BOTTOM))
+_LAST_BRANCH = odd(S.LAST_BRANCH, either(S.FRAME, S.ADDRESS, S.BOTTOM))
 _DUMP_STACK = seq(_WHO, many(S.MEMORY), _CALL_TRACE)
 _SHOW_REGS = seq(_WHO, rare(_MODULES), _REGISTERS, _AFTER_REGISTERS, _CALL_TRACE, rare(_CODE))
 _EITHER_DUMP = seq(_WHO, opt(_REGISTERS), _AFTER_REGISTERS, _CALL_TRACE, rare(_CODE))
@@ -137,7 +137,7 @@ _AFTER_DIE = seq(
     _WHO,
     _registers_and_trace(_REGISTERS, rare(_MODULES), _AFTER_REGISTERS, rare(_CODE)),
     # s390 panics before it prints an end marker.
-    either(_OOPS_END, seq(_LAST_BRANCH, opt(_HELD_LOCKS, S.END))),
+    either(_OOPS_END, odd(_LAST_BRANCH, opt(_HELD_LOCKS, S.END))),
 )
 _BEFORE_DIE = many(S.FAULT_DETAIL, S.PAGE_TABLE, odd(S.DIE_DETAIL))
 _AFTER_BUG = seq(either(S.TRAP, odd(S.DIE)), _AFTER_DIE)

@@ -38,6 +38,9 @@ _FEW_FUNCTIONS = 18
 _WANTED = 2.5
 """A line that some dump takes this cheaply is not tried as the start of an unseen one."""
 
+_LONG_GAP = 3.5
+"""What a grammar charges for three missing lines."""
+
 _SWITCH_COST = 0.1
 """A CPU tends to print a few lines in a row."""
 
@@ -66,8 +69,14 @@ class _Path(NamedTuple):
     trail: _Step | None
 
 
-_Offer = tuple[float, Dump, bool]
-"""What a dump pays for a record, what it becomes, and whether the record fits, names apart."""
+class _Offer(NamedTuple):
+    cost: float
+    dump: Dump
+    """As it would be after taking the record."""
+    fits: bool
+    """Whether it expects the record, whatever function that names."""
+    skips_lines: bool
+
 
 _cost = attrgetter("cost")
 
@@ -148,24 +157,27 @@ class _Choices:
                 break
             if len(kept) == width:
                 if cost - moves[0][0] < _LOST_RIVAL and self._record.frame:
-                    self.lost_rivals = {offer[1].origin for offer in self._offers.values() if offer}
+                    self.lost_rivals = {
+                        offer.dump.origin for offer in self._offers.values() if offer
+                    }
                 break
             new = self._make(cost, path, slot, dump)
             kept.setdefault(_future(new) if len(moves) > 1 else None, new)
         return list(kept.values())
 
     def _moves(self, path: _Path) -> Iterator[tuple[float, _Path, int | None, Dump | None]]:
-        record, offers = self._record, self._offers
+        record, asked = self._record, self._offers
         latest = path.trail and path.trail.dump.origin
-        wanted = False
-        for slot, dump in enumerate(path.dumps):
-            if offer := offers[id(dump)] if id(dump) in offers else self._ask(dump):
-                cost, advanced, fits = offer
-                wanted = wanted or fits
-                cost += _SWITCH_COST * (dump.origin is not latest)
+        offers = [asked[id(dump)] if id(dump) in asked else self._ask(dump) for dump in path.dumps]
+        wanted = any(offer and offer.fits for offer in offers)
+        for slot, offer in enumerate(offers):
+            # Lines are not taken for lost while another dump expects this very one.
+            if offer and not (wanted and offer.skips_lines):
+                dump = path.dumps[slot]
+                cost = path.cost + offer.cost + _SWITCH_COST * (dump.origin is not latest)
                 if record.frame:
                     cost += repeated_call_cost(dump, record.frame, path.dumps, self._known)
-                yield path.cost + cost, path, slot, advanced
+                yield cost, path, slot, offer.dump
         if not wanted or self._cost_of_nobody < HEADLESS_COST:
             yield path.cost + self._cost_of_nobody, path, None, None
 
@@ -173,9 +185,13 @@ class _Choices:
         record, offer = self._record, None
         if found := options([dump], record, self._index):
             cost, _, place = min(found, key=by_cost)
-            fits = cost <= _WANTED
-            cost += call_cost(dump, record.frame) if record.frame else 0.0
-            offer = cost, advance(dump, place, record, self._index) if place else dump, fits
+            skips_lines = place is not None and dump.place.steps[record.shape][0] >= _LONG_GAP
+            offer = _Offer(
+                cost + (call_cost(dump, record.frame) if record.frame else 0.0),
+                advance(dump, place, record, self._index) if place else dump,
+                fits=cost <= _WANTED and not skips_lines,
+                skips_lines=skips_lines,
+            )
         self._offers[id(dump)] = offer
         return offer
 

@@ -139,3 +139,11 @@ def listed(daemon, route):
 def counts(daemon):
     """Each bug's title and count."""
     return {bug["title"]: bug["count"] for bug in listed(daemon, "bugs")}
+
+
+def latest_crash(daemon, title):
+    """The record of the latest crash of the bug with this title; None if there is no such bug."""
+    for bug in listed(daemon, "bugs"):
+        if bug["title"] == title:
+            return json.loads(daemon.get(f"/api/v1/bugs/{bug['id']}"))["crash"]
+    return None

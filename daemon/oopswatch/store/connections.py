@@ -83,8 +83,9 @@ class Connections:
 
     def _note_outcome(self, future: Future[Any]) -> None:
         error = None if future.cancelled() else future.exception()
-        if isinstance(error, StoreDamaged):
-            self._damage = self._damage or f"{self._path} seems damaged, and is being examined"
+        if isinstance(error, StoreDamaged) and not self._damage:
+            log.error("the database seems damaged", reason=str(error))
+            self._damage = f"the database seems damaged, and is being examined: {error}"
         if isinstance(error, StoreOutage):
             self._trouble.set()
 
@@ -121,11 +122,12 @@ class Connections:
 
     def _repair(self) -> None:
         try:
-            if damage.is_damaged(self._path):
-                self._damage = f"{self._path} is damaged, and is being set aside"
-                self._disconnect()
-                damage.replace(self._path, self.uuid)
             with database.explained(self._path):
+                damage.finish_replacing(self._path)
+                if damage.is_damaged(self._path):
+                    self._damage = f"{self._path} is damaged, and is being set aside"
+                    self._disconnect()
+                    damage.replace(self._path, self.uuid)
                 self._open = self._open or self._connect()
         except StoreError as error:
             log.error("cannot replace the damaged database; will try again", reason=str(error))

@@ -57,6 +57,12 @@ def test_a_crash_waits_while_nats_is_away_and_arrives_whole(server, fleet):
     assert stored.headers["Nats-Msg-Id"] == "{id}.{revision}".format_map(sent["crash"])
     assert server.stream()["config"]["max_age"] == 2 * 86_400 * 10**9
 
+    server.kill()
+    server.start()
+    edge.crash("f")
+    wait_until(lambda: hub.counts() == {F: 2})
+    assert not [each for each in hub.daemon.log() if "reading again" in each["event"]]
+
 
 def test_a_silent_edge_is_one_source_down_and_one_that_ended_is_none(server, fleet):
     with webhook_inbox() as inbox:

@@ -19,7 +19,7 @@ from oopswatch.store import Store, places
 BATCH = 250
 """Messages to a transaction: enough to make its fsync cheap, and about 0.1 s of work."""
 
-ACK_WAIT_S = 10
+ACK_WAIT_S = 5
 """How late a message can be that was on its way when the hub or a server died."""
 
 FETCH_S = 2.0
@@ -48,7 +48,7 @@ class Feed:
         await self._ensure_consumer()
         subscription = await self._js.pull_subscribe_bind(self._name, self._stream.name)
         try:
-            await together(self._pull(subscription, on_working), self._follow_progress())
+            await together(self._pull(subscription), self._follow_progress(on_working))
         finally:
             with suppress(Exception):
                 await subscription.unsubscribe()
@@ -71,9 +71,7 @@ class Feed:
         )
         await self._js.add_consumer(self._stream.name, config)
 
-    async def _pull(
-        self, subscription: JetStreamContext.PullSubscription, on_working: Callable[[], None]
-    ) -> None:
+    async def _pull(self, subscription: JetStreamContext.PullSubscription) -> None:
         waiting = 0
         while True:
             try:
@@ -84,7 +82,6 @@ class Feed:
             else:
                 await self._take(batch)
                 waiting = batch[-1].metadata.num_pending
-            on_working()
 
     async def _take(self, batch: list[Msg]) -> None:
         received = [Received(msg.metadata.sequence.stream, msg.subject, msg.data) for msg in batch]
@@ -106,11 +103,12 @@ class Feed:
         first = (await self._js.stream_info(self._stream.name)).state.first_seq
         return max(min(first, sequence) - self._place.reached - 1, 0)
 
-    async def _follow_progress(self) -> None:
+    async def _follow_progress(self, on_working: Callable[[], None]) -> None:
         """It also notices a consumer that is gone, which to a fetch is only a quiet one."""
         while True:
             info = await self._js.consumer_info(self._stream.name, self._name)
             self._metrics.pending.set((info.num_pending or 0) + (info.num_ack_pending or 0))
             floor = min(info.ack_floor.stream_seq if info.ack_floor else 0, self._place.reached)
             self._place = self._place._replace(floor=max(floor, self._place.floor))
+            on_working()
             await asyncio.sleep(CHECK_S)

@@ -18,8 +18,8 @@ from benchmarks.parser import CHUNK_BYTES, baseline
 START_S = 120
 DRAIN_S = 30
 LAST_ALERT_S = 4
-SETTLE_S = 12
-"""Starting leaves cursors to save, which is not the cost of being idle."""
+SETTLE_S = 5
+"""What is left to do after the start is not the cost of being idle."""
 
 FLAT = 1.1
 """Memory is flat if the last third of a run takes at most this much of what the second did."""
@@ -76,8 +76,8 @@ def catch_up(options):
         baseline_s = _baseline_s(path)
         with subject(options.daemon, folder, path, "--from-start") as daemon:
             usage = [daemon.usage()]
-            while daemon.metric("oopswatch_read_bytes_total") < size:
-                time.sleep(0.1)
+            while (unread := size - daemon.metric("oopswatch_read_bytes_total")) > 0:
+                time.sleep(max(unread / 2e9, 0.05))  # Seldom at first, as asking costs it time.
                 usage.append(daemon.usage())
             daemon.reaches(crashes, "oopswatch_crashes_total", DRAIN_S)
             found = daemon.metric("oopswatch_crashes_total")

@@ -5,8 +5,9 @@ import os
 
 import pytest
 
+from oopswatch.intake.committer import MAX_AHEAD
 from oopswatch.intake.turns import BURST_S, SHARE, Allowance, Turns
-from tests.support.intake import append, warning
+from tests.support.intake import CHATTER, append, warning
 from tests.support.waiting import eventually
 
 
@@ -69,3 +70,20 @@ async def test_a_flood_does_not_wait_in_a_spool_that_keeps_nothing(rig, flooder)
     await eventually(rig.intake.problems)
     append(flooder, warning("second"))
     await rig.expect("first", "second")
+
+
+async def test_a_backlog_of_crashes_is_committed_a_few_at_a_time(rig, tmp_path):
+    log = tmp_path / "vm.log"
+    log.touch()
+    await rig.start(log)
+    commit, sizes = rig.store.commit, []
+
+    async def slow(stream, cursor, crashes, machine):
+        sizes.append(len(crashes))
+        await asyncio.sleep(1)
+        return await commit(stream, cursor, crashes, machine)
+
+    rig.store.commit = slow
+    append(log, (warning("again") + CHATTER * 200) * 60)
+    await rig.expect(*["again"] * 60)
+    assert max(sizes) <= 2 * MAX_AHEAD

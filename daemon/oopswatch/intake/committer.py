@@ -27,6 +27,9 @@ MAX_WAITING = 500
 MAX_TOTAL_WAITING = 2000
 """Crashes held for a slow store, about 30 kB each. Beyond this, parsing waits; reading does not."""
 
+MAX_AHEAD = 8
+"""How many crashes a flood may be ahead of a store that works. Others wait behind each commit."""
+
 MAX_REFUSALS = 3
 """A store that works, yet turns a commit down this often, has a quarrel with one of its crashes."""
 
@@ -67,7 +70,7 @@ class Committer:
         self._waiting: dict[str | None, _Waiting] = {}
         self._held = 0
         """Those waiting, and those in the commit under way."""
-        self._due = False
+        self._due = self._is_in_outage = False
         self._timer: asyncio.TimerHandle | None = None
         self._task: asyncio.Task[None] | None = None
         self._progress = asyncio.Event()
@@ -79,9 +82,14 @@ class Committer:
         """Whether to stop parsing for now."""
         return self._held >= (1 if self._outlet.waiting >= MAX_TOTAL_WAITING else MAX_WAITING)
 
+    @property
+    def is_ahead(self) -> bool:
+        """Whether to stop parsing what can just as well wait on the disk."""
+        return self.is_full or (self._held >= MAX_AHEAD and not self._is_in_outage)
+
     async def wait_for_room(self) -> None:
-        """Return once parsing may go on."""
-        while self.is_full:
+        """Return once such parsing may go on."""
+        while self.is_ahead:
             self._progress.clear()
             await self._progress.wait()
 
@@ -166,10 +174,12 @@ class Committer:
             try:
                 sightings = await self._store.commit(self._stream, cursor, crashes, machine)
             except StoreError as error:
-                refusals = 0 if isinstance(error, StoreOutage) else refusals + 1
+                self._is_in_outage = isinstance(error, StoreOutage)
+                self._progress.set()
+                refusals = 0 if self._is_in_outage else refusals + 1
                 await asyncio.sleep(backoff.next_s())
                 continue
-            now = asyncio.get_running_loop().time()
+            now, self._is_in_outage = asyncio.get_running_loop().time(), False
             for sighting, waiting in zip(sightings, batch, strict=True):
                 if sighting.counted:
                     self._health.metrics.detection_latency.observe(now - waiting.read_at)

@@ -4,7 +4,6 @@ import asyncio
 import json
 import math
 import time
-from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -21,7 +20,8 @@ from oopswatch.store import Cursor
 from oopswatch.store.codec import to_rfc3339
 
 SLICE_BYTES = 16 * 1024
-"""The most that is parsed in one go: a few reports."""
+QUIET_SLICE_BYTES = 64 * 1024
+"""The most that is parsed in one go: a few reports, or more while there seems to be none."""
 
 STALLED_S = 1.0
 """A parser that has had to wait this long, and not for its turn, is held up by the disk."""
@@ -95,6 +95,8 @@ class Pipeline:
         now, deadline, used_s = self._loop.time(), self.deadline, time.thread_time()
         self.offset += len(data)
         self._fed_at = now
+        if not self._is_queueing:
+            self._turns.others_fed_at = now
         crashes = self._guarded(lambda: self._parser.feed(data, now), len(data))
         if deadline is None or self.deadline != deadline:
             self._last_line_at = now
@@ -105,16 +107,18 @@ class Pipeline:
 
     async def feed_in_turns(self, data: bytes) -> None:
         """`feed`, for any amount: fairly, and no faster than the store takes crashes."""
-        slices = deque(data[at : at + SLICE_BYTES] for at in range(0, len(data), SLICE_BYTES))
-        while slices:
+        done = 0
+        while done < len(data):
             await self.committer.wait_for_room()
             if len(data) <= SLICE_BYTES and not self.needs_turn:
-                self.feed(slices.popleft())
-                continue
+                self.feed(data[done:])
+                return
             self._is_queueing = True
             async with self._turns.take() as ends:
-                while slices and self._loop.time() < ends and not self.committer.is_full:
-                    self.feed(slices.popleft())
+                while done < len(data) and self._loop.time() < ends and not self.committer.is_ahead:
+                    size = QUIET_SLICE_BYTES if self.deadline is None else SLICE_BYTES
+                    self.feed(data[done : done + size])
+                    done += size
             self._is_queueing = False
 
     def tick(self, now: float) -> None:

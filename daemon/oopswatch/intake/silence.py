@@ -17,7 +17,7 @@ async def watch_for_silence(pipeline: Pipeline, health: Health, limit_s: float) 
     loop = asyncio.get_running_loop()
     listening_since, has_looked_again = loop.time(), False
     while True:
-        if health.quiet_since is None or pipeline.committer.is_full:
+        if health.quiet_since is None or pipeline.committer.is_ahead:
             listening_since = loop.time()
         remaining_s = max(listening_since, health.quiet_since or 0.0) + limit_s - loop.time()
         if remaining_s > 0:

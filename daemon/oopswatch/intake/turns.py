@@ -17,6 +17,9 @@ BUSY = 0.8
 """Turns leave the process idle for the rest of the time. The threads that write to the disk need
 the interpreter's lock back after every call, and would each time wait for a busy parser."""
 
+ALONE_AFTER_S = 3.0
+"""Once no other stream has had input for this long, none has an alert to come: no need to rest."""
+
 MAX_REST_PER_TURN = 9
 """So turns get a tenth of the time, however busy the process is otherwise."""
 
@@ -42,6 +45,8 @@ class Turns:
 
     def __init__(self) -> None:
         self._queue = asyncio.Lock()
+        self.others_fed_at = 0.0
+        """When a stream last parsed something without a turn."""
         self._began = self._ended = self._used_before_s = 0.0
         """Of the latest stretch of work. Short turns share one, as no rest can be as short."""
 
@@ -59,6 +64,8 @@ class Turns:
             self._ended = loop.time()
 
     def _rested_at(self) -> float:
+        if self._ended - self.others_fed_at > ALONE_AFTER_S:
+            return self._ended
         worked_s = self._ended - self._began
         used_s = time.process_time() - self._used_before_s
         return min(self._began + used_s / BUSY, self._ended + worked_s * MAX_REST_PER_TURN)

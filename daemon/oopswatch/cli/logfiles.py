@@ -125,7 +125,7 @@ def _chunks(name: str, on_read: Callable[[int], None]) -> Iterator[bytes]:
                 )
 
 
-def _decompressed(raw: BufferedReader) -> Iterator[bytes]:
+def _decompressed(raw: "BufferedReader[_CountedFile]") -> Iterator[bytes]:
     head = raw.peek()
     for magic, reason in _UNREADABLE.items():
         if head.startswith(magic):
@@ -137,7 +137,7 @@ def _decompressed(raw: BufferedReader) -> Iterator[bytes]:
     return iter(lambda: log.read1(CHUNK_BYTES), b"")
 
 
-def _from_xz(raw: BufferedReader) -> Iterator[bytes]:
+def _from_xz(raw: "BufferedReader[_CountedFile]") -> Iterator[bytes]:
     """`lzma.open` takes no limit on memory."""
     data = b""
     while data := data or raw.read1():

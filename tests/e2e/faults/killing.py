@@ -3,7 +3,9 @@
 Each crash names a kernel release of its own, so the audit can tell every one apart.
 """
 
+import json
 import random
+import re
 import signal
 import subprocess
 import threading
@@ -189,7 +191,9 @@ def _times_seen(daemon, title):
 def _audit(daemon, scripts, hook, spooled):
     bugs = list(listed(daemon, "bugs"))
     crashes = [each for bug in bugs for each in listed(daemon, f"bugs/{bug['id']}/crashes")]
-    seen = Counter(crash["kernel"] for crash in crashes)
+    seen = Counter(
+        crash["kernel"] or _release_by_place(daemon, crash, spooled) for crash in crashes
+    )
     audit = Audit(bugs=len(bugs))
     for script in scripts:
         for release, text in script.reports.items():
@@ -213,3 +217,12 @@ def _audit(daemon, scripts, hook, spooled):
     twice = [title for title, ids in hook.announced().items() if len(ids) > 1]
     audit.faults += [f"{title!r} was announced as two bugs" for title in twice]
     return audit
+
+
+def _release_by_place(daemon, crash, spooled):
+    """Next to a report that a kill cut off, the parser may give that one a line of this one."""
+    if "unix:" not in crash["source"]:
+        return None
+    offset = json.loads(daemon.get(f"/api/v1/crashes/{crash['id']}"))["crash"]["offset"]
+    found = re.compile(rb".*\nCPU: .* (\S+-socket) #1\n").match(spooled, offset)
+    return found and found[1].decode()

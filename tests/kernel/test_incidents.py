@@ -40,6 +40,13 @@ def test_a_panic_belongs_to_its_cause(cause, reason):
     assert (crash.title, crash.panicked) == (cause.title, True)
 
 
+@pytest.mark.parametrize(("clock", "flood"), [(stamped, 600), (list, 150)])
+def test_an_oops_keeps_its_panic_though_other_cpus_flood_the_console(clock, flood):
+    end = OOPS.lines.index("---[ end trace 0000000000000000 ]---") + 1
+    [crash] = crashes_in(clock([*OOPS.lines[:end], *chatter(flood), *OOPS.lines[end:]]))
+    assert crash.panicked
+
+
 def test_an_unrelated_panic_is_a_crash_of_its_own():
     panic = sample("kinds/panic")
     assert titles(stamped([*WARNING.lines, *panic.lines])) == [WARNING.title, panic.title]

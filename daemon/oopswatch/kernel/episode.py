@@ -15,7 +15,7 @@ from oopswatch.kernel.evidence import (
     is_idle,
     is_plain_sequel,
 )
-from oopswatch.kernel.grammars import Grammar
+from oopswatch.kernel.grammars import OOPSES, Grammar
 from oopswatch.kernel.kinds import ASIDES, Header
 from oopswatch.kernel.limits import MAX_OPEN_DUMPS, MAX_REPORT_LINES, MAX_SEARCH_LINES
 from oopswatch.kernel.record import Record
@@ -36,6 +36,9 @@ _CONTEST_MARGIN = 5.0
 
 _CHATTER_AFTER_END = 40
 """What follows from a crash follows at once, so after this much chatter nothing more will."""
+
+_PSTORE_S = 1.0
+"""Except that an oops is saved to pstore before its panic, while the other CPUs print on."""
 
 _WAITS_FOR_OTHER_CPUS = frozenset({Grammar.RCU_STALL, Grammar.LOCKUP, Grammar.HUNG_TASK})
 
@@ -133,12 +136,20 @@ class Episode:
             return False
         latest = self.last_incident.latest
         distance = len(self.records) - latest.last
-        if distance > REACH_ENDED:
-            return distance > REACH_UNFINISHED or self.is_at_rest(REACH_UNFINISHED)
-        if len(self.records) - self._last_owned > _CHATTER_AFTER_END and self._is_told_in_full():
-            return True
         then, now = latest.uptime_s, record.uptime_s
-        return then is not None and now is not None and now - then > MAX_PAUSE_S
+        pause_s = None if then is None or now is None else now - then
+        if distance > REACH_UNFINISHED or (pause_s is not None and pause_s > MAX_PAUSE_S):
+            return True
+        chatter = len(self.records) - self._last_owned
+        if distance <= REACH_ENDED and chatter <= _CHATTER_AFTER_END:
+            return False
+        grammars = {origin.grammar for origin in self.incidents}
+        if grammars & OOPSES and (
+            distance <= REACH_ENDED if pause_s is None else pause_s < _PSTORE_S
+        ):
+            return False
+        waits = distance <= REACH_ENDED and grammars & _WAITS_FOR_OTHER_CPUS
+        return not waits and self.is_at_rest(REACH_UNFINISHED)
 
     def is_at_rest(self, patience: int) -> bool:
         """Whether every crash has ended, or has had no line for `patience` lines."""
@@ -157,10 +168,6 @@ class Episode:
         for incident in cut:
             incident.is_cut = incident.untold = True
         return bool(cut)
-
-    def _is_told_in_full(self) -> bool:
-        waits = any(each.grammar in _WAITS_FOR_OTHER_CPUS for each in self.incidents)
-        return not waits and self.is_at_rest(REACH_UNFINISHED)
 
     def reading(self) -> Reading:
         """Who printed what, as far as the records so far tell."""

@@ -682,7 +682,7 @@ VARIANTS: tuple[Variant, ...] = (
     ),
     _warning(r" proc_register\b", "WARNING: proc registration bug in {function}", "^_*proc_"),
     _warning(
-        r"mm/slab_common\.c.* kmalloc_slab|mm/util\.c.*kvmalloc",
+        r" mm/\w+\.c\S* _*kv?malloc",
         "WARNING: kmalloc bug in {function}",
         _ALLOCATORS,
     ),

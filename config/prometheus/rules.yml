@@ -80,3 +80,43 @@ groups:
           severity: warning
         annotations:
           summary: oopswatch has {{ $value | humanizePercentage }} of its file descriptors in use
+
+      - alert: OopswatchDatabaseSetAside
+        expr: oopswatch_damaged_databases > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: oopswatch set a damaged database aside, and may announce known bugs again
+
+      - alert: OopswatchTooManyBugs
+        expr: increase(oopswatch_ungrouped_crashes_total[1h]) > 0
+        labels:
+          severity: critical
+        annotations:
+          summary: oopswatch has reached its limit on bugs, and no longer tells new ones apart
+
+      # A daemon that is neither an edge nor a hub has none of the series below.
+
+      - alert: OopswatchFleetUnreachable
+        expr: oopswatch_fleet_connected == 0
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: oopswatch cannot use its fleet's stream, so crashes wait on the edges
+
+      - alert: OopswatchEdgeDown
+        expr: oopswatch_fleet_edges{state="down"} > 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: The hub no longer hears from {{ $value }} of its edges
+
+      - alert: OopswatchFleetMessagesMissed
+        expr: >-
+          increase(oopswatch_fleet_messages_total{outcome=~"malformed|newer_schema|expired"}[1h]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: The hub could not take in some messages ({{ $labels.outcome }})

@@ -141,3 +141,53 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning }
             exp_annotations: { summary: oopswatch has 95% of its file descriptors in use }
+
+  - name: the store has lost its memory, or run out of room for bugs
+    interval: 1m
+    input_series:
+      - { series: oopswatch_damaged_databases, values: 0x4 1x5 }
+      - { series: oopswatch_ungrouped_crashes_total, values: 0x4 1x5 }
+    alert_rule_test:
+      - { alertname: OopswatchDatabaseSetAside, eval_time: 4m }
+      - { alertname: OopswatchTooManyBugs, eval_time: 4m }
+      - alertname: OopswatchDatabaseSetAside
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: oopswatch set a damaged database aside, and may announce known bugs again
+      - alertname: OopswatchTooManyBugs
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: { severity: critical }
+            exp_annotations:
+              summary: oopswatch has reached its limit on bugs, and no longer tells new ones apart
+
+  - name: a fleet may blink, but not stay dark
+    interval: 1m
+    input_series:
+      - { series: oopswatch_fleet_connected, values: 1 0x20 }
+      - { series: 'oopswatch_fleet_edges{state="down"}', values: 0 2x20 }
+      - { series: 'oopswatch_fleet_edges{state="up"}', values: 9x21 }
+      - { series: 'oopswatch_fleet_messages_total{outcome="stored"}', values: 0+9x21 }
+      - { series: 'oopswatch_fleet_messages_total{outcome="expired"}', values: 0x9 3x11 }
+    alert_rule_test:
+      - { alertname: OopswatchFleetUnreachable, eval_time: 4m }
+      - { alertname: OopswatchEdgeDown, eval_time: 9m }
+      - { alertname: OopswatchFleetMessagesMissed, eval_time: 9m }
+      - alertname: OopswatchFleetUnreachable
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: { severity: critical }
+            exp_annotations:
+              summary: oopswatch cannot use its fleet's stream, so crashes wait on the edges
+      - alertname: OopswatchEdgeDown
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: { severity: warning, state: down }
+            exp_annotations: { summary: The hub no longer hears from 2 of its edges }
+      - alertname: OopswatchFleetMessagesMissed
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: { severity: warning, outcome: expired }
+            exp_annotations: { summary: The hub could not take in some messages (expired) }

@@ -25,7 +25,9 @@ RULE_TESTS = Path(__file__).with_name("rules_test.yml")
 DASHBOARD = json.loads((ROOT / "config" / "grafana" / "dashboard.json").read_text())
 QUERIES = [target["expr"] for panel in DASHBOARD["panels"] for target in panel["targets"]]
 GRAFANA_VARIABLES = {"$instance": ".*", "$__rate_interval": "1m", "$__range": "6h"}
-METRIC = re.compile(r"\boopswatch_\w+")
+METRIC = re.compile(r"\boopswatch_(?!fleet_)\w+")
+FLEET_METRIC = re.compile(r"\boopswatch_fleet_\w+")
+"""Only an edge or a hub serves these."""
 
 
 class Prometheus:
@@ -112,6 +114,11 @@ def test_every_metric_is_documented(daemon):
 def test_rules_and_dashboard_name_only_metrics_that_are_scraped(prometheus):
     used = set(METRIC.findall(RULES.read_text() + json.dumps(DASHBOARD)))
     assert used <= set(prometheus.get("label/__name__/values"))
+
+
+def test_the_rules_for_a_fleet_name_only_documented_metrics():
+    manual = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
+    assert set(FLEET_METRIC.findall(RULES.read_text())) <= set(FLEET_METRIC.findall(manual))
 
 
 def test_the_rules_see_the_source_that_is_down_and_nothing_else(prometheus):

@@ -44,6 +44,7 @@ def flooder(tmp_path, monkeypatch):
     """A FIFO whose first report spends all its allowance."""
     monkeypatch.setattr("oopswatch.intake.turns.SHARE", 1e-12)
     monkeypatch.setattr("oopswatch.intake.turns.BURST_S", 0)
+    monkeypatch.setattr("oopswatch.intake.pipeline.NEGLIGIBLE_BYTES", 0)
     os.mkfifo(tmp_path / "flooder")
     return tmp_path / "flooder"
 

@@ -1,14 +1,26 @@
 """What intake tells Prometheus. No label names a console: there may be thousands."""
 
+from collections.abc import Iterator
 from typing import get_args
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metric
+from prometheus_client.core import CounterMetricFamily
+from prometheus_client.registry import Collector
 
 from oopswatch.sources.base import LostBytes, LostRecords, State
 
 _PARSER_LIMITS = ("line_length", "report_lines", "open_dumps", "hosts")
 _LATENCY_BUCKETS_S = (0.05, 0.1, 0.25, 0.3, 0.4, 0.5, 1, 2, 2.5, 3, 5, 10, 30, 60)
 """Close together above 0.25 s and 2 s, when reports with and without an end marker are due."""
+
+
+class _ReadBytes(Collector):
+    """A plain number, as a `Counter` takes a lock, and this one counts 10,000 times a second."""
+
+    total = 0
+
+    def collect(self) -> Iterator[Metric]:
+        yield CounterMetricFamily("oopswatch_read_bytes_total", "Console output read.", self.total)
 
 
 class IntakeMetrics:
@@ -21,9 +33,8 @@ class IntakeMetrics:
                 metric.labels(value)
             return metric
 
-        self.read_bytes = Counter(
-            "oopswatch_read_bytes_total", "Console output read.", registry=registry
-        )
+        self.read_bytes = _ReadBytes()
+        registry.register(self.read_bytes)
         self.lost_bytes = counter(
             "oopswatch_lost_bytes_total",
             "Console output that was not parsed or not kept.",

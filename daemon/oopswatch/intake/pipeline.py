@@ -23,6 +23,9 @@ SLICE_BYTES = 16 * 1024
 QUIET_SLICE_BYTES = 64 * 1024
 """The most that is parsed in one go: a few reports, or more while there seems to be none."""
 
+NEGLIGIBLE_BYTES = 2048
+"""Up to this much, with no crash open, is parsed too quickly to be worth timing."""
+
 STALLED_S = 1.0
 """A parser that has had to wait this long, and not for its turn, is held up by the disk."""
 
@@ -73,12 +76,9 @@ class Pipeline:
         self._parser_failed = False
         self._turns, self._allowance, self._is_queueing = turns, Allowance(), False
         self._fed_at = self._last_line_at = self._loop.time()
-        self._start_parser(Checkpoint(cursor.offset, cursor.memory))
-
-    @property
-    def deadline(self) -> float | None:
+        self.deadline: float | None = None
         """When silence would next tell a crash."""
-        return self._parser.deadline
+        self._start_parser(Checkpoint(cursor.offset, cursor.memory))
 
     @property
     def needs_turn(self) -> bool:
@@ -92,7 +92,8 @@ class Pipeline:
 
     def feed(self, data: bytes) -> None:
         """Parse the bytes at `offset`."""
-        now, deadline, used_s = self._loop.time(), self.deadline, time.thread_time()
+        now, deadline = self._loop.time(), self.deadline
+        used_s = time.thread_time() if deadline or len(data) > NEGLIGIBLE_BYTES else None
         self.offset += len(data)
         self._fed_at = now
         if not self._is_queueing:
@@ -103,7 +104,8 @@ class Pipeline:
         if crashes:
             self._tell(crashes)
         self.committer.save_later()
-        self._allowance.spend(time.thread_time() - used_s, now)
+        if used_s is not None:
+            self._allowance.spend(time.thread_time() - used_s, now)
 
     async def feed_in_turns(self, data: bytes) -> None:
         """`feed`, for any amount: fairly, and no faster than the store takes crashes."""
@@ -150,7 +152,7 @@ class Pipeline:
         self.reached, self._panicked_at = offset, None
 
     def _start_parser(self, start: Checkpoint) -> None:
-        self._start, self.offset = start, start.offset
+        self._start, self.offset, self.deadline = start, start.offset, None
         new_parser = partial(LiveParser, self._health.name, report_reboots=self._report_reboots)
         try:
             self._parser = new_parser(start)
@@ -173,6 +175,7 @@ class Pipeline:
         else:
             if crashes:
                 self._health.parser_works()
+        self.deadline = self._parser.deadline
         while self._parser.limits_hit:
             limit, count = self._parser.limits_hit.popitem()
             self._health.metrics.parser_limits.labels(limit).inc(count)

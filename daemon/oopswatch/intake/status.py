@@ -133,7 +133,7 @@ class Health:
         """Record output."""
         self._last_output = time.time()
         self._bytes_read += count
-        self.metrics.read_bytes.inc(count)
+        self.metrics.read_bytes.total += count
         if self.quiet_since is not None:
             self.silent, self.quiet_since = False, self._loop.time()
 

@@ -65,7 +65,8 @@ class SpooledStream:
             self._fall_behind()
         else:
             self._pipeline.feed(data)
-            self._set_timer()
+            if self._pipeline.deadline is not None:
+                self._set_timer()
 
     async def feed_and_wait(self, data: bytes) -> None:
         """`feed` for a writer that can wait, with any amount, once the parser has caught up."""

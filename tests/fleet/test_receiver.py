@@ -84,6 +84,12 @@ async def test_real_crashes_arrive_unchanged_but_for_their_console(hub):
         assert excerpt_of(got) == excerpt_of(each)
 
 
+async def test_a_revision_keeps_its_surrounding_lines(hub):
+    (whole,) = real()
+    await hub.take(payload(crash(whole.title)), payload(whole, revision=1))
+    assert excerpt_of(await hub.stored()) == excerpt_of(whole)
+
+
 async def test_a_bug_on_200_hosts_is_one_alert_with_200_consoles(hub):
     await hub.take(*(payload(sender=Sender(f"e{n}", f"host{n}"), id=f"c{n}") for n in range(200)))
     (bug,) = await hub.store.read(bugs.recent)

@@ -147,9 +147,9 @@ def encode(sender: Sender, content: Mapping[str, Any], limit_bytes: int) -> byte
     return payload if len(payload) <= limit_bytes and len(data) <= MAX_JSON_BYTES else None
 
 
-def is_compressed(payload: bytes) -> bool:
-    """An edge's always is. Plain JSON is easier for other publishers."""
-    return payload.startswith(_ZSTD_MAGIC)
+def compressed(payload: bytes) -> bytes:
+    """An edge's is already. Plain JSON is easier for other publishers."""
+    return payload if payload.startswith(_ZSTD_MAGIC) else zstd.compress(payload)
 
 
 def decode_crash(payload: bytes) -> CrashMessage:
@@ -168,7 +168,7 @@ def decode_state(payload: bytes) -> StateMessage:
 
 
 def _decode(adapter: TypeAdapter[Message], payload: bytes) -> Message:
-    data = _decompress(payload) if is_compressed(payload) else payload
+    data = _decompress(payload) if payload.startswith(_ZSTD_MAGIC) else payload
     try:
         return adapter.validate_json(data)
     except ValidationError as error:

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import structlog
 
-from oopswatch.fleet.messages import UnusableError, decode_crash, is_compressed
+from oopswatch.fleet.messages import UnusableError, compressed, decode_crash
 from oopswatch.fleet.metrics import FleetMetrics
-from oopswatch.kernel import Crash, Excerpt, ExcerptLine, with_excerpt
+from oopswatch.kernel import Crash
 from oopswatch.store import Cursor, Store, StoreError, StoreOutage, aside, cursors
 from oopswatch.store.codec import storable
 from oopswatch.store.crashes import Origin, has_revision
@@ -76,12 +76,11 @@ class Receiver:
 
 def _arrival(received: Received) -> tuple[Crash, Origin]:
     message = decode_crash(received.payload)
-    excerpt = Excerpt(tuple(map(ExcerptLine._make, message.lines)), message.dumps)
-    return with_excerpt(message.crash, excerpt), Origin(
+    return message.crash, Origin(
         stream=message.edge.address,
         generation=received.sequence,
         machine=message.machine and storable(message.machine),
-        packed=received.payload if is_compressed(received.payload) else None,
+        packed=compressed(received.payload),
     )
 
 

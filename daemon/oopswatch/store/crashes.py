@@ -18,7 +18,7 @@ class Origin(NamedTuple):
     generation: int | None
     machine: str | None
     packed: bytes | None = None
-    """Its report as `reports` would pack it, if it came that way."""
+    """Its report as `reports` would pack it, if it came that way. It then needs no excerpt."""
 
 
 def record(db: Connection, crash: Crash, origin: Origin, now: float) -> Sighting:
@@ -26,7 +26,9 @@ def record(db: Connection, crash: Crash, origin: Origin, now: float) -> Sighting
     if crash.id is None:
         raise ValueError("a crash needs an id to be stored")
     known = _by_id(db, crash.id) or _claim_as_copy(db, crash, origin)
-    return _revise(db, known, crash, now) if known else _insert(db, crash, origin, now)
+    if known is None:
+        return _insert(db, crash, origin, now)
+    return _revise(db, known, reports.from_packed(origin.packed) if origin.packed else crash, now)
 
 
 def has_revision(db: Connection, crash: Crash) -> bool:

@@ -26,9 +26,12 @@ def save(db: Connection, seq: int, crash: Crash, now: float, packed: bytes | Non
 def load(db: Connection, seq: int) -> Crash | None:
     """The crash in row `seq`, carrying its excerpt; None if its report was pruned."""
     row = db.execute("SELECT content FROM reports WHERE crash = ?", (seq,)).fetchone()
-    if row is None:
-        return None
-    content = unpack(row["content"])
+    return from_packed(row["content"]) if row else None
+
+
+def from_packed(packed: bytes) -> Crash:
+    """The crash in a report's content, carrying its excerpt."""
+    content = unpack(packed)
     crash = Crash.from_dict(content["crash"])
     excerpt = Excerpt(tuple(map(ExcerptLine._make, content["lines"])), tuple(content["dumps"]))
     return with_excerpt(crash, excerpt) if excerpt.lines else crash

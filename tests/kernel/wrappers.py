@@ -35,6 +35,7 @@ PREFIXES = {
     "dmesg in colour": "\x1b[32m[{s:12.6f}] \x1b[0m\x1b[31m",
     "syslog": "Mar  5 09:41:{tick:02} node7 kernel: [{s:12.6f}] ",
     "syslog without uptimes": "Mar  5 09:41:{tick:02} node7 kernel: ",
+    "syslog's broadcast": " kernel:",
     "rsyslog": "2024-03-05T09:41:07.{n:06}+01:00 node7 kernel: [{s:12.6f}] ",
     "RFC 5424": "<4>1 2024-03-05T09:41:07.{n:06}Z node7 kernel - - - ",
     "journalctl -o short-precise": "Mar 05 09:41:07.{n:06} node7 kernel: ",

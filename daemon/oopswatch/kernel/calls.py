@@ -133,7 +133,7 @@ def _order_cost(callee: str, caller: str) -> float:
         # The kernel itself also reads files and sends on sockets.
         return 1.0 if inner == 1 else 4.0
     if outer > inner:
-        return 1.5 * (outer - inner - 1)
+        return 1.5 * min(outer - inner - 1, 2)
     if _families(caller) and not (_families(callee) or _OPENS_DUMP_STACK.match(callee)):
         return 2.0
     inner_words, outer_words = _words(callee), _words(caller)

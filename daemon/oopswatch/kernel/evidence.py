@@ -91,9 +91,14 @@ def _after_the_end(dump: Dump, record: Record) -> float:
     if record.shape in X86_STATE and dump.origin.grammar in OOPSES:
         # What follows an oops's end is a copy of the registers of this boot's first oops.
         return 0.0 if record.is_echo else 3.0
-    # Reports follow one another far more often than they overlap.
-    is_overtaken = dump.done_at and dump.done_at < record.latest_crash
-    return 2.5 if is_overtaken and record.shape not in _USUAL_TAILS else 0.0
+    return 2.5 * is_overtaken(dump, record)
+
+
+def is_overtaken(dump: Dump, record: Record) -> bool:
+    """Whether the dump was whole when another crash began, and has no usual use for the record.
+    Reports follow one another far more often than they overlap."""
+    was_whole = dump.done_at is not None and dump.done_at < record.latest_crash
+    return was_whole and record.shape not in _USUAL_TAILS
 
 
 def _clock(seconds: float) -> float:

@@ -9,7 +9,7 @@ from oopswatch.kernel.shapes import ARCHITECTURES, FRAMES, Shape
 
 # Red Hat's kernels add a column of dashes and flags of their own.
 _TAINT = r"(?:Not tainted|Tainted: (?P<tainted>[A-Z ]{0,40}[A-Z])(?![a-z])(?: ++-[-A-Za-z ]*+)?)"
-_RELEASE = r"(?P<kernel>[^\s#]+)(?: (?P<build>#.*))?"
+_RELEASE = r"\(?(?P<kernel>[^\s#]+)(?: (?P<build>#.*))?"
 _TASK = re.compile(
     r"(?:CPU: (?P<cpu>\d{1,9}) (?:UID: \d+ )?PID: |Pid: )(?P<pid>\d{1,9}),? "
     rf"[Cc]omm: (?P<comm>.{{0,64}}?)(?: Kdump: loaded)?(?: +{_TAINT} *{_RELEASE}| *$)"
@@ -24,6 +24,7 @@ _IN_HEADER = (
     ),
     re.compile(r"by task (?P<comm>.{1,40})/(?P<pid>\d{1,9})"),
     re.compile(r"pid: (?P<pid>\d{1,9}), name: (?P<comm>.{1,40})"),
+    re.compile(r"^Process (?P<comm>.{1,20}) \(pid: (?P<pid>\d{1,9})"),
     re.compile(r'comm "(?P<comm>.{0,16})", pid (?P<pid>\d{1,9})'),
 )
 
@@ -80,7 +81,10 @@ def _mentions(header: Record, records: Sequence[Record]) -> Iterator[re.Match[st
             yield task
             return
     if not hung:
-        for record in records[:6]:
+        for record in (
+            *records[:6],
+            *(each for each in records if each.shape is Shape.TASK_DETAIL),
+        ):
             yield from (pattern.search(record.text) for pattern in _IN_HEADER)
 
 

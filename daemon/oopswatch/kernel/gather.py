@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from textwrap import shorten
 
 from oopswatch.kernel.classify import classify
 from oopswatch.kernel.crash import Excerpt, ExcerptLine
@@ -245,4 +246,4 @@ def _name_of(origin: Origin, first: Record) -> str:
         return origin.name or "a stack dump"
     if origin.function:
         return f"another crash: {origin.header.kind} in {origin.function}"
-    return f"another crash: {first.text.strip()[:60]}"
+    return f"another crash: {shorten(first.text, 50, placeholder=' …')}"

@@ -189,6 +189,12 @@ _FAULTS = (
         grammar=Grammar.FAULT,
     ),
     Header(
+        pattern=r"PANIC: early exception",
+        kind="oops",
+        title="PANIC: early exception in {function}",
+        grammar=Grammar.STACK,
+    ),
+    Header(
         pattern=r"CFI failure at ",
         kind="cfi",
         title="CFI failure in {function}",
@@ -585,7 +591,12 @@ _HARDWARE_AND_NOTICES = (
         "machine check exception in bank {number}",
         Grammar.MACHINE_CHECK,
     ),
-    _plain(r"SError Interrupt on CPU", "machine-check", "SError interrupt", Grammar.STACK),
+    Header(
+        pattern=r"SError Interrupt on CPU",
+        kind="machine-check",
+        title="SError interrupt in {function}",
+        grammar=Grammar.STACK,
+    ),
     Header(
         pattern=r"(?:mce: |\{\d+\})?\[Hardware Error\]: ",
         kind="hardware-error",

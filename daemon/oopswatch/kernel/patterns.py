@@ -143,14 +143,15 @@ PATTERNS: tuple[tuple[Shape, *tuple[str, ...]], ...] = (
         *(r"DEBUG_\w+_WARN_ON\(", r"kernel tried to execute ", r"unable to execute userspace code"),
         *(r"[Aa]ssertion failed: ", r"VERIFY\w*\(.* failed", r"ASSERT\w*\(.* failed"),
         *(r"Bad mode in \w+ ", r"NETDEV WATCHDOG: ", r"do not call blocking ops"),
-        r"Kernel attempted to \w+ user page",
+        *(r"Kernel attempted to \w+ user page", r"Unexpected kernel BRK exception"),
+        r"(?:sysrq: )?(?:SysRq : )?Trigger a crash",
     ),
     # Other dumps.
     (Shape.OTHER_CPU, r"NMI backtrace for cpu \d+$", r"CPU ?\d+: stopping$", r"Task dump for CPU"),
     (
         Shape.TASK_STATE,
         r"task:.{1,40} state:[A-Z]",
-        r"\S.{0,15} +[RDSITt](?: +running task| *\d+ +\d+ +\d)",
+        r"\S.{0,15} +[RDSITt](?: +running task|(?: [0-9a-f]{8,16})? *\d+ +\d+ +\d)",
     ),
     (Shape.MEM_INFO, r"Mem-Info:"),
     (Shape.ALL_LOCKS, r"Showing all locks held"),
@@ -278,6 +279,7 @@ PATTERNS: tuple[tuple[Shape, *tuple[str, ...]], ...] = (
         Shape.HUNG,
         r'"echo 0 > /proc/sys/kernel/hung',
         r"Blocked by coredump",
+        r"Future hung task reports",
         r"INFO: task .* blocked on",
     ),
     (

@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 from oopswatch.kernel.calls import call_cost, repeated_call_cost
 from oopswatch.kernel.dump import Dump, Origin, advance, begin
+from oopswatch.kernel.evidence import is_overtaken
 from oopswatch.kernel.grammars import Grammar
 from oopswatch.kernel.limits import MAX_OPEN_DUMPS
 from oopswatch.kernel.record import Record
 from oopswatch.kernel.shapes import Shape
 from oopswatch.kernel.untangle import (
+    COMMONPLACE,
     DUMP_ONLY,
-    HEADLESS_COST,
     admit,
     begin_headless,
     by_cost,
@@ -75,7 +76,8 @@ class _Offer(NamedTuple):
     """As it would be after taking the record."""
     fits: bool
     """Whether it expects the record, whatever function that names."""
-    skips_lines: bool
+    far_fetched: bool
+    """If so, it is not even tried while the record fits another dump."""
 
 
 _cost = attrgetter("cost")
@@ -171,14 +173,13 @@ class _Choices:
         offers = [asked[id(dump)] if id(dump) in asked else self._ask(dump) for dump in path.dumps]
         wanted = any(offer and offer.fits for offer in offers)
         for slot, offer in enumerate(offers):
-            # Lines are not taken for lost while another dump expects this very one.
-            if offer and not (wanted and offer.skips_lines):
+            if offer and not (wanted and offer.far_fetched):
                 dump = path.dumps[slot]
                 cost = path.cost + offer.cost + _SWITCH_COST * (dump.origin is not latest)
                 if record.frame:
                     cost += repeated_call_cost(dump, record.frame, path.dumps, self._known)
                 yield cost, path, slot, offer.dump
-        if not wanted or self._cost_of_nobody < HEADLESS_COST:
+        if not wanted or record.shape in COMMONPLACE:
             yield path.cost + self._cost_of_nobody, path, None, None
 
     def _ask(self, dump: Dump) -> _Offer | None:
@@ -186,11 +187,12 @@ class _Choices:
         if found := options([dump], record, self._index):
             cost, _, place = min(found, key=by_cost)
             skips_lines = place is not None and dump.place.steps[record.shape][0] >= _LONG_GAP
+            far_fetched = skips_lines or is_overtaken(dump, record)
             offer = _Offer(
                 cost + (call_cost(dump, record.frame) if record.frame else 0.0),
                 advance(dump, place, record, self._index) if place else dump,
-                fits=cost <= _WANTED and not skips_lines,
-                skips_lines=skips_lines,
+                fits=cost <= _WANTED and not far_fetched,
+                far_fetched=far_fetched,
             )
         self._offers[id(dump)] = offer
         return offer

@@ -18,7 +18,7 @@ No place means that the line is the dump's, but no part of its grammar."""
 
 by_cost = itemgetter(0)
 
-HEADLESS_COST = 8.0
+_HEADLESS_COST = 8.0
 _HOPELESS = 10.0
 _LINGER = 50
 """A dump that ended this many lines ago is closed when another begins."""
@@ -33,7 +33,7 @@ DUMP_ONLY = (
 )
 """Nothing but a dump prints these, so if no dump wants one, a dump's beginning was missed."""
 
-_COMMONPLACE = frozenset(
+COMMONPLACE = frozenset(
     {Shape.CHATTER, Shape.NAME, Shape.INDENTED, Shape.MODULE_NAMES, Shape.BYTES, Shape.NUMBERS}
     | {Shape.MEMORY, Shape.HINT, Shape.CUT, Shape.AFTERMATH, Shape.DIE_DETAIL, Shape.LOCK_PIECE}
     | {Shape.MEMORY_STATE, Shape.RCU, Shape.LOCKDEP, Shape.FTRACE}
@@ -44,11 +44,11 @@ _COMMONPLACE = frozenset(
 def cost_of_nobody(record: Record) -> float:
     """The cost of no open dump taking the record."""
     shape = record.shape
-    if shape in _COMMONPLACE:
+    if shape in COMMONPLACE:
         return 2.9
     if shape is Shape.RULE or record.header or shape in ASIDES:
         return 4.4
-    return HEADLESS_COST
+    return _HEADLESS_COST
 
 
 def options(dumps: Sequence[Dump], record: Record, index: int) -> list[Option]:

@@ -42,7 +42,7 @@ _KNOWN_PREFIX = re.compile(
             r"\[[^\[\]]{0,24}\d:\d\d[^\[\]]{0,24}\]:? ?",  # dmesg -T and -H, in any locale
             r"\[ *(?:\d+\.\d+ *)?(?:\+\d+\.\d+|< *\d+\.\d+>)\] ?",  # dmesg -H and -d
             rf"{_DATE} ?",
-            r"(?:[\w.-]+ )?kernel: ?",
+            r"(?:[\w.-]* )?kernel: ?",
             rf"{_CALLER} ?",
             r"std(?:out|err) [FP] ",  # CRI
             r" *MESSAGE=",  # journalctl -o export and -o verbose

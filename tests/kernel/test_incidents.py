@@ -47,6 +47,11 @@ def test_an_oops_keeps_its_panic_though_other_cpus_flood_the_console(clock, floo
     assert crash.panicked
 
 
+def test_each_panic_has_its_own_last_lines():
+    panics = [*BUG.lines, *OOPS.lines[-3:]]
+    assert [each.report.splitlines() for each in crashes_in(panics, panics)] == [panics] * 2
+
+
 def test_an_unrelated_panic_is_a_crash_of_its_own():
     panic = sample("kinds/panic")
     assert titles(stamped([*WARNING.lines, *panic.lines])) == [WARNING.title, panic.title]

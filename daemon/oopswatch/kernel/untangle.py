@@ -104,7 +104,8 @@ def admit(dumps: Sequence[Dump], new: Dump, record: Record) -> list[Dump]:
 
 def _is_superseded(dump: Dump, new: Dump) -> bool:
     origin = new.origin
-    if dump.ended and new.last - dump.last > _LINGER:
+    both_panic = origin.grammar is dump.origin.grammar is Grammar.PANIC
+    if dump.ended and (both_panic or new.last - dump.last > _LINGER):
         return True
     if dump.caller != new.caller or origin.grammar is Grammar.HEADLESS:
         return False

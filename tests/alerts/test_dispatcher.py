@@ -18,7 +18,7 @@ from oopswatch.alerts.events import Policy
 from oopswatch.alerts.settings import AlertSettings, WebhookSettings
 from oopswatch.alerts.signing import webhook_headers
 from oopswatch.store import Store, StoreError, outbox
-from tests.support.stores import crash, execute, open_store, put
+from tests.support.stores import crash, open_store, put
 from tests.support.waiting import DEADLINE_S, eventually
 
 SECRET = "whsec_aHVzaGh1c2hodXNoaHVzaA=="
@@ -285,12 +285,18 @@ async def test_a_delivery_that_cannot_be_recorded_is_not_repeated(tmp_path, rece
     assert (len(receiver.requests), failures) == (1, [])
 
 
-async def test_an_unreadable_outbox_is_a_problem_only_while_it_lasts(tmp_path, receiver):
+async def test_an_unreadable_outbox_is_a_problem_only_while_it_lasts(
+    tmp_path, receiver, monkeypatch
+):
+    def unreadable(*_):
+        raise StoreError("disk I/O error")
+
     async with running(tmp_path, receiver.clock, receiver.webhook()) as daemon:
-        await execute(daemon.store, "ALTER TABLE outbox RENAME TO away")
-        assert "no such table" in (await eventually(daemon.dispatcher.problems))[0]
+        monkeypatch.setattr(outbox, "next_for", unreadable)
+        monkeypatch.setattr(outbox, "backlogs", unreadable)
+        assert "disk I/O error" in (await eventually(daemon.dispatcher.problems))[0]
         assert daemon.metric("outbox_pending") is None
-        await execute(daemon.store, "ALTER TABLE away RENAME TO outbox")
+        monkeypatch.undo()
         await eventually(lambda: not daemon.dispatcher.problems())
 
 

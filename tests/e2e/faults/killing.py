@@ -192,7 +192,7 @@ def _audit(daemon, scripts, hook, spooled):
     bugs = list(listed(daemon, "bugs"))
     crashes = [each for bug in bugs for each in listed(daemon, f"bugs/{bug['id']}/crashes")]
     seen = Counter(
-        crash["kernel"] or _release_by_place(daemon, crash, spooled) for crash in crashes
+        _release(daemon, crash, spooled) for crash in crashes
     )
     audit = Audit(bugs=len(bugs))
     for script in scripts:
@@ -219,10 +219,10 @@ def _audit(daemon, scripts, hook, spooled):
     return audit
 
 
-def _release_by_place(daemon, crash, spooled):
-    """Next to a report that a kill cut off, the parser may give that one a line of this one."""
+def _release(daemon, crash, spooled):
+    """On the socket, by its place: a report that a kill cut off may take the next one's lines."""
     if "unix:" not in crash["source"]:
-        return None
+        return crash["kernel"]
     offset = json.loads(daemon.get(f"/api/v1/crashes/{crash['id']}"))["crash"]["offset"]
     found = re.compile(rb".*\nCPU: .* (\S+-socket) #1\n").match(spooled, offset)
     return found and found[1].decode()

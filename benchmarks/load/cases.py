@@ -24,6 +24,9 @@ SETTLE_S = 5
 FLAT = 1.1
 """Memory is flat if the last third of a run takes at most this much of what the second did."""
 
+STARVED = 0.15
+"""If the daemon waits for a core for more of the time, delays and speeds say little about it."""
+
 CAPACITY_STEP = 500
 MAX_CAPACITY = 8000
 BYTES_PER_CRASH_IN_FILE = 10_000_000
@@ -41,6 +44,7 @@ def steady(options):
     yield from _service(run)
     yield _cpu(run.usage, at_most=60)
     yield Figure(f"{run.peak_megabytes:.0f} MB at the peak (200)", run.peak_megabytes <= 200)
+    yield _flatness(run.usage)._replace(is_met=None)
     yield Figure(f"{run.descriptors} descriptors; all connected {run.start_s:.1f} s after start")
 
 
@@ -210,6 +214,8 @@ def _cpu(usage, at_most=None):
     in_loop = 100 * (last.loop_cpu_s - first.loop_cpu_s) / (last.at - first.at)
     target = f" ({at_most})" if at_most else ""
     described = f"{percent:.1f}% of a core{target}, {in_loop:.1f}% in the event loop"
+    if (starved := (last.starved_s - first.starved_s) / (last.at - first.at)) > STARVED:
+        described += f"; THE MACHINE IS BUSY: it waited for a core {starved:.0%} of the time"
     return Figure(described, at_most and percent <= at_most)
 
 

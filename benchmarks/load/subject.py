@@ -32,6 +32,8 @@ class Usage(NamedTuple):
     cpu_s: float
     loop_cpu_s: float
     """Of the main thread alone."""
+    starved_s: float
+    """How long the main thread was ready to run, and had no core."""
     megabytes: float
 
 
@@ -43,7 +45,9 @@ class Subject(Daemon):
 
     def usage(self):
         loop = self._proc / "task" / str(self.process.pid)
-        return Usage(time.monotonic(), _cpu_s(self._proc), _cpu_s(loop), self._megabytes("VmRSS"))
+        starved_s = int((loop / "schedstat").read_text().split()[1]) / 1e9
+        megabytes = self._megabytes("VmRSS")
+        return Usage(time.monotonic(), _cpu_s(self._proc), _cpu_s(loop), starved_s, megabytes)
 
     def peak_megabytes(self):
         return self._megabytes("VmHWM")

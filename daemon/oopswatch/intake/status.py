@@ -74,6 +74,9 @@ class Health:
         self._losses: Counter[str] = Counter()
         self._unlogged: dict[str, int] = {}
         self._log_limit = _LogLimit()
+        self._changes = 0
+        """Of the state, its reason and the losses."""
+        self._snapshot: tuple[object, ConsoleStatus] | None = None
         self._parser_failure: tuple[float, str] | None = None
         metrics.sources.labels(self._state).inc()
 
@@ -96,7 +99,13 @@ class Health:
         self.metrics.sources.labels(self._state).dec()
 
     def status(self) -> ConsoleStatus:
-        """A snapshot."""
+        """A snapshot. Those of all consoles are asked for each second, so one is used again."""
+        facts = (self._changes, self._bytes_read, self.host, self.shared_at, self.silent)
+        if self._snapshot is None or self._snapshot[0] != facts:
+            self._snapshot = facts, self._take_snapshot()
+        return self._snapshot[1]
+
+    def _take_snapshot(self) -> ConsoleStatus:
         return ConsoleStatus(
             name=self.name,
             source=self.address,
@@ -124,6 +133,7 @@ class Health:
             self._since = time.time()
             self.silent, self.quiet_since = False, self._loop.time() if state == "up" else None
         self._state, self._reason = state, reason
+        self._changes += 1
         quiet = self.discovered and state != "down"
         level = "debug" if quiet or not self._log_limit.allows() else _LOG_LEVELS.get(state, "info")
         details = {"reason": reason} if reason else {}
@@ -160,6 +170,7 @@ class Health:
 
     def _lose(self, reason: str, count: int, unit: str) -> None:
         self._losses[reason] += count
+        self._changes += 1
         logged_lately = reason in self._unlogged
         self._unlogged[reason] = self._unlogged.get(reason, 0) + count
         if not logged_lately:

@@ -13,7 +13,7 @@ BURST_S = 0.2
 
 TURN_S = 0.005
 
-BUSY = 0.8
+BUSY = 0.65
 """Turns leave the process idle for the rest of the time. The threads that write to the disk need
 the interpreter's lock back after every call, and would each time wait for a busy parser."""
 

@@ -5,8 +5,9 @@ import time
 import pytest
 
 from oopswatch.fleet import edges as limits
+from oopswatch.fleet.decoding import UnusableError, decode_state
 from oopswatch.fleet.edges import Edges
-from oopswatch.fleet.messages import Sender, decode_state, encode
+from oopswatch.fleet.messages import Sender, encode
 from oopswatch.fleet.shorten import state_forms
 
 PATIENCE_S = 40
@@ -94,6 +95,12 @@ def test_the_list_is_bounded_and_says_what_it_lacks(hub, monkeypatch):
     hub.hear(beat("b2", "b"), 0)
     assert [each.reason for each in hub.statuses()] == ["3 of its consoles are not listed", None]
     assert hub.cut_heartbeats == 2
+
+
+@pytest.mark.parametrize("fields", [{"heartbeat_s": 0}, {"omitted": -1}, {"ended": "no"}])
+def test_a_heartbeat_that_makes_no_sense_is_refused(fields):
+    with pytest.raises(UnusableError):
+        beat(**fields)
 
 
 def test_a_shortened_heartbeat_keeps_the_consoles_that_are_down():

@@ -7,7 +7,7 @@ from itertools import count, permutations
 import pytest
 from prometheus_client import CollectorRegistry
 
-from oopswatch.fleet import messages, shorten
+from oopswatch.fleet import decoding, messages, shorten
 from oopswatch.fleet.edges import Edges
 from oopswatch.fleet.forwarding import Forwarding
 from oopswatch.fleet.messages import Sender, as_from, encode, zstd
@@ -90,6 +90,14 @@ async def test_a_revision_keeps_its_surrounding_lines(hub):
     assert excerpt_of(await hub.stored()) == excerpt_of(whole)
 
 
+async def test_a_sighting_has_its_bug_as_the_store_does(hub):
+    changes = [{}, {}, {"source": "b", "panicked": True}, {"time": "2020-01-01T00:00:00Z"}]
+    changes += [{"kernel": "6.1"}, {"kernel": "6.1"}, {"kernel": "6.2"}, {"keys": ("alias",)}]
+    for offset, change in enumerate(changes):
+        sighting = await put(hub.store, replace(crash(), **change), offset)
+        assert [sighting.bug] == await hub.store.read(bugs.recent)
+
+
 async def test_a_bug_on_200_hosts_is_one_alert_with_200_consoles(hub):
     await hub.take(*(payload(sender=Sender(f"e{n}", f"host{n}"), id=f"c{n}") for n in range(200)))
     (bug,) = await hub.store.read(bugs.recent)
@@ -139,6 +147,7 @@ BAD = {
     "cut off": payload()[:-3],
     "two frames": payload() + payload(),
     "bomb": zstd.compress(b" " * (messages.MAX_JSON_BYTES + 1) + b"{}"),
+    "not UTF-8": zstd.decompress(payload())[:-1] + b', "other": "\xff"}',
     "no id": payload(id=None),
     "no title": payload(title=""),
     "type": payload(cpu="1"),
@@ -172,7 +181,7 @@ async def test_a_newer_schema_waits_for_the_release_that_knows_it(hub, monkeypat
     await hub.take(payload(schema=2))
     await hub.receiver.take_what_was_too_new()
     assert (hub.counted("newer_schema"), await counts(hub.store)) == (1, {})
-    monkeypatch.setattr(messages, "CRASH_SCHEMA", 2)
+    monkeypatch.setattr(decoding, "CRASH_SCHEMA", 2)
     await hub.receiver.take_what_was_too_new()
     assert list((await counts(hub.store)).values()) == [1]
     assert await rows(hub.store, "SELECT * FROM set_aside") == []

@@ -67,7 +67,7 @@ class Overrides:
 
 def _quoted(source: str) -> str:
     """Without the credentials that a URL may hold."""
-    return repr(re.sub(r"(?s)^(\w+:/*)(?<!^exec:).*@", r"\1***@", source))
+    return repr(re.sub(r"(?s)^(\w+:/*+)(?<!^exec:).*@", r"\1***@", source))
 
 
 def _replaced(option: str, settings: BaseModel, key: str, value: str | None) -> object:

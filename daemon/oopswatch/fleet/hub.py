@@ -11,9 +11,10 @@ from nats.js import JetStreamContext
 from nats.js.errors import NotFoundError
 
 from oopswatch.fleet import streams
+from oopswatch.fleet.decoding import UnusableError, decode_state
 from oopswatch.fleet.edges import Edges
 from oopswatch.fleet.feed import Feed
-from oopswatch.fleet.messages import StateMessage, UnusableError, decode_state
+from oopswatch.fleet.messages import StateMessage
 from oopswatch.fleet.metrics import FleetMetrics
 from oopswatch.fleet.receiver import Receiver
 from oopswatch.fleet.settings import FleetSettings

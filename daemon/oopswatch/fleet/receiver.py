@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import structlog
 
-from oopswatch.fleet.messages import UnusableError, compressed, decode_crash
+from oopswatch.fleet.decoding import UnusableError, compressed, decode_crash
 from oopswatch.fleet.metrics import FleetMetrics
 from oopswatch.kernel import Crash
 from oopswatch.store import Cursor, Store, StoreError, StoreOutage, aside, cursors

@@ -31,7 +31,7 @@ _JWT = re.compile(r"\beyJ[\w-]+\.[\w-]+\.[\w-]+", re.ASCII)
 
 def _check_url(url: SecretStr) -> SecretStr:
     Address.parse(url.get_secret_value())
-    if not (find_spec("nats") and find_spec("nkeys")):
+    if not all(map(find_spec, ("msgspec", "nats", "nkeys"))):
         raise ValueError("a fleet needs the `nats` extra: pip install 'oopswatch[nats]'")
     return url
 

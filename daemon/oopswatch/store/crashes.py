@@ -86,16 +86,38 @@ def _insert(db: Connection, crash: Crash, origin: Origin, now: float) -> Sightin
         values,
     ).fetchone()
     reports.save(db, seq, crash, now, origin.packed)
-    tallies.add(db, entry)
+    consoles = tallies.add(db, entry)
     returned = _reopen_if_returned(db, entry, crash, before)
+    after = None if returned else _after_a_repeat(before, crash, time, consoles)
     return Sighting(
         crash=crash,
-        bug=bugs.load(db, bug),
+        bug=after or bugs.load(db, bug),
         before=before,
         counted=True,
         returned=returned,
         first_panic=crash.panicked,
         machine=origin.machine,
+    )
+
+
+def _after_a_repeat(before: Bug | None, crash: Crash, time: float, consoles: int) -> Bug | None:
+    """The bug, without reading it again, if the crash has changed nothing but its counts."""
+    if not (
+        before
+        and before.count > 0
+        and crash.severity == before.severity
+        and crash.kernel in (None, *before.kernels[:1])
+        and {crash.title, *crash.keys} <= set(before.keys)
+    ):
+        return None
+    seen = to_rfc3339(time)
+    return replace(
+        before,
+        count=before.count + 1,
+        first_seen=min(before.first_seen, seen),
+        last_seen=max(before.last_seen, seen),
+        consoles=consoles,
+        panicked=before.panicked or crash.panicked,
     )
 
 

@@ -38,18 +38,9 @@ class Entry(NamedTuple):
         return cls._make(row[name] for name in cls._fields)
 
 
-def add(db: Connection, entry: Entry) -> None:
-    """Count one crash."""
+def add(db: Connection, entry: Entry) -> int:
+    """Count one crash. Returns how many consoles have had its bug."""
     values = _values(entry)
-    db.execute(
-        """
-        UPDATE bugs SET count = count + 1, panics = panics + :panicked,
-            first_seen = iif(count, min(first_seen, :time), :time),
-            last_seen = iif(count, max(last_seen, :time), :time)
-        WHERE seq = :bug
-        """,
-        values,
-    )
     for table, columns in _BREAKDOWNS.items():
         db.execute(
             f"INSERT INTO {table} (bug, {', '.join(columns)}, count, last_seen)"
@@ -57,6 +48,16 @@ def add(db: Connection, entry: Entry) -> None:
             " ON CONFLICT DO UPDATE SET count = count + 1, last_seen = max(last_seen, :time)",
             values,
         )
+    consoles: int = db.execute(
+        """
+        UPDATE bugs SET count = count + 1, panics = panics + :panicked,
+            first_seen = iif(count, min(first_seen, :time), :time),
+            last_seen = iif(count, max(last_seen, :time), :time)
+        WHERE seq = :bug RETURNING consoles
+        """,
+        values,
+    ).fetchone()[0]
+    return consoles
 
 
 def remove(db: Connection, entry: Entry) -> None:

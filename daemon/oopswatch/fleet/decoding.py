@@ -1,0 +1,124 @@
+"""Reading what edges publish. A hub does little else, so it uses msgspec: it is twice as fast."""
+
+import json
+import re
+import sys
+from contextlib import suppress
+from datetime import datetime
+from typing import Literal, TypeVar
+
+import msgspec
+
+from oopswatch.fleet.messages import MAX_JSON_BYTES, SCHEMA, CrashMessage, StateMessage
+from oopswatch.fleet.settings import EDGE_NAME, MAX_HEARTBEAT_S
+from oopswatch.kernel.crash import SCHEMA as CRASH_SCHEMA
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+Fault = Literal["malformed", "newer_schema"]
+Message = TypeVar("Message", CrashMessage, StateMessage)
+
+_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+_ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
+_LATEST_UNIX_S = 2**37  # In the year 6325.
+_MAX_DETAIL_CHARS = 200
+_CRASH = msgspec.json.Decoder(CrashMessage)
+_STATE = msgspec.json.Decoder(StateMessage)
+
+
+class UnusableError(Exception):
+    """A message that this release cannot take in."""
+
+    def __init__(self, fault: Fault, detail: str) -> None:
+        super().__init__(detail)
+        self.fault: Fault = fault
+
+
+def compressed(payload: bytes) -> bytes:
+    """An edge's is already. Plain JSON is easier for other publishers."""
+    return payload if payload.startswith(_ZSTD_MAGIC) else zstd.compress(payload)
+
+
+def decode_crash(payload: bytes) -> CrashMessage:
+    """Raises UnusableError."""
+    message = _decode(_CRASH, payload)
+    if message.crash.schema > CRASH_SCHEMA:
+        raise UnusableError("newer_schema", f"its crash has schema {message.crash.schema}")
+    if flaw := _flaw_in(message):
+        raise UnusableError("malformed", flaw)
+    return message
+
+
+def decode_state(payload: bytes) -> StateMessage:
+    """Raises UnusableError."""
+    message = _decode(_STATE, payload)
+    if not _has_sound_numbers(message):
+        raise UnusableError("malformed", "a time or a count is out of range")
+    return message
+
+
+def _decode(decoder: msgspec.json.Decoder[Message], payload: bytes) -> Message:
+    data = _decompress(payload) if payload.startswith(_ZSTD_MAGIC) else payload
+    try:
+        message = decoder.decode(data)
+        data.decode()  # Even in fields that were skipped: the store reads it all.
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        if _is_newer(data):
+            raise UnusableError("newer_schema", "it is from a newer oopswatch") from None
+        raise UnusableError("malformed", str(error)[:_MAX_DETAIL_CHARS]) from None
+    if not (_ID.fullmatch(message.edge.id) and re.fullmatch(EDGE_NAME, message.edge.name)):
+        raise UnusableError("malformed", "edge: expected an id and a name")
+    return message
+
+
+def _decompress(payload: bytes) -> bytes:
+    decompressor = zstd.ZstdDecompressor()
+    try:
+        data = decompressor.decompress(payload, max_length=MAX_JSON_BYTES + 1)
+    except zstd.ZstdError:
+        raise UnusableError("malformed", "it cannot be decompressed") from None
+    if len(data) > MAX_JSON_BYTES:
+        raise UnusableError("malformed", f"it is above {MAX_JSON_BYTES} bytes, decompressed")
+    if not decompressor.eof or decompressor.unused_data:
+        raise UnusableError("malformed", "it is not one whole zstd frame")
+    return data
+
+
+def _is_newer(data: bytes) -> bool:
+    with suppress(ValueError, RecursionError):
+        match json.loads(data):
+            case {"schema": int(schema)} if schema > SCHEMA:
+                return True
+            case {"crash": {"schema": int(schema)}}:
+                return schema > CRASH_SCHEMA
+    return False
+
+
+def _flaw_in(message: CrashMessage) -> str | None:
+    """What the parser never gives, so the store and the pages do not expect it."""
+    crash = message.crash
+    if not _ID.fullmatch(crash.id or ""):
+        return "crash.id: expected an id"
+    if not crash.title:
+        return "crash.title: expected a title"
+    if not {dump for _, dump in message.lines} <= {None, *range(len(message.dumps))}:
+        return "lines: a line belongs to a dump that is not named"
+    try:
+        datetime.fromisoformat(crash.time or "")
+    except ValueError:
+        return "crash.time: expected RFC 3339"
+    return None
+
+
+def _has_sound_numbers(message: StateMessage) -> bool:
+    consoles = message.consoles
+    times = [time for each in consoles for time in (each.since, each.last_output or 0)]
+    counts = [count for each in consoles for count in (each.bytes_read, *each.losses.values())]
+    return (
+        0 < message.heartbeat_s <= MAX_HEARTBEAT_S
+        and all(0 <= time < _LATEST_UNIX_S for time in times)
+        and all(0 <= count < 2**63 for count in (message.omitted, *counts))
+    )

@@ -17,8 +17,8 @@ MAX_REST_S = 0.005
 """QEMU writes a byte at a time, and a unix socket holds about 280 writes: 24 ms at 115200 baud."""
 
 BUSY_WINDOW_S = 1.0
-READS_PER_ROUND = 128
-"""Timers and other tasks get in between rounds."""
+READS_PER_ROUND = 16
+"""Few, as other tasks take one step between rounds, and sending an alert takes many steps."""
 
 _pollers: dict[asyncio.AbstractEventLoop, "_Poller"] = {}
 

@@ -28,7 +28,9 @@ _MIB = 1 << 20
 def capped_daemon(bench):
     udp = toml_table("source", source=f"netconsole:127.0.0.1:{free_udp_port()}", name="udp")
     (bench.folder / "many").mkdir()
-    return bench.running(udp, toml_table("source", source=f"{bench.folder}/many/*.log"), under=CAPPED)
+    return bench.running(
+        udp, toml_table("source", source=f"{bench.folder}/many/*.log"), under=CAPPED
+    )
 
 
 def long_line(bench, daemon, size, through="file"):

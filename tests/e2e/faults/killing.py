@@ -191,9 +191,7 @@ def _times_seen(daemon, title):
 def _audit(daemon, scripts, hook, spooled):
     bugs = list(listed(daemon, "bugs"))
     crashes = [each for bug in bugs for each in listed(daemon, f"bugs/{bug['id']}/crashes")]
-    seen = Counter(
-        _release(daemon, crash, spooled) for crash in crashes
-    )
+    seen = Counter(_release(daemon, crash, spooled) for crash in crashes)
     audit = Audit(bugs=len(bugs))
     for script in scripts:
         for release, text in script.reports.items():

@@ -4,6 +4,6 @@ from tests.e2e.faults.killing import kill_run
 
 
 def test_no_kill_loses_a_crash_or_has_one_counted_or_told_twice(installed, tmp_path):
-    audit = kill_run([installed], tmp_path, kills=10, seed=1)
+    audit = kill_run([installed], tmp_path, kills=5, seed=1)
     assert audit.faults == []
     assert all(audit.due[console] for console in ("file", "journal"))

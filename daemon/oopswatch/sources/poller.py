@@ -17,8 +17,8 @@ MAX_REST_S = 0.005
 """QEMU writes a byte at a time, and a unix socket holds about 280 writes: 24 ms at 115200 baud."""
 
 BUSY_WINDOW_S = 1.0
-READS_PER_ROUND = 16
-"""Few, as other tasks take one step between rounds, and sending an alert takes many steps."""
+READS_PER_ROUND = 128
+"""Other tasks take a step between rounds. If the core is short, reading must still come first."""
 
 _pollers: dict[asyncio.AbstractEventLoop, "_Poller"] = {}
 

@@ -6,7 +6,7 @@ import pytest
 
 from oopswatch import Crash, parse
 from oopswatch.kernel.rust import demangle
-from tests.kernel.samples import OOPS, WARNING, crashes_in, log_of, sample
+from tests.kernel.samples import OOPS, WARNING, crashes_in, log_of, sample, stamped
 from tests.kernel.wrappers import BOOT_ID, WRAPPERS
 
 
@@ -80,6 +80,33 @@ def test_the_journal_tells_host_boot_and_uptime():
 def test_a_prefix_that_nobody_listed_is_inferred():
     [crash] = crashes_in(f"rack3/board12 #{n} ~ {line}" for n, line in enumerate(OOPS.lines))
     assert crash.report.splitlines() == OOPS.lines
+
+
+def test_the_lines_around_a_match_of_grep():
+    lines = sample("kinds/kasan").lines
+    [crash] = crashes_in(f"{n}{'-:'['BUG' in line]}{line}" for n, line in enumerate(lines, 95))
+    assert crash.title == sample("kinds/kasan").title
+
+
+def test_a_header_that_mail_folded_is_still_found():
+    task = sample("kinds/hung-task")
+    log = log_of(stamped(task.lines)).replace(b"gizmoctl:412 ", b"kworker/u16:3:14123 ")
+    assert [each.title for each in parse(log.replace(b" seconds.", b"\nseconds."))] == [task.title]
+
+
+@pytest.mark.parametrize(
+    ("frame", "file", "line"),
+    [
+        ("gizmo_ioctl (drivers/misc/gizmo.c:12) gizmo", "drivers/misc/gizmo.c", 12),
+        ("gizmo_ioctl (gizmo.c:?)", "gizmo.c", None),
+        ("gizmo_ioctl (??:?)", None, None),
+        ("gizmo_suspend from gizmo_ioctl (gizmo.c:12)", "gizmo.c", 12),
+    ],
+)
+def test_frames_from_decode_stacktrace(frame, file, line):
+    printed = next(each for each in WARNING.lines if each.startswith(" gizmo_ioctl"))
+    top = edited("kinds/warning", (printed, f" {frame}")).frames[0]
+    assert (top.function, top.file, top.line) == ("gizmo_ioctl", file, line)
 
 
 def test_a_line_cut_by_another_cpu_is_joined_again():

@@ -28,6 +28,9 @@ def titles(*parts):
     [
         ("bug", "Fatal exception in interrupt"),
         ("warning", "kernel: panic_on_warn set ..."),
+        ("bug", "Oopsed too often (kernel.oops_limit is 1)"),
+        ("warning", "kernel: system warned too often (kernel.warn_limit is 1)"),
+        ("stack-overflow", "TASK stack guard hit"),
         ("kasan", "KASAN: panic_on_warn set ..."),
         ("hung-task", "hung_task: blocked tasks"),
         ("soft-lockup", "softlockup: hung tasks"),
@@ -60,6 +63,34 @@ def test_an_unrelated_panic_is_a_crash_of_its_own():
 def test_a_panic_whose_cause_was_missed_says_so():
     [crash] = crashes_in(["Kernel panic - not syncing: Fatal exception"])
     assert "The crash that caused this panic is not in the log." in crash.problems
+
+
+def test_a_panic_is_known_by_its_last_line_alone():
+    panic = sample("kinds/panic")
+    [crash] = crashes_in(panic.lines[3:])
+    assert (crash.title, crash.panicked, crash.complete) == (panic.title, True, False)
+
+
+def test_a_panics_last_line_is_no_news_however_late():
+    panic = sample("kinds/panic")
+    assert titles(panic.lines[:-1], chatter(1200), panic.lines[-1:]) == [panic.title]
+
+
+def test_a_machine_check_on_two_cpus_is_one_crash():
+    check = sample("kinds/machine-check")
+    other = [line.replace("CPU 2", "CPU 3") for line in check.lines[:4]]
+    assert titles(other, check.lines) == [check.title]
+
+
+@pytest.mark.parametrize(("function", "count"), [("__fortify_report", 1), ("gizmo_suspend", 2)])
+def test_a_fortify_bug_belongs_only_to_its_own_warning(function, count):
+    warning = [line.replace("gizmo_suspend", function) for line in WARNING.lines]
+    crashes = crashes_in(warning, sample("kinds/fortify").lines)
+    assert (len(crashes), crashes[-1].kind) == (count, "fortify")
+
+
+def test_every_line_printed_twice_is_one_crash():
+    assert titles(*([line, line] for line in stamped(BUG.lines))) == [BUG.title]
 
 
 def test_the_other_cpus_stopping_are_part_of_the_panic():
@@ -125,6 +156,10 @@ def test_a_dump_whose_head_was_lost_is_reported():
         ["12,88,40000000,-;BUG: kernel NULL pointer dereference, address: 0000000000000018"],
         ["03-05 09:41:07.123  1201  1201 E BUG     : soft lockup - CPU#1 stuck for 26s! [a:1]"],
         ["# grep -c 'Kernel panic - not syncing: Fatal exception' console.log"],
+        ["WARNING: at config.yaml:12 unknown key", "BUG: memory leak in my allocator"],
+        ["[    9.000000] BUG: Bad page state: 12 messages suppressed"],
+        stamped(["WARNING: The mand mount option is deprecated", "FAULT_INJECTION: now", *STACK]),
+        ["WARNING: apt does not have a stable CLI interface.", *stamped(STACK)],
         ["FAULT_INJECTION: forcing a failure.", *STACK],
         ["sysrq: Show backtrace of all active CPUs", "NMI backtrace for cpu 1", *STACK],
     ],

@@ -46,6 +46,9 @@ PREFIXES = {
     "kmsg with caller ids": "4,{n},{us},-,caller=T412;",
     "netconsole with a release": "6.12.4,4,{n},{us},-;",
     "Android": "<4>[{s:12.6f}]  [1:       gizmoctl:  412] ",
+    "Pixel": "[{s:12.6f}] c1    412 ",
+    "MediaTek": "[{s:12.6f}]-(1)[412:gizmoctl]",
+    "ChromeOS": "2024-03-05T09:41:07.{n:06}Z WARNING kernel: [{s:12.6f}] ",
     "OpenWrt": "Tue Mar  5 09:41:{tick:02} 2024 kern.warn kernel: [{s:12.6f}] ",
     "Talos": "10.5.0.2: kern: warning: [2024-03-05T09:41:07.{n:09}Z]: ",
     "LAVA": "2024-03-05T09:41:07.{n:06} <4>[{s:12.6f}] ",
@@ -55,6 +58,7 @@ PREFIXES = {
     "minicom": "[2024-03-05 09:41:07.{n:03}] ",
     "quoted mail": "> > [{s:12.6f}] ",
     "quoted mail without uptimes": "> ",
+    "indented with a tab": "\t",
 }
 
 
@@ -110,9 +114,11 @@ def _pstore(lines):
     return log_of(*([f"Oops#1 Part{number}", *part] for number, part in enumerate(parts, 1)))
 
 
-def _folded_mail(lines):
+def _folded(wrap, fold):
     wrapper = textwrap.TextWrapper(76, break_long_words=False, break_on_hyphens=False)
-    return log_of(" \n".join(wrapper.wrap(line)) for line in stamped(lines))
+    return lambda lines: log_of(
+        fold.join(wrapper.wrap(line)) for line in wrap(lines).decode().splitlines()
+    )
 
 
 def _console(lines):
@@ -129,7 +135,12 @@ WRAPPERS = {name: _prefixed(template) for name, template in PREFIXES.items()} | 
     "Docker's JSON log": _docker_json,
     "LAVA's YAML log": _lava_yaml,
     "pstore parts": _pstore,
-    "folded mail": _folded_mail,
+    "flowed mail": _folded(_console, " \n"),
+    "syslog, folded in mail": _folded(_prefixed(PREFIXES["syslog without uptimes"]), "\n"),
+    "dmesg --json": lambda lines: log_of(f'         "msg": {json.dumps(each)}' for each in lines),
+    "cat -v": lambda lines: _console(lines).replace(b"\n", b"^[[0m^M\n"),
+    "CR as syslog spells it": lambda lines: _console(lines).replace(b"\n", b"#015\n"),
+    "all on one line": lambda lines: _console(lines).replace(b"\n", b" "),
     "CRLF": lambda lines: _console(lines).replace(b"\n", b"\r\n"),
     "CR CR LF": lambda lines: _console(lines).replace(b"\n", b"\r\r\n"),
     "CR": lambda lines: _console(lines).replace(b"\n", b"\r"),

@@ -39,7 +39,7 @@ def is_sequel(crash: Origin, latest: Dump, record: Record) -> bool:
     """Whether a header other than a panic's carries on from the crash just before it."""
     if crash.header is None or record.header is None or record.caller != latest.caller:
         return False
-    if crash.header.kind in record.header.follows:
+    if not record.header.follows.isdisjoint((crash.header.kind, crash.function)):
         return True
     # Lockdep follows a corrupt lock's pointers while it prints, and oopses on them.
     was_printing = crash.grammar is Grammar.LOCKDEP and not latest.ended

@@ -23,6 +23,11 @@ _MODULE_NAMES = re.compile(
 )
 
 
+def without_groups(pattern: str) -> str:
+    """The pattern with its groups unnamed, so that it can be joined with its like."""
+    return _NAMED_GROUP.sub("(?:", pattern)
+
+
 class _Table(Generic[T]):
     """Many patterns tried in order by one call of the regex engine."""
 
@@ -30,7 +35,7 @@ class _Table(Generic[T]):
         patterns, values = zip(*rows, strict=True)
         # An empty group after each branch tells which one matched, and leaves the branch
         # starting with a literal, which the engine rejects without a call.
-        self.regex = re.compile("|".join(_NAMED_GROUP.sub("(?:", p) + "()" for p in patterns))
+        self.regex = re.compile("|".join(without_groups(p) + "()" for p in patterns))
         self.values: Sequence[T] = values
 
     def match(self, text: str) -> T | None:

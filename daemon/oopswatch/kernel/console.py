@@ -99,7 +99,7 @@ class Console:
         if incident := episode.add(record, now):
             self.has_incidents = True
             incident.is_replay = self._is_replay(record)
-        if record.shape is Shape.PANIC:
+        if record.header and record.shape in (Shape.PANIC, Shape.PANIC_END):
             self._context.memory.note_death(self.host)
         return []
 
@@ -113,7 +113,7 @@ class Console:
         episode, memory = self._episode, self._context.memory
         # Only hindsight can change a crash that has had no line since it was told.
         incidents = episode.incidents.values()
-        crashes = self._tell([each for each in incidents if each.untold or episode.contested])
+        crashes = self._tell([each for each in incidents if each.untold or episode.close_calls])
         for crash in self._told.values():
             if crash.severity == "error":
                 memory.expect_boot(self.host, True)
@@ -161,6 +161,14 @@ class Console:
         return crashes
 
     def _is_replay(self, header: Record) -> bool:
+        if header.shape is Shape.PANIC_END:
+            return bool(self._context.memory.expects_boot(self.host))
+        # Two consoles on one port print every line twice.
+        before = self._episode.records[-2:-1]
+        if any(
+            (each.uptime_s or 0, each.text) == (header.uptime_s, header.text) for each in before
+        ):
+            return True
         clocks = [each.latest.uptime_s for each in self._episode.incidents.values()]
         return self._context.memory.is_replay(header, max(clock or 0.0 for clock in clocks))
 

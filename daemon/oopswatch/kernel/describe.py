@@ -68,7 +68,7 @@ def describe(report: Report, source: str | None, offset: int) -> Crash:
         code=registers.code,
         report=text,
         lines=_line_numbers(report),
-        panicked=any(record.shape is Shape.PANIC for record in records),
+        panicked=any(record.shape in (Shape.PANIC, Shape.PANIC_END) for record in records),
         complete=not gaps,
         ambiguous=report.ambiguous,
         problems=(*gaps, *_doubts(report), *filter(None, [named.problem])),
@@ -80,6 +80,8 @@ def _gaps(report: Report) -> Iterator[str]:
     header = report.origin.header
     if header is None:
         yield "The beginning of the report is missing, or is of an unknown kind."
+    elif header.shape is Shape.PANIC_END:
+        yield "The beginning of the report is missing."
     elif header.kind == "panic" and header.follows:
         yield "The crash that caused this panic is not in the log."
     if report.truncated:

@@ -16,10 +16,11 @@ from oopswatch.kernel.evidence import (
     is_plain_sequel,
 )
 from oopswatch.kernel.grammars import OOPSES, Grammar
+from oopswatch.kernel.hindsight import CloseCall, reconsider
 from oopswatch.kernel.kinds import ASIDES, Header
-from oopswatch.kernel.limits import MAX_OPEN_DUMPS, MAX_REPORT_LINES, MAX_SEARCH_LINES
+from oopswatch.kernel.limits import MAX_OPEN_DUMPS, MAX_REPORT_LINES
 from oopswatch.kernel.record import Record
-from oopswatch.kernel.search import DOUBT_MARGIN, Reading, search
+from oopswatch.kernel.search import DOUBT_MARGIN, Reading
 from oopswatch.kernel.shapes import ARCHITECTURES, X86_STATE, Shape
 from oopswatch.kernel.untangle import (
     DUMP_ONLY,
@@ -74,8 +75,7 @@ class Episode:
         """The one that had a line most recently."""
         self.tied_registers: set[int] = set()
         """The register lines that two dumps fitted about as well. Hindsight rarely helps there."""
-        self.contested = False
-        """Whether a line was a close call, so that the reading is searched for."""
+        self.close_calls: list[CloseCall] = []
         self._known_calls = known_calls
         self._limits_hit = limits_hit
         self._owners: list[Dump | None] = []
@@ -153,11 +153,18 @@ class Episode:
 
     def is_at_rest(self, patience: int) -> bool:
         """Whether every crash has ended, or has had no line for `patience` lines."""
+        return not self._printing(patience)
+
+    def _printing(self, patience: int) -> list[Dump]:
         horizon = len(self.records) - patience
-        return all(
-            dump.ended or dump.last < horizon or dump.origin.root not in self.incidents
+        return [
+            dump
             for dump in self._dumps
-        )
+            if not dump.ended and dump.last >= horizon and dump.origin.root in self.incidents
+        ]
+
+    def _note_close_call(self, *dumps: Dump) -> None:
+        self.close_calls.append((min(dump.origin.start for dump in dumps), len(self.records) - 1))
 
     def cut_short(self) -> bool:
         """No more will be read. Marks the crashes that were still printing; False if none was."""
@@ -172,12 +179,9 @@ class Episode:
     def reading(self) -> Reading:
         """Who printed what, as far as the records so far tell."""
         if self._reading is None:
-            if not self.contested:
-                self._reading = Reading(self._owners)
-            elif len(self.records) <= MAX_SEARCH_LINES:
-                self._reading = search(self.records, self._owners, self._known_calls)
-            else:
-                self._reading = Reading(self._owners, in_doubt=frozenset(self.incidents))
+            self._reading = reconsider(
+                self.records, self._owners, self.close_calls, self._known_calls
+            )
         return self._reading
 
     def _append(self, record: Record) -> None:
@@ -196,12 +200,14 @@ class Episode:
             _, slot, place = found[0]
             if place:
                 self._dumps[slot] = advance(self._dumps[slot], place, record, index)
-            self.contested |= record.shape is Shape.BYTES and not record.caller
+            if record.shape is Shape.BYTES and not record.caller:
+                self._note_close_call(self._dumps[slot])
             return self._dumps[slot]
         if record.header or record.shape in ASIDES:
             return self._open(begin(self._origin(record, index), record), record)
         if record.shape in DUMP_ONLY:
-            self.contested |= not record.caller and not self.is_at_rest(REACH_ENDED)
+            if not record.caller and (printing := self._printing(REACH_ENDED)):
+                self._note_close_call(*printing)
             return self._open(begin_headless(Origin(index, Grammar.HEADLESS), record), record)
         return None
 
@@ -219,7 +225,10 @@ class Episode:
             and second < cost_of_nobody(record)
             and not record.caller
         ):
-            self.contested |= dumps[winner].origin.root is not dumps[loser].origin.root
+            if dumps[winner].origin.root is not dumps[loser].origin.root:
+                self._note_close_call(
+                    *(dumps[slot] for cost, slot, _ in found if cost - best < _CONTEST_MARGIN)
+                )
             if second - best < DOUBT_MARGIN and record.shape in ARCHITECTURES.keys() | X86_STATE:
                 self.tied_registers.add(len(self.records) - 1)
         return found

@@ -15,6 +15,8 @@ from oopswatch.kernel.shapes import FRAMES, X86_STATE, Shape
 MAX_PAUSE_S = 30.0
 """By the log's own clock. The longest pause in a real report is the 10 s wait for an NMI."""
 
+_MAX_PAUSE_UNPROVEN_S = 0.5
+
 REACH_UNFINISHED = 1000
 REACH_ENDED = 200
 _REACH_UNPROVEN = 12
@@ -45,6 +47,8 @@ def is_within_reach(dump: Dump, record: Record, index: int) -> bool:
     if index - dump.last > (_REACH_UNPROVEN if is_unproven(dump) else reach):
         return False
     then, now = dump.uptime_s, record.uptime_s
+    if dump.origin.grammar is Grammar.UNKNOWN and is_unproven(dump) and now is not None:
+        return then is not None and abs(now - then) <= _MAX_PAUSE_UNPROVEN_S
     return then is None or now is None or abs(now - then) <= MAX_PAUSE_S
 
 
@@ -65,10 +69,10 @@ def is_plain_sequel(dump: Dump, record: Record) -> bool:
 def mismatch(dump: Dump, record: Record, index: int) -> float:
     """The cost of giving the record to the dump; infinite if it cannot be the dump's."""
     waited = index - dump.last - 1
+    if (waited or is_unproven(dump)) and not is_within_reach(dump, record, index):
+        return inf
     cost = 0.0
     if waited:
-        if not is_within_reach(dump, record, index):
-            return inf
         cost = min(_MAX_WAITING_COST, waited * _COST_PER_LINE_WAITED)
         if dump.ended and record.shape in _PROMPT_TAILS and dump.place.finished:
             cost += 0.3 * waited

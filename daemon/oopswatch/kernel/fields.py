@@ -14,6 +14,7 @@ _TASK = re.compile(
     r"(?:CPU: (?P<cpu>\d{1,9}) (?:UID: \d+ )?PID: |Pid: )(?P<pid>\d{1,9}),? "
     rf"[Cc]omm: (?P<comm>.{{0,64}}?)(?: Kdump: loaded)?(?: +{_TAINT} *{_RELEASE}| *$)"
 )
+_EARLY_TASK = re.compile(rf"CPU:? (?P<cpu>\d{{1,9}})(?: +{_TAINT} +{_RELEASE}| *$)")
 _VERSION = re.compile(rf" *{_TAINT} +{_RELEASE}")
 _LOCKDEP_VERSION = re.compile(rf" *(?P<kernel>\S+) (?P<build>#\S+) {_TAINT}")
 _HUNG_TASK = re.compile(r"INFO: task (?P<comm>.{1,40}):(?P<pid>\d{1,9}) ")
@@ -77,6 +78,10 @@ def _mentions(header: Record, records: Sequence[Record]) -> Iterator[re.Match[st
     for record in records:
         if record.shape is Shape.VERSION:
             yield _VERSION.match(record.text) or _LOCKDEP_VERSION.match(record.text)
+        elif record.shape in (Shape.TASK, Shape.DIE_DETAIL) and (
+            early := _EARLY_TASK.match(record.text)
+        ):
+            yield early
         elif record.shape is Shape.TASK and not hung and (task := _TASK.search(record.text)):
             yield task
             return

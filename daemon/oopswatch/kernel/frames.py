@@ -11,9 +11,10 @@ _CACHED = 4096
 _NAME = r"[A-Za-z_$][\w$.]*+"
 _SYMBOL = rf"\.?(?P<function>{_NAME})\+0x(?P<offset>[0-9a-f]{{1,16}})/0x(?P<size>[0-9a-f]{{1,16}})"
 _MODULE = r"(?: \[(?!inline\])(?P<module>[\w-]+)(?: \w+)?\])?"
-_PATH = r"(?P<file>[\w./+-]+\.(?:[chS]|rs)):(?P<line>\d{1,9})"
+# addr2line writes `?` for what it does not know.
+_PATH = r"(?:(?P<file>[\w./+-]+\.(?:[chS]|rs))|\?\?):(?:(?P<line>\d{1,9})|\?)"
 # x86 before 4.10 marks stack switches on the frame's line; powerpc prints two addresses.
-_LEAD = r" *+(?:<<?[A-Z#]+>>? *+)?(?:\(?\[<?[0-9a-f]{8,16}>?\] *+){0,2}(?P<guess>\? )?"
+_LEAD = r"[ \t]*+(?:<<?[A-Z#]+>>? *+)?(?:\(?\[<?[0-9a-f]{8,16}>?\] *+){0,2}(?P<guess>\? )?"
 
 _PARTS = ("guess", "function", "offset", "size", "module", "file", "line", "rest")
 _NO_GUESS = "(?P<guess>)"
@@ -22,12 +23,12 @@ _NO_OFFSET = "(?P<offset>)(?P<size>)(?P<module>_){0}"
 _RAW = re.compile(rf"{_LEAD}\(?{_SYMBOL}\)?{_MODULE}(?: \(?{_PATH})?(?P<rest>.*)")
 # scripts/decode_stacktrace.sh drops the offset, and syzkaller's inlined frames never had one.
 _DECODED = re.compile(
-    rf"{_LEAD}(?:\(inlined by\) )?(?P<function>{_NAME}) (?P<open>\(|at )?{_PATH}(?P<rest>.*)"
-    + _NO_OFFSET
+    rf"{_LEAD}(?:\(inlined by\) |{_NAME} from )?(?P<function>{_NAME}) "
+    rf"(?P<open>\(|at )?{_PATH}(?P<rest>.*){_NO_OFFSET}"
 )
 # arm prints "callee from caller", with addresses and brackets before 5.18.
 _ARM = re.compile(
-    rf" *+(?:\[<\w+>\] \()?(?P<callee>{_NAME})\S*(?: \[[\w-]+\])?\)? from (?:\[<\w+>\] \()?"
+    rf"[ \t]*+(?:\[<\w+>\] \()?(?P<callee>{_NAME})\S*(?: \[[\w-]+\])?\)? from (?:\[<\w+>\] \()?"
     rf"{_SYMBOL}{_MODULE}(?: {_PATH})?(?P<rest>.*){_NO_GUESS}"
 )
 _ADDRESS = re.compile(rf"{_LEAD}(?:0x[0-9a-f]+\)?|\(null\))(?: \(unreliable\))? *$")
@@ -35,6 +36,7 @@ _ANYWHERE = re.compile(rf"(?<![\w$.]){_SYMBOL}{_MODULE}(?: \(?{_PATH})?(?P<rest>
 _DECODED_ANYWHERE = re.compile(
     rf"[: ](?!at |in )(?P<function>{_NAME}) \(?{_PATH}(?P<rest>.*){_NO_GUESS}{_NO_OFFSET}"
 )
+_GOES_ON_AS_PROSE = re.compile(r":\D")
 _TRAILING_MODULE = re.compile(r"\) ([\w-]+) *$")
 
 _COMPILER_SUFFIX = re.compile(r"[.$].*|_noprof$")
@@ -59,7 +61,8 @@ def parse_frame(text: str) -> Frame | None:
     if (
         ":" in text
         and (match := _DECODED.match(text))
-        and (match["open"] == "(" or match["rest"].strip() == "[inline]" or text.startswith(" "))
+        and not _GOES_ON_AS_PROSE.match(match["rest"])
+        and (match["open"] == "(" or match["rest"].strip() == "[inline]" or text[0] in " \t")
     ):
         return _frame(match)
     return None
@@ -107,5 +110,5 @@ def _frame(match: re.Match[str]) -> Frame:
         int(line) if line else None,
         "[inline]" in rest,
         # s390 puts a doubtful entry in parentheses.
-        not (guess or "(unreliable)" in rest or match.string.startswith("([<")),
+        not (guess or "(unreliable)" in rest or match.string.lstrip().startswith("([<")),
     )

@@ -20,7 +20,7 @@ _PREAMBLE_REACH = 30
 _PROOF = DUMP_ONLY | {Shape.LOCK}
 
 _RULED = (Grammar.KASAN, Grammar.SANITIZER, Grammar.UBSAN, Grammar.LOCKDEP, Grammar.SLAB)
-_HINTED = (Grammar.DIE, Grammar.STACK, Grammar.PANIC)
+_HINTED = (Grammar.DIE, Grammar.STACK, Grammar.UNKNOWN, Grammar.PANIC)
 _CUT = (Grammar.WARN, Grammar.BUG, Grammar.FAULT)
 _PREAMBLES = {
     **dict.fromkeys(_RULED, frozenset({Shape.RULE})),

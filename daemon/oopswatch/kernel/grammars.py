@@ -109,6 +109,7 @@ _LAST_BRANCH = odd(S.LAST_BRANCH, either(S.FRAME, S.ADDRESS, S.BOTTOM))
 _DUMP_STACK = seq(_WHO, many(S.MEMORY), _CALL_TRACE)
 _SHOW_REGS = seq(_WHO, rare(_MODULES), _REGISTERS, _AFTER_REGISTERS, _CALL_TRACE, rare(_CODE))
 _EITHER_DUMP = seq(_WHO, opt(_REGISTERS), _AFTER_REGISTERS, _CALL_TRACE, rare(_CODE))
+_ANY_DUMP = seq(opt(_MODULES), either(_EITHER_DUMP, odd(_CALL_TRACE)), rare(opt(_MODULES), S.END))
 _SHOW_TASK = seq(S.TASK_STATE, many(S.TASK_DETAIL, S.MEMORY), _CALL_TRACE)
 _MEMORY_STATE = many(S.MEMORY_STATE, S.NUMBERS, S.BYTES)
 
@@ -203,6 +204,7 @@ class Grammar(IntEnum):
     MACHINE_CHECK = auto()
     ONE_LINE = auto()
     STACK = auto()
+    UNKNOWN = auto()
     OTHER_CPU = auto()
     TASK = auto()
     MEM_INFO = auto()
@@ -219,7 +221,7 @@ _SCRIPTS: dict[Grammar, Script] = {
     Grammar.DIE: _AFTER_DIE,
     Grammar.WARN: _AFTER_WARN,
     Grammar.EXPLAINED: _WARN_OR_BUG,
-    Grammar.RUST: seq(opt(either(S.CHATTER, S.NAME, S.HINT)), _WARN_OR_BUG),
+    Grammar.RUST: seq(opt(either(S.CHATTER, S.NAME, S.HINT, S.INDENTED)), _WARN_OR_BUG),
     Grammar.PANIC: _PANIC,
     # Another report's opening rule looks like this one's closing rule, so notes may go on after it.
     Grammar.KASAN: seq(
@@ -243,7 +245,11 @@ _SCRIPTS: dict[Grammar, Script] = {
     Grammar.UBSAN: seq(many(S.UBSAN), _DUMP_STACK, either(S.RULE, S.END)),
     Grammar.LEAK: seq(S.LEAKED_OBJECT, many(S.SANITIZER), S.LABEL, S.FRAME, _STORED_TRACE),
     Grammar.LEAKED_OBJECT: seq(many(S.SANITIZER), S.LABEL, S.FRAME, _STORED_TRACE),
-    Grammar.SLAB: seq(_SLAB_NOTES, opt(_MODULES), _DUMP_STACK, many(S.SANITIZER, S.AFTERMATH)),
+    Grammar.SLAB: seq(
+        _SLAB_NOTES,
+        either(seq(opt(_MODULES), _DUMP_STACK), seq(opt(S.CUT), S.WARN, _AFTER_WARN)),
+        many(S.SANITIZER, S.AFTERMATH),
+    ),
     Grammar.LOCKDEP: seq(_LOCKDEP_NOTES, _DUMP_STACK),
     Grammar.ATOMIC: seq(
         many(S.ATOMIC),
@@ -256,7 +262,11 @@ _SCRIPTS: dict[Grammar, Script] = {
     Grammar.LOCKUP: seq(many(S.RCU), usual(_MODULES), _IRQ_STAMPS, _SHOW_REGS, many(S.RCU)),
     Grammar.RCU_STALL: many(S.RCU, _SHOW_TASK, odd(_EITHER_DUMP), odd(_CALL_TRACE)),
     Grammar.HUNG_TASK: seq(
-        usual(S.VERSION), many(S.HUNG), _SHOW_TASK, many(S.HUNG, S.RCU), _HELD_LOCKS
+        usual(S.VERSION),
+        many(S.HUNG),
+        _SHOW_TASK,
+        many(seq(S.HUNG, rare(_SHOW_TASK)), S.RCU),
+        _HELD_LOCKS,
     ),
     Grammar.OUT_OF_MEMORY: seq(
         many(S.MEMORY_STATE),
@@ -267,12 +277,8 @@ _SCRIPTS: dict[Grammar, Script] = {
     ),
     Grammar.MACHINE_CHECK: many(S.MCE, S.HARDWARE_ERROR),
     Grammar.ONE_LINE: seq(),
-    Grammar.STACK: seq(
-        opt(S.ASIDE),
-        opt(_MODULES),
-        either(_EITHER_DUMP, odd(_CALL_TRACE)),
-        rare(opt(_MODULES), S.END),
-    ),
+    Grammar.STACK: seq(opt(S.ASIDE), _ANY_DUMP),
+    Grammar.UNKNOWN: _ANY_DUMP,
     Grammar.OTHER_CPU: seq(
         either(_EITHER_DUMP, _SHOW_TASK), many(S.RCU, S.PANIC_DETAIL, S.FTRACE, odd(S.PANIC_END))
     ),

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from oopswatch.kernel.dates import from_epoch_us
 
 _OBJECT = re.compile(r'(?:- |data: )?(?=\{ ?")')
-_PRETTY_MESSAGE = re.compile(r'\s*+"MESSAGE" : ')
-_MESSAGE_KEYS = ("MESSAGE", "log", "msg", "message")
+_PRETTY_MESSAGE = re.compile(r'\s*+"(?:MESSAGE|msg)" ?: ')
+_MESSAGE_KEYS = ("MESSAGE", "log", "msg", "message", "line")
 _UPTIME_KEYS = ("_SOURCE_BOOTTIME_TIMESTAMP", "_SOURCE_MONOTONIC_TIMESTAMP")
 _MAX_UPTIME_DIGITS = 18
 

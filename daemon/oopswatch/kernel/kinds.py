@@ -76,7 +76,7 @@ class Header(Naming):
     floats: bool = False
     """It starts with free text, so it cannot tell where an unknown prefix ends."""
     follows: frozenset[str] = frozenset()
-    """After a crash of one of these kinds, it is part of that incident."""
+    """After a crash of one of these kinds, or in one of these functions, it is part of that."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,6 +92,7 @@ _ALLOCATORS = "kmalloc|krealloc|slab|kmem|vmalloc|vzalloc"
 _FREES = "slab_|kfree|vunmap|vfree"
 _USB_TRANSFERS = "usb_(?:start_wait_urb|bulk_msg|interrupt_msg)"
 _CIPHERS = r"^_*(?:crypto|aes\w*|xts|cbc|ecb|ctr|gcm|sha\d+|md5|chacha\w*|skcipher)_"
+_SOURCE_LINE = r"\S+\.(?:[chS]|rs):\d+"
 _OOPS = r"(?:Oops: )?"
 
 
@@ -181,6 +182,27 @@ _FAULTS = (
         blame=Blame.DISPATCHED,
         alias="stack-overflow",
         grammar=Grammar.FAULT,
+    ),
+    Header(
+        pattern=r"Kernel stack overflow\.$",
+        kind="stack-overflow",
+        title="kernel stack overflow in {function}",
+        blame=Blame.DISPATCHED,
+        alias="stack-overflow",
+        grammar=Grammar.STACK,
+    ),
+    Header(
+        pattern=r"Unhandled (?:32|64)-bit el1\w* (?P<what>\w+) exception",
+        kind="oops",
+        title="unhandled {what} exception in {function}",
+        grammar=Grammar.STACK,
+    ),
+    Header(
+        pattern=r"Division by zero in kernel",
+        kind="divide-error",
+        title="divide error in {function}",
+        skip=r"^_*(?:aeabi_\w*div|u?div|Ldiv0)",
+        grammar=Grammar.STACK,
     ),
     Header(
         pattern=r"(?:traps: )?PANIC: double fault",
@@ -284,7 +306,7 @@ _SANITIZERS = (
             shape=shape,
         )
         for pattern, grammar, shape in (
-            (r"BUG: memory leak", Grammar.LEAK, Shape.HEAD),
+            (r"BUG: memory leak$", Grammar.LEAK, Shape.HEAD),
             (r"unreferenced object ", Grammar.LEAKED_OBJECT, Shape.LEAKED_OBJECT),
         )
     ),
@@ -347,6 +369,13 @@ _ATOMIC = (
         grammar=Grammar.ATOMIC,
     ),
     Header(
+        pattern=r"BUG: (?P<what>scheduling in a non-blocking section|assuming \S+ context)",
+        kind="atomic-sleep",
+        title="BUG: {what} in {function}",
+        skip="schedule|^__cant_",
+        grammar=Grammar.ATOMIC,
+    ),
+    Header(
         pattern=r"BUG: using (?P<what>\w+\(\)) in preemptible",
         kind="preemption",
         title="BUG: using {what} in preemptible code in {function}",
@@ -378,6 +407,17 @@ _STALLS = (
         blame=Blame.DISPATCHED,
         alias="stall",
         grammar=Grammar.LOCKUP,
+        follows=frozenset({"watchdog_overflow_callback"}),
+    ),
+    # Before 4.4, a hard lockup was a mere message of a WARN or a panic.
+    Header(
+        pattern=r"Kernel panic - not syncing: Watchdog detected hard LOCKUP",
+        kind="hard-lockup",
+        title="BUG: hard lockup in {function}",
+        blame=Blame.DISPATCHED,
+        alias="stall",
+        grammar=Grammar.PANIC,
+        shape=Shape.PANIC,
     ),
     Header(
         pattern=r"(?:rcu: )?INFO: rcu\w* (?:self-)?detected (?:expedited )?stall",
@@ -397,7 +437,7 @@ _STALLS = (
     ),
     # A task's name can hold a newline, which cuts this header in two.
     Header(
-        pattern=r"(?:INFO: task )?.{0,16}:\d+ blocked (?:in I/O wait )?for more than \d+ seconds",
+        pattern=r"(?:INFO: task )?.{0,16}:\d+ blocked (?:in I/O wait )?for more than\b",
         kind="hung-task",
         title="INFO: task hung in {function}",
         blame=Blame.WAITER,
@@ -429,6 +469,13 @@ _MEMORY = (
         skip="bad_pte|bad_page|vm_normal_",
         grammar=Grammar.SLAB,
     ),
+    Header(
+        pattern=r"pagealloc: (?P<what>memory corruption|single bit error)",
+        kind="bad-page",
+        title="pagealloc: {what}",
+        blame=Blame.NOBODY,
+        grammar=Grammar.STACK,
+    ),
     _plain(r"BUG: Bad rss-counter state", "bad-page", "BUG: Bad rss-counter state"),
     _plain(
         r"BUG: non-zero (?P<what>\w+) on freeing mm",
@@ -440,7 +487,7 @@ _MEMORY = (
         pattern=r"BUG \S+ \((?:Not tainted|Tainted: [\w ]{1,30})\): (?!kasan)(?P<what>[^:]+)",
         kind="slab-corruption",
         title="BUG: {what} in {function}",
-        skip="check_bytes|check_valid|object_err|debug_processing|free_to_partial",
+        skip="check_bytes|check_valid|(?:object|slab)_err|debug_processing|free_to_partial",
         grammar=Grammar.SLAB,
     ),
     Header(
@@ -477,7 +524,7 @@ _ASSERTIONS = (
         kind="fortify",
         title="kernel BUG in {function}",
         grammar=Grammar.BUG,
-        follows=frozenset({"warning"}),
+        follows=frozenset({"__fortify_report"}),
     ),
     Header(
         pattern=r"[Kk]ernel BUG at ",
@@ -487,7 +534,8 @@ _ASSERTIONS = (
         shape=Shape.BUG_AT,
     ),
     Header(
-        pattern=r"WARNING: (?:CPU: \d+ PID: \d+ at|at \S+:\d|(?:\[.{0,500}\] )?\S+:\d+ at\b)",
+        pattern=rf"WARNING: (?:CPU: \d+ PID: \d+ at|at {_SOURCE_LINE}|at \w+ \[verbose debug"
+        rf"|(?:\[.{{0,500}}\] )?{_SOURCE_LINE} at\b)",
         kind="warning",
         title="WARNING in {function}",
         grammar=Grammar.WARN,
@@ -543,6 +591,7 @@ _DIES = (
     ),
     _trap(r"Internal error: Oops - BUG.*\[#", "bug", "kernel BUG", Shape.TRAP),
     _trap(r"(?:Kernel (?:BUG|bug detected)|Oops - BUG) ?\[#", "bug", "kernel BUG", Shape.TRAP),
+    _trap(r"Oops: Machine check.*\[#", "machine-check", "machine check", Shape.DIE),
     _trap(r"Internal error: .*\[#\d", "oops", "Internal error", Shape.DIE, _BAD_ACCESS),
     _trap(r"(?:Oops: )?Oops(?:: [0-9a-f]{4}[^\[]*| ?)\[#\d", "oops", "Oops", Shape.DIE),
     Header(
@@ -560,8 +609,9 @@ _DIES = (
 _ANY_KIND = " ".join(slug for slug, severity in KINDS.items() if severity != "notice")
 _PANICS = (
     _panic(
-        r"(?P<what>(?:[^:]{1,40}: )?(?:Fatal exception|Aiee, killing|panic_on_\w+ set"
-        r"|(?:kasan|kmsan|kfence)\.\w+\S* set|Machine halted).*)",
+        r"(?P<what>(?:[^:]{1,40}: ){0,2}(?:Fatal exception|Aiee, killing|panic_on_\w+ set"
+        r"|(?:kasan|kmsan|kfence)\.\w+\S* set|Machine halted|(?:Oopsed|system warned) too often"
+        r"|bad mode|Unhandled exception).*)",
         "{what}",
         follows=_ANY_KIND,
     ),
@@ -574,7 +624,11 @@ _PANICS = (
     _panic(r"scheduling while atomic", "scheduling while atomic", follows="atomic-sleep"),
     _panic(r"[Kk]ernel stack overflow", "kernel stack overflow", follows="stack-overflow"),
     _panic(
-        r"(?P<what>Fatal (?:local )?[Mm]achine check|Asynchronous SError|Fatal hardware error)",
+        r"(?P<what>\w+ stack guard hit|Corrupt kernel stack)", "{what}", follows="stack-overflow"
+    ),
+    _panic(
+        r"(?P<what>[\w ]{0,20}[Mm]achine check|Asynchronous SError|Fatal hardware error"
+        r"|Failed kernel mode recovery|Timeout: (?:Not all CPUs|MCA synchronization))",
         "{what}",
         follows="machine-check",
     ),
@@ -582,14 +636,28 @@ _PANICS = (
     _panic(r"corrupted stack end", "corrupted stack end in {function}", Blame.DISPATCHED),
     _panic(r"(?P<what>Attempted to kill [^!]{1,20}!|Couldn't open N_TTY ldisc)", "{what}"),
     _panic(r"?(?P<what>.*)", "{what}"),
+    # A panic's last line repeats its first, which may have been missed.
+    Header(
+        pattern=r"---\[ end Kernel panic - not syncing: (?P<what>.*?)(?: \]---)?$",
+        kind="panic",
+        title="kernel panic: {what}",
+        blame=Blame.NOBODY,
+        grammar=Grammar.ONE_LINE,
+        shape=Shape.PANIC_END,
+        follows=frozenset(_ANY_KIND.split()),
+    ),
 )
 
 _HARDWARE_AND_NOTICES = (
-    _plain(
-        r"(?:mce: )?\[Hardware Error\]: CPU \d+: Machine Check Exception: \w+ Bank (?P<number>\d+)",
-        "machine-check",
-        "machine check exception in bank {number}",
-        Grammar.MACHINE_CHECK,
+    # Each CPU that the exception reached reports it.
+    Header(
+        pattern=r"(?:mce: )?\[Hardware Error\]: CPU \d+: Machine Check Exception: \w+ "
+        r"Bank (?P<number>\d+)",
+        kind="machine-check",
+        title="machine check exception in bank {number}",
+        blame=Blame.NOBODY,
+        grammar=Grammar.MACHINE_CHECK,
+        follows=frozenset({"machine-check"}),
     ),
     Header(
         pattern=r"SError Interrupt on CPU",
@@ -640,7 +708,7 @@ _UNKNOWN = tuple(
         pattern=rf"(?P<what>(?:{alarm}): .+)",
         kind=kind,
         title="{what}",
-        grammar=Grammar.STACK,
+        grammar=Grammar.UNKNOWN,
         needs_body=True,
         floats=True,
     )
@@ -682,6 +750,15 @@ VARIANTS: tuple[Variant, ...] = (
         "WARNING: refcount bug in {function}",
         "refcount",
         "refcount",
+    ),
+    _warning(r" __fortify_report\b", "WARNING in {function}", kind="fortify"),
+    Variant(
+        of="warning",
+        when=r" watchdog_overflow_callback\b",
+        kind="hard-lockup",
+        title="BUG: hard lockup in {function}",
+        blame=Blame.DISPATCHED,
+        alias="stall",
     ),
     _warning(r"lib/kobject\.c", "WARNING: kobject bug in {function}", kind="kobject"),
     _warning(r"mm/usercopy\.c", "WARNING: bad usercopy in {function}", kind="usercopy"),

@@ -14,13 +14,14 @@ _REPORTING = r"""
     check_memory_region check_heap_object check_object read_word_at_a_time _once_\w*nocheck
     print_address_description print_report print_usage_bug print_unlock
     panic __warn warn_slowpath warn_alloc warn_bogus report_bug fixup_bug handle_bug bug_handler
-    assertfail assert_failed (?:get|add|print)_taint stack_chk_fail fortify
+    assertfail assert_failed ^ass(?:fail|warn)$ (?:get|add|print)_taint stack_chk_fail fortify
     usercopy_(?:warn|abort) should_fail
     show_stack dump_stack walk_stack dump_backtrace unwind_backtrace ^show_trace ^dump_trace$
     stack_trace_consume_entry arch_stack_walk stack_trace_save ^stack_depot_ ^print_trailer$
 """
 _TRAP_ENTRY = r"""
-    invalid_op do_error _trap$ ^do_trap ^die$ program_check_ _indirect_thunk_ ^srso_
+    invalid_op do_error _trap$ ^do_trap(?!_ecall) ^die$ program_check_ _indirect_thunk_ ^srso_
+    exc_control_protection$ ^do_kernel_cp_fault$
     ^__do_kernel_fault$ ^do_(?:translation|tag_check)_fault$ ^do_mem_abort$ ^do_bad_area$
     ^el1h?_(?:64_)?(?:abort|sync|da|dbg) ^brk_handler$ ^do_debug_exception$ ^call_break_hook$
 """
@@ -30,21 +31,21 @@ _PRINTING = r"""
 """
 _ALLOCATORS = r"""
     alloc_page alloc_frozen_pages [a-z]*[mzc]alloc krealloc kmem_cache allocate_slab slab_
-    ^_*kv?free(?:_const|_sensitive)?$ kfree_skb sk_skb_reason_drop ida_free memdup strn?dup
-    ^find_and_remove_object$
+    ^_*kv?free(?:_const|_sensitive)?$ kfree_skb sk_skb_reason_drop memdup strn?dup
+    ^ida_(?:free|destroy) ^find_and_remove_object$
 """
 _PAGE_CACHE = r"""
     folio_alloc filemap_alloc_folio __filemap_get_folio find_or_create_page do_read_cache_folio
     read_cache_page pagecache_get_page grab_cache_page_write_begin ^(?:un)?lock_page
-    ^_*folio_(?:un)?lock$ ^mark_buffer_dirty$ ^find_(?:lock|get)_entr ^truncate_inode_pages
+    ^_*folio_(?:un)?lock$ ^mark_buffer_ ^find_(?:lock|get)_entr ^truncate_inode_pages
 """
 _LOCKS = r"""
     lockdep lock_acquire lock_release h?lock_class mark_lock _held_locks perf_trace
     ^check_(?:prevs?_add|noncircular|deadlock|wait_context)$ ^validate_chain$ ^print_\w+_bug
     trace_(?:hard|soft)irq bh_(?:en|dis)able raw_spin_rq (?:spin|read|write)_(?:try|un)?lock
     ^down$ ^up$ down_(?:read|write|trylock|interruptible|killable|timeout) up_(?:read|write)
-    ^_*(?:rt_)?mutex_ ^rwsem_ ^rwbase_ ^rtlock_ owner_on_cpu
-    osq_(?:un)?lock seqprop_assert might_(?:fault|sleep|resched) cleanup_srcu_struct
+    ^_*(?:rt_|ww_)?mutex_ ^rwsem_ ^rwbase_ ^rtlock_ owner_on_cpu
+    osq_(?:un)?lock seqprop_assert might_(?:fault|sleep|resched) (?:init|cleanup)_srcu_struct
 """
 _COUNTERS = r"""
     atomic(?:64|_long)?_(?:dec|inc|read|set|or|xor|and|add|sub|fetch|xchg|cmpxchg|try)
@@ -69,7 +70,7 @@ _TIMERS_AND_WORK = r"""
 _PLUMBING = r"""
     kobject_ add_uevent_var get_device_parent ^(?:put|get)_device$ devres_release_all
     device_(?:add|del|unregister|destroy|release|for_each_child|remove_file) sysfs_remove
-    hwrng_unregister i2c_del_adapter __unregister_client tty_unregister_device
+    hwrng_unregister i2c_del_adapter __unregister_client tty_(?:port_)?unregister_
     rollback_registered unregister_netdev
     dummy_urb_enqueue usb_kill_(?:urb|anchored_urbs) usb_control_msg usb_(?:hcd_)?submit_urb
     ^iput(?:_final)?$ ^ihold$ ^(?:drop|inc|clear|set)_nlink$ ^(?:fast_)?dput$

@@ -11,7 +11,7 @@ from oopswatch.kernel.encoding import Narrower
 from oopswatch.kernel.limits import MAX_HOSTS
 from oopswatch.kernel.memory import Memory
 from oopswatch.kernel.record import Record
-from oopswatch.kernel.rejoin import PstoreSorter, Unfolder
+from oopswatch.kernel.rejoin import PstoreSorter, Unfolder, may_be_folded_header
 from oopswatch.kernel.scan import Line, Scanner
 from oopswatch.kernel.shapes import Shape
 from oopswatch.kernel.unwrap import Unwrapper
@@ -94,7 +94,8 @@ class Parser:
     def _wakes(self, line: bytes) -> bool:
         """Whether a line is worth reading. If so, its prefix is kept for the look-back."""
         unwrapper = Unwrapper()
-        wakes = any(map(_is_waking, unwrapper.unwrap((line, 0, 0, 0))))
+        records = unwrapper.unwrap((line, 0, 0, 0))
+        wakes = any(_is_waking(each) or may_be_folded_header(each) for each in records)
         if wakes:
             self._unwrapper = unwrapper
             self._resume = (-1, self._context.memory.save())

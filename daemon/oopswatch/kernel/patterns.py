@@ -78,9 +78,15 @@ PATTERNS: tuple[tuple[Shape, *tuple[str, ...]], ...] = (
         *(r"Uninit was \w+ (?:to memory )?at:", r"Local variable .*created at:", r"Variable was "),
         *(r"(?:read|write|assert|race at unknown)[\w ,()-]* to \w+ of \d+ bytes", r"backtrace.*:$"),
         *(r"and is located at offset", r"\[\w+, \w+\) created by:"),
+        r"(?:Allocated|Freed) in \S+ .{0,80}age=",
     ),
     # Who was running.
-    (Shape.TASK, r"CPU: \d+ (?:UID: \d+ )?PID: ", r"Pid: \d+, comm: "),
+    (
+        Shape.TASK,
+        r"CPU: \d+ (?:UID: \d+ )?PID: ",
+        r"Pid: \d+, comm: ",
+        r"CPU: \d+ +(?:Not t|T)ainted",
+    ),
     (Shape.HARDWARE, r"Hardware name: "),
     (Shape.TAINT, r"Tainted: \["),
     (
@@ -111,12 +117,13 @@ PATTERNS: tuple[tuple[Shape, *tuple[str, ...]], ...] = (
     (
         Shape.DIE_DETAIL,
         *(r"KASAN: (?:null-ptr|probably|maybe)", r"(?:[LB]E )?(?:PAGE_SIZE=|SMP(?!:)|PREEMPT)\b"),
+        *(r"CPU \d+$", r"last sysfs file: "),
         r"(?:DEBUG_PAGEALLOC|KASAN|(?:NO)?PTI)(?: [A-Z_]+)*$",
     ),
     # Around a report.
     (Shape.CUT, r"-+\[ cut here \]", r"8<--- cut here"),
     (Shape.END, r"---\[ end trace"),
-    (Shape.PANIC_END, r"---\[ end Kernel panic", r"Rebooting in \d+ seconds"),
+    (Shape.PANIC_END, r"---\[ end Kernel panic(?! - not syncing: .)", r"Rebooting in \d+ seconds"),
     (Shape.RULE, r"={20,}$"),
     (
         Shape.PANIC_DETAIL,
@@ -126,6 +133,7 @@ PATTERNS: tuple[tuple[Shape, *tuple[str, ...]], ...] = (
     (
         Shape.AFTERMATH,
         *(r"note: .{1,30}\] exited with", r"Disabling lock debugging", r"Fixing recursive fault"),
+        r"BUG: Bad page \w+: \d+ messages suppressed",
     ),
     (
         Shape.HINT,
@@ -144,7 +152,8 @@ PATTERNS: tuple[tuple[Shape, *tuple[str, ...]], ...] = (
         *(r"[Aa]ssertion failed: ", r"VERIFY\w*\(.* failed", r"ASSERT\w*\(.* failed"),
         *(r"Bad mode in \w+ ", r"NETDEV WATCHDOG: ", r"do not call blocking ops"),
         *(r"Kernel attempted to \w+ user page", r"Unexpected kernel BRK exception"),
-        r"(?:sysrq: )?(?:SysRq : )?Trigger a crash",
+        *(r"(?:sysrq: )?(?:SysRq : )?Trigger a crash", r"(?:Data|Instruction) bus error, "),
+        *(r"Unhandled prefetch abort", r"\S{1,16}: Corrupted page table", r"traps: Missing ENDBR"),
     ),
     # Other dumps.
     (Shape.OTHER_CPU, r"NMI backtrace for cpu \d+$", r"CPU ?\d+: stopping$", r"Task dump for CPU"),
@@ -187,7 +196,7 @@ PATTERNS: tuple[tuple[Shape, *tuple[str, ...]], ...] = (
             r"Data copied to user",
         ),
         *(r"value changed: ", r"Reported by Kernel Concurrency", r"Local variable description"),
-        *(r'comm ".{0,16}", pid ', r"hex dump \(first", r"(?:[0-9a-f]{2} ){1,16} +\S"),
+        *(r'comm ".{0,16}", pid ', r"hex dump \(first", r"(?:[0-9a-f]{2} ){1,16} +\S.{0,15}$"),
         *(
             r"INFO: (?:Slab|Object|0x)",
             r"(?:Slab|Object|Redzone|Padding|Bytes b4) +(?:0x)?" + _WORD,
@@ -212,6 +221,7 @@ PATTERNS: tuple[tuple[Shape, *tuple[str, ...]], ...] = (
         *(r"division (?:by zero|of )", r"(?:member (?:access|call)|store to|reference binding) "),
         *(r"for an object of type", r"which requires \d+ byte", r"variable length array bound"),
     ),
+    (Shape.RCU, r"#\d+: +\d+% system"),
     # Locks.
     (Shape.LOCKS_HELD, r"(?:\d+|no) locks? held by ", r"INFO: lockdep is turned off"),
     (Shape.LOCK, r"#\d+:(?: |$)", r"(?:" + _WORD + r" )?\(.{1,200}\)\{[-+.?]+\}\S*, at: "),

@@ -67,6 +67,8 @@ def _template(prefix: str, word: str | None) -> re.Pattern[str]:
             parts.append(r" *+\d++")
         elif token["space"]:
             parts.append(" *+")
+        elif token[0] in ":-":
+            parts.append("[:-]")  # grep writes one on a match, the other on the lines around it.
         else:
             parts.append(word if word and token["word"] else re.escape(token[0]))
     return re.compile("".join(parts) + (" ?" if prefix.endswith(" ") else ""))

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from oopswatch.kernel.classify import classify
+from oopswatch.kernel.classify import classify, match_header
 from oopswatch.kernel.limits import MAX_EPISODE_LINES, MAX_LINE_BYTES
 from oopswatch.kernel.record import Record
 from oopswatch.kernel.shapes import Shape
@@ -12,8 +12,13 @@ _FOLD_COLUMNS = range(68, 121)
 """Where mail programs and editors fold."""
 
 _REPORT_FRAGMENT = re.compile(
-    r"\S*\+0x[0-9a-f]+/0x|(?:\w{2,8}: ?)?[0-9a-f]{16}\b|(?:<?[0-9a-f]{2}>? ){3}|\[\w+[] ]"
+    r".{0,80}\+0x[0-9a-f]+/0x|0x[0-9a-f]{8}|(?:\w{2,8}: ?)?[0-9a-f]{16}\b"
+    r"|(?:<?[0-9a-f]{2}>? ){3}|\[\w+[] ]|(?:\d+ )?seconds\."
     r"|\S+\.[chS]:\d|\d+\.\d+\.\d\S* #|#\d|\[#\d|(?:Not t|T)ainted"
+)
+_LONG_HEADERS = (
+    *("INFO: ", "PANIC", "Unable to ", "general protection ", "watchdog: ", "rcu: ", "Kernel "),
+    *("mce: ", "UBSAN: ", "rust_kernel: "),
 )
 _PART = re.compile(r"(\w+#\d+) Part(\d+)")
 _PSTORE_FILE = re.compile(r"(?:==> )?\S*dmesg-\S+")
@@ -53,13 +58,24 @@ class Unfolder:
             return False
         if len(last) >= _FOLD_COLUMNS.stop or record.shape is Shape.POWERPC_REGISTERS:
             return False
-        # On a serial console such a line is user space's, so the first fold has to prove itself.
         next_word = record.text.partition(" ")[0]
         had_to_fold = len(last) + 1 + len(next_word) >= _FOLD_COLUMNS.start
-        ends_open = held.header is not None and not record.header and last.endswith(" ")
-        return self._folding or (
-            had_to_fold and (ends_open or bool(_REPORT_FRAGMENT.match(record.text)))
-        )
+        return self._folding or (had_to_fold and _proves_a_fold(held, record))
+
+
+def may_be_folded_header(record: Record) -> bool:
+    """Whether a line that is no header could become one when the next is joined to it."""
+    return _has_prefix(record) and record.text.startswith(_LONG_HEADERS)
+
+
+def _proves_a_fold(held: Record, record: Record) -> bool:
+    """On a serial console a line without the prefix is user space's, so it takes more than that."""
+    if _REPORT_FRAGMENT.match(record.text) or "kernel:" in held.wrapper:
+        return True
+    if held.header and not record.header and held.raw.endswith(" "):
+        return True
+    joined = match_header(f"{held.text} {record.text}")
+    return joined is not None and joined is not held.header and not record.header
 
 
 def _has_prefix(record: Record) -> bool:

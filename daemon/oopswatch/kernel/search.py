@@ -84,13 +84,13 @@ _cost = attrgetter("cost")
 
 
 def search(
-    records: Sequence[Record], first: Sequence[Dump | None], known: Container[int]
+    records: Sequence[Record], first: Sequence[Dump | None], tangle: range, known: Container[int]
 ) -> Reading:
-    """Improve on `first`, the greedy reading. The dumps that began with a header there stay,
-    so hindsight never changes which crashes there are, only which lines they have."""
+    """Improve on `first`, the greedy reading, within `tangle`. The dumps that began with a header
+    there stay, so hindsight never changes which crashes there are, only which lines they have."""
     beam = [_Path(0.0, (), (), None)]
     crowded: set[Origin] = set()
-    telling = [index for index, record in enumerate(records) if _is_telling(record, first[index])]
+    telling = [index for index in tangle if _is_telling(records[index], first[index])]
     width = max(_MIN_WIDTH, min(BEAM_WIDTH, _EFFORT // max(1, len(telling))))
     for index in telling:
         record, owner = records[index], first[index]
@@ -108,9 +108,9 @@ def search(
     functions = {name for stack in _stacks(best).values() for name in stack}
     margin = DOUBT_MARGIN * max(1.0, len(functions) / _FEW_FUNCTIONS)
     close = [path for path in rivals if path.cost - best.cost < margin]
-    owners = _owners(best, len(records))
+    owners = _owners(best, tangle.stop)
     doubtful, in_doubt = _differences(best, close, owners)
-    _share_out_guesses(records, owners)
+    _share_out_guesses(records, owners, tangle)
     return Reading(owners, doubtful, in_doubt | crowded)
 
 
@@ -119,9 +119,10 @@ def _is_telling(record: Record, owner: Dump | None) -> bool:
     return record.shape is not Shape.GUESS and (owner is not None or record.shape > Shape.NAME)
 
 
-def _share_out_guesses(records: Sequence[Record], owners: list[Dump | None]) -> None:
+def _share_out_guesses(records: Sequence[Record], owners: list[Dump | None], tangle: range) -> None:
     latest: dict[Origin, Dump] = {}
-    for index, record in enumerate(records):
+    for index in tangle:
+        record = records[index]
         if record.frame and record.shape is Shape.GUESS:
             dumps = list(latest.values())[-MAX_OPEN_DUMPS:]
             ranked = [

@@ -102,8 +102,8 @@ def _add_details(words: dict[str, str], report: Report) -> None:
             words["access"] = record.text.split()[0]
         elif record.shape is Shape.ATOMIC and (found := _LAST_FUNCTION.search(record.text)):
             words["function"] = found[1]
-        elif record.shape in (Shape.CHATTER, Shape.NAME, Shape.HINT):
-            words.setdefault("message", record.text)
+        elif record.shape in (Shape.CHATTER, Shape.NAME, Shape.HINT, Shape.INDENTED):
+            words.setdefault("message", record.text.strip())
     words.setdefault("message", "Rust panic")
 
 

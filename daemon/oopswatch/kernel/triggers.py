@@ -7,11 +7,12 @@ from ahocorasick_rs import BytesAhoCorasick, MatchKind
 # that are rare in ordinary text.
 TRIGGERS = (
     *(b"BUG", b"WARNING", b"INFO", b"UBSAN", b"PANIC", b"Kernel panic", b"panicked at"),
-    *(b"Unable to handle", b"NULL pointer", b"Unhandled fault", b"Alignment trap", b"CFI failure"),
+    *(b"Unable to handle", b"NULL pointer", b"Unhandled ", b"Alignment trap", b"CFI failure"),
     *(b"general protection f", b"Insufficient stack", b"---[ end trace", b"suspicious RCU"),
     *(b"[#%d" % first_digit for first_digit in range(1, 10)),
     *(b"for more than", b"LOCKUP", b"unreferenced object", b"to become free", b"Busy inodes"),
     *(b"file count is", b"oom-killer", b"Kill", b"allocation failure", b"vmalloc error"),
+    *(b"Division by", b"Kernel stack ov", b"pagealloc"),
     *(b"Xid", b"Hardware Error", b"EDAC MC", b"SError Interrupt"),
     *(b"Linux version", b"Restarting system", b"Power down", b"System halted"),
     *(b"Starting new kernel", b"systemd-shutdown", b"Part"),

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from operator import itemgetter
 
 from oopswatch.kernel.dump import Dump, Origin, advance, begin
-from oopswatch.kernel.evidence import is_within_reach, mismatch
+from oopswatch.kernel.evidence import is_unproven, is_within_reach, mismatch
 from oopswatch.kernel.grammars import Grammar, start_of
 from oopswatch.kernel.kinds import ASIDES
 from oopswatch.kernel.limits import MAX_OPEN_DUMPS
@@ -109,6 +109,8 @@ def _is_superseded(dump: Dump, new: Dump) -> bool:
         return True
     if dump.caller != new.caller or origin.grammar is Grammar.HEADLESS:
         return False
+    if dump.origin.grammar is Grammar.UNKNOWN and is_unproven(dump):
+        return True
     if dump.caller:
         # One task prints one dump at a time, though a second can interrupt an oops.
         return dump.place.finished or dump.origin.header is None

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from oopswatch.kernel.classify import classify
+from oopswatch.kernel.classify import classify, without_groups
 from oopswatch.kernel.jsonlines import Entry, json_entry
 from oopswatch.kernel.prefix import PrefixLearner
 from oopswatch.kernel.record import Record
@@ -11,9 +11,17 @@ from oopswatch.kernel.scan import Line
 from oopswatch.kernel.shapes import Shape
 
 _CALLER = r"\[ *(?P<caller>[TC]\d{1,9})\]"
-# Samsung's kernels add "I[cpu: comm: pid]", the I in interrupt context.
-_ANDROID = r" (?P<irq>[I ])\[(?P<cpu>\d+):[^\]]{15,20}: *(?P<pid>\d+)\]"
-_STAMP = re.compile(rf"\[ *(?P<uptime>\d{{1,10}}\.\d{{3,9}})\](?:{_CALLER}|{_ANDROID})? ?")
+_VENDOR_COLUMNS = (
+    r" (?P<irq>[I ])\[(?P<cpu>\d+):[^\]]{15,20}: *(?P<pid>\d+)\] ?",  # Samsung
+    r" c(?P<cpu>\d{1,2}) {1,6}(?P<pid>\d{1,7}) (?P<irq>)",  # Pixel
+    r"(?: ?<\d>)?[ .-]\((?P<cpu>\d{1,2})\)\[(?P<pid>\d{1,7}):[^\]]{1,16}\](?P<irq>)",  # MediaTek
+)
+"""What Android's kernels print instead of a caller id."""
+
+_VENDOR = "|".join(map(without_groups, _VENDOR_COLUMNS))
+_STAMP = re.compile(
+    rf"\[ *(?P<uptime>\d{{1,10}}\.\d{{3,9}})\](?:{_CALLER} ?|(?P<vendor>{_VENDOR})| ?)"
+)
 _KMSG = re.compile(
     r"(?:\d+\.\d[^,]{0,60},)?(?P<priority>\d{1,4}),\d+,(?P<us>\d{1,18}),[-c+](?P<more>,[^;]{0,200})?;"
 )
@@ -24,7 +32,8 @@ _DATE = (
     r"\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d| [A-Z]{3,4}(?= \S+ \S+: ))?(?: \d{4})?"
 )
 _WHEN = rf"(?:{_DATE}|\d{{9,10}}\.\d{{6}}|\[ *\d+\.\d+\](?: <[ \d.]+>)?)"
-_FACILITY = r"[a-z0-9]+\.[a-z]+"
+_LEVELS = "emerg|alert|crit|err|warn|warning|notice|info|debug"
+_FACILITY = rf"(?:[a-z0-9]+\.[a-z]+|(?i:{_LEVELS}))"
 _SYSLOG = re.compile(
     rf"(?:<\d+>(?:1 )?)?{_WHEN} (?:(?!{_FACILITY} kernel:|kernel:)(?P<host>[\w.:-]+) )?"
     rf"(?:{_FACILITY} )?(?:kernel(?:\[\d*\])?:|kernel - - -|(?=[\w./@-]+\[\d+\]: )) ?"
@@ -32,7 +41,6 @@ _SYSLOG = re.compile(
 _LOGCAT = re.compile(
     r"\d\d-\d\d \d\d:\d\d:\d\d\.\d+ +(?P<pid>\d+) +\d+ [VDIWEF] (?P<tag>[^:]{0,40}?) {0,8}: ?"
 )
-_LEVELS = "emerg|alert|crit|err|warn|warning|notice|info|debug"
 _KNOWN_PREFIX = re.compile(
     "|".join(
         (
@@ -51,6 +59,11 @@ _KNOWN_PREFIX = re.compile(
 )
 _MAX_PREFIXES = 6
 _CONTROL = re.compile(r"\x1b\[[0-9;?]*+[@-~]|\x1b[()][A-Z0-9]|\x1b.|[\x00-\x08\x0b-\x1f\x7f\ufeff]")
+_LINE_ENDS = ("^M", "#015", "<br>", "<br/>")
+_SPELT_CONTROL = re.compile(
+    rf"\^\[\[[0-9;]{{0,20}}[mK]|(?:{'|'.join(map(re.escape, _LINE_ENDS))})$"
+)
+"""As `cat -v`, syslog and web pages write them."""
 _NEWLINE = re.compile(r"\\x0a|#012")
 _ESCAPE = re.compile(r"\\x([0-9a-f]{2})|#0(11)")
 _KERNEL_FACILITY_ENDS = 8
@@ -69,8 +82,10 @@ class Unwrapper:
         text = raw = data.decode(errors="replace")
         if not text.isprintable():
             text = _CONTROL.sub("", text).replace("\xa0", " ")
+        if text.endswith(_LINE_ENDS) or "^[[" in text:
+            text = _SPELT_CONTROL.sub("", text)
         stamp = _STAMP.match(text)
-        if stamp and not stamp["cpu"] and not _holds_more(rest := text[stamp.end() :]):
+        if stamp and not stamp["vendor"] and not _holds_more(rest := text[stamp.end() :]):
             record = Record(raw, number, position, end, rest, "", float(stamp[1]), stamp[2])
             classify(record)
             if self._learner.knows_one or record.header or record.shape is _CHATTER:
@@ -139,16 +154,18 @@ def _peel(record: Record) -> bool:
         text = text[stamp.end() :]
     else:
         record.wrapper = line[:cut]
-    record.text = text
+    is_quoted = record.wrapper.endswith('"') and text.endswith('"')
+    record.text = text[:-1] if is_quoted else text
     return from_kernel
 
 
 def _take_stamp(record: Record, stamp: re.Match[str]) -> None:
     record.uptime_s = float(stamp["uptime"])
     record.caller = stamp["caller"]
-    if stamp["cpu"]:
-        in_task = stamp["irq"] != "I" and stamp["pid"] != "0"
-        record.caller = f"T{stamp['pid']}" if in_task else f"C{stamp['cpu']}"
+    for pattern in _VENDOR_COLUMNS if stamp["vendor"] else ():
+        if found := re.match(pattern, stamp["vendor"]):
+            in_task = found["irq"] != "I" and found["pid"] != "0"
+            record.caller = f"T{found['pid']}" if in_task else f"C{found['cpu']}"
 
 
 def _take_entry(record: Record, entry: Entry) -> bool:

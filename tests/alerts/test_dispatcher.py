@@ -292,7 +292,7 @@ async def test_an_unreadable_outbox_is_a_problem_only_while_it_lasts(
         raise StoreError("disk I/O error")
 
     async with running(tmp_path, receiver.clock, receiver.webhook()) as daemon:
-        monkeypatch.setattr(outbox, "next_for", unreadable)
+        monkeypatch.setattr(outbox, "first_for", unreadable)
         monkeypatch.setattr(outbox, "backlogs", unreadable)
         assert "disk I/O error" in (await eventually(daemon.dispatcher.problems))[0]
         assert daemon.metric("outbox_pending") is None

@@ -17,6 +17,10 @@ POLL_S = 5.0
 MAX_PAUSE_S = 10.0
 """Between attempts at a failing target. Short, as the fault may lie with one alert alone."""
 
+ROUND_ALERTS = 16
+ROUND_S = 0.25
+"""A backlog is sent in rounds, within which no alert waits for the last to be recorded."""
+
 STOP_GRACE_S = 1.5
 """For an attempt that is under way at shutdown. Cut short, it would be sent again."""
 
@@ -63,18 +67,20 @@ class Courier:
         raised = self._store.outbox_event(self._target.name)
         while True:
             raised.clear()
-            pending = await self._next()
-            wait_s = _wait_s(pending, self._clock.now()) if pending else POLL_S
-            if pending is None or wait_s > 0:
+            waiting = await self._waiting()
+            now = self._clock.now()
+            if due := [each for each in waiting if _wait_s(each, now) <= 0]:
+                if pause_s := await _with_grace(asyncio.create_task(self._deliver(due))):
+                    await self._clock.sleep(pause_s)
+            else:
+                wait_s = _wait_s(waiting[0], now) if waiting else POLL_S
                 await self._clock.sleep(min(wait_s, POLL_S), until=raised)
-            elif pause_s := await _with_grace(asyncio.create_task(self._deliver(pending))):
-                await self._clock.sleep(pause_s)
 
-    async def _next(self) -> outbox.Pending | None:
+    async def _waiting(self) -> list[outbox.Pending]:
         is_unreadable = False
         while True:
             try:
-                pending = await self._store.read(outbox.next_for, self._target.name)
+                waiting = await self._store.read(outbox.first_for, self._target.name, ROUND_ALERTS)
             except StoreError as error:
                 is_unreadable = True
                 self._set_problem(str(error))
@@ -82,21 +88,29 @@ class Courier:
             else:
                 if is_unreadable:
                     self.problem = None
-                return pending
+                return waiting
 
-    async def _deliver(self, pending: outbox.Pending) -> float:
-        """Make one attempt and record it. Returns how long to leave the target alone."""
-        outcome = await self._target.send(pending.id, pending.alert, self._clock.now())
-        self._count(self._target.name, outcome.verdict)
-        self._report(pending, outcome)
-        # Insist: to go on with a delivery unrecorded would be to repeat it.
+    async def _deliver(self, due: list[outbox.Pending]) -> float:
+        """Attempt each in turn, until one fails. Returns how long to leave the target alone."""
+        ends = time.monotonic() + ROUND_S
+        async with asyncio.TaskGroup() as recording:
+            for pending in due:
+                outcome = await self._target.send(pending.id, pending.alert, self._clock.now())
+                self._count(self._target.name, outcome.verdict)
+                self._report(pending, outcome)
+                recording.create_task(self._insist_on_recording(pending, outcome))
+                if outcome.verdict is Verdict.RETRY:
+                    self._failures += 1
+                    return max(back_off_s(self._failures, MAX_PAUSE_S), outcome.retry_after_s)
+                self._failures = 0
+                if time.monotonic() >= ends:
+                    break
+        return 0
+
+    async def _insist_on_recording(self, pending: outbox.Pending, outcome: Outcome) -> None:
+        """To read the outbox again with a delivery unrecorded would be to repeat it."""
         while not await self._record(pending, outcome):
             await self._clock.sleep(back_off_s(1))
-        if outcome.verdict is not Verdict.RETRY:
-            self._failures = 0
-            return 0
-        self._failures += 1
-        return max(back_off_s(self._failures, MAX_PAUSE_S), outcome.retry_after_s)
 
     async def _record(self, pending: outbox.Pending, outcome: Outcome) -> bool:
         state = _STATE_AFTER[outcome.verdict]

@@ -23,7 +23,7 @@ SLICE_BYTES = 16 * 1024
 QUIET_SLICE_BYTES = 64 * 1024
 """The most that is parsed in one go: a few reports, or more while there seems to be none."""
 
-NEGLIGIBLE_BYTES = 2048
+NEGLIGIBLE_BYTES = 4096
 """Up to this much, with no crash open, is parsed too quickly to be worth timing."""
 
 STALLED_S = 1.0

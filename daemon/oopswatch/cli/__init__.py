@@ -65,4 +65,4 @@ class _LazyGroup(click.Group):
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="oopswatch", message="oopswatch %(version)s")
 def main() -> None:
-    """Watch Linux kernel consoles and announce each new crash once, with a clean report."""
+    """Watch Linux kernel consoles and announce each new bug once, with a clean report."""

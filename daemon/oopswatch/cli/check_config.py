@@ -12,7 +12,10 @@ from oopswatch.cli.terminal import complain, counted, echo, printable
 @click.argument("file", required=False, type=click.Path(path_type=Path, readable=False))
 @config_option
 def check_config(file: Path | None, config_file: Path | None) -> None:
-    """Check a configuration file, without starting anything."""
+    """Check a configuration file, without starting anything.
+
+    Name it as FILE, or with --config. The exit status is 2 if it has a mistake.
+    """
     from oopswatch.config import doubts_about
 
     file = file or config_file

@@ -30,7 +30,7 @@ state_option = click.option(
     metavar="DIR",
     type=click.Path(path_type=Path, readable=False),
     help="The state folder. Default: the configured one, else $STATE_DIRECTORY, "
-    "else ~/.local/state/oopswatch.",
+    "else $XDG_STATE_HOME/oopswatch, else ~/.local/state/oopswatch.",
 )
 
 

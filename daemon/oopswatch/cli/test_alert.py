@@ -26,7 +26,7 @@ _VERDICTS = {
 @click.argument("names", metavar="[NAME]...", nargs=-1)
 @config_option
 @click.option(
-    "--webhook", "urls", metavar="URL", multiple=True, help="Also try this. Can be repeated."
+    "--webhook", "urls", metavar="URL", multiple=True, help="Also try this URL. Can be repeated."
 )
 @format_option
 def test_alert(

@@ -24,7 +24,8 @@ known_option = click.option(
     metavar="FILE",
     multiple=True,
     type=click.Path(path_type=Path, readable=False),
-    help="Bugs that fail nothing: one title a line, or the output of `bugs --format json`.",
+    help="Bugs that fail nothing: one title a line, or the output of `bugs --format json`. "
+    "Can be repeated.",
 )
 
 

@@ -39,7 +39,9 @@ if TYPE_CHECKING:
     metavar="URL",
     help="Be an edge: also publish every crash to a fleet, at nats://HOST:PORT.",
 )
-@click.option("--from-start", is_flag=True, help="Also read what files hold when first seen.")
+@click.option(
+    "--from-start", is_flag=True, help="Also read what a source holds at its very first start."
+)
 @click.option(
     "--log-format",
     type=click.Choice(["auto", "text", "json"]),

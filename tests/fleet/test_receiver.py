@@ -133,6 +133,11 @@ async def test_a_name_that_is_not_utf8_and_a_plain_json_message_are_taken(hub):
     assert (await hub.stored()).source == "lab-a:vm?"
 
 
+async def test_a_report_may_hold_any_number(hub):
+    await hub.take(payload(report="12" * 2_500))
+    assert (await hub.stored()).report == "12" * 2_500
+
+
 async def test_retention_can_prune_a_hubs_crashes(hub):
     for number in range(4):
         await hub.take(payload(id=f"c{number}"))
@@ -148,6 +153,7 @@ BAD = {
     "two frames": payload() + payload(),
     "bomb": zstd.compress(b" " * (messages.MAX_JSON_BYTES + 1) + b"{}"),
     "not UTF-8": zstd.decompress(payload())[:-1] + b', "other": "\xff"}',
+    "endless number": zstd.decompress(payload())[:-1] + b', "other": %s}' % (b"12" * 2_500),
     "no id": payload(id=None),
     "no title": payload(title=""),
     "type": payload(cpu="1"),

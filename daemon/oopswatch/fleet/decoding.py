@@ -25,6 +25,8 @@ _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
 _LATEST_UNIX_S = 2**37  # In the year 6325.
 _MAX_DETAIL_CHARS = 200
+_DIGITS_TO_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
+_LONG_NUMBER = b"0" * sys.int_info.str_digits_check_threshold
 _CRASH = msgspec.json.Decoder(CrashMessage)
 _STATE = msgspec.json.Decoder(StateMessage)
 
@@ -64,14 +66,24 @@ def _decode(decoder: msgspec.json.Decoder[Message], payload: bytes) -> Message:
     data = _decompress(payload) if payload.startswith(_ZSTD_MAGIC) else payload
     try:
         message = decoder.decode(data)
-        data.decode()  # Even in fields that were skipped: the store reads it all.
-    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        _check_skipped_fields(data)
+    except (msgspec.DecodeError, ValueError, RecursionError) as error:
         if _is_newer(data):
             raise UnusableError("newer_schema", "it is from a newer oopswatch") from None
         raise UnusableError("malformed", str(error)[:_MAX_DETAIL_CHARS]) from None
     if not (_ID.fullmatch(message.edge.id) and re.fullmatch(EDGE_NAME, message.edge.name)):
         raise UnusableError("malformed", "edge: expected an id and a name")
     return message
+
+
+def _check_skipped_fields(data: bytes) -> None:
+    """The store reads them too, with `json`, and takes what that refuses for a damaged database.
+
+    Only bad UTF-8 and very long integers get past msgspec, and a second parse of all is too slow.
+    """
+    text = data.decode()
+    if _LONG_NUMBER in data.translate(_DIGITS_TO_ZEROS):
+        json.loads(text)
 
 
 def _decompress(payload: bytes) -> bytes:

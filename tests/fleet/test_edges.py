@@ -97,6 +97,17 @@ def test_the_list_is_bounded_and_says_what_it_lacks(hub, monkeypatch):
     assert hub.cut_heartbeats == 2
 
 
+def test_an_edge_takes_its_room_once_and_leaves_it_when_forgotten(hub, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_CONSOLES", 1)
+    one, other = beat(consoles={"vm1": "up"}), beat("b2", "b", {"vm2": "up"})
+    for heartbeat in (one, one, other):
+        hub.hear(heartbeat, 0)
+    assert list(hub.after(0)) == ["a", "a:vm1", "b"]
+    hub.listen_anew({"b2"})
+    hub.hear(other, 0)
+    assert list(hub.after(0)) == ["b", "b:vm2"]
+
+
 @pytest.mark.parametrize("fields", [{"heartbeat_s": 0}, {"omitted": -1}, {"ended": "no"}])
 def test_a_heartbeat_that_makes_no_sense_is_refused(fields):
     with pytest.raises(UnusableError):

@@ -40,6 +40,7 @@ class Edges:
     def __init__(self, monotonic: Callable[[], float] = time.monotonic) -> None:
         self._monotonic = monotonic
         self._edges: dict[str, _Edge] = {}
+        self._console_count = 0
         self.cut_heartbeats = 0
         """Those whose edge, or some of whose consoles, could not be listed."""
 
@@ -73,16 +74,19 @@ class Edges:
 
     def listen_anew(self, ids: Collection[str]) -> None:
         """Keep only these edges, and hold none to blame for the time that the hub was deaf."""
-        self._edges = {id_: edge for id_, edge in self._edges.items() if id_ in ids}
+        for id_ in self._edges.keys() - ids:
+            self._forget(id_)
         for edge in self._edges.values():
             edge.heard_at = self._monotonic()
 
     def check(self) -> None:
         """Notice silence. To be called only while the hub is listening."""
-        for id_, edge in list(self._edges.items()):
+        by_start = sorted(self._edges.values(), key=lambda edge: edge.started)
+        latest_starts = {edge.sender.name: edge.started for edge in by_start}
+        for edge in by_start:
             is_overdue = self._monotonic() - edge.heard_at > edge.patience_s
-            if is_overdue and self._is_retired(edge):
-                del self._edges[id_]
+            if is_overdue and _is_retired(edge, latest_starts[edge.sender.name]):
+                self._forget(edge.sender.id)
             elif is_overdue and edge.status.state in ("starting", "up"):
                 _fall_silent(edge)
 
@@ -95,7 +99,7 @@ class Edges:
         is_news = not known or known.status.state != state
         if is_news and state != "starting":
             log.info(f"edge {state}", edge=sender.name)
-        others = sum(len(edge.consoles) for edge in self._edges.values() if edge is not known)
+        others = self._console_count - (len(known.consoles) if known else 0)
         listed = message.consoles[: max(MAX_CONSOLES - others, 0)]
         omitted = message.omitted + len(message.consoles) - len(listed)
         self.cut_heartbeats += bool(omitted)
@@ -112,18 +116,21 @@ class Edges:
             silent=False,
         )
         consoles = [_as_listed(sender, console) for console in listed]
+        self._console_count = others + len(consoles)
         patience_s = MISSED_HEARTBEATS * message.heartbeat_s
         self._edges[sender.id] = _Edge(
             sender, status, consoles, message.started, patience_s, self._monotonic()
         )
 
-    def _is_retired(self, edge: _Edge) -> bool:
-        """Long gone, or followed by one of the same name with a new state folder."""
-        last_heard = edge.status.last_output or 0
-        return time.time() - last_heard > FORGOTTEN_AFTER_S or any(
-            other.sender.name == edge.sender.name and other.started > max(last_heard, edge.started)
-            for other in self._edges.values()
-        )
+    def _forget(self, edge_id: str) -> None:
+        self._console_count -= len(self._edges.pop(edge_id).consoles)
+
+
+def _is_retired(edge: _Edge, latest_start_of_its_name: float) -> bool:
+    """Long gone, or followed by one of the same name with a new state folder."""
+    last_heard = edge.status.last_output or 0
+    is_followed = latest_start_of_its_name > max(last_heard, edge.started)
+    return is_followed or time.time() - last_heard > FORGOTTEN_AFTER_S
 
 
 def _as_listed(sender: Sender, console: ConsoleState) -> ConsoleState:

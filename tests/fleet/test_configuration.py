@@ -94,4 +94,4 @@ def test_without_the_extra_one_daemon_works_and_a_fleet_says_what_to_install(tmp
     assert watch().returncode == 0
     refused = watch("--forward", URL)
     assert refused.returncode == 2
-    assert "pip install 'oopswatch[nats]'" in refused.stderr
+    assert "pip install '.[nats]'" in refused.stderr

@@ -32,7 +32,7 @@ _JWT = re.compile(r"\beyJ[\w-]+\.[\w-]+\.[\w-]+", re.ASCII)
 def _check_url(url: SecretStr) -> SecretStr:
     Address.parse(url.get_secret_value())
     if not all(map(find_spec, ("msgspec", "nats", "nkeys"))):
-        raise ValueError("a fleet needs the `nats` extra: pip install 'oopswatch[nats]'")
+        raise ValueError("a fleet needs the `nats` extra: pip install '.[nats]' in a clone")
     return url
 
 

@@ -1,19 +1,13 @@
-"""Sets Python up for a process with many long-lived objects and a few busy threads."""
+"""Sets Python up for a process with many long-lived objects."""
 
 import gc
-import sys
 
 GC_THRESHOLDS = (25_000, 2, 2)
 """A full collection stops everything for 0.1 s for each 1,000 consoles. By default, the lines of
 open reports bring one on every few seconds, although counting references frees them all."""
-
-SWITCH_INTERVAL_S = 0.0005
-"""Storing a crash takes dozens of calls into SQLite. After each, the thread waits this long for a
-busy parser to let it go on: 5 ms by default."""
 
 
 def tune_interpreter() -> None:
     """Call it once, when the modules are loaded and before any console is open."""
     gc.freeze()
     gc.set_threshold(*GC_THRESHOLDS)
-    sys.setswitchinterval(SWITCH_INTERVAL_S)

@@ -7,13 +7,14 @@ shows the console. Appending only touches memory. One thread does all disk work,
 import asyncio
 import hashlib
 import io
+import math
 import os
 import re
 import tempfile
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from itertools import takewhile
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import TypeVar
 
@@ -21,6 +22,10 @@ import structlog
 
 FLUSH_S = 0.25
 """What kill -9 can take. Writing more often costs more than reading 1,000 sockets does."""
+
+FLUSH_AT_LEAST = 250
+FLUSH_TURNS = 4
+"""When more spools than that are busy they take turns, and each is written about once a second."""
 
 FLUSH_GROUP = 100
 """Spools written in one go. A crash waits for its own spool, and so for at most one such group."""
@@ -176,7 +181,7 @@ class Spool:
         self._buffered_bytes += size
         self._unwritten_bytes += size
         owner._unwritten_bytes += size
-        owner._dirty.add(self)
+        owner._dirty[self] = None
         if self._buffered_bytes >= EARLY_FLUSH_BYTES:
             owner._write([self])
 
@@ -228,7 +233,8 @@ class Spools:
     def __init__(self, root: Path, max_bytes_each: int) -> None:
         self._root, self._max_bytes_each = root, max_bytes_each
         self._thread = ThreadPoolExecutor(1, "spool")
-        self._dirty: set[Spool] = set()
+        self._dirty: dict[Spool, None] = {}
+        """Those with bytes to write, longest waiting first."""
         self._unwritten_bytes = 0
         self._failing: dict[Spool, str] = {}
         """Those whose latest write failed, and why."""
@@ -250,7 +256,8 @@ class Spools:
         began = retry_at = loop.time()
         while True:
             await asyncio.sleep(began + FLUSH_S - loop.time())
-            began, dirty = loop.time(), list(self._dirty)
+            share = max(FLUSH_AT_LEAST, math.ceil(len(self._dirty) / FLUSH_TURNS))
+            began, dirty = loop.time(), list(islice(self._dirty, share))
             for start in range(0, len(dirty), FLUSH_GROUP):
                 await asyncio.shield(self._write(dirty[start : start + FLUSH_GROUP]))
             if not self._failing:
@@ -280,7 +287,8 @@ class Spools:
 
     def _write(self, spools: list[Spool]) -> asyncio.Future[list[tuple[int, OSError | None]]]:
         batch = [(spool, *spool._take()) for spool in spools]
-        self._dirty.difference_update(spools)
+        for spool in spools:
+            self._dirty.pop(spool, None)
 
         def account(done: asyncio.Future[list[tuple[int, OSError | None]]]) -> None:
             for (spool, _, data), (lost, error) in zip(batch, done.result(), strict=True):

@@ -95,15 +95,16 @@ class LogFile:
         at_path = _stat(self._path)
         if self.position == 0:
             self._skip_hole()
-        stat, overlap = os.fstat(self._file.fileno()), len(self._tail)
+        stat = os.fstat(self._file.fileno())
         is_far_behind = stat.st_size - self.position > FAR_BEHIND_BYTES
         size = FAR_BEHIND_READ_BYTES if is_far_behind else READ_BYTES
-        block = os.pread(self._file.fileno(), overlap + size, self.position - overlap)
-        if not block.startswith(self._tail):
+        data = os.pread(self._file.fileno(), size, self.position)
+        # Checked afterwards, so that a truncation in between is seen too.
+        if self.text_before(self.position, len(self._tail)) != self._tail:
             return Reading(b"", True, at_path)
-        self.stat, self._tail = stat, block[-TAIL_BYTES:]
-        self.position += len(block) - overlap
-        return Reading(block[overlap:], False, at_path)
+        self.stat, self._tail = stat, (self._tail + data[-TAIL_BYTES:])[-TAIL_BYTES:]
+        self.position += len(data)
+        return Reading(data, False, at_path)
 
     def text_before(self, position: int, most: int = TAIL_BYTES) -> bytes:
         """The bytes that end at `position`."""

@@ -63,6 +63,12 @@ async def test_bugs_are_searched_and_filtered(site, three_bugs, query, found):
     assert "".join(title[0].upper() for title in titles(await site.get("bugs", **query))) == found
 
 
+async def test_an_edges_name_finds_the_bugs_of_its_consoles(site):
+    await put(site.store, crash("WARNING in f", source="lab-a:vm1"))
+    await put(site.store, crash("WARNING in g", source="lab-ab:vm1"), 1)
+    assert titles(await site.get("bugs", console="lab-a")) == ["WARNING in f"]
+
+
 async def test_a_bug_is_found_by_the_start_of_its_id(site, three_bugs):
     assert (await site.get("bugs", q=three_bugs.id[:8]))["items"] == [three_bugs.to_dict()]
 

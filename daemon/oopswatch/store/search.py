@@ -18,6 +18,8 @@ _CONDITIONS = {
     "seen_since": "last_seen >= :seen_since",
     "kernel": "EXISTS (SELECT 1 FROM bug_kernels WHERE bug = seq AND kernel = :kernel)",
     "console": """seq IN (SELECT bug FROM bug_consoles WHERE source = :console
+        UNION ALL SELECT bug FROM bug_consoles
+            WHERE source > :console || ':' AND source < :console || ';'
         UNION ALL SELECT bug FROM bug_consoles WHERE host = :console AND host != '')""",
 }
 
@@ -38,7 +40,7 @@ class Filter:
     seen_since: float | None = None
     kernel: str | None = None
     console: str | None = None
-    """The name of a console, or of a host."""
+    """The name of a console, of a host, or of an edge, whose consoles are `EDGE:NAME`."""
 
 
 def find(

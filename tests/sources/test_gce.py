@@ -177,4 +177,4 @@ async def test_a_bad_key_is_named(compute, rig, tmp_path, key, message):
 async def test_the_missing_extra_is_named(compute, rig, monkeypatch):
     monkeypatch.setitem(sys.modules, "google.auth", None)
     await rig.start(compute.source(VM))
-    assert "oopswatch[gce]" in rig.intake.problems()[0]
+    assert "'.[gce]'" in rig.intake.problems()[0]

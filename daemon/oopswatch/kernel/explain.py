@@ -117,7 +117,8 @@ def _kasan_access(report: str) -> str | None:
     sentence = f"A {access[1].lower()} of {access[2]} byte{'' if access[2] == '1' else 's'}"
     if place := _PLACE.search(report):
         freed = place[2] == "freed" or "use-after-free" in report[: access.start()]
-        sentence += f" went {place[1]} a {'freed ' if freed else ''}{place[3]}-byte object"
+        where = place[1].replace("inside of", "into")
+        sentence += f" went {where} a {'freed ' if freed else ''}{place[3]}-byte object"
         return sentence + (
             f" from the {cache[1]} cache." if (cache := _CACHE.search(report)) else "."
         )

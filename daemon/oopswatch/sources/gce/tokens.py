@@ -42,7 +42,7 @@ class Tokens:
             from google.auth.transport.requests import Request
             from google.oauth2.service_account import Credentials
         except ImportError as error:
-            raise Refused("google-auth is missing: install oopswatch[gce]") from error
+            raise Refused("google-auth is missing: pip install '.[gce]' in a clone") from error
         from_file: Any = Credentials.from_service_account_file
         try:
             if self._key_file:

@@ -44,10 +44,14 @@ def decode_entry(data: bytes) -> Entry | None:
         return Entry(cursor, host, None)
     kept = {name: fields[name] for name in FIELDS if isinstance(fields.get(name), str)}
     lines = (
-        json.dumps({**kept, "MESSAGE": text[:MAX_MESSAGE_CHARACTERS]}, ensure_ascii=False) + "\n"
+        json.dumps({**kept, "MESSAGE": _shortened(text)}, ensure_ascii=False) + "\n"
         for text in message.removesuffix("\n").split("\n")
     )
     return Entry(cursor, host, "".join(lines).encode(errors="replace"))
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= MAX_MESSAGE_CHARACTERS else f"{text[:MAX_MESSAGE_CHARACTERS]} [...]"
 
 
 def _text(value: object) -> str | None:

@@ -4,7 +4,8 @@ import json
 import random
 
 from oopswatch import Crash, Parser, parse
-from tests.support.logs import lab_logs
+from tests.kernel.samples import SAMPLES, log_of, stamped
+from tests.kernel.wrappers import WRAPPERS
 
 TOKENS = (
     *(b"\n", b"\r\n", b"\0", b"\x1b[0m", b"[    1.000000] ", b"[    T1] ", b"[    C0] ", b"<4>"),
@@ -13,7 +14,11 @@ TOKENS = (
     *(b"Call Trace:", b"Call trace:", b"RIP: 0010:", b"pc : ", b"Code: ", b" ? ", b"+0x1/0x2"),
     *(b"<IRQ>", b"</TASK>", b"---[ end trace 0 ]---", b"------------[ cut here ]------------"),
 )
-SEEDS = tuple(path.read_bytes() for path in lab_logs()[::8])
+# Short, since the time of a run grows with its lines.
+SEEDS = (
+    *(log_of(stamped(each.lines[:8] + each.lines[8:][-5:])) for each in SAMPLES),
+    *(wrap(each.lines[:5]) for wrap, each in zip(WRAPPERS.values(), SAMPLES, strict=False)),
+)
 
 
 def check(data):

@@ -97,6 +97,7 @@ async def test_seeing_only_part_of_the_journal_is_down(journalctl, rig):
         (["first", "second"], ["first"]),
         ([[0x61], "second"], ["a"]),
         ("\ud800", ["?"]),
+        pytest.param("x" * 2000, ["x" * 1200 + " [...]"], id="long"),
     ],
 )
 def test_every_form_of_a_message_becomes_lines_of_text(message, texts):

@@ -36,12 +36,10 @@ _CONTEST_MARGIN = 5.0
 """If a second dump comes this close to taking a line, hindsight gets a say."""
 
 _CHATTER_AFTER_END = 40
-"""What follows from a crash follows at once, so after this much chatter nothing more will."""
+"""What follows from most crashes follows at once: after this much chatter, nothing will."""
 
 _PSTORE_S = 1.0
-"""Except that an oops is saved to pstore before its panic, while the other CPUs print on."""
-
-_WAITS_FOR_OTHER_CPUS = frozenset({Grammar.RCU_STALL, Grammar.LOCKUP, Grammar.HUNG_TASK})
+_STALLS = frozenset({Grammar.RCU_STALL, Grammar.LOCKUP, Grammar.HUNG_TASK})
 
 _ASIDE_REACH = 100
 """How many lines after a stall or a panic the other CPUs' stacks may start."""
@@ -140,20 +138,33 @@ class Episode:
         pause_s = None if then is None or now is None else now - then
         if distance > REACH_UNFINISHED or (pause_s is not None and pause_s > MAX_PAUSE_S):
             return True
-        chatter = len(self.records) - self._last_owned
-        if distance <= REACH_ENDED and chatter <= _CHATTER_AFTER_END:
+        if distance <= REACH_ENDED and len(self.records) - self._last_owned <= _CHATTER_AFTER_END:
             return False
-        grammars = {origin.grammar for origin in self.incidents}
-        if grammars & OOPSES and (
-            distance <= REACH_ENDED if pause_s is None else pause_s < _PSTORE_S
-        ):
-            return False
-        waits = distance <= REACH_ENDED and grammars & _WAITS_FOR_OTHER_CPUS
-        return not waits and self.is_at_rest(REACH_UNFINISHED)
+        return not self._expects_a_sequel(distance, pause_s) and self.is_at_rest(REACH_UNFINISHED)
 
     def is_at_rest(self, patience: int) -> bool:
         """Whether every crash has ended, or has had no line for `patience` lines."""
         return not self._printing(patience)
+
+    def cut_short(self) -> bool:
+        """No more will be read. Marks the crashes that were still printing; False if none was."""
+        return self._mark_cut([each for each in self._dumps if not each.ended])
+
+    def reading(self) -> Reading:
+        """Who printed what, as far as the records so far tell."""
+        if self._reading is None:
+            self._reading = reconsider(
+                self.records, self._owners, self.close_calls, self._known_calls
+            )
+        return self._reading
+
+    def _expects_a_sequel(self, distance: int, pause_s: float | None) -> bool:
+        """A stall waits for other CPUs' stacks, and an oops is saved to pstore before its panic."""
+        grammars = {origin.grammar for origin in self.incidents}
+        is_near = distance <= REACH_ENDED
+        if is_near and grammars & _STALLS:
+            return True
+        return bool(grammars & OOPSES) and (is_near if pause_s is None else pause_s < _PSTORE_S)
 
     def _printing(self, patience: int) -> list[Dump]:
         horizon = len(self.records) - patience
@@ -166,23 +177,11 @@ class Episode:
     def _note_close_call(self, *dumps: Dump) -> None:
         self.close_calls.append((min(dump.origin.start for dump in dumps), len(self.records) - 1))
 
-    def cut_short(self) -> bool:
-        """No more will be read. Marks the crashes that were still printing; False if none was."""
-        return self._mark_cut([each for each in self._dumps if not each.ended])
-
     def _mark_cut(self, dumps: list[Dump]) -> bool:
         cut = [incident for each in dumps if (incident := self.incidents.get(each.origin.root))]
         for incident in cut:
             incident.is_cut = incident.untold = True
         return bool(cut)
-
-    def reading(self) -> Reading:
-        """Who printed what, as far as the records so far tell."""
-        if self._reading is None:
-            self._reading = reconsider(
-                self.records, self._owners, self.close_calls, self._known_calls
-            )
-        return self._reading
 
     def _append(self, record: Record) -> None:
         self.records.append(record)

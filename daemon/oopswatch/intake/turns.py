@@ -20,8 +20,8 @@ the interpreter's lock back after every call, and would each time wait for a bus
 ALONE_AFTER_S = 3.0
 """Once no other stream has had input for this long, none has an alert to come: no need to rest."""
 
-MAX_REST_PER_TURN = 9
-"""So turns get a tenth of the time, however busy the process is otherwise."""
+MAX_REST_PER_TURN = 49
+"""So turns get 2% of the time, however busy the process is otherwise."""
 
 
 class Allowance:

@@ -164,10 +164,8 @@ class Console:
         if header.shape is Shape.PANIC_END:
             return bool(self._context.memory.expects_boot(self.host))
         # Two consoles on one port print every line twice.
-        before = self._episode.records[-2:-1]
-        if any(
-            (each.uptime_s or 0, each.text) == (header.uptime_s, header.text) for each in before
-        ):
+        records = self._episode.records
+        if len(records) > 1 and _is_twin(records[-2], header):
             return True
         clocks = [each.latest.uptime_s for each in self._episode.incidents.values()]
         return self._context.memory.is_replay(header, max(clock or 0.0 for clock in clocks))
@@ -184,6 +182,10 @@ class Console:
         self._restart([], None)
         offset = record.position * context.narrower.width
         return [unexpected_reboot(before, record, context.source, offset)] if sudden else []
+
+
+def _is_twin(first: Record, second: Record) -> bool:
+    return (first.uptime_s or 0, first.text) == (second.uptime_s, second.text)
 
 
 def _due(incident: Incident) -> float:

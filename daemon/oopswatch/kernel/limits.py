@@ -4,7 +4,7 @@ MAX_LINE_BYTES = 8192
 """A printk record is at most 1 kB, and its JSON form a few. Longer lines lose their middle."""
 
 LOOK_BACK_BYTES = MAX_LINE_BYTES
-"""Read again when a crash starts: about 100 lines, enough for a dump that is under way."""
+"""The most that is read again when a crash starts: about 100 lines, for a dump under way."""
 
 MAX_REPORT_LINES = 4000
 """A stack overflow prints about 1,000 frames."""

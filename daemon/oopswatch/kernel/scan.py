@@ -16,6 +16,8 @@ _HISTORY_BYTES = LOOK_BACK_BYTES + 1
 """One more, to tell whether the look-back starts with a whole line."""
 
 _NEAREST_LINES = 24
+"""The usual look-back: a report's preamble, and the context that is kept with it."""
+
 _HALF_LINE = MAX_LINE_BYTES // 2
 _ELISION = b" [...] "
 _CR = ord("\r")

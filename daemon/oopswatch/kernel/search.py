@@ -37,7 +37,7 @@ _LOST_RIVAL = 1.0
 _FEW_FUNCTIONS = 18
 
 _WANTED = 2.5
-"""A line that some dump takes this cheaply is not tried as the start of an unseen one."""
+"""A line fits a dump that takes it this cheaply. Then no unlikely owner is tried for it."""
 
 _LONG_GAP = 3.5
 """What a grammar charges for three missing lines."""

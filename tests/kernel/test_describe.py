@@ -26,6 +26,8 @@ def edited(name, *replacements):
         ("__kmalloc_node_noprof", "gizmo_ioctl"),
         ("_raw_spin_lock_irqsave", "gizmo_ioctl"),
         ("kstrdup", "gizmo_ioctl"),
+        ("devm_hwrng_register", "gizmo_ioctl"),
+        ("i2c_unregister_device", "gizmo_ioctl"),
         # Machinery is known by whole words.
         ("gizmo_deadlock_check", "gizmo_deadlock_check"),
         ("oopslab_write", "oopslab_write"),

@@ -70,7 +70,8 @@ _TIMERS_AND_WORK = r"""
 _PLUMBING = r"""
     kobject_ add_uevent_var get_device_parent ^(?:put|get)_device$ devres_release_all
     device_(?:add|del|unregister|destroy|release|for_each_child|remove_file) sysfs_remove
-    hwrng_unregister i2c_del_adapter __unregister_client tty_(?:port_)?unregister_
+    hwrng_(?:un)?register i2c_(?:del_adapter|unregister_device) __unregister_(?:client|dummy)
+    tty_(?:port_)?unregister_
     rollback_registered unregister_netdev
     dummy_urb_enqueue usb_kill_(?:urb|anchored_urbs) usb_control_msg usb_(?:hcd_)?submit_urb
     ^iput(?:_final)?$ ^ihold$ ^(?:drop|inc|clear|set)_nlink$ ^(?:fast_)?dput$

@@ -8,7 +8,7 @@ import pytest
 
 from oopswatch.kernel import excerpt_of
 from oopswatch.store import Cursor, StoreError, bugs, database, default_state_folder, outbox, triage
-from tests.support.stores import counts, crash, open_store, put, rows
+from tests.support.stores import counts, crash, open_store, put, rekeyed, rows
 
 SCHEMA_1 = Path(__file__).with_name("schema-1.sql")
 
@@ -118,6 +118,7 @@ async def test_a_store_of_the_first_schema_opens_whole(tmp_path):
     """The dump stands for users' databases: add migrations, and never write it anew."""
     run_script(tmp_path, SCHEMA_1.read_text("utf-8"))
     async with open_store(tmp_path) as store:
+        await rekeyed(store)
         assert await rows(store, "PRAGMA user_version") == [(len(database.migrations()),)]
         assert await rows(store, "PRAGMA integrity_check") == [("ok",)]
         assert await rows(store, "PRAGMA foreign_key_check") == []

@@ -11,8 +11,8 @@ from oopswatch.kernel import excerpt_of, parse, with_excerpt
 from oopswatch.store import StoreOutage, bugs, rekeying, triage
 from tests.support.intake import warning
 from tests.support.logs import lab_logs
-from tests.support.stores import counts, crash, execute, open_store, put, rows
-from tests.support.waiting import DEADLINE_S, eventually
+from tests.support.stores import counts, crash, execute, open_store, put, rekeyed, rows
+from tests.support.waiting import DEADLINE_S
 
 
 def read(text):
@@ -33,7 +33,7 @@ async def store_of_an_old_release(folder, *crashes):
 
 
 async def upgraded(store):
-    await eventually(lambda: not store.notices())
+    await rekeyed(store)
     return await counts(store)
 
 

@@ -7,6 +7,7 @@ from prometheus_client import CollectorRegistry
 
 from oopswatch.kernel import Crash
 from oopswatch.store import Alert, Cursor, Store, bugs
+from tests.support.waiting import eventually
 
 
 def crash(title="general protection fault in f", *aliases, **fields):
@@ -26,6 +27,11 @@ async def open_store(folder, decide=announce_new_bugs, registry=None, **options)
         yield store
     finally:
         await store.close()
+
+
+async def rekeyed(store):
+    """Wait until the bugs of an older release have this one's keys."""
+    await eventually(lambda: not store.notices())
 
 
 async def put(store, crash, offset=0, *, generation=0, machine=None):

@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 from itertools import accumulate, pairwise
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from hypothesis import given, settings
@@ -13,6 +14,7 @@ from hypothesis import strategies as st
 from prometheus_client import CollectorRegistry
 
 from oopswatch.intake.committer import Outlet
+from oopswatch.intake.lulls import MANY, Lulls
 from oopswatch.intake.metrics import IntakeMetrics
 from oopswatch.intake.pipeline import Pipeline
 from oopswatch.intake.status import Health
@@ -24,6 +26,7 @@ from oopswatch.store import Store
 from oopswatch.store.spool import Spools
 from tests.support.intake import append, intake_rig, skip_time
 from tests.support.logs import GPF_LOG, lab_logs
+from tests.support.waiting import DEADLINE_S
 
 PAUSES_S = {"none": 0, "short pause": 0.3, "long pause": 2.5}
 
@@ -71,7 +74,7 @@ class Lab:
         outlet = Outlet(self.store)
         self.pipeline = Pipeline(outlet, Turns(), name, saved, health, report_reboots=False)
         self.spool = await self.spools.open(name, pytest.fail)
-        self.stream = SpooledStream(self.pipeline, self.spool, health)
+        self.stream = SpooledStream(self.pipeline, self.spool, health, lulls=Lulls())
 
     async def _stop(self, save):
         self.stream.stop()
@@ -103,15 +106,15 @@ def arrivals(draw, events):
 
 
 @settings(max_examples=40)
-@given(arrivals([*PAUSES_S, "restart", "kill"]))
-def test_any_chunks_pauses_and_restarts_of_a_spooled_console(arrival):
+@given(arrivals([*PAUSES_S, "restart", "kill"]), st.sampled_from([0, MANY]))
+def test_any_chunks_pauses_and_restarts_of_a_spooled_console(arrival, many):
     data, steps = arrival
 
     async def play(folder):
         async with open_lab(folder) as lab:
             return await lab.play("vm", steps)
 
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, patch("oopswatch.intake.lulls.MANY", many):
         assert asyncio.run(play(folder)) == essence(parse(data))
 
 
@@ -136,11 +139,17 @@ def test_any_chunks_pauses_and_restarts_of_a_file(arrival):
             await rig.until(rig.intake.problems)
         return essence(rig.crashes)
 
-    with tempfile.TemporaryDirectory() as folder:
+    # A stop that gave up on a slow disk would store crashes behind the rig's back.
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        patch("oopswatch.intake.intake.STOP_S", DEADLINE_S),
+    ):
         assert asyncio.run(play(Path(folder))) == essence(parse(data))
 
 
-async def test_single_bytes_and_a_pause_after_every_line(tmp_path):
+@pytest.mark.parametrize("many", [0, MANY], ids=["in lulls", "at once"])
+async def test_single_bytes_and_a_pause_after_every_line(tmp_path, monkeypatch, many):
+    monkeypatch.setattr("oopswatch.intake.lulls.MANY", many)
     async with open_lab(tmp_path) as lab:
         for log in lab_logs()[::60]:
             data = log.read_bytes()

@@ -112,9 +112,9 @@ async def test_one_console_that_works_does_not_hide_one_that_fails(spools, tmp_p
     assert spools.problem is None
 
 
-async def test_many_busy_spools_are_all_written_in_turn(spools, tmp_path, monkeypatch):
+async def test_many_busy_spools_are_all_written(spools, tmp_path, monkeypatch):
     monkeypatch.setattr(spool_module, "FLUSH_S", 0)
-    monkeypatch.setattr(spool_module, "FLUSH_AT_LEAST", 1)
+    monkeypatch.setattr(spool_module, "FLUSH_GROUP", 3)
     opened = [await spools.open(f"vm{number}", pytest.fail) for number in range(8)]
     flushing = asyncio.create_task(spools.run())
 

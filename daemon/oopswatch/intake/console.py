@@ -1,6 +1,7 @@
 """The daemon's side of `sources.base.Console`: what one source or console owns while it runs."""
 
 import asyncio
+import math
 import os
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
@@ -11,6 +12,7 @@ from weakref import WeakValueDictionary
 import structlog
 
 from oopswatch.intake.committer import Committer, Outlet
+from oopswatch.intake.lulls import LONGEST_S, Lulls
 from oopswatch.intake.metrics import IntakeMetrics
 from oopswatch.intake.pipeline import Pipeline, place_of
 from oopswatch.intake.room import Room
@@ -37,6 +39,7 @@ class Shared:
     metrics: IntakeMetrics
     room: Room
     turns: Turns = field(default_factory=Turns)
+    lulls: Lulls = field(default_factory=Lulls)
     watcher: Watcher = field(default_factory=Watcher)
     consoles: dict[str, "OpenConsole"] = field(default_factory=dict)
     claims: WeakValueDictionary[str, asyncio.Lock] = field(default_factory=WeakValueDictionary)
@@ -110,7 +113,10 @@ class OpenConsole:
             if path := self.settings.share_path(self.health.labels):
                 self.share, self.health.shared_at = Share(path), str(path)
                 self._helpers.append(asyncio.create_task(self.share.serve()))
-            self._live = SpooledStream(pipeline, spool, self.health, self.share)
+            # A lull must not pass for silence.
+            is_patient = (self.settings.expect_output_every or math.inf) > 2 * LONGEST_S
+            lulls = self._shared.lulls if is_patient else None
+            self._live = SpooledStream(pipeline, spool, self.health, self.share, lulls)
         return self._live
 
     async def bookmarked(self, *, report_reboots: bool = False) -> ResumedStream:

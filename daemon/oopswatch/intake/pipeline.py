@@ -15,7 +15,7 @@ import structlog
 from oopswatch.intake.committer import Committer, Outlet
 from oopswatch.intake.status import Health
 from oopswatch.intake.turns import Allowance, Turns
-from oopswatch.kernel import Checkpoint, Crash, LiveParser, excerpt_of, with_excerpt
+from oopswatch.kernel import Checkpoint, Crash, LiveParser, Lull, excerpt_of, with_excerpt
 from oopswatch.store import Cursor
 from oopswatch.store.codec import to_rfc3339
 
@@ -89,6 +89,10 @@ class Pipeline:
     def is_stalled(self) -> bool:
         """For a parser with input waiting: whether it is held up, and not just busy."""
         return not self._is_queueing and self._loop.time() - self._fed_at >= STALLED_S
+
+    def lull(self) -> Lull | None:
+        """Somewhere for the next reads to wait while they are harmless, if no crash is open."""
+        return self._parser.lull()
 
     def feed(self, data: bytes) -> None:
         """Parse the bytes at `offset`."""

@@ -6,8 +6,10 @@ from collections import deque
 from collections.abc import Callable
 from typing import NamedTuple, Self
 
+from oopswatch.intake.lulls import Lulls
 from oopswatch.intake.pipeline import Origin, Pipeline
 from oopswatch.intake.status import Health
+from oopswatch.kernel import Lull
 from oopswatch.sources.share import Share
 from oopswatch.store.spool import Spool
 
@@ -20,13 +22,20 @@ class SpooledStream:
     """A `LiveStream`. Bytes are spooled, and parsed on the spot unless the parser is behind.
 
     It is behind after a restart, in a flood and while the store is slow, and then catches up from
-    the spool.
+    the spool. When many consoles are busy, harmless reads are first gathered in a lull.
     """
 
     def __init__(
-        self, pipeline: Pipeline, spool: Spool, health: Health, share: Share | None = None
+        self,
+        pipeline: Pipeline,
+        spool: Spool,
+        health: Health,
+        share: Share | None = None,
+        lulls: Lulls | None = None,
     ) -> None:
         self._pipeline, self._spool, self._health, self._share = pipeline, spool, health, share
+        self._lulls = lulls
+        self._lull: Lull | None = None
         self._loop = asyncio.get_running_loop()
         self._has_unread: Callable[[], bool] | None = lambda: False
         self._timer: asyncio.TimerHandle | None = None
@@ -43,7 +52,8 @@ class SpooledStream:
     def is_flooded(self) -> bool:
         """Half a spool behind although all is working: only a flood gets there, no UART does."""
         return (
-            self._spool.end - self._pipeline.offset > self._spool.max_bytes // 2
+            self._catching_up is not None
+            and self._spool.end - self._pipeline.offset > self._spool.max_bytes // 2
             and not self._pipeline.is_stalled
         )
 
@@ -53,20 +63,10 @@ class SpooledStream:
         self._set_timer()
 
     def feed(self, data: bytes) -> None:
-        if not data:
-            return
-        self._health.count_read(len(data))
-        self._spool.append(data)
-        if self._share:
+        if self._share and data:
             self._share.show(data)
-        # With a spool that keeps nothing, to wait for a turn would be to lose the bytes.
-        can_wait = self._pipeline.needs_turn and self._spool.is_working
-        if self._catching_up or can_wait or self._pipeline.committer.is_full:
-            self._fall_behind()
-        else:
-            self._pipeline.feed(data)
-            if self._pipeline.deadline is not None:
-                self._set_timer()
+        if not (self._lull and self._lull.takes(data)):
+            self._pass_on(data)
 
     async def feed_and_wait(self, data: bytes) -> None:
         """`feed` for a writer that can wait, with any amount, once the parser has caught up."""
@@ -80,6 +80,7 @@ class SpooledStream:
         self._set_timer()
 
     def end_input(self) -> None:
+        self._pass_on()
         self._has_unread = lambda: False
         if not self._catching_up:
             self._pipeline.end_input()
@@ -92,9 +93,29 @@ class SpooledStream:
 
     def stop(self) -> None:
         """Parse no more. The rest stays in the spool for the next run."""
+        self._pass_on()
         for pending in (self._timer, self._catching_up):
             if pending:
                 pending.cancel()
+
+    def _pass_on(self, latest: bytes = b"") -> None:
+        """Spool and parse what the lull has gathered, and the latest read."""
+        data, self._lull = bytes(self._lull or b"") + latest, None
+        if not data:
+            return
+        pipeline = self._pipeline
+        self._health.count_read(len(data))
+        self._spool.append(data)
+        # With a spool that keeps nothing, to wait for a turn would be to lose the bytes.
+        can_wait = pipeline.needs_turn and self._spool.is_working
+        if self._catching_up or can_wait or pipeline.committer.is_full:
+            self._fall_behind()
+            return
+        pipeline.feed(data)
+        if pipeline.deadline is not None:
+            self._set_timer()
+        elif self._lulls and self._lulls.allows(self._pass_on):
+            self._lull = pipeline.lull()
 
     def _fall_behind(self) -> None:
         self._catching_up = self._catching_up or asyncio.create_task(self._catch_up())

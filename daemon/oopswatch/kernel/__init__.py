@@ -12,6 +12,7 @@ from oopswatch.kernel.crash import (
     with_excerpt,
 )
 from oopswatch.kernel.kinds import KINDS
+from oopswatch.kernel.lull import Lull
 from oopswatch.kernel.parser import Checkpoint, LiveParser, Parser, parse
 
 __all__ = [
@@ -23,6 +24,7 @@ __all__ = [
     "ExcerptLine",
     "Frame",
     "LiveParser",
+    "Lull",
     "Parser",
     "Severity",
     "Trace",

@@ -9,6 +9,7 @@ from oopswatch.kernel.crash import Crash
 from oopswatch.kernel.deaths import console_silent
 from oopswatch.kernel.encoding import Narrower
 from oopswatch.kernel.limits import MAX_HOSTS
+from oopswatch.kernel.lull import Lull
 from oopswatch.kernel.memory import Memory
 from oopswatch.kernel.record import Record
 from oopswatch.kernel.rejoin import PstoreSorter, Unfolder, may_be_folded_header
@@ -197,6 +198,12 @@ class LiveParser(Parser):
         if self._unfolder.held or self._pstore.parts:
             deadlines.append(self._fed_at + _HOLD_S)
         return min(deadlines, default=None)
+
+    def lull(self) -> Lull | None:
+        """Somewhere for harmless reads to wait, unless every line matters now."""
+        if self._scanner.awake or self._narrower.encoding != "bytes":
+            return None
+        return Lull(self._scanner.unfinished_line)
 
     def checkpoint(self) -> Checkpoint:
         """The latest place to restart from. It trails the input by a few kB of look-back, and stays

@@ -45,6 +45,11 @@ class Scanner:
         self._partial = b""
         self._elided = 0
 
+    @property
+    def unfinished_line(self) -> bytes:
+        """What has come since the last terminator."""
+        return self._partial
+
     def sleep(self, floor: int) -> None:
         """Go back to skipping. Lines that start before `floor` are never yielded again."""
         self.awake = False
@@ -69,7 +74,7 @@ class Scanner:
     def passes_over(self, data: bytes) -> bool:
         """A short cut for most reads: skip them if they are harmless. If not, call `lines`."""
         end = data.rfind(b"\n") + 1
-        if self.awake or self._elided or not end or len(data) > LOOK_BACK_BYTES:
+        if self.awake or self._elided or not end or len(data) > 2 * MAX_LINE_BYTES:
             return False
         lines, rest = self._partial + data[:end], data[end:]
         if has_trigger(lines) or b"\r" in rest:
@@ -170,7 +175,10 @@ class Scanner:
         self._remember(lines[: self.position - start])
 
     def _remember(self, lines: bytes) -> None:
-        self._history += lines[-_HISTORY_BYTES:]
+        if len(lines) >= _HISTORY_BYTES:
+            self._history[:] = lines[-_HISTORY_BYTES:]
+            return
+        self._history += lines
         # Trimmed only now and then: with a thousand consoles, this memory is never in the cache.
         if len(self._history) > 2 * _HISTORY_BYTES:
             del self._history[:-_HISTORY_BYTES]

@@ -73,7 +73,9 @@ class _Poller:
         if 0 < len(ready) < READS_PER_ROUND and self._rest_s >= MIN_REST_S:
             if not self._next_round:
                 self._loop.remove_reader(self._epoll)
-            self._next_round = self._loop.call_at(began + self._rest_s, self._round)
+            # Even after a long round: sending an alert takes the event loop several turns.
+            due = max(began + self._rest_s, self._loop.time() + MIN_REST_S)
+            self._next_round = self._loop.call_at(due, self._round)
         elif self._next_round:
             self._next_round = None
             self._loop.add_reader(self._epoll, self._round)

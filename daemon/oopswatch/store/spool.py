@@ -7,14 +7,13 @@ shows the console. Appending only touches memory. One thread does all disk work,
 import asyncio
 import hashlib
 import io
-import math
 import os
 import re
 import tempfile
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from itertools import islice, takewhile
+from itertools import takewhile
 from pathlib import Path
 from typing import TypeVar
 
@@ -22,10 +21,6 @@ import structlog
 
 FLUSH_S = 0.25
 """What kill -9 can take. Writing more often costs more than reading 1,000 sockets does."""
-
-FLUSH_AT_LEAST = 250
-FLUSH_TURNS = 4
-"""When more spools than that are busy they take turns, and each is written about once a second."""
 
 FLUSH_GROUP = 100
 """Spools written in one go. A crash waits for its own spool, and so for at most one such group."""
@@ -234,7 +229,7 @@ class Spools:
         self._root, self._max_bytes_each = root, max_bytes_each
         self._thread = ThreadPoolExecutor(1, "spool")
         self._dirty: dict[Spool, None] = {}
-        """Those with bytes to write, longest waiting first."""
+        """Those with bytes to write."""
         self._unwritten_bytes = 0
         self._failing: dict[Spool, str] = {}
         """Those whose latest write failed, and why."""
@@ -256,8 +251,7 @@ class Spools:
         began = retry_at = loop.time()
         while True:
             await asyncio.sleep(began + FLUSH_S - loop.time())
-            share = max(FLUSH_AT_LEAST, math.ceil(len(self._dirty) / FLUSH_TURNS))
-            began, dirty = loop.time(), list(islice(self._dirty, share))
+            began, dirty = loop.time(), list(self._dirty)
             for start in range(0, len(dirty), FLUSH_GROUP):
                 await asyncio.shield(self._write(dirty[start : start + FLUSH_GROUP]))
             if not self._failing:

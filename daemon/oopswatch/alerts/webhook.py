@@ -64,7 +64,7 @@ class Webhook:
         self, alert_id: str, alert: Alert, now: float, *, wants_answer: bool
     ) -> tuple[Outcome, str]:
         try:
-            body = await asyncio.to_thread(body_for, self._settings, alert_id, alert, now)
+            body = await self._body(alert_id, alert, now)
         except Exception as error:  # Kept as refused, one such alert stops no other.
             fault = f"it could not be formatted ({type(error).__name__})"
             reason = str(error) if isinstance(error, TemplateError) else fault
@@ -79,6 +79,12 @@ class Webhook:
             return Outcome(Verdict.RETRY, f"no answer within {self._settings.timeout_s:g} s"), ""
         except Exception as error:  # Whatever it is, its text may quote the URL and must stop here.
             return Outcome(Verdict.RETRY, _describe(error)), ""
+
+    async def _body(self, alert_id: str, alert: Alert, now: float) -> bytes:
+        # A template may be slow. Our own JSON is made in less time than a thread takes to answer.
+        if self._settings.chosen_format == "json":
+            return body_for(self._settings, alert_id, alert, now)
+        return await asyncio.to_thread(body_for, self._settings, alert_id, alert, now)
 
     async def _post(self, alert_id: str, body: bytes, now: float) -> aiohttp.ClientResponse:
         settings = self._settings

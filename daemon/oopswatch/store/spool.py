@@ -22,7 +22,7 @@ import structlog
 FLUSH_S = 0.25
 """What kill -9 can take. Writing more often costs more than reading 1,000 sockets does."""
 
-FLUSH_GROUP = 100
+FLUSH_GROUP = 32
 """Spools written in one go. A crash waits for its own spool, and so for at most one such group."""
 
 RETRY_S = 2.0

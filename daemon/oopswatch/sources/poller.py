@@ -70,13 +70,10 @@ class _Poller:
         if began >= self._window_ends:
             self._rest_s = min(len(self._busy) * REST_PER_BUSY_READER_S, MAX_REST_S)
             self._busy, self._window_ends = set(), began + BUSY_WINDOW_S
-        if ready and self._rest_s >= MIN_REST_S:
+        if 0 < len(ready) < READS_PER_ROUND and self._rest_s >= MIN_REST_S:
             if not self._next_round:
                 self._loop.remove_reader(self._epoll)
-            rest_s = self._rest_s if len(ready) < READS_PER_ROUND else 0
-            # Some rest even then, since sending one alert takes the event loop several turns.
-            due = max(began + rest_s, self._loop.time() + MIN_REST_S)
-            self._next_round = self._loop.call_at(due, self._round)
+            self._next_round = self._loop.call_at(began + self._rest_s, self._round)
         elif self._next_round:
             self._next_round = None
             self._loop.add_reader(self._epoll, self._round)

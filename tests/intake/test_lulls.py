@@ -21,6 +21,17 @@ async def test_lulls_are_for_many_streams_and_each_ends_once():
     assert not lulls.allows(ends[0])
 
 
+async def test_an_end_that_throws_holds_up_no_other(monkeypatch):
+    monkeypatch.setattr("oopswatch.intake.lulls.BEAT_S", 10 * LONGEST_S)  # They share a beat.
+    lulls, ended, errors = Lulls(), [], []
+    asyncio.get_running_loop().set_exception_handler(lambda _, error: errors.append(error))
+    lulls.allows(lambda: 1 / 0)
+    lulls.allows(lambda: ended.append("other"))
+    skip_time(LONGEST_S)
+    await eventually(lambda: ended and errors)
+    assert [type(error["exception"]) for error in errors] == [ZeroDivisionError]
+
+
 @pytest.fixture
 def in_a_lull(rig, monkeypatch):
     """Starts a console, and gives its stream: one line was passed on, and a second came."""

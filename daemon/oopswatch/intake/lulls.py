@@ -34,11 +34,15 @@ class Lulls:
             loop = asyncio.get_running_loop()
             beat = math.floor((loop.time() + random.uniform(0.8, 1) * LONGEST_S) / BEAT_S)
             if beat not in self._ends:
-                loop.call_at(beat * BEAT_S, self._end, beat)
+                loop.call_at(beat * BEAT_S, self._on_beat, beat)
             self._ends.setdefault(beat, []).append(end)
         return len(self._busy) > MANY
 
-    def _end(self, beat: int) -> None:
+    def _on_beat(self, beat: int) -> None:
+        # A callback each, so that one that throws leaves no other lull without an end.
         for end in self._ends.pop(beat):
-            self._busy.remove(end)
-            end()
+            asyncio.get_running_loop().call_soon(self._end, end)
+
+    def _end(self, end: Callable[[], None]) -> None:
+        self._busy.remove(end)
+        end()

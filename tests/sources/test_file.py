@@ -56,6 +56,21 @@ async def test_a_restart_on_an_unchanged_file_counts_nothing(rig, log):
     await rig.expect("first", "second")
 
 
+@pytest.mark.parametrize("restart", [False, True])
+async def test_a_file_that_is_far_behind_is_read_once(rig, log, monkeypatch, restart):
+    for name in ("FAR_BEHIND_BYTES", "FAR_BEHIND_READ_BYTES", "READ_BYTES"):
+        monkeypatch.setattr(f"oopswatch.sources.logfile.{name}", 1000)
+    monkeypatch.setattr("oopswatch.sources.file.READ_BYTES", 1000)
+    functions = [f"fault_{letter}" for letter in "abcdefghij"]
+    append(log, b"".join(500 * CHATTER + warning(each) for each in functions))
+    await rig.start(log, from_start=True)
+    if restart:
+        await rig.has_read(1)
+        await rig.stop()
+        await rig.start(log, from_start=True)
+    await rig.expect(*functions)
+
+
 async def test_a_missing_file_is_down_until_it_appears_and_is_then_read_whole(rig, tmp_path):
     log = tmp_path / "later" / "vm.log"
     await rig.start(log)

@@ -26,6 +26,7 @@ MAX_LAST_WORDS_BYTES = 256 * 1024
 _open = wrap(LogFile)
 _seek = wrap(LogFile.seek)
 _read = wrap(LogFile.read)
+_cache_next = wrap(LogFile.cache_next)
 _is_original_of = wrap(LogFile.is_original_of)
 _find_rotated = wrap(find_rotated)
 
@@ -152,7 +153,10 @@ class FileFollower:
         reading: Reading = await _read(file)
         if reading.data and file.position >= self._parts[-1].length:
             self._parts[-1] = file.part(self._stream.offset + len(reading.data) - file.position)
-        await self._stream.feed(reading.data)
+        if file.is_far_behind:
+            await asyncio.gather(_cache_next(file), self._stream.feed(reading.data))
+        else:
+            await self._stream.feed(reading.data)
         return reading
 
     async def _tail(self, file: LogFile, changes: Changes) -> bool:

@@ -14,8 +14,8 @@ from typing import NamedTuple, Self
 READ_BYTES = 128 * 1024
 """Large enough to hide the trip to a thread; small enough for 1,000 files to catch up at once."""
 
-FAR_BEHIND_BYTES = 64 * 1024 * 1024
-FAR_BEHIND_READ_BYTES = 1024 * 1024
+FAR_BEHIND_BYTES = 128 * 1024 * 1024
+FAR_BEHIND_READ_BYTES = 2 * 1024 * 1024
 """Few files are ever so far behind, so those may be read in larger pieces."""
 
 TAIL_BYTES = 4096
@@ -85,6 +85,11 @@ class LogFile:
     def __exit__(self, *_: object) -> None:
         self._file.close()
 
+    @property
+    def is_far_behind(self) -> bool:
+        """As of the last read. This does not block."""
+        return self.stat.st_size - self.position > FAR_BEHIND_BYTES
+
     def seek(self, position: int) -> None:
         """Go on from `position`."""
         self.position, self._tail = position, self.text_before(position)
@@ -96,8 +101,7 @@ class LogFile:
         if self.position == 0:
             self._skip_hole()
         stat = os.fstat(self._file.fileno())
-        is_far_behind = stat.st_size - self.position > FAR_BEHIND_BYTES
-        size = FAR_BEHIND_READ_BYTES if is_far_behind else READ_BYTES
+        size = FAR_BEHIND_READ_BYTES if self.is_far_behind else READ_BYTES
         data = os.pread(self._file.fileno(), size, self.position)
         # Checked afterwards, so that a truncation in between is seen too.
         if self.text_before(self.position, len(self._tail)) != self._tail:
@@ -105,6 +109,11 @@ class LogFile:
         self.stat, self._tail = stat, (self._tail + data[-TAIL_BYTES:])[-TAIL_BYTES:]
         self.position += len(data)
         return Reading(data, False, at_path)
+
+    def cache_next(self) -> None:
+        """Get the next bytes off the disk, so that `read` need not wait for it."""
+        with suppress(OSError):  # `read` will report it.
+            os.pread(self._file.fileno(), FAR_BEHIND_READ_BYTES, self.position)
 
     def text_before(self, position: int, most: int = TAIL_BYTES) -> bytes:
         """The bytes that end at `position`."""

@@ -1,5 +1,6 @@
 import os
 import shutil
+from unittest.mock import AsyncMock
 
 import pytest
 
@@ -56,16 +57,19 @@ async def test_a_restart_on_an_unchanged_file_counts_nothing(rig, log):
     await rig.expect("first", "second")
 
 
-@pytest.mark.parametrize("restart", [False, True])
-async def test_a_file_that_is_far_behind_is_read_once(rig, log, monkeypatch, restart):
-    for name in ("FAR_BEHIND_BYTES", "FAR_BEHIND_READ_BYTES", "READ_BYTES"):
-        monkeypatch.setattr(f"oopswatch.sources.logfile.{name}", 1000)
-    monkeypatch.setattr("oopswatch.sources.file.READ_BYTES", 1000)
+@pytest.mark.parametrize("trouble", [None, "restart", "no thread"])
+async def test_a_file_that_is_far_behind_is_read_once(rig, log, monkeypatch, trouble):
+    for name in ("logfile.FAR_BEHIND_BYTES", "logfile.FAR_BEHIND_READ_BYTES", "file.READ_BYTES"):
+        monkeypatch.setattr(f"oopswatch.sources.{name}", 1000)
+    if trouble == "no thread":
+        monkeypatch.setattr(
+            "oopswatch.sources.file._cache_next", AsyncMock(side_effect=RuntimeError)
+        )
     functions = [f"fault_{letter}" for letter in "abcdefghij"]
     append(log, b"".join(500 * CHATTER + warning(each) for each in functions))
     await rig.start(log, from_start=True)
-    if restart:
-        await rig.has_read(1)
+    if trouble == "restart":
+        await eventually(lambda: rig.crashes)
         await rig.stop()
         await rig.start(log, from_start=True)
     await rig.expect(*functions)

@@ -154,7 +154,7 @@ class FileFollower:
         if reading.data and file.position >= self._parts[-1].length:
             self._parts[-1] = file.part(self._stream.offset + len(reading.data) - file.position)
         if file.is_far_behind:
-            await asyncio.gather(_cache_next(file), self._stream.feed(reading.data))
+            await asyncio.gather(_try_to_cache_next(file), self._stream.feed(reading.data))
         else:
             await self._stream.feed(reading.data)
         return reading
@@ -196,3 +196,10 @@ class FileFollower:
         unread = file.stat.st_size - file.position
         if unread > 0 and not await _find_rotated(self._path, self._parts[-1]):
             self._console.lost_bytes("file_truncated", unread)
+
+
+async def _try_to_cache_next(file: LogFile) -> None:
+    # An error would have the file retried while this piece is still being fed, and so counted
+    # twice. One that matters comes again in the next read.
+    with suppress(Exception):
+        await _cache_next(file)

@@ -112,8 +112,7 @@ class LogFile:
 
     def cache_next(self) -> None:
         """Get the next bytes off the disk, so that `read` need not wait for it."""
-        with suppress(OSError):  # `read` will report it.
-            os.pread(self._file.fileno(), FAR_BEHIND_READ_BYTES, self.position)
+        os.pread(self._file.fileno(), FAR_BEHIND_READ_BYTES, self.position)
 
     def text_before(self, position: int, most: int = TAIL_BYTES) -> bytes:
         """The bytes that end at `position`."""

@@ -8,6 +8,7 @@ from oopswatch import Crash, parse
 from oopswatch.kernel.rust import demangle
 from tests.kernel.samples import OOPS, WARNING, crashes_in, log_of, sample, stamped
 from tests.kernel.wrappers import BOOT_ID, WRAPPERS
+from tests.support.intake import CHATTER, warning
 
 
 def edited(name, *replacements):
@@ -82,6 +83,18 @@ def test_the_journal_tells_host_boot_and_uptime():
 def test_a_prefix_that_nobody_listed_is_inferred():
     [crash] = crashes_in(f"rack3/board12 #{n} ~ {line}" for n, line in enumerate(OOPS.lines))
     assert crash.report.splitlines() == OOPS.lines
+
+
+@pytest.mark.parametrize(
+    "line",
+    [CHATTER, b"WARNING: CPU: 0 PID: 34 at", b"RIP: 0010:cut+0x19/0x40", b" cut+0x19/0x40"],
+    ids=["chatter", "header", "register", "frame"],
+)
+def test_the_stump_of_a_line_is_no_prefix(line):
+    reports = b"".join(warning(name) + 3 * CHATTER for name in ("first", "second", "third"))
+    for length in range(1, len(line)):
+        titles = [crash.title for crash in parse(line[:length] + reports)]
+        assert titles[-3:] == ["WARNING in first", "WARNING in second", "WARNING in third"], length
 
 
 def test_the_lines_around_a_match_of_grep():

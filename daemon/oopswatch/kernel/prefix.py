@@ -22,10 +22,14 @@ _TOKEN = re.compile(r"(?P<number>\d+)|(?P<word>[^\W\d]+)|(?P<space> +)|.")
 
 
 class PrefixLearner:
-    """Holds the latest prefix seen before a landmark, and strips its like from other lines."""
+    """Holds the latest prefix seen before a landmark, and strips its like from other lines.
+
+    What stands before one landmark may only be the stump of a line that was cut off. So until it is
+    seen before a second, a landmark with nothing before it disproves it.
+    """
 
     def __init__(self) -> None:
-        self.knows_one = False
+        self.knows_one = self._is_proven = False
         self._exact: re.Pattern[str] | None = None
         self._loose: re.Pattern[str] | None = None
 
@@ -33,20 +37,27 @@ class PrefixLearner:
         """Move the prefix, if the record has it, from its text to its wrapper."""
         header = record.header
         unknown = record.shape <= Shape.NAME or (header is not None and header.floats)
+        if self.knows_one and not self._is_proven and _starts_at_landmark(record):
+            self.knows_one, self._exact, self._loose = False, None, None
         if self._exact and self._loose:
             found = self._exact.match(record.text)
             # Words in it can vary (a month, a level), but then so could any two lines match.
             if found := found or (self._loose.match(record.text) if unknown else None):
                 _strip(record, found.end())
+                self._is_proven = self._is_proven or _starts_at_landmark(record)
                 return
         if unknown and (length := _prefix_length(record.text)):
             self._learn(record.text[:length])
             _strip(record, length)
 
     def _learn(self, prefix: str) -> None:
-        self.knows_one = True
+        self.knows_one, self._is_proven = True, False
         self._exact = _template(prefix, word=None)
         self._loose = _template(prefix, word=r"[^\W\d]++")
+
+
+def _starts_at_landmark(record: Record) -> bool:
+    return bool((record.header and not record.header.floats) or _LANDMARK.match(record.text))
 
 
 def _prefix_length(text: str) -> int:

@@ -97,6 +97,19 @@ def test_the_stump_of_a_line_is_no_prefix(line):
         assert titles[-3:] == ["WARNING in first", "WARNING in second", "WARNING in third"], length
 
 
+@pytest.mark.parametrize("stump", [b"R", b"BUG", b"gen"])
+def test_a_stump_before_a_header_is_no_prefix(stump):
+    start = next(n for n, line in enumerate(OOPS.lines) if line.startswith(("BUG", "Oops", "gen")))
+    reports = 3 * (log_of(OOPS.lines[start:]) + 3 * CHATTER)
+    assert [crash.title for crash in parse(stump + reports)] == 3 * [OOPS.title]
+
+
+def test_a_line_folded_behind_an_inferred_prefix_is_rejoined():
+    log = log_of(f"rack3/board12/ttyUSB0/capture-of-the-nightly-run ~ {x}" for x in WARNING.lines)
+    [crash] = parse(log.replace(b"RIP: ", b"RIP:\n"))
+    assert crash.report.splitlines() == WARNING.lines
+
+
 def test_the_lines_around_a_match_of_grep():
     lines = sample("kinds/kasan").lines
     [crash] = crashes_in(f"{n}{'-:'['BUG' in line]}{line}" for n, line in enumerate(lines, 95))

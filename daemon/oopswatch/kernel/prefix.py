@@ -30,6 +30,8 @@ class PrefixLearner:
 
     def __init__(self) -> None:
         self.knows_one = self._is_proven = False
+        self._learnt_from = ""
+        """The line that wakes the parser is read twice, and is no proof of itself."""
         self._exact: re.Pattern[str] | None = None
         self._loose: re.Pattern[str] | None = None
 
@@ -44,14 +46,17 @@ class PrefixLearner:
             # Words in it can vary (a month, a level), but then so could any two lines match.
             if found := found or (self._loose.match(record.text) if unknown else None):
                 _strip(record, found.end())
-                self._is_proven = self._is_proven or _starts_at_landmark(record)
+                if not self._is_proven and record.raw != self._learnt_from:
+                    self._is_proven = _starts_at_landmark(record)
+                record.may_be_stump = not self._is_proven
                 return
         if unknown and (length := _prefix_length(record.text)):
-            self._learn(record.text[:length])
+            self._learn(record.text[:length], record.raw)
             _strip(record, length)
+            record.may_be_stump = True
 
-    def _learn(self, prefix: str) -> None:
-        self.knows_one, self._is_proven = True, False
+    def _learn(self, prefix: str, line: str) -> None:
+        self.knows_one, self._is_proven, self._learnt_from = True, False, line
         self._exact = _template(prefix, word=None)
         self._loose = _template(prefix, word=r"[^\W\d]++")
 

@@ -29,6 +29,8 @@ class Record:
     header: Header | None = None
     inferred: bool = False
     """True if its prefix was guessed: a header behind one may be a mere quotation."""
+    may_be_stump: bool = False
+    """True while that guess rests on one line: it may be the remains of a line that was cut off."""
     is_echo: bool = False
     """True for registers that the episode has shown before. Set by the episode."""
     latest_crash: int = -1

@@ -58,7 +58,7 @@ class Unfolder:
             return False
         if len(last) >= _FOLD_COLUMNS.stop or record.shape is Shape.POWERPC_REGISTERS:
             return False
-        if held.inferred and held.uptime_s is None:  # The "prefix" may be a cut-off line's stump.
+        if held.may_be_stump and held.uptime_s is None:
             return False
         next_word = record.text.partition(" ")[0]
         had_to_fold = len(last) + 1 + len(next_word) >= _FOLD_COLUMNS.start

@@ -2,9 +2,7 @@
 
 import asyncio
 import json
-import os
 import re
-import ssl
 from contextlib import suppress
 from http import HTTPStatus
 from importlib.metadata import version
@@ -16,6 +14,7 @@ import aiohttp
 from oopswatch.alerts.bodies import body_for
 from oopswatch.alerts.formats import discord
 from oopswatch.alerts.formats.template import TemplateError
+from oopswatch.alerts.network import network_failure
 from oopswatch.alerts.retry import Outcome, Verdict, judge
 from oopswatch.alerts.settings import WebhookSettings
 from oopswatch.alerts.signing import webhook_headers
@@ -140,16 +139,6 @@ def _proxy_for(url: str) -> str | None:
 
 
 def _describe(error: Exception) -> str:
-    match error:
-        case aiohttp.ClientConnectorDNSError():
-            return "its host name could not be resolved"
-        case ssl.SSLCertVerificationError():
-            return "its TLS certificate could not be verified"
-        case ssl.SSLError():
-            return "the TLS handshake failed"
-        case aiohttp.ServerDisconnectedError():
-            return "it closed the connection without an answer"
-        case OSError(errno=int(number)):
-            return os.strerror(number).lower()
-        case _:
-            return f"the request failed ({type(error).__name__})"
+    if isinstance(error, aiohttp.ServerDisconnectedError):
+        return "it closed the connection without an answer"
+    return network_failure(error) or f"the request failed ({type(error).__name__})"

@@ -2,10 +2,7 @@
 
 import asyncio
 import base64
-import os
 import random
-import socket
-import ssl
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from typing import Any
@@ -16,6 +13,7 @@ import nkeys
 import structlog
 from nats.aio.client import Client
 
+from oopswatch.alerts.network import network_failure
 from oopswatch.fleet.address import Address
 from oopswatch.fleet.settings import FleetSettings
 from oopswatch.fleet.standing import Standing
@@ -135,17 +133,11 @@ def _login(settings: FleetSettings) -> dict[str, Any]:
 
 def _describe(error: Exception) -> str | None:
     """None for a fault of our own. The client is given no URL with a secret, so it quotes none."""
+    if isinstance(error, TimeoutError):
+        return "no answer in time"
+    if reason := network_failure(error):
+        return reason
     match error:
-        case ssl.SSLCertVerificationError():
-            return "its TLS certificate could not be verified"
-        case ssl.SSLError():
-            return "the TLS handshake failed"
-        case socket.gaierror():
-            return "its host name could not be resolved"
-        case TimeoutError():
-            return "no answer in time"
-        case OSError(errno=int(number)):
-            return os.strerror(number).lower()
         case nats.js.errors.APIError(description=str(description)):
             return description
         case nats.js.errors.APIError():

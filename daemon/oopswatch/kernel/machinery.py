@@ -67,6 +67,8 @@ _TIMERS_AND_WORK = r"""
     flush_work cancel_work try_to_grab_pending (?:drain|destroy)_workqueue queue_(?:delayed_)?work
     insert_work __wake_up finish_wait kthread_stop ^complete$ wait_for_completion
 """
+# Subsystems are named one by one: syzbot blames the driver for `tty_unregister_device`, but not
+# for `video_unregister_device`, so no pattern for registration as a whole gives its titles.
 _PLUMBING = r"""
     kobject_ add_uevent_var get_device_parent ^(?:put|get)_device$ devres_release_all
     device_(?:add|del|unregister|destroy|release|for_each_child|remove_file) sysfs_remove

@@ -32,7 +32,7 @@ _VERDICTS = {
 def test_alert(
     names: tuple[str, ...], config_file: Path | None, urls: tuple[str, ...], output_format: str
 ) -> None:
-    """Send a sample crash to each webhook, and say what it answered.
+    """Send each webhook a sample crash, and show its answer.
 
     With a NAME, only to that one. Rules are set aside, so a pager will page.
     """

@@ -22,8 +22,8 @@ from oopswatch.fleet.forwarding import Forwarding
 from oopswatch.fleet.messages import Sender, as_from, crash_content, encode
 from oopswatch.fleet.settings import FleetSettings
 from oopswatch.kernel import excerpt_of, parse, with_excerpt
-from oopswatch.store import Sighting, Store
-from oopswatch.store.codec import to_rfc3339
+from oopswatch.store import CommitResult, Store
+from oopswatch.store.db.codec import to_rfc3339
 from tests.e2e.rig.fleet import Fleet
 from tests.e2e.rig.nats import nats_server
 from tests.support.inbox import webhook_inbox
@@ -82,7 +82,7 @@ async def fill_stream(count, js):
     stream, _ = await streams.ensure(js, SETTINGS, is_hub=False)
     for crash in crashes(count):
         sender = chance.choice(SENDERS)
-        content = crash_content(Sighting(crash=crash, bug=None, before=None, counted=True))
+        content = crash_content(CommitResult(crash=crash, bug=None, before=None, counted=True))
         payload = encode(sender, as_from(sender, content), MAX_PAYLOAD)
         await js.publish(stream.prefix + sender.id, payload, headers={"Nats-Msg-Id": crash.id})
 

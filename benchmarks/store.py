@@ -13,8 +13,9 @@ from tempfile import TemporaryDirectory
 from prometheus_client import CollectorRegistry
 
 from oopswatch.kernel import excerpt_of, parse, with_excerpt
-from oopswatch.store import Cursor, Store, breakdowns, bugs
-from oopswatch.store.paging import Window
+from oopswatch.store import Cursor, Store
+from oopswatch.store.db.paging import Window
+from oopswatch.store.queries import breakdowns, bugs
 
 LOG = Path(__file__).parents[1] / "tests/data/lab-chatter/smp-00-gpf+chatter.log"
 BUGS = 10_000

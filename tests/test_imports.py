@@ -16,9 +16,16 @@ from tests.support.logs import GPF_LOG, ROOT
 
 PACKAGE = ROOT / "daemon" / "oopswatch"
 
-PARTS = {"kernel", "sources", "store", "symbols", "intake", "retention", "alerts", "fleet", "web"}
+PARTS = {
+    *("kernel", "kernelmap", "sources", "store", "symbols"),
+    *("intake", "retention", "alerts", "fleet", "web"),
+}
+LEAVES = {"backoff", "clock", "console_status", "health", "text"}
+"""Small modules that any part may import."""
 MAY_IMPORT = {
-    "kernel": set(),
+    **{leaf: set() for leaf in LEAVES},
+    "kernelmap": set(),
+    "kernel": {"kernelmap"},
     "sources": set(),
     "store": {"kernel"},
     "symbols": {"kernel"},
@@ -61,13 +68,13 @@ def imports_of(part):
 
 def test_every_part_has_a_rule():
     parts = {path.relative_to(PACKAGE).parts[0] for path in PACKAGE.rglob("*.py")}
-    assert {part.removesuffix(".py") for part in parts} == set(MAY_IMPORT)
+    assert {part.removesuffix(".py") for part in parts} <= set(MAY_IMPORT)
 
 
 @pytest.mark.parametrize("part", MAY_IMPORT)
 def test_imports_point_one_way(part):
     used = {name.split(".")[1] for name in imports_of(part) if name.startswith("oopswatch.")}
-    assert used - {part} <= MAY_IMPORT[part]
+    assert used - {part} - LEAVES <= MAY_IMPORT[part]
 
 
 def test_the_parser_has_no_io_clock_or_logging():

@@ -12,12 +12,13 @@ from aiohttp.test_utils import RawTestServer
 from prometheus_client import CollectorRegistry, generate_latest
 from structlog.testing import capture_logs
 
-from oopswatch.alerts import courier
+from oopswatch.alerts import delivery
 from oopswatch.alerts.dispatcher import Dispatcher
-from oopswatch.alerts.events import Policy
+from oopswatch.alerts.policy import Policy
 from oopswatch.alerts.settings import AlertSettings, WebhookSettings
 from oopswatch.alerts.signing import webhook_headers
-from oopswatch.store import Store, StoreError, outbox
+from oopswatch.store import Store, StoreError
+from oopswatch.store.alerting import outbox
 from tests.support.stores import crash, open_store, put
 from tests.support.waiting import DEADLINE_S, eventually
 
@@ -219,7 +220,7 @@ async def test_a_wait_that_only_the_body_asks_for_is_kept(tmp_path, receiver):
 
 
 async def test_a_hanging_webhook_delays_no_other_nor_shutdown(tmp_path, receiver, monkeypatch):
-    monkeypatch.setattr(courier, "STOP_GRACE_S", 0)
+    monkeypatch.setattr(delivery, "STOP_GRACE_S", 0)
     async with receiving() as dead:
         dead.answers = [hang]
         webhooks = dead.webhook(name="dead", timeout_s=300), receiver.webhook()
@@ -254,7 +255,7 @@ async def test_an_endless_answer_is_not_read(tmp_path, receiver):
 
 
 async def test_an_attempt_under_way_at_shutdown_is_recorded(tmp_path, receiver, monkeypatch):
-    monkeypatch.setattr(courier, "STOP_GRACE_S", DEADLINE_S)
+    monkeypatch.setattr(delivery, "STOP_GRACE_S", DEADLINE_S)
     stopping = asyncio.Event()
 
     async def answer_late(request):

@@ -3,9 +3,11 @@
 import pytest
 
 from oopswatch.alerts.rules import Rules
-from oopswatch.store import Traits
+from oopswatch.store import MatchFields
 
-CRASH = Traits("WARNING in txq_drain", "warning", "warning", False, {"pool": "ci-7", "rack": "a"})
+CRASH = MatchFields(
+    "WARNING in txq_drain", "warning", "warning", False, {"pool": "ci-7", "rack": "a"}
+)
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import pytest
 
-from oopswatch.store import roster
+from oopswatch.store.consoles import snapshot
 from oopswatch.web.publisher import publishing
 from oopswatch.web.triage import Triage
 from tests.support.cli import json_lines, oopswatch
@@ -97,7 +97,7 @@ async def test_consoles_are_told_as_the_daemon_last_saw_them(site, tmp_path):
     (log := tmp_path / "vm.log").write_text("one\ntwo\x07\n")
     site.consoles += [status("vm", source=str(log)), status("board", state="down", reason="Gone")]
     async with publishing(Triage(site.store, lambda: site.consoles)):
-        await eventually((tmp_path / roster.FILE_NAME).exists)
+        await eventually((tmp_path / snapshot.FILE_NAME).exists)
         assert records(site, "consoles") == (await site.get("consoles"))["items"]
         assert run(site, "consoles").stderr == ""
     stopped = run(site, "consoles", "--status", "down")

@@ -42,7 +42,7 @@ def disk(kernel, oopslab, tmp_path_factory):
     for module in (oopslab, *map(kernel.stock_module, ("reed_solomon", "ramoops"))):
         shutil.copy(module, root)
     # Before the boot, since pip takes minutes under emulation.
-    run_inside(root, "cd /clone\n" + example("systemd.md", "Install", "sh"))
+    run_inside(root, "cd /clone\n" + example("install.md", "Install", "sh"))
     yield (image := make_disk(kernel, root, folder / "disk.img"))
     image.unlink()
 

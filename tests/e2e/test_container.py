@@ -103,7 +103,7 @@ def container(buildah, tmp_path):
 
 def test_the_image_watches_as_a_plain_user_and_keeps_its_state(container):
     assert list(container.config["Volumes"]) == [STATE]
-    settings = example("docker.md", "Run", "toml") + '[[source]]\nsource = "/consoles/board"\n'
+    settings = example("install.md", "Run", "toml") + '[[source]]\nsource = "/consoles/board"\n'
     (container.etc / "oopswatch.toml").write_text(settings)
 
     with container.running() as daemon:

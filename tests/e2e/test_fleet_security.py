@@ -6,7 +6,7 @@ import pytest
 from structlog.testing import capture_logs
 
 from oopswatch.config import load_config
-from oopswatch.service.parts import assembled
+from oopswatch.service.app import assembled
 from tests.e2e.rig.fleet import Fleet, title_of
 from tests.e2e.rig.nats import nats_server
 from tests.e2e.rig.nats_keys import Key, certificates, operator_and_user

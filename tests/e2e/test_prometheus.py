@@ -107,7 +107,7 @@ def test_promtool_has_no_remark_on_the_metrics(programs, daemon):
 
 def test_every_metric_is_documented(daemon):
     served = set(re.findall(r"^# TYPE (oopswatch_(?!process_)\w+)", daemon.get("/metrics"), re.M))
-    documented = set(METRIC.findall((ROOT / "docs" / "metrics.md").read_text()))
+    documented = set(METRIC.findall((ROOT / "docs" / "monitoring.md").read_text()))
     assert served == documented - {"oopswatch_process_"}
 
 

@@ -82,7 +82,7 @@ def test_a_warning_is_announced_once_through_reload_watchdog_and_reboot(guest):
 def start(guest, webhook_url):
     drop_ins = "/run/systemd/system/oopswatch.service.d"
     guest.run(f"mkdir {drop_ins}; echo '[Service]\nWatchdogSec={WATCHDOG_S}' > {drop_ins}/w.conf")
-    commands = example("systemd.md", "Start", "sh")
+    commands = example("install.md", "Start", "sh")
     assert "https://example.org/hook" in commands
     guest.run(commands.replace("https://example.org/hook", webhook_url))
     assert guest.service("StatusText").endswith("http://127.0.0.1:9797")
@@ -113,7 +113,7 @@ def refuse_a_bad_reload(guest):
 def hang_until_restarted(guest):
     """Also tries pstore, since the drop-in that it needs takes the same restart."""
     guest.add_sources("pstore:")
-    read_all = example("systemd.md", "Files that only root can read", "sh")
+    read_all = example("install.md", "Files that only root can read", "sh")
     guest.run(read_all.replace("systemctl restart oopswatch", ""))
     daemon, fed_at = guest.service("MainPID"), guest.service("WatchdogTimestampMonotonic")
     wait_until(lambda: guest.service("WatchdogTimestampMonotonic") != fed_at, BOOT_TIMEOUT_S, 2)

@@ -14,7 +14,10 @@ from oopswatch.fleet.messages import Sender, as_from, encode, zstd
 from oopswatch.fleet.metrics import FleetMetrics
 from oopswatch.fleet.receiver import Received, Receiver
 from oopswatch.kernel import excerpt_of, parse, with_excerpt
-from oopswatch.store import Sighting, aside, bugs, outbox, pruning, reports, triage
+from oopswatch.store import CommitResult, pruning, triage
+from oopswatch.store.alerting import outbox
+from oopswatch.store.hub import dead_letters
+from oopswatch.store.queries import bugs, reports
 from tests.support.logs import GPF_LOG, lab_logs
 from tests.support.stores import counts, crash, open_store, put, rows
 
@@ -50,8 +53,8 @@ async def hub(tmp_path):
 
 def content(told=None, sender=EDGE, machine=None, **fields):
     told = replace(told or crash(), **{"id": "c1", "time": TIME} | fields)
-    sighting = Sighting(crash=told, bug=None, before=None, counted=True, machine=machine)
-    return as_from(sender, messages.crash_content(sighting))
+    result = CommitResult(crash=told, bug=None, before=None, counted=True, machine=machine)
+    return as_from(sender, messages.crash_content(result))
 
 
 def payload(told=None, sender=EDGE, **fields):
@@ -94,8 +97,8 @@ async def test_a_sighting_has_its_bug_as_the_store_does(hub):
     changes = [{}, {}, {"source": "b", "panicked": True}, {"time": "2020-01-01T00:00:00Z"}]
     changes += [{"kernel": "6.1"}, {"kernel": "6.1"}, {"kernel": "6.2"}, {"keys": ("alias",)}]
     for offset, change in enumerate(changes):
-        sighting = await put(hub.store, replace(crash(), **change), offset)
-        assert [sighting.bug] == await hub.store.read(bugs.recent)
+        result = await put(hub.store, replace(crash(), **change), offset)
+        assert [result.bug] == await hub.store.read(bugs.recent)
 
 
 async def test_a_bug_on_200_hosts_is_one_alert_with_200_consoles(hub):
@@ -175,7 +178,7 @@ async def test_malformed_messages_are_counted_and_kept_and_block_nothing(hub):
 
 
 async def test_what_is_set_aside_is_bounded_and_counted_once(hub, monkeypatch):
-    monkeypatch.setattr(aside, "MAX_MESSAGES", 2)
+    monkeypatch.setattr(dead_letters, "MAX_MESSAGES", 2)
     await hub.take(json.dumps({"schema": 2}).encode(), b"a", b"b", b"c")
     await hub.receiver.take([Received(4, "s", b"c")])
     kept = await rows(hub.store, "SELECT sequence, fault FROM set_aside ORDER BY seq")

@@ -12,7 +12,7 @@ from oopswatch.intake import SpoolSettings
 from oopswatch.kernel import LiveParser
 from oopswatch.sources.settings import SourceSettings
 from oopswatch.store import StoreError
-from oopswatch.store.database import FILE_NAME
+from oopswatch.store.db.database import FILE_NAME
 from tests.support.intake import CHATTER, append, halves, skip_time, warning
 from tests.support.waiting import eventually
 

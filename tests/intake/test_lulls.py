@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from oopswatch.intake.lulls import LONGEST_S, MANY, Lulls
-from oopswatch.store.spool import spool_folder
+from oopswatch.store.consoles.spool import spool_folder
 from tests.support.intake import CHATTER, halves, skip_time
 from tests.support.waiting import eventually
 

@@ -23,7 +23,7 @@ from oopswatch.intake.turns import Turns
 from oopswatch.kernel import parse
 from oopswatch.sources.settings import SourceSettings
 from oopswatch.store import Store
-from oopswatch.store.spool import Spools
+from oopswatch.store.consoles.spool import Spools
 from tests.support.intake import append, intake_rig, skip_time
 from tests.support.logs import GPF_LOG, lab_logs
 from tests.support.waiting import DEADLINE_S

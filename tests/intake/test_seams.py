@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from oopswatch.sources.settings import SourceSettings
-from oopswatch.store.spool import Spools
+from oopswatch.store.consoles.spool import Spools
 from tests.support.intake import warning
 from tests.support.waiting import eventually
 

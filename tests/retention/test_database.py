@@ -8,8 +8,8 @@ from dataclasses import replace
 import pytest
 from prometheus_client import CollectorRegistry
 
-from oopswatch.retention import keeper
-from oopswatch.retention.keeper import Keeper
+from oopswatch.retention import pruner
+from oopswatch.retention.pruner import Pruner
 from oopswatch.retention.settings import RetentionSettings
 from oopswatch.store import Cursor, pruning
 from tests.support.stores import counts, crash, execute, open_store, put, rows
@@ -34,9 +34,9 @@ async def in_background(store):
     await asyncio.wait(tasks)
 
 
-def keeper_of(store, *, days_later=0, registry=None):
+def pruner_of(store, *, days_later=0, registry=None):
     now = time.time() + days_later * DAY_S
-    return Keeper(store, store.folder, registry or CollectorRegistry(), None, lambda: now)
+    return Pruner(store, store.folder, registry or CollectorRegistry(), None, lambda: now)
 
 
 async def put_many(store, told, offsets, *, cursor=None, machine=None):
@@ -61,9 +61,9 @@ async def remembered(store):
 async def test_old_reports_go_but_a_bugs_first_and_latest_stay(store):
     await put_many(store, crash("a"), range(5))
     await put_many(store, crash("b"), [5])
-    await keeper_of(store, days_later=29).prune_database(RetentionSettings())
+    await pruner_of(store, days_later=29).prune_database(RetentionSettings())
     assert await reported(store) == [0, 1, 2, 3, 4, 5]
-    await keeper_of(store, days_later=31).prune_database(RetentionSettings())
+    await pruner_of(store, days_later=31).prune_database(RetentionSettings())
     assert await reported(store) == [0, 4, 5]
     assert await counts(store) == {"a": 5, "b": 1}
 
@@ -71,7 +71,7 @@ async def test_old_reports_go_but_a_bugs_first_and_latest_stay(store):
 async def test_first_and_latest_go_by_when_a_crash_happened(store):
     for offset, day in enumerate((15, 28, 1, 10)):
         await put(store, crash(time=f"2020-02-{day:02}T00:00:00Z"), offset)
-    await keeper_of(store).prune_database(NOTHING)
+    await pruner_of(store).prune_database(NOTHING)
     assert await reported(store) == [1, 2]
 
 
@@ -79,7 +79,7 @@ async def test_a_crash_loop_makes_room_at_its_own_cost(store):
     await put_many(store, crash("rare", source="vm2"), range(5))
     await put_many(store, crash("loop"), range(100))
     [(size,)] = await rows(store, "SELECT max(length(content)) FROM reports")
-    await keeper_of(store).prune_database(RetentionSettings(max_report_bytes=10 * size))
+    await pruner_of(store).prune_database(RetentionSettings(max_report_bytes=10 * size))
     assert await reported(store, "vm2") == [0, 1, 2, 3, 4]
     assert await reported(store) == [0, *range(92, 100)]
 
@@ -93,17 +93,17 @@ async def test_a_report_that_became_the_latest_since_it_was_chosen_stays(store):
 
 async def test_a_crash_is_remembered_until_the_cursor_has_passed_it(store):
     await put_many(store, crash(), range(10), cursor=6)
-    await keeper_of(store).prune_database(NOTHING)
+    await pruner_of(store).prune_database(NOTHING)
     assert await remembered(store) == [0, 6, 7, 8, 9]
     again = await put_many(store, crash(), range(6, 10))
-    assert not any(sighting.changed for sighting in again)
+    assert not any(result.changed for result in again)
     assert await counts(store) == {crash().title: 10}
 
 
 async def test_a_new_generation_passes_every_crash_of_the_old(store):
     await put_many(store, crash(), range(100, 105), cursor=0)
     await store.commit("vm1", Cursor(generation=1))
-    await keeper_of(store).prune_database(NOTHING)
+    await pruner_of(store).prune_database(NOTHING)
     assert await remembered(store) == [100, 104]
 
 
@@ -111,7 +111,7 @@ async def test_a_copy_that_is_read_again_is_not_counted(store):
     await put_many(store, crash(), range(10), machine="db1")
     copy = crash(source="journal")
     await put_many(store, copy, [5], cursor=0, machine="db1")
-    await keeper_of(store).prune_database(NOTHING)
+    await pruner_of(store).prune_database(NOTHING)
     await put_many(store, copy, [5], machine="db1")
     assert await counts(store) == {crash().title: 10}
 
@@ -121,10 +121,10 @@ async def test_only_alerts_that_went_out_are_deleted(store):
     for number, state in enumerate(states, 1):
         await put(store, crash(state), number)
         await execute(store, f"UPDATE outbox SET state = '{state}' WHERE seq = {number}")
-    await keeper_of(store).prune_database(NOTHING)
+    await pruner_of(store).prune_database(NOTHING)
     assert len(await rows(store, "SELECT state FROM outbox")) == len(states)
     assert await store.read(pruning.surplus_alerts, 0, keep=1) == [1]
-    await keeper_of(store, days_later=31).prune_database(RetentionSettings())
+    await pruner_of(store, days_later=31).prune_database(RetentionSettings())
     assert sorted(await rows(store, "SELECT state FROM outbox")) == [(s,) for s in states[2:]]
 
 
@@ -132,15 +132,15 @@ async def test_the_file_shrinks_when_the_limit_is_lowered(store, monkeypatch):
     monkeypatch.setattr(pruning, "_SPARE_PAGES", 10)
     await put_many(store, crash(report=random.Random(0).randbytes(20_000).hex()), range(100))
     [(before,)] = await rows(store, "PRAGMA page_count")
-    await keeper_of(store).prune_database(NOTHING)
+    await pruner_of(store).prune_database(NOTHING)
     [(after,)] = await rows(store, "PRAGMA page_count")
     assert after < before / 4
 
 
 async def test_a_crash_loop_does_not_wait_for_the_next_minute(store, monkeypatch, in_background):
-    monkeypatch.setattr(keeper, "CRASHES_BETWEEN_PASSES", 50)
+    monkeypatch.setattr(pruner, "CRASHES_BETWEEN_PASSES", 50)
     registry = CollectorRegistry()
-    in_background(keeper_of(store, registry=registry).run(NOTHING))
+    in_background(pruner_of(store, registry=registry).run(NOTHING))
     for end in (50, 100, 150):
         await put_many(store, crash(), range(end - 50, end))
         await eventually(
@@ -153,10 +153,10 @@ async def test_a_crash_loop_does_not_wait_for_the_next_minute(store, monkeypatch
 
 
 async def test_a_pass_that_fails_is_a_problem_and_not_the_end(store, monkeypatch, in_background):
-    monkeypatch.setattr(keeper, "INTERVAL_S", 0.01)
+    monkeypatch.setattr(pruner, "INTERVAL_S", 0.01)
     await execute(store, "ALTER TABLE crash_copies RENAME TO hidden")
-    pruner = keeper_of(store)
-    in_background(pruner.run(NOTHING))
-    await eventually(lambda: any("prune the database" in each for each in pruner.problems()))
+    running = pruner_of(store)
+    in_background(running.run(NOTHING))
+    await eventually(lambda: any("prune the database" in each for each in running.problems()))
     await execute(store, "ALTER TABLE hidden RENAME TO crash_copies")
-    await eventually(lambda: not pruner.problems())
+    await eventually(lambda: not running.problems())

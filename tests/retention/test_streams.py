@@ -8,10 +8,10 @@ import time
 from prometheus_client import CollectorRegistry
 
 from oopswatch.intake.settings import SpoolSettings
-from oopswatch.retention.keeper import Keeper
+from oopswatch.retention.pruner import Pruner
 from oopswatch.retention.settings import RetentionSettings
 from oopswatch.store import Cursor
-from oopswatch.store.spool import spool_folder
+from oopswatch.store.consoles.spool import spool_folder
 from tests.support.intake import CHATTER, append, warning
 from tests.support.stores import counts
 
@@ -24,9 +24,9 @@ PAST_THE_LOOK_BACK = CHATTER * 3000
 async def prune(rig, settings=NOTHING, *, days_later=0):
     now = time.time() + days_later * DAY_S
     registry = CollectorRegistry()
-    keeper = Keeper(rig.store, rig.folder / "spool", registry, rig.intake.while_closed, lambda: now)
-    await keeper.prune_database(settings)
-    await keeper.prune_streams(settings)
+    pruner = Pruner(rig.store, rig.folder / "spool", registry, rig.intake.while_closed, lambda: now)
+    await pruner.prune_database(settings)
+    await pruner.prune_streams(settings)
     return lambda name, **labels: registry.get_sample_value(f"oopswatch_{name}", labels)
 
 

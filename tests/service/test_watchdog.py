@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 from structlog.testing import capture_logs
 
 from oopswatch.config import Config
-from oopswatch.service.parts import assembled
+from oopswatch.service.app import assembled
 from oopswatch.service.watchdog import feed_while_moving
 from oopswatch.store import StoreError
 from tests.support.waiting import eventually

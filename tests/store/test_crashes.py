@@ -10,7 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from oopswatch.kernel import Excerpt, ExcerptLine, excerpt_of, with_excerpt
-from oopswatch.store import bugs, grouping, reports
+from oopswatch.store.ingest import grouping
+from oopswatch.store.queries import bugs, reports
 from tests.support.stores import counts, crash, execute, open_store, put, rows
 
 

@@ -7,7 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from oopswatch.store import StoreOutage, bugs, connections, damage, database, outbox, triage
+from oopswatch.store import StoreOutage, triage
+from oopswatch.store.alerting import outbox
+from oopswatch.store.db import connections, damage, database
+from oopswatch.store.queries import bugs
 from tests.support.stores import counts, crash, execute, open_store, put, rows
 from tests.support.waiting import eventually
 
@@ -18,7 +21,7 @@ TITLES = [f"WARNING in f{number}" for number in range(12)]
 @pytest.fixture(autouse=True)
 def _quick_retries(monkeypatch):
     monkeypatch.setattr(connections, "RETRY_S", 0.01)
-    monkeypatch.setattr("oopswatch.store.upkeep.RETRY_S", 0.01)
+    monkeypatch.setattr("oopswatch.store.maintenance.RETRY_S", 0.01)
 
 
 @pytest.fixture
@@ -27,9 +30,9 @@ async def path(tmp_path):
     noise = random.Random(1)
     async with open_store(tmp_path) as store:
         for offset, title in enumerate(TITLES):
-            sighting = await put(store, crash(title, report=noise.randbytes(3000).hex()), offset)
+            result = await put(store, crash(title, report=noise.randbytes(3000).hex()), offset)
             if not offset:
-                await store.write(triage.mute, sighting.bug.id, 0)
+                await store.write(triage.mute, result.bug.id, 0)
     return tmp_path / database.FILE_NAME
 
 
@@ -98,8 +101,8 @@ async def test_without_cursors_an_old_offset_is_a_new_crash(path):
     wreck_table(path, "cursors")
     async with open_store(path.parent) as store:
         await replaced(store)
-        sighting = await put(store, crash(TITLES[0]), 0)
-        assert (sighting.counted, sighting.bug.count) == (True, 2)
+        result = await put(store, crash(TITLES[0]), 0)
+        assert (result.counted, result.bug.count) == (True, 2)
 
 
 async def test_a_garbled_alert_holds_up_no_other(path):

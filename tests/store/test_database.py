@@ -7,7 +7,10 @@ from pathlib import Path
 import pytest
 
 from oopswatch.kernel import excerpt_of
-from oopswatch.store import Cursor, StoreError, bugs, database, default_state_folder, outbox, triage
+from oopswatch.store import Cursor, StoreError, default_state_folder, triage
+from oopswatch.store.alerting import outbox
+from oopswatch.store.db import database
+from oopswatch.store.queries import bugs
 from tests.support.stores import counts, crash, open_store, put, rekeyed, rows
 
 SCHEMA_1 = Path(__file__).with_name("schema-1.sql")

@@ -8,7 +8,9 @@ import pytest
 from prometheus_client import CollectorRegistry
 
 from oopswatch.kernel import excerpt_of, parse, with_excerpt
-from oopswatch.store import StoreOutage, bugs, rekeying, triage
+from oopswatch.store import StoreOutage, triage
+from oopswatch.store.ingest import rekeying
+from oopswatch.store.queries import bugs
 from tests.support.intake import warning
 from tests.support.logs import lab_logs
 from tests.support.stores import counts, crash, execute, open_store, put, rekeyed, rows
@@ -27,9 +29,9 @@ def warned(function, title=None, **fields):
 
 async def store_of_an_old_release(folder, *crashes):
     async with open_store(folder) as store:
-        sightings = [await put(store, each, offset) for offset, each in enumerate(crashes)]
+        results = [await put(store, each, offset) for offset, each in enumerate(crashes)]
         await execute(store, "UPDATE bugs SET titled_by = 'an old release'")
-    return [sighting.bug for sighting in sightings]
+    return [result.bug for result in results]
 
 
 async def upgraded(store):

@@ -3,8 +3,8 @@ import threading
 
 import pytest
 
-from oopswatch.store import spool as spool_module
-from oopswatch.store.spool import Spools, spool_folder
+from oopswatch.store.consoles import spool as spool_module
+from oopswatch.store.consoles.spool import Spools, spool_folder
 from tests.support.waiting import eventually
 
 MAX_BYTES = 800

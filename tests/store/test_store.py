@@ -8,7 +8,10 @@ from contextlib import closing
 import pytest
 from prometheus_client import CollectorRegistry
 
-from oopswatch.store import Cursor, StoreError, bugs, database, grouping, metrics, triage, upkeep
+from oopswatch.store import Cursor, StoreError, maintenance, metrics, triage
+from oopswatch.store.db import database
+from oopswatch.store.ingest import grouping
+from oopswatch.store.queries import bugs
 from tests.support.stores import announce_new_bugs, counts, crash, execute, open_store, put, rows
 from tests.support.waiting import DEADLINE_S, eventually
 
@@ -31,10 +34,10 @@ async def test_ids_differ_by_store_stream_generation_and_offset(tmp_path):
 
 
 async def test_a_failed_commit_leaves_nothing_and_spares_its_neighbours(tmp_path):
-    def decide(sighting, history):
-        if sighting.crash.source == "vm3":
+    def decide(result, history):
+        if result.crash.source == "vm3":
             raise RuntimeError("a faulty rule")
-        return announce_new_bugs(sighting)
+        return announce_new_bugs(result)
 
     async with open_store(tmp_path, decide) as store:
         commits = [put(store, crash(f"bug {n}", source=f"vm{n}")) for n in range(6)]
@@ -45,7 +48,7 @@ async def test_a_failed_commit_leaves_nothing_and_spares_its_neighbours(tmp_path
 
 
 async def test_jobs_that_wait_together_share_a_transaction(tmp_path, monkeypatch):
-    monkeypatch.setattr("oopswatch.store.writer.MAX_BATCH_S", DEADLINE_S)
+    monkeypatch.setattr("oopswatch.store.db.writer.MAX_BATCH_S", DEADLINE_S)
     statements, all_queued = [], threading.Event()
 
     def trace(db):
@@ -95,7 +98,7 @@ async def test_subscribers_hear_of_changes_even_if_the_committer_gave_up(tmp_pat
         await put(store, crash(revision=1, panicked=True))
         await eventually(lambda: heard[-1].crash.panicked)
         assert store.outbox_event("hook").is_set()
-    assert [sighting.counted for sighting in heard] == [True, False]
+    assert [result.counted for result in heard] == [True, False]
 
 
 async def test_a_closed_store_refuses_work(tmp_path):
@@ -135,7 +138,7 @@ async def test_console_labels_are_opted_in_and_bounded(tmp_path, monkeypatch):
 
 async def test_past_the_limit_on_bugs_crashes_are_kept_by_kind_and_told_once(tmp_path, monkeypatch):
     monkeypatch.setattr(grouping, "MAX_BUGS", 2)
-    monkeypatch.setattr(upkeep, "RETRY_S", 0.01)
+    monkeypatch.setattr(maintenance, "RETRY_S", 0.01)
     registry, overflow = CollectorRegistry(), "too many bugs: further gpf crashes"
     async with open_store(tmp_path, registry=registry) as store:
         seen = [await put(store, crash(title), offset) for offset, title in enumerate("abcda")]
@@ -146,15 +149,15 @@ async def test_past_the_limit_on_bugs_crashes_are_kept_by_kind_and_told_once(tmp
         assert registry.get_sample_value("oopswatch_ungrouped_crashes_total") == 2
         assert "2 bugs are unresolved" in store.problems()[0]
 
-        for sighting in seen[:2]:
-            await store.write(triage.resolve, sighting.bug.id)
+        for result in seen[:2]:
+            await store.write(triage.resolve, result.bug.id)
         await eventually(lambda: not store.problems())
         assert (await put(store, crash("d"), 9)).bug.title == "d"
 
 
 async def test_a_change_can_outwait_a_lock_and_health_clears_unasked(tmp_path, monkeypatch):
     monkeypatch.setattr(database, "BUSY_TIMEOUT_S", 0.01)
-    monkeypatch.setattr(upkeep, "RETRY_S", 0.01)
+    monkeypatch.setattr(maintenance, "RETRY_S", 0.01)
     async with open_store(tmp_path) as store:
         with closing(sqlite3.connect(tmp_path / database.FILE_NAME)) as intruder:
             intruder.execute("BEGIN IMMEDIATE")
@@ -164,7 +167,7 @@ async def test_a_change_can_outwait_a_lock_and_health_clears_unasked(tmp_path, m
 
 
 async def test_a_write_that_hangs_shows_in_health(tmp_path, monkeypatch):
-    monkeypatch.setattr("oopswatch.store.writer.STUCK_S", 0.01)
+    monkeypatch.setattr("oopswatch.store.db.writer.STUCK_S", 0.01)
     disk_answers = threading.Event()
     async with open_store(tmp_path) as store:
         writing = asyncio.create_task(store.write(lambda db: disk_answers.wait(DEADLINE_S)))

@@ -2,8 +2,8 @@
 
 import os
 
-from oopswatch.store import tails
-from oopswatch.store.spool import Spools
+from oopswatch.store.consoles import tails
+from oopswatch.store.consoles.spool import Spools
 
 
 def test_a_tail_is_whole_lines_without_terminal_styling(tmp_path):

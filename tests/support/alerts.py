@@ -4,10 +4,11 @@ import time
 from contextlib import asynccontextmanager
 from itertools import count
 
-from oopswatch.alerts.events import Policy
+from oopswatch.alerts.periodic import PeriodicAlerts
+from oopswatch.alerts.policy import Policy
 from oopswatch.alerts.settings import AlertSettings, WebhookSettings
-from oopswatch.alerts.watchman import Watchman
-from oopswatch.store import bugs, outbox
+from oopswatch.store.alerting import outbox
+from oopswatch.store.queries import bugs
 from tests.support.stores import crash, open_store, put
 
 PAGE = "https://oops.example.org"
@@ -21,7 +22,7 @@ class Desk:
     def __init__(self, store, policy):
         self.store, self.policy = store, policy
         self.consoles, self._ahead_s, self.clock_error_s = [], 0, 0
-        self.watchman = Watchman(store, lambda: self.consoles, self, lambda: self._ahead_s)
+        self.periodic = PeriodicAlerts(store, lambda: self.consoles, self, lambda: self._ahead_s)
 
     def now(self):
         return time.time() + self._ahead_s + self.clock_error_s
@@ -35,7 +36,7 @@ class Desk:
     async def wait(self, seconds):
         """Let time pass, and return the alerts that it raised."""
         self._ahead_s += seconds
-        await self.watchman.make_round(self.policy.webhooks, self.policy.settings)
+        await self.periodic.make_round(self.policy.webhooks, self.policy.settings)
         return await self.sent()
 
     async def triage(self, change, *arguments, **options):

@@ -6,7 +6,8 @@ from dataclasses import replace
 from prometheus_client import CollectorRegistry
 
 from oopswatch.kernel import Crash
-from oopswatch.store import Alert, Cursor, Store, bugs
+from oopswatch.store import Alert, Cursor, Store
+from oopswatch.store.queries import bugs
 from tests.support.waiting import eventually
 
 
@@ -16,8 +17,8 @@ def crash(title="general protection fault in f", *aliases, **fields):
     return Crash(title=title, keys=(title, *aliases), **defaults | fields)
 
 
-def announce_new_bugs(sighting, history=None):
-    return [] if sighting.before else [Alert("hook", "bug.new", {"title": sighting.bug.title})]
+def announce_new_bugs(result, history=None):
+    return [] if result.before else [Alert("hook", "bug.new", {"title": result.bug.title})]
 
 
 @asynccontextmanager
@@ -37,8 +38,8 @@ async def rekeyed(store):
 async def put(store, crash, offset=0, *, generation=0, machine=None):
     """Commit a crash as read at `offset` of the stream that its source names."""
     crash = replace(crash, id=store.crash_id(crash.source, generation, offset), offset=offset)
-    (sighting,) = await store.commit(crash.source, Cursor(generation, offset), [crash], machine)
-    return sighting
+    (result,) = await store.commit(crash.source, Cursor(generation, offset), [crash], machine)
+    return result
 
 
 async def counts(store):

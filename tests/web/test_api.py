@@ -6,7 +6,7 @@ import time
 import pytest
 
 from oopswatch.kernel import Excerpt, ExcerptLine, with_excerpt
-from oopswatch.store.codec import to_rfc3339, to_unix_s
+from oopswatch.store.db.codec import to_rfc3339, to_unix_s
 from tests.support.site import status
 from tests.support.stores import crash, execute, put
 

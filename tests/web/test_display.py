@@ -2,9 +2,9 @@
 
 import pytest
 
-from oopswatch.store.codec import to_rfc3339
+from oopswatch.store.db.codec import to_rfc3339
+from oopswatch.text import parse_duration, parse_labels
 from oopswatch.web.display import bars, relative, split_digits
-from oopswatch.web.phrases import parse_duration, parse_labels
 
 NOW = 1_800_000_000
 

@@ -7,7 +7,9 @@ from sqlite3 import Connection
 from oopswatch.alerts.formats import Format, discord, google_chat, slack, teams
 from oopswatch.alerts.message import Entry, by_urgency, entry_lines
 from oopswatch.alerts.text import how_many_fit
-from oopswatch.store import Alert, bugs, outbox, storms
+from oopswatch.store import Alert
+from oopswatch.store.alerting import outbox, throttle
+from oopswatch.store.queries import bugs
 
 MAX_PARTS = 12
 """Room for 500 long titles even in Discord. More would be a storm of their own."""
@@ -18,14 +20,14 @@ _ROOM: dict[Format, int] = {
     "teams": teams.MAX_ENTRIES_BYTES,
     "google-chat": google_chat.MAX_ENTRIES_BYTES,
 }
-"""The other formats have room for all that `storms.take_held` gives."""
+"""The other formats have room for all that `throttle.take_held` gives."""
 
 
 def send_held(db: Connection, target: str, target_format: Format, now: float) -> None:
     """Queue what a storm has held back from a target."""
-    if storms.release_if_alone(db, target):
+    if throttle.release_if_alone(db, target):
         return
-    entries = [_entry(held) for held in storms.take_held(db, target)]
+    entries = [_entry(held) for held in throttle.take_held(db, target)]
     room = _ROOM.get(target_format)
     for part in filter(None, _split(entries, room) if room else [entries]):
         digest = {"url": bugs.page_url(db), "entries": part}
@@ -45,7 +47,7 @@ def _split(entries: Sequence[Entry], room: int) -> list[Sequence[Entry]]:
     return [*parts, rest]
 
 
-def _entry(held: storms.Held) -> Entry:
+def _entry(held: throttle.Held) -> Entry:
     content = held.latest.content
     crash, source = content["crash"] or {}, content.get("source") or {}
     return {

@@ -7,11 +7,12 @@ from contextlib import aclosing, suppress
 import structlog
 from prometheus_client import CollectorRegistry
 
-from oopswatch.alerts.courier import Clock, Courier
+from oopswatch.alerts.delivery import Clock, DeliveryWorker
 from oopswatch.alerts.metrics import AlertMetrics
 from oopswatch.alerts.settings import WebhookSettings
 from oopswatch.alerts.webhook import Webhook
-from oopswatch.store import Store, StoreError, outbox
+from oopswatch.store import Store, StoreError
+from oopswatch.store.alerting import outbox
 
 log = structlog.get_logger()
 
@@ -25,7 +26,7 @@ class Dispatcher:
         self._store = store
         self._clock = clock or Clock()
         self.metrics = AlertMetrics(registry, store)
-        self._couriers: dict[str, Courier] = {}
+        self._couriers: dict[str, DeliveryWorker] = {}
 
     async def run(self, webhooks: Sequence[WebhookSettings], others: Sequence[str] = ()) -> None:
         """Deliver until cancelled. It can then be run again, with other webhooks.
@@ -51,7 +52,7 @@ class Dispatcher:
 
     async def _serve(self, settings: WebhookSettings) -> None:
         async with aclosing(Webhook(settings)) as webhook:
-            courier = Courier(self._store, webhook, self.metrics.count, self._clock)
+            courier = DeliveryWorker(self._store, webhook, self.metrics.count, self._clock)
             self._couriers[webhook.name] = courier
             await courier.run()
 

@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from oopswatch.store.codec import storable
-from oopswatch.store.roster import Status
+from oopswatch.store.consoles.snapshot import Status
+from oopswatch.store.db.codec import storable
 
 RECOVERED_S = 5.0
 """A source must be back this long, for one that connects and is dropped at once is still down."""

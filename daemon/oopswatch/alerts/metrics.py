@@ -7,7 +7,8 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from oopswatch.alerts.retry import Verdict
-from oopswatch.store import Store, StoreError, outbox
+from oopswatch.store import Store, StoreError
+from oopswatch.store.alerting import outbox
 
 
 class AlertMetrics(Collector):

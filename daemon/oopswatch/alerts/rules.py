@@ -8,7 +8,7 @@ from typing import Annotated
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, field_validator
 
 from oopswatch.kernel import KINDS, SEVERITIES, Severity
-from oopswatch.store import Traits
+from oopswatch.store import MatchFields
 
 
 def _listed(value: object) -> object:
@@ -51,7 +51,7 @@ class Rules(BaseModel):
             raise ValueError(f"expected some of {', '.join(sorted(KINDS))}")
         return kinds
 
-    def admit(self, crash: Traits) -> bool:
+    def admit(self, crash: MatchFields) -> bool:
         """Whether a crash passes."""
         return (
             SEVERITIES.index(crash.severity) >= SEVERITIES.index(self.min_severity)

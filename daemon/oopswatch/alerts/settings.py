@@ -20,7 +20,7 @@ from oopswatch.alerts.formats import Format, format_for
 from oopswatch.alerts.formats.template import Template, TemplateError
 from oopswatch.alerts.rules import OneOrMore, Patterns, Rules
 from oopswatch.alerts.signing import signing_key
-from oopswatch.store import Pace
+from oopswatch.store import RateLimit
 
 MAX_NAME_CHARS = 64
 """A name is a metric label, and stands in every log line about the webhook."""
@@ -96,11 +96,11 @@ class WebhookSettings(Rules):
         return next((value.get_secret_value().lower() for value in named), "application/json")
 
     @property
-    def pace(self) -> Pace | None:
+    def pace(self) -> RateLimit | None:
         """When a storm begins. Alertmanager groups alerts itself, and routes each by its labels."""
         usual = 0 if self.chosen_format == "alertmanager" else STORM_ALERTS
         alerts = usual if self.storm_alerts is None else self.storm_alerts
-        return Pace(alerts, self.storm_window_s) if alerts else None
+        return RateLimit(alerts, self.storm_window_s) if alerts else None
 
     @model_validator(mode="after")
     def _check_keys_agree(self) -> Self:

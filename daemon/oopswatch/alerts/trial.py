@@ -12,13 +12,15 @@ from typing import NamedTuple
 
 from prometheus_client import CollectorRegistry
 
-from oopswatch.alerts.events import Policy
+from oopswatch.alerts.policy import Policy
 from oopswatch.alerts.retry import Outcome
 from oopswatch.alerts.rules import Rules
 from oopswatch.alerts.settings import AlertSettings, WebhookSettings
 from oopswatch.alerts.webhook import Webhook
 from oopswatch.kernel import parse
-from oopswatch.store import Store, bugs, outbox
+from oopswatch.store import Store
+from oopswatch.store.alerting import outbox
+from oopswatch.store.queries import bugs
 
 CONSOLE = "oopswatch test-alert"
 

@@ -19,8 +19,8 @@ from oopswatch.cli.terminal import echo
 from oopswatch.kernel import SEVERITIES
 
 if TYPE_CHECKING:
+    from oopswatch.store.queries.search import Order
     from oopswatch.store.records import BugState
-    from oopswatch.store.search import Order
 
 _CONSOLES_NAMED = 5
 
@@ -58,8 +58,8 @@ def bugs(
     With WORDS, those that have each of them in their title or keys.
     """
     from oopswatch.cli.render_bugs import bug_table
-    from oopswatch.store import search
-    from oopswatch.store.paging import Window
+    from oopswatch.store.db.paging import Window
+    from oopswatch.store.queries import search
 
     seen_since = None if within is None else time.time() - within
     wanted = search.Filter(text=" ".join(words), seen_since=seen_since, **traits)
@@ -94,8 +94,8 @@ def show(
     ID is the id of a bug or a crash, or enough of its start to tell it from the others.
     """
     from oopswatch.cli.render_bugs import bug_summary, print_raw, print_report, print_stored
-    from oopswatch.store import breakdowns
-    from oopswatch.store.paging import Window
+    from oopswatch.store.db.paging import Window
+    from oopswatch.store.queries import breakdowns
 
     as_json = output_format == "json"
     if report and (raw or as_json):
@@ -133,8 +133,8 @@ def crashes(
 ) -> None:
     """List a bug's crashes, the latest first."""
     from oopswatch.cli.tables import record_table
-    from oopswatch.store import breakdowns
-    from oopswatch.store.paging import Window
+    from oopswatch.store.db.paging import Window
+    from oopswatch.store.queries import breakdowns
 
     with database(config_file, state) as db:
         bug_id = only_match(db, prefix).bug.id

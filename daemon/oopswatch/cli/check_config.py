@@ -16,13 +16,13 @@ def check_config(file: Path | None, config_file: Path | None) -> None:
 
     Name it as FILE, or with --config. The exit status is 2 if it has a mistake.
     """
-    from oopswatch.config import doubts_about
+    from oopswatch.config import warnings_about
 
     file = file or config_file
     if file is None:
         raise click.UsageError("Name the file to check.")
     config = configuration(file)
-    for doubt in doubts_about(config):
+    for doubt in warnings_about(config):
         complain(f"{file}: warning: {doubt}")
     sources = counted(len(config.sources), "source")
     webhooks = counted(len(config.webhooks), "webhook")

@@ -13,7 +13,7 @@ from oopswatch.cli.tables import record_table
 from oopswatch.cli.terminal import Refusal, echo, printable
 
 if TYPE_CHECKING:
-    from oopswatch.store.roster import Console
+    from oopswatch.store.consoles.snapshot import Console
 
 _POLL_S = 0.25  # As often as a spool is written.
 _COLUMNS = ("name", "state", "since", "last_output", "bytes_read", "losses", "labels", "reason")
@@ -36,12 +36,12 @@ def consoles(
 
     With WORDS, those that have each of them in their name, source or labels.
     """
-    from oopswatch.store import roster
+    from oopswatch.store.consoles import snapshot
 
     folder = state_folder(config_file, state)
     with refusing():
-        found = roster.matching(roster.load(folder), " ".join(words))
-    if not roster.is_current(folder):
+        found = snapshot.matching(snapshot.load(folder), " ".join(words))
+    if not snapshot.is_current(folder):
         echo("The daemon is not running. This is how it last saw them.", err=True)
     wanted = [console for console in found if status in (None, console.state)]
     print_list(wanted, output_format, _table, "No consoles match.")
@@ -64,11 +64,11 @@ def tail(
 
     CONSOLE is its name or its source.
     """
-    from oopswatch.store import roster, tails
+    from oopswatch.store.consoles import snapshot, tails
 
     folder = state_folder(config_file, state)
     with refusing():
-        console = roster.named(roster.load(folder), name)
+        console = snapshot.named(snapshot.load(folder), name)
     if console is None:
         raise Refusal(f"no console is named {name!r}; `oopswatch consoles` lists them")
     if tails.is_elsewhere(console.source):

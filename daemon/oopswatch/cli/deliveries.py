@@ -11,7 +11,7 @@ from oopswatch.cli.tables import record_table
 from oopswatch.cli.terminal import Refusal, counted, echo
 
 if TYPE_CHECKING:
-    from oopswatch.store.outbox import State
+    from oopswatch.store.alerting.outbox import State
 
 _COLUMNS = ("id", "webhook", "event", "state", "raised", "attempts", "outcome", "title")
 
@@ -32,8 +32,8 @@ def deliveries(
     state: Path | None,
 ) -> None:
     """List the alerts and what became of them, the latest first."""
-    from oopswatch.store.deliveries import find
-    from oopswatch.store.paging import Window
+    from oopswatch.store.alerting.deliveries import find
+    from oopswatch.store.db.paging import Window
 
     with database(config_file, state) as db:
         found = find(db, status, Window(limit)).items
@@ -53,7 +53,7 @@ def resend(
     state: Path | None,
 ) -> None:
     """Queue refused alerts again, for the daemon to send."""
-    from oopswatch.store import outbox
+    from oopswatch.store.alerting import outbox
 
     if everything == bool(alert_ids):
         raise click.UsageError("Give either the ids of alerts, or --all.")

@@ -9,9 +9,9 @@ from oopswatch.cli.stored import print_json
 from oopswatch.cli.terminal import Refusal, counted, echo, printable
 from oopswatch.kernel import Crash, excerpt_of
 from oopswatch.store import Bug
-from oopswatch.store.breakdowns import ConsoleCount
+from oopswatch.store.queries.breakdowns import ConsoleCount
+from oopswatch.store.queries.reports import excerpt_record
 from oopswatch.store.records import Mute
-from oopswatch.store.reports import excerpt_record
 
 
 def bug_table(found: Sequence[Bug]) -> Iterator[str]:

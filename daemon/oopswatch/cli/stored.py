@@ -10,12 +10,12 @@ import click
 
 from oopswatch.cli.options import config_option, format_option, state_folder, state_option
 from oopswatch.cli.terminal import Refusal, echo
-from oopswatch.web.phrases import parse_duration
+from oopswatch.text import parse_duration
 
 if TYPE_CHECKING:
     from sqlite3 import Connection
 
-    from oopswatch.store.bugs import Match
+    from oopswatch.store.queries.bugs import Match
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
@@ -61,7 +61,7 @@ def database(
     config_file: Path | None, state: Path | None, *, write: bool = False
 ) -> Iterator["Connection"]:
     """One transaction. A Refusal inside it undoes all its changes."""
-    from oopswatch.store.database import visiting
+    from oopswatch.store.db.database import visiting
 
     with refusing(), visiting(state_folder(config_file, state), write=write) as db:
         yield db
@@ -69,7 +69,7 @@ def database(
 
 def only_match(db: "Connection", prefix: str) -> "Match":
     """The one bug or crash whose id starts so."""
-    from oopswatch.store.bugs import look_up
+    from oopswatch.store.queries.bugs import look_up
 
     matches = look_up(db, prefix.lower(), _CANDIDATES_NAMED) if prefix else []
     if not matches:

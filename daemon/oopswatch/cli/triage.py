@@ -10,7 +10,7 @@ import click
 
 from oopswatch.cli.stored import database, duration, only_match, print_json, store_options
 from oopswatch.cli.terminal import echo
-from oopswatch.web.phrases import parse_labels
+from oopswatch.text import parse_labels
 
 if TYPE_CHECKING:
     from sqlite3 import Connection

@@ -13,7 +13,7 @@ from oopswatch.cli.terminal import Refusal
 if TYPE_CHECKING:
     from oopswatch.config import Config, Overrides
     from oopswatch.log import Output
-    from oopswatch.store import Sighting
+    from oopswatch.store import CommitResult
 
 
 @click.command()
@@ -92,9 +92,9 @@ def _load(file: Path | None, overrides: "Overrides") -> "Config":
     return config
 
 
-def _print_new_crash(output: "Output", sighting: "Sighting") -> None:
+def _print_new_crash(output: "Output", result: "CommitResult") -> None:
     from oopswatch.log import STDOUT_FD, wants_colour
 
-    if sighting.counted:
-        text = f"\n{render_crash(sighting.crash)}\n  Triage it at {sighting.bug.url}\n"
+    if result.counted:
+        text = f"\n{render_crash(result.crash)}\n  Triage it at {result.bug.url}\n"
         output.write(STDOUT_FD, text if wants_colour(STDOUT_FD) else click.unstyle(text))

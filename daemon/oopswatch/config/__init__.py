@@ -1,8 +1,15 @@
 """The configuration: the parts' own settings, from a TOML file and the command line."""
 
-from oopswatch.config.doubts import doubts_about
 from oopswatch.config.errors import ConfigError
 from oopswatch.config.file import Config, load_config, load_state_folder
 from oopswatch.config.overrides import Overrides
+from oopswatch.config.warnings import warnings_about
 
-__all__ = ["Config", "ConfigError", "Overrides", "doubts_about", "load_config", "load_state_folder"]
+__all__ = [
+    "Config",
+    "ConfigError",
+    "Overrides",
+    "load_config",
+    "load_state_folder",
+    "warnings_about",
+]

@@ -8,16 +8,18 @@ from sqlite3 import Connection
 import structlog
 from nats.aio.client import Client
 
-from oopswatch.alerts.courier import POLL_S, Clock
+from oopswatch.alerts.delivery import POLL_S, Clock
 from oopswatch.alerts.retry import Verdict
 from oopswatch.fleet import shorten, streams
 from oopswatch.fleet.messages import Sender, as_from, console_records
 from oopswatch.fleet.metrics import FleetMetrics
 from oopswatch.fleet.publisher import Fit, Publisher
 from oopswatch.fleet.settings import TARGET, FleetSettings
-from oopswatch.fleet.standing import Standing
+from oopswatch.fleet.status import ConnectionStatus
 from oopswatch.fleet.tasks import despite_outages, together
-from oopswatch.store import Store, outbox, roster
+from oopswatch.store import Store
+from oopswatch.store.alerting import outbox
+from oopswatch.store.consoles import snapshot
 
 BATCH = 100
 """Crashes in flight at once. They share a round trip and an fsync."""
@@ -37,8 +39,8 @@ class Edge:
         self,
         store: Store,
         settings: FleetSettings,
-        consoles: Callable[[], Sequence[roster.Status]],
-        standing: Standing,
+        consoles: Callable[[], Sequence[snapshot.Status]],
+        standing: ConnectionStatus,
         metrics: FleetMetrics,
     ) -> None:
         self._store, self._settings, self._consoles = store, settings, consoles
@@ -55,7 +57,7 @@ class Edge:
             self._beat(Publisher(client, states, self._sender)),
         )
 
-    async def take_leave(self) -> None:
+    async def announce_stop(self) -> None:
         """Return once the fleet knows that this edge's input has ended."""
         self._ended.set()
         await self._told_of_end.wait()

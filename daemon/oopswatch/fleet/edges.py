@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import structlog
 
 from oopswatch.fleet.messages import ConsoleState, Sender, StateMessage
-from oopswatch.store import roster
+from oopswatch.store.consoles import snapshot
 
 MISSED_HEARTBEATS = 4
 """Before an edge is down. It leaves time to fail over to another server."""
@@ -57,7 +57,7 @@ class Edges:
         """The edges that are down."""
         return [edge.status for edge in self._edges.values() if edge.status.state == "down"]
 
-    def counts(self) -> tuple[Counter[roster.State], Counter[roster.State]]:
+    def counts(self) -> tuple[Counter[snapshot.State], Counter[snapshot.State]]:
         """Edges by state, and consoles by state. Any thread may ask."""
         edges = list(self._edges.values())
         consoles = Counter(each.state for edge in edges for each in edge.consoles)
@@ -90,7 +90,9 @@ class Edges:
             elif is_overdue and edge.status.state in ("starting", "up"):
                 _fall_silent(edge)
 
-    def _take(self, message: StateMessage, state: roster.State, sent_at: float, size: int) -> None:
+    def _take(
+        self, message: StateMessage, state: snapshot.State, sent_at: float, size: int
+    ) -> None:
         sender, known = message.edge, self._edges.get(message.edge.id)
         if not known and len(self._edges) >= MAX_EDGES:
             self.cut_heartbeats += 1

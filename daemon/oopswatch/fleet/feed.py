@@ -14,7 +14,8 @@ from oopswatch.fleet.metrics import FleetMetrics
 from oopswatch.fleet.receiver import Received, Receiver
 from oopswatch.fleet.streams import Stream
 from oopswatch.fleet.tasks import despite_outages, together
-from oopswatch.store import Store, places
+from oopswatch.store import Store
+from oopswatch.store.hub import consumer_offsets
 
 BATCH = 250
 """Messages to a transaction: enough to make its fsync cheap, and about 0.1 s of work."""
@@ -40,11 +41,11 @@ class Feed:
         self._js, self._stream, self._store, self._metrics = js, stream, store, metrics
         self._receiver = Receiver(store, metrics)
         self._name = f"hub-{store.uuid}"  # So a hub with a new store reads from the start.
-        self._place = places.Place(stream.name, str(stream.info.created))
+        self._place = consumer_offsets.Place(stream.name, str(stream.info.created))
 
     async def run(self, on_working: Callable[[], None]) -> None:
         """Until something fails."""
-        self._place = await self._store.read(places.load, self._place)
+        self._place = await self._store.read(consumer_offsets.load, self._place)
         await self._ensure_consumer()
         subscription = await self._js.pull_subscribe_bind(self._name, self._stream.name)
         try:
@@ -89,7 +90,7 @@ class Feed:
         await despite_outages(lambda: self._receiver.take(received))
         reached = max(self._place.reached, *(each.sequence for each in received))
         self._place = self._place._replace(reached=reached)
-        await despite_outages(lambda: self._store.write(places.save, self._place))
+        await despite_outages(lambda: self._store.write(consumer_offsets.save, self._place))
         if expired:
             self._metrics.count_messages("expired", expired)
             log.error("crashes left the stream before this hub had read them", messages=expired)

@@ -18,7 +18,7 @@ from oopswatch.fleet.messages import StateMessage
 from oopswatch.fleet.metrics import FleetMetrics
 from oopswatch.fleet.receiver import Receiver
 from oopswatch.fleet.settings import FleetSettings
-from oopswatch.fleet.standing import Standing
+from oopswatch.fleet.status import ConnectionStatus
 from oopswatch.fleet.tasks import together
 from oopswatch.store import Store
 
@@ -35,7 +35,7 @@ class Hub:
         store: Store,
         settings: FleetSettings,
         edges: Edges,
-        standing: Standing,
+        standing: ConnectionStatus,
         metrics: FleetMetrics,
     ) -> None:
         self._store, self._settings, self._edges = store, settings, edges

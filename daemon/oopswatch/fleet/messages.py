@@ -10,7 +10,9 @@ from dataclasses import dataclass, fields
 from typing import Any, Literal
 
 from oopswatch.kernel import Crash
-from oopswatch.store import Sighting, reports, roster
+from oopswatch.store import CommitResult
+from oopswatch.store.consoles import snapshot
+from oopswatch.store.queries import reports
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -60,12 +62,12 @@ class CrashMessage:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ConsoleState:
-    """A `roster.Status` that has come from afar. Times are Unix seconds."""
+    """A `snapshot.Status` that has come from afar. Times are Unix seconds."""
 
     name: str
     source: str
     labels: Mapping[str, str]
-    state: roster.State
+    state: snapshot.State
     reason: str | None
     since: float
     last_output: float | None
@@ -92,9 +94,9 @@ class StateMessage:
 _CONSOLE_FIELDS = tuple(each.name for each in fields(ConsoleState))
 
 
-def crash_content(sighting: Sighting) -> dict[str, Any]:
+def crash_content(result: CommitResult) -> dict[str, Any]:
     """What the outbox keeps of a crash message."""
-    return reports.content_of(sighting.crash) | {"machine": sighting.machine}
+    return reports.content_of(result.crash) | {"machine": result.machine}
 
 
 def as_from(sender: Sender, content: Mapping[str, Any]) -> dict[str, Any]:
@@ -104,7 +106,7 @@ def as_from(sender: Sender, content: Mapping[str, Any]) -> dict[str, Any]:
     return {**content, "crash": crash | console}
 
 
-def console_records(consoles: Iterable[roster.Status]) -> list[dict[str, Any]]:
+def console_records(consoles: Iterable[snapshot.Status]) -> list[dict[str, Any]]:
     """The `consoles` of a state message."""
     return [{name: getattr(each, name) for name in _CONSOLE_FIELDS} for each in consoles]
 

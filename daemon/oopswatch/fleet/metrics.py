@@ -11,7 +11,7 @@ from oopswatch.alerts.metrics import AlertMetrics
 from oopswatch.alerts.retry import Verdict
 from oopswatch.fleet.edges import Edges
 from oopswatch.fleet.settings import TARGET
-from oopswatch.store import roster
+from oopswatch.store.consoles import snapshot
 
 Outcome = Literal["stored", "repeated", "malformed", "newer_schema", "expired"]
 
@@ -70,6 +70,6 @@ class FleetMetrics(Collector):
             for name, counts in zip(("edges", "consoles"), self._edges.counts(), strict=True):
                 meaning = f"The fleet's {name} in each state."
                 gauge = GaugeMetricFamily(f"oopswatch_fleet_{name}", meaning, labels=["state"])
-                for state in roster.STATES:
+                for state in snapshot.STATES:
                     gauge.add_metric([state], counts[state])
                 yield gauge

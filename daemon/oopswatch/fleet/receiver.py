@@ -12,9 +12,11 @@ import structlog
 from oopswatch.fleet.decoding import UnusableError, compressed, decode_crash
 from oopswatch.fleet.metrics import FleetMetrics
 from oopswatch.kernel import Crash
-from oopswatch.store import Cursor, Store, StoreError, StoreOutage, aside, cursors
-from oopswatch.store.codec import storable
-from oopswatch.store.crashes import Origin, has_revision
+from oopswatch.store import Cursor, Store, StoreError, StoreOutage
+from oopswatch.store.consoles import cursors
+from oopswatch.store.db.codec import storable
+from oopswatch.store.hub import dead_letters
+from oopswatch.store.ingest.crashes import Origin, has_revision
 
 log = structlog.get_logger()
 
@@ -49,26 +51,26 @@ class Receiver:
 
     async def take_what_was_too_new(self) -> None:
         """Give this release its turn at the messages that an older one set aside."""
-        for row in await self._store.read(aside.find, "newer_schema"):
+        for row in await self._store.read(dead_letters.find, "newer_schema"):
             with suppress(UnusableError):
-                message = await self._store.read(aside.load, row)
+                message = await self._store.read(dead_letters.load, row)
                 if message and await self._commit([_arrival(Received(*message))]):
-                    await self._store.write(aside.delete, row)
+                    await self._store.write(dead_letters.delete, row)
 
     async def _commit(self, arrivals: Sequence[tuple[Crash, Origin]]) -> bool:
         """False if the store works, and will not take one of them."""
         try:
-            sightings = await self._store.commit_each(partial(_unheard, arrivals))
+            results = await self._store.commit_each(partial(_unheard, arrivals))
         except StoreOutage:
             raise
         except StoreError:
             return False
-        self._metrics.count_messages("stored", len(sightings))
-        self._metrics.count_messages("repeated", len(arrivals) - len(sightings))
+        self._metrics.count_messages("stored", len(results))
+        self._metrics.count_messages("repeated", len(arrivals) - len(results))
         return True
 
     async def _set_aside(self, message: Received, error: UnusableError) -> None:
-        if await self._store.write(aside.add, *message, error.fault, str(error)):
+        if await self._store.write(dead_letters.add, *message, error.fault, str(error)):
             self._metrics.count_messages(error.fault)
             facts = {"sequence": message.sequence, "subject": message.subject}
             log.warning("message set aside", **facts, fault=error.fault, reason=str(error))

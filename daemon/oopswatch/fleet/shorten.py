@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import Any
 
-from oopswatch.store import roster
+from oopswatch.store.consoles import snapshot
 
 Content = Mapping[str, Any]
 
@@ -32,7 +32,7 @@ def crash_forms(content: Content) -> Iterator[Content]:
 def state_forms(content: Content) -> Iterator[Content]:
     """The whole first. Consoles that are down are the last to go."""
     yield content
-    consoles = sorted(content["consoles"], key=lambda each: roster.STATES.index(each["state"]))
+    consoles = sorted(content["consoles"], key=lambda each: snapshot.STATES.index(each["state"]))
     for keep in _halves(len(consoles)):
         yield {**content, "consoles": consoles[:keep], "omitted": len(consoles) - keep}
 

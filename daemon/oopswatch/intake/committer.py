@@ -172,7 +172,7 @@ class Committer:
         machine = self._health.machine
         while refusals < MAX_REFUSALS:
             try:
-                sightings = await self._store.commit(self._stream, cursor, crashes, machine)
+                results = await self._store.commit(self._stream, cursor, crashes, machine)
             except StoreError as error:
                 self._is_in_outage = isinstance(error, StoreOutage)
                 self._progress.set()
@@ -180,8 +180,8 @@ class Committer:
                 await asyncio.sleep(backoff.next_s())
                 continue
             now, self._is_in_outage = asyncio.get_running_loop().time(), False
-            for sighting, waiting in zip(sightings, batch, strict=True):
-                if sighting.counted:
+            for result, waiting in zip(results, batch, strict=True):
+                if result.counted:
                     self._health.metrics.detection_latency.observe(now - waiting.read_at)
             return True
         return False

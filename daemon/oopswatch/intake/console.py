@@ -25,7 +25,7 @@ from oopswatch.sources.settings import SourceSettings
 from oopswatch.sources.share import Share
 from oopswatch.sources.watcher import Watcher
 from oopswatch.store import Cursor, StoreError
-from oopswatch.store.spool import Spool, Spools
+from oopswatch.store.consoles.spool import Spool, Spools
 
 log = structlog.get_logger()
 

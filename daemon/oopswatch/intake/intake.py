@@ -20,7 +20,7 @@ from oopswatch.sources.kinds import parse_source
 from oopswatch.sources.settings import SourceSettings
 from oopswatch.sources.supervisor import LONGEST_PAUSE_S, supervise
 from oopswatch.store import Store
-from oopswatch.store.spool import Spools
+from oopswatch.store.consoles.spool import Spools
 
 STOP_S = 2.0
 """How long stopping waits for the store. What it does not take is read again at the next start."""

@@ -17,7 +17,7 @@ from oopswatch.intake.status import Health
 from oopswatch.intake.turns import Allowance, Turns
 from oopswatch.kernel import Checkpoint, Crash, LiveParser, Lull, excerpt_of, with_excerpt
 from oopswatch.store import Cursor
-from oopswatch.store.codec import to_rfc3339
+from oopswatch.store.db.codec import to_rfc3339
 
 SLICE_BYTES = 16 * 1024
 QUIET_SLICE_BYTES = 64 * 1024

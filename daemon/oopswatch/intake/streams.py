@@ -11,7 +11,7 @@ from oopswatch.intake.pipeline import Origin, Pipeline
 from oopswatch.intake.status import Health
 from oopswatch.kernel import Lull
 from oopswatch.sources.share import Share
-from oopswatch.store.spool import Spool
+from oopswatch.store.consoles.spool import Spool
 
 CATCH_UP_BYTES = 256 * 1024
 RECHECK_S = 0.02

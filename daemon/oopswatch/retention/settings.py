@@ -4,7 +4,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 
 class RetentionSettings(BaseModel):
-    """How much detail to keep. docs/retention.md says what is kept regardless."""
+    """How much detail to keep. docs/storage.md says what is kept regardless."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
 

@@ -8,8 +8,9 @@ from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from oopswatch.store import Cursor, Store, cursors, pruning
-from oopswatch.store.spool import spool_folder
+from oopswatch.store import Cursor, Store, pruning
+from oopswatch.store.consoles import cursors
+from oopswatch.store.consoles.spool import spool_folder
 
 WhileClosed = Callable[[str], AbstractAsyncContextManager[bool]]
 """Yields whether the console at an address is out of use, and keeps it so during the block."""

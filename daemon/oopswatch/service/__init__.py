@@ -1,6 +1,6 @@
 """Wires the parts together, runs them, and stops them."""
 
+from oopswatch.service.app import StartError
 from oopswatch.service.lifecycle import run
-from oopswatch.service.parts import StartError
 
 __all__ = ["StartError", "run"]

@@ -10,11 +10,11 @@ from contextlib import asynccontextmanager
 import structlog
 
 from oopswatch.config import Config
-from oopswatch.service.parts import Parts, assembled
+from oopswatch.service.app import App, assembled
 from oopswatch.service.reloading import Reloader
 from oopswatch.service.systemd import Systemd
 from oopswatch.service.watchdog import feed_while_moving
-from oopswatch.store import Sighting
+from oopswatch.store import CommitResult
 
 STOP_DEADLINE_S = 4.5  # We promise 5 s. The store survives an abrupt end, so leaving is safe.
 LAST_ALERTS_WAIT_S = 15  # Once the input ends: one slow attempt, or a few quick retries.
@@ -26,7 +26,7 @@ log = structlog.get_logger()
 async def run(
     config: Config,
     reload: Callable[[], Config] | None = None,
-    on_sighting: Callable[[Sighting], None] | None = None,
+    on_commit: Callable[[CommitResult], None] | None = None,
 ) -> None:
     """Watch until SIGTERM or SIGINT, or until every source has ended for good.
 
@@ -38,9 +38,9 @@ async def run(
         asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, hangup.set)
     async with assembled(config) as parts:
         reloader = Reloader(parts, config, systemd)
-        parts.store.subscribe(lambda sighting: _log_sighting(sighting, reloader.config))
-        if on_sighting:
-            parts.store.subscribe(on_sighting)
+        parts.store.subscribe(lambda result: _log_commit(result, reloader.config))
+        if on_commit:
+            parts.store.subscribe(on_commit)
         duties = [_stop_at_end(parts, reloader, stop)]
         if reload:
             duties.append(reloader.reload_when(hangup, reload))
@@ -83,7 +83,7 @@ def _stop_on_signals() -> asyncio.Event:
     return stop
 
 
-async def _stop_at_end(parts: Parts, reloader: Reloader, stop: asyncio.Event) -> None:
+async def _stop_at_end(parts: App, reloader: Reloader, stop: asyncio.Event) -> None:
     """When there is no more input, give its alerts time to go out, and stop."""
     await parts.intake.finished()
     if reloader.config.hub:
@@ -96,12 +96,12 @@ async def _stop_at_end(parts: Parts, reloader: Reloader, stop: asyncio.Event) ->
     stop.set()
 
 
-def _log_sighting(sighting: Sighting, config: Config) -> None:
-    crash, bug = sighting.crash, sighting.bug
+def _log_commit(result: CommitResult, config: Config) -> None:
+    crash, bug = result.crash, result.bug
     facts = {"title": crash.title, "console": crash.source, "bug": bug.id, "crash": crash.id}
-    if sighting.before is None:
+    if result.before is None:
         log.warning("new bug", **facts)
-    elif sighting.counted:
+    elif result.counted:
         # A hub can have a thousand a second, and its edges have logged each.
         (log.debug if config.hub else log.info)("known bug", **facts, count=bug.count)
     else:

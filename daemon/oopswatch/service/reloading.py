@@ -8,7 +8,7 @@ from prometheus_client import Gauge
 
 from oopswatch.config import Config, ConfigError
 from oopswatch.log import set_level
-from oopswatch.service.parts import Parts
+from oopswatch.service.app import App
 from oopswatch.service.systemd import Systemd
 
 NEED_A_RESTART: dict[str, Callable[[Config], object]] = {
@@ -24,7 +24,7 @@ log = structlog.get_logger()
 class Reloader:
     """Keeps the parts working under the latest good configuration."""
 
-    def __init__(self, parts: Parts, config: Config, systemd: Systemd) -> None:
+    def __init__(self, parts: App, config: Config, systemd: Systemd) -> None:
         self._parts, self._systemd = parts, systemd
         self._at_start = self.config = config
         self._changed = asyncio.Event()

@@ -1,22 +1,22 @@
 """What outlives the process: bugs, crashes, cursors and the outbox, in one SQLite database."""
 
+from oopswatch.store.alerting.history import History
 from oopswatch.store.errors import StoreError, StoreOutage
 from oopswatch.store.folder import default_state_folder
-from oopswatch.store.history import History
-from oopswatch.store.records import Alert, Bug, Cursor, Pace, Sighting, Traits
-from oopswatch.store.store import Decide, Store
+from oopswatch.store.records import Alert, Bug, CommitResult, Cursor, MatchFields, RateLimit
+from oopswatch.store.store import AlertPolicy, Store
 
 __all__ = [
     "Alert",
+    "AlertPolicy",
     "Bug",
+    "CommitResult",
     "Cursor",
-    "Decide",
     "History",
-    "Pace",
-    "Sighting",
+    "MatchFields",
+    "RateLimit",
     "Store",
     "StoreError",
     "StoreOutage",
-    "Traits",
     "default_state_folder",
 ]

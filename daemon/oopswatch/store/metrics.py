@@ -7,7 +7,7 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from oopswatch.kernel import KINDS, Crash
-from oopswatch.store.codec import storable
+from oopswatch.store.db.codec import storable
 from oopswatch.store.errors import StoreError
 from oopswatch.store.records import BugState
 

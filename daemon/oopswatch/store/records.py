@@ -65,7 +65,7 @@ class Bug:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Sighting:
+class CommitResult:
     """What storing one crash did."""
 
     crash: Crash
@@ -85,7 +85,7 @@ class Sighting:
     """Whose console it was read from, where that is known."""
 
 
-class Traits(NamedTuple):
+class MatchFields(NamedTuple):
     """All that a rule can ask about a crash."""
 
     title: str
@@ -101,7 +101,7 @@ class Traits(NamedTuple):
         return cls(named.title, named.kind, named.severity, crash.panicked, crash.labels)
 
 
-class Pace(NamedTuple):
+class RateLimit(NamedTuple):
     """How many alerts a target takes one by one, in how long."""
 
     alerts: int
@@ -117,7 +117,7 @@ class Alert:
     event: str
     content: Mapping[str, Any]
     """JSON, fixed when the alert is raised, so that neither retries nor pruning change it."""
-    pace: Pace | None = None
+    pace: RateLimit | None = None
     """Beyond it, the alert is held for a digest."""
 
 

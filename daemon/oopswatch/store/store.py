@@ -14,22 +14,26 @@ from typing import Concatenate, NamedTuple, ParamSpec, Self, TypeVar
 from prometheus_client import CollectorRegistry
 
 from oopswatch.kernel import Crash
-from oopswatch.store import bugs, cursors, damage, database, grouping, outbox
-from oopswatch.store.codec import storable
-from oopswatch.store.connections import Connections
-from oopswatch.store.crashes import Origin, record
+from oopswatch.store.alerting import outbox
+from oopswatch.store.alerting.history import History
+from oopswatch.store.consoles import cursors
+from oopswatch.store.db import damage, database
+from oopswatch.store.db.codec import storable
+from oopswatch.store.db.connections import Connections
 from oopswatch.store.errors import StoreError, StoreOutage
 from oopswatch.store.folder import owning
-from oopswatch.store.history import History
+from oopswatch.store.ingest import grouping
+from oopswatch.store.ingest.crashes import Origin, record
+from oopswatch.store.maintenance import Maintenance
 from oopswatch.store.metrics import StoreMetrics
-from oopswatch.store.records import Alert, Cursor, Sighting
-from oopswatch.store.upkeep import Upkeep
+from oopswatch.store.queries import bugs
+from oopswatch.store.records import Alert, CommitResult, Cursor
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
-Decide = Callable[[Sighting, History], Sequence[Alert]]
-"""Which alerts a sighting raises. It runs inside the transaction, so it must be quick."""
+AlertPolicy = Callable[[CommitResult, History], Sequence[Alert]]
+"""Which alerts a result raises. It runs inside the transaction, so it must be quick."""
 
 Arrivals = Callable[[Connection], Iterable[tuple[Crash, Origin]]]
 """Gives crashes one by one inside their transaction, to which it may add. It can be run again."""
@@ -42,7 +46,7 @@ class _NotRekeyedYet(StoreOutage):
 
 
 class _Committed(NamedTuple):
-    sightings: list[Sighting]
+    results: list[CommitResult]
     targets: set[str]
     """Who has new alerts."""
 
@@ -54,13 +58,13 @@ class Store:
         self,
         folder: Path,
         registry: CollectorRegistry,
-        decide: Decide,
+        decide: AlertPolicy,
         metric_labels: Sequence[str],
     ) -> None:
         """Blocks; use `open`."""
         self.folder = folder
         self.decide = decide
-        self._subscribers: list[Callable[[Sighting], None]] = []
+        self._subscribers: list[Callable[[CommitResult], None]] = []
         self._outbox_events: defaultdict[str, asyncio.Event] = defaultdict(asyncio.Event)
         path = folder / database.FILE_NAME
         with ExitStack() as stack, database.explained(path):
@@ -72,7 +76,7 @@ class Store:
                 registry, lambda: self.read_blocking(bugs.count_by_state), metric_labels
             )
             self._metrics.damaged.set_function(lambda: len(damage.set_aside_in(folder)))
-            self._upkeep = Upkeep(self._connections, self._metrics)
+            self._maintenance = Maintenance(self._connections, self._metrics)
             self._resources = stack.pop_all()
 
     @classmethod
@@ -80,23 +84,23 @@ class Store:
         cls,
         folder: Path,
         registry: CollectorRegistry,
-        decide: Decide = lambda sighting, history: (),
+        decide: AlertPolicy = lambda result, history: (),
         metric_labels: Sequence[str] = (),
     ) -> Self:
         """Take the folder, and create, upgrade or replace its database."""
         store = await asyncio.to_thread(cls, folder, registry, decide, metric_labels)
-        store._upkeep.start()
+        store._maintenance.start()
         return store
 
     async def close(self) -> None:
         """Finish the writes that are under way, and give up the folder."""
-        self._upkeep.stop()
+        self._maintenance.stop()
         await asyncio.to_thread(self._resources.close)
 
     def problems(self) -> list[str]:
         """What is wrong, for the health check."""
         problems = [problem] if (problem := self._connections.problem) else []
-        if self._upkeep.is_full:
+        if self._maintenance.is_full:
             problems.append(
                 f"{grouping.MAX_BUGS:,} bugs are unresolved, so no new one is told: resolve some"
             )
@@ -109,7 +113,7 @@ class Store:
             for each in damage.set_aside_in(self.folder)
         ]
         waiting = "new bugs wait until the known ones have this release's titles"
-        return kept if self._upkeep.is_rekeyed else [*kept, waiting]
+        return kept if self._maintenance.is_rekeyed else [*kept, waiting]
 
     def crash_id(self, stream: str, generation: int, offset: int) -> str:
         """The id of the crash at this place: the same however often it is read."""
@@ -130,7 +134,7 @@ class Store:
         cursor: Cursor | None,
         crashes: Sequence[Crash] = (),
         machine: str | None = None,
-    ) -> list[Sighting]:
+    ) -> list[CommitResult]:
         """Store crashes, their bugs, their alerts and the cursor: all of them, or none.
 
         After a failure, commit the same crashes again before any later cursor. Streams that name
@@ -147,12 +151,12 @@ class Store:
 
         return await self.commit_each(arrive)
 
-    async def commit_each(self, arrivals: Arrivals) -> list[Sighting]:
+    async def commit_each(self, arrivals: Arrivals) -> list[CommitResult]:
         """`commit`, for crashes of any streams. It saves no cursor."""
         # A transaction cannot be called back, so what follows from it must not be cancelled.
         return await asyncio.shield(self._commit(arrivals))
 
-    def subscribe(self, callback: Callable[[Sighting], None]) -> None:
+    def subscribe(self, callback: Callable[[CommitResult], None]) -> None:
         """Have `callback` called on the event loop for each crash that is stored or revised."""
         self._subscribers.append(callback)
 
@@ -194,45 +198,47 @@ class Store:
         try:
             await self.write(change, *args, **kwargs)
         except StoreOutage:
-            self._upkeep.keep_trying(lambda db: change(db, *args, **kwargs))
+            self._maintenance.keep_trying(lambda db: change(db, *args, **kwargs))
 
-    async def _commit(self, arrivals: Arrivals) -> list[Sighting]:
+    async def _commit(self, arrivals: Arrivals) -> list[CommitResult]:
         try:
-            committed = await self.write(_store_all, arrivals, self.decide, self._upkeep)
+            committed = await self.write(_store_all, arrivals, self.decide, self._maintenance)
         except _NotRekeyedYet:
-            await self._upkeep.wait_for_rekeying()
-            committed = await self.write(_store_all, arrivals, self.decide, self._upkeep)
-        sightings, targets = committed
+            await self._maintenance.wait_for_rekeying()
+            committed = await self.write(_store_all, arrivals, self.decide, self._maintenance)
+        results, targets = committed
         for target in targets:
             self._outbox_events[target].set()
         loop = asyncio.get_running_loop()
-        for sighting in sightings:
-            if sighting.counted:
-                self._count(sighting)
-            for callback in self._subscribers if sighting.changed else ():
-                loop.call_soon(callback, sighting)  # One that raises must not fail the commit.
-        return sightings
+        for result in results:
+            if result.counted:
+                self._count(result)
+            for callback in self._subscribers if result.changed else ():
+                loop.call_soon(callback, result)  # One that raises must not fail the commit.
+        return results
 
-    def _count(self, sighting: Sighting) -> None:
-        self._metrics.count(sighting.crash)
-        if grouping.is_overflow(sighting.bug):
+    def _count(self, result: CommitResult) -> None:
+        self._metrics.count(result.crash)
+        if grouping.is_overflow(result.bug):
             self._metrics.ungrouped.inc()
-            self._upkeep.note_full()
+            self._maintenance.note_full()
 
 
-def _store_all(db: Connection, arrivals: Arrivals, decide: Decide, upkeep: Upkeep) -> _Committed:
+def _store_all(
+    db: Connection, arrivals: Arrivals, decide: AlertPolicy, maintenance: Maintenance
+) -> _Committed:
     now = time.time()
     committed = _Committed([], set())
     for crash, origin in arrivals(db):
-        sighting = record(db, crash, origin, now)
-        seems_new = sighting.before is None or grouping.is_overflow(sighting.bug)
-        if seems_new and not upkeep.is_rekeyed:
+        result = record(db, crash, origin, now)
+        seems_new = result.before is None or grouping.is_overflow(result.bug)
+        if seems_new and not maintenance.is_rekeyed:
             raise _NotRekeyedYet("the known bugs are still being re-keyed")
-        committed.sightings.append(sighting)
-        if sighting.changed:
-            history = History(db, sighting, now)
-            for alert in decide(sighting, history):
-                outbox.add(db, alert, sighting.bug.id, now)
+        committed.results.append(result)
+        if result.changed:
+            history = History(db, result, now)
+            for alert in decide(result, history):
+                outbox.add(db, alert, result.bug.id, now)
                 committed.targets.add(alert.target)
             history.extend()
     return committed

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from sqlite3 import Connection
 
-from oopswatch.store import bugs
-from oopswatch.store.codec import labels_to_text
+from oopswatch.store.db.codec import labels_to_text
+from oopswatch.store.queries import bugs
 from oopswatch.store.records import Bug
 
 MAX_MUTE_S = 10 * 365 * 86_400

@@ -8,8 +8,9 @@ from typing import Any
 from aiohttp import hdrs, web
 
 from oopswatch.kernel import Crash, excerpt_of
-from oopswatch.store import breakdowns, deliveries, reports, search
-from oopswatch.store.paging import Page
+from oopswatch.store.alerting import deliveries
+from oopswatch.store.db.paging import Page
+from oopswatch.store.queries import breakdowns, reports, search
 from oopswatch.web import inputs
 from oopswatch.web.display import printable
 from oopswatch.web.inputs import body_of, query_of

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from oopswatch.kernel import Crash, Excerpt, Frame, excerpt_of
-from oopswatch.store.codec import to_unix_s
+from oopswatch.store.db.codec import to_unix_s
 
 DUMP_COLOURS = 5
 """How many the style sheet has for foreign dumps. Further dumps use them again."""

@@ -6,7 +6,7 @@ from aiohttp import hdrs, web
 from aiohttp.typedefs import Handler
 
 from oopswatch.store import StoreError
-from oopswatch.store.paging import CursorError
+from oopswatch.store.db.paging import CursorError
 from oopswatch.web.rendering import render
 
 

@@ -10,11 +10,13 @@ from aiohttp import web
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from oopswatch.kernel import Severity
-from oopswatch.store import outbox, roster, search
-from oopswatch.store.paging import Window
+from oopswatch.store.alerting import outbox
+from oopswatch.store.consoles import snapshot
+from oopswatch.store.db.paging import Window
+from oopswatch.store.queries import search
 from oopswatch.store.records import BugState
+from oopswatch.text import parse_duration, parse_labels
 from oopswatch.web.errors import RequestError
-from oopswatch.web.phrases import parse_duration, parse_labels
 
 PAGE_ROWS = 50
 MAX_PAGE_ROWS = 500
@@ -89,7 +91,7 @@ class ConsoleQuery(Paged):
     """A search for consoles."""
 
     q: str = Field("", max_length=MAX_SEARCH_CHARS)
-    state: roster.State | None = None
+    state: snapshot.State | None = None
 
 
 class TailQuery(_Input):

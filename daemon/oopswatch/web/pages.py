@@ -9,8 +9,11 @@ from typing import Any
 from aiohttp import web
 
 from oopswatch.kernel import SEVERITIES
-from oopswatch.store import Bug, breakdowns, deliveries, outbox, reports, search, tails
-from oopswatch.store.paging import Window
+from oopswatch.store import Bug
+from oopswatch.store.alerting import deliveries, outbox
+from oopswatch.store.consoles import tails
+from oopswatch.store.db.paging import Window
+from oopswatch.store.queries import breakdowns, reports, search
 from oopswatch.web import inputs
 from oopswatch.web.errors import RequestError
 from oopswatch.web.inputs import checked, filled, form_of, query_of

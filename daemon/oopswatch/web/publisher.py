@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import ExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
-from oopswatch.store import roster
+from oopswatch.store.consoles import snapshot
 from oopswatch.web.triage import Triage
 
 INTERVAL_S = 2.0
@@ -23,13 +23,13 @@ async def publishing(triage: Triage) -> AsyncIterator[None]:
     """Publish for as long as the context lasts."""
     with ExitStack() as stack:
         with suppress(OSError):  # A full disk is the store's to report.
-            stack.enter_context(roster.keeping(triage.store.folder))
+            stack.enter_context(snapshot.keeping(triage.store.folder))
         stack.callback(asyncio.create_task(_publish(triage)).cancel)
         yield
 
 
 async def _publish(triage: Triage) -> None:
-    saved: Sequence[roster.Status] = ()
+    saved: Sequence[snapshot.Status] = ()
     while True:
         started = time.monotonic()
         # There are none only while the daemon starts or stops, which must not wipe the last list.
@@ -41,5 +41,5 @@ async def _publish(triage: Triage) -> None:
         await asyncio.sleep(max(INTERVAL_S if saved else STARTING_INTERVAL_S, rest_s))
 
 
-def _save(folder: Path, statuses: Sequence[roster.Status]) -> None:
-    roster.save(folder, map(roster.Console.of, statuses))
+def _save(folder: Path, statuses: Sequence[snapshot.Status]) -> None:
+    snapshot.save(folder, map(snapshot.Console.of, statuses))

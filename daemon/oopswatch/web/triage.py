@@ -9,20 +9,15 @@ from http import HTTPStatus
 from sqlite3 import Connection
 
 from oopswatch.kernel import Crash
-from oopswatch.store import (
-    Bug,
-    Store,
-    deliveries,
-    outbox,
-    paging,
-    roster,
-    search,
-    tails,
-)
+from oopswatch.store import Bug, Store
 from oopswatch.store import triage as decisions
-from oopswatch.store.deliveries import Delivery
-from oopswatch.store.paging import Page
-from oopswatch.store.roster import Console
+from oopswatch.store.alerting import deliveries, outbox
+from oopswatch.store.alerting.deliveries import Delivery
+from oopswatch.store.consoles import snapshot, tails
+from oopswatch.store.consoles.snapshot import Console
+from oopswatch.store.db import paging
+from oopswatch.store.db.paging import Page
+from oopswatch.store.queries import search
 from oopswatch.web.errors import RequestError
 from oopswatch.web.inputs import ConsoleQuery, MuteTerms, TailQuery
 
@@ -47,7 +42,7 @@ class Triage:
     """The store and the consoles, for a request to use. What does not exist is a RequestError."""
 
     store: Store
-    statuses: Callable[[], Sequence[roster.Status]]
+    statuses: Callable[[], Sequence[snapshot.Status]]
 
     async def bug(self, bug_id: str) -> Bug:
         """The bug with this id."""
@@ -67,16 +62,20 @@ class Triage:
         """Make a change, and give the bug as it is then."""
         return _known(await self.store.write(change, bug_id))
 
-    async def consoles(self, query: ConsoleQuery) -> tuple[Page[Console], dict[roster.State, int]]:
+    async def consoles(
+        self, query: ConsoleQuery
+    ) -> tuple[Page[Console], dict[snapshot.State, int]]:
         """A page of the consoles that match, and how many match in each state."""
-        found = await asyncio.to_thread(roster.matching, map(Console.of, self.statuses()), query.q)
-        states = dict.fromkeys(roster.STATES, 0) | Counter(console.state for console in found)
+        found = await asyncio.to_thread(
+            snapshot.matching, map(Console.of, self.statuses()), query.q
+        )
+        states = dict.fromkeys(snapshot.STATES, 0) | Counter(console.state for console in found)
         wanted = [console for console in found if query.state in (None, console.state)]
         return paging.cut(wanted, lambda console: console.rank, query.window), states
 
     async def tail(self, query: TailQuery) -> tuple[Console, list[str]]:
         """A console and its last lines. Only a watched console's file is ever opened."""
-        status = roster.named(self.statuses(), query.console)
+        status = snapshot.named(self.statuses(), query.console)
         if status is None:
             raise RequestError(HTTPStatus.NOT_FOUND, "No such console is being watched now.")
         lines = await asyncio.to_thread(

@@ -6,7 +6,7 @@ from typing import Any
 
 from oopswatch.alerts.message import MAX_LINE_BYTES, Message
 from oopswatch.alerts.text import clip, printable, without_tags
-from oopswatch.store.codec import to_rfc3339
+from oopswatch.store.db.codec import to_rfc3339
 
 FIRING_S = 3_600
 """A crash has no end. This outlasts any usual `group_wait`, and no usual `repeat_interval`."""

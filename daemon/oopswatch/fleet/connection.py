@@ -1,0 +1,149 @@
+"""The connection to NATS. The client fails over between servers; this keeps work going on it."""
+
+import asyncio
+import base64
+import random
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from typing import Any
+
+import nats.errors
+import nats.js.errors
+import nkeys
+import structlog
+from nats.aio.client import Client
+
+from oopswatch.alerts.network import network_failure
+from oopswatch.fleet.address import Address
+from oopswatch.fleet.settings import FleetSettings
+from oopswatch.fleet.status import ConnectionStatus
+from oopswatch.fleet.tasks import together
+from oopswatch.store import StoreError
+
+PING_S = 5
+"""A server that hangs, and does not close, is given up after three of these."""
+
+CONNECT_S = 5
+MAX_PAUSE_S = 2.0
+"""Short, as the usual failure is an election of a few seconds."""
+
+CLOSE_S = 0.5
+
+Work = Callable[[Client], Coroutine[object, object, None]]
+"""Goes on until it fails. It calls `ConnectionStatus.works` once it has shown that it does."""
+
+log = structlog.get_logger()
+
+
+class Link:
+    """Runs work whenever there is a connection, and again after each failure."""
+
+    def __init__(
+        self, address: Address, settings: FleetSettings, standing: ConnectionStatus
+    ) -> None:
+        self._address, self._settings, self._standing = address, settings, standing
+        self._changed = asyncio.Event()
+        self._denial: str | None = None
+
+    async def run(self, work: Work) -> None:
+        """Until cancelled."""
+        while True:
+            client = Client()
+            try:
+                await together(self._keep_working(client, work))
+            except Exception as error:
+                self._fail(error)
+            finally:
+                with suppress(Exception):
+                    async with asyncio.timeout(CLOSE_S):
+                        await client.close()
+            await _pause()
+
+    async def _keep_working(self, client: Client, work: Work) -> None:
+        """Until the client gives up, as it does when a server withdraws its welcome."""
+        await client.connect(**await asyncio.to_thread(self._options))
+        while not client.is_closed:
+            self._changed.clear()
+            if not client.is_connected:
+                await self._changed.wait()
+                continue
+            self._denial = None
+            try:
+                await together(work(client), self._raise_when_lost(client))
+            except Exception as error:
+                self._fail(error)
+            await _pause()
+
+    async def _raise_when_lost(self, client: Client) -> None:
+        await self._changed.wait()
+        raise client.last_error or nats.errors.ConnectionClosedError
+
+    def _fail(self, error: Exception) -> None:
+        # A request that is not permitted gets no answer, and the reason comes separately.
+        reason = self._denial if self._denial and isinstance(error, TimeoutError) else None
+        reason = reason or _describe(error)
+        if reason is None:
+            reason = f"internal error: {error!r}"
+            if reason != self._standing.reason:
+                log.error("the fleet's work failed unexpectedly", exc_info=error)
+        self._standing.fails(reason)
+
+    async def _on_error(self, error: Exception) -> None:
+        if "permissions violation" in str(error):
+            self._denial = _describe(error)
+        self._fail(error)
+
+    async def _on_change(self) -> None:
+        self._changed.set()
+
+    def _options(self) -> dict[str, Any]:
+        return {
+            "servers": list(self._address.servers),
+            "name": f"oopswatch {self._settings.name}",
+            "tls": self._settings.tls_context(),
+            "connect_timeout": CONNECT_S,
+            "max_reconnect_attempts": -1,
+            "reconnect_time_wait": 1,
+            "ping_interval": PING_S,
+            "error_cb": self._on_error,
+            "disconnected_cb": self._on_change,
+            "reconnected_cb": self._on_change,
+            "closed_cb": self._on_change,
+            **(self._address.login or _login(self._settings)),
+        }
+
+
+async def _pause() -> None:
+    await asyncio.sleep(random.uniform(MAX_PAUSE_S / 4, MAX_PAUSE_S))  # Not all edges in step.
+
+
+def _login(settings: FleetSettings) -> dict[str, Any]:
+    if settings.password:
+        return {"user": settings.user, "password": settings.password.get_secret_value()}
+    if settings.token:
+        return {"token": settings.token.get_secret_value()}
+    seed, jwt = settings.seed, settings.jwt
+    if seed and jwt:
+        # Not `user_credentials`: the client's own reader never returns from an imperfect file.
+        key = nkeys.from_seed(seed.encode())
+        return {
+            "user_jwt_cb": jwt.encode,
+            "signature_cb": lambda nonce: base64.b64encode(key.sign(nonce.encode())),
+        }
+    return {"nkeys_seed_str": seed}
+
+
+def _describe(error: Exception) -> str | None:
+    """None for a fault of our own. The client is given no URL with a secret, so it quotes none."""
+    if isinstance(error, TimeoutError):
+        return "no answer in time"
+    if reason := network_failure(error):
+        return reason
+    match error:
+        case nats.js.errors.APIError(description=str(description)):
+            return description
+        case nats.js.errors.APIError():
+            return "JetStream is not available"
+        case nats.errors.Error() | OSError() | StoreError() | ValueError():
+            return str(error).removeprefix("nats: ").strip("' ") or type(error).__name__
+    return None

@@ -1,0 +1,1 @@
+"""The outbox, and the other tables that alerts keep their state in."""

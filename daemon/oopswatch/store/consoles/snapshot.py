@@ -1,0 +1,139 @@
+"""How each console is doing. The daemon keeps a copy in the state folder, for commands to read."""
+
+import fcntl
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal, NamedTuple, Protocol, Self, TypeVar, get_args
+
+from oopswatch.store.db.codec import to_rfc3339
+from oopswatch.store.errors import StoreError
+
+FILE_NAME = "consoles.json"
+_LOCK_NAME = "consoles.lock"
+
+State = Literal["down", "starting", "up", "gone", "ended"]
+STATES: tuple[State, ...] = get_args(State)
+"""In the order in which they are listed: what needs attention comes first."""
+
+
+class Status(Protocol):
+    """What the daemon knows of a console. Times are Unix seconds."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def source(self) -> str: ...
+    @property
+    def labels(self) -> Mapping[str, str]: ...
+    @property
+    def state(self) -> State: ...
+    @property
+    def reason(self) -> str | None: ...
+    @property
+    def since(self) -> float: ...
+    @property
+    def last_output(self) -> float | None: ...
+    @property
+    def bytes_read(self) -> int: ...
+    @property
+    def losses(self) -> Mapping[str, int]: ...
+    @property
+    def silent(self) -> bool: ...
+
+
+class Console(NamedTuple):
+    """A source, or a console that a source found, as the API and the commands tell it."""
+
+    name: str
+    source: str
+    labels: dict[str, str]
+    state: State
+    silent: bool
+    reason: str | None
+    since: str
+    last_output: str | None
+    bytes_read: int
+    losses: dict[str, int]
+
+    @classmethod
+    def of(cls, status: Status) -> Self:
+        """The record of a status."""
+        return cls(
+            name=status.name,
+            source=status.source,
+            labels=dict(status.labels),
+            state=status.state,
+            silent=status.silent,
+            reason=status.reason,
+            since=to_rfc3339(status.since),
+            last_output=None if status.last_output is None else to_rfc3339(status.last_output),
+            bytes_read=status.bytes_read,
+            losses=dict(status.losses),
+        )
+
+    @property
+    def rank(self) -> tuple[str, str, str]:
+        """Its place in a list."""
+        return str(STATES.index(self.state)), self.name, self.source
+
+
+Named = TypeVar("Named", bound=Status | Console)
+
+
+def matching(consoles: Iterable[Console], text: str) -> list[Console]:
+    """Those whose name, source or `label=value` pairs hold each word of `text`, by rank."""
+    words = text.casefold().split()
+
+    def matches(console: Console) -> bool:
+        labels = map("=".join, console.labels.items())
+        haystack = " ".join([console.name, console.source, *labels]).casefold()
+        return all(word in haystack for word in words)
+
+    return sorted(filter(matches, consoles), key=lambda console: console.rank)
+
+
+def named(consoles: Sequence[Named], name: str) -> Named | None:
+    """The console with this source, else the first with this name."""
+    by_source = (each for each in consoles if each.source == name)
+    return next(by_source, None) or next((each for each in consoles if each.name == name), None)
+
+
+@contextmanager
+def keeping(folder: Path) -> Iterator[None]:
+    """Let readers know that the copy is being kept up to date. The lock ends with the process."""
+    with (folder / _LOCK_NAME).open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def save(folder: Path, consoles: Iterable[Console]) -> None:
+    """Replace the copy, so that a reader sees the old one or the new."""
+    draft = folder / f"{FILE_NAME}.new"
+    draft.write_text(json.dumps([console._asdict() for console in consoles]))
+    draft.replace(folder / FILE_NAME)
+
+
+def load(folder: Path) -> list[Console]:
+    """The consoles as the daemon last saw them."""
+    path = folder / FILE_NAME
+    try:
+        records = json.loads(path.read_bytes())
+        return [Console._make(record[name] for name in Console._fields) for record in records]
+    except FileNotFoundError:
+        raise StoreError(f"no list of consoles in {folder}: is that the right --state?") from None
+    except OSError as error:
+        raise StoreError(f"{path}: {error.strerror}") from error
+    except (ValueError, KeyError, TypeError):
+        raise StoreError(f"{path} is damaged; the daemon writes it anew when it starts") from None
+
+
+def is_current(folder: Path) -> bool:
+    """Whether a running daemon is keeping the copy."""
+    try:
+        with (folder / _LOCK_NAME).open() as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False

@@ -1,0 +1,1 @@
+"""SQLite itself: opening, migrating and repairing the database, and its threads."""

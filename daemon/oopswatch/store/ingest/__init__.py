@@ -1,0 +1,1 @@
+"""Storing a crash: which bug it belongs to, and what it counts towards."""

@@ -1,0 +1,1 @@
+"""Reading bugs and crashes, for the pages, the API and the commands."""

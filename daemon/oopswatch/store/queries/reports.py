@@ -1,0 +1,53 @@
+"""Full crash records, with the raw console lines around them."""
+
+from sqlite3 import Connection
+from typing import Any
+
+from oopswatch.kernel import Crash, Excerpt, ExcerptLine, excerpt_of, with_excerpt
+from oopswatch.store.db.codec import pack, unpack
+
+
+def content_of(crash: Crash) -> dict[str, Any]:
+    """What is kept of a crash: its record and its excerpt."""
+    excerpt = excerpt_of(crash)
+    return {"crash": crash.to_dict(), "lines": excerpt.lines, "dumps": excerpt.dumps}
+
+
+def save(db: Connection, seq: int, crash: Crash, now: float, packed: bytes | None = None) -> None:
+    """Replace the report of the crash in row `seq`. `packed` is its content, if it came so."""
+    content = packed or pack(content_of(crash))
+    db.execute(
+        "INSERT OR REPLACE INTO reports (crash, bug, time, stored_at, content)"
+        " SELECT seq, bug, time, ?, ? FROM crashes WHERE seq = ?",
+        (now, content, seq),
+    )
+
+
+def load(db: Connection, seq: int) -> Crash | None:
+    """The crash in row `seq`, carrying its excerpt; None if its report was pruned."""
+    row = db.execute("SELECT content FROM reports WHERE crash = ?", (seq,)).fetchone()
+    return from_packed(row["content"]) if row else None
+
+
+def from_packed(packed: bytes) -> Crash:
+    """The crash in a report's content, carrying its excerpt."""
+    content = unpack(packed)
+    crash = Crash.from_dict(content["crash"])
+    excerpt = Excerpt(tuple(map(ExcerptLine._make, content["lines"])), tuple(content["dumps"]))
+    return with_excerpt(crash, excerpt) if excerpt.lines else crash
+
+
+def latest(db: Connection, bug_id: str) -> Crash | None:
+    """A bug's most recent crash that still has its report."""
+    row = db.execute(
+        "SELECT crash FROM reports WHERE bug = (SELECT seq FROM bugs WHERE id = ?)"
+        " ORDER BY time DESC, crash DESC LIMIT 1",
+        (bug_id,),
+    ).fetchone()
+    return load(db, row["crash"]) if row else None
+
+
+def excerpt_record(crash: Crash) -> dict[str, object]:
+    """The raw lines around a crash as a JSON object, each with the dump that it was given to."""
+    excerpt = excerpt_of(crash)
+    return {"dumps": excerpt.dumps, "lines": [line._asdict() for line in excerpt.lines]}

@@ -1,0 +1,107 @@
+"""A damaged report joins the known bug that it fits, and no other."""
+
+from dataclasses import replace
+
+import pytest
+
+from oopswatch import Frame, parse
+from oopswatch.store import triage
+from tests.support.logs import DATA, GPF_LOG, GPF_TITLE
+from tests.support.stores import counts, crash, open_store, put
+
+LOG = GPF_LOG.read_text()
+CALLERS = ("ring_pop", "ring_drain", "dev_flush", "dev_release")
+
+
+def parsed(text, source="vm1"):
+    (found,) = parse(text, source)
+    return found
+
+
+def before(marker, log=LOG):
+    return log[: log.rindex("\n", 0, log.index(marker)) + 1]
+
+
+def after(marker, log=LOG):
+    return log.removeprefix(before(marker, log))
+
+
+def stall(*functions, doubtful=(), **fields):
+    """Blamed from its trace alone, as a hung task is."""
+    frames = tuple(Frame(name, doubtful=name in doubtful) for name in functions)
+    return crash(f"task hung in {functions[0]}", function=functions[0], frames=frames, **fields)
+
+
+@pytest.fixture
+async def store(tmp_path):
+    async with open_store(tmp_path) as store:
+        yield store
+
+
+@pytest.mark.parametrize(
+    "text",
+    [before("RIP: 0010"), after("RIP: 0010"), after("Call Trace")],
+    ids=["tail", "head", "RIP"],
+)
+async def test_a_cut_off_report_joins_its_bug_and_teaches_it_nothing(store, text):
+    known = (await put(store, parsed(LOG))).bug
+    result = await put(store, parsed(text), 1)
+    assert result.crash.title != GPF_TITLE
+    assert (result.before, result.bug.keys) == (known, known.keys)
+
+
+async def test_a_cut_off_report_that_names_another_function_is_new(store):
+    other = LOG.replace("vport_get_caps", "vport_put_caps")
+    await put(store, parsed(LOG))
+    assert (await put(store, parsed(before("RAX: dffff", other)), 1)).before is None
+    assert (
+        await put(store, parsed(after("RIP: 0010", other.replace("put", "x"))), 2)
+    ).before is None
+
+
+async def test_a_report_that_fits_two_bugs_joins_neither(store):
+    await put(store, parsed(LOG))
+    await put(store, parsed(LOG.replace("vport_get_caps", "vport_put_caps")), 1)
+    assert (await put(store, parsed(before("RIP: 0010")), 2)).before is None
+
+
+async def test_a_header_from_another_console_joins_only_if_it_names_the_same_kernel(store):
+    await put(store, parsed(LOG))
+    assert (await put(store, parsed(before("RIP: 0010"), "vm2"))).before
+    assert (await put(store, parsed(before("CPU: 0 PID"), "vm3"))).before is None
+
+
+async def test_a_header_that_names_a_line_of_source_joins_by_it(store):
+    log = (DATA / "lab-chatter" / "smp-03-bug+chatter.log").read_text()
+    await put(store, parsed(log))
+    header = before("RIP: 0010", log)
+    assert (await put(store, parsed(header, "vm2"))).before
+    assert (await put(store, parsed(header.replace("lab.c:", "lab.c:9")), 1)).before is None
+
+
+async def test_a_bare_header_does_not_vanish_into_a_resolved_bug(store):
+    await store.write(triage.resolve, (await put(store, parsed(LOG))).bug.id)
+    assert (await put(store, parsed(before("RIP: 0010")), 1)).before is None
+
+
+@pytest.mark.parametrize(
+    ("told", "joins"),
+    [
+        (stall("foreign", *CALLERS, doubtful=["foreign"], ambiguous=True), True),
+        (stall(*CALLERS[1:], ambiguous=True), True),
+        (stall(*CALLERS[1:]), False),
+        (stall(*CALLERS[1:], complete=False), False),
+        (stall(*CALLERS[2:], ambiguous=True), False),
+        (stall("other", *CALLERS[1:], ambiguous=True), False),
+    ],
+)
+async def test_an_ambiguous_report_joins_if_its_certain_frames_agree(store, told, joins):
+    await put(store, stall(*CALLERS))
+    assert bool((await put(store, told, 1)).before) == joins
+
+
+async def test_a_guess_is_undone_when_the_rest_of_the_report_comes(store):
+    await put(store, stall(*CALLERS))
+    await put(store, stall(*CALLERS[1:], ambiguous=True), 1)
+    assert (await put(store, replace(stall(*CALLERS[1:]), revision=1), 1)).before is None
+    assert await counts(store) == {"task hung in ring_pop": 1, "task hung in ring_drain": 1}

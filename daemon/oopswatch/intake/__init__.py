@@ -2,6 +2,5 @@
 
 from oopswatch.intake.intake import Intake
 from oopswatch.intake.settings import SpoolSettings
-from oopswatch.intake.status import ConsoleStatus
 
-__all__ = ["ConsoleStatus", "Intake", "SpoolSettings"]
+__all__ = ["Intake", "SpoolSettings"]

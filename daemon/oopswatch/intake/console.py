@@ -11,6 +11,7 @@ from weakref import WeakValueDictionary
 
 import structlog
 
+from oopswatch.console_status import State
 from oopswatch.intake.committer import Committer, Outlet
 from oopswatch.intake.lulls import LONGEST_S, Lulls
 from oopswatch.intake.metrics import IntakeMetrics
@@ -20,7 +21,7 @@ from oopswatch.intake.silence import watch_for_silence
 from oopswatch.intake.status import Health
 from oopswatch.intake.streams import DirectStream, ResumedStream, SpooledStream
 from oopswatch.intake.turns import Turns
-from oopswatch.sources.base import LostBytes, LostRecords, Refused, SourceError, State
+from oopswatch.sources.base import LostBytes, LostRecords, Refused, SourceError
 from oopswatch.sources.settings import SourceSettings
 from oopswatch.sources.share import Share
 from oopswatch.sources.watcher import Watcher

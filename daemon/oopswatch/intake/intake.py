@@ -9,12 +9,12 @@ from typing import NamedTuple, Self
 import structlog
 from prometheus_client import CollectorRegistry
 
+from oopswatch.console_status import ConsoleStatus
 from oopswatch.intake.committer import Enrich, Outlet
 from oopswatch.intake.console import OpenConsole, Shared, open_console
 from oopswatch.intake.metrics import IntakeMetrics
 from oopswatch.intake.room import Room, raise_descriptor_limit
 from oopswatch.intake.settings import SpoolSettings
-from oopswatch.intake.status import ConsoleStatus
 from oopswatch.sources.base import Source, SourceError
 from oopswatch.sources.kinds import parse_source
 from oopswatch.sources.settings import SourceSettings

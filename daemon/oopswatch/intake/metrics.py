@@ -7,7 +7,8 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metr
 from prometheus_client.core import CounterMetricFamily
 from prometheus_client.registry import Collector
 
-from oopswatch.sources.base import LostBytes, LostRecords, State
+from oopswatch.console_status import STATES
+from oopswatch.sources.base import LostBytes, LostRecords
 
 _PARSER_LIMITS = ("line_length", "report_lines", "open_dumps", "hosts")
 _LATENCY_BUCKETS_S = (0.05, 0.1, 0.25, 0.3, 0.4, 0.5, 1, 2, 2.5, 3, 5, 10, 30, 60)
@@ -65,5 +66,5 @@ class IntakeMetrics:
             ["state"],
             registry=registry,
         )
-        for state in get_args(State):
+        for state in STATES:
             self.sources.labels(state)

@@ -4,12 +4,12 @@ import asyncio
 import time
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 import structlog
 
+from oopswatch.console_status import ConsoleStatus, State
 from oopswatch.intake.metrics import IntakeMetrics
-from oopswatch.sources.base import LostBytes, LostRecords, State
+from oopswatch.sources.base import LostBytes, LostRecords
 from oopswatch.sources.settings import SourceSettings
 
 LOSS_LOG_S = 10.0
@@ -21,28 +21,6 @@ PARSER_FAILURE_S = 60.0
 _LOG_LEVELS: dict[State, str] = {"up": "info", "down": "warning", "ended": "info"}
 
 log = structlog.get_logger()
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class ConsoleStatus:
-    """A source, or a console that a source found, at one moment. Times are Unix seconds."""
-
-    name: str
-    source: str
-    """Its address, which also names its cursor and its spool."""
-    labels: Mapping[str, str]
-    discovered: bool
-    state: State
-    reason: str | None
-    since: float
-    last_output: float | None
-    bytes_read: int
-    losses: Mapping[str, int]
-    host: str | None = None
-    machine: str | None = None
-    shared_at: str | None = None
-    silent: bool = False
-    """Whether it is up, but has printed nothing for longer than `expect_output_every`."""
 
 
 class Health:
@@ -117,9 +95,6 @@ class Health:
             last_output=self._last_output,
             bytes_read=self._bytes_read,
             losses=dict(self._losses),
-            host=self.host,
-            machine=self.machine,
-            shared_at=self.shared_at,
             silent=self.silent,
         )
 

@@ -11,10 +11,12 @@ from prometheus_client import CollectorRegistry, ProcessCollector, disable_creat
 from oopswatch.alerts.dispatcher import Dispatcher
 from oopswatch.alerts.periodic import PeriodicAlerts
 from oopswatch.alerts.policy import Policy
+from oopswatch.clock import Clock
 from oopswatch.config import Config, warnings_about
 from oopswatch.fleet.forwarding import Forwarding
 from oopswatch.fleet.role import FleetRole
 from oopswatch.fleet.settings import TARGET
+from oopswatch.health import Health
 from oopswatch.intake import Intake
 from oopswatch.retention.pruner import Pruner
 from oopswatch.service.watchdog import Probe
@@ -88,7 +90,8 @@ class App:
 @asynccontextmanager
 async def assembled(config: Config) -> AsyncIterator[App]:
     """The parts, with no source started yet."""
-    registry = _new_registry()
+    registry, clock = _new_registry(), Clock()
+    health = Health(clock)
     async with AsyncExitStack() as stack:
         try:
             store = await Store.open(config.state, registry, metric_labels=config.web.metric_labels)
@@ -98,7 +101,8 @@ async def assembled(config: Config) -> AsyncIterator[App]:
             intake = Intake(store, spools, registry, config.spool, enrich=Annotator().annotate)
             pruner = Pruner(store, spools, registry, intake.while_closed)
             member = FleetRole(store, registry, dispatcher.metrics, intake.consoles)
-            problems = [part.problems for part in (store, intake, dispatcher, pruner, member)]
+            parts = (health, store, intake, dispatcher, pruner, member)
+            problems = [part.problems for part in parts]
             triage = Triage(store, member.consoles)
             url = await stack.enter_async_context(serve(config.web, registry, problems, triage))
             await store.write_eventually(bugs.set_page_url, config.web.url or url)

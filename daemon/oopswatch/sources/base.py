@@ -5,14 +5,12 @@ from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Protocol
 
+from oopswatch.console_status import State
 from oopswatch.sources.share import Share
 from oopswatch.sources.watcher import Watcher
 
 if TYPE_CHECKING:
     from oopswatch.sources.settings import SourceSettings
-
-State = Literal["starting", "up", "down", "gone", "ended"]
-"""`down` is a failure. `gone` is not: a console that a source discovered has left again."""
 
 LostBytes = Literal["file_truncated", "gce_gap", "parser_error", "spool_overrun", "spool_write"]
 LostRecords = Literal[

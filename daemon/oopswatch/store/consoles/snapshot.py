@@ -5,17 +5,22 @@ import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal, NamedTuple, Protocol, Self, TypeVar, get_args
+from typing import NamedTuple, Protocol, Self, TypeVar
 
+from oopswatch import console_status
 from oopswatch.store.db.codec import to_rfc3339
 from oopswatch.store.errors import StoreError
 
 FILE_NAME = "consoles.json"
 _LOCK_NAME = "consoles.lock"
 
-State = Literal["down", "starting", "up", "gone", "ended"]
-STATES: tuple[State, ...] = get_args(State)
-"""In the order in which they are listed: what needs attention comes first."""
+State = console_status.State
+STATES = console_status.STATES
+
+
+def as_json(status: console_status.ConsoleStatus) -> dict[str, object]:
+    """A status as the API, the commands and the saved copy give it, with times in RFC 3339."""
+    return Console.of(status)._asdict() | {"finder": status.finder, "kernel": status.kernel}
 
 
 class Status(Protocol):

@@ -1,0 +1,59 @@
+"""How a console is doing: the one record that the page, the commands, alerts and the fleet read."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, get_args
+
+State = Literal["down", "starting", "up", "gone", "ended"]
+"""`down` is a failure. `gone` is not: a console that a source discovered has left again."""
+
+STATES: tuple[State, ...] = get_args(State)
+"""In the order in which consoles are listed, so that what needs attention comes first."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ConsoleStatus:
+    """A source, or a console that a source found, at one moment. Times are Unix seconds."""
+
+    name: str
+    source: str
+    """Its address, which also names its cursor and its spool."""
+    labels: Mapping[str, str] = field(default_factory=dict)
+    state: State
+    silent: bool = False
+    """Whether it is up, but has printed nothing for longer than `expect_output_every`."""
+    reason: str | None = None
+    since: float
+    """When it entered this state."""
+    last_output: float | None = None
+    bytes_read: int = 0
+    losses: Mapping[str, int] = field(default_factory=dict)
+    """Bytes or records lost, by reason."""
+    finder: bool = False
+    """Whether it only finds consoles, as a glob or a listener does, and has no output itself."""
+    kernel: str | None = None
+    """The release that it runs, from its latest boot banner or report, or its `kernel` label."""
+    discovered: bool = False
+
+    @property
+    def rank(self) -> tuple[str, str, str]:
+        """Its sort key: by state, with silent consoles first among those that are up."""
+        return f"{STATES.index(self.state)}{'' if self.silent else '+'}", self.name, self.source
+
+
+def matching(consoles: Iterable[ConsoleStatus], text: str) -> list[ConsoleStatus]:
+    """The consoles whose name, source, kernel or `label=value` pairs hold each word, by rank."""
+    words = text.casefold().split()
+
+    def matches(console: ConsoleStatus) -> bool:
+        labels = map("=".join, console.labels.items())
+        haystack = " ".join([console.name, console.source, console.kernel or "", *labels])
+        return all(word in haystack.casefold() for word in words)
+
+    return sorted(filter(matches, consoles), key=lambda console: console.rank)
+
+
+def named(consoles: Sequence[ConsoleStatus], name: str) -> ConsoleStatus | None:
+    """The console with this source, else the first with this name."""
+    by_source = (each for each in consoles if each.source == name)
+    return next(by_source, None) or next((each for each in consoles if each.name == name), None)

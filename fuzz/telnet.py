@@ -2,7 +2,7 @@
 
 import random
 
-from oopswatch.sources.telnet import (
+from oopswatch.sources.stream.telnet import (
     IAC,
     MAX_SUBNEGOTIATION_BYTES,
     SB,

@@ -20,7 +20,7 @@ PARTS = {
     *("kernel", "kernelmap", "sources", "store", "symbols"),
     *("intake", "retention", "alerts", "fleet", "web"),
 }
-LEAVES = {"backoff", "clock", "console_status", "health", "text"}
+LEAVES = {"backoff", "clock", "console_status", "health", "text", "zstd"}
 """Small modules that any part may import."""
 MAY_IMPORT = {
     **{leaf: set() for leaf in LEAVES},

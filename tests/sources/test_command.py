@@ -3,7 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from oopswatch.sources import child, command
+from oopswatch.sources import child
+from oopswatch.sources.stream import command
 from tests.support.intake import CHATTER, append, warning
 from tests.support.printk import stamped
 from tests.support.waiting import eventually

@@ -63,7 +63,7 @@ async def test_a_file_that_is_far_behind_is_read_once(rig, log, monkeypatch, tro
         monkeypatch.setattr(f"oopswatch.sources.{name}", 1000)
     if trouble == "no thread":
         monkeypatch.setattr(
-            "oopswatch.sources.file._cache_next", AsyncMock(side_effect=RuntimeError)
+            "oopswatch.sources.file.follower._cache_next", AsyncMock(side_effect=RuntimeError)
         )
     functions = [f"fault_{letter}" for letter in "abcdefghij"]
     append(log, b"".join(500 * CHATTER + warning(each) for each in functions))

@@ -5,7 +5,7 @@ import google.auth
 import pytest
 
 from oopswatch.sources.gce import api
-from oopswatch.sources.gce.budget import FIRST_HOLD_S
+from oopswatch.sources.gce.rate_limit import FIRST_HOLD_S
 from tests.support.compute import PROJECT, WINDOW_BYTES, ZONE, compute_api
 from tests.support.intake import BANNER, CHATTER, halves, skip_time, warning
 from tests.support.waiting import eventually

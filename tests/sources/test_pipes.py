@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from oopswatch.sources.pipes import StdinSource
+from oopswatch.sources.stream.pipes import StdinSource
 from tests.support.intake import halves, warning
 
 
@@ -41,7 +41,7 @@ async def test_each_run_on_standard_input_counts_and_ends(rig, tmp_path, monkeyp
             fd, writer = os.pipe()
             os.write(writer, warning("same"))
             os.close(writer)
-        monkeypatch.setattr("oopswatch.sources.kinds.StdinSource", lambda fd=fd: StdinSource(fd))
+        monkeypatch.setattr("oopswatch.sources.registry.StdinSource", lambda fd=fd: StdinSource(fd))
         await rig.start(f"/dev/fd/{fd}" if way == "process substitution" else "-")
         await asyncio.wait_for(rig.intake.finished(), 60)
         await rig.stop()

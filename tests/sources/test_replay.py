@@ -1,8 +1,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from oopswatch.sources import replay
-from oopswatch.sources.replay import ReplayFilter
+from oopswatch.sources.stream import replay
+from oopswatch.sources.stream.replay import ReplayFilter
 from tests.support.intake import CHATTER
 from tests.support.printk import stamped
 

@@ -7,8 +7,8 @@ import stat
 
 import pytest
 
-from oopswatch.sources import share
 from oopswatch.sources.descriptor import has_unread
+from oopswatch.sources.stream import share
 from tests.sources.test_serial_port import board
 from tests.sources.test_sockets import accept, listen, run  # noqa: F401 (a fixture)
 from tests.support.intake import CHATTER, warning

@@ -4,7 +4,7 @@ from itertools import pairwise
 from structlog.testing import capture_logs
 
 from oopswatch.sources.base import Disconnected
-from oopswatch.sources.kinds import SCHEMES
+from oopswatch.sources.registry import SCHEMES
 from oopswatch.sources.supervisor import FIRST_PAUSE_S, LONGEST_PAUSE_S, Backoff
 from tests.support.intake import warning
 

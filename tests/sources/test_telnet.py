@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from oopswatch.sources.telnet import TelnetDecoder
+from oopswatch.sources.stream.telnet import TelnetDecoder
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ from oopswatch.intake.streams import DirectStream, ResumedStream, SpooledStream
 from oopswatch.intake.turns import Turns
 from oopswatch.sources.base import LostBytes, LostRecords, Refused, SourceError
 from oopswatch.sources.settings import SourceSettings
-from oopswatch.sources.share import Share
+from oopswatch.sources.stream.share import Share
 from oopswatch.sources.watcher import Watcher
 from oopswatch.store import Cursor, StoreError
 from oopswatch.store.consoles.spool import Spool, Spools

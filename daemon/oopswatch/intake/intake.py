@@ -16,7 +16,7 @@ from oopswatch.intake.metrics import IntakeMetrics
 from oopswatch.intake.room import Room, raise_descriptor_limit
 from oopswatch.intake.settings import SpoolSettings
 from oopswatch.sources.base import Source, SourceError
-from oopswatch.sources.kinds import parse_source
+from oopswatch.sources.registry import parse_source
 from oopswatch.sources.settings import SourceSettings
 from oopswatch.sources.supervisor import LONGEST_PAUSE_S, supervise
 from oopswatch.store import Store

@@ -10,7 +10,7 @@ from oopswatch.intake.lulls import Lulls
 from oopswatch.intake.pipeline import Origin, Pipeline
 from oopswatch.intake.status import Health
 from oopswatch.kernel import Lull
-from oopswatch.sources.share import Share
+from oopswatch.sources.stream.share import Share
 from oopswatch.store.consoles.spool import Spool
 
 CATCH_UP_BYTES = 256 * 1024

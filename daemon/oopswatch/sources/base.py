@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Protocol
 
 from oopswatch.console_status import State
-from oopswatch.sources.share import Share
+from oopswatch.sources.stream.share import Share
 from oopswatch.sources.watcher import Watcher
 
 if TYPE_CHECKING:

@@ -10,9 +10,9 @@ from itertools import takewhile
 from pathlib import Path
 
 from oopswatch.sources.base import Console, Source
-from oopswatch.sources.logfile import is_compressed, rotated_from
+from oopswatch.sources.file.logfile import is_compressed, rotated_from
+from oopswatch.sources.placeholders import PLACEHOLDER, as_glob, as_regex
 from oopswatch.sources.supervisor import supervise
-from oopswatch.sources.templates import PLACEHOLDER, as_glob, as_regex
 from oopswatch.sources.watcher import POLL_S
 
 MAX_MATCHES = 10_000

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
+from oopswatch.sources.file.source import PathSource
 from oopswatch.sources.globs import GlobSource
-from oopswatch.sources.kinds import parse_source
-from oopswatch.sources.path import PathSource
-from oopswatch.sources.serial_port import SerialSource
-from oopswatch.sources.sockets import TcpSource, TelnetSource, UnixSource
-from oopswatch.sources.templates import LABEL_NAME, fill, placeholders
+from oopswatch.sources.placeholders import LABEL_NAME, fill, placeholders
+from oopswatch.sources.registry import parse_source
+from oopswatch.sources.stream.serial_port import SerialSource
+from oopswatch.sources.stream.sockets import TcpSource, TelnetSource, UnixSource
 
 _TWO_WAY = (PathSource, SerialSource, TcpSource, TelnetSource, UnixSource)
 _UNIT_S = {"s": 1, "m": 60, "h": 3600, "d": 86400}

@@ -8,7 +8,7 @@ from contextlib import nullcontext
 import structlog
 
 from oopswatch.sources.base import Console, Disconnected, Refused, Source, SourceError
-from oopswatch.sources.watcher import Changes
+from oopswatch.sources.watcher import PathChanges
 
 FIRST_PAUSE_S = 0.1
 LONGEST_PAUSE_S = 2.0
@@ -49,7 +49,7 @@ async def supervise(source: Source, console: Console) -> None:
     """Follow `source` until it ends for good."""
     loop = asyncio.get_running_loop()
     backoff, last_reason = Backoff(), None
-    watch = console.watcher.watch(source.path) if source.path else nullcontext(Changes())
+    watch = console.watcher.watch(source.path) if source.path else nullcontext(PathChanges())
     with watch as changes:
         while True:
             began = loop.time()
@@ -80,7 +80,7 @@ def _longest_pause_s(error: Exception, gone: bool) -> float:
     return LONGEST_PAUSE_GONE_S if gone else LONGEST_PAUSE_S
 
 
-async def _pause(seconds: float, changes: Changes) -> bool:
+async def _pause(seconds: float, changes: PathChanges) -> bool:
     """Wait, and say whether a change to the source's path ended the wait early."""
     loop = asyncio.get_running_loop()
     until = loop.time() + seconds

@@ -14,7 +14,7 @@ POLL_S = 2.0
 `stat` per path, so 1,000 idle files stay well under 1% of a core."""
 
 BATCH_MS = 50
-"""Changes are gathered for this long, so a busy file is read in a few large pieces."""
+"""PathChanges are gathered for this long, so a busy file is read in a few large pieces."""
 
 REST_S = 0.2
 """The least time between two rounds, however fast new folders come."""
@@ -22,7 +22,7 @@ REST_S = 0.2
 log = structlog.get_logger()
 
 
-class Changes:
+class PathChanges:
     """The changes to one path. A wake-up may be spurious, but none is missed for long."""
 
     def __init__(self) -> None:
@@ -44,18 +44,18 @@ class Watcher:
     """Watches any number of paths, which need not exist, for as long as `run` runs."""
 
     def __init__(self) -> None:
-        self._readers: dict[str, set[Changes]] = {}
-        self._folder_readers: dict[str, set[Changes]] = {}
+        self._readers: dict[str, set[PathChanges]] = {}
+        self._folder_readers: dict[str, set[PathChanges]] = {}
         self._folders: dict[str, int] = {}
         """Those that inotify is watching, with their inodes."""
         self._has_warned = False
-        self._folders_missing = Changes()
+        self._folders_missing = PathChanges()
 
     @contextmanager
-    def watch(self, path: Path, *, entries: bool = False) -> Iterator[Changes]:
-        """Changes to a file, or with `entries` the names that come and go in a folder."""
+    def watch(self, path: Path, *, entries: bool = False) -> Iterator[PathChanges]:
+        """PathChanges to a file, or with `entries` the names that come and go in a folder."""
         table = self._folder_readers if entries else self._readers
-        changes, name = Changes(), str(path)
+        changes, name = PathChanges(), str(path)
         table.setdefault(name, set()).add(changes)
         if str(path if entries else path.parent) not in self._folders:
             self._folders_missing.notify()
@@ -125,7 +125,7 @@ class Watcher:
             self._has_warned = True
 
 
-def _notify(table: dict[str, set[Changes]], name: str) -> None:
+def _notify(table: dict[str, set[PathChanges]], name: str) -> None:
     for changes in table.get(name, ()):
         changes.notify()
 

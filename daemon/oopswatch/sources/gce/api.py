@@ -11,7 +11,7 @@ import aiohttp
 from pydantic import BaseModel, Field, ValidationError
 
 from oopswatch.sources.base import Disconnected, Refused, SourceError
-from oopswatch.sources.gce.budget import budget_of
+from oopswatch.sources.gce.rate_limit import budget_of
 from oopswatch.sources.gce.settings import GceSettings
 from oopswatch.sources.gce.tokens import Tokens
 
@@ -49,7 +49,7 @@ class Instance(BaseModel):
 
     @property
     def run(self) -> str:
-        """Changes when it is stopped and started, or made anew under its old name."""
+        """PathChanges when it is stopped and started, or made anew under its old name."""
         return f"{self.id}@{self.started_at}"
 
     @property

@@ -21,7 +21,7 @@ class GceSource:
     async def follow(self, console: Console) -> None:
         # aiohttp is slow to import, and checking a configuration does not need it.
         from oopswatch.sources.gce.api import ComputeApi
-        from oopswatch.sources.gce.fleet import Fleet
+        from oopswatch.sources.gce.discovery import Fleet
         from oopswatch.sources.gce.instance import InstancePoller
 
         async with ComputeApi(self.settings) as api:  # Its token outlasts each retry.

@@ -8,9 +8,9 @@ from pathlib import Path
 from oopswatch.sources.base import BookmarkedStream, Console, Refused
 from oopswatch.sources.child import run_child
 from oopswatch.sources.descriptor import has_unread
+from oopswatch.sources.discovery import member_name
 from oopswatch.sources.journal.entries import FIELDS, decode_entry, is_same_entry
 from oopswatch.sources.journal.journalctl import query, read_lines
-from oopswatch.sources.members import member_name
 from oopswatch.sources.supervisor import supervise
 
 MACHINE_ID_FILE = Path("/etc/machine-id")

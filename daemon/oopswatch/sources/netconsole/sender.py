@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable
 
 from oopswatch.sources.base import Console, LiveStream
-from oopswatch.sources.members import member_name
+from oopswatch.sources.discovery import member_name
 from oopswatch.sources.netconsole.datagrams import DatagramDecoder
 from oopswatch.sources.supervisor import supervise
 

@@ -17,7 +17,7 @@ from oopswatch.sources.descriptor import has_unread
 from oopswatch.sources.netconsole.sender import Sender
 from oopswatch.sources.options import boolean, split_options, whole_number
 from oopswatch.sources.readable import until_readable
-from oopswatch.sources.sockets import Endpoint
+from oopswatch.sources.stream.sockets import Endpoint
 
 MAX_DATAGRAM_BYTES = 65_535
 BATCH_DATAGRAMS = 256

@@ -9,7 +9,7 @@ from typing import Self
 from oopswatch.sources.base import Console, Disconnected, LiveStream, Refused
 from oopswatch.sources.child import run_child
 from oopswatch.sources.descriptor import has_unread, pump
-from oopswatch.sources.replay import ReplayFilter
+from oopswatch.sources.stream.replay import ReplayFilter
 
 SETTLE_S = 1.0
 """A command is up once it has lasted this long, so that one that fails at once stays down."""

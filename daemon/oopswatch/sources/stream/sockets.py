@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from oopswatch.sources.base import Console
 from oopswatch.sources.descriptor import read_connection
-from oopswatch.sources.telnet import TelnetDecoder, escape
+from oopswatch.sources.stream.telnet import TelnetDecoder, escape
 
 CONNECT_TIMEOUT_S = 10.0
 

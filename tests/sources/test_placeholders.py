@@ -2,7 +2,7 @@ import glob
 
 import pytest
 
-from oopswatch.sources.templates import as_regex, fill
+from oopswatch.sources.placeholders import as_regex, fill
 
 
 @pytest.mark.parametrize(

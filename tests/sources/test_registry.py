@@ -1,7 +1,7 @@
 import pytest
 from pydantic import ValidationError
 
-from oopswatch.sources.kinds import parse_source
+from oopswatch.sources.registry import parse_source
 from oopswatch.sources.settings import SourceSettings
 
 

@@ -6,11 +6,11 @@ from pathlib import Path
 import aiofiles.os
 
 from oopswatch.sources.base import Console, SourceError
-from oopswatch.sources.file import FileFollower
-from oopswatch.sources.handover import Handover
-from oopswatch.sources.pipes import follow_pipe
-from oopswatch.sources.serial_port import SerialSource
-from oopswatch.sources.sockets import UnixSource
+from oopswatch.sources.file.follower import FileFollower
+from oopswatch.sources.file.renames import Handover
+from oopswatch.sources.stream.pipes import follow_pipe
+from oopswatch.sources.stream.serial_port import SerialSource
+from oopswatch.sources.stream.sockets import UnixSource
 
 
 class PathSource:

@@ -13,9 +13,16 @@ from pathlib import Path
 from aiofiles.os import wrap
 
 from oopswatch.sources.base import Console, ReplayableStream
-from oopswatch.sources.handover import Handover, Left
-from oopswatch.sources.logfile import READ_BYTES, Bookmark, LogFile, Part, Reading, find_rotated
-from oopswatch.sources.watcher import POLL_S, Changes
+from oopswatch.sources.file.logfile import (
+    READ_BYTES,
+    Bookmark,
+    LogFile,
+    Part,
+    Reading,
+    find_rotated,
+)
+from oopswatch.sources.file.renames import Handover, Left
+from oopswatch.sources.watcher import POLL_S, PathChanges
 
 SUCCESSOR_WAIT_S = 2.0
 """How long a renamed file's name may stay unused before the file is taken to be gone."""
@@ -159,7 +166,7 @@ class FileFollower:
             await self._stream.feed(reading.data)
         return reading
 
-    async def _tail(self, file: LogFile, changes: Changes) -> bool:
+    async def _tail(self, file: LogFile, changes: PathChanges) -> bool:
         """Read `file` while it is the one being written. True if it was then renamed away."""
         loop = asyncio.get_running_loop()
         named_at = loop.time()

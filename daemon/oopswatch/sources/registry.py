@@ -7,18 +7,18 @@ from functools import partial
 from pathlib import Path
 
 from oopswatch.sources.base import Source
-from oopswatch.sources.command import CommandSource
+from oopswatch.sources.file.renames import Handover
+from oopswatch.sources.file.source import PathSource
 from oopswatch.sources.gce import GceSettings, GceSource
 from oopswatch.sources.globs import GlobSource, has_wildcards
-from oopswatch.sources.handover import Handover
 from oopswatch.sources.journal import JournalFolder, JournalSource
 from oopswatch.sources.kmsg import KmsgSource
 from oopswatch.sources.netconsole import NetconsoleSource
-from oopswatch.sources.path import PathSource
-from oopswatch.sources.pipes import StdinSource
 from oopswatch.sources.pstore import PstoreSource
-from oopswatch.sources.serial_port import SerialSource, remote_port, split_baud
-from oopswatch.sources.sockets import Endpoint, TcpSource, TelnetSource, UnixSource
+from oopswatch.sources.stream.command import CommandSource
+from oopswatch.sources.stream.pipes import StdinSource
+from oopswatch.sources.stream.serial_port import SerialSource, remote_port, split_baud
+from oopswatch.sources.stream.sockets import Endpoint, TcpSource, TelnetSource, UnixSource
 
 
 def _path(text: str) -> Path:

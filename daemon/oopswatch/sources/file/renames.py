@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from oopswatch.sources.base import Console, Disconnected
-from oopswatch.sources.logfile import Bookmark, LogFile, Part
+from oopswatch.sources.file.logfile import Bookmark, LogFile, Part
 
 MAX_RENAMED = 1000
 """A renamed file is taken up under its new name within seconds, or else never."""

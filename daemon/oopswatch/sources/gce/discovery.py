@@ -4,10 +4,10 @@ import asyncio
 from dataclasses import replace
 
 from oopswatch.sources.base import Console, SourceError
+from oopswatch.sources.discovery import member_name
 from oopswatch.sources.gce.api import ComputeApi, Listing
 from oopswatch.sources.gce.instance import InstancePoller
 from oopswatch.sources.gce.settings import GceSettings
-from oopswatch.sources.members import member_name
 from oopswatch.sources.supervisor import supervise
 
 RELIST_S = 15.0

@@ -11,8 +11,8 @@ import serial
 
 from oopswatch.sources.base import Console, Disconnected, SourceError
 from oopswatch.sources.descriptor import read_connection
-from oopswatch.sources.sockets import Endpoint, TelnetSource
-from oopswatch.sources.telnet import com_port_greeting
+from oopswatch.sources.stream.sockets import Endpoint, TelnetSource
+from oopswatch.sources.stream.telnet import com_port_greeting
 
 DEFAULT_BAUD = 115200
 

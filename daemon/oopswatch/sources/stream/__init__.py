@@ -1,0 +1,1 @@
+"""Consoles whose bytes come once."""

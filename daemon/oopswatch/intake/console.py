@@ -11,6 +11,7 @@ from weakref import WeakValueDictionary
 
 import structlog
 
+from oopswatch.clock import Clock
 from oopswatch.console_status import State
 from oopswatch.intake.committer import Committer, Outlet
 from oopswatch.intake.lulls import LONGEST_S, Lulls
@@ -39,6 +40,7 @@ class Shared:
     spools: Spools
     metrics: IntakeMetrics
     room: Room
+    clock: Clock = field(default_factory=Clock)
     turns: Turns = field(default_factory=Turns)
     lulls: Lulls = field(default_factory=Lulls)
     watcher: Watcher = field(default_factory=Watcher)
@@ -83,7 +85,8 @@ class OpenConsole:
         self._shared, self.health = shared, health
         self.name, self.discovered = health.name, health.discovered
         self.skip_history, self.watcher = skip_history, shared.watcher
-        self.settings = health.settings
+        self.settings, self.configured_name = health.settings, health.settings.name
+        self.clock = shared.clock
         self.share: Share | None = None
         self._committers: list[Committer] = []
         self._helpers: list[asyncio.Task[None]] = []

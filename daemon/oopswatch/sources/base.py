@@ -5,6 +5,7 @@ from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Protocol
 
+from oopswatch.clock import Clock
 from oopswatch.console_status import State
 from oopswatch.sources.stream.share import Share
 from oopswatch.sources.watcher import Watcher
@@ -140,6 +141,14 @@ class Console(Protocol):
     @property
     def skip_history(self) -> bool:
         """Whether a stream with no cursor starts at its end rather than at its start."""
+
+    @property
+    def configured_name(self) -> str | None:
+        """The `name` in the settings of the source that it is, or that found it."""
+
+    @property
+    def clock(self) -> Clock:
+        """For every wait and age. Deadlines are on its monotonic time."""
 
     @property
     def watcher(self) -> Watcher:

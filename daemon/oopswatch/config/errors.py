@@ -3,11 +3,11 @@
 import difflib
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import get_args
 
+from pydantic import BaseModel
 from pydantic_core import ErrorDetails
-
-from oopswatch.config.schema import all_keys, keys_at
 
 Location = tuple[int | str, ...]
 """The keys and list indexes that lead to a value."""
@@ -62,6 +62,24 @@ def explain(error: ErrorDetails, schema: object) -> str:
     return error["msg"].replace("Input should be", "expected")
 
 
+def keys_at(table: Sequence[str], schema: object) -> dict[str, object]:
+    """Each key of a table, with its type."""
+    if isinstance(schema, type) and issubclass(schema, BaseModel):
+        keys: dict[str, object] = {
+            field.alias or name: field.annotation for name, field in schema.model_fields.items()
+        }
+        return keys_at(table[1:], keys.get(table[0])) if table else keys
+    # Looks through tuple[...], `| None` and the like.
+    return next(filter(None, (keys_at(table, inner) for inner in get_args(schema))), {})
+
+
+def _all_keys(schema: object) -> Iterator[tuple[str, ...]]:
+    """The path of every key, at any depth."""
+    for key, inner in keys_at((), schema).items():
+        yield (key,)
+        yield from ((key, *path) for path in _all_keys(inner))
+
+
 def _step(step: int | str) -> str:
     if isinstance(step, int):
         return f"[{step + 1}]"
@@ -71,7 +89,7 @@ def _step(step: int | str) -> str:
 def _suggest(keys: Sequence[str], schema: object) -> str:
     *table, unknown = keys
     known = keys_at(table, schema)
-    homes = [path[:-1] for path in all_keys(schema) if path[-1] == unknown]
+    homes = [path[:-1] for path in _all_keys(schema) if path[-1] == unknown]
     if homes:
         places = (
             f"in the table `{'.'.join(home)}`" if home else "above every table" for home in homes

@@ -8,7 +8,7 @@ from typing import Annotated
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
 
 from oopswatch.alerts.settings import AlertSettings, Webhooks
-from oopswatch.config import secrets
+from oopswatch.config import references
 from oopswatch.config.errors import ConfigError, Location, explain, key_of
 from oopswatch.fleet.address import is_nats_url
 from oopswatch.fleet.settings import TARGET, FleetSettings, HubSource
@@ -99,13 +99,14 @@ def _read(file: Path) -> dict[str, object]:
 def _validated(file: Path, document: dict[str, object]) -> Config:
     mistakes: dict[Location, str] = {}
     try:
-        config = Config.model_validate(secrets.resolve(document, Config, mistakes))
+        config = Config.model_validate(references.resolve(document, Config, mistakes))
     except ValidationError as error:
-        # A secret that was not found fails here too, and has the better explanation already.
+        # A reference that led nowhere fails here too, and has the better explanation already.
         for each in error.errors():
             mistakes.setdefault(each["loc"], explain(each, Config))
     else:
         if conflict := config.conflict():
             raise ConfigError(f"{file}: {conflict}")
-        return config
+        if not mistakes:
+            return config
     raise ConfigError("\n".join(f"{file}: {key_of(at)}: {why}" for at, why in mistakes.items()))

@@ -1,4 +1,4 @@
-"""Secrets kept out of the file: `{ env = ... }`, `{ file = ... }` and `{ credential = ... }`."""
+"""Values kept out of the file: `{ env = ... }`, `{ file = ... }` and `{ credential = ... }`."""
 
 import os
 from pathlib import Path
@@ -6,45 +6,45 @@ from typing import get_args, get_origin
 
 from pydantic import SecretStr
 
-from oopswatch.config.errors import Location
-from oopswatch.config.schema import keys_at
+from oopswatch.config.errors import Location, keys_at
 
 CREDENTIAL_STORE = Path("/etc/credstore")
 """Where systemd takes credentials from. A command that root runs by hand finds them there too."""
 
-MAX_SECRET_BYTES = 16_384  # Far above any URL or key; a larger file is the wrong file.
+MAX_VALUE_BYTES = 16_384  # Far above any URL or key; a larger file is the wrong file.
+
+_KINDS = {"env", "file", "credential"}
 
 
 class _UnavailableError(Exception):
-    """Says why without naming the place: people paste the secret itself there by mistake."""
+    """A reference leads nowhere. The message does not quote it: people paste secrets there."""
 
 
 def resolve(
     value: object, schema: object, mistakes: dict[Location, str], at: Location = ()
 ) -> object:
-    """`value` with each reference to a secret replaced by it. Failures go into `mistakes`."""
+    """`value` with each reference replaced by what it refers to. Failures go into `mistakes`."""
     if isinstance(value, list):
         return [resolve(item, schema, mistakes, (*at, index)) for index, item in enumerate(value)]
     if not isinstance(value, dict):
         return value
-    if get_origin(schema) is dict:
-        types = dict.fromkeys(value, get_args(schema)[1])
-    elif SecretStr in (schema, *get_args(schema)):
+    choices = (schema,) if get_origin(schema) is dict else (schema, *get_args(schema))
+    if SecretStr in choices or (str in choices and len(value) == 1 and value.keys() <= _KINDS):
         try:
             return _fetch(value)
         except _UnavailableError as error:
             mistakes[at] = str(error)
             return value
-    else:
-        types = keys_at((), schema)
+    table = next((each for each in choices if get_origin(each) is dict), None)
+    types = dict.fromkeys(value, get_args(table)[1]) if table else keys_at((), schema)
     return {key: resolve(item, types.get(key), mistakes, (*at, key)) for key, item in value.items()}
 
 
 def _fetch(reference: dict[str, object]) -> str:
     match list(reference.items()):
         case [("env", str(name))]:
-            if secret := os.environ.get(name, "").strip():
-                return secret
+            if text := os.environ.get(name, "").strip():
+                return text
             raise _UnavailableError("its environment variable is empty or not set")
         case [("file", str(path))] if "\0" not in path:
             return _read(Path(os.path.expanduser(path)), "its file")  # noqa: PTH111
@@ -60,12 +60,12 @@ def _fetch(reference: dict[str, object]) -> str:
 def _read(path: Path, what: str) -> str:
     try:
         with path.open("rb") as file:
-            data = file.read(MAX_SECRET_BYTES + 1)
-        secret = data.decode("utf-8-sig").strip()
+            data = file.read(MAX_VALUE_BYTES + 1)
+        text = data.decode("utf-8-sig").strip()
     except OSError as error:
         raise _UnavailableError(f"cannot read {what}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise _UnavailableError(f"expected UTF-8 text in {what}") from None
-    if not secret or len(data) > MAX_SECRET_BYTES:
-        raise _UnavailableError(f"expected the secret, and nothing else, in {what}")
-    return secret
+    if not text or len(data) > MAX_VALUE_BYTES:
+        raise _UnavailableError(f"expected the value, and nothing else, in {what}")
+    return text

@@ -1,6 +1,6 @@
 import pytest
 
-from oopswatch.config import ConfigError, load_config, secrets
+from oopswatch.config import ConfigError, load_config, references
 from tests.support.cli import oopswatch
 
 URL = "http://127.0.0.1:1/hunter2"
@@ -10,7 +10,7 @@ URL = "http://127.0.0.1:1/hunter2"
 def with_url(tmp_path, monkeypatch):
     """Writes a configuration whose webhook has this `url`."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(secrets, "CREDENTIAL_STORE", tmp_path / "credstore")
+    monkeypatch.setattr(references, "CREDENTIAL_STORE", tmp_path / "credstore")
 
     def write(value, more=""):
         (tmp_path / "o.toml").write_text(f"[[webhook]]\nurl = {value}\n{more}")
@@ -51,7 +51,21 @@ def test_a_credential_comes_from_systemd_or_else_from_its_store(with_url, tmp_pa
     assert url_in(file) == f"{URL}/run"
 
 
-def test_a_table_that_is_no_secret_is_left_alone(with_url):
+def test_labels_machine_and_the_edges_name_can_come_from_the_environment(with_url, monkeypatch):
+    monkeypatch.setenv("X", "db1")
+    source = 'source = "a"\nmachine = { env = "X" }\nlabels.rack = { env = "X" }'
+    config = load_config(with_url(f'"{URL}"', f'[[source]]\n{source}\n[fleet]\nname.env = "X"'))
+    [source] = config.sources
+    assert (source.machine, source.labels, config.fleet.name) == ("db1", {"rack": "db1"}, "db1")
+
+
+def test_an_unset_variable_is_a_mistake_also_where_a_table_would_do(with_url):
+    file = with_url(f'"{URL}"', '[[source]]\nsource = "a"\nmachine = { env = "UNSET" }')
+    with pytest.raises(ConfigError, match=r"source\[1\].machine: its environment variable"):
+        load_config(file)
+
+
+def test_a_table_that_is_no_reference_is_left_alone(with_url):
     file = with_url(f'"{URL}"', '[[source]]\nsource = "a"\nlabels = { env = "prod" }')
     assert load_config(file).sources[0].labels == {"env": "prod"}
 
@@ -62,8 +76,8 @@ def test_a_table_that_is_no_secret_is_left_alone(with_url):
         ('{ env = "hunter2" }', "its environment variable is empty or not set"),
         ('{ file = "hunter2" }', "cannot read its file: No such file or directory"),
         ('{ file = "." }', "cannot read its file: Is a directory"),
-        ('{ file = "empty" }', "expected the secret, and nothing else, in its file"),
-        ('{ file = "huge" }', "expected the secret, and nothing else, in its file"),
+        ('{ file = "empty" }', "expected the value, and nothing else, in its file"),
+        ('{ file = "huge" }', "expected the value, and nothing else, in its file"),
         ('{ file = "binary" }', "expected UTF-8 text in its file"),
         ('{ file = "o.toml" }', "expected an http:// or https:// URL"),
         ('{ credential = "hunter2" }', "cannot read its credential in "),

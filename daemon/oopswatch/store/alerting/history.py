@@ -14,6 +14,11 @@ MAX_TRAITS = 256
 """Per bug. Labels that differ on every console would otherwise make a row for each."""
 
 _THESE_TRAITS = "(:bug, :title, :kind, :severity, :panicked, :labels)"
+_INHERITED = {
+    "told": "target, event, time",
+    "bug_traits": "title, kind, severity, panicked, labels",
+}
+_TABLES = (*_INHERITED, "reminders")
 
 
 class History:
@@ -82,3 +87,30 @@ class History:
             "title": storable(self.traits.title),
             "labels": labels_to_text(self.traits.labels),
         }
+
+
+def forget_alerts(db: Connection, bug: int) -> None:
+    """Let a bug that was resolved be announced again."""
+    for table in ("told", "reminders"):
+        db.execute(f"DELETE FROM {table} WHERE bug = ?", (bug,))
+
+
+def merge(db: Connection, into: int, other: int) -> None:
+    """Give one bug the alerts of another, so that neither is announced again."""
+    for table in ("outbox", *_TABLES):
+        db.execute(f"UPDATE OR IGNORE {table} SET bug = ? WHERE bug = ?", (into, other))
+    delete(db, other)
+
+
+def split(db: Connection, old: int, new: int) -> None:
+    """Count a bug that was split off as announced wherever the old one was."""
+    for table, columns in _INHERITED.items():
+        query = f"INSERT OR IGNORE INTO {table} SELECT ?, {columns} FROM {table} WHERE bug = ?"
+        db.execute(query, (new, old))
+
+
+def delete(db: Connection, bug: int) -> None:
+    """Drop every reference to a bug. Its alerts stay in the outbox, with their content."""
+    db.execute("UPDATE outbox SET bug = NULL WHERE bug = ?", (bug,))
+    for table in _TABLES:
+        db.execute(f"DELETE FROM {table} WHERE bug = ?", (bug,))

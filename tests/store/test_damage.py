@@ -9,19 +9,12 @@ import pytest
 
 from oopswatch.store import StoreOutage, triage
 from oopswatch.store.alerting import outbox
-from oopswatch.store.db import connections, damage, database
+from oopswatch.store.db import damage, database
 from oopswatch.store.queries import bugs
-from tests.support.stores import counts, crash, execute, open_store, put, rows
-from tests.support.waiting import eventually
+from tests.support.stores import counts, crash, execute, in_time, open_store, put, rows
 
 PAGE = 4096
 TITLES = [f"WARNING in f{number}" for number in range(12)]
-
-
-@pytest.fixture(autouse=True)
-def _quick_retries(monkeypatch):
-    monkeypatch.setattr(connections, "RETRY_S", 0.01)
-    monkeypatch.setattr("oopswatch.store.maintenance.RETRY_S", 0.01)
 
 
 @pytest.fixture
@@ -54,7 +47,7 @@ def wreck_table(path, table):
 
 async def replaced(store):
     """The one database that was set aside, once the store works again."""
-    await eventually(lambda: damage.set_aside_in(store.folder) and not store.problems())
+    await in_time(store, lambda: damage.set_aside_in(store.folder) and not store.health.problems())
     [folder] = damage.set_aside_in(store.folder)
     assert await rows(store, "PRAGMA integrity_check") == [("ok",)]
     assert await rows(store, "PRAGMA foreign_key_check") == []
@@ -118,7 +111,7 @@ async def test_a_false_alarm_changes_nothing(path):
     async with open_store(path.parent) as store:
         with pytest.raises(StoreOutage):
             await execute(store, "SELECT * FROM nonsense")
-        await eventually(lambda: "seems" not in str(store.problems()))
+        await in_time(store, lambda: "seems" not in str(store.health.problems()))
         assert await counts(store) == dict.fromkeys(TITLES, 1)
         assert damage.set_aside_in(store.folder) == []
 
@@ -132,7 +125,7 @@ async def test_with_no_room_for_a_new_one_it_stays_in_place_until_there_is(path,
     salvage = damage.salvage
     monkeypatch.setattr(damage, "salvage", fill_the_disk)
     async with open_store(path.parent) as store:
-        await eventually(lambda: "No space left" in str(store.problems()))
+        await in_time(store, lambda: "No space left" in str(store.health.problems()))
         with pytest.raises(StoreOutage):
             await put(store, crash())
         monkeypatch.setattr(damage, "salvage", salvage)
@@ -173,5 +166,5 @@ async def test_whatever_is_overwritten_crashes_are_stored_again(path, seed):
                 await put(store, crash("after"), generation=1)
                 assert (await counts(store))["after"] == 1
                 return
-            await eventually(lambda: "damaged" not in str(store.problems()))
-        pytest.fail(str(store.problems()))
+            await in_time(store, lambda: "damaged" not in str(store.health.problems()))
+        pytest.fail(str(store.health.problems()))

@@ -76,6 +76,11 @@ async def test_a_newer_database_is_refused_untouched(tmp_path):
     await assert_refused_untouched(tmp_path, r"newer oopswatch \(schema 999")
 
 
+async def test_an_old_sqlite_is_named_as_the_cause(tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
+    await assert_refused_untouched(tmp_path, "needs SQLite 3.35 or later")
+
+
 async def test_another_programs_database_is_refused_untouched(tmp_path):
     run_script(tmp_path, "CREATE TABLE recipes (name)")
     await assert_refused_untouched(tmp_path, "is not an oopswatch database")

@@ -3,16 +3,27 @@
 import asyncio
 import sqlite3
 import threading
+import time
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 from prometheus_client import CollectorRegistry
 
-from oopswatch.store import Cursor, StoreError, maintenance, metrics, triage
+from oopswatch.store import Alert, Cursor, StoreError, metrics, triage
 from oopswatch.store.db import database
 from oopswatch.store.ingest import grouping
-from oopswatch.store.queries import bugs
-from tests.support.stores import announce_new_bugs, counts, crash, execute, open_store, put, rows
+from tests.support.clock import FastForwardClock
+from tests.support.stores import (
+    announce_new_bugs,
+    counts,
+    crash,
+    execute,
+    in_time,
+    open_store,
+    put,
+    rows,
+)
 from tests.support.waiting import DEADLINE_S, eventually
 
 
@@ -34,45 +45,67 @@ async def test_ids_differ_by_store_stream_generation_and_offset(tmp_path):
 
 
 async def test_a_failed_commit_leaves_nothing_and_spares_its_neighbours(tmp_path):
-    def decide(result, history):
-        if result.crash.source == "vm3":
-            raise RuntimeError("a faulty rule")
-        return announce_new_bugs(result)
-
-    async with open_store(tmp_path, decide) as store:
-        commits = [put(store, crash(f"bug {n}", source=f"vm{n}")) for n in range(6)]
+    async with open_store(tmp_path) as store:
+        crashes = [crash(f"bug {n}", source=f"vm{n}") for n in range(6)]
+        crashes[3] = replace(crashes[3], registers={"RAX": object()})
+        commits = [put(store, each) for each in crashes]
         outcomes = await asyncio.gather(*commits, return_exceptions=True)
         assert [n for n, each in enumerate(outcomes) if isinstance(each, StoreError)] == [3]
         for table in ("bugs", "crashes", "reports", "outbox", "cursors"):
             assert await rows(store, f"SELECT count(*) FROM {table}") == [(5,)]
 
 
-async def test_jobs_that_wait_together_share_a_transaction(tmp_path, monkeypatch):
-    monkeypatch.setattr("oopswatch.store.db.writer.MAX_BATCH_S", DEADLINE_S)
+async def test_a_faulty_policy_costs_neither_the_crash_nor_another_policys_alerts(tmp_path):
+    def faulty(result, history):
+        if result.bug.count == 1:
+            raise RuntimeError("a faulty rule")
+        return [] if any(history.earlier_traits()) else [Alert("pager", "bug.new", {})]
+
+    async with open_store(tmp_path, [faulty, announce_new_bugs]) as store:
+        assert (await put(store, crash())).counted
+        assert "a faulty rule" in store.health.problems()[0]
+        await put(store, crash(), 1)
+        assert await rows(store, "SELECT target FROM outbox ORDER BY seq") == [
+            ("hook",),
+            ("pager",),
+        ]
+        assert store.health.problems() == []
+
+
+async def test_jobs_that_wait_together_share_a_transaction(tmp_path):
+    clock = FastForwardClock()
+    clock.monotonic = lambda: 0
     statements, all_queued = [], threading.Event()
 
     def trace(db):
         db.set_trace_callback(statements.append)
         all_queued.wait(DEADLINE_S)
 
-    async with open_store(tmp_path) as store:
+    async with open_store(tmp_path, clock=clock) as store:
         jobs = asyncio.gather(store.write(trace), *(execute(store, "SELECT 1") for _ in range(50)))
         asyncio.get_running_loop().call_soon(all_queued.set)
         await jobs
     assert (statements.count("SELECT 1"), statements.count("COMMIT")) == (50, 1)
 
 
-async def test_a_locked_database_shows_in_health_and_recovers(tmp_path, monkeypatch):
-    monkeypatch.setattr(database, "BUSY_TIMEOUT_S", 0.01)
+async def test_a_locked_database_shows_in_health_and_a_retried_job_outwaits_it(tmp_path):
     async with open_store(tmp_path) as store:
+        await execute(store, "PRAGMA busy_timeout = 10")
         with closing(sqlite3.connect(tmp_path / database.FILE_NAME)) as intruder:
             intruder.execute("BEGIN IMMEDIATE")
-            with pytest.raises(StoreError, match="locked"):
-                await put(store, crash())
-            assert "locked" in store.problems()[0]
+            storing = asyncio.create_task(store.retrying(lambda: put(store, crash())))
+            await eventually(lambda: store.is_out)
+            assert "locked" in store.health.problems()[0]
             assert await counts(store) == {}
-        assert (await put(store, crash())).counted
-        assert store.problems() == []
+        await in_time(store, storing.done)
+        assert storing.result().counted
+        assert store.health.problems() == []
+
+
+async def test_only_an_outage_is_retried(tmp_path):
+    async with open_store(tmp_path) as store:
+        with pytest.raises(StoreError, match="needs an id"):
+            await store.retrying(lambda: store.commit("vm1", None, [crash()]))
 
 
 async def test_a_full_disk_moves_no_cursor(tmp_path):
@@ -138,7 +171,6 @@ async def test_console_labels_are_opted_in_and_bounded(tmp_path, monkeypatch):
 
 async def test_past_the_limit_on_bugs_crashes_are_kept_by_kind_and_told_once(tmp_path, monkeypatch):
     monkeypatch.setattr(grouping, "MAX_BUGS", 2)
-    monkeypatch.setattr(maintenance, "RETRY_S", 0.01)
     registry, overflow = CollectorRegistry(), "too many bugs: further gpf crashes"
     async with open_store(tmp_path, registry=registry) as store:
         seen = [await put(store, crash(title), offset) for offset, title in enumerate("abcda")]
@@ -147,31 +179,44 @@ async def test_past_the_limit_on_bugs_crashes_are_kept_by_kind_and_told_once(tmp
         assert seen[3].crash.title == "d"
         assert await rows(store, "SELECT count(*) FROM outbox") == [(3,)]
         assert registry.get_sample_value("oopswatch_ungrouped_crashes_total") == 2
-        assert "2 bugs are unresolved" in store.problems()[0]
+        assert "2 bugs are unresolved" in store.health.problems()[0]
 
         for result in seen[:2]:
             await store.write(triage.resolve, result.bug.id)
-        await eventually(lambda: not store.problems())
+        await in_time(store, lambda: not store.health.problems())
         assert (await put(store, crash("d"), 9)).bug.title == "d"
 
 
-async def test_a_change_can_outwait_a_lock_and_health_clears_unasked(tmp_path, monkeypatch):
-    monkeypatch.setattr(database, "BUSY_TIMEOUT_S", 0.01)
-    monkeypatch.setattr(maintenance, "RETRY_S", 0.01)
+async def test_health_clears_although_nobody_tries_again(tmp_path):
     async with open_store(tmp_path) as store:
+        await execute(store, "PRAGMA busy_timeout = 10")
         with closing(sqlite3.connect(tmp_path / database.FILE_NAME)) as intruder:
             intruder.execute("BEGIN IMMEDIATE")
-            await store.write_eventually(bugs.set_page_url, "http://lab")
-            assert store.problems()
-        await eventually(lambda: store.read_blocking(bugs.page_url) and not store.problems())
+            with pytest.raises(StoreError, match="locked"):
+                await put(store, crash())
+        await in_time(store, lambda: not store.health.problems())
 
 
-async def test_a_write_that_hangs_shows_in_health(tmp_path, monkeypatch):
-    monkeypatch.setattr("oopswatch.store.db.writer.STUCK_S", 0.01)
+async def test_a_write_that_hangs_shows_in_health(tmp_path):
     disk_answers = threading.Event()
     async with open_store(tmp_path) as store:
         writing = asyncio.create_task(store.write(lambda db: disk_answers.wait(DEADLINE_S)))
-        await eventually(lambda: "under way" in str(store.problems()))
+        await in_time(store, lambda: "under way" in str(store.health.problems()))
         disk_answers.set()
         await writing
-        await eventually(lambda: not store.problems())
+        await eventually(lambda: not store.health.problems())
+
+
+async def test_a_command_gets_its_turn_while_the_daemon_writes_without_pause(tmp_path):
+    def command():
+        with database.visiting(tmp_path, write=True):
+            return len(written)
+
+    async with open_store(tmp_path) as store:
+        written = []
+        jobs = [store.write(lambda db: written.append(time.sleep(0.06))) for _ in range(40)]
+        storm = asyncio.gather(*jobs)
+        await eventually(lambda: written)
+        assert await asyncio.to_thread(command) < len(jobs)
+        storm.cancel()
+        await asyncio.gather(storm, return_exceptions=True)

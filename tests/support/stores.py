@@ -1,13 +1,16 @@
 """A real store in a temporary folder, and crashes to put in it."""
 
-from contextlib import asynccontextmanager
+import asyncio
+from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 
 from prometheus_client import CollectorRegistry
 
+from oopswatch.health import Health
 from oopswatch.kernel import Crash
 from oopswatch.store import Alert, Cursor, Store
 from oopswatch.store.queries import bugs
+from tests.support.clock import FastForwardClock
 from tests.support.waiting import eventually
 
 
@@ -22,12 +25,28 @@ def announce_new_bugs(result, history=None):
 
 
 @asynccontextmanager
-async def open_store(folder, decide=announce_new_bugs, registry=None, **options):
-    store = await Store.open(folder, registry or CollectorRegistry(), decide, **options)
+async def open_store(folder, policy=announce_new_bugs, registry=None, clock=None, **options):
+    """A store that is being maintained. Its `clock` and `health` are attributes, for the test."""
+    clock = clock or FastForwardClock()
+    health = options.pop("health", None) or Health(clock)
+    policies = [policy] if callable(policy) else policy
+    store = await Store.open(
+        folder, registry or CollectorRegistry(), policies, clock=clock, health=health, **options
+    )
+    store.clock, store.health = clock, health
+    maintaining = asyncio.create_task(store.maintain())
     try:
         yield store
     finally:
+        maintaining.cancel()
         await store.close()
+        with suppress(asyncio.CancelledError):
+            await maintaining
+
+
+async def in_time(store, condition):
+    """Skip a second at a time until `condition()` is true."""
+    return await eventually(lambda: store.clock.skip(1) or condition())
 
 
 async def rekeyed(store):

@@ -1,8 +1,9 @@
 """What outlives the process: bugs, crashes, cursors and the outbox, in one SQLite database."""
 
 from oopswatch.store.alerting.history import History
-from oopswatch.store.errors import StoreError, StoreOutage
+from oopswatch.store.errors import InvalidChange, StoreError, StoreOutage, UnknownId
 from oopswatch.store.folder import default_state_folder
+from oopswatch.store.ingest.crashes import Origin
 from oopswatch.store.records import Alert, Bug, CommitResult, Cursor, MatchFields, RateLimit
 from oopswatch.store.store import AlertPolicy, Store
 
@@ -13,10 +14,13 @@ __all__ = [
     "CommitResult",
     "Cursor",
     "History",
+    "InvalidChange",
     "MatchFields",
+    "Origin",
     "RateLimit",
     "Store",
     "StoreError",
     "StoreOutage",
+    "UnknownId",
     "default_state_folder",
 ]

@@ -11,3 +11,11 @@ class StoreOutage(StoreError):
 
 class StoreDamaged(StoreOutage):
     """The database seems to be damaged."""
+
+
+class UnknownId(StoreError):
+    """The store has no bug, crash, kernel or action of that name."""
+
+
+class InvalidChange(StoreError):
+    """A person asked for a change that cannot be made."""

@@ -16,7 +16,7 @@ _MIDDLE_REPORT = """
         ORDER BY time DESC, crash DESC LIMIT 1)
 """
 _BARE_CRASH = "NOT EXISTS (SELECT 1 FROM reports WHERE crash = crashes.seq)"
-_DONE_ALERT = "state IN ('delivered', 'digested')"
+_DONE_ALERT = "state IN ('delivered', 'digested', 'skipped')"
 _LISTED = "IN (SELECT value FROM json_each(?))"
 
 KEPT_COPIES = 32

@@ -1,18 +1,23 @@
-"""The store as the daemon sees it: nothing here blocks the event loop."""
+"""The store as the daemon uses it: nothing here blocks the event loop."""
 
 import asyncio
 import hashlib
 import json
-import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from contextlib import ExitStack, suppress
+from functools import partial
+from itertools import count
 from pathlib import Path
 from sqlite3 import Connection
 from typing import Concatenate, NamedTuple, ParamSpec, Self, TypeVar
 
+import structlog
 from prometheus_client import CollectorRegistry
 
+from oopswatch.backoff import backoff_s
+from oopswatch.clock import Clock
+from oopswatch.health import Health, Problem
 from oopswatch.kernel import Crash
 from oopswatch.store.alerting import outbox
 from oopswatch.store.alerting.history import History
@@ -20,11 +25,10 @@ from oopswatch.store.consoles import cursors
 from oopswatch.store.db import damage, database
 from oopswatch.store.db.codec import storable
 from oopswatch.store.db.connections import Connections
-from oopswatch.store.errors import StoreError, StoreOutage
+from oopswatch.store.errors import InvalidChange, StoreError, StoreOutage, UnknownId
 from oopswatch.store.folder import owning
-from oopswatch.store.ingest import grouping
-from oopswatch.store.ingest.crashes import Origin, record
-from oopswatch.store.maintenance import Maintenance
+from oopswatch.store.ingest import grouping, rekeying
+from oopswatch.store.ingest.crashes import Origin, has_revision, record
 from oopswatch.store.metrics import StoreMetrics
 from oopswatch.store.queries import bugs
 from oopswatch.store.records import Alert, CommitResult, Cursor
@@ -33,22 +37,31 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 AlertPolicy = Callable[[CommitResult, History], Sequence[Alert]]
-"""Which alerts a result raises. It runs inside the transaction, so it must be quick."""
+"""Says which alerts a stored crash raises. It runs inside the transaction, so it must be quick."""
 
-Arrivals = Callable[[Connection], Iterable[tuple[Crash, Origin]]]
-"""Gives crashes one by one inside their transaction, to which it may add. It can be run again."""
+CrashBatch = Callable[[Connection], Iterable[tuple[Crash, Origin]]]
+"""Yields crashes inside their transaction, in which it may write too. It may be run again."""
+
+CHECK_EVERY_S = 1.0
+"""How often the store looks at its own health, and the longest wait of a job that is retried."""
+
+FIRST_RETRY_S = 0.1
+LONGEST_REPAIR_PAUSE_S = 60.0
+"""Between attempts at a repair, each of which reads the whole database."""
 
 _CRASH_ID_BYTES = 12  # A billion crashes collide with odds of one in 10^11.
 
+log = structlog.get_logger()
 
-class _NotRekeyedYet(StoreOutage):
+
+class _NotRekeyedYet(StoreError):
     """A crash that seems new may be a known bug under a new title."""
 
 
 class _Committed(NamedTuple):
     results: list[CommitResult]
     targets: set[str]
-    """Who has new alerts."""
+    """The targets that have new alerts."""
 
 
 class Store:
@@ -58,25 +71,37 @@ class Store:
         self,
         folder: Path,
         registry: CollectorRegistry,
-        decide: AlertPolicy,
+        policies: Sequence[AlertPolicy],
+        clock: Clock,
+        health: Health,
         metric_labels: Sequence[str],
     ) -> None:
         """Blocks; use `open`."""
         self.folder = folder
-        self.decide = decide
+        self._policies, self._clock, self._health = policies, clock, health
         self._subscribers: list[Callable[[CommitResult], None]] = []
         self._outbox_events: defaultdict[str, asyncio.Event] = defaultdict(asyncio.Event)
+        self._rekeyed = asyncio.Event()
+        self._full = Problem(
+            health, "store", failed="no room for new bugs", recovered="there is room for new bugs"
+        )
+        self._policy_failure = Problem(
+            health, "alerts", failed="cannot decide on alerts", recovered="alerts are raised again"
+        )
+        self._legacy_task: asyncio.Task[None] | None = None
         path = folder / database.FILE_NAME
         with ExitStack() as stack, database.explained(path):
             stack.enter_context(owning(folder))
-            self._connections = Connections(path)
+            self._connections = Connections(path, health)
             stack.callback(self._connections.close)
             self.uuid = self._connections.uuid
             self._metrics = StoreMetrics(
-                registry, lambda: self.read_blocking(bugs.count_by_state), metric_labels
+                registry, partial(self.read_blocking, bugs.count_by_state), metric_labels
             )
             self._metrics.damaged.set_function(lambda: len(damage.set_aside_in(folder)))
-            self._maintenance = Maintenance(self._connections, self._metrics)
+            with suppress(StoreOutage):
+                if not self.read_blocking(rekeying.stale_bugs):
+                    self._rekeyed.set()
             self._resources = stack.pop_all()
 
     @classmethod
@@ -84,39 +109,75 @@ class Store:
         cls,
         folder: Path,
         registry: CollectorRegistry,
-        decide: AlertPolicy = lambda result, history: (),
+        policies: Sequence[AlertPolicy] | AlertPolicy = (),
+        *,
+        clock: Clock | None = None,
+        health: Health | None = None,
         metric_labels: Sequence[str] = (),
     ) -> Self:
-        """Take the folder, and create, upgrade or replace its database."""
-        store = await asyncio.to_thread(cls, folder, registry, decide, metric_labels)
-        store._maintenance.start()
+        """Take the folder, and create, upgrade or replace its database. Then run `maintain`."""
+        clock = clock or Clock()
+        policies = [policies] if callable(policies) else policies
+        store = await asyncio.to_thread(
+            cls, folder, registry, policies, clock, health or Health(clock), metric_labels
+        )
+        if health is None:
+            store._legacy_task = asyncio.create_task(store.maintain())
         return store
+
+    @property
+    def decide(self) -> AlertPolicy:
+        """To be removed."""
+        return self._policies[0]
+
+    @decide.setter
+    def decide(self, policy: AlertPolicy) -> None:
+        self._policies = [policy]
+
+    def problems(self) -> list[str]:
+        """To be removed."""
+        return self._health.problems() if self._legacy_task else []
+
+    async def write_eventually(self, change: Callable[[Connection, str], object], arg: str) -> None:
+        """To be removed."""
+        try:
+            await self.write(change, arg)
+        except StoreOutage:
+            self._later = asyncio.create_task(self.retrying(lambda: self.write(change, arg)))
+
+    async def maintain(self) -> None:
+        """Re-key bugs, look for damage and recover from outages, until cancelled."""
+        async with asyncio.TaskGroup() as group:
+            group.create_task(self._watch_health())
+            await self._rekey()
+            with suppress(StoreError):  # Damage that this finds is repaired like any other.
+                await self.read(damage.check)
+            await self._watch_bug_limit()
 
     async def close(self) -> None:
         """Finish the writes that are under way, and give up the folder."""
-        self._maintenance.stop()
+        if self._legacy_task:
+            self._legacy_task.cancel()
         await asyncio.to_thread(self._resources.close)
+        self._rekeyed.set()  # Commits that wait for it now fail instead.
 
-    def problems(self) -> list[str]:
-        """What is wrong, for the health check."""
-        problems = [problem] if (problem := self._connections.problem) else []
-        if self._maintenance.is_full:
-            problems.append(
-                f"{grouping.MAX_BUGS:,} bugs are unresolved, so no new one is told: resolve some"
-            )
-        return problems
+    @property
+    def is_out(self) -> bool:
+        """Whether the disk or the database is failing now."""
+        return self._connections.outage is not None
 
     def notices(self) -> list[str]:
         """What an operator should know, although the store works."""
-        kept = [
-            f"a damaged database was set aside in {each}"
-            for each in damage.set_aside_in(self.folder)
+        notices = [
+            f"a damaged database was set aside in {folder}"
+            for folder in damage.set_aside_in(self.folder)
         ]
-        waiting = "new bugs wait until the known ones have this release's titles"
-        return kept if self._maintenance.is_rekeyed else [*kept, waiting]
+        if not self._rekeyed.is_set():
+            notices.append("new bugs wait until the known ones have this release's titles")
+        return notices
 
     def crash_id(self, stream: str, generation: int, offset: int) -> str:
-        """The id of the crash at this place: the same however often it is read."""
+        """The id of the crash at this offset: the same however often it is read."""
         place = json.dumps([self.uuid, stream, generation, offset])
         return hashlib.blake2b(place.encode(), digest_size=_CRASH_ID_BYTES).hexdigest()
 
@@ -137,24 +198,39 @@ class Store:
     ) -> list[CommitResult]:
         """Store crashes, their bugs, their alerts and the cursor: all of them, or none.
 
-        After a failure, commit the same crashes again before any later cursor. Streams that name
-        one `machine` have a crash that they share counted once.
+        After a failure, commit the same crashes again before any later cursor. A crash that comes
+        on several streams of one `machine` is counted once.
         """
         generation = cursor.generation if cursor else None
-        origin = Origin(storable(stream), generation, machine and storable(machine))
-        arrivals = [(crash, origin) for crash in crashes]
+        origin = Origin(storable(stream), generation, machine)
+        with_origins = [(crash, origin) for crash in crashes]
 
-        def arrive(db: Connection) -> Iterable[tuple[Crash, Origin]]:
+        def batch(db: Connection) -> Iterable[tuple[Crash, Origin]]:
             if cursor:
-                cursors.save(db, origin.stream, cursor, time.time())
-            return arrivals
+                cursors.save(db, origin.stream, cursor, self._clock.now())
+            return with_origins
 
-        return await self.commit_each(arrive)
+        return await self.commit_each(batch)
 
-    async def commit_each(self, arrivals: Arrivals) -> list[CommitResult]:
+    async def commit_forwarded(self, crashes: Sequence[tuple[Crash, Origin]]) -> list[CommitResult]:
+        """`commit`, for a hub. A revision that is stored already is skipped, and has no result.
+
+        Each edge is a stream, and a message's sequence number is its generation. The edge's cursor
+        tells retention which crashes cannot come again.
+        """
+
+        def batch(db: Connection) -> Iterable[tuple[Crash, Origin]]:
+            yield from (each for each in crashes if not has_revision(db, each[0]))
+            latest = {origin.stream: origin.generation or 0 for _, origin in crashes}
+            for stream, sequence in latest.items():
+                cursors.save(db, stream, Cursor(generation=sequence), self._clock.now())
+
+        return await self.commit_each(batch)
+
+    async def commit_each(self, batch: CrashBatch) -> list[CommitResult]:
         """`commit`, for crashes of any streams. It saves no cursor."""
-        # A transaction cannot be called back, so what follows from it must not be cancelled.
-        return await asyncio.shield(self._commit(arrivals))
+        # A queued transaction cannot be cancelled, so neither may its notifications be.
+        return await asyncio.shield(self._commit(batch))
 
     def subscribe(self, callback: Callable[[CommitResult], None]) -> None:
         """Have `callback` called on the event loop for each crash that is stored or revised."""
@@ -184,29 +260,27 @@ class Store:
         try:
             writing = self._connections.write(lambda db: change(db, *args, **kwargs))
             return await asyncio.wrap_future(writing)
-        except StoreError as error:
-            self._metrics.failed_writes.inc(not isinstance(error, _NotRekeyedYet))
+        except (_NotRekeyedYet, InvalidChange, UnknownId):
+            raise
+        except StoreError:
+            self._metrics.failed_writes.inc()
             raise
 
-    async def write_eventually(
-        self,
-        change: Callable[Concatenate[Connection, P], object],
-        *args: P.args,
-        **kwargs: P.kwargs,
-    ) -> None:
-        """`write`, but during an outage return at once and make the change when it is over."""
-        try:
-            await self.write(change, *args, **kwargs)
-        except StoreOutage:
-            self._maintenance.keep_trying(lambda db: change(db, *args, **kwargs))
+    async def retrying(self, job: Callable[[], Awaitable[T]]) -> T:
+        """Run `job` until it ends with anything but a StoreOutage, which the store reports."""
+        failures = count(1)
+        while True:
+            with suppress(StoreOutage):
+                return await job()
+            await self._clock.sleep(backoff_s(next(failures), FIRST_RETRY_S, CHECK_EVERY_S))
 
-    async def _commit(self, arrivals: Arrivals) -> list[CommitResult]:
-        try:
-            committed = await self.write(_store_all, arrivals, self.decide, self._maintenance)
-        except _NotRekeyedYet:
-            await self._maintenance.wait_for_rekeying()
-            committed = await self.write(_store_all, arrivals, self.decide, self._maintenance)
-        results, targets = committed
+    async def _commit(self, batch: CrashBatch) -> list[CommitResult]:
+        while True:
+            try:
+                results, targets = await self.write(self._store_all, batch)
+                break
+            except _NotRekeyedYet:
+                await self._rekeyed.wait()
         for target in targets:
             self._outbox_events[target].set()
         loop = asyncio.get_running_loop()
@@ -217,28 +291,80 @@ class Store:
                 loop.call_soon(callback, result)  # One that raises must not fail the commit.
         return results
 
+    def _store_all(self, db: Connection, batch: CrashBatch) -> _Committed:
+        now = self._clock.now()
+        committed = _Committed([], set())
+        for crash, origin in batch(db):
+            result = record(db, crash, origin, now)
+            seems_new = result.before is None or grouping.is_overflow(result.bug)
+            if seems_new and not self._rekeyed.is_set():
+                raise _NotRekeyedYet("the known bugs are still being re-keyed")
+            committed.results.append(result)
+            if result.changed:
+                committed.targets.update(self._raise_alerts(db, result, now))
+        return committed
+
+    def _raise_alerts(self, db: Connection, result: CommitResult, now: float) -> set[str]:
+        """Queue the policies' alerts, and return their targets. A faulty policy costs no crash."""
+        history, targets, failure = History(db, result, now), set(), None
+        for policy in self._policies:
+            try:
+                for alert in policy(result, history):
+                    outbox.add(db, alert, result.bug.id, now)
+                    targets.add(alert.target)
+            except Exception as error:
+                if database.error_type(error) is not StoreError:
+                    raise  # The database failed, not the policy.
+                failure = error
+        if failure:  # The history stays as it was, so the bug is still new at its next crash.
+            if self._policy_failure.reason is None:
+                log.error("an alert policy failed", crash=result.crash.id, exc_info=failure)
+            self._policy_failure.set(f"internal error: {failure!r}")
+        else:
+            history.extend()
+            self._policy_failure.clear()
+        return targets
+
     def _count(self, result: CommitResult) -> None:
         self._metrics.count(result.crash)
         if grouping.is_overflow(result.bug):
             self._metrics.ungrouped.inc()
-            self._maintenance.note_full()
+            self._report_full()
 
+    def _report_full(self) -> None:
+        self._full.set(
+            f"{grouping.MAX_BUGS:,} bugs are unresolved, so no new one is announced: resolve some"
+        )
 
-def _store_all(
-    db: Connection, arrivals: Arrivals, decide: AlertPolicy, maintenance: Maintenance
-) -> _Committed:
-    now = time.time()
-    committed = _Committed([], set())
-    for crash, origin in arrivals(db):
-        result = record(db, crash, origin, now)
-        seems_new = result.before is None or grouping.is_overflow(result.bug)
-        if seems_new and not maintenance.is_rekeyed:
-            raise _NotRekeyedYet("the known bugs are still being re-keyed")
-        committed.results.append(result)
-        if result.changed:
-            history = History(db, result, now)
-            for alert in decide(result, history):
-                outbox.add(db, alert, result.bug.id, now)
-                committed.targets.add(alert.target)
-            history.extend()
-    return committed
+    async def _rekey(self) -> None:
+        try:
+            for batch in await self.retrying(partial(self.read, rekeying.stale_bugs)):
+                found = await self.retrying(partial(self.read, rekeying.reread, batch))
+                changed = await self.retrying(partial(self.write, rekeying.apply, found))
+                self._metrics.rekeyed.inc(changed)
+        except Exception:  # A repeated alert is better than none.
+            log.exception("cannot re-key the known bugs")
+        self._rekeyed.set()
+
+    async def _watch_health(self) -> None:
+        repairs = 0
+        while True:
+            await self._clock.sleep(CHECK_EVERY_S)
+            is_repair = self._connections.seems_damaged
+            if self.is_out:
+                await asyncio.to_thread(self._connections.recover)
+            self._connections.report_stuck_write()
+            repairs = repairs + 1 if is_repair else 0
+            if repairs and self._connections.seems_damaged:
+                await self._clock.sleep(backoff_s(repairs, CHECK_EVERY_S, LONGEST_REPAIR_PAUSE_S))
+
+    async def _watch_bug_limit(self) -> None:
+        """Polls while there is no room, since another process may resolve bugs."""
+        while True:
+            if await self.retrying(partial(self.read, grouping.is_full)):
+                self._report_full()
+            else:
+                self._full.clear()
+            await self._clock.sleep(CHECK_EVERY_S)
+            while self._full.reason is None:
+                await self._clock.sleep(CHECK_EVERY_S)

@@ -2,15 +2,11 @@
 
 import json
 import sqlite3
-import sys
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
+from oopswatch.zstd import zstd
 
 _to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 _FAST_AND_CHECKED: dict[int, int] = {

@@ -1,4 +1,4 @@
-"""The writer and the readers, and the thread that gets them working again after a fault."""
+"""The database's writer and readers, and reopening them after a fault."""
 
 import threading
 from collections.abc import Callable
@@ -8,25 +8,18 @@ from pathlib import Path
 from sqlite3 import Connection
 from typing import Any, NamedTuple, TypeVar
 
-import structlog
-
+from oopswatch.health import Health, Problem
 from oopswatch.store.consoles import cursors
-from oopswatch.store.db import damage, database, probe
-from oopswatch.store.db.readers import Readers
-from oopswatch.store.db.writer import Writer
+from oopswatch.store.db import damage, database
+from oopswatch.store.db.workers import Readers, Writer
 from oopswatch.store.errors import StoreDamaged, StoreError, StoreOutage
 from oopswatch.store.folder import why_unwritable
 
 T = TypeVar("T")
-
-RETRY_S = 1.0
-LONGEST_PAUSE_S = 60.0
-"""Between repairs, which read the whole database. The pause doubles with each."""
-
-log = structlog.get_logger()
+Job = Callable[[Connection], T]
 
 
-class _Open(NamedTuple):
+class _Workers(NamedTuple):
     writer: Writer | None
     """None if the disk was full or read-only at the start, when SQLite cannot begin its log."""
     readers: Readers
@@ -35,78 +28,85 @@ class _Open(NamedTuple):
 class Connections:
     """One database, in a folder that the caller owns. Any thread may use it."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._unwritable = why_unwritable(path.parent)
-        if self._unwritable and not database.is_current(path):
-            raise StoreOutage(self._unwritable)
-        self.uuid = _uuid(path) if self._unwritable else _prepare(path)
-        self._lock = threading.Lock()
-        self._open: _Open | None = self._connect_to_read() if self._unwritable else self._connect()
-        self._damage: str | None = None
-        self._trouble, self._closing = threading.Event(), threading.Event()
-        if self._unwritable:
-            log.error("the store cannot be written", reason=self._unwritable)
-            self._trouble.set()
-        self._nurse = threading.Thread(target=self._recover, name="store-recovery", daemon=True)
-        self._nurse.start()
+    def __init__(self, path: Path, health: Health) -> None:
+        self._path, self._clock = path, health.clock
+        self._unwritable = Problem(
+            health,
+            "store",
+            failed="the store cannot be written",
+            recovered="the store can be written again",
+        )
+        self._damage = Problem(
+            health, "store", failed="the database seems damaged", recovered="the database is sound"
+        )
+        self._workers_lock = threading.Lock()
+        self._recovery_lock = threading.Lock()
+        self._is_closed = False
+        self._workers: _Workers | None
+        if reason := why_unwritable(path.parent):
+            if not database.is_current(path):
+                raise StoreOutage(reason)
+            self.uuid, self._workers = _uuid(path), self._connect_to_read()
+            self._unwritable.set(reason)
+        else:
+            self.uuid, self._workers = _prepare(path), self._connect()
 
     @property
-    def problem(self) -> str | None:
-        """What is wrong with the database."""
-        writer = opened.writer if (opened := self._open) else None
-        return self._unwritable or self._damage or (writer.problem if writer else None)
+    def outage(self) -> str | None:
+        """Why the database cannot be used now, if it cannot."""
+        return self._damage.reason or self._unwritable.reason
 
-    def read(self, query: Callable[[Connection], T]) -> Future[T]:
+    @property
+    def seems_damaged(self) -> bool:
+        """Whether `recover` would examine the whole database."""
+        return self._damage.reason is not None
+
+    def read(self, query: Job[T]) -> Future[T]:
         """Queue a query."""
-        return self._submit(lambda opened: opened.readers, query)
+        return self._submit(lambda workers: workers.readers, query)
 
-    def write(self, change: Callable[[Connection], T]) -> Future[T]:
+    def write(self, change: Job[T]) -> Future[T]:
         """Queue a change."""
-        return self._submit(lambda opened: opened.writer, change)
+        return self._submit(lambda workers: workers.writer, change)
+
+    def report_stuck_write(self) -> None:
+        """Show in health if the disk has stopped answering."""
+        if (workers := self._workers) and workers.writer:
+            workers.writer.report_if_stuck()
+
+    def recover(self) -> None:
+        """Make one attempt to end the outage. It blocks, for long if there is damage to repair."""
+        with self._recovery_lock, suppress(StoreError):
+            if self._is_closed:
+                return
+            if self.seems_damaged:
+                self._repair()
+            elif self._workers and not self._workers.writer:
+                self._start_writing()
+            elif self._workers and self._workers.writer and self._workers.writer.is_idle:
+                # Whoever met the fault may not try again, and only a write can show it is over.
+                self.write(database.touch)
 
     def close(self) -> None:
         """Finish what is queued, and stop."""
-        self._closing.set()
-        self._trouble.set()
-        self._nurse.join()
-        self._disconnect()
+        with self._recovery_lock:
+            self._is_closed = True
+            self._disconnect()
 
     def _submit(
-        self, choose: Callable[[_Open], Readers | Writer | None], job: Callable[[Connection], T]
+        self, choose: Callable[[_Workers], Readers | Writer | None], job: Job[T]
     ) -> Future[T]:
-        with self._lock:
-            if not (worker := choose(self._open) if self._open else None):
-                raise StoreOutage(self.problem or f"{self._path} is closed")
+        with self._workers_lock:
+            if not (worker := choose(self._workers) if self._workers else None):
+                raise StoreOutage(self.outage or f"{self._path} is closed")
             future = worker.submit(job)
-        future.add_done_callback(self._note_outcome)
+        future.add_done_callback(self._note_damage)
         return future
 
-    def _note_outcome(self, future: Future[Any]) -> None:
+    def _note_damage(self, future: Future[Any]) -> None:
         error = None if future.cancelled() else future.exception()
-        if isinstance(error, StoreDamaged) and not self._damage:
-            log.error("the database seems damaged", reason=str(error))
-            self._damage = f"the database seems damaged, and is being examined: {error}"
-        if isinstance(error, StoreOutage):
-            self._trouble.set()
-
-    def _recover(self) -> None:
-        pause_s = RETRY_S
-        while self._trouble.wait() and not self._closing.is_set():
-            self._trouble.clear()
-            if self._unwritable:
-                self._closing.wait(RETRY_S)
-                self._start_writing()
-            elif self._damage:
-                self._repair()
-                self._closing.wait(pause_s)
-                pause_s = min(2 * pause_s, LONGEST_PAUSE_S)
-            elif not self._closing.wait(RETRY_S) and self.problem:
-                # Whoever met the fault may not try again, and health would tell of it for ever.
-                with suppress(StoreError):
-                    self.write(probe.touch).result()
-            if self.problem or self._closing.is_set():
-                self._trouble.set()
+        if isinstance(error, StoreDamaged) and not self.seems_damaged:
+            self._damage.set(f"the database seems damaged, and is being examined: {error}")
 
     def _start_writing(self) -> None:
         if why_unwritable(self._path.parent):
@@ -114,41 +114,41 @@ class Connections:
         self._disconnect()
         try:
             with database.explained(self._path):
-                self._open = self._connect()
+                self._workers = self._connect()
         except StoreError as error:
-            self._open, self._unwritable = self._connect_to_read(), str(error)
+            self._workers = self._connect_to_read()
+            self._unwritable.set(str(error))
         else:
-            self._unwritable = None
-            log.info("the store can be written again")
+            self._unwritable.clear()
 
     def _repair(self) -> None:
         try:
             with database.explained(self._path):
                 damage.finish_replacing(self._path)
                 if damage.is_damaged(self._path):
-                    self._damage = f"{self._path} is damaged, and is being set aside"
+                    self._damage.set(f"{self._path} is damaged, and is being set aside")
                     self._disconnect()
                     damage.replace(self._path, self.uuid)
-                self._open = self._open or self._connect()
+                self._workers = self._workers or self._connect()
         except StoreError as error:
-            log.error("cannot replace the damaged database; will try again", reason=str(error))
-            self._damage = f"cannot replace the damaged database: {error}"
+            self._damage.set(f"cannot replace the damaged database: {error}")
         else:
-            self._damage = None
+            self._damage.clear()
 
-    def _connect(self) -> _Open:
-        return _Open(Writer(self._path), Readers(self._path, database.connect))
+    def _connect(self) -> _Workers:
+        writer = Writer(self._path, self._clock, self._unwritable)
+        return _Workers(writer, Readers(self._path, database.connect))
 
-    def _connect_to_read(self) -> _Open:
-        return _Open(None, Readers(self._path, database.inspect))
+    def _connect_to_read(self) -> _Workers:
+        return _Workers(None, Readers(self._path, database.inspect))
 
     def _disconnect(self) -> None:
-        with self._lock:
-            opened, self._open = self._open, None
-        if opened:
-            opened.readers.close()
-        if opened and opened.writer:
-            opened.writer.close()
+        with self._workers_lock:
+            workers, self._workers = self._workers, None
+        if workers:
+            workers.readers.close()
+        if workers and workers.writer:
+            workers.writer.close()
 
 
 def _prepare(path: Path) -> str:

@@ -1,12 +1,15 @@
 """Opening the database, and bringing its schema up to date."""
 
+import fcntl
 import json
 import sqlite3
+import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
+from typing import IO
 
 from oopswatch.store.errors import StoreDamaged, StoreError, StoreOutage
 from oopswatch.store.folder import owning
@@ -14,11 +17,20 @@ from oopswatch.store.folder import owning
 FILE_NAME = "oopswatch.db"
 APPLICATION_ID = int.from_bytes(b"oops")
 
+MIN_SQLITE = (3, 35)
+"""The first with RETURNING, and with ON CONFLICT that names no column."""
+
 BUSY_TIMEOUT_S = 1.0
-"""Longer than any of our transactions, and short enough that a lock cannot hold up shutdown."""
+"""How long the daemon waits for another process's lock: too short to hold up shutdown."""
+
+COMMAND_BUSY_TIMEOUT_S = 30.0
+"""How long a command waits. In a crash storm, one of the daemon's transactions can take seconds."""
 
 WAL_KEPT_BYTES = 16 << 20
 """What the write-ahead log shrinks back to after a burst."""
+
+_TURN_FILE_NAME = "writers.lock"
+_TURN_POLL_S = 0.005
 
 
 @cache
@@ -53,9 +65,9 @@ def explained(path: Path) -> Iterator[None]:
         raise StoreOutage(f"{path}: {error.strerror}") from error
 
 
-def connect(path: Path) -> sqlite3.Connection:
+def connect(path: Path, timeout_s: float = BUSY_TIMEOUT_S) -> sqlite3.Connection:
     """A connection for one thread at a time, with explicit transactions."""
-    db = sqlite3.connect(path, BUSY_TIMEOUT_S, isolation_level=None, check_same_thread=False)
+    db = sqlite3.connect(path, timeout_s, isolation_level=None, check_same_thread=False)
     db.row_factory = sqlite3.Row
     db.execute("PRAGMA foreign_keys = ON")
     # An alert that was sent must not be forgotten in a power cut, and raised under another id.
@@ -66,11 +78,45 @@ def connect(path: Path) -> sqlite3.Connection:
 
 
 @contextmanager
-def transaction(db: sqlite3.Connection, *, write: bool = False) -> Iterator[sqlite3.Connection]:
-    """One snapshot to read; with `write`, changes that are made together or not at all."""
-    db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+def transaction(db: sqlite3.Connection) -> Iterator[sqlite3.Connection]:
+    """One snapshot of the database."""
+    db.execute("BEGIN")
     with db:
         yield db
+
+
+@contextmanager
+def write_transaction(db: sqlite3.Connection, path: Path) -> Iterator[sqlite3.Connection]:
+    """Changes that are made together or not at all, in turn with other processes.
+
+    SQLite polls for its write lock, so a process that writes without pause would keep it for good.
+    Each writer therefore holds a second lock while it waits, which keeps the other from repeating.
+    """
+    with ExitStack() as stack:
+        with suppress(OSError):  # Taking turns is a courtesy: SQLite's lock is what protects.
+            _wait_for_lock(stack.enter_context(path.with_name(_TURN_FILE_NAME).open("ab")))
+        db.execute("BEGIN IMMEDIATE")
+    with db:
+        yield db
+
+
+def _wait_for_lock(file: IO[bytes]) -> None:
+    """Poll, since a blocking lock would wait for ever on a process that was suspended."""
+    for _ in range(round(BUSY_TIMEOUT_S / _TURN_POLL_S)):
+        with suppress(BlockingIOError):
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return
+        time.sleep(_TURN_POLL_S)
+
+
+def touch(db: sqlite3.Connection) -> None:
+    """Write one page and change nothing, as proof that the disk works."""
+    db.execute(f"PRAGMA user_version = {schema_version(db):d}")
+
+
+def schema_version(db: sqlite3.Connection) -> int:
+    """How many migrations the database has had. It is also the cheapest read there is."""
+    return int(db.execute("PRAGMA user_version").fetchone()[0])
 
 
 def migrate(path: Path, up_to: int | None = None) -> None:
@@ -97,7 +143,10 @@ def visiting(folder: Path, *, write: bool = False) -> Iterator[sqlite3.Connectio
         if not is_current(path):
             with owning(folder):  # Never change the schema under an older, running daemon.
                 migrate(path)
-        with closing(connect(path)) as db, transaction(db, write=write):
+        with (
+            closing(connect(path, COMMAND_BUSY_TIMEOUT_S)) as db,
+            write_transaction(db, path) if write else transaction(db),
+        ):
             yield db
 
 
@@ -118,6 +167,11 @@ def is_current(path: Path) -> bool:
 
 def _version(path: Path) -> int:
     """The schema version of a database that is ours to use. Any other is left as it was found."""
+    if sqlite3.sqlite_version_info < MIN_SQLITE:
+        raise StoreError(
+            f"oopswatch needs SQLite {'.'.join(map(str, MIN_SQLITE))} or later, and this Python "
+            f"has {sqlite3.sqlite_version}: use a newer Python, or the container image"
+        )
     if not path.exists():
         return 0
     with closing(inspect(path)) as db:

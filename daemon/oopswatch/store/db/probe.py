@@ -1,13 +1,6 @@
-"""Proof that the store still works, for a watchdog."""
+"""Moved to `database`."""
 
-from sqlite3 import Connection
+from oopswatch.store.db.database import schema_version as version
+from oopswatch.store.db.database import touch
 
-
-def touch(db: Connection) -> None:
-    """Write one page and change nothing. An empty transaction would never reach the disk."""
-    db.execute(f"PRAGMA user_version = {version(db):d}")
-
-
-def version(db: Connection) -> int:
-    """The cheapest read there is."""
-    return int(db.execute("PRAGMA user_version").fetchone()[0])
+__all__ = ["touch", "version"]

@@ -39,7 +39,7 @@ def salvage(damaged: Path, draft: Path, uuid: str | None) -> list[str]:
         migrate(draft, up_to=version)
         with closing(connect(draft)) as new:
             new.execute("PRAGMA foreign_keys = OFF")
-            with transaction(new, write=True):
+            with transaction(new):
                 incomplete = _copy_tables(old, new)
                 # Without its cursor a stream's offsets start again, and must not give old ids.
                 if uuid or "cursors" in incomplete:

@@ -26,6 +26,7 @@ def record(db: Connection, crash: Crash, origin: Origin, now: float) -> CommitRe
     """Count a new crash under its bug, or bring a known one up to date."""
     if crash.id is None:
         raise ValueError("a crash needs an id to be stored")
+    origin = origin._replace(machine=origin.machine and storable(origin.machine))
     known = _by_id(db, crash.id) or _claim_as_copy(db, crash, origin)
     if known is None:
         return _insert(db, crash, origin, now)

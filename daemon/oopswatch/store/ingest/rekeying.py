@@ -15,6 +15,9 @@ from oopswatch.store.parser_version import parser_id
 from oopswatch.store.queries import bugs, reports
 from oopswatch.store.records import is_sound
 
+BATCH_BUGS = 20
+"""Bugs parsed in one go: a fraction of a second, which is what stopping may have to wait."""
+
 MAX_TITLES = 8
 """Of one bug's crashes. The first and the latest report of each are read again."""
 
@@ -33,10 +36,11 @@ class Rereading(NamedTuple):
     crashes: list[Crash]
 
 
-def stale_bugs(db: Connection) -> list[int]:
-    """Those that another release keyed, the likeliest to crash again first."""
+def stale_bugs(db: Connection) -> list[list[int]]:
+    """Batches of the bugs that another parser keyed, the likeliest to crash again first."""
     query = "SELECT seq FROM bugs WHERE titled_by != ? ORDER BY last_seen DESC"
-    return [seq for (seq,) in db.execute(query, (parser_id(),))]
+    stale = [seq for (seq,) in db.execute(query, (parser_id(),))]
+    return [stale[start : start + BATCH_BUGS] for start in range(0, len(stale), BATCH_BUGS)]
 
 
 def reread(db: Connection, seqs: Sequence[int]) -> list[Rereading]:

@@ -4,10 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from sqlite3 import Connection
 
-from oopswatch.kernel import Crash, Frame
-from oopswatch.kernel.blame import name_of
-from oopswatch.kernel.kinds import HEADLESS
-from oopswatch.kernel.machinery import is_machinery
+from oopswatch.kernel import HEADLESS, Crash, Frame, is_machinery, name_of
 from oopswatch.store.db.codec import storable
 from oopswatch.store.queries import bugs
 

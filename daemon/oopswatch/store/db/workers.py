@@ -1,10 +1,9 @@
-"""The one thread that writes. Jobs that wait together share a transaction, and so one fsync."""
+"""The threads that use the database: one writer, and a pool of readers."""
 
 import sqlite3
 import threading
-import time
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 from queue import SimpleQueue
@@ -12,10 +11,21 @@ from typing import Any, NamedTuple, TypeVar
 
 import structlog
 
-from oopswatch.store.db.database import connect, error_type, transaction
+from oopswatch.clock import Clock
+from oopswatch.health import Problem
+from oopswatch.store.db.database import (
+    connect,
+    error_type,
+    explained,
+    transaction,
+    write_transaction,
+)
 from oopswatch.store.errors import StoreDamaged, StoreError, StoreOutage
 
 T = TypeVar("T")
+
+READER_THREADS = 3
+"""Enough that a slow page and a scrape together do not hold up an alert."""
 
 MAX_BATCH_S = 0.05
 """A transaction takes no more jobs after this long, which bounds what sharing adds to a wait."""
@@ -23,8 +33,8 @@ MAX_BATCH_S = 0.05
 STUCK_S = 30.0
 """A transaction that takes this long is waiting for a disk that has stopped answering."""
 
-CALM_S = 3.0
-"""A full disk still takes small writes, so it is well only when nobody's retries have failed."""
+RECOVERED_AFTER_S = 3.0
+"""Time without a failed write before an outage counts as over. A full disk takes small writes."""
 
 log = structlog.get_logger()
 
@@ -37,27 +47,30 @@ class _Job(NamedTuple):
 class Writer:
     """Runs jobs in order. Each is all or nothing, and is done only once it is on the disk.
 
-    The queue needs no bound of its own: every caller waits for one job before it submits another.
+    Jobs that wait together share a transaction, and so one fsync. The queue needs no bound:
+    every caller waits for one job before it submits another.
     """
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, path: Path, clock: Clock, problem: Problem) -> None:
+        self._path, self._clock, self._problem = path, clock, problem
         self._db = connect(path)
         self._jobs: SimpleQueue[_Job | None] = SimpleQueue()
         self._closing = False
         self._closing_lock = threading.Lock()
-        self._failure: str | None = None
-        self._calm_at = 0.0
+        self._recovered_at = 0.0
         self._busy_since: float | None = None
         self._thread = threading.Thread(target=self._run, name="store-writer", daemon=True)
         self._thread.start()
 
     @property
-    def problem(self) -> str | None:
-        """Why transactions fail, if they do."""
-        if (since := self._busy_since) is not None and time.monotonic() - since > STUCK_S:
-            return f"a write to {self._path} has been under way for over {STUCK_S:g} s"
-        return self._failure
+    def is_idle(self) -> bool:
+        """Whether no transaction is under way."""
+        return self._busy_since is None
+
+    def report_if_stuck(self) -> None:
+        """Set the problem if the current transaction has taken far too long."""
+        if (since := self._busy_since) is not None and self._clock.monotonic() - since > STUCK_S:
+            self._problem.set(f"a write to {self._path} has been under way for over {STUCK_S:g} s")
 
     def submit(self, work: Callable[[sqlite3.Connection], T]) -> Future[T]:
         """Queue a job. Its future fails with StoreError, and no other exception."""
@@ -79,28 +92,31 @@ class Writer:
         with closing(self._db):
             while job := self._jobs.get():
                 if job.future.set_running_or_notify_cancel():
-                    self._busy_since = time.monotonic()
+                    self._busy_since = self._clock.monotonic()
                     self._run_batch(job)
                     self._busy_since = None
 
     def _run_batch(self, first: _Job) -> None:
         batch, outcomes = [first], []
         try:
-            with transaction(self._db, write=True):
-                deadline = time.monotonic() + MAX_BATCH_S
+            with write_transaction(self._db, self._path):
+                deadline = self._clock.monotonic() + MAX_BATCH_S
                 outcomes.append(self._attempt(first))
-                while time.monotonic() < deadline and (job := self._take()):
+                while self._clock.monotonic() < deadline and (job := self._take()):
                     batch.append(job)
                     outcomes.append(self._attempt(job))
         except Exception as error:
             # Those who wait would meet the same lock or full disk, each after its own time-out.
             batch.extend(iter(self._take, None))
-            problem = f"cannot write to {self._path}: {error}"
+            reason = f"cannot write to {self._path}: {error}"
             outage = StoreDamaged if error_type(error) is StoreDamaged else StoreOutage
-            outcomes = [outage(problem) for _ in batch]
-            self._note_failure(problem, error)
+            outcomes = [outage(reason) for _ in batch]
+            self._problem.set(reason)
+            if getattr(error, "sqlite_errorcode", None) != sqlite3.SQLITE_BUSY:
+                self._recovered_at = self._clock.monotonic() + RECOVERED_AFTER_S
         else:
-            self._note_success()
+            if self._clock.monotonic() >= self._recovered_at:
+                self._problem.clear()
         for job, outcome in zip(batch, outcomes, strict=True):
             if isinstance(outcome, StoreError):
                 job.future.set_exception(outcome)
@@ -134,14 +150,35 @@ class Writer:
         self._db.execute("RELEASE job")
         return outcome
 
-    def _note_failure(self, problem: str, error: Exception) -> None:
-        if problem != self._failure:
-            log.error("the store cannot be written", reason=problem)
-        self._failure = problem
-        if getattr(error, "sqlite_errorcode", None) != sqlite3.SQLITE_BUSY:
-            self._calm_at = time.monotonic() + CALM_S
 
-    def _note_success(self) -> None:
-        if self._failure and time.monotonic() >= self._calm_at:
-            log.info("the store can be written again")
-            self._failure = None
+class Readers:
+    """A few threads, each with a read-only connection. In WAL mode they wait for no writer."""
+
+    def __init__(self, path: Path, connect: Callable[[Path], sqlite3.Connection]) -> None:
+        self._path, self._connect = path, connect
+        self._pool = ThreadPoolExecutor(READER_THREADS, "store-reader")
+        self._connections: dict[int, sqlite3.Connection] = {}
+
+    def submit(self, query: Callable[[sqlite3.Connection], T]) -> Future[T]:
+        """Queue a query. It sees one snapshot throughout."""
+        try:
+            return self._pool.submit(self._run, query)
+        except RuntimeError:
+            raise StoreError(f"{self._path} is closed") from None
+
+    def close(self) -> None:
+        """Finish the queued queries, and stop."""
+        self._pool.shutdown()
+        for db in self._connections.values():
+            db.close()
+
+    def _run(self, query: Callable[[sqlite3.Connection], T]) -> T:
+        with explained(self._path), transaction(self._connection()) as db:
+            return query(db)
+
+    def _connection(self) -> sqlite3.Connection:
+        thread = threading.get_ident()
+        if thread not in self._connections:
+            self._connections[thread] = self._connect(self._path)
+            self._connections[thread].execute("PRAGMA query_only = ON")
+        return self._connections[thread]

@@ -18,7 +18,7 @@ PACKAGE = ROOT / "daemon" / "oopswatch"
 
 PARTS = {
     *("kernel", "kernelmap", "sources", "store", "symbols"),
-    *("intake", "retention", "alerts", "fleet", "web"),
+    *("intake", "retention", "alerts", "fleet", "web", "logfiles", "upstream"),
 }
 LEAVES = {"backoff", "clock", "console_status", "health", "text", "zstd"}
 """Small modules that any part may import."""
@@ -27,13 +27,15 @@ MAY_IMPORT = {
     "kernelmap": set(),
     "kernel": {"kernelmap"},
     "sources": set(),
-    "store": {"kernel"},
+    "store": {"kernel", "kernelmap", "logfiles"},
     "symbols": {"kernel"},
-    "intake": {"kernel", "sources", "store"},
+    "intake": {"kernel", "kernelmap", "sources", "store"},
     "retention": {"store"},
-    "alerts": {"kernel", "store"},
+    "logfiles": {"kernel"},
+    "upstream": {"kernel", "kernelmap"},
+    "alerts": {"kernel", "kernelmap", "store", "upstream"},
     "fleet": {"kernel", "store", "alerts"},
-    "web": {"kernel", "store"},
+    "web": {"kernel", "kernelmap", "store", "upstream", "logfiles"},
     "runner": {"kernel"},
     "log": set(),
     "config": {*PARTS, "log"},

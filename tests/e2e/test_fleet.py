@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from oopswatch.fleet.shorten import REPORT_CUT
+from oopswatch.fleet.edge.shorten import REPORT_CUT
 from tests.e2e.rig.fleet import Fleet, crash_text, title_of
 from tests.e2e.rig.nats import nats_server
 from tests.support.inbox import webhook_inbox

@@ -43,15 +43,15 @@ async def outcome(folder, url, settings=""):
     )
     config = load_config(folder / "o.toml")
     with capture_logs() as log:
-        async with assembled(config) as parts:
-            working = asyncio.create_task(parts.member.run(config.fleet, None))
+        async with assembled(config) as app:
+            working = asyncio.create_task(app.fleet.run(config.fleet, None))
             await eventually(
                 lambda: (
-                    parts.member.problems()
-                    or parts.registry.get_sample_value("oopswatch_fleet_connected")
+                    app.health.problems()
+                    or app.registry.get_sample_value("oopswatch_fleet_connected")
                 )
             )
-            problems = parts.member.problems()
+            problems = app.health.problems()
             working.cancel()
             await asyncio.wait([working])
     assert PASSWORD not in f"{log} {problems} {config!r}"

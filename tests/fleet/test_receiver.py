@@ -7,12 +7,16 @@ from itertools import count, permutations
 import pytest
 from prometheus_client import CollectorRegistry
 
-from oopswatch.fleet import decoding, messages, shorten
-from oopswatch.fleet.edges import Edges
+from oopswatch.clock import Clock
+from oopswatch.fleet import messages
+from oopswatch.fleet.edge import shorten
 from oopswatch.fleet.forwarding import Forwarding
+from oopswatch.fleet.hub import decoding
+from oopswatch.fleet.hub.receiver import Received, Receiver
+from oopswatch.fleet.hub.registry import EdgeRegistry
 from oopswatch.fleet.messages import Sender, as_from, encode, zstd
 from oopswatch.fleet.metrics import FleetMetrics
-from oopswatch.fleet.receiver import Received, Receiver
+from oopswatch.health import Health
 from oopswatch.kernel import excerpt_of, parse, with_excerpt
 from oopswatch.store import CommitResult, pruning, triage
 from oopswatch.store.alerting import outbox
@@ -29,12 +33,12 @@ MAX_PAYLOAD = 1 << 20
 class Hub:
     def __init__(self, store):
         self.store, self._registry, self._sequence = store, CollectorRegistry(), count(1)
-        metrics = FleetMetrics(self._registry, None, Edges())
+        metrics = FleetMetrics(self._registry, None, EdgeRegistry(Health(Clock())))
         metrics.role = "hub"
         self.receiver = Receiver(store, metrics)
 
     async def take(self, *payloads):
-        await self.receiver.take([Received(next(self._sequence), "s", each) for each in payloads])
+        await self.receiver.store([Received(next(self._sequence), "s", each) for each in payloads])
 
     def counted(self, outcome):
         labels = {"outcome": outcome}
@@ -180,7 +184,7 @@ async def test_malformed_messages_are_counted_and_kept_and_block_nothing(hub):
 async def test_what_is_set_aside_is_bounded_and_counted_once(hub, monkeypatch):
     monkeypatch.setattr(dead_letters, "MAX_MESSAGES", 2)
     await hub.take(json.dumps({"schema": 2}).encode(), b"a", b"b", b"c")
-    await hub.receiver.take([Received(4, "s", b"c")])
+    await hub.receiver.store([Received(4, "s", b"c")])
     kept = await rows(hub.store, "SELECT sequence, fault FROM set_aside ORDER BY seq")
     assert kept == [(1, "newer_schema"), (3, "malformed"), (4, "malformed")]
     assert hub.counted("malformed") == 3
@@ -188,10 +192,10 @@ async def test_what_is_set_aside_is_bounded_and_counted_once(hub, monkeypatch):
 
 async def test_a_newer_schema_waits_for_the_release_that_knows_it(hub, monkeypatch):
     await hub.take(payload(schema=2))
-    await hub.receiver.take_what_was_too_new()
+    await hub.receiver.retry_dead_letters()
     assert (hub.counted("newer_schema"), await counts(hub.store)) == (1, {})
     monkeypatch.setattr(decoding, "CRASH_SCHEMA", 2)
-    await hub.receiver.take_what_was_too_new()
+    await hub.receiver.retry_dead_letters()
     assert list((await counts(hub.store)).values()) == [1]
     assert await rows(hub.store, "SELECT * FROM set_aside") == []
 

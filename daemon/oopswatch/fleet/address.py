@@ -11,7 +11,7 @@ _EXPECTED = "expected nats://HOST:PORT or tls://HOST:PORT, or several with comma
 
 
 def is_nats_url(text: str) -> bool:
-    """Whether `text` is meant as one, well formed or not."""
+    """Whether `text` has a NATS scheme, be the rest well formed or not."""
     scheme, colon, _ = text.partition(":")
     return bool(colon) and scheme in SCHEMES
 
@@ -27,7 +27,7 @@ class Address:
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        """A `ValueError` says what was expected, without quoting `text`."""
+        """Parse URLs joined by commas. A ValueError never quotes `text`: it may be secret."""
         servers, logins = zip(*(_split(url.strip()) for url in text.split(",")), strict=True)
         login: dict[str, str] = next(filter(None, logins), {})
         if any(other not in ({}, login) for other in logins):

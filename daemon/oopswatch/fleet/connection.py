@@ -1,8 +1,7 @@
-"""The connection to NATS. The client fails over between servers; this keeps work going on it."""
+"""The connection to NATS. The client fails over between servers; this restarts the work on it."""
 
 import asyncio
 import base64
-import random
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from typing import Any
@@ -14,39 +13,44 @@ import structlog
 from nats.aio.client import Client
 
 from oopswatch.alerts.network import network_failure
+from oopswatch.backoff import backoff_s
+from oopswatch.clock import Clock
 from oopswatch.fleet.address import Address
 from oopswatch.fleet.settings import FleetSettings
 from oopswatch.fleet.status import ConnectionStatus
-from oopswatch.fleet.tasks import together
 from oopswatch.store import StoreError
 
 PING_S = 5
 """A server that hangs, and does not close, is given up after three of these."""
 
 CONNECT_S = 5
-MAX_PAUSE_S = 2.0
-"""Short, as the usual failure is an election of a few seconds."""
+FIRST_RETRY_S = 1.0
+LONGEST_RETRY_S = 2.0
+"""Short, as the usual failure is a leader election of a few seconds."""
 
 CLOSE_S = 0.5
+CANCEL_AGAIN_S = 0.1
 
 Work = Callable[[Client], Coroutine[object, object, None]]
-"""Goes on until it fails. It calls `ConnectionStatus.works` once it has shown that it does."""
+"""A job that runs until it fails, and reports each success to the `ConnectionStatus`."""
 
 log = structlog.get_logger()
 
 
-class Link:
+class NatsConnection:
     """Runs work whenever there is a connection, and again after each failure."""
 
     def __init__(
-        self, address: Address, settings: FleetSettings, standing: ConnectionStatus
+        self, address: Address, settings: FleetSettings, status: ConnectionStatus, clock: Clock
     ) -> None:
-        self._address, self._settings, self._standing = address, settings, standing
+        self._address, self._settings, self._status = address, settings, status
+        self._clock = clock
+        self._failures = 0
         self._changed = asyncio.Event()
         self._denial: str | None = None
 
     async def run(self, work: Work) -> None:
-        """Until cancelled."""
+        """Connect and run `work`, again after each failure, until cancelled."""
         while True:
             client = Client()
             try:
@@ -57,22 +61,26 @@ class Link:
                 with suppress(Exception):
                     async with asyncio.timeout(CLOSE_S):
                         await client.close()
-            await _pause()
+            await self._back_off()
 
     async def _keep_working(self, client: Client, work: Work) -> None:
-        """Until the client gives up, as it does when a server withdraws its welcome."""
+        """Run `work` while connected, until the client closes, as when its login is revoked."""
         await client.connect(**await asyncio.to_thread(self._options))
         while not client.is_closed:
             self._changed.clear()
             if not client.is_connected:
                 await self._changed.wait()
                 continue
-            self._denial = None
+            self._denial, self._failures = None, 0
             try:
                 await together(work(client), self._raise_when_lost(client))
             except Exception as error:
                 self._fail(error)
-            await _pause()
+            await self._back_off()
+
+    async def _back_off(self) -> None:
+        self._failures += 1
+        await self._clock.sleep(backoff_s(self._failures, FIRST_RETRY_S, LONGEST_RETRY_S))
 
     async def _raise_when_lost(self, client: Client) -> None:
         await self._changed.wait()
@@ -84,9 +92,9 @@ class Link:
         reason = reason or _describe(error)
         if reason is None:
             reason = f"internal error: {error!r}"
-            if reason != self._standing.reason:
+            if reason != self._status.problem.reason:
                 log.error("the fleet's work failed unexpectedly", exc_info=error)
-        self._standing.fails(reason)
+        self._status.failed(reason)
 
     async def _on_error(self, error: Exception) -> None:
         if "permissions violation" in str(error):
@@ -113,8 +121,26 @@ class Link:
         }
 
 
-async def _pause() -> None:
-    await asyncio.sleep(random.uniform(MAX_PAUSE_S / 4, MAX_PAUSE_S))  # Not all edges in step.
+async def together(*jobs: Coroutine[object, object, None]) -> None:
+    """Run the jobs like a TaskGroup, but raise only the first failure, and cancel repeatedly.
+
+    nats-py swallows a cancellation in several places, so a TaskGroup could wait for ever.
+    """
+    tasks = [asyncio.create_task(job) for job in jobs]
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_EXCEPTION)
+    finally:
+        for task in tasks:
+            _cancel_until_done(task)
+        await asyncio.gather(*tasks, return_exceptions=True)
+    for task in tasks:
+        if task in done and not task.cancelled():
+            task.result()
+
+
+def _cancel_until_done(task: asyncio.Task[None]) -> None:
+    if task.cancel():
+        task.get_loop().call_later(CANCEL_AGAIN_S, _cancel_until_done, task)
 
 
 def _login(settings: FleetSettings) -> dict[str, Any]:
@@ -134,7 +160,7 @@ def _login(settings: FleetSettings) -> dict[str, Any]:
 
 
 def _describe(error: Exception) -> str | None:
-    """None for a fault of our own. The client is given no URL with a secret, so it quotes none."""
+    """The reason for an expected failure; None for a bug. The client has no secret to quote."""
     if isinstance(error, TimeoutError):
         return "no answer in time"
     if reason := network_failure(error):

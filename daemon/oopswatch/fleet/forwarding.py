@@ -10,7 +10,7 @@ from oopswatch.store import Alert, AlertPolicy, CommitResult, History
 
 @dataclass(frozen=True, slots=True)
 class Forwarding:
-    """Adds every revision of every crash to the alerts. Rules and mutes are the hub's to apply."""
+    """An alert policy that also queues every revision of every crash. The hub applies rules."""
 
     decide: AlertPolicy
 

@@ -4,20 +4,15 @@ A crash message is a stored report with a few more keys, so a hub can keep it as
 """
 
 import json
-import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any, Literal
 
+from oopswatch.console_status import ConsoleStatus
 from oopswatch.kernel import Crash
 from oopswatch.store import CommitResult
-from oopswatch.store.consoles import snapshot
 from oopswatch.store.queries import reports
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
+from oopswatch.zstd import zstd
 
 SCHEMA = 1
 
@@ -27,19 +22,19 @@ MAX_JSON_BYTES = 8 << 20
 
 @dataclass(frozen=True, slots=True)
 class Sender:
-    """An edge."""
+    """The edge that published a message."""
 
     id: str
-    """Its store's, so it outlasts a change of name."""
+    """The id of its store, which outlasts a change of name."""
     name: str
 
     @property
     def address(self) -> str:
-        """What a hub knows it by, as a console and as a stream."""
+        """The edge's address on a hub, as a console and as a stream."""
         return f"edge:{self.id}"
 
     def qualify(self, console: str | None) -> str:
-        """What the fleet calls one of its consoles: every edge may have a `journal:`."""
+        """A console's name on a hub, with the edge's in front: each edge may have a `journal:`."""
         return f"{self.name}:{console or ''}"
 
     def label(self, labels: Mapping[str, str]) -> dict[str, str]:
@@ -55,25 +50,9 @@ class CrashMessage:
     edge: Sender
     crash: Crash
     lines: tuple[tuple[str, int | None], ...]
-    """With `dumps`, its excerpt."""
+    """The raw lines of its excerpt, each with its index in `dumps`."""
     dumps: tuple[str, ...]
     machine: str | None = None
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class ConsoleState:
-    """A `snapshot.Status` that has come from afar. Times are Unix seconds."""
-
-    name: str
-    source: str
-    labels: Mapping[str, str]
-    state: snapshot.State
-    reason: str | None
-    since: float
-    last_output: float | None
-    bytes_read: int
-    losses: Mapping[str, int]
-    silent: bool
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -86,12 +65,12 @@ class StateMessage:
     heartbeat_s: float
     ended: bool
     """Whether its input has ended for good, so that its silence is no failure."""
-    consoles: tuple[ConsoleState, ...]
+    consoles: tuple[ConsoleStatus, ...]
     omitted: int = 0
     """Consoles that did not fit."""
 
 
-_CONSOLE_FIELDS = tuple(each.name for each in fields(ConsoleState))
+_CONSOLE_FIELDS = tuple(each.name for each in fields(ConsoleStatus))
 
 
 def crash_content(result: CommitResult) -> dict[str, Any]:
@@ -100,13 +79,13 @@ def crash_content(result: CommitResult) -> dict[str, Any]:
 
 
 def as_from(sender: Sender, content: Mapping[str, Any]) -> dict[str, Any]:
-    """That content, with its console as the fleet knows it."""
+    """A crash message's content, with the console's name and labels as a hub shows them."""
     crash = content["crash"]
     console = {"source": sender.qualify(crash["source"]), "labels": sender.label(crash["labels"])}
     return {**content, "crash": crash | console}
 
 
-def console_records(consoles: Iterable[snapshot.Status]) -> list[dict[str, Any]]:
+def console_records(consoles: Iterable[ConsoleStatus]) -> list[dict[str, Any]]:
     """The `consoles` of a state message."""
     return [{name: getattr(each, name) for name in _CONSOLE_FIELDS} for each in consoles]
 

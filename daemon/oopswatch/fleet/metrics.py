@@ -9,17 +9,19 @@ from prometheus_client.registry import Collector
 
 from oopswatch.alerts.metrics import AlertMetrics
 from oopswatch.alerts.retry import Verdict
-from oopswatch.fleet.edges import Edges
+from oopswatch.console_status import STATES
+from oopswatch.fleet.hub.registry import EdgeRegistry
 from oopswatch.fleet.settings import TARGET
-from oopswatch.store.consoles import snapshot
 
 Outcome = Literal["stored", "repeated", "malformed", "newer_schema", "expired"]
 
 
 class FleetMetrics(Collector):
-    """No label names an edge: there may be thousands."""
+    """The fleet's series. No label names an edge, as there may be thousands."""
 
-    def __init__(self, registry: CollectorRegistry, alerts: AlertMetrics, edges: Edges) -> None:
+    def __init__(
+        self, registry: CollectorRegistry, alerts: AlertMetrics, edges: EdgeRegistry
+    ) -> None:
         self._alerts, self._edges = alerts, edges
         self.role: Literal["edge", "hub"] | None = None
         self.connected = Gauge(
@@ -50,7 +52,7 @@ class FleetMetrics(Collector):
         self._alerts.count(TARGET, verdict)
 
     def count_messages(self, outcome: Outcome, count: int = 1) -> None:
-        """Count what a hub was sent."""
+        """Count messages that a hub received, by what became of them."""
         self._messages.labels(outcome).inc(count)
 
     def collect(self) -> Iterator[Metric]:
@@ -70,6 +72,6 @@ class FleetMetrics(Collector):
             for name, counts in zip(("edges", "consoles"), self._edges.counts(), strict=True):
                 meaning = f"The fleet's {name} in each state."
                 gauge = GaugeMetricFamily(f"oopswatch_fleet_{name}", meaning, labels=["state"])
-                for state in snapshot.STATES:
+                for state in STATES:
                     gauge.add_metric([state], counts[state])
                 yield gauge

@@ -1,94 +1,87 @@
-"""A daemon's part in a fleet: an edge, a hub, or none."""
+"""A daemon's role in a fleet: an edge, a hub, or none."""
 
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Awaitable, Callable, Sequence
 
 from prometheus_client import CollectorRegistry
 
 from oopswatch.alerts.metrics import AlertMetrics
+from oopswatch.console_status import ConsoleStatus
 from oopswatch.fleet.address import Address
-from oopswatch.fleet.edges import Edges
-from oopswatch.fleet.messages import ConsoleState
+from oopswatch.fleet.hub.registry import EdgeRegistry
 from oopswatch.fleet.metrics import FleetMetrics
 from oopswatch.fleet.settings import FleetSettings, HubSource
 from oopswatch.fleet.status import ConnectionStatus
+from oopswatch.health import Health
 from oopswatch.store import Store
-from oopswatch.store.consoles import snapshot
-
-if TYPE_CHECKING:
-    from oopswatch.fleet.edge import Edge
 
 
 class FleetRole:
-    """Lasts as long as the process, so a reload makes a hub forget nothing."""
+    """Runs the configured role. It lasts as long as the process, so a reload forgets no edge."""
 
     def __init__(
         self,
         store: Store,
         registry: CollectorRegistry,
         alert_metrics: AlertMetrics,
-        own_consoles: Callable[[], Sequence[snapshot.Status]],
+        own_consoles: Callable[[], Sequence[ConsoleStatus]],
+        health: Health,
     ) -> None:
-        self._store, self._own_consoles = store, own_consoles
-        self._edges = Edges()
-        self._standing = ConnectionStatus("")
+        self._store, self._own_consoles, self._health = store, own_consoles, health
+        self._edges = EdgeRegistry(health)
+        self._status = ConnectionStatus("", health)
         self._source: HubSource | None = None
-        self._edge: Edge | None = None
+        self._announce_stop: Callable[[], Awaitable[None]] | None = None
         self._metrics = FleetMetrics(registry, alert_metrics, self._edges)
-        self._metrics.connected.set_function(lambda: self._standing.state == "up")
+        self._metrics.connected.set_function(lambda: self._status.state == "up")
 
     async def run(self, settings: FleetSettings, source: HubSource | None) -> None:
-        """Play the role until cancelled. It can then be run again, with other settings."""
-        self._source, self._edge = source, None
+        """Run the role until cancelled. It can then be run again, with other settings."""
+        self._source, self._announce_stop = source, None
         self._metrics.role = "hub" if source else "edge" if settings.forward else None
         if not source:
-            self._edges.listen_anew(())
+            self._edges.reset(())
         url = source.source if source else settings.forward
-        if url is None:
-            self._standing = ConnectionStatus("")
-            return
-        from oopswatch.fleet.connection import Link
-        from oopswatch.fleet.edge import Edge
-        from oopswatch.fleet.hub import Hub
-
-        address = Address.parse(url.get_secret_value())
-        if self._standing.url != str(address):
-            self._standing = ConnectionStatus(str(address))
-        link, shared = Link(address, settings, self._standing), (self._standing, self._metrics)
-        if source:
-            await link.run(Hub(self._store, settings, self._edges, *shared).work)
-        else:
-            self._edge = Edge(self._store, settings, self._own_consoles, *shared)
-            await link.run(self._edge.work)
+        address = Address.parse(url.get_secret_value()) if url else None
+        if self._status.url != (shown := str(address or "")):
+            self._status.problem.discard()
+            self._status = ConnectionStatus(shown, self._health)
+        if address:
+            await self._work(address, settings)
 
     async def announce_stop(self) -> None:
-        """Have an edge tell its hub that the silence to come is no failure."""
-        if self._edge:
-            await self._edge.announce_stop()
+        """On an edge, tell the hub that the silence to come is no failure."""
+        if self._announce_stop:
+            await self._announce_stop()
 
-    def consoles(self) -> Sequence[snapshot.Status]:
-        """The daemon's own; on a hub, also its NATS source, the edges and their consoles."""
+    def consoles(self) -> Sequence[ConsoleStatus]:
+        """The daemon's own consoles; on a hub, also its NATS source, the edges and theirs."""
         if not self._source:
             return self._own_consoles()
         return [*self._own_consoles(), self._status_of(self._source), *self._edges.statuses()]
 
-    def problems(self) -> list[str]:
-        """What is wrong, for the health check. An edge's consoles are its own to report."""
-        standing = self._standing
-        own = [f"{standing.url}: {standing.reason}"] if standing.reason else []
-        return [*own, *(f"{edge.name}: {edge.reason}" for edge in self._edges.silent())]
+    async def _work(self, address: Address, settings: FleetSettings) -> None:
+        # These need the optional `nats` extra.
+        from oopswatch.fleet.connection import NatsConnection
+        from oopswatch.fleet.edge.forwarder import Forwarder
+        from oopswatch.fleet.hub.reader import HubReader
 
-    def _status_of(self, source: HubSource) -> ConsoleState:
-        standing = self._standing
-        return ConsoleState(
-            name=source.name or standing.url,
-            source=standing.url,
+        store, status, metrics, clock = self._store, self._status, self._metrics, self._health.clock
+        connection = NatsConnection(address, settings, status, clock)
+        if self._source:
+            reader = HubReader(store, settings, self._edges, status, metrics, clock)
+            await connection.run(reader.work)
+        else:
+            forwarder = Forwarder(store, settings, self._own_consoles, status, metrics, clock)
+            self._announce_stop = forwarder.announce_stop
+            await connection.run(forwarder.work)
+
+    def _status_of(self, source: HubSource) -> ConsoleStatus:
+        return ConsoleStatus(
+            name=source.name or self._status.url,
+            source=self._status.url,
             labels=source.labels,
-            state=standing.state,
-            reason=standing.reason,
-            since=standing.since,
-            last_output=None,
-            bytes_read=0,
-            losses={},
-            silent=False,
+            state=self._status.state,
+            reason=self._status.problem.reason,
+            since=self._status.since,
+            finder=True,
         )

@@ -20,7 +20,7 @@ from pydantic import (
 from oopswatch.fleet.address import Address
 
 TARGET = "nats"
-"""What stands for the fleet in the outbox, where a webhook's name would."""
+"""The fleet's name as a target of the outbox."""
 
 EDGE_NAME = r"[A-Za-z0-9_.-]{1,255}"
 MAX_HEARTBEAT_S = 3_600
@@ -47,7 +47,7 @@ class HubSource(BaseModel):
     source: NatsUrl
     name: str | None = Field(default=None, min_length=1)
     labels: dict[str, str] = {}
-    """Of the connection itself, by which webhooks can ask for its `source.down`."""
+    """Labels of the connection itself, by which a target can select its `source.down`."""
 
     @model_validator(mode="before")
     @classmethod
@@ -62,7 +62,7 @@ def _host_name() -> str:
 
 
 class FleetSettings(BaseModel):
-    """How to reach the fleet's stream, and what to make it like."""
+    """How to reach the fleet's stream, and the limits to create it with."""
 
     model_config = ConfigDict(
         extra="forbid", frozen=True, hide_input_in_errors=True, allow_inf_nan=False
@@ -97,7 +97,7 @@ class FleetSettings(BaseModel):
         return _find(_JWT, self.credentials)
 
     def tls_context(self) -> ssl.SSLContext | None:
-        """Reads the files. With none named, the URL and the server decide on TLS."""
+        """The TLS context from the named files. If None, the URL and the server decide."""
         if not (self.ca_file or self.cert_file):
             return None
         files = "`ca_file`"

@@ -1,40 +1,39 @@
-"""How the connection to NATS is doing, for health, metrics and the log."""
-
-import time
+"""The state of the connection to NATS, for health, metrics and the list of consoles."""
 
 import structlog
 
-from oopswatch.store.consoles import snapshot
-
-LOG_AGAIN_S = 300.0
-"""Each server of a cluster may fail in its own way, in turn. An outage repeats none sooner."""
+from oopswatch.console_status import State
+from oopswatch.health import Health, Problem
 
 log = structlog.get_logger()
 
 
 class ConnectionStatus:
-    """Up while work gets done, which takes JetStream as well as a connection."""
+    """The connection is `up` while work gets done, which takes JetStream as well as a socket."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, health: Health) -> None:
         self.url = url
-        self.state: snapshot.State = "starting"
-        self.reason: str | None = None
-        self.since = time.time()
-        self._logged_at: dict[str, float] = {}
+        self.state: State = "starting"
+        self._clock = health.clock
+        self.since = self._clock.now()
+        self.problem = Problem(
+            health,
+            url,
+            failed="cannot use NATS; will keep trying",
+            recovered="fleet connected",
+            url=url,
+        )
 
-    def works(self) -> None:
-        """Note a success."""
-        if self.state != "up":
+    def succeeded(self) -> None:
+        """Record that work got done."""
+        if self.state == "starting":
             log.info("fleet connected", url=self.url)
-            self.state, self.reason, self.since = "up", None, time.time()
-            self._logged_at.clear()
+        if self.state != "up":
+            self.state, self.since = "up", self._clock.now()
+        self.problem.clear()
 
-    def fails(self, reason: str) -> None:
-        """Note a failure."""
+    def failed(self, reason: str) -> None:
+        """Record a failure."""
         if self.state != "down":
-            self.state, self.since = "down", time.time()
-        self.reason, now = reason, time.monotonic()
-        self._logged_at = {why: at for why, at in self._logged_at.items() if now - at < LOG_AGAIN_S}
-        if reason not in self._logged_at:
-            self._logged_at[reason] = now
-            log.warning("cannot use NATS; will keep trying", url=self.url, reason=reason)
+            self.state, self.since = "down", self._clock.now()
+        self.problem.set(reason)

@@ -10,7 +10,7 @@ from nats.js import JetStreamContext
 from nats.js.api import StorageType, StreamConfig, StreamInfo
 from nats.js.errors import NotFoundError
 
-from oopswatch.fleet.edges import FORGOTTEN_AFTER_S
+from oopswatch.fleet.hub.registry import FORGOTTEN_AFTER_S
 from oopswatch.fleet.settings import FleetSettings
 
 DUPLICATE_WINDOW_S = 120
@@ -25,11 +25,11 @@ log = structlog.get_logger()
 
 
 class Stream(NamedTuple):
-    """A stream that exists."""
+    """A JetStream stream, as the server described it."""
 
     name: str
     prefix: str
-    """With an edge's id, the subject to which that edge publishes."""
+    """An edge publishes to this prefix followed by its id."""
     info: StreamInfo
 
     @property
@@ -39,7 +39,7 @@ class Stream(NamedTuple):
 
 
 class Streams(NamedTuple):
-    """Both of them."""
+    """The stream of crashes, and the stream of heartbeats."""
 
     crashes: Stream
     states: Stream

@@ -42,12 +42,13 @@ class App:
     """What lasts as long as the process. A reload gives it other settings."""
 
     registry: CollectorRegistry
+    health: Health
     store: Store
     intake: Intake
     dispatcher: Dispatcher
     periodic: PeriodicAlerts
     pruner: Pruner
-    member: FleetRole
+    fleet: FleetRole
     url: str
     """Where the web server listens."""
 
@@ -61,7 +62,7 @@ class App:
         """The background work, until cancelled. It can then be run again with other settings."""
         async with asyncio.TaskGroup() as group:
             group.create_task(self.dispatcher.run(config.webhooks, _fleet_targets(config)))
-            group.create_task(self.member.run(config.fleet, config.hub))
+            group.create_task(self.fleet.run(config.fleet, config.hub))
             group.create_task(self.periodic.run(config.webhooks, config.alerts))
             group.create_task(self.pruner.run(config.retention))
             for doubt in await asyncio.to_thread(warnings_about, config):
@@ -74,7 +75,7 @@ class App:
         with suppress(StoreError):
             while names.intersection(await self.store.read(outbox.backlogs, "pending")):  # noqa: ASYNC110
                 await asyncio.sleep(OUTBOX_POLL_S)
-        await self.member.announce_stop()
+        await self.fleet.announce_stop()
 
     def probes(self) -> dict[str, Probe]:
         """One for each stage that can hang while the event loop runs on."""
@@ -100,16 +101,16 @@ async def assembled(config: Config) -> AsyncIterator[App]:
             spools = config.state / "spool"
             intake = Intake(store, spools, registry, config.spool, enrich=Annotator().annotate)
             pruner = Pruner(store, spools, registry, intake.while_closed)
-            member = FleetRole(store, registry, dispatcher.metrics, intake.consoles)
-            parts = (health, store, intake, dispatcher, pruner, member)
+            fleet = FleetRole(store, registry, dispatcher.metrics, intake.consoles, health)
+            parts = (health, store, intake, dispatcher, pruner)
             problems = [part.problems for part in parts]
-            triage = Triage(store, member.consoles)
+            triage = Triage(store, fleet.consoles)
             url = await stack.enter_async_context(serve(config.web, registry, problems, triage))
             await store.write_eventually(bugs.set_page_url, config.web.url or url)
         except (StoreError, ListenError) as error:
             raise StartError(str(error)) from error
-        periodic = PeriodicAlerts(store, member.consoles)
-        yield App(registry, store, intake, dispatcher, periodic, pruner, member, url)
+        periodic = PeriodicAlerts(store, fleet.consoles)
+        yield App(registry, health, store, intake, dispatcher, periodic, pruner, fleet, url)
 
 
 def _fleet_targets(config: Config) -> list[str]:

@@ -4,24 +4,30 @@ import time
 
 import pytest
 
-from oopswatch.fleet import edges as limits
-from oopswatch.fleet.decoding import UnusableError, decode_state
-from oopswatch.fleet.edges import Edges
+from oopswatch.fleet.edge.shorten import state_forms
+from oopswatch.fleet.hub import registry as limits
+from oopswatch.fleet.hub.decoding import UnusableError, decode_state
+from oopswatch.fleet.hub.registry import EdgeRegistry
 from oopswatch.fleet.messages import Sender, encode
-from oopswatch.fleet.shorten import state_forms
+from oopswatch.health import Health
+from tests.support.clock import FastForwardClock
 
-PATIENCE_S = 40
+ALMOST_OVERDUE_S = 39.5
 
 
-class Hub(Edges):
+class Hub(EdgeRegistry):
     def __init__(self):
-        self.now = 0
-        super().__init__(lambda: self.now)
+        self.clock = FastForwardClock()
+        self.health = Health(self.clock)
+        super().__init__(self.health)
 
     def after(self, seconds):
-        self.now += seconds
+        self.clock.skip(seconds)
         self.check()
         return {each.name: each.state for each in self.statuses()}
+
+    def silent(self):
+        return [each for each in self.statuses() if each.reason == "the edge is silent"]
 
 
 def content(consoles, **fields):
@@ -46,44 +52,46 @@ def hub():
 
 def test_a_silent_edge_is_down_alone_and_comes_back(hub):
     heartbeat = beat(consoles={"vm1": "up", "vm2": "down"})
-    hub.hear(heartbeat, 0)
-    assert hub.after(PATIENCE_S) == {"a": "up", "a:vm1": "up", "a:vm2": "down"}
+    hub.record(heartbeat, 0)
+    assert hub.after(ALMOST_OVERDUE_S) == {"a": "up", "a:vm1": "up", "a:vm2": "down"}
     assert hub.after(1) == {"a": "down", "a:vm1": "gone", "a:vm2": "down"}
     assert [each.labels for each in hub.silent()] == [{"pool": "ci", "edge": "a"}]
-    hub.hear(heartbeat, 0)
+    assert hub.health.problems() == ["a: the edge is silent"]
+    hub.record(heartbeat, 0)
     assert hub.after(1)["a:vm1"] == "up"
     assert not hub.silent()
+    assert not hub.health.problems()
 
 
 def test_a_kept_heartbeat_does_not_end_an_outage(hub):
-    hub.recall(beat(), time.time())
+    hub.restore(beat(), time.time())
     assert hub.after(1) == {"a": "starting"}
-    assert hub.after(PATIENCE_S) == {"a": "down"}
-    hub.recall(beat(), time.time())
+    assert hub.after(ALMOST_OVERDUE_S) == {"a": "down"}
+    hub.restore(beat(), time.time())
     assert hub.after(0) == {"a": "down"}
 
 
 def test_the_hubs_own_outage_is_no_edges_silence(hub):
-    hub.hear(beat(), 0)
-    hub.hear(beat("b2", "purged"), 0)
-    hub.now += 1000
-    hub.listen_anew({"a1"})
-    assert hub.after(PATIENCE_S) == {"a": "up"}
+    hub.record(beat(), 0)
+    hub.record(beat("b2", "purged"), 0)
+    hub.clock.skip(1000)
+    hub.reset({"a1"})
+    assert hub.after(ALMOST_OVERDUE_S) == {"a": "up"}
 
 
 def test_an_edge_is_forgotten_when_it_is_replaced_or_long_gone(hub):
-    hub.recall(beat("old", "reinstalled"), time.time() - 60)
-    hub.recall(beat("c3", "retired"), time.time() - limits.FORGOTTEN_AFTER_S - 1)
-    hub.now += PATIENCE_S
-    hub.hear(beat("new", "reinstalled", started=time.time()), 0)
+    hub.restore(beat("old", "reinstalled"), time.time() - 60)
+    hub.restore(beat("c3", "retired"), time.time() - limits.FORGOTTEN_AFTER_S - 1)
+    hub.clock.skip(ALMOST_OVERDUE_S)
+    hub.record(beat("new", "reinstalled", started=time.time()), 0)
     hub.after(1)
     assert [(each.source, each.state) for each in hub.statuses()] == [("edge:new", "up")]
 
 
 def test_a_twin_of_the_same_name_hides_no_silence(hub):
-    hub.hear(beat("one", started=100), 0)
-    hub.now += PATIENCE_S
-    hub.hear(beat("two", started=200), 0)
+    hub.record(beat("one", started=100), 0)
+    hub.clock.skip(ALMOST_OVERDUE_S)
+    hub.record(beat("two", started=200), 0)
     hub.after(1)
     assert [each.source for each in hub.silent()] == ["edge:one"]
 
@@ -91,8 +99,8 @@ def test_a_twin_of_the_same_name_hides_no_silence(hub):
 def test_the_list_is_bounded_and_says_what_it_lacks(hub, monkeypatch):
     monkeypatch.setattr(limits, "MAX_EDGES", 1)
     monkeypatch.setattr(limits, "MAX_CONSOLES", 1)
-    hub.hear(beat(consoles={"vm1": "up", "vm2": "up"}, omitted=2), 0)
-    hub.hear(beat("b2", "b"), 0)
+    hub.record(beat(consoles={"vm1": "up", "vm2": "up"}, omitted=2), 0)
+    hub.record(beat("b2", "b"), 0)
     assert [each.reason for each in hub.statuses()] == ["3 of its consoles are not listed", None]
     assert hub.cut_heartbeats == 2
 
@@ -101,10 +109,10 @@ def test_an_edge_takes_its_room_once_and_leaves_it_when_forgotten(hub, monkeypat
     monkeypatch.setattr(limits, "MAX_CONSOLES", 1)
     one, other = beat(consoles={"vm1": "up"}), beat("b2", "b", {"vm2": "up"})
     for heartbeat in (one, one, other):
-        hub.hear(heartbeat, 0)
+        hub.record(heartbeat, 0)
     assert list(hub.after(0)) == ["a", "a:vm1", "b"]
-    hub.listen_anew({"b2"})
-    hub.hear(other, 0)
+    hub.reset({"b2"})
+    hub.record(other, 0)
     assert list(hub.after(0)) == ["b", "b:vm2"]
 
 

@@ -1,6 +1,5 @@
 """A hub's durable consumer of the stream of crashes."""
 
-import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -10,10 +9,12 @@ from nats.js import JetStreamContext
 from nats.js.api import AckPolicy, ConsumerConfig, DeliverPolicy
 from nats.js.errors import NotFoundError
 
+from oopswatch.clock import Clock
+from oopswatch.fleet.connection import together
+from oopswatch.fleet.hub.receiver import Received, Receiver
 from oopswatch.fleet.metrics import FleetMetrics
-from oopswatch.fleet.receiver import Received, Receiver
 from oopswatch.fleet.streams import Stream
-from oopswatch.fleet.tasks import despite_outages, together
+from oopswatch.fleet.tasks import despite_outages
 from oopswatch.store import Store
 from oopswatch.store.hub import consumer_offsets
 
@@ -27,25 +28,35 @@ FETCH_S = 2.0
 CHECK_S = 2.0
 
 ABANDONED_AFTER_S = 30 * 86_400
-"""The server then deletes the consumer. A hub that does return makes another."""
+"""Idle time before the server deletes the consumer. A hub that returns later makes another."""
 
 log = structlog.get_logger()
 
 
-class Feed:
-    """The server remembers what was acknowledged. The store's own place is a check on that."""
+class CrashConsumer:
+    """Pulls crash messages, and acknowledges each once it is stored.
+
+    The server remembers what was acknowledged. The store keeps its own offsets too, which show
+    when it was restored from a backup.
+    """
 
     def __init__(
-        self, js: JetStreamContext, stream: Stream, store: Store, metrics: FleetMetrics
+        self,
+        js: JetStreamContext,
+        stream: Stream,
+        store: Store,
+        metrics: FleetMetrics,
+        clock: Clock,
     ) -> None:
         self._js, self._stream, self._store, self._metrics = js, stream, store, metrics
+        self._clock = clock
         self._receiver = Receiver(store, metrics)
         self._name = f"hub-{store.uuid}"  # So a hub with a new store reads from the start.
-        self._place = consumer_offsets.Place(stream.name, str(stream.info.created))
+        self._offsets = consumer_offsets.Place(stream.name, str(stream.info.created))
 
     async def run(self, on_working: Callable[[], None]) -> None:
-        """Until something fails."""
-        self._place = await self._store.read(consumer_offsets.load, self._place)
+        """Consume until something fails, calling `on_working` whenever the server answers."""
+        self._offsets = await self._store.read(consumer_offsets.load, self._offsets)
         await self._ensure_consumer()
         subscription = await self._js.pull_subscribe_bind(self._name, self._stream.name)
         try:
@@ -57,14 +68,14 @@ class Feed:
     async def _ensure_consumer(self) -> None:
         with suppress(NotFoundError):
             info = await self._js.consumer_info(self._stream.name, self._name)
-            if not info.ack_floor or info.ack_floor.stream_seq <= self._place.reached:
+            if not info.ack_floor or info.ack_floor.stream_seq <= self._offsets.reached:
                 return
             log.warning("the store is behind its consumer, as after a restore; reading again")
             await self._js.delete_consumer(self._stream.name, self._name)
         config = ConsumerConfig(
             durable_name=self._name,
             deliver_policy=DeliverPolicy.BY_START_SEQUENCE,
-            opt_start_seq=self._place.floor + 1,
+            opt_start_seq=self._offsets.floor + 1,
             ack_policy=AckPolicy.EXPLICIT,
             ack_wait=ACK_WAIT_S,
             max_ack_pending=20 * BATCH,
@@ -81,16 +92,16 @@ class Feed:
             except TimeoutError:
                 waiting = 0
             else:
-                await self._take(batch)
+                await self._store_batch(batch)
                 waiting = batch[-1].metadata.num_pending
 
-    async def _take(self, batch: list[Msg]) -> None:
+    async def _store_batch(self, batch: list[Msg]) -> None:
         received = [Received(msg.metadata.sequence.stream, msg.subject, msg.data) for msg in batch]
         expired = await self._expired_before(received[0].sequence)
-        await despite_outages(lambda: self._receiver.take(received))
-        reached = max(self._place.reached, *(each.sequence for each in received))
-        self._place = self._place._replace(reached=reached)
-        await despite_outages(lambda: self._store.write(consumer_offsets.save, self._place))
+        await despite_outages(lambda: self._receiver.store(received))
+        reached = max(self._offsets.reached, *(each.sequence for each in received))
+        self._offsets = self._offsets._replace(reached=reached)
+        await despite_outages(lambda: self._store.write(consumer_offsets.save, self._offsets))
         if expired:
             self._metrics.count_messages("expired", expired)
             log.error("crashes left the stream before this hub had read them", messages=expired)
@@ -98,18 +109,18 @@ class Feed:
             await msg.ack()
 
     async def _expired_before(self, sequence: int) -> int:
-        """Of the messages that were skipped, those that will not be delivered later."""
-        if not 0 < self._place.reached < sequence - 1:
+        """How many unread messages before this one have left the stream for good."""
+        if not 0 < self._offsets.reached < sequence - 1:
             return 0
         first = (await self._js.stream_info(self._stream.name)).state.first_seq
-        return max(min(first, sequence) - self._place.reached - 1, 0)
+        return max(min(first, sequence) - self._offsets.reached - 1, 0)
 
     async def _follow_progress(self, on_working: Callable[[], None]) -> None:
-        """It also notices a consumer that is gone, which to a fetch is only a quiet one."""
+        """Poll the consumer's backlog. This fails if it was deleted, which a fetch cannot tell."""
         while True:
             info = await self._js.consumer_info(self._stream.name, self._name)
             self._metrics.pending.set((info.num_pending or 0) + (info.num_ack_pending or 0))
-            floor = min(info.ack_floor.stream_seq if info.ack_floor else 0, self._place.reached)
-            self._place = self._place._replace(floor=max(floor, self._place.floor))
+            floor = min(info.ack_floor.stream_seq if info.ack_floor else 0, self._offsets.reached)
+            self._offsets = self._offsets._replace(floor=max(floor, self._offsets.floor))
             on_working()
-            await asyncio.sleep(CHECK_S)
+            await self._clock.sleep(CHECK_S)

@@ -3,7 +3,7 @@ from contextlib import suppress
 
 import pytest
 
-from oopswatch.fleet.tasks import together
+from oopswatch.fleet.connection import together
 
 
 async def test_a_failure_stops_even_a_job_that_swallows_a_cancellation():

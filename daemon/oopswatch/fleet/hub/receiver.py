@@ -1,4 +1,4 @@
-"""Takes a hub's messages to the store. One that cannot be used is set aside, and blocks nothing."""
+"""Stores a hub's messages. One that cannot be used becomes a dead letter, and blocks no other."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import structlog
 
-from oopswatch.fleet.decoding import UnusableError, compressed, decode_crash
+from oopswatch.fleet.hub.decoding import UnusableError, compressed, decode_crash
 from oopswatch.fleet.metrics import FleetMetrics
 from oopswatch.kernel import Crash
 from oopswatch.store import Cursor, Store, StoreError, StoreOutage
@@ -30,27 +30,27 @@ class Received(NamedTuple):
 
 
 class Receiver:
-    """Taking a message again changes nothing."""
+    """Stores crash messages. Storing one again changes nothing."""
 
     def __init__(self, store: Store, metrics: FleetMetrics) -> None:
         self._store, self._metrics = store, metrics
 
-    async def take(self, batch: Sequence[Received]) -> None:
-        """Return once each is on the disk, as a crash or set aside. Raises StoreOutage."""
+    async def store(self, batch: Sequence[Received]) -> None:
+        """Return once each is on the disk, as a crash or a dead letter. Raises StoreOutage."""
         usable: dict[Received, tuple[Crash, Origin]] = {}
         for message in batch:
             try:
                 usable[message] = _arrival(message)
             except UnusableError as error:
-                await self._set_aside(message, error)
+                await self._dead_letter(message, error)
         if not usable or await self._commit(list(usable.values())):
             return
         for message, arrival in usable.items():
             if not await self._commit([arrival]):
-                await self._set_aside(message, UnusableError("malformed", "the store refused it"))
+                await self._dead_letter(message, UnusableError("malformed", "the store refused it"))
 
-    async def take_what_was_too_new(self) -> None:
-        """Give this release its turn at the messages that an older one set aside."""
+    async def retry_dead_letters(self) -> None:
+        """Store the dead letters that were too new for an older release, if this one reads them."""
         for row in await self._store.read(dead_letters.find, "newer_schema"):
             with suppress(UnusableError):
                 message = await self._store.read(dead_letters.load, row)
@@ -58,7 +58,7 @@ class Receiver:
                     await self._store.write(dead_letters.delete, row)
 
     async def _commit(self, arrivals: Sequence[tuple[Crash, Origin]]) -> bool:
-        """False if the store works, and will not take one of them."""
+        """Store the crashes. Return False if the store works, but refuses one of them."""
         try:
             results = await self._store.commit_each(partial(_unheard, arrivals))
         except StoreOutage:
@@ -69,7 +69,7 @@ class Receiver:
         self._metrics.count_messages("repeated", len(arrivals) - len(results))
         return True
 
-    async def _set_aside(self, message: Received, error: UnusableError) -> None:
+    async def _dead_letter(self, message: Received, error: UnusableError) -> None:
         if await self._store.write(dead_letters.add, *message, error.fault, str(error)):
             self._metrics.count_messages(error.fault)
             facts = {"sequence": message.sequence, "subject": message.subject}

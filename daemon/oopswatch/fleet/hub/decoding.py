@@ -11,12 +11,8 @@ import msgspec
 
 from oopswatch.fleet.messages import MAX_JSON_BYTES, SCHEMA, CrashMessage, StateMessage
 from oopswatch.fleet.settings import EDGE_NAME, MAX_HEARTBEAT_S
-from oopswatch.kernel.crash import SCHEMA as CRASH_SCHEMA
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
+from oopswatch.kernel import SCHEMA as CRASH_SCHEMA
+from oopswatch.zstd import zstd
 
 Fault = Literal["malformed", "newer_schema"]
 Message = TypeVar("Message", CrashMessage, StateMessage)
@@ -40,12 +36,12 @@ class UnusableError(Exception):
 
 
 def compressed(payload: bytes) -> bytes:
-    """An edge's is already. Plain JSON is easier for other publishers."""
+    """The payload in compressed form. Edges compress theirs; other publishers need not."""
     return payload if payload.startswith(_ZSTD_MAGIC) else zstd.compress(payload)
 
 
 def decode_crash(payload: bytes) -> CrashMessage:
-    """Raises UnusableError."""
+    """The crash message in a payload. Raises UnusableError."""
     message = _decode(_CRASH, payload)
     if message.crash.schema > CRASH_SCHEMA:
         raise UnusableError("newer_schema", f"its crash has schema {message.crash.schema}")
@@ -55,9 +51,9 @@ def decode_crash(payload: bytes) -> CrashMessage:
 
 
 def decode_state(payload: bytes) -> StateMessage:
-    """Raises UnusableError."""
+    """The heartbeat in a payload. Raises UnusableError."""
     message = _decode(_STATE, payload)
-    if not _has_sound_numbers(message):
+    if not _has_valid_numbers(message):
         raise UnusableError("malformed", "a time or a count is out of range")
     return message
 
@@ -77,8 +73,9 @@ def _decode(decoder: msgspec.json.Decoder[Message], payload: bytes) -> Message:
 
 
 def _check_skipped_fields(data: bytes) -> None:
-    """The store reads them too, with `json`, and takes what that refuses for a damaged database.
+    """Raise if a field that msgspec skipped is one that `json` refuses.
 
+    The store reads the payload with `json`, and would take that refusal for a damaged database.
     Only bad UTF-8 and very long integers get past msgspec, and a second parse of all is too slow.
     """
     text = data.decode()
@@ -110,7 +107,7 @@ def _is_newer(data: bytes) -> bool:
 
 
 def _flaw_in(message: CrashMessage) -> str | None:
-    """What the parser never gives, so the store and the pages do not expect it."""
+    """Why the message is malformed, if it holds a value that the parser never produces."""
     crash = message.crash
     if not _ID.fullmatch(crash.id or ""):
         return "crash.id: expected an id"
@@ -125,7 +122,7 @@ def _flaw_in(message: CrashMessage) -> str | None:
     return None
 
 
-def _has_sound_numbers(message: StateMessage) -> bool:
+def _has_valid_numbers(message: StateMessage) -> bool:
     consoles = message.consoles
     times = [time for each in consoles for time in (each.since, each.last_output or 0)]
     counts = [count for each in consoles for count in (each.bytes_read, *each.losses.values())]

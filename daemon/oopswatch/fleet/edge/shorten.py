@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import Any
 
-from oopswatch.store.consoles import snapshot
+from oopswatch.console_status import STATES
 
 Content = Mapping[str, Any]
 
@@ -15,7 +15,7 @@ _CHARS_PER_ENTRY = 40  # About what a frame takes in a report, so that both end 
 
 
 def crash_forms(content: Content) -> Iterator[Content]:
-    """The whole first. The raw lines go before the report does, and ends before beginnings."""
+    """The whole message, then with ever fewer raw lines, then with an ever shorter report."""
     yield content
     crash, lines = content["crash"], content["lines"]
     for keep in _halves(len(lines)):
@@ -30,9 +30,9 @@ def crash_forms(content: Content) -> Iterator[Content]:
 
 
 def state_forms(content: Content) -> Iterator[Content]:
-    """The whole first. Consoles that are down are the last to go."""
+    """The whole heartbeat, then with ever fewer consoles. Those that are down are cut last."""
     yield content
-    consoles = sorted(content["consoles"], key=lambda each: snapshot.STATES.index(each["state"]))
+    consoles = sorted(content["consoles"], key=lambda each: STATES.index(each["state"]))
     for keep in _halves(len(consoles)):
         yield {**content, "consoles": consoles[:keep], "omitted": len(consoles) - keep}
 

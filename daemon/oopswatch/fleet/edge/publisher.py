@@ -5,8 +5,8 @@ from typing import Literal
 
 from nats.aio.client import Client
 
+from oopswatch.fleet.edge.shorten import Content
 from oopswatch.fleet.messages import Sender, encode
-from oopswatch.fleet.shorten import Content
 from oopswatch.fleet.streams import Stream
 
 HEADER_BYTES = 256
@@ -16,7 +16,7 @@ Fit = Literal["whole", "shortened", "too_large"]
 
 
 class Publisher:
-    """Knows how large a message may be."""
+    """Publishes each message in the longest form that the server's size limit allows."""
 
     def __init__(self, client: Client, stream: Stream, sender: Sender) -> None:
         self._js, self._sender = client.jetstream(), sender

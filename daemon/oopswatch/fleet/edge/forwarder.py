@@ -1,66 +1,70 @@
-"""An edge: empties the outbox into the stream, and tells how its consoles are doing."""
+"""An edge's work on a connection: publishing the outbox's crashes, and heartbeats."""
 
 import asyncio
-import time
 from collections.abc import Callable, Sequence
 from sqlite3 import Connection
 
 import structlog
 from nats.aio.client import Client
 
-from oopswatch.alerts.delivery import POLL_S, Clock
+from oopswatch.alerts.delivery import POLL_S
 from oopswatch.alerts.retry import Verdict
-from oopswatch.fleet import shorten, streams
+from oopswatch.clock import Clock
+from oopswatch.console_status import ConsoleStatus
+from oopswatch.fleet import streams
+from oopswatch.fleet.connection import together
+from oopswatch.fleet.edge import shorten
+from oopswatch.fleet.edge.publisher import Fit, Publisher
 from oopswatch.fleet.messages import Sender, as_from, console_records
 from oopswatch.fleet.metrics import FleetMetrics
-from oopswatch.fleet.publisher import Fit, Publisher
 from oopswatch.fleet.settings import TARGET, FleetSettings
 from oopswatch.fleet.status import ConnectionStatus
-from oopswatch.fleet.tasks import despite_outages, together
+from oopswatch.fleet.tasks import despite_outages
 from oopswatch.store import Store
 from oopswatch.store.alerting import outbox
-from oopswatch.store.consoles import snapshot
 
 BATCH = 100
 """Crashes in flight at once. They share a round trip and an fsync."""
 
-LOOKS_PER_HEARTBEAT = 5
-"""A change of state is told early, but a console that flaps must not flood the hub."""
+CHECKS_PER_HEARTBEAT = 5
+"""A change of state is sent early, at most this often, so a flapping console floods no hub."""
 
-_STARTED = time.time()
+_STARTED = Clock().now()
+"""When this process started. A hub tells a reinstalled edge from a namesake by it."""
 
 log = structlog.get_logger()
 
 
-class Edge:
-    """Its crashes wait in the outbox for as long as NATS is away. Its state is only ever fresh."""
+class Forwarder:
+    """Publishes crashes and heartbeats. While NATS is away crashes wait, and heartbeats do not."""
 
     def __init__(
         self,
         store: Store,
         settings: FleetSettings,
-        consoles: Callable[[], Sequence[snapshot.Status]],
-        standing: ConnectionStatus,
+        consoles: Callable[[], Sequence[ConsoleStatus]],
+        status: ConnectionStatus,
         metrics: FleetMetrics,
+        clock: Clock,
     ) -> None:
         self._store, self._settings, self._consoles = store, settings, consoles
-        self._standing, self._metrics = standing, metrics
+        self._status, self._metrics = status, metrics
         self._sender = Sender(store.uuid, settings.name)
-        self._clock = Clock()
-        self._ended, self._told_of_end = asyncio.Event(), asyncio.Event()
+        self._clock = clock
+        self._ended, self._end_published = asyncio.Event(), asyncio.Event()
 
     async def work(self, client: Client) -> None:
-        """Until something fails."""
+        """Publish to both streams until something fails."""
         crashes, states = await streams.ensure(client.jetstream(), self._settings, is_hub=False)
         await together(
             self._forward(Publisher(client, crashes, self._sender)),
-            self._beat(Publisher(client, states, self._sender)),
+            self._send_heartbeats(Publisher(client, states, self._sender)),
         )
 
     async def announce_stop(self) -> None:
         """Return once the fleet knows that this edge's input has ended."""
         self._ended.set()
-        await self._told_of_end.wait()
+        await self._end_published.wait()
 
     async def _forward(self, publisher: Publisher) -> None:
         raised = self._store.outbox_event(TARGET)
@@ -68,12 +72,12 @@ class Edge:
             raised.clear()
             if batch := await self._store.read(outbox.first_for, TARGET, BATCH):
                 await self._send(publisher, batch)
-            self._standing.works()
+            self._status.succeeded()
             if not batch:
                 await self._clock.sleep(POLL_S, until=raised)
 
     async def _send(self, publisher: Publisher, batch: list[outbox.Pending]) -> None:
-        """Record all that was done, and then raise the first failure."""
+        """Publish a batch, record what was published, and then raise the first failure."""
         attempts = (self._publish(publisher, pending) for pending in batch)
         results = await asyncio.gather(*attempts, return_exceptions=True)
         done: dict[str, Fit] = {}
@@ -102,13 +106,13 @@ class Edge:
         elif fit == "too_large":
             log.error("crash too large for the fleet", **facts)
 
-    async def _beat(self, publisher: Publisher) -> None:
-        heartbeat_s, told, due_at = self._settings.heartbeat_s, None, 0.0
-        while not self._told_of_end.is_set():
+    async def _send_heartbeats(self, publisher: Publisher) -> None:
+        heartbeat_s, published, due_at = self._settings.heartbeat_s, None, 0.0
+        while not self._end_published.is_set():
             consoles, ended = self._consoles(), self._ended.is_set()
-            gist = [(each.source, each.state, each.silent) for each in consoles]
-            if ended or gist != told or time.monotonic() >= due_at:
-                told, due_at = gist, time.monotonic() + heartbeat_s
+            states = [(each.source, each.state, each.silent, each.kernel) for each in consoles]
+            if ended or states != published or self._clock.monotonic() >= due_at:
+                published, due_at = states, self._clock.monotonic() + heartbeat_s
                 content = {
                     "started": _STARTED,
                     "heartbeat_s": heartbeat_s,
@@ -117,8 +121,8 @@ class Edge:
                 }
                 await publisher.publish(shorten.state_forms(content))
             if ended:
-                self._told_of_end.set()
-            await self._clock.sleep(heartbeat_s / LOOKS_PER_HEARTBEAT, until=self._ended)
+                self._end_published.set()
+            await self._clock.sleep(heartbeat_s / CHECKS_PER_HEARTBEAT, until=self._ended)
 
 
 _OUTCOMES: dict[Fit, tuple[outbox.State, str]] = {

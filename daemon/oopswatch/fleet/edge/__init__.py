@@ -1,0 +1,1 @@
+"""An edge: a daemon that publishes its crashes and the state of its consoles."""

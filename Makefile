@@ -7,11 +7,12 @@ FUZZ_SECONDS ?= 600
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 DEMO_STATE := .cache/demo
+LOWEST := .cache/lowest
 
-.PHONY: help install run test lint format e2e fuzz constraints clean
+.PHONY: help install run test test-lowest lint format e2e fuzz constraints clean
 
 help: ## List these targets
-	@sed -n 's/^\([a-z0-9]*\):.*## /\1\t/p' Makefile | expand -t 14
+	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' Makefile | expand -t 14
 
 install: $(INSTALLED) ## Make the virtual environment, with the development tools
 
@@ -22,6 +23,14 @@ run: $(INSTALLED) ## Watch the example consoles and serve their page, until Ctrl
 
 test: $(INSTALLED) ## Run the tests that need no QEMU, root or network
 	$(BIN)/pytest --ignore=tests/e2e
+
+test-lowest: ## Run those tests with the lowest declared version of each dependency
+	$(PYTHON) -m venv --clear $(LOWEST)
+	sed -n '/^dependencies/,/^dev/p' pyproject.toml | grep -oE '[a-z0-9._-]+(\[[a-z]+\])?>=[0-9.]+' \
+	  | sed -E 's/(\[.*\])?>=/==/' > $(LOWEST)/constraints.txt
+	$(LOWEST)/bin/pip install --quiet --disable-pip-version-check \
+	  --constraint $(LOWEST)/constraints.txt --editable '.[test,gce,nats]'
+	$(LOWEST)/bin/pytest -p no:cacheprovider --ignore=tests/e2e
 
 lint: $(INSTALLED) ## Check style, formatting and types
 	$(BIN)/ruff check .

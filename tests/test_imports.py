@@ -4,6 +4,7 @@ import ast
 import subprocess
 import sys
 import tomllib
+from graphlib import TopologicalSorter
 from importlib.metadata import packages_distributions
 from importlib.util import resolve_name
 from itertools import chain
@@ -49,6 +50,7 @@ IMPURE = {
     *("structlog", "subprocess", "threading", "time"),
 }
 NEED_NO_DECLARING = {"oopswatch", "pydantic_core", "_typeshed", "compression"}  # Last: 3.14's.
+FEATURES = {"gce", "nats"}
 SLOW_TO_IMPORT = {"aiohttp", "asyncio", "prometheus_client", "pydantic", "rich", "structlog"}
 
 
@@ -56,16 +58,25 @@ def files_of(part):
     return [*PACKAGE.glob(f"{part}.py"), *PACKAGE.glob(f"{part}/**/*.py")]
 
 
+def imports_in(path):
+    """The dotted name of everything that a file imports, late and type-only imports included."""
+    package = ".".join(path.relative_to(PACKAGE.parent).parent.parts)
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            module = resolve_name("." * node.level + (node.module or ""), package)
+            yield from (f"{module}.{alias.name}" for alias in node.names)
+
+
 def imports_of(part):
-    """The dotted name of everything that a part imports, late imports included."""
-    for path in files_of(part):
-        package = ".".join(path.relative_to(PACKAGE.parent).parent.parts)
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.Import):
-                yield from (alias.name for alias in node.names)
-            elif isinstance(node, ast.ImportFrom):
-                module = resolve_name("." * node.level + (node.module or ""), package)
-                yield from (f"{module}.{alias.name}" for alias in node.names)
+    return chain.from_iterable(map(imports_in, files_of(part)))
+
+
+def module_of(path):
+    return ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(
+        ".__init__"
+    )
 
 
 def test_every_part_has_a_rule():
@@ -85,7 +96,7 @@ def test_the_parser_has_no_io_clock_or_logging():
 
 def test_every_library_that_is_imported_is_declared():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    extras = (each for name, each in project["optional-dependencies"].items() if name != "dev")
+    extras = (each for name, each in project["optional-dependencies"].items() if name in FEATURES)
     requirements = chain(project["dependencies"], *extras)
     declared = {canonicalize_name(Requirement(text).name) for text in requirements}
     imported = {name.split(".")[0] for part in MAY_IMPORT for name in imports_of(part)}

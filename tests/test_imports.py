@@ -17,32 +17,38 @@ from tests.support.logs import GPF_LOG, ROOT
 
 PACKAGE = ROOT / "daemon" / "oopswatch"
 
-PARTS = {
-    *("kernel", "kernelmap", "sources", "store", "symbols"),
-    *("intake", "retention", "alerts", "fleet", "web", "logfiles", "upstream"),
-}
 LEAVES = {"backoff", "clock", "console_status", "health", "text", "zstd"}
 """Small modules that any part may import."""
+PARSER = {"kernel", "kernelmap"}
+REPORTS = {*PARSER, "stacks", "upstream"}
+PARTS = {
+    *REPORTS,
+    *("logfiles", "sources", "store", "symbols", "intake", "retention", "export", "importer"),
+    *("alerts", "fleet", "web"),
+}
 MAY_IMPORT = {
     **{leaf: set() for leaf in LEAVES},
+    "log": set(),
+    "logfiles": set(),
+    "sources": set(),
     "kernelmap": set(),
     "kernel": {"kernelmap"},
-    "sources": set(),
-    "store": {"kernel", "kernelmap", "logfiles"},
-    "symbols": {"kernel"},
-    "intake": {"kernel", "kernelmap", "sources", "store"},
+    "stacks": {"kernel"},
+    "upstream": {*PARSER, "stacks"},
+    "symbols": {"kernel", "stacks"},
+    "runner": PARSER,
+    "store": PARSER,
+    "intake": {*PARSER, "sources", "store"},
     "retention": {"store"},
-    "logfiles": {"kernel"},
-    "upstream": {"kernel", "kernelmap"},
-    "alerts": {"kernel", "kernelmap", "store", "upstream"},
+    "export": {"kernel", "store"},
+    "importer": {*PARSER, "logfiles", "store"},
+    "alerts": {*REPORTS, "store"},
     "fleet": {"kernel", "store", "alerts"},
-    "web": {"kernel", "kernelmap", "store", "upstream", "logfiles"},
-    "runner": {"kernel"},
-    "log": set(),
+    "web": {*REPORTS, "store", "logfiles", "export", "importer"},
     "config": {*PARTS, "log"},
     "service": {*PARTS, "log", "config"},
     "cli": {*PARTS, "runner", "log", "config", "service"},
-    "__init__": {"kernel"},
+    "__init__": PARSER,
     "__main__": {"cli"},
 }
 IMPURE = {

@@ -4,7 +4,6 @@ import ast
 import subprocess
 import sys
 import tomllib
-from graphlib import TopologicalSorter
 from importlib.metadata import packages_distributions
 from importlib.util import resolve_name
 from itertools import chain

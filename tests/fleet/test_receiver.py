@@ -10,7 +10,7 @@ from prometheus_client import CollectorRegistry
 from oopswatch.clock import Clock
 from oopswatch.fleet import messages
 from oopswatch.fleet.edge import shorten
-from oopswatch.fleet.forwarding import Forwarding
+from oopswatch.fleet.forwarding import forward_crash
 from oopswatch.fleet.hub import decoding
 from oopswatch.fleet.hub.receiver import Received, Receiver
 from oopswatch.fleet.hub.registry import EdgeRegistry
@@ -70,7 +70,7 @@ def real(log=GPF_LOG):
 
 
 async def test_an_edge_queues_each_revision_once_even_of_a_muted_bug(tmp_path):
-    async with open_store(tmp_path, Forwarding(lambda *_: ())) as store:
+    async with open_store(tmp_path, forward_crash) as store:
         first = await put(store, crash(), machine="db1")
         await store.write(triage.mute, first.bug.id, 0)
         await put(store, crash(), machine="db1")

@@ -17,3 +17,8 @@ class Forwarding:
     def __call__(self, result: CommitResult, history: History) -> Sequence[Alert]:
         """The alerts for the outbox."""
         return [*self.decide(result, history), Alert(TARGET, "crash", crash_content(result))]
+
+
+def forward_crash(result: CommitResult, history: History) -> Sequence[Alert]:
+    """An edge's alert policy: queue every revision of every crash. The hub applies the rules."""
+    return [Alert(TARGET, "crash", crash_content(result))]

@@ -19,7 +19,6 @@ from oopswatch.fleet.messages import Sender, as_from, console_records
 from oopswatch.fleet.metrics import FleetMetrics
 from oopswatch.fleet.settings import TARGET, FleetSettings
 from oopswatch.fleet.status import ConnectionStatus
-from oopswatch.fleet.tasks import despite_outages
 from oopswatch.store import Store
 from oopswatch.store.alerting import outbox
 
@@ -87,7 +86,7 @@ class Forwarder:
             else:
                 done[pending.id] = result
                 self._report(pending, result, publisher.limit_bytes)
-        await despite_outages(lambda: self._store.write(_record, done, self._clock.now()))
+        await self._store.retrying(lambda: self._store.write(_record, done, self._clock.now()))
         for result in results:
             if isinstance(result, Exception):
                 raise result

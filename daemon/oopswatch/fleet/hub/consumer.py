@@ -14,7 +14,6 @@ from oopswatch.fleet.connection import together
 from oopswatch.fleet.hub.receiver import Received, Receiver
 from oopswatch.fleet.metrics import FleetMetrics
 from oopswatch.fleet.streams import Stream
-from oopswatch.fleet.tasks import despite_outages
 from oopswatch.store import Store
 from oopswatch.store.hub import consumer_offsets
 
@@ -52,7 +51,7 @@ class CrashConsumer:
         self._clock = clock
         self._receiver = Receiver(store, metrics)
         self._name = f"hub-{store.uuid}"  # So a hub with a new store reads from the start.
-        self._offsets = consumer_offsets.Place(stream.name, str(stream.info.created))
+        self._offsets = consumer_offsets.Offsets(stream.name, str(stream.info.created))
 
     async def run(self, on_working: Callable[[], None]) -> None:
         """Consume until something fails, calling `on_working` whenever the server answers."""
@@ -98,10 +97,10 @@ class CrashConsumer:
     async def _store_batch(self, batch: list[Msg]) -> None:
         received = [Received(msg.metadata.sequence.stream, msg.subject, msg.data) for msg in batch]
         expired = await self._expired_before(received[0].sequence)
-        await despite_outages(lambda: self._receiver.store(received))
+        await self._store.retrying(lambda: self._receiver.store(received))
         reached = max(self._offsets.reached, *(each.sequence for each in received))
         self._offsets = self._offsets._replace(reached=reached)
-        await despite_outages(lambda: self._store.write(consumer_offsets.save, self._offsets))
+        await self._store.retrying(lambda: self._store.write(consumer_offsets.save, self._offsets))
         if expired:
             self._metrics.count_messages("expired", expired)
             log.error("crashes left the stream before this hub had read them", messages=expired)

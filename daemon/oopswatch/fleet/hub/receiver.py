@@ -1,10 +1,7 @@
 """Stores a hub's messages. One that cannot be used becomes a dead letter, and blocks no other."""
 
-import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from functools import partial
-from sqlite3 import Connection
 from typing import NamedTuple
 
 import structlog
@@ -12,11 +9,8 @@ import structlog
 from oopswatch.fleet.hub.decoding import UnusableError, compressed, decode_crash
 from oopswatch.fleet.metrics import FleetMetrics
 from oopswatch.kernel import Crash
-from oopswatch.store import Cursor, Store, StoreError, StoreOutage
-from oopswatch.store.consoles import cursors
-from oopswatch.store.db.codec import storable
+from oopswatch.store import Origin, Store, StoreError, StoreOutage
 from oopswatch.store.hub import dead_letters
-from oopswatch.store.ingest.crashes import Origin, has_revision
 
 log = structlog.get_logger()
 
@@ -40,13 +34,13 @@ class Receiver:
         usable: dict[Received, tuple[Crash, Origin]] = {}
         for message in batch:
             try:
-                usable[message] = _arrival(message)
+                usable[message] = _crash_in(message)
             except UnusableError as error:
                 await self._dead_letter(message, error)
         if not usable or await self._commit(list(usable.values())):
             return
-        for message, arrival in usable.items():
-            if not await self._commit([arrival]):
+        for message, crash in usable.items():
+            if not await self._commit([crash]):
                 await self._dead_letter(message, UnusableError("malformed", "the store refused it"))
 
     async def retry_dead_letters(self) -> None:
@@ -54,19 +48,19 @@ class Receiver:
         for row in await self._store.read(dead_letters.find, "newer_schema"):
             with suppress(UnusableError):
                 message = await self._store.read(dead_letters.load, row)
-                if message and await self._commit([_arrival(Received(*message))]):
+                if message and await self._commit([_crash_in(Received(*message))]):
                     await self._store.write(dead_letters.delete, row)
 
-    async def _commit(self, arrivals: Sequence[tuple[Crash, Origin]]) -> bool:
+    async def _commit(self, crashes: Sequence[tuple[Crash, Origin]]) -> bool:
         """Store the crashes. Return False if the store works, but refuses one of them."""
         try:
-            results = await self._store.commit_each(partial(_unheard, arrivals))
+            results = await self._store.commit_forwarded(crashes)
         except StoreOutage:
             raise
         except StoreError:
             return False
         self._metrics.count_messages("stored", len(results))
-        self._metrics.count_messages("repeated", len(arrivals) - len(results))
+        self._metrics.count_messages("repeated", len(crashes) - len(results))
         return True
 
     async def _dead_letter(self, message: Received, error: UnusableError) -> None:
@@ -76,21 +70,11 @@ class Receiver:
             log.warning("message set aside", **facts, fault=error.fault, reason=str(error))
 
 
-def _arrival(received: Received) -> tuple[Crash, Origin]:
+def _crash_in(received: Received) -> tuple[Crash, Origin]:
     message = decode_crash(received.payload)
     return message.crash, Origin(
         stream=message.edge.address,
         generation=received.sequence,
-        machine=message.machine and storable(message.machine),
+        machine=message.machine,
         packed=compressed(received.payload),
     )
-
-
-def _unheard(
-    arrivals: Sequence[tuple[Crash, Origin]], db: Connection
-) -> Iterator[tuple[Crash, Origin]]:
-    """Redelivery can bring revisions in any order, and the edge has settled which is the last."""
-    yield from (each for each in arrivals if not has_revision(db, each[0]))
-    # Each edge is a stream to the store, whose cursor tells retention which crashes are past.
-    for stream, sequence in {origin.stream: origin.generation for _, origin in arrivals}.items():
-        cursors.save(db, stream, Cursor(generation=sequence or 0), time.time())

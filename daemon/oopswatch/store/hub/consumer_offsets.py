@@ -4,8 +4,8 @@ from sqlite3 import Connection
 from typing import NamedTuple
 
 
-class Place(NamedTuple):
-    """Sequence numbers in one stream."""
+class Offsets(NamedTuple):
+    """A hub's position in one stream, as sequence numbers."""
 
     stream: str
     created: str
@@ -13,16 +13,16 @@ class Place(NamedTuple):
     floor: int = 0
     """Every message up to here is stored."""
     reached: int = 0
-    """None after this one is."""
+    """No message after this one is stored."""
 
 
-def load(db: Connection, start: Place) -> Place:
-    """The saved place in the stream that `start` names, else `start`."""
+def load(db: Connection, start: Offsets) -> Offsets:
+    """The saved offsets in the stream that `start` names, else `start`."""
     query = "SELECT * FROM fleet_places WHERE stream = :stream AND created = :created"
     row = db.execute(query, start._asdict()).fetchone()
-    return Place(*row) if row else start
+    return Offsets(*row) if row else start
 
 
-def save(db: Connection, place: Place) -> None:
-    """Replace a stream's place."""
-    db.execute("INSERT OR REPLACE INTO fleet_places VALUES (?, ?, ?, ?)", place)
+def save(db: Connection, offsets: Offsets) -> None:
+    """Replace a stream's offsets."""
+    db.execute("INSERT OR REPLACE INTO fleet_places VALUES (?, ?, ?, ?)", offsets)

@@ -7,7 +7,7 @@ from oopswatch.store.db.codec import storable
 
 MAX_MESSAGES = 10_000
 MAX_BYTES = 64 << 20
-"""Of each fault, so that rubbish pushes out no real crash. The oldest go; the stream has them."""
+"""Limits for each fault, so that malformed messages push out no real crash."""
 
 
 def add(

@@ -1,0 +1,211 @@
+import bz2
+import gzip
+import io
+import lzma
+import os
+import random
+import tarfile
+import tracemalloc
+import zipfile
+
+import pytest
+
+from oopswatch.logfiles import archives, read_logs, reader, streams
+from oopswatch.zstd import zstd
+
+each_codec = pytest.mark.parametrize("codec", [gzip, lzma, zstd, bz2], ids=lambda m: m.__name__)
+TEXT = b"".join(b"[%5d.000000] tick\n" % second for second in range(2000))
+MODIFIED_AT = 1_700_000_000
+
+
+def tar_of(files, **options):
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w", **options) as archive:
+        for name, content in files.items():
+            info = tarfile.TarInfo(name)
+            info.size, info.mtime = len(content), MODIFIED_AT
+            archive.addfile(info, io.BytesIO(content))
+    return buffer.getvalue()
+
+
+def zip_of(files, method=zipfile.ZIP_DEFLATED):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", method) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return buffer.getvalue()
+
+
+@pytest.fixture
+def read(tmp_path, monkeypatch):
+    """Saves bytes as the file `in`, and returns its logs and errors by name."""
+    monkeypatch.chdir(tmp_path)
+
+    def read(content):
+        (tmp_path / "in").write_bytes(content)
+        errors = {}
+        logs = {log.name: b"".join(log.chunks) for log in read_logs(["in"], errors.setdefault)}
+        return logs, errors
+
+    return read
+
+
+def test_a_folder_is_read_in_order_without_hidden_or_linked_folders(tmp_path):
+    for name in ("b.log", "a.log", "vm/c.log", ".git/d.log"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    (tmp_path / "loop").symlink_to(tmp_path)
+    names = [log.name for log in read_logs([str(tmp_path)], pytest.fail)]
+    assert names == [f"{tmp_path}/{name}" for name in ("a.log", "b.log", "vm/c.log")]
+
+
+@each_codec
+def test_a_compressed_log_is_read_to_its_last_stream(read, codec):
+    assert read(codec.compress(b"booting\n") + codec.compress(TEXT)) == (
+        {"in": b"booting\n" + TEXT},
+        {},
+    )
+
+
+@each_codec
+def test_a_cut_off_log_is_an_error_but_its_start_is_kept(read, codec):
+    logs, errors = read(codec.compress(TEXT) + codec.compress(b"more\n")[:-6])
+    assert logs["in"].startswith(TEXT)
+    assert errors == {"in": "the compressed data is cut off"}
+
+
+@each_codec
+def test_damaged_compression_is_an_error(read, codec):
+    _, errors = read(codec.compress(TEXT)[:10] + b"\xff" * 4000)
+    assert errors["in"].startswith("the compressed data is damaged")
+
+
+@pytest.mark.parametrize(
+    "pack",
+    [
+        tar_of,
+        lambda files: tar_of(files, format=tarfile.GNU_FORMAT),
+        lambda files: gzip.compress(tar_of(files)),
+        lambda files: zstd.compress(tar_of(files)),
+        zip_of,
+        lambda files: gzip.compress(zip_of(files)),
+    ],
+    ids=["tar", "gnu tar", "tgz", "tar.zst", "zip", "zip.gz"],
+)
+def test_an_archive_is_read_as_a_folder(read, pack):
+    long_name = "vm/" + "x" * 200
+    files = {"./a.log": TEXT, "b.gz": gzip.compress(b"b"), long_name: b"", ".git/c": b"hidden"}
+    assert read(pack(files)) == ({"in/a.log": TEXT, "in/b.gz": b"b", f"in/{long_name}": b""}, {})
+
+
+def test_archives_nest_up_to_a_limit(read):
+    assert read(zip_of({"t": lzma.compress(tar_of({"z": zip_of({"log": TEXT})}))})) == (
+        {"in/t/z/log": TEXT},
+        {},
+    )
+    packed = TEXT
+    for _ in range(reader.MAX_LAYERS + 1):
+        packed = gzip.compress(packed)
+    assert read(packed) == ({}, {"in": "is packed over 6 times: unpack it first"})
+
+
+def test_a_log_has_its_own_time_and_a_pipe_has_none(tmp_path):
+    (tmp_path / "tar").write_bytes(tar_of({"log": b""}))
+    reading, writing = os.pipe()
+    os.close(writing)
+    logs = read_logs([str(tmp_path / "tar"), f"/dev/fd/{reading}"], pytest.fail)
+    assert [log.modified_at for log in logs] == [MODIFIED_AT, None]
+    os.close(reading)
+
+
+@pytest.mark.parametrize("pack", [tar_of, zip_of])
+def test_a_damaged_member_does_not_stop_the_next(read, pack):
+    logs, errors = read(pack({"a.gz": gzip.compress(TEXT)[:-20], "b": TEXT}))
+    assert (logs["in/b"], list(errors)) == (TEXT, ["in/a.gz"])
+
+
+@pytest.mark.parametrize("length", [600, 1024, 1100, 1536 + 10])
+def test_a_cut_off_tar_is_an_error_wherever_it_ends(read, length):
+    _, errors = read(tar_of({"a": b"a" * 512, "b": TEXT})[:length])
+    assert errors["in"] == "the archive is cut off or damaged"
+
+
+def test_a_second_tar_behind_the_first_is_not_passed_over_in_silence(read):
+    assert read(tar_of({"a": b"a"}) + tar_of({"b": b"b"}))[1] == {
+        "in": "more data follows the end of the archive"
+    }
+
+
+@pytest.mark.parametrize("pack", [tar_of, zip_of, lambda files: gzip.compress(tar_of(files))])
+def test_damage_anywhere_in_an_archive_raises_nothing_and_hides_no_log(read, pack):
+    chance, whole = random.Random(1), pack({"a": TEXT[:700], "b": TEXT[:900]})
+    for _ in range(300):
+        damaged = bytearray(whole)
+        damaged[chance.randrange(min(len(whole), 3000))] ^= 1 << chance.randrange(8)
+        logs, errors = read(bytes(damaged))
+        assert logs or errors
+
+
+@pytest.mark.parametrize(
+    "pack",
+    [gzip.compress, lzma.compress, zstd.compress, bz2.compress, lambda log: zip_of({"a": log})],
+)
+def test_a_bomb_is_refused_but_a_long_log_is_not(read, pack, monkeypatch):
+    monkeypatch.setattr(reader, "FREE_EXPANSION_BYTES", 1000)
+    monkeypatch.setattr(reader, "MAX_EXPANSION", 100)
+    [refusal] = read(pack(bytes(4 << 20)))[1].values()
+    assert refusal.startswith("stopped after ")
+    assert read(pack(TEXT))[1] == {}
+
+
+@pytest.mark.parametrize(
+    ("module", "limit", "content", "refusal"),
+    [
+        (streams, "MAX_WINDOW_BYTES", lzma.compress(TEXT), "takes over 1 MiB to decompress"),
+        (archives, "MAX_INDEX_BYTES", tar_of({"x" * (2 << 20): b""}), "an index of over 1 MiB"),
+        (
+            archives,
+            "MAX_INDEX_BYTES",
+            zip_of({f"{number:060000}": b"" for number in range(20)}),
+            "an index of over 1 MiB",
+        ),
+        (
+            archives,
+            "MAX_BUFFERED_ZIP_BYTES",
+            tar_of({"z": zip_of({"a": bytes(2 << 20)}, zipfile.ZIP_STORED)}),
+            "a zip archive of over 1 MiB",
+        ),
+    ],
+    ids=["xz window", "tar header", "zip index", "nested zip"],
+)
+def test_a_file_may_not_ask_for_any_amount_of_memory(
+    read, monkeypatch, module, limit, content, refusal
+):
+    monkeypatch.setattr(module, limit, 1 << 20)
+    [error] = read(content)[1].values()
+    assert refusal in error
+
+
+def test_memory_does_not_grow_with_an_archive(tmp_path):
+    files = {str(number): b"x" for number in range(2000)} | {"long": TEXT * 500}
+    (tmp_path / "tgz").write_bytes(gzip.compress(tar_of(files), compresslevel=1))
+    tracemalloc.start()
+    logs = read_logs([str(tmp_path / "tgz")], pytest.fail)
+    total = sum(len(chunk) for log in logs for chunk in log.chunks)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < total / 4
+
+
+@pytest.mark.parametrize(
+    ("content", "reason"),
+    [
+        (b"7z\xbc\xaf\x27\x1c...", "is a 7z archive"),
+        (zip_of({"a": TEXT})[:-30], "the archive is cut off or damaged"),
+        (zip_of({"a": TEXT}, zipfile.ZIP_BZIP2), "is zipped with a method other than deflate"),
+    ],
+    ids=["7z", "cut zip", "bzip2 in zip"],
+)
+def test_what_cannot_be_read_does_not_pass_for_a_quiet_log(read, content, reason):
+    [error] = read(content)[1].values()
+    assert error.startswith(reason)

@@ -1,23 +1,13 @@
 """Which frames of a crash to look up, and what the crash becomes once they are known."""
 
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
-from oopswatch.kernel import Crash, Frame, Trace
-from oopswatch.kernel.frames import find_symbol, plain_name
+from oopswatch.kernel import Crash, Frame, Trace, name_of
+from oopswatch.stacks import FAULT_LABEL, faulting_counter, program_counters
 from oopswatch.symbols.tools import Chain
 
-COUNTER_LABEL = "crashed at"
-
-_COUNTER_LINE = re.compile(
-    r"^ *(?:[RE]IP: |EIP is at |pc : |PC is at |epc +: |ERA: |NIP \[|Krnl PSW ?: ).*", re.MULTILINE
-)
-
-
-def program_counters(crash: Crash) -> list[Frame]:
-    """The places where a CPU was stopped. Every other frame is an address to return to."""
-    return [frame for line in _COUNTER_LINE.findall(crash.report) if (frame := find_symbol(line))]
+_PROBLEM = "Symbols were not used"
 
 
 def unlocated_frames(crash: Crash) -> list[Frame]:
@@ -31,21 +21,24 @@ def with_locations(crash: Crash, chains: Mapping[Frame, Chain]) -> Crash:
     """The crash with its traces located. Its title, keys and report stay the kernel's own."""
     traces = [replace(trace, frames=_located(trace.frames, chains)) for trace in crash.traces]
     explanation = crash.explanation
-    # The blamed function is in no x86 call trace, yet its line is the one that people want.
-    counter = next(iter(program_counters(crash)), None)
-    if counter and plain_name(counter.function) == crash.function and chains.get(counter):
-        traces.insert(0, Trace(COUNTER_LABEL, _located([counter], chains)))
-        _, file, line = chains[counter][-1]
-        name = file.rpartition("/")[2] if file.startswith("/") else file
-        explanation = f"{explanation or ''} It happened at {name}:{line}.".lstrip()
+    # The faulting function is in no x86 call trace, yet its line is the one that people want.
+    counter = faulting_counter(crash)
+    is_located = any(trace.label == FAULT_LABEL for trace in traces)
+    if counter and chains.get(counter) and not is_located:
+        traces.insert(0, Trace(FAULT_LABEL, _located([counter], chains)))
+        if name_of(counter.function) == crash.function:
+            _, file, line = chains[counter][-1]
+            name = file.rpartition("/")[2] if file.startswith("/") else file
+            explanation = f"{explanation or ''} It happened at {name}:{line}.".lstrip()
     frames = _located(crash.frames, chains)
     return replace(crash, frames=frames, traces=tuple(traces), explanation=explanation)
 
 
 def with_problems(crash: Crash, problems: Iterable[str]) -> Crash:
-    """The crash, saying why symbols are missing from it."""
-    sentences = (f"Symbols were not used: {problem}." for problem in dict.fromkeys(problems))
-    return replace(crash, problems=(*crash.problems, *sentences))
+    """The crash, saying why symbols are missing from it in place of any earlier reason."""
+    others = (each for each in crash.problems if not each.startswith(_PROBLEM))
+    sentences = (f"{_PROBLEM}: {problem}." for problem in dict.fromkeys(problems))
+    return replace(crash, problems=(*others, *sentences))
 
 
 def _located(frames: Iterable[Frame], chains: Mapping[Frame, Chain]) -> tuple[Frame, ...]:

@@ -8,6 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from oopswatch.kernel import Crash, Frame
+from oopswatch.stacks import program_counters
 from oopswatch.symbols import files, matching, rewrite
 from oopswatch.symbols.binary import Address
 from oopswatch.symbols.errors import SymbolsError
@@ -83,7 +84,7 @@ def _check_modules(place: Path) -> None:
 def _locate(file: DebugFile, crash: Crash, frames: list[Frame]) -> dict[Frame, Chain]:
     if difference := matching.difference(file.binary, crash, frames):
         raise SymbolsError(f"{file.binary.path} is not the build that crashed; {difference}")
-    counters = {(each.function, each.offset) for each in rewrite.program_counters(crash)}
+    counters = {(each.function, each.offset) for each in program_counters(crash)}
     addresses = {}
     for frame in frames:
         offset, functions = frame.offset or 0, matching.candidates(file.binary, frame)

@@ -1,11 +1,15 @@
 """Options that several commands share."""
 
+import os
+from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypedDict
 
 import click
 
 from oopswatch.cli.terminal import Refusal
+from oopswatch.text import parse_duration
 
 if TYPE_CHECKING:
     from oopswatch.config import Config, Overrides
@@ -32,6 +36,34 @@ state_option = click.option(
     help="The state folder. Default: the configured one, else $STATE_DIRECTORY, "
     "else $XDG_STATE_HOME/oopswatch, else ~/.local/state/oopswatch.",
 )
+
+
+class ParserSettings(TypedDict, total=False):
+    """The keyword arguments for a parser that `--config` and `--map` give."""
+
+
+def parser_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add `--config` and `--map` to a command, which gets both as its `settings`."""
+
+    @wraps(command)
+    def with_settings(*, config_file: Path | None, **arguments: Any) -> None:
+        command(settings=ParserSettings(), **arguments)
+
+    return click.option("--config", "config_file", type=click.Path(path_type=Path))(with_settings)
+
+
+def configured_file() -> Path | None:
+    """The configuration that the environment names."""
+    name = os.environ.get("OOPSWATCH_CONFIG")
+    return Path(name) if name else None
+
+
+def duration(context: click.Context, option: click.Parameter, text: str | None) -> float | None:
+    """The callback that turns an option such as `--for 2h` into seconds."""
+    try:
+        return None if text is None else parse_duration(text)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from error
 
 
 def configuration(config_file: Path | None, overrides: "Overrides | None" = None) -> "Config":

@@ -13,7 +13,7 @@ SHOW_AFTER_S = 0.5  # Anything shorter is over before a bar could be read.
 
 
 class ProgressBar:
-    """Counts bytes read. Draws on standard error if that is a terminal, and leaves no trace."""
+    """Counts bytes read. Draws on standard error if that is a terminal, and erases itself."""
 
     def __init__(
         self, total_bytes: int | None, clock: Callable[[], float] = time.monotonic

@@ -2,12 +2,14 @@
 
 import textwrap
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import click
 
-from oopswatch.cli.terminal import counted, echo, printable
-from oopswatch.kernel import Crash, Excerpt, Frame, Severity, excerpt_of
+from oopswatch.cli.terminal import counted, echo
+from oopswatch.kernel import Crash, Excerpt, Frame, Severity, excerpt_of, name_of
+from oopswatch.stacks import stacks_of
+from oopswatch.text import printable
 
 SEVERITY_COLOURS: dict[Severity, str] = {"error": "red", "warning": "yellow", "notice": "cyan"}
 _LABEL_WIDTH = 9
@@ -15,21 +17,29 @@ _PROSE_WIDTH = 78  # With its indent, fits the narrowest usual terminal.
 
 
 def print_crash(crash: Crash, *, with_report: bool = False) -> None:
-    """Print a crash and a blank line. Foreign lines are told from the excerpt it carries."""
+    """Print a crash and a blank line."""
     echo(render_crash(crash, with_report=with_report))
 
 
 def render_crash(crash: Crash, *, with_report: bool = False, known: bool = False) -> str:
     """The styled text that `print_crash` prints."""
+    stacks = stacks_of(crash)
     sections = [
         list(_heading(crash, known)),
         list(_facts(crash)),
-        list(_stack("Call trace", crash.frames, crash.function)),
-        *(list(_stack(trace.label, trace.frames, None)) for trace in crash.traces),
+        [*_stack("Call trace", stacks.frames, crash.function), *_callees(stacks.callees)],
+        *(list(_stack(trace.label, trace.frames, None)) for trace in stacks.others),
     ]
     if with_report:
-        sections.append([printable(line) for line in crash.report.rstrip("\n").split("\n")])
+        sections.append([printable(crash.report.rstrip("\n"), keep="\n\t")])
     return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"
+
+
+def render_title(title: str, severity: Severity, flags: Mapping[str, bool]) -> str:
+    """`TITLE  [error, panicked]` in the severity's colour, with those flags that are set."""
+    marks = ", ".join([severity, *(name for name, is_set in flags.items() if is_set)])
+    colour = SEVERITY_COLOURS[severity]
+    return f"{_styled(title, colour, bold=True)}  {_styled(f'[{marks}]', colour)}"
 
 
 def _styled(text: str, fg: str | None = None, *, bold: bool = False, dim: bool = False) -> str:
@@ -43,9 +53,7 @@ def _heading(crash: Crash, known: bool) -> Iterator[str]:
         "ambiguous": crash.ambiguous,
         "known": known,
     }
-    marks = ", ".join([crash.severity, *(name for name, is_set in flags.items() if is_set)])
-    colour = SEVERITY_COLOURS[crash.severity]
-    yield f"{_styled(crash.title, colour, bold=True)}  {_styled(f'[{marks}]', colour)}"
+    yield render_title(crash.title, crash.severity, flags)
     for line in textwrap.wrap(crash.explanation or "", _PROSE_WIDTH, break_on_hyphens=False):
         yield f"  {printable(line)}"
 
@@ -56,7 +64,12 @@ def _facts(crash: Crash) -> Iterator[str]:
         "where": _joined(_place(crash), crash.host and f"host {crash.host}"),
         "when": _joined(crash.time, uptime),
         "labels": _joined(*(f"{name}={value}" for name, value in crash.labels.items())),
+        "test": crash.test,
         "function": crash.function,
+        "file": crash.file,
+        "subsystem": crash.subsystem,
+        "device": crash.device,
+        "cause": "hardware, not the kernel" if crash.hardware_fault else None,
         "task": _joined(crash.comm, _numbered("PID", crash.pid), _numbered("CPU", crash.cpu)),
         "kernel": _joined(crash.kernel, crash.arch, crash.tainted and f"tainted {crash.tainted}"),
         "hardware": crash.hardware,
@@ -108,7 +121,15 @@ def _stack(label: str, frames: Sequence[Frame], blamed: str | None) -> Iterator[
     note = _styled(f" ({counted(hidden, '`?` frame')} not shown)", dim=True) if hidden else ""
     yield f"  {_styled(label[:1].upper() + label[1:], bold=True)}{note}"
     for frame in shown:
-        yield _frame(frame, is_blamed=frame.function.partition(".")[0] == blamed)
+        yield _frame(frame, is_blamed=name_of(frame.function) == blamed)
+
+
+def _callees(frames: Sequence[Frame]) -> Iterator[str]:
+    """The frames above the faulting one, by name only, each before its callee."""
+    names = [frame.function for frame in reversed(frames) if frame.reliable and not frame.inline]
+    text = names and f"Above the first frame: {', '.join(names)}"
+    for line in textwrap.wrap(text or "", _PROSE_WIDTH, subsequent_indent="  "):
+        yield f"  {_styled(line, dim=True)}"
 
 
 def _frame(frame: Frame, *, is_blamed: bool) -> str:

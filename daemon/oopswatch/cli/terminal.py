@@ -1,12 +1,19 @@
-"""What every command shares: safe text, error lines and exit statuses."""
+"""What every command shares: output, error lines and exit statuses."""
 
 import os
+from collections.abc import Iterable
 from typing import IO, Any
 
 import click
 
-EXIT_FAIL_ON = 1
+from oopswatch.text import printable as printable
+
+EXIT_FAILED = 1
 EXIT_BAD_INPUT = 2
+KILLED_BY = 128
+"""Plus a signal's number, this is the exit status that shells give a killed command."""
+
+MAX_LISTED = 3
 
 
 class Refusal(click.ClickException):
@@ -17,15 +24,6 @@ class Refusal(click.ClickException):
     def show(self, file: IO[Any] | None = None) -> None:
         for line in self.message.split("\n"):
             complain(line)
-
-
-def printable(text: str) -> str:
-    """Spell out whatever a terminal would obey rather than show, newlines included."""
-    if text.isprintable():
-        return text
-    return "".join(
-        char if char.isprintable() or char == "\t" else ascii(char)[1:-1] for char in text
-    )
 
 
 def echo(text: str, *, err: bool = False) -> None:
@@ -41,3 +39,10 @@ def complain(message: str) -> None:
 def counted(number: int, singular: str, plural: str | None = None) -> str:
     """`1 line`, `1,200 lines`."""
     return f"{number:,} {singular if number == 1 else plural or singular + 's'}"
+
+
+def listed(names: Iterable[str]) -> str:
+    """`a, b, c and 2 more`."""
+    everything = list(names)
+    more = len(everything) - MAX_LISTED
+    return ", ".join(everything[:MAX_LISTED]) + (f" and {more:,} more" if more > 0 else "")

@@ -1,9 +1,9 @@
-"""Runs one command and watches what it prints.
+"""Runs one command, passes its output through, and finds the crashes in it.
 
-It needs no event loop, thread, port or file, so that hundreds fit on one machine.
+It needs no event loop, thread, port or file, so that hundreds of runs fit on one machine.
 """
 
 from oopswatch.runner.findings import Finding, Findings
-from oopswatch.runner.watch import Outcome, watch_command
+from oopswatch.runner.loop import Job, Outcome, run_job
 
-__all__ = ["Finding", "Findings", "Outcome", "watch_command"]
+__all__ = ["Finding", "Findings", "Job", "Outcome", "run_job"]

@@ -1,51 +1,53 @@
 """The crashes of one command, in bounded memory however long it keeps crashing."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from typing import NamedTuple
 
 from oopswatch.kernel import Crash
 
-OPEN_CRASHES = 200
-"""Late lines revise only the latest few crashes."""
+MAX_REVISABLE = 200
+"""The latest crashes, which late lines may still revise."""
 
 MAX_KEPT_PER_TITLE = 10
 MAX_KEPT = 1000
-"""About 30 kB each. Beyond these, a crash is only counted, unless its title is new."""
+"""About 30 kB each. Beyond these, a crash is only counted, unless it is the first with its title
+or the first with its title to panic."""
 
 
 class Finding(NamedTuple):
-    """A crash, standing also for later ones with its title that were not kept."""
+    """A crash, which may stand for several with its title."""
 
     crash: Crash
-    times: int
+    times: int = 1
 
 
 class Findings:
-    """Takes revisions as they are told, and gives the final ones."""
+    """Takes each revision that a parser emits, and keeps the final ones."""
 
     def __init__(self) -> None:
-        self._open: dict[tuple[str | None, int], Crash] = {}
-        self._kept: list[Crash] = []
-        self._places: defaultdict[str, list[int]] = defaultdict(list)
-        self._repeats: Counter[int] = Counter()
+        self._revisable: dict[tuple[str | None, int], Crash] = {}
+        self._kept: list[Finding] = []
+        self._indexes: defaultdict[tuple[str, bool], list[int]] = defaultdict(list)
 
     def add(self, crash: Crash) -> None:
         """Take a crash, or a new revision of one."""
-        self._open[crash.source, crash.offset] = crash
-        if len(self._open) > OPEN_CRASHES:
-            self._settle_oldest()
+        self._revisable[crash.source, crash.offset] = crash
+        if len(self._revisable) > MAX_REVISABLE:
+            self.add_final(Finding(self._revisable.pop(next(iter(self._revisable)))))
+
+    def add_final(self, finding: Finding) -> None:
+        """Take a crash that will not be revised."""
+        indexes = self._indexes[finding.crash.title, finding.crash.panicked]
+        if indexes and (len(indexes) >= MAX_KEPT_PER_TITLE or len(self._kept) >= MAX_KEPT):
+            crash, times = self._kept[indexes[-1]]
+            self._kept[indexes[-1]] = Finding(crash, times + finding.times)
+        else:
+            indexes.append(len(self._kept))
+            self._kept.append(finding)
 
     def close(self) -> list[Finding]:
-        """All of them, in the order in which they were first told."""
-        while self._open:
-            self._settle_oldest()
-        return [Finding(crash, 1 + self._repeats[at]) for at, crash in enumerate(self._kept)]
-
-    def _settle_oldest(self) -> None:
-        crash = self._open.pop(next(iter(self._open)))
-        places = self._places[crash.title]
-        if places and (len(places) >= MAX_KEPT_PER_TITLE or len(self._kept) >= MAX_KEPT):
-            self._repeats[places[-1]] += 1
-        else:
-            places.append(len(self._kept))
-            self._kept.append(crash)
+        """All of them, in the order in which they were first emitted."""
+        for crash in self._revisable.values():
+            self.add_final(Finding(crash))
+        self._revisable.clear()
+        return self._kept

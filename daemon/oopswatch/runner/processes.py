@@ -1,7 +1,7 @@
 """Starts a command, and ends it with all that it started.
 
-It stays in our process group, or it could not read the keyboard. A guest is often the child of a
-script, so the rest are found through /proc.
+The command stays in our process group, or it could not read the keyboard. So its descendants,
+such as a guest that a script started, are found through /proc.
 """
 
 import ctypes
@@ -23,7 +23,7 @@ _PR_SET_PDEATHSIG = 1
 class _Process(NamedTuple):
     pid: int
     started: bytes
-    """Tells it from a later process with the same number."""
+    """Its start time, which tells it from a later process with the same id."""
 
 
 class Command:
@@ -38,18 +38,18 @@ class Command:
             close_fds=False,  # QEMU and make are handed descriptors by number.
             preexec_fn=lambda: prctl(_PR_SET_PDEATHSIG, signal.SIGKILL),
         )
-        self._doomed: set[_Process] = set()
+        self._signalled: set[_Process] = set()
         self._kill_at: float | None = None
 
     @property
     def status(self) -> int | None:
         """As `subprocess` gives it; None while it runs, or anything that was told to stop does."""
-        self._doomed = {each for each in self._doomed if _is_running(each)}
+        self._signalled = {each for each in self._signalled if _is_running(each)}
         status = self._child.poll()
-        return None if self._doomed else status
+        return None if self._signalled else status
 
     def stop(self, now: float) -> None:
-        """Ask it to end, and insist when called again later."""
+        """Send SIGTERM to it and its descendants, or SIGKILL if that was KILL_AFTER_S ago."""
         if self._kill_at is None:
             self._kill_at = now + KILL_AFTER_S
             self._signal(signal.SIGTERM)
@@ -57,17 +57,17 @@ class Command:
             self._signal(signal.SIGKILL)
 
     def _signal(self, number: signal.Signals) -> None:
-        roots = [each.pid for each in self._doomed if _is_running(each)]
+        roots = [each.pid for each in self._signalled if _is_running(each)]
         if self._child.poll() is None:
             roots.append(self._child.pid)
-        self._doomed = set()
-        for each in _families(roots):
+        self._signalled = set()
+        for each in _with_descendants(roots):
             with suppress(ProcessLookupError, PermissionError):  # sudo passes it on for us.
                 os.kill(each.pid, number)
-                self._doomed.add(each)
+                self._signalled.add(each)
 
 
-def _families(roots: Iterable[int]) -> list[_Process]:
+def _with_descendants(roots: Iterable[int]) -> list[_Process]:
     """These processes and their descendants, parents first."""
     found, children = {}, defaultdict(list)
     for pid in (int(path.name) for path in Path("/proc").glob("[0-9]*")):

@@ -1,4 +1,4 @@
-"""Passes one of a command's outputs on unchanged, and parses it on the way."""
+"""Passes one of a command's outputs on unchanged, through a pipe or a pseudo-terminal."""
 
 import os
 import select
@@ -7,15 +7,14 @@ import tty
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from oopswatch.kernel import Crash, Parser
-
 READ_BYTES = 64 * 1024
 
 
 class Relay:
-    """The command writes to `inlet`, which is a terminal if `outlet` is one."""
+    """Copies what the command writes to `inlet` to `outlet`. If one is a terminal, both are."""
 
     def __init__(self, name: str, outlet: int) -> None:
+        self.name = name
         self.outlet = outlet
         self.source, self.inlet = os.openpty() if os.isatty(outlet) else os.pipe()
         if os.isatty(self.inlet):
@@ -24,7 +23,6 @@ class Relay:
         os.set_blocking(self.source, False)
         self.byte_count = 0
         self.ends_in_newline = True
-        self._parser = Parser(name)
         self._unsent = memoryview(b"")
 
     @property
@@ -42,16 +40,18 @@ class Relay:
         with suppress(termios.error):
             termios.tcsetwinsize(self.source, termios.tcgetwinsize(self.outlet))
 
-    def read(self, now: float) -> list[Crash]:
-        """Take what the command has printed. If there is nothing, the silence is real."""
+    def read(
+        self,
+    ) -> bytes:
+        """What the command has printed since the last call, which may be nothing."""
         try:
             data = os.read(self.source, READ_BYTES)
         except BlockingIOError:
-            return self._parser.tick(now)
+            return b""
         self._unsent = memoryview(data)
         self.byte_count += len(data)
         self.ends_in_newline = data.endswith(b"\n")
-        return self._parser.feed(data, now)
+        return data
 
     def send(self) -> None:
         """Pass on as much as a writable outlet is sure to take at once."""
@@ -62,16 +62,15 @@ class Relay:
         """Give up on passing on what was read."""
         self._unsent = memoryview(b"")
 
-    def close(self) -> list[Crash]:
-        """The crashes that were still open."""
+    def close(self) -> None:
+        """Close both ends of the command's output."""
         os.close(self.source)
         os.close(self.inlet)
-        return self._parser.close()
 
 
 @contextmanager
 def terminal_restored(fd: int) -> Iterator[None]:
-    """A QEMU that is killed leaves the terminal raw, and any standard input non-blocking."""
+    """Restore a descriptor's modes afterwards: a killed QEMU leaves it raw and non-blocking."""
     modes = termios.tcgetattr(fd) if os.isatty(fd) else None
     was_blocking = os.get_blocking(fd)
     try:

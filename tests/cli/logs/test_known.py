@@ -61,7 +61,7 @@ def test_an_earlier_runs_records_serve_as_the_list(parse):
 @pytest.mark.parametrize(
     ("known", "complaint"),
     [
-        ('a title\n{"title": oops}', "known:2: not valid JSON"),
+        ('a title\n{"title": oops}', "known: line 2 is not valid JSON"),
         ('a title\n{"name": "x"}', 'to have a "title" (at line 2)'),
         pytest.param('{"a":' * 100_000, "nested less deeply", id="deep"),
         (b"SQLite format 3\0", "expected text"),

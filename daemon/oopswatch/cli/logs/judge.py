@@ -1,0 +1,90 @@
+"""What one run of a guest amounts to: its checks, and an exit status for CI or `git bisect run`."""
+
+import signal
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from oopswatch.cli.logs.junit import Check
+from oopswatch.cli.logs.known import BugSet
+from oopswatch.cli.terminal import EXIT_FAILED, KILLED_BY
+from oopswatch.runner import Job, Outcome
+
+EXIT_CANNOT_TELL = 125
+"""Makes `git bisect run` skip the commit."""
+
+_SHOWN_LINE_LENGTH = 200
+_NO_KERNEL_OUTPUT = (
+    "No kernel output was seen, so a crash would have gone unseen too.\n"
+    "Put console= (such as console=ttyS0) on the kernel's command line, and take quiet off it."
+)
+
+
+class Judgement(NamedTuple):
+    """An exit status, and a sentence that explains it if the checks do not."""
+
+    status: int
+    reason: str | None = None
+
+
+def checks_of(job: Job, outcome: Outcome) -> Iterator[Check]:
+    """Whether the command ended well, showed a kernel, and showed each expected line."""
+    yield Check("command", _command_problem(outcome))
+    if not outcome.saw_kernel:
+        hint = "" if outcome.last_lines else "\nIt printed nothing. For QEMU, add -nographic."
+        # A healthy guest with `quiet` prints no more than this one, so it alone fails nothing.
+        yield Check("kernel output", _NO_KERNEL_OUTPUT + hint, "skipped")
+    for pattern in job.expected:
+        problem = f"The console never showed: {pattern.pattern}"
+        is_missing = pattern in outcome.missing
+        yield Check(f"expect {pattern.pattern}", problem if is_missing else None, "failure")
+
+
+def judge_for_ci(outcome: Outcome, *, fail_on_is_met: bool) -> Judgement:
+    """The exit status of a plain run. QEMU exits with 0 when stopped, so its own comes last."""
+    if fail_on_is_met:
+        return Judgement(EXIT_FAILED)
+    if outcome.interrupted_by:
+        return Judgement(KILLED_BY + outcome.interrupted_by)
+    if outcome.missing or outcome.stopped_for == "timeout":
+        return Judgement(EXIT_FAILED)
+    return Judgement(outcome.status if outcome.status >= 0 else KILLED_BY - outcome.status)
+
+
+def judge_for_bisect(job: Job, outcome: Outcome, wanted: BugSet) -> Judgement:
+    """The exit status under `--only`. Any doubt skips the commit: a wrong answer blames another."""
+    for crash, _ in outcome.findings:
+        if crash in wanted:
+            return Judgement(EXIT_FAILED, f"Bad: the bug showed, as {crash.title}")
+    if outcome.interrupted_by:
+        return Judgement(KILLED_BY + outcome.interrupted_by)
+    if doubt := next(_doubts(job, outcome), None):
+        return Judgement(EXIT_CANNOT_TELL, f"Cannot tell: {doubt}")
+    return Judgement(0, "Good: the bug did not show.")
+
+
+def _doubts(job: Job, outcome: Outcome) -> Iterator[str]:
+    """The reasons to think that the run did not get as far as the bug."""
+    for crash, _ in outcome.findings:
+        if crash.panicked:
+            yield f"the kernel died of another crash, {crash.title}"
+    if outcome.stopped_for == "timeout":
+        yield "the run timed out."
+    if not (outcome.saw_kernel or job.expected):
+        yield "the command did not boot a kernel, or its console is not shown."
+    if outcome.status:
+        yield "the command failed."
+    if outcome.missing:
+        yield "the run ended before each --expect was met."
+
+
+def _command_problem(outcome: Outcome) -> str | None:
+    if outcome.interrupted_by:
+        return f"The command was stopped on {outcome.interrupted_by.name}."
+    if outcome.stopped_for == "timeout":
+        lines = "".join(f"\n  | {line[:_SHOWN_LINE_LENGTH]}" for line in outcome.last_lines)
+        return "The command timed out, and was stopped." + (lines and f"\nIts last lines:{lines}")
+    if outcome.stopped_for or not outcome.status:
+        return None
+    if outcome.status < 0:
+        return f"The command was killed: {signal.strsignal(-outcome.status)}."
+    return f"The command exited with status {outcome.status}."

@@ -1,0 +1,119 @@
+"""`oopswatch parse`: the crashes in saved logs."""
+
+import json
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import click
+
+from oopswatch.cli.logs import options
+from oopswatch.cli.logs.junit import Check, JUnit
+from oopswatch.cli.logs.known import known_bugs
+from oopswatch.cli.logs.reading import Logs
+from oopswatch.cli.logs.tally import TalliedBug, Tally
+from oopswatch.cli.logs.verdict import Verdict
+from oopswatch.cli.options import ParserSettings, format_option, parser_options
+from oopswatch.cli.render import render_crash
+from oopswatch.cli.terminal import EXIT_BAD_INPUT, EXIT_FAILED, complain, counted, echo
+from oopswatch.kernel import Crash, Severity
+from oopswatch.runner import Finding
+
+
+@click.command()
+@click.argument("paths", metavar="FILE...", nargs=-1, required=True, type=options.LOG_PATH)
+@format_option
+@click.option("--report", is_flag=True, help="In text, add the report in the kernel's own words.")
+@click.option("--summary", is_flag=True, help="Print a line for each bug, with its count, instead.")
+@options.fail_on_option
+@options.known_option
+@options.junit_option
+@options.vmlinux_option
+@options.modules_option
+@parser_options
+def parse(
+    *,
+    paths: Sequence[str],
+    output_format: str,
+    report: bool,
+    summary: bool,
+    fail_on: Severity | None,
+    known_paths: Sequence[str],
+    junit: Path | None,
+    vmlinux: str | None,
+    modules: Sequence[str],
+    settings: ParserSettings,
+) -> None:
+    """Print the crashes in saved logs.
+
+    FILE is a log, plain or compressed (.gz, .xz, .zst, .bz2), a folder, tar or zip archive of logs,
+    or - for standard input. If one cannot be read, the others still are, and the exit status is 2.
+    """
+    if report and summary:
+        raise click.UsageError("--report does not go with --summary, which prints no crashes.")
+    began = time.monotonic()
+    verdict = Verdict(fail_on, known_bugs(known_paths, settings) if known_paths else None)
+    annotate = options.annotator(vmlinux, modules)
+    if junit:
+        options.write_output(junit, "")
+    logs, cases, bugs = Logs(paths, settings), JUnit(verdict), _Summary(verdict)
+    for finding in logs.findings():
+        crash = annotate(finding.crash)
+        verdict.count(crash)
+        if junit:
+            cases.add(crash)
+        if summary:
+            bugs.add(crash)
+        else:
+            _print_crash(crash, verdict, output_format, with_report=report)
+    for line in bugs.lines(output_format):
+        echo(line)
+    problems = [f"{name}: {reason}" for name, reason in logs.failures.items()]
+    if fail_on and not (logs.read_count or problems):
+        problems.append(logs.no_logs_message)
+        complain(logs.no_logs_message)
+    _print_totals(logs, verdict, output_format, has_failed=bool(problems))
+    if junit:
+        xml = cases.xml([Check("logs", "\n".join(problems))], time.monotonic() - began)
+        options.write_output(junit, xml)
+    if problems or verdict.fails:
+        raise SystemExit(EXIT_BAD_INPUT if problems else EXIT_FAILED)
+
+
+def _print_crash(crash: Crash, verdict: Verdict, output_format: str, *, with_report: bool) -> None:
+    if output_format == "json":
+        click.echo(verdict.json_line(Finding(crash)))
+    else:
+        echo(render_crash(crash, with_report=with_report, known=verdict.is_known(crash)))
+
+
+def _print_totals(logs: Logs, verdict: Verdict, output_format: str, *, has_failed: bool) -> None:
+    if output_format == "json":
+        for note in verdict.panic_notes():
+            echo(note, err=True)
+    elif logs.read_count or not has_failed:
+        echo(verdict.summary(f"in {counted(logs.read_count, 'log')}"), err=True)
+        if logs.failures:
+            echo(f"{counted(len(logs.failures), 'log')} could not be read to the end.", err=True)
+
+
+class _Summary:
+    """The output of `--summary`."""
+
+    def __init__(self, verdict: Verdict) -> None:
+        self._verdict = verdict
+        self._tally = Tally()
+        self._not_known: set[TalliedBug] = set()
+
+    def add(self, crash: Crash) -> None:
+        bug = self._tally.add(crash)
+        if not self._verdict.is_known(crash):
+            self._not_known.add(bug)
+
+    def lines(self, output_format: str) -> Iterator[str]:
+        for bug in self._tally:
+            is_known = bug not in self._not_known
+            if output_format == "json":
+                yield json.dumps(bug.to_dict() | {"known": is_known})
+            else:
+                yield bug.to_line(f"{bug.count:7,}", {"known": is_known})

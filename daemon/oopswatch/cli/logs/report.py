@@ -1,0 +1,134 @@
+"""`oopswatch report`: the mail that reports a bug to the kernel's developers."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from oopswatch.cli.logs import options
+from oopswatch.cli.logs.reading import Logs
+from oopswatch.cli.logs.tally import TalliedBug, Tally
+from oopswatch.cli.options import ParserSettings, configured_file, parser_options, state_option
+from oopswatch.cli.terminal import Refusal, complain, counted, listed
+from oopswatch.kernel import SEVERITIES, Crash
+from oopswatch.upstream import Seen, maintainers, upstream_report
+from oopswatch.upstream.report import MAX_NAMES
+
+_ID = re.compile(r"[0-9a-f]+", re.IGNORECASE)
+
+
+@click.command()
+@click.argument("subject", metavar="ID|LOG")
+@click.option("--title", metavar="TEXT", help="Of a log's bugs, the one with this in its title.")
+@click.option(
+    "--format",
+    "output_format",
+    type=click.Choice(["text", "markdown"]),
+    default="text",
+    help="A mail for git send-email (the default), or Markdown for an issue tracker.",
+)
+@click.option(
+    "--tree",
+    metavar="DIR",
+    type=click.Path(path_type=Path, readable=False),
+    help="A kernel source tree, whose get_maintainer.pl names the people to write to.",
+)
+@options.vmlinux_option
+@options.modules_option
+@state_option
+@parser_options
+def report(
+    *,
+    subject: str,
+    title: str | None,
+    output_format: str,
+    tree: Path | None,
+    vmlinux: str | None,
+    modules: Sequence[str],
+    state: Path | None,
+    settings: ParserSettings,
+) -> None:
+    """Write a bug's report for upstream. It sends nothing.
+
+    ID is that of a stored bug or crash, or enough of its start. LOG is a log, a folder or archive
+    of logs, or saved JSON. Of several bugs in it, the first of the most severe is reported.
+    """
+    annotate = options.annotator(vmlinux, modules)
+    if _ID.fullmatch(subject) and not os.path.exists(subject):  # noqa: PTH110 - Path's can raise
+        if title:
+            raise click.UsageError(
+                "--title chooses among a log's bugs, and does not go with an id."
+            )
+        crash, seen = _from_store(subject, state)
+    else:
+        crash, seen = _from_logs(subject, title, settings)
+    located = annotate(crash)
+    for problem in located.problems:
+        if problem not in crash.problems:
+            complain(problem)
+    people, lists = _maintainers(located, tree) if tree else ([], [])
+    written = upstream_report(located, seen, people=people, lists=lists)
+    text = written.markdown if output_format == "markdown" else written.as_mail()
+    click.echo(text.encode(), nl=False)  # The mail's header says UTF-8, whatever the locale is.
+
+
+def _from_store(prefix: str, state: Path | None) -> tuple[Crash, Seen]:
+    from oopswatch.cli.stored import database, only_match
+    from oopswatch.store.db.paging import Window
+    from oopswatch.store.queries import breakdowns
+
+    config_file = click.get_current_context().params["config_file"] or configured_file()
+    with database(config_file, state) as db:
+        _, bug, crash = only_match(db, prefix)
+        consoles = breakdowns.consoles(db, bug.id, Window(MAX_NAMES)).items
+    if crash is None or not crash.report:
+        raise Refusal(f"no report of {prefix} is kept any more; report it from a log instead")
+    names = [console.host or console.source for console in consoles]
+    return crash, Seen.of_bug(bug.to_dict())._replace(console_names=names)
+
+
+def _from_logs(path: str, title: str | None, settings: ParserSettings) -> tuple[Crash, Seen]:
+    tally = Tally()
+    for finding in Logs([path], settings, with_saved_json=True).all_findings():
+        tally.add(*finding)
+    bug = _chosen(list(tally.by_name.values()), title, path)
+    if not bug.example.report:
+        raise Refusal(f"{path}: expected a log or crash records; a bug's record has no report")
+    return bug.example, Seen(
+        times=bug.count,
+        consoles=len(bug.sources),
+        console_names=[source for source, _ in bug.sources.most_common()],
+        kernels=list(bug.kernels),
+        tests=bug.test_names,
+    )
+
+
+def _chosen(bugs: Sequence[TalliedBug], title: str | None, path: str) -> TalliedBug:
+    """The first of the most severe bugs that fit `--title`. A later one may be its consequence."""
+    if not bugs:
+        raise Refusal(f"there is no crash in {path}")
+    fitting = [bug for bug in bugs if title in bug.keys] or [
+        bug for bug in bugs if any((title or "") in key for key in (bug.title, *bug.keys))
+    ]
+    if not fitting:
+        heading = f"no bug in {path} has {title!r} in its title. It has:"
+        raise Refusal("\n  ".join([heading, *(bug.title for bug in bugs[:MAX_NAMES])]))
+    chosen = max(fitting, key=lambda bug: SEVERITIES.index(bug.severity))
+    if others := [bug.title for bug in fitting if bug is not chosen]:
+        count = counted(len(others), "other bug")
+        complain(f"{path} has {count}, which --title chooses: {listed(others)}")
+    return chosen
+
+
+def _maintainers(crash: Crash, tree: Path) -> maintainers.Maintainers:
+    try:
+        maintainers.check_tree(tree)
+        if file := maintainers.blamed_file(crash, tree):
+            return maintainers.maintainers_of(file, tree)
+    except maintainers.MaintainersError as error:
+        raise Refusal(str(error)) from error
+    blamed = crash.function or "this crash"
+    complain(f"no people are named, since no file in {tree} is known for {blamed}; try --vmlinux")
+    return maintainers.Maintainers([], [])

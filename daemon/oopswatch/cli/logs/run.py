@@ -1,0 +1,215 @@
+"""`oopswatch run`: one command, watched to its end."""
+
+import re
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import click
+
+from oopswatch.cli.logs import options
+from oopswatch.cli.logs.judge import (
+    EXIT_CANNOT_TELL,
+    Judgement,
+    checks_of,
+    judge_for_bisect,
+    judge_for_ci,
+)
+from oopswatch.cli.logs.junit import Check, JUnit
+from oopswatch.cli.logs.known import BugSet, known_bugs, wanted_bug
+from oopswatch.cli.logs.verdict import Verdict
+from oopswatch.cli.options import ParserSettings, duration, parser_options
+from oopswatch.cli.render import render_crash
+from oopswatch.cli.terminal import Refusal, complain, counted, echo
+from oopswatch.kernel import Crash, Parser, Severity
+from oopswatch.runner import Finding, Findings, Job, Outcome, run_job
+from oopswatch.text import printable
+
+
+class _Result(NamedTuple):
+    """What all the runs of a job came to."""
+
+    findings: list[Finding]
+    """Of all the runs."""
+    outcome: Outcome
+    """Of the run that decided."""
+    judgement: Judgement
+    runs: int
+    duration_s: float
+
+
+def _patterns(
+    context: click.Context, option: click.Parameter, texts: Sequence[str]
+) -> list[re.Pattern[str]]:
+    if "" in texts:
+        raise click.BadParameter("an empty pattern would match any line")
+    try:
+        return [re.compile(text) for text in dict.fromkeys(texts)]
+    except re.error as error:
+        raise click.BadParameter(f"{error.pattern!r} is no regular expression: {error}") from error
+
+
+@click.command(context_settings={"allow_interspersed_args": False})
+@click.argument("command", metavar="-- COMMAND...", nargs=-1, required=True)
+@options.fail_on_option
+@options.known_option
+@click.option(
+    "--expect",
+    "expected",
+    metavar="REGEX",
+    multiple=True,
+    callback=_patterns,
+    help="Fail unless a line of the console matches. Can be repeated.",
+)
+@click.option(
+    "--timeout",
+    "timeout_s",
+    metavar="DURATION",
+    callback=duration,
+    help="Stop the command and fail after this long, such as 90s or 10m.",
+)
+@click.option("--stop-on-crash", is_flag=True, help="End the command at a new crash or any panic.")
+@click.option(
+    "--only",
+    metavar="TITLE|FILE",
+    help="For git bisect run: exit with 1 if this bug shows, 0 if not, and 125 if in doubt.",
+)
+@click.option(
+    "--repeat",
+    metavar="N",
+    type=click.IntRange(1),
+    default=1,
+    help="Run up to N times, until a run fails or the bug of --only shows.",
+)
+@options.junit_option
+@click.option(
+    "--json",
+    "records",
+    metavar="FILE",
+    type=options.OUTPUT_FILE,
+    help="Write one crash record a line.",
+)
+@click.option("--report", is_flag=True, help="Add each report in the kernel's own words.")
+@options.vmlinux_option
+@options.modules_option
+@parser_options
+def run(
+    *,
+    command: Sequence[str],
+    fail_on: Severity | None,
+    known_paths: Sequence[str],
+    expected: Sequence[re.Pattern[str]],
+    timeout_s: float | None,
+    stop_on_crash: bool,
+    only: str | None,
+    repeat: int,
+    junit: Path | None,
+    records: Path | None,
+    report: bool,
+    vmlinux: str | None,
+    modules: Sequence[str],
+    settings: ParserSettings,
+) -> None:
+    """Run a guest, and print its crashes at the end.
+
+    The command's output and the keyboard are passed through, and the crashes follow on standard
+    error. The exit status is 1 if --fail-on is met, an --expect is not, or time runs out.
+    Otherwise it is the command's own.
+
+    \b
+      oopswatch run --fail-on warning --expect 'tests done' --timeout 10m -- \\
+          qemu-system-x86_64 -nographic -append console=ttyS0 ...
+    """
+    wanted = None if only is None else wanted_bug(only, settings)
+    if wanted and fail_on:
+        complain("--fail-on has no effect: with --only, no other bug fails the run")
+    known = known_bugs(known_paths, settings) if known_paths else None
+    verdict, annotate = Verdict(fail_on, known, wanted), options.annotator(vmlinux, modules)
+    for path in filter(None, (junit, records)):
+        options.write_output(path, "")  # A path that is wrong should not cost a whole run.
+
+    def stops_at(crash: Crash) -> bool:
+        # Even a known panic leaves nothing to wait for.
+        return bool(stop_on_crash or wanted) and (verdict.is_new(crash) or crash.panicked)
+
+    job = Job(command, partial(Parser, **settings), stops_at, expected, timeout_s)
+    result = _repeat(job, repeat, verdict, wanted)
+    findings = [Finding(annotate(crash), times) for crash, times in result.findings]
+    checks = list(checks_of(job, result.outcome))
+    try:
+        if junit:
+            options.write_output(junit, _junit_xml(findings, verdict, checks, result))
+        if records:
+            lines = (f"{verdict.json_line(finding)}\n" for finding in findings)
+            options.write_output(records, "".join(lines))
+    finally:
+        _print_crashes(findings, verdict, with_report=report)
+        _print_notes(Path(command[0]).name, verdict, checks, result)
+    raise SystemExit(result.judgement.status)
+
+
+def _repeat(job: Job, times: int, verdict: Verdict, wanted: BugSet | None) -> _Result:
+    """Run until a run fails. One that cannot tell is followed by the next, which may fail."""
+    findings, duration_s = Findings(), 0.0
+    deciding: tuple[Outcome, Judgement] | None = None
+    for runs in range(1, times + 1):
+        if times > 1:
+            echo(f"Run {runs:,} of {times:,}.", err=True)
+        outcome = _run_once(job, is_bisecting=wanted is not None)
+        duration_s += outcome.duration_s
+        for finding in outcome.findings:
+            findings.add_final(finding)
+            verdict.count(*finding)
+        if wanted:
+            judgement = judge_for_bisect(job, outcome, wanted)
+        else:
+            judgement = judge_for_ci(outcome, fail_on_is_met=verdict.fails)
+        if judgement.status or not (deciding and deciding[1].status):
+            deciding = (outcome, judgement)
+        if judgement.status and not (wanted and judgement.status == EXIT_CANNOT_TELL):
+            break
+    assert deciding is not None
+    return _Result(findings.close(), *deciding, runs, duration_s)
+
+
+def _run_once(job: Job, *, is_bisecting: bool) -> Outcome:
+    try:
+        outcome = run_job(job)
+    except OSError as error:
+        refusal = Refusal(f"cannot run {job.command[0]}: {error.strerror}")
+        if is_bisecting:  # git would take status 2 for a bad commit.
+            refusal.show()
+            raise SystemExit(EXIT_CANNOT_TELL) from error
+        raise refusal from error
+    if not outcome.ends_in_newline:
+        echo("", err=True)
+    return outcome
+
+
+def _junit_xml(
+    findings: Sequence[Finding], verdict: Verdict, checks: Sequence[Check], result: _Result
+) -> str:
+    cases = JUnit(verdict)
+    for finding in findings:
+        cases.add(*finding)
+    return cases.xml(checks, result.duration_s)
+
+
+def _print_crashes(findings: Sequence[Finding], verdict: Verdict, *, with_report: bool) -> None:
+    for crash, times in findings:
+        text = render_crash(crash, with_report=with_report, known=verdict.is_known(crash))
+        more = f"\n  And {counted(times - 1, 'more crash', 'more crashes')} with this title.\n"
+        echo(f"\n{text}{more if times > 1 else ''}".removesuffix("\n"), err=True)
+    if findings:
+        echo("", err=True)
+
+
+def _print_notes(name: str, verdict: Verdict, checks: Sequence[Check], result: _Result) -> None:
+    notes = [
+        "The command was stopped at a crash." if result.outcome.stopped_for == "crash" else None,
+        *(check.problem for check in checks),
+        verdict.summary(f"from {name}" + (f" in {result.runs:,} runs" if result.runs > 1 else "")),
+        result.judgement.reason,
+    ]
+    echo(printable("\n".join(filter(None, notes)), keep="\n\t"), err=True)

@@ -18,7 +18,7 @@ from tempfile import TemporaryDirectory
 from prometheus_client import CollectorRegistry
 
 from oopswatch.fleet import streams
-from oopswatch.fleet.forwarding import Forwarding
+from oopswatch.fleet.forwarding import forward_crash
 from oopswatch.fleet.messages import Sender, as_from, crash_content, encode
 from oopswatch.fleet.settings import FleetSettings
 from oopswatch.kernel import excerpt_of, parse, with_excerpt
@@ -97,7 +97,7 @@ async def beat(heartbeats, js):
 
 
 async def fill_outbox(folder, count):
-    store = await Store.open(folder, CollectorRegistry(), Forwarding(lambda *_: ()))
+    store = await Store.open(folder, CollectorRegistry(), [forward_crash])
     await store.commit("vm", None, list(crashes(count)))
     await store.close()
 

@@ -7,10 +7,14 @@ from importlib import import_module
 
 import click
 
+from oopswatch.cli.terminal import KILLED_BY
+
 COMMANDS = {
-    "parse": "parse:parse",
+    "parse": "logs.parse:parse",
     "watch": "watch:watch",
-    "run": "run:run",
+    "run": "logs.run:run",
+    "diff": "logs.diff:diff",
+    "report": "logs.report:report",
     "bugs": "bugs:bugs",
     "show": "bugs:show",
     "crashes": "bugs:crashes",
@@ -26,8 +30,6 @@ COMMANDS = {
     "test-alert": "test_alert:test_alert",
 }
 """Each command's `module:function` in this package, in the order that --help lists them."""
-
-_KILLED_BY = 128  # Plus the signal's number, as shells report it.
 
 
 class _LazyGroup(click.Group):
@@ -56,10 +58,10 @@ class _LazyGroup(click.Group):
         try:
             return super().invoke(ctx)
         except KeyboardInterrupt:
-            raise SystemExit(_KILLED_BY + signal.SIGINT) from None
+            raise SystemExit(KILLED_BY + signal.SIGINT) from None
         except BrokenPipeError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # For the last flush.
-            raise SystemExit(_KILLED_BY + signal.SIGPIPE) from None
+            raise SystemExit(KILLED_BY + signal.SIGPIPE) from None
 
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})

@@ -5,7 +5,8 @@ from pathlib import Path
 import click
 
 from oopswatch.cli.options import config_option, configuration
-from oopswatch.cli.terminal import complain, counted, echo, printable
+from oopswatch.cli.terminal import complain, counted, echo
+from oopswatch.text import printable
 
 
 @click.command()

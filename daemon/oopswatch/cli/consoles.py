@@ -10,7 +10,8 @@ import click
 from oopswatch.cli.options import state_folder
 from oopswatch.cli.stored import print_json, print_list, refusing, store_options
 from oopswatch.cli.tables import record_table
-from oopswatch.cli.terminal import Refusal, echo, printable
+from oopswatch.cli.terminal import Refusal, echo
+from oopswatch.text import printable
 
 if TYPE_CHECKING:
     from oopswatch.store.consoles.snapshot import Console

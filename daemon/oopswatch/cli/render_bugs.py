@@ -6,12 +6,13 @@ import click
 
 from oopswatch.cli.render import SEVERITY_COLOURS, print_crash
 from oopswatch.cli.stored import print_json
-from oopswatch.cli.terminal import Refusal, counted, echo, printable
+from oopswatch.cli.terminal import Refusal, counted, echo
 from oopswatch.kernel import Crash, excerpt_of
 from oopswatch.store import Bug
 from oopswatch.store.queries.breakdowns import ConsoleCount
 from oopswatch.store.queries.reports import excerpt_record
 from oopswatch.store.records import Mute
+from oopswatch.text import printable
 
 
 def bug_table(found: Sequence[Bug]) -> Iterator[str]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from oopswatch.cli.terminal import printable
+from oopswatch.text import printable
 
 
 def record_table(records: Sequence[Any], columns: Sequence[str] = ()) -> Iterator[str]:

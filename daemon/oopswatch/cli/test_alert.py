@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 import click
 
 from oopswatch.cli.options import config_option, configuration, format_option
-from oopswatch.cli.terminal import Refusal, echo, printable
+from oopswatch.cli.terminal import Refusal, echo
+from oopswatch.text import printable
 
 if TYPE_CHECKING:
     from oopswatch.alerts.trial import Result

@@ -1,0 +1,90 @@
+"""The kernel's MAINTAINERS file: which section a source file belongs to. People are left out."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+_FIELD = re.compile(r"^([A-Z]):[ \t]+(\S+)", re.MULTILINE)
+_WILDCARD = re.compile(r"\*|\?|\[[^]]*\]")
+_WITHOUT_CODE = ("Documentation/", "tools/", "scripts/")
+_CATCH_ALL = "THE REST"
+
+
+class Subsystem(NamedTuple):
+    """A section of MAINTAINERS."""
+
+    name: str
+    lists: tuple[str, ...]
+    """The addresses of its mailing lists."""
+
+
+class Section(NamedTuple):
+    """A subsystem, with the patterns of its `F:`, `X:` and `N:` lines."""
+
+    name: str
+    lists: Sequence[str]
+    files: Sequence[str]
+    excluded: Sequence[str]
+    regexes: Sequence[str]
+
+
+def read_sections(text: str) -> Iterator[Section]:
+    """The sections of a MAINTAINERS file that cover source files."""
+    for paragraph in text.split("\n\n"):
+        name, _, rest = paragraph.strip().partition("\n")
+        fields = defaultdict(list)
+        for letter, value in _FIELD.findall(rest):
+            fields[letter].append(value)
+        files = [pattern for pattern in fields["F"] if not pattern.startswith(_WITHOUT_CODE)]
+        regexes = [regex for regex in fields["N"] if _is_regex(regex)]
+        if (files or regexes) and name != _CATCH_ALL:
+            yield Section(name.strip(), fields["L"], files, fields["X"], regexes)
+
+
+class Maintainers:
+    """Finds a path's section as scripts/get_maintainer.pl ranks them: most specific first."""
+
+    def __init__(self, sections: Iterable[Section]) -> None:
+        self._sections = list(sections)
+        self._by_folder: defaultdict[str, list[tuple[str, int]]] = defaultdict(list)
+        for number, section in enumerate(self._sections):
+            for pattern in section.files:
+                literal = _WILDCARD.split(pattern, 1)[0]
+                self._by_folder[literal[: literal.rfind("/") + 1]].append((pattern, number))
+
+    def subsystem_of(self, path: str) -> Subsystem | None:
+        """The most specific section that covers the path; of two that tie, the later one."""
+        folders = ["", *(path[: slash.end()] for slash in re.finditer("/", path))]
+        ranked = [
+            (pattern.count("/") + (not pattern.endswith("/")), len(_WILDCARD.sub("", pattern)), at)
+            for folder in folders
+            for pattern, at in self._by_folder.get(folder, ())
+            if _covers(pattern, path)
+        ] or [
+            (0, 0, at)
+            for at, section in enumerate(self._sections)
+            if any(re.search(regex, path) for regex in section.regexes)
+        ]
+        for *_, at in sorted(ranked, reverse=True):
+            section = self._sections[at]
+            if not any(_covers(pattern, path) for pattern in section.excluded):
+                return Subsystem(section.name, tuple(section.lists))
+        return None
+
+
+def _covers(pattern: str, path: str) -> bool:
+    """A wildcard stays within one folder. A pattern that names a folder covers all below it."""
+    wanted, parts = pattern.rstrip("/").split("/"), path.split("/")
+    if len(parts) < len(wanted) or (len(parts) > len(wanted) and pattern.endswith("*")):
+        return False
+    return all(map(fnmatchcase, parts, wanted))
+
+
+def _is_regex(text: str) -> bool:
+    try:
+        re.compile(text)
+    except re.error:
+        return False
+    return True

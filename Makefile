@@ -8,8 +8,9 @@ BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 DEMO_STATE := .cache/demo
 LOWEST := .cache/lowest
+LINUX := linux-source-6.1 linux-source-6.12
 
-.PHONY: help install run test test-lowest lint format e2e fuzz constraints clean
+.PHONY: help install run test test-lowest lint format e2e fuzz map constraints clean
 
 help: ## List these targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' Makefile | expand -t 14
@@ -48,6 +49,12 @@ fuzz: $(INSTALLED) ## Fuzz each decoder in FUZZ for FUZZ_SECONDS
 	$(BIN)/pip install --quiet --disable-pip-version-check 'atheris>=3,<4'
 	set -e; for target in $(FUZZ); do \
 	  $(BIN)/python -m fuzz $$target -max_total_time=$(FUZZ_SECONDS); done
+
+map: $(INSTALLED) ## Rebuild the shipped kernel map from Debian's sources; needs Debian 12
+	rm -rf .cache/linux && mkdir -p .cache/linux
+	cd .cache/linux && apt-get download $(LINUX) && for deb in *.deb; do \
+	  dpkg-deb --fsys-tarfile $$deb | tar -xO --wildcards '*/linux-source-*.tar.xz' | tar -xJ; done
+	$(BIN)/oopswatch index $(LINUX:%=.cache/linux/%) -o daemon/oopswatch/kernelmap/linux.map
 
 constraints: ## Pin every dependency at its newest version
 	$(PYTHON) -m venv --clear .cache/pins

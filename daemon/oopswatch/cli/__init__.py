@@ -28,6 +28,7 @@ COMMANDS = {
     "resend": "deliveries:resend",
     "check-config": "check_config:check_config",
     "test-alert": "test_alert:test_alert",
+    "index": "index:index",
 }
 """Each command's `module:function` in this package, in the order that --help lists them."""
 

@@ -6,7 +6,7 @@ from typing import IO, Any
 
 import click
 
-from oopswatch.text import printable as printable
+from oopswatch.text import printable
 
 EXIT_FAILED = 1
 EXIT_BAD_INPUT = 2

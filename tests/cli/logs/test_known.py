@@ -1,7 +1,9 @@
 import json
+import shutil
 
 import pytest
 
+from tests.cli.logs.consoles import PANIC, gpf, kasan, on_log
 from tests.support.cli import json_lines, oopswatch
 from tests.support.logs import GPF_LOG, GPF_TITLE, WARNING_LOG
 
@@ -77,3 +79,28 @@ def test_a_missing_list_is_refused(tmp_path):
     result = oopswatch("parse", "--known", tmp_path / "absent", GPF_LOG)
     assert result.exit_code == 2
     assert "absent: No such file or directory" in result.stderr
+
+
+def test_the_json_says_whether_a_crash_is_known(parse):
+    result = parse(GPF_TITLE, WARNING_LOG, "--format", "json")
+    assert [crash["known"] for crash in json_lines(result.stdout)] == [True, False]
+
+
+@pytest.mark.parametrize("known", ["logs", "logs.tar.gz", "logs/vm.log"])
+def test_logs_serve_as_the_list(tmp_path, known):
+    (tmp_path / "logs").mkdir()
+    (tmp_path / "logs" / "vm.log").write_text(kasan("get"))
+    shutil.make_archive(tmp_path / "logs", "gztar", tmp_path / "logs")
+    options = ("--fail-on", "warning", "--known", tmp_path / known)
+    result = on_log(gpf("get") + gpf("put"), "parse", *options)
+    assert result.stderr.endswith("; 1 known.\nNew: general protection fault in put\n")
+
+
+@pytest.mark.parametrize(("before", "is_pointed_out"), [("", True), (PANIC, False)])
+def test_a_known_bug_that_now_panics_is_pointed_out(tmp_path, before, is_pointed_out):
+    (known := tmp_path / "known").write_text(gpf("get") + before)
+    options = ("--fail-on", "warning", "--known", known, "--junit", tmp_path / "xml")
+    result = on_log(gpf("get") + PANIC, "parse", *options)
+    assert result.exit_code == 0
+    assert ("now panics: general protection fault in get" in result.stderr) == is_pointed_out
+    assert ("a known bug that now panics" in (tmp_path / "xml").read_text()) == is_pointed_out

@@ -57,7 +57,8 @@ def read_records(chunks: Iterable[bytes]) -> list[Record]:
     try:
         return list(_records(text))
     except json.JSONDecodeError as error:
-        raise SavedError(f"line {error.lineno} is not valid JSON: {error.msg}") from error
+        line_number = min(error.lineno, error.doc.rstrip().count("\n") + 1)
+        raise SavedError(f"line {line_number} is not valid JSON: {error.msg}") from error
     except RecursionError as error:
         raise SavedError("expected JSON that is nested less deeply") from error
 

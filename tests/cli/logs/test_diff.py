@@ -1,0 +1,98 @@
+import json
+
+import pytest
+
+from tests.cli.logs.consoles import PANIC, gpf, kasan, saved, warning
+from tests.support.cli import json_lines, oopswatch
+
+OLD = warning("gone") + warning("same") + warning("more") + warning("fewer") * 3
+NEW = warning("same") + warning("more") * 2 + warning("fewer") + warning("fresh")
+CHANGES = [
+    ("new", "WARNING in fresh", 0, 1),
+    ("more", "WARNING in more", 1, 2),
+    ("fewer", "WARNING in fewer", 3, 1),
+    ("gone", "WARNING in gone", 1, 0),
+    ("same", "WARNING in same", 1, 1),
+]
+
+
+@pytest.fixture
+def diff(tmp_path):
+    def diff(old, new, *options):
+        (tmp_path / "old").write_text(old)
+        (tmp_path / "new").write_text(new)
+        return oopswatch("diff", *options, tmp_path / "old", tmp_path / "new")
+
+    return diff
+
+
+def changes(result):
+    return [(d["change"], d["title"], d["old"], d["new"]) for d in json_lines(result.stdout)]
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        str,
+        saved,
+        lambda log: saved(log, "--summary"),
+        lambda log: json.dumps(json_lines(saved(log)), indent=2),
+    ],
+    ids=["log", "crashes", "bugs", "array"],
+)
+def test_each_bug_is_listed_with_its_change(diff, save):
+    assert changes(diff(save(OLD), NEW, "--format", "json")) == CHANGES
+
+
+def test_text_and_markdown_list_the_new_bugs_first(diff):
+    text, markdown = (diff(OLD, NEW, "--format", form).stdout for form in ("text", "markdown"))
+    totals = "Bugs: 1 new, 1 more frequent, 1 less frequent, 1 gone, 1 unchanged."
+    assert text.startswith("New\n      0 -> 1      WARNING in fresh  [warning]\n\nMore frequent\n")
+    assert text.endswith(f"\n{totals}\n")
+    assert markdown.splitlines()[:5:4] == [
+        f"**{totals}**",
+        "| **new** | `WARNING in fresh` | warning | 0 | 1 |  |",
+    ]
+
+
+def test_a_title_stays_text_in_its_cell(diff):
+    record = '{"title": "a|b `@all` <img>", "kind": "panic", "severity": "error", "test": "x|y"}'
+    row = diff("", record, "--format", "markdown").stdout.splitlines()[-1]
+    assert row == r"| **new** | `` a\|b `@all` <img> `` | error | 0 | 1 | `x\|y` |"
+
+
+def test_another_symptom_of_an_old_bug_is_not_new(diff):
+    result = diff(kasan("get"), gpf("get"), "--format", "json", "--fail-on", "notice")
+    assert changes(result) == [("same", "general protection fault in get", 1, 1)]
+    assert result.exit_code == 0
+
+
+def test_an_old_bug_that_now_panics_is_pointed_out(diff):
+    assert "[error, now panics]" in diff(gpf("get"), gpf("get") + PANIC).stdout
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "severity", "status"),
+    [(OLD, NEW, "warning", 1), (OLD, NEW, "error", 0), (OLD, OLD * 2, "notice", 0)],
+    ids=["new", "too mild", "only more frequent"],
+)
+def test_fail_on_counts_only_new_bugs(diff, old, new, severity, status):
+    assert diff(old, new, "--fail-on", severity).exit_code == status
+
+
+def test_a_log_in_json_is_not_taken_for_saved_records(diff):
+    journal = '{"MESSAGE": "Kernel panic - not syncing: no init", "_TRANSPORT": "kernel"}\n'
+    assert changes(diff("", journal, "--format", "json")) == [
+        ("new", "kernel panic: no init", 0, 1)
+    ]
+
+
+def test_a_side_that_cannot_be_read_is_not_taken_for_one_without_bugs(diff, tmp_path):
+    (empty := tmp_path / "empty").mkdir()
+    for result, complaint in (
+        (diff(OLD, saved(NEW)[:-20]), "new: line 5 is not valid JSON"),
+        (oopswatch("diff", tmp_path / "old", empty), "there is no log to read in"),
+        (oopswatch("diff", tmp_path / "old", "absent"), "absent: No such file"),
+    ):
+        assert (result.exit_code, result.stdout) == (2, "")
+        assert complaint in result.stderr

@@ -1,0 +1,61 @@
+import subprocess
+from dataclasses import replace
+from email import message_from_string, policy
+
+from oopswatch import parse
+from oopswatch.symbols.rewrite import unlocated_frames, with_locations
+from oopswatch.symbols.tools import Location
+from oopswatch.upstream import Seen, upstream_report
+from tests.cli.logs.consoles import gpf
+
+[CRASH] = parse(gpf("get"))
+
+
+def test_the_body_says_what_ran_and_how_often_it_crashed():
+    crash = replace(CRASH, compiler="gcc 12", command_line="console=ttyS0", test="generic/475")
+    seen = Seen(
+        9, 2, ["vm1", "vm2"], ["6.1.0", "6.2.0"], ["generic/001"], "2026-03-01T1", "2026-03-04T2"
+    )
+    facts = upstream_report(crash, seen).body.partition("Kernel:")[2].partition("\n\n")[0]
+    assert [" ".join(line.split()) for line in facts.splitlines()] == [
+        "6.1.0 #1",
+        "Architecture: x86_64",
+        "Compiler: gcc 12",
+        "Command line: console=ttyS0",
+        "Taint: not tainted",
+        "Test: generic/475, generic/001",
+        "Seen: 9 times on 2 consoles, from 2026-03-01 to 2026-03-04",
+        "Seen on: vm1, vm2",
+        "Also seen in: 6.2.0",
+    ]
+
+
+def test_the_report_gains_source_lines_and_inlined_frames():
+    chains = {
+        frame: (Location("inner", "a.h", 1), Location(frame.function, "b.c", 2))
+        for frame in unlocated_frames(CRASH)
+    }
+    stack, report = upstream_report(with_locations(CRASH, chains)).body.split("Report:")
+    assert "frame:\n\n inner a.h:1 [inline]\n get+0x1/0x20 b.c:2\n" in stack
+    assert "RIP: 0010:inner a.h:1 [inline]\nRIP: 0010:get+0x1/0x20 b.c:2\n" in report
+    assert " <TASK>\n inner a.h:1 [inline]\n vfs_write+0x9/0x40 b.c:2\n" in report
+    assert [crash.title for crash in parse(report)] == [CRASH.title]
+
+
+def test_people_are_addressed_and_lists_get_a_copy():
+    report = upstream_report(CRASH, people=["Zoë <z@example.org>"], lists=["fs@example.org"])
+    mail = message_from_string(report.as_mail(), policy=policy.default)
+    assert mail["To"] == "Zoë <z@example.org>"
+    assert mail["Cc"] == "fs@example.org, linux-kernel@vger.kernel.org"
+    assert upstream_report(CRASH, lists=["fs@example.org"]).to == ("fs@example.org",)
+
+
+def test_console_text_adds_no_header_recipient_or_patch(tmp_path):
+    lines = "Cc: a@example.org\nAcked-by: b@example.org\n---\ndiff --git a b\n```\n\x1b[2Jend\n"
+    report = upstream_report(replace(CRASH, title="x\nBcc: c@example.org", report=lines))
+    command = ["git", "mailinfo", "-k", tmp_path / "body", tmp_path / "patch"]
+    headers = subprocess.check_output(command, input=report.as_mail(), text=True)
+    assert headers.strip() == r"Subject: [BUG] x\nBcc: c@example.org"
+    assert (tmp_path / "body").read_text() == report.body
+    assert "\n Cc: a@example.org\n Acked-by: b@example.org\n" in report.body
+    assert report.markdown.endswith("\n```\n\\x1b[2Jend\n````\n")

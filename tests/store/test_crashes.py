@@ -53,6 +53,9 @@ async def test_repeats_are_tallied_under_one_bug(store):
         "panicked": True,
         "url": None,
         "mutes": [],
+        "machines": 3,
+        "hardware_fault": False,
+        **dict.fromkeys(["file", "subsystem", "note", "link", "fixed_in"]),
     }
     assert await alert_count(store) == 1
 

@@ -4,7 +4,15 @@ from oopswatch.store.alerting.history import History
 from oopswatch.store.errors import InvalidChange, StoreError, StoreOutage, UnknownId
 from oopswatch.store.folder import default_state_folder
 from oopswatch.store.ingest.crashes import Origin
-from oopswatch.store.records import Alert, Bug, CommitResult, Cursor, MatchFields, RateLimit
+from oopswatch.store.records import (
+    Alert,
+    Bug,
+    CommitResult,
+    Cursor,
+    KernelRun,
+    MatchFields,
+    RateLimit,
+)
 from oopswatch.store.store import AlertPolicy, Store
 
 __all__ = [
@@ -15,6 +23,7 @@ __all__ = [
     "Cursor",
     "History",
     "InvalidChange",
+    "KernelRun",
     "MatchFields",
     "Origin",
     "RateLimit",

@@ -61,7 +61,8 @@ class StoreMetrics(Collector):
 
     def count(self, crash: Crash) -> None:
         """Count a crash that was not known before."""
-        values = tuple(storable(crash.labels.get(name, "")) for name in self._console_labels)
+        labels = {"kernel": crash.kernel or "", **crash.labels}
+        values = tuple(storable(labels.get(name, "")) for name in self._console_labels)
         if len(self._label_sets) < MAX_LABEL_SETS:
             self._label_sets.add(values)
         elif values not in self._label_sets:

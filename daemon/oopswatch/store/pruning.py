@@ -30,12 +30,21 @@ _SPARE_PAGES = 4096
 def surplus_reports(db: Connection, stored_before: float, max_bytes: int) -> list[int]:
     """Reports that are too old or do not fit, but never a bug's first or latest.
 
+    The latest under each of a bug's titles stays too: re-keying and splitting need it.
+
     Room is made at the cost of the bugs with the most reports, so that one crash loop does not
     push out the history of the others.
     """
     rows = db.execute(
-        f"SELECT crash, bug, stored_at, length(content) FROM reports WHERE {_MIDDLE_REPORT}"
-        " ORDER BY crash DESC"
+        f"""
+        SELECT crash, bug, stored_at, length(content) FROM reports
+        WHERE {_MIDDLE_REPORT} AND crash NOT IN (
+            SELECT max(crash) FROM reports JOIN crashes ON seq = crash
+            WHERE variant IN (SELECT variant FROM bug_keys)
+                AND reports.bug IN (SELECT bug FROM variants GROUP BY bug HAVING count(*) > 1)
+            GROUP BY variant)
+        ORDER BY crash DESC
+        """
     )
     surplus, ranked, newer = [], [], Counter[int]()
     for crash, bug, stored_at, size in rows:

@@ -12,7 +12,7 @@ BUG_STATES: tuple[BugState, ...] = get_args(BugState)
 
 @dataclass(frozen=True, slots=True)
 class Cursor:
-    """Where to take up a stream again."""
+    """Where to resume reading a stream."""
 
     generation: int = 0
     """Raised whenever offsets start again, so that a new crash at an old offset gets a new id."""
@@ -34,6 +34,11 @@ class Mute(NamedTuple):
         """Whether it holds for a console with these labels."""
         return self.labels.items() <= labels.items()
 
+    def __str__(self) -> str:
+        labels = " ".join(map("=".join, self.labels.items()))
+        where = f"on {labels}" if labels else "everywhere"
+        return f"{where} until {self.until}" if self.until else f"{where} for good"
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Bug:
@@ -41,11 +46,14 @@ class Bug:
 
     id: str
     title: str
+    """The one that a person gave it, else the parser's."""
     kind: str
     severity: Severity
     """The highest among its crashes."""
     keys: tuple[str, ...]
+    """The parser's title comes first."""
     state: BugState
+    """A bug that is both resolved and muted is `resolved`."""
     count: int
     first_seen: str
     last_seen: str
@@ -56,6 +64,13 @@ class Bug:
     url: str | None = None
     mutes: tuple[Mute, ...] = ()
     """Those in force."""
+    machines: int = 0
+    file: str | None = None
+    subsystem: str | None = None
+    hardware_fault: bool = False
+    note: str | None = None
+    link: str | None = None
+    fixed_in: str | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """The bug as a JSON object."""
@@ -78,11 +93,31 @@ class CommitResult:
     changed: bool = True
     """False when the store had nothing to learn from it."""
     returned: bool = False
-    """True when the bug was once resolved, and had not been seen on this crash's build by then."""
+    """True when the bug was once resolved, and this crash's kernel should have had the fix."""
     first_panic: bool = False
     """True when this is the first that the store hears of this crash's panic."""
     machine: str | None = None
-    """Whose console it was read from, where that is known."""
+    """The machine that its console is configured to belong to."""
+    new_machine: bool = False
+    """True when the bug had no crash on this machine before."""
+
+    @property
+    def machine_name(self) -> str:
+        """The name under which the crash's machine is counted."""
+        return machine_name(self.machine, self.crash.host, self.crash.source)
+
+
+class KernelRun(NamedTuple):
+    """A time during which a console's machine is known to have run one kernel release."""
+
+    source: str
+    """The console's name, as its crashes have it."""
+    kernel: str
+    started: float
+    ended: float
+    labels: Mapping[str, str] = {}
+    machine: str | None = None
+    host: str | None = None
 
 
 class MatchFields(NamedTuple):
@@ -98,7 +133,8 @@ class MatchFields(NamedTuple):
     def of(cls, crash: Crash, bug: Bug) -> Self:
         """A crash's traits. One too damaged to teach the bug its title goes by the bug's."""
         named = crash if is_sound(crash) or crash.title in bug.keys else bug
-        return cls(named.title, named.kind, named.severity, crash.panicked, crash.labels)
+        title = crash.title if named is crash else bug.keys[0]
+        return cls(title, named.kind, named.severity, crash.panicked, crash.labels)
 
 
 class RateLimit(NamedTuple):
@@ -119,6 +155,11 @@ class Alert:
     """JSON, fixed when the alert is raised, so that neither retries nor pruning change it."""
     pace: RateLimit | None = None
     """Beyond it, the alert is held for a digest."""
+
+
+def machine_name(configured: str | None, host: str | None, console: str | None) -> str:
+    """What a machine is called in counts: a console with no other name stands for its machine."""
+    return configured or host or console or ""
 
 
 def is_sound(crash: Crash) -> bool:

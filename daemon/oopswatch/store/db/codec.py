@@ -8,6 +8,9 @@ from typing import Any
 
 from oopswatch.zstd import zstd
 
+HOUR_S = 3600
+DAY_S = 24 * HOUR_S
+
 _to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 _FAST_AND_CHECKED: dict[int, int] = {
     zstd.CompressionParameter.compression_level: 1,

@@ -11,6 +11,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import IO
 
+from oopswatch.store.db.codec import labels_to_text, unpack
 from oopswatch.store.errors import StoreDamaged, StoreError, StoreOutage
 from oopswatch.store.folder import owning
 
@@ -126,6 +127,7 @@ def migrate(path: Path, up_to: int | None = None) -> None:
         if version == 0:
             db.execute("PRAGMA auto_vacuum = INCREMENTAL")  # Only an empty database can choose.
         db.execute("PRAGMA journal_mode = WAL")
+        db.create_function("labels_in_report", 1, _labels_in_report)
         for number, script in enumerate(migrations()[version:up_to], version + 1):
             db.executescript(
                 f"BEGIN IMMEDIATE; {script}\n"
@@ -163,6 +165,14 @@ def inspect(path: Path) -> sqlite3.Connection:
 def is_current(path: Path) -> bool:
     """Whether the database exists, and needs no migration."""
     return _version(path) == len(migrations())
+
+
+def _labels_in_report(content: bytes | None) -> str:
+    """For migrations, since SQL cannot unpack a report."""
+    try:
+        return labels_to_text(unpack(content or b"")["crash"].get("labels", {}))
+    except sqlite3.DatabaseError:
+        return labels_to_text({})
 
 
 def _version(path: Path) -> int:

@@ -63,7 +63,8 @@ def _copy_tables(old: Connection, new: Connection) -> list[str]:
     tables = [name for (name,) in new.execute(query)]
     # Children first, so that their triggers find no parent whose counts they would add to.
     incomplete = {table for table in reversed(tables) if not _copy(old, new, table)}
-    incomplete |= {table for table in tables if _delete_orphans(new, table)}
+    while orphaned := {table for table in tables if _delete_orphans(new, table)}:
+        incomplete |= orphaned
     new.execute("DELETE FROM store WHERE rowid < (SELECT max(rowid) FROM store)")  # The new one's.
     return sorted(incomplete)
 

@@ -1,4 +1,4 @@
-"""Storing a crash, so that it is counted once however often and wherever it is told."""
+"""Storing a crash, so that it is counted once however often and wherever it is read."""
 
 from dataclasses import replace
 from sqlite3 import Connection, Row
@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from oopswatch.kernel import Crash
 from oopswatch.store.db.codec import storable, to_rfc3339, to_unix_s
-from oopswatch.store.ingest import counters, grouping
-from oopswatch.store.ingest.counters import Entry
+from oopswatch.store.ingest import counters, grouping, kernel_runs, resolution
+from oopswatch.store.ingest.counters import Entry, Environment, Reach
 from oopswatch.store.queries import bugs, reports
-from oopswatch.store.records import Bug, CommitResult, is_sound
+from oopswatch.store.records import Bug, CommitResult
 
 
 class Origin(NamedTuple):
@@ -20,6 +20,8 @@ class Origin(NamedTuple):
     machine: str | None
     packed: bytes | None = None
     """Its report as `reports` would pack it, if it came that way. It then needs no excerpt."""
+    is_imported: bool = False
+    """True for an old log, which brings no resolved bug back."""
 
 
 def record(db: Connection, crash: Crash, origin: Origin, now: float) -> CommitResult:
@@ -30,13 +32,14 @@ def record(db: Connection, crash: Crash, origin: Origin, now: float) -> CommitRe
     known = _by_id(db, crash.id) or _claim_as_copy(db, crash, origin)
     if known is None:
         return _insert(db, crash, origin, now)
-    return _revise(db, known, reports.from_packed(origin.packed) if origin.packed else crash, now)
+    incoming = reports.from_packed(origin.packed) if origin.packed else crash
+    return _revise(db, known, incoming, origin, now)
 
 
 def has_revision(db: Connection, crash: Crash) -> bool:
     """Whether this revision of a crash is stored already, or a later one.
 
-    Another console's copy raises the stored revision too, so a crash with one may not be judged so.
+    It is False for a crash that has a copy from another console, which raises the revision too.
     """
     query = """
         SELECT 1 FROM crashes WHERE id = ? AND revision >= ?
@@ -55,7 +58,7 @@ def _by_id(db: Connection, crash_id: str) -> Row | None:
 
 
 def _claim_as_copy(db: Connection, crash: Crash, origin: Origin) -> Row | None:
-    """The same crash as another console of the machine told it. No stream tells one twice."""
+    """The same crash as read from another console of the machine. No stream has one twice."""
     if origin.machine is None:
         return None
     row: Row | None = db.execute(
@@ -79,8 +82,9 @@ def _claim_as_copy(db: Connection, crash: Crash, origin: Origin) -> Row | None:
 def _insert(db: Connection, crash: Crash, origin: Origin, now: float) -> CommitResult:
     crash = crash if crash.time else replace(crash, time=to_rfc3339(now))
     time = to_unix_s(crash.time, now)
-    bug, before = _join(db, grouping.find(db, crash), crash, time)
-    entry = Entry.of(crash, bug, time)
+    bug, variant, before, is_unchanged = grouping.join(db, grouping.find(db, crash), crash)
+    environment = Environment.of(crash, origin.machine)
+    entry = _entry(db, crash, bug, variant, environment, time)
     values = _description(crash) | entry._asdict() | {"id": crash.id, "offset": crash.offset}
     values |= {"stream": origin.stream, "generation": origin.generation, "machine": origin.machine}
     (seq,) = db.execute(
@@ -88,62 +92,62 @@ def _insert(db: Connection, crash: Crash, origin: Origin, now: float) -> CommitR
         values,
     ).fetchone()
     reports.save(db, seq, crash, now, origin.packed)
-    consoles = counters.add(db, entry)
-    returned = _reopen_if_returned(db, entry, crash, before)
-    after = None if returned else _after_a_repeat(before, crash, time, consoles)
+    reach = counters.add(db, entry)
+    may_return = before is not None and not origin.is_imported
+    returned = may_return and resolution.reopen_if_returned(db, bug, crash, environment, now)
+    # Most crashes are plain repeats, for which reading the bug again would be a tenth of the work.
+    if before and is_unchanged and not returned and crash.kernel in (None, *before.kernels[:1]):
+        after = _with_repeat(before, crash, time, reach)
+    else:
+        after = bugs.load(db, bug)
     return CommitResult(
         crash=crash,
-        bug=after or bugs.load(db, bug),
+        bug=after,
         before=before,
         counted=True,
         returned=returned,
         first_panic=crash.panicked,
         machine=origin.machine,
+        new_machine=reach.is_new_machine,
     )
 
 
-def _after_a_repeat(before: Bug | None, crash: Crash, time: float, consoles: int) -> Bug | None:
-    """The bug, without reading it again, if the crash has changed nothing but its counts."""
-    if not (
-        before
-        and before.count > 0
-        and crash.severity == before.severity
-        and crash.kernel in (None, *before.kernels[:1])
-        and {crash.title, *crash.keys} <= set(before.keys)
-    ):
-        return None
+def _with_repeat(before: Bug, crash: Crash, time: float, reach: Reach) -> Bug:
     seen = to_rfc3339(time)
     return replace(
         before,
         count=before.count + 1,
-        first_seen=min(before.first_seen, seen),
-        last_seen=max(before.last_seen, seen),
-        consoles=consoles,
+        first_seen=min(before.first_seen, seen) if before.count else seen,
+        last_seen=max(before.last_seen, seen) if before.count else seen,
+        consoles=reach.consoles,
+        machines=reach.machines,
         panicked=before.panicked or crash.panicked,
     )
 
 
-def _revise(db: Connection, known: Row, told: Crash, now: float) -> CommitResult:
+def _revise(
+    db: Connection, known: Row, incoming: Crash, origin: Origin, now: float
+) -> CommitResult:
     stored = reports.load(db, known["seq"])
-    crash = _successor(known, stored, told)
-    if crash is None:
+    crash = _successor(known, stored, incoming)
+    if crash is None or bugs.is_deleted(db, known["bug"]):
         same = bugs.load(db, known["bug"])
         return CommitResult(
-            crash=stored or told, bug=same, before=same, counted=False, changed=False
+            crash=stored or incoming, bug=same, before=same, counted=False, changed=False
         )
-    bug, before = _regroup(db, known, crash)
-    old, new = Entry.from_row(known), Entry.of(crash, bug, known["time"])
+    bug, variant, before, _ = grouping.rejoin(db, known, crash)
+    environment = Environment.of(crash, known["machine"])
+    old, new = Entry.from_row(known), _entry(db, crash, bug, variant, environment, known["time"])
     values = _description(crash) | new._asdict()
     db.execute(
         f"UPDATE crashes SET {', '.join(f'{name} = :{name}' for name in values)} WHERE seq = :seq",
         values | {"seq": known["seq"]},
     )
     reports.save(db, known["seq"], crash, now)
-    if new != old:
-        counters.remove(db, old)
-        counters.add(db, new)
-    is_placed_anew = (new.bug, new.kernel, new.build) != (old.bug, old.kernel, old.build)
-    returned = is_placed_anew and _reopen_if_returned(db, new, crash, before)
+    is_new_machine = counters.recount(db, old, new)
+    has_moved = (new.bug, new.kernel, new.build) != (old.bug, old.kernel, old.build)
+    may_return = has_moved and not origin.is_imported
+    returned = may_return and resolution.reopen_if_returned(db, bug, crash, environment, now)
     return CommitResult(
         crash=crash,
         bug=bugs.load(db, bug),
@@ -152,74 +156,52 @@ def _revise(db: Connection, known: Row, told: Crash, now: float) -> CommitResult
         returned=returned,
         first_panic=crash.panicked and not old.panicked,
         machine=known["machine"],
+        new_machine=is_new_machine,
     )
 
 
-def _reopen_if_returned(db: Connection, entry: Entry, crash: Crash, before: Bug | None) -> bool:
-    """Whether a bug that was resolved has crashed on a build that should have had the fix."""
-    if before is None or not (entry.kernel or is_sound(crash)):
-        return False  # A report that lost its kernel's name most likely comes from an old one.
-    was_resolved, is_unfixed = db.execute(
-        """
-        SELECT count(*), max(kernel = :kernel AND kernel != '' AND (:build = '' OR build = :build))
-        FROM unfixed_builds WHERE bug = :bug
-        """,
-        entry._asdict(),
-    ).fetchone()
-    if not was_resolved or is_unfixed:
-        return False
-    db.execute("UPDATE bugs SET state = 'open' WHERE seq = ?", (entry.bug,))
-    return True
-
-
-def _successor(known: Row, stored: Crash | None, told: Crash) -> Crash | None:
-    """The record to keep from now on; None if what was told adds nothing."""
-    if len(told.report) <= known["report_chars"] and not _is_correction(known, stored, told):
+def _successor(known: Row, stored: Crash | None, incoming: Crash) -> Crash | None:
+    """The record to keep from now on; None if the incoming one adds nothing."""
+    is_fuller = len(incoming.report) > known["report_chars"]
+    if not is_fuller and not _is_correction(known, stored, incoming):
         return None
     # A crash is dated when it is first read, not when it is read again.
     time = stored.time if stored else to_rfc3339(known["time"])
-    crash = replace(told, id=known["id"], time=time, revision=known["revision"])
+    crash = replace(incoming, id=known["id"], time=time, revision=known["revision"])
     if crash == stored:
         return None
-    return replace(crash, revision=max(told.revision, known["revision"] + 1))
+    return replace(crash, revision=max(incoming.revision, known["revision"] + 1))
 
 
-def _is_correction(known: Row, stored: Crash | None, told: Crash) -> bool:
+def _is_correction(known: Row, stored: Crash | None, incoming: Crash) -> bool:
     """Whether a report that is no fuller than the stored one should still replace it."""
-    if told.id != known["id"] or storable(told.source or "") != known["source"]:
+    if incoming.id != known["id"] or storable(incoming.source or "") != known["source"]:
         return False  # Of one machine's consoles, the fullest is kept.
     if stored is None:
-        return told.revision > int(known["revision"])
+        return incoming.revision > int(known["revision"])
     # Reading again starts the revisions again, and may pause in the middle of the crash.
-    is_only_the_start = len(told.report) < len(stored.report) and (
-        stored.report.startswith(told.report) or (stored.complete and not told.complete)
+    is_only_the_start = len(incoming.report) < len(stored.report) and (
+        stored.report.startswith(incoming.report) or (stored.complete and not incoming.complete)
     )
-    return told.revision >= known["revision"] and not is_only_the_start
+    return incoming.revision >= known["revision"] and not is_only_the_start
 
 
-def _regroup(db: Connection, known: Row, crash: Crash) -> tuple[int, Bug | None]:
-    """The bug of a revised crash: late lines can change its title, and so where it belongs."""
-    current = known["bug"]
-    is_retitled = storable(crash.title) != known["title"]
-    before = bugs.load(db, current)
-    if not grouping.rests_on(db, current, crash):
-        stays = not is_retitled and grouping.shares_a_key(before, crash)
-        return _join(db, current if stays else grouping.find(db, crash), crash, known["time"])
-    grouping.disown_aliases(db, current)
-    found = grouping.find(db, crash) if is_retitled else current
-    if found not in (None, current):
-        return _join(db, found, crash, known["time"])
-    grouping.rename(db, current, crash)  # It was announced already; a new bug would be again.
-    return current, before
-
-
-def _join(db: Connection, bug: int | None, crash: Crash, time: float) -> tuple[int, Bug | None]:
-    """Join `bug`, or start one. Returns the bug's row and what it was before."""
-    if bug is None:
-        return grouping.start(db, crash, time), None
-    before = bugs.load(db, bug)
-    grouping.learn(db, bug, before, crash)
-    return bug, before
+def _entry(
+    db: Connection, crash: Crash, bug: int, variant: int, environment: Environment, time: float
+) -> Entry:
+    return Entry(
+        bug=bug,
+        variant=variant,
+        environment=environment.row(db),
+        time=time,
+        source=environment.source,
+        host=environment.host,
+        kernel=environment.kernel,
+        build=environment.build,
+        test=storable(crash.test or ""),
+        panicked=crash.panicked,
+        timed=kernel_runs.covers(db, environment, time),
+    )
 
 
 def _description(crash: Crash) -> dict[str, object]:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import structlog
 
 from oopswatch.kernel import Crash, excerpt_of, parse
+from oopswatch.store.db.codec import storable
 from oopswatch.store.ingest import grouping
 from oopswatch.store.parser_version import parser_id
 from oopswatch.store.queries import bugs, reports
@@ -17,9 +18,6 @@ from oopswatch.store.records import is_sound
 
 BATCH_BUGS = 20
 """Bugs parsed in one go: a fraction of a second, which is what stopping may have to wait."""
-
-MAX_TITLES = 8
-"""Of one bug's crashes. The first and the latest report of each are read again."""
 
 _UNPRINTED_KINDS = ("console-silent", "unexpected-reboot")
 """Their lines are whatever the console said last, which may be another crash."""
@@ -33,12 +31,13 @@ class Rereading(NamedTuple):
     bug: int
     namesake: Crash | None
     """The crash that the bug is named after."""
-    crashes: list[Crash]
+    crashes: list[tuple[int, Crash]]
+    """Each with its variant."""
 
 
 def stale_bugs(db: Connection) -> list[list[int]]:
     """Batches of the bugs that another parser keyed, the likeliest to crash again first."""
-    query = "SELECT seq FROM bugs WHERE titled_by != ? ORDER BY last_seen DESC"
+    query = "SELECT seq FROM bugs WHERE titled_by != ? AND count > 0 ORDER BY last_seen DESC"
     stale = [seq for (seq,) in db.execute(query, (parser_id(),))]
     return [stale[start : start + BATCH_BUGS] for start in range(0, len(stale), BATCH_BUGS)]
 
@@ -58,10 +57,12 @@ def apply(db: Connection, rereadings: Sequence[Rereading]) -> int:
         ).rowcount:
             continue  # It was lost with a damaged database meanwhile.
         before = bugs.load(db, seq)
-        for crash in crashes:
-            grouping.adopt(db, seq, crash)
-        if namesake:
-            grouping.retitle(db, seq, namesake)
+        variants = {row[0] for row in db.execute("SELECT seq FROM variants WHERE bug = ?", (seq,))}
+        for variant, crash in crashes:
+            if variant in variants:  # Else a person has moved it meanwhile.
+                grouping.adopt(db, seq, variant, crash)
+        if namesake and _may_take_title(db, seq, namesake):
+            grouping.describe(db, seq, namesake)
         if (after := bugs.load(db, seq)).keys != before.keys:
             log.info("bug re-keyed", bug=after.id, title=after.title, was=before.title)
             changed += 1
@@ -70,29 +71,43 @@ def apply(db: Connection, rereadings: Sequence[Rereading]) -> int:
 
 def _reread(db: Connection, seq: int, started_by: str) -> Rereading:
     bug, namesake, crashes = bugs.load(db, seq), None, []
-    for stored in _samples(db, seq):
-        # One that only fits the bug taught it nothing then, and teaches it nothing now.
+    for variant, stored in _samples(db, seq):
+        # One that only resembles the bug gave it no key then, and gives it none now.
         if not grouping.shares_a_key(bug, stored) or not (crash := _parse_again(stored)):
             continue
         is_starter = stored.id == started_by
         # A bug that began with a cut-off report must know that report when it comes again. But
-        # a doubtful reading of other lines may be another bug's, which would then go untold.
+        # a doubtful reading of other lines may be another bug's, which nobody would then hear of.
         if is_sound(crash) or (is_starter and not is_sound(stored) and crash.lines == stored.lines):
-            crashes.append(crash)
-            if is_starter or (namesake is None and stored.title == bug.title):
+            crashes.append((variant, crash))
+            if is_starter or (namesake is None and stored.title == bug.keys[0]):
                 namesake = crash
     return Rereading(seq, namesake, crashes)
 
 
-def _samples(db: Connection, bug: int) -> Iterator[Crash]:
+def _may_take_title(db: Connection, seq: int, crash: Crash) -> bool:
+    """Whether the title is one of the bug's keys, and either its title already or no other's."""
+    query = """
+        SELECT 1 FROM bug_keys JOIN bugs ON seq = bug WHERE bug = :bug AND key = :title
+            AND (title = key OR NOT EXISTS (SELECT 1 FROM bugs WHERE title = :title AND count > 0))
+    """
+    return db.execute(query, {"bug": seq, "title": storable(crash.title)}).fetchone() is not None
+
+
+def _samples(db: Connection, bug: int) -> Iterator[tuple[int, Crash]]:
+    """The first and the latest report of each variant that has given the bug a key."""
     rows = db.execute(
-        "SELECT min(crash), max(crash) FROM reports JOIN crashes ON crash = seq"
-        " WHERE reports.bug = ? GROUP BY title ORDER BY 1 LIMIT ?",
-        (bug, MAX_TITLES),
-    )
-    for seq in sorted({seq for row in rows for seq in row}):
-        if crash := reports.load(db, seq):
-            yield crash
+        """
+        SELECT variant, min(crash), max(crash) FROM reports JOIN crashes ON crash = seq
+        WHERE reports.bug = :bug AND variant IN (SELECT variant FROM bug_keys WHERE bug = :bug)
+        GROUP BY variant ORDER BY 2
+        """,
+        {"bug": bug},
+    ).fetchall()
+    for variant, *ends in rows:
+        for seq in dict.fromkeys(ends):
+            if crash := reports.load(db, seq):
+                yield variant, crash
 
 
 def _parse_again(stored: Crash) -> Crash | None:

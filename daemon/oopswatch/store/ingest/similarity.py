@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from difflib import SequenceMatcher
 from sqlite3 import Connection
 
 from oopswatch.kernel import HEADLESS, Crash, Frame, is_machinery, name_of
 from oopswatch.store.db.codec import storable
 from oopswatch.store.queries import bugs
+from oopswatch.store.records import is_sound
 
 MAX_FUNCTIONS = 32
 """Of a stack. Deeper ones are the entry code that every stack shares."""
@@ -20,28 +22,35 @@ _PATH_FOR_A_FUNCTION = re.compile(r" in [\w./-]+\.(?:[chS]|rs)$")
 _NO_SYMPTOM = HEADLESS.title.partition(" in ")[0]
 
 
-def remember(db: Connection, bug: int, crash: Crash) -> None:
-    """Keep the stack of the first sound report of each of a bug's symptoms."""
-    symptom = _symptom(crash)
-    query = "SELECT 1 FROM bug_stacks WHERE bug = ? AND symptom = ?"
-    if crash.function and not db.execute(query, (bug, symptom)).fetchone():
-        functions = "\n".join(_functions(crash.function, crash.frames))
-        db.execute(
-            "INSERT INTO bug_stacks (symptom, bug, place, functions) VALUES (?, ?, ?, ?)",
-            (symptom, bug, _place(crash), functions),
-        )
+def remember(db: Connection, variant: int, crash: Crash, *, afresh: bool = False) -> bool:
+    """Keep the stack of a variant's first sound report. Returns whether this was it."""
+    query = "SELECT 1 FROM variants WHERE seq = ? AND stack IS NULL"
+    if not crash.function or not (afresh or db.execute(query, (variant,)).fetchone()):
+        return False
+    db.execute(
+        "UPDATE variants SET symptom = ?, place = ?, stack = ? WHERE seq = ?",
+        (_symptom(crash), _place(crash), "\n".join(stack_of(crash)), variant),
+    )
+    return True
 
 
-def forget(db: Connection, bug: int) -> None:
-    """Undo `remember`."""
-    db.execute("DELETE FROM bug_stacks WHERE bug = ?", (bug,))
+def stack_of(crash: Crash) -> list[str]:
+    """The blamed function, then its callers."""
+    return _functions(crash.function, crash.frames)
 
 
-def only_fit(db: Connection, crash: Crash) -> int | None:
+def score(stack: Sequence[str], stored: str | None) -> float:
+    """How alike two stacks are, from 0 to 1."""
+    return SequenceMatcher(None, stack, (stored or "").split("\n")).ratio()
+
+
+def find(db: Connection, crash: Crash) -> int | None:
     """The one bug that agrees with all that is certain in a cut-off or ambiguous report.
 
     To join the wrong bug is to miss a new one, so a report that fits two joins neither.
     """
+    if is_sound(crash):
+        return None
     is_headless = _symptom(crash) == _NO_SYMPTOM
     certain = [frame for frame in crash.frames if not frame.doubtful]
     if not crash.function or is_machinery(crash.function):
@@ -57,8 +66,8 @@ def only_fit(db: Connection, crash: Crash) -> int | None:
 
 def _by_function(db: Connection, function: str) -> set[int]:
     function = storable(function)
-    rows = db.execute("SELECT * FROM bug_stacks WHERE instr(functions, ?) = 1", (function,))
-    return {row["bug"] for row in rows if row["functions"].split("\n")[0] == function}
+    rows = db.execute("SELECT * FROM variants WHERE instr(stack, ?) = 1", (function,))
+    return {row["bug"] for row in rows if row["stack"].split("\n")[0] == function}
 
 
 def _by_callers(db: Connection, crash: Crash, seen: Sequence[str]) -> set[int]:
@@ -66,23 +75,23 @@ def _by_callers(db: Connection, crash: Crash, seen: Sequence[str]) -> set[int]:
         return _by_header(db, crash)
     symptom = _symptom(crash)
     rows = db.execute(
-        "SELECT * FROM bug_stacks WHERE instr(functions, :first)"
+        "SELECT * FROM variants WHERE instr(stack, :first)"
         + ("" if symptom == _NO_SYMPTOM else " AND symptom = :symptom"),
         {"first": seen[0], "symptom": symptom},
     )
-    return {row["bug"] for row in rows if _is_part_of(seen, row["functions"].split("\n"))}
+    return {row["bug"] for row in rows if _is_part_of(seen, row["stack"].split("\n"))}
 
 
 def _by_header(db: Connection, crash: Crash) -> set[int]:
     """With no line of source, it takes an open bug that this console or this kernel has had."""
     rows = db.execute(
         f"""
-        SELECT seq FROM bug_stacks JOIN bugs ON seq = bug
-        WHERE symptom = :symptom AND iif(:place IS NOT NULL, place = :place,
+        SELECT DISTINCT bugs.seq FROM variants JOIN bugs ON bugs.seq = bug
+        WHERE stack IS NOT NULL AND symptom = :symptom AND iif(:place IS NOT NULL, place = :place,
             {bugs.STATE} = 'open' AND (
                 EXISTS (SELECT 1 FROM bug_consoles
-                    WHERE bug = seq AND source = :source AND host = :host)
-                OR EXISTS (SELECT 1 FROM bug_kernels WHERE bug = seq AND kernel = :kernel)))
+                    WHERE bug = bugs.seq AND source = :source AND host = :host)
+                OR EXISTS (SELECT 1 FROM bug_kernels WHERE bug = bugs.seq AND kernel = :kernel)))
         LIMIT 2
         """,
         {

@@ -1,14 +1,18 @@
-"""When and where a bug was seen. Only a page of `crashes` is ever read: the rest is tallies."""
+"""When and where bugs were seen. Only a page of `crashes` is ever read: the rest is counts."""
 
 from collections.abc import Callable, Iterator
 from sqlite3 import Connection, Row
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
-from oopswatch.store.db.codec import to_rfc3339
+from oopswatch.kernel import Crash
+from oopswatch.store.db.codec import HOUR_S, storable, to_rfc3339
 from oopswatch.store.db.paging import Page, Window, fetch
+from oopswatch.store.queries import bugs, filters, reports
+from oopswatch.store.queries.filters import ANY, Filter
 
-_OF_BUG = "bug = (SELECT seq FROM bugs WHERE id = :bug)"
-_HOUR_S = 3600
+T = TypeVar("T")
+
+_HAS_REPORT = "EXISTS (SELECT 1 FROM reports WHERE crash = crashes.seq)"
 
 
 class Occurrence(NamedTuple):
@@ -22,6 +26,8 @@ class Occurrence(NamedTuple):
     kernel: str | None
     panicked: bool
     has_report: bool
+    bug: str
+    test: str | None
 
 
 class ConsoleCount(NamedTuple):
@@ -30,6 +36,7 @@ class ConsoleCount(NamedTuple):
     source: str
     host: str | None
     crashes: int
+    first_seen: str
     last_seen: str
 
 
@@ -39,7 +46,33 @@ class KernelCount(NamedTuple):
     kernel: str | None
     build: str | None
     crashes: int
+    first_seen: str
     last_seen: str
+
+
+class CountByTest(NamedTuple):
+    """How often a bug was seen during one test."""
+
+    test: str
+    crashes: int
+    first_seen: str
+    last_seen: str
+
+
+class TitleCount(NamedTuple):
+    """How many of a bug's crashes have one title."""
+
+    title: str
+    crashes: int
+    first_seen: str
+    last_seen: str
+
+
+class Neighbours(NamedTuple):
+    """The ids of the crashes of one bug just before and after another."""
+
+    previous: str | None
+    next: str | None
 
 
 class Span(NamedTuple):
@@ -59,44 +92,100 @@ class Step(NamedTuple):
     crashes: int
 
 
-def crashes(db: Connection, bug_id: str, window: Window) -> Page[Occurrence]:
-    """A bug's crashes, the latest first, as far as they are still kept."""
+def crashes(
+    db: Connection, bug_id: str | None, window: Window, within: Filter = ANY
+) -> Page[Occurrence]:
+    """The crashes of one bug or of all, the latest first, as far as they are still kept."""
+    where, values = _on_crashes(db, bug_id, within)
     select = f"""
-        SELECT *, EXISTS (SELECT 1 FROM reports WHERE crash = seq) AS has_report
-        FROM crashes WHERE {_OF_BUG}
+        SELECT *, {_HAS_REPORT} AS has_report,
+            (SELECT id FROM bugs WHERE bugs.seq = crashes.bug) AS bug_id
+        FROM crashes WHERE {where}
     """
-    return fetch(db, select, {"bug": bug_id}, ("time", "seq"), window, _occurrence)
+    return fetch(db, select, values, ("time", "seq"), window, _occurrence)
+
+
+def latest_report(db: Connection, bug_id: str, within: Filter = ANY) -> Crash | None:
+    """The bug's most recent crash that matches, and still has its report."""
+    where, values = _on_crashes(db, bug_id, within)
+    query = f"SELECT seq FROM crashes WHERE {where} AND {_HAS_REPORT} ORDER BY time DESC, seq DESC"
+    row = db.execute(f"{query} LIMIT 1", values).fetchone()
+    return reports.load(db, row["seq"]) if row else None
+
+
+def neighbours(db: Connection, crash_id: str, within: Filter = ANY) -> Neighbours:
+    """The nearest crashes of the same bug that match, and still have their reports."""
+    own = db.execute("SELECT * FROM crashes WHERE id = ?", (storable(crash_id),)).fetchone()
+    if own is None:
+        return Neighbours(None, None)
+    where, values = filters.on_crashes(db, within)
+
+    def nearest(side: str, direction: str) -> str | None:
+        row = db.execute(
+            f"""
+            SELECT (SELECT id FROM crashes WHERE seq = crash AND {where}) AS id FROM reports
+            WHERE bug = :bug AND (time, crash) {side} (:time, :seq) AND id IS NOT NULL
+            ORDER BY time {direction}, crash {direction} LIMIT 1
+            """,
+            values | {name: own[name] for name in ("bug", "time", "seq")},
+        ).fetchone()
+        return row["id"] if row else None
+
+    return Neighbours(nearest("<", "DESC"), nearest(">", "ASC"))
 
 
 def consoles(db: Connection, bug_id: str, window: Window) -> Page[ConsoleCount]:
     """The consoles that had a bug, the worst hit first."""
-    select = f"SELECT * FROM bug_consoles WHERE {_OF_BUG}"
+    select = "SELECT * FROM bug_consoles WHERE bug = :bug"
     order = ("count", "last_seen", "source", "host")
-    return fetch(db, select, {"bug": bug_id}, order, window, _console_count)
+    return _counts(db, bug_id, select, order, window, ConsoleCount, ("source", "host"))
 
 
 def kernels(db: Connection, bug_id: str, window: Window) -> Page[KernelCount]:
     """The builds that had a bug, the one that had it last first."""
-    select = f"SELECT * FROM bug_kernels WHERE {_OF_BUG}"
+    select = "SELECT * FROM bug_kernels WHERE bug = :bug"
     order = ("last_seen", "kernel", "build")
-    return fetch(db, select, {"bug": bug_id}, order, window, _kernel_count)
+    return _counts(db, bug_id, select, order, window, KernelCount, ("kernel", "build"))
+
+
+def tests(db: Connection, bug_id: str, window: Window) -> Page[CountByTest]:
+    """The tests during which a bug was seen, the worst hit first."""
+    order = ("count", "last_seen", "test")
+    return _counts(db, bug_id, _summed_by("test"), order, window, CountByTest, ("test",))
+
+
+def titles(db: Connection, bug_id: str, window: Window) -> Page[TitleCount]:
+    """The titles of a bug's crashes, the most frequent first."""
+    order = ("count", "last_seen", "title")
+    return _counts(db, bug_id, _summed_by("title"), order, window, TitleCount, ("title",))
 
 
 LISTS: dict[str, Callable[[Connection, str, Window], Page[Any]]] = {
     "crashes": crashes,
     "consoles": consoles,
     "kernels": kernels,
+    "tests": tests,
+    "titles": titles,
 }
 
 
 def counts(db: Connection, bug_id: str, span: Span, now: float) -> list[int]:
     """A bug's crashes in each step of `span`, the oldest first. Days are those of UTC."""
-    steps = _step_numbers(span, now)
+    steps = step_numbers(span, now)
     found = dict(
         db.execute(
-            f"SELECT hour / :hours AS step, sum(count) FROM bug_hours WHERE {_OF_BUG}"
-            " AND hour >= :start * :hours AND hour < :stop * :hours GROUP BY step",
-            {"bug": bug_id, "hours": span.step_hours, "start": steps.start, "stop": steps.stop},
+            """
+            SELECT hour / :hours AS step, sum(count) FROM variant_hours
+            WHERE variant IN (SELECT seq FROM variants WHERE bug = :bug)
+                AND hour >= :start * :hours AND hour < :stop * :hours
+            GROUP BY step
+            """,
+            {
+                "bug": bugs.seq_of(db, bug_id),
+                "hours": span.step_hours,
+                "start": steps.start,
+                "stop": steps.stop,
+            },
         )
     )
     return [found.get(step, 0) for step in steps]
@@ -110,13 +199,46 @@ def activity(db: Connection, bug_id: str, now: float) -> dict[str, list[Step]]:
     }
 
 
-def _step_numbers(span: Span, now: float) -> range:
-    stop = int(now // (span.step_hours * _HOUR_S)) + 1
+def step_numbers(span: Span, now: float) -> range:
+    """The steps of a span, counted from the epoch."""
+    stop = int(now // (span.step_hours * HOUR_S)) + 1
     return range(stop - span.steps, stop)
 
 
 def _starts(span: Span, now: float) -> Iterator[str]:
-    return (to_rfc3339(step * span.step_hours * _HOUR_S) for step in _step_numbers(span, now))
+    return (to_rfc3339(step * span.step_hours * HOUR_S) for step in step_numbers(span, now))
+
+
+def _on_crashes(db: Connection, bug_id: str | None, within: Filter) -> filters.Where:
+    where, values = filters.on_crashes(db, within)
+    if bug_id is None:
+        return filters.Where(where, values)
+    return filters.Where(f"bug = :bug AND {where}", values | {"bug": bugs.seq_of(db, bug_id)})
+
+
+def _summed_by(column: str) -> str:
+    return f"""
+        SELECT {column}, sum(count) AS count, min(first_seen) AS first_seen,
+            max(last_seen) AS last_seen
+        FROM variants CROSS JOIN variant_counts ON variant = seq
+        WHERE bug = :bug AND {column} != '' GROUP BY {column}
+    """
+
+
+def _counts(
+    db: Connection,
+    bug_id: str,
+    select: str,
+    order: tuple[str, ...],
+    window: Window,
+    record: Callable[..., T],
+    names: tuple[str, ...],
+) -> Page[T]:
+    def build(row: Row) -> T:
+        times = map(to_rfc3339, (row["first_seen"], row["last_seen"]))
+        return record(*(row[name] or None for name in names), row["count"], *times)
+
+    return fetch(db, select, {"bug": bugs.seq_of(db, bug_id)}, order, window, build)
 
 
 def _occurrence(row: Row) -> Occurrence:
@@ -129,14 +251,6 @@ def _occurrence(row: Row) -> Occurrence:
         kernel=row["kernel"] or None,
         panicked=bool(row["panicked"]),
         has_report=bool(row["has_report"]),
+        bug=row["bug_id"],
+        test=row["test"] or None,
     )
-
-
-def _console_count(row: Row) -> ConsoleCount:
-    last_seen = to_rfc3339(row["last_seen"])
-    return ConsoleCount(row["source"], row["host"] or None, row["count"], last_seen)
-
-
-def _kernel_count(row: Row) -> KernelCount:
-    last_seen = to_rfc3339(row["last_seen"])
-    return KernelCount(row["kernel"] or None, row["build"] or None, row["count"], last_seen)

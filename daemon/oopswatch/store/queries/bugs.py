@@ -1,11 +1,13 @@
 """Reading bugs. Nothing here costs more as a bug's crashes pile up."""
 
 import json
+from collections.abc import Sequence
 from sqlite3 import Connection, Row
 from typing import NamedTuple
 
 from oopswatch.kernel import Crash
 from oopswatch.store.db.codec import storable, to_rfc3339
+from oopswatch.store.errors import UnknownId
 from oopswatch.store.queries import reports
 from oopswatch.store.records import BUG_STATES, Bug, BugState, Mute
 
@@ -15,16 +17,25 @@ MAX_KERNELS = 20
 _IN_FORCE = "coalesce(until > (julianday() - 2440587.5) * 86400, TRUE)"  # Unix time, in SQL.
 
 STATE = f"""iif(
-    bugs.seq IN (SELECT bug FROM mutes WHERE labels = '{{}}' AND {_IN_FORCE}), 'muted', bugs.state)
+    bugs.state = 'open' AND bugs.seq IN (
+        SELECT bug FROM mutes WHERE labels = '{{}}' AND {_IN_FORCE}),
+    'muted', bugs.state)
 """
 """SQL for a bug's state. It is not a column, so that a mute ends even with no daemon running."""
+
+WITH_MERGED = """
+    WITH RECURSIVE merged(member) AS (
+        SELECT :bug UNION SELECT seq FROM bugs JOIN merged ON merged_into = member)
+    SELECT member FROM merged
+"""
+"""SQL for the row `:bug`, and those of all the bugs that were merged into it."""
 
 _SELECT = f"""
     SELECT *,
         (SELECT page_url FROM store) || '/bugs/' || id AS url,
         (SELECT json_group_array(json_array(json(labels), until)) FROM mutes
             WHERE bug = seq AND {_IN_FORCE}) AS mutes,
-        (SELECT json_group_array(key) FROM bug_keys WHERE bug = seq) AS keys,
+        (SELECT json_group_array(DISTINCT key) FROM bug_keys WHERE bug = seq) AS keys,
         (SELECT json_group_array(kernel) FROM (
             SELECT kernel FROM bug_kernels WHERE bug = seq AND kernel != ''
             GROUP BY kernel ORDER BY max(last_seen) DESC LIMIT {MAX_KERNELS})) AS kernels
@@ -39,6 +50,7 @@ class Match(NamedTuple):
     bug: Bug
     crash: Crash | None
     """The crash with that id, or the bug's latest; None if the report was pruned."""
+    is_crash: bool
 
 
 def set_page_url(db: Connection, url: str) -> None:
@@ -53,9 +65,28 @@ def page_url(db: Connection) -> str | None:
 
 
 def seq_of(db: Connection, bug_id: str) -> int | None:
-    """The row of the bug with this id."""
-    row = db.execute("SELECT seq FROM bugs WHERE id = ?", (storable(bug_id),)).fetchone()
-    return row["seq"] if row else None
+    """The row of the bug with this id, or of the bug that it was merged into."""
+    select = "SELECT seq, merged_into, state FROM bugs"
+    row = db.execute(f"{select} WHERE id = ?", (storable(bug_id),)).fetchone()
+    while row and row["merged_into"]:
+        row = db.execute(f"{select} WHERE seq = ?", (row["merged_into"],)).fetchone()
+    return row["seq"] if row and row["state"] != "deleted" else None
+
+
+def seqs_of(db: Connection, ids: Sequence[str]) -> list[int]:
+    """The rows of these bugs, each once. Raises UnknownId if there is none or one is missing."""
+    seqs = []
+    for bug_id in [ids] if isinstance(ids, str) else ids or [""]:
+        if (seq := seq_of(db, bug_id)) is None:
+            raise UnknownId(f"no bug has the id {bug_id!r}")
+        seqs.append(seq)
+    return list(dict.fromkeys(seqs))
+
+
+def is_deleted(db: Connection, seq: int) -> bool:
+    """Whether the row is only what remains of a deleted bug."""
+    query = "SELECT 1 FROM bugs WHERE seq = ? AND state = 'deleted'"
+    return db.execute(query, (seq,)).fetchone() is not None
 
 
 def load(db: Connection, seq: int) -> Bug:
@@ -86,8 +117,11 @@ def look_up(db: Connection, prefix: str, limit: int) -> list[Match]:
     """The bugs and crashes whose id starts with `prefix`; for a bug's whole id, that bug alone."""
     rows = db.execute(
         """
-        SELECT id, seq AS bug, NULL AS crash FROM bugs WHERE id BETWEEN :low AND :high
-        UNION ALL SELECT id, bug, seq FROM crashes WHERE id BETWEEN :low AND :high
+        SELECT id, id AS bug_id, seq AS bug, NULL AS crash FROM bugs
+            WHERE id BETWEEN :low AND :high AND state != 'deleted'
+        UNION ALL
+        SELECT crashes.id, bugs.id, bug, crashes.seq FROM crashes JOIN bugs ON bugs.seq = bug
+            WHERE crashes.id BETWEEN :low AND :high AND state != 'deleted'
         LIMIT :limit
         """,
         {"low": storable(prefix), "high": storable(prefix) + "\U0010ffff", "limit": limit},
@@ -96,8 +130,9 @@ def look_up(db: Connection, prefix: str, limit: int) -> list[Match]:
 
 
 def _match(db: Connection, row: Row) -> Match:
-    crash = reports.load(db, row["crash"]) if row["crash"] else reports.latest(db, row["id"])
-    return Match(row["id"], load(db, row["bug"]), crash)
+    bug = load(db, seq_of(db, row["bug_id"]) or row["bug"])
+    crash = reports.load(db, row["crash"]) if row["crash"] else reports.latest(db, bug.id)
+    return Match(row["id"], bug, crash, is_crash=row["crash"] is not None)
 
 
 def _bug(row: Row) -> Bug:
@@ -105,13 +140,14 @@ def _bug(row: Row) -> Bug:
     mutes = tuple(
         Mute(labels, until and to_rfc3339(until)) for labels, until in json.loads(row["mutes"])
     )
+    is_muted = row["state"] == "open" and any(not mute.labels for mute in mutes)
     return Bug(
         id=row["id"],
-        title=title,
+        title=row["custom_title"] or title,
         kind=row["kind"],
         severity=row["severity"],
         keys=(title, *sorted(key for key in json.loads(row["keys"]) if key != title)),
-        state="muted" if any(not mute.labels for mute in mutes) else row["state"],
+        state="muted" if is_muted else row["state"],
         count=row["count"],
         first_seen=to_rfc3339(row["first_seen"]),
         last_seen=to_rfc3339(row["last_seen"]),
@@ -120,4 +156,11 @@ def _bug(row: Row) -> Bug:
         panicked=row["panics"] > 0,
         url=row["url"],
         mutes=mutes,
+        machines=row["machines"],
+        file=row["file"],
+        subsystem=row["subsystem"],
+        hardware_fault=bool(row["hardware_fault"]),
+        note=row["note"],
+        link=row["link"],
+        fixed_in=row["fixed_in"],
     )

@@ -1,91 +1,142 @@
 """Finding bugs."""
 
-from dataclasses import asdict, dataclass
+import json
+from collections.abc import Mapping, Sequence
 from sqlite3 import Connection
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from oopswatch.store.db.codec import storable
+from oopswatch.store.db.codec import to_rfc3339
 from oopswatch.store.db.paging import Page, Window, fetch
-from oopswatch.store.queries import bugs
+from oopswatch.store.queries import bugs, filters
+from oopswatch.store.queries.filters import Filter as Filter
 from oopswatch.store.records import BUG_STATES, Bug, BugState
 
 Order = Literal["last_seen", "first_seen", "count", "consoles"]
 
-_CONDITIONS = {
-    "severity": "severity = :severity",
-    "kind": "kind = :kind",
-    "panicked": "(panics > 0) = :panicked",
-    "seen_since": "last_seen >= :seen_since",
-    "kernel": "EXISTS (SELECT 1 FROM bug_kernels WHERE bug = seq AND kernel = :kernel)",
-    "console": """seq IN (SELECT bug FROM bug_consoles WHERE source = :console
-        UNION ALL SELECT bug FROM bug_consoles
-            WHERE source > :console || ':' AND source < :console || ';'
-        UNION ALL SELECT bug FROM bug_consoles WHERE host = :console AND host != '')""",
-}
+MAX_DUPLICATES = 5
+MIN_SIMILARITY = 0.5
+"""Of two stacks that are suggested as one bug's: they share about half of their top frames."""
 
-_HAS_WORD = """(instr(lower(title), {word}) OR instr(id, {word}) = 1
-    OR seq IN (SELECT bug FROM bug_keys WHERE instr(lower(key), {word})))
-"""
+_COMPARED_FRAMES = 8
+_FRAME_WEIGHT = 0.8  # Of each frame, compared with the one above it.
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Filter:
-    """What a bug must be. None is anything."""
+class Within(NamedTuple):
+    """Those of a bug's crashes that match a filter."""
 
-    text: str = ""
-    """Words, each of which is in its title or a key, or starts its id."""
-    severity: str | None = None
-    kind: str | None = None
-    panicked: bool | None = None
-    seen_since: float | None = None
-    kernel: str | None = None
-    console: str | None = None
-    """The name of a console, of a host, or of an edge, whose consoles are `EDGE:NAME`."""
+    crashes: int
+    consoles: int
+    first_seen: str
+    last_seen: str
+
+
+class Duplicate(NamedTuple):
+    """A bug that may have the same cause as another."""
+
+    bug: Bug
+    similarity: float
+    """Of their stacks, up to 1."""
 
 
 def find(
     db: Connection, wanted: Filter, state: BugState | None, order: Order, window: Window
 ) -> Page[Bug]:
     """The bugs that match, the highest in `order` first."""
-    where, values = _where(wanted)
+    where, values = filters.on_bugs(db, wanted)
     in_state = f"{bugs.STATE} = :state" if state else "TRUE"
-    select = f"SELECT seq, {order} FROM bugs WHERE {where} AND {in_state}"
+    select = f"SELECT seq, {order} FROM bugs WHERE {in_state} AND {where}"
     values["state"] = state
     return fetch(db, select, values, (order, "seq"), window, lambda row: bugs.load(db, row["seq"]))
 
 
 def count_by_state(db: Connection, wanted: Filter) -> dict[BugState, int]:
     """How many bugs match in each state."""
-    where, values = _where(wanted)
+    where, values = filters.on_bugs(db, wanted)
     rows = db.execute(f"SELECT {bugs.STATE}, count(*) FROM bugs WHERE {where} GROUP BY 1", values)
     return dict.fromkeys(BUG_STATES, 0) | dict(rows)
 
 
+def counts_within(db: Connection, ids: Sequence[str], wanted: Filter) -> dict[str, Within]:
+    """By bug id, the crashes on the filter's console, kernel, labels or test, if it has any."""
+    if not wanted.selects_crashes:
+        return {}
+    where, values = filters.on_counts(db, wanted)
+    rows = db.execute(
+        f"""
+        SELECT id, crashes, found.consoles, found.first_seen, found.last_seen FROM bugs JOIN (
+            SELECT bug, sum(count) AS crashes, count(DISTINCT source || ' ' || host) AS consoles,
+                min(first_seen) AS first_seen, max(last_seen) AS last_seen
+            FROM counts WHERE {where} AND bug IN (
+                SELECT seq FROM bugs WHERE id IN (SELECT value FROM json_each(:ids)))
+            GROUP BY bug) AS found ON bug = seq
+        """,
+        values | {"ids": json.dumps(list(ids))},
+    )
+    return {
+        bug_id: Within(crashes, consoles, to_rfc3339(first), to_rfc3339(last))
+        for bug_id, crashes, consoles, first, last in rows
+    }
+
+
 def kinds(db: Connection) -> list[str]:
     """The kinds of which there are bugs."""
-    rows = db.execute("SELECT DISTINCT kind FROM bugs WHERE count > 0 ORDER BY kind")
-    return [kind for (kind,) in rows]
+    return _distinct(db, "kind")
+
+
+def subsystems(db: Connection) -> list[str]:
+    """The subsystems in which there are bugs."""
+    return _distinct(db, "subsystem")
+
+
+def has_labels(db: Connection, labels: Mapping[str, str]) -> bool:
+    """Whether a console with all these labels has had a crash, or has run a known kernel."""
+    where, values = filters.on_environments(Filter(labels=labels))
+    return db.execute(f"SELECT 1 FROM environments WHERE {where}", values).fetchone() is not None
 
 
 def by_id(db: Connection, bug_id: str) -> Bug | None:
-    """The bug with this whole id."""
+    """The bug with this whole id, or the bug that it was merged into."""
     seq = bugs.seq_of(db, bug_id)
     return None if seq is None else bugs.load(db, seq)
 
 
-def by_crash_id(db: Connection, crash_id: str) -> bugs.Match | None:
-    """The crash with this whole id, and its bug."""
-    matches = bugs.look_up(db, crash_id, 1)
-    return next((each for each in matches if each.id == crash_id != each.bug.id), None)
+def by_crash_id(db: Connection, prefix: str) -> bugs.Match | None:
+    """The one crash whose id starts so, and its bug."""
+    matches = bugs.look_up(db, prefix, 2) if prefix else []
+    return matches[0] if len(matches) == 1 and matches[0].is_crash else None
 
 
-def _where(wanted: Filter) -> tuple[str, dict[str, object]]:
-    values: dict[str, object] = {
-        name: storable(value) if isinstance(value, str) else value
-        for name, value in asdict(wanted).items()
-    }
-    conditions = [sql for name, sql in _CONDITIONS.items() if values[name] is not None]
-    for number, word in enumerate(storable(wanted.text).split()):
-        values[f"word_{number}"] = word
-        conditions.append(_HAS_WORD.format(word=f"lower(:word_{number})"))
-    return " AND ".join(["count > 0", *conditions]), values
+def likely_duplicates(db: Connection, bug_id: str) -> list[Duplicate]:
+    """The other bugs whose stacks are most like this one's. Only a person merges them."""
+    seq = bugs.seq_of(db, bug_id)
+    query = "SELECT DISTINCT stack FROM variants WHERE bug = ? AND stack IS NOT NULL LIMIT 4"
+    scores: dict[int, float] = {}
+    for (stack,) in db.execute(query, (seq,)).fetchall():
+        own = _weighted(stack)
+        top = list(own)[:3]  # A stack with none of these cannot reach MIN_SIMILARITY.
+        shares_one = " OR ".join("instr(stack, ?)" for _ in top)
+        others = f"SELECT bug, stack FROM variants WHERE bug != ? AND ({shares_one})"
+        for bug, other in db.execute(others, (seq, *top)):
+            scores[bug] = max(scores.get(bug, 0), _similarity(own, _weighted(other)))
+    best = sorted(scores, key=lambda bug: -scores[bug])[:MAX_DUPLICATES]
+    return [
+        Duplicate(bugs.load(db, bug), round(scores[bug], 2))
+        for bug in best
+        if scores[bug] >= MIN_SIMILARITY
+    ]
+
+
+def _weighted(stack: str) -> dict[str, float]:
+    """The top of a stack. Lower frames weigh less, since unrelated bugs share their entry code."""
+    functions = stack.split("\n", _COMPARED_FRAMES)[:_COMPARED_FRAMES]
+    return {function: _FRAME_WEIGHT**depth for depth, function in enumerate(functions)}
+
+
+def _similarity(one: Mapping[str, float], other: Mapping[str, float]) -> float:
+    shared = sum(one[function] + other[function] for function in one.keys() & other.keys())
+    return shared / (sum(one.values()) + sum(other.values()))
+
+
+def _distinct(db: Connection, column: str) -> list[str]:
+    query = f"SELECT DISTINCT {column} FROM bugs WHERE count > 0 AND {column} NOT NULL ORDER BY 1"
+    return [value for (value,) in db.execute(query)]

@@ -1,0 +1,176 @@
+"""Which bugs and crashes are wanted, and the SQL that says so."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from sqlite3 import Connection
+from typing import NamedTuple
+
+from oopswatch.store.db.codec import storable
+
+_OF_BUG = {
+    "severity": "bugs.severity = :severity",
+    "kind": "bugs.kind = :kind",
+    "subsystem": "instr(lower(subsystem), lower(:subsystem))",
+    "file": "(file GLOB :file OR file GLOB rtrim(:file, '/') || '/*')",
+}
+_OF_ENVIRONMENT = {
+    "kernel": "kernel = :kernel",
+    "console": "(:console IN (source, host, machine) OR instr(source, :console || ':') = 1)",
+    "labels": """NOT EXISTS (
+        SELECT key, value FROM json_each(:labels)
+        EXCEPT SELECT key, value FROM json_each(environments.labels))""",
+}
+
+_FEW_CRASHES = 20_000
+"""Up to here it is quicker to go from the matching environments to their bugs than the reverse."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Filter:
+    """What a bug or a crash must be. None is anything."""
+
+    text: str = ""
+    """Words, each of which is in a title, key, note, stack, console or kernel, or starts an id."""
+    severity: str | None = None
+    kind: str | None = None
+    file: str | None = None
+    """A source file, a folder or a glob."""
+    subsystem: str | None = None
+    """Part of its name, in any case."""
+    panicked: bool | None = None
+    seen_since: float | None = None
+    kernel: str | None = None
+    console: str | None = None
+    """The name of a console, host or machine, or of an edge, whose consoles are `EDGE:NAME`."""
+    labels: Mapping[str, str] = field(default_factory=dict)
+    test: str | None = None
+    title: str | None = None
+    """A crash's whole title."""
+
+    @property
+    def selects_environments(self) -> bool:
+        """Whether it names a console, a kernel or labels."""
+        return bool(self.labels) or self.kernel is not None or self.console is not None
+
+    @property
+    def selects_crashes(self) -> bool:
+        """Whether only some of a matching bug's crashes may match."""
+        return self.selects_environments or self.test is not None or self.title is not None
+
+
+ANY = Filter()
+
+
+class Where(NamedTuple):
+    """An SQL condition, and the values to bind."""
+
+    sql: str
+    values: dict[str, object]
+
+
+def on_environments(wanted: Filter) -> Where:
+    """The condition on a row of `environments`."""
+    values = _values(wanted)
+    return Where(_all(_chosen(_OF_ENVIRONMENT, values)), values)
+
+
+def on_counts(db: Connection, wanted: Filter, *, indexed: bool = False) -> Where:
+    """The condition on a row of `counts` or `crashes`.
+
+    Unless `indexed`, SQLite is kept from looking rows up by their environment, because the caller
+    has a better way to find them.
+    """
+    where, values = on_environments(wanted)
+    conditions = _chosen({"test": "test = :test AND test != ''", "title": "title = :title"}, values)
+    if wanted.selects_environments:
+        query = f"SELECT json_group_array(seq) FROM environments WHERE {where}"
+        values["environments"] = db.execute(query, values).fetchone()[0]
+        column = "environment" if indexed else "+environment"
+        conditions.append(f"{column} IN (SELECT value FROM json_each(:environments))")
+    return Where(_all(conditions), values)
+
+
+def on_crashes(db: Connection, wanted: Filter) -> Where:
+    """The condition on a row of `crashes`."""
+    where, values = on_counts(db, wanted, indexed=_has_few_crashes(db, *on_environments(wanted)))
+    own = {"panicked": "panicked = :panicked", "seen_since": "time >= :seen_since"}
+    of_bug = [*_chosen(_OF_BUG, values), *_words(db, wanted, values), "state != 'deleted'"]
+    bug = f"EXISTS (SELECT 1 FROM bugs WHERE bugs.seq = crashes.bug AND {_all(of_bug)})"
+    return Where(_all([where, *_chosen(own, values), bug]), values)
+
+
+def on_bugs(db: Connection, wanted: Filter) -> Where:
+    """The condition on a row of `bugs`."""
+    is_rare = wanted.test is not None or (
+        wanted.selects_environments and _has_few_crashes(db, *on_environments(wanted))
+    )
+    where, values = on_counts(db, wanted, indexed=is_rare)
+    own = {"panicked": "(panics > 0) = :panicked", "seen_since": "last_seen >= :seen_since"}
+    conditions = ["bugs.count > 0", *_chosen(_OF_BUG | own, values)]
+    if wanted.selects_crashes:
+        conditions.append(_has_counts(where, is_rare=is_rare))
+    return Where(_all([*conditions, *_words(db, wanted, values)]), values)
+
+
+def _words(db: Connection, wanted: Filter, values: dict[str, object]) -> list[str]:
+    """A condition on `bugs` for each word of the text. Adds to `values`."""
+    conditions = []
+    for number, word in enumerate(storable(wanted.text).split()):
+        values[f"word_{number}"] = word
+        word_sql = f"lower(:word_{number})"
+        places = [
+            *(f"instr(lower({column}), {word_sql})" for column in _SEARCHED_COLUMNS),
+            *(f"bugs.seq IN ({query.format(word=word_sql)})" for query in _SEARCHED_TABLES),
+        ]
+        in_environment = f"instr(lower(source || ' ' || host || ' ' || kernel), {word_sql})"
+        query = f"SELECT json_group_array(seq) FROM environments WHERE {in_environment}"
+        values[f"environments_{number}"] = found = db.execute(query, values).fetchone()[0]
+        if found != "[]":
+            listed = f"IN (SELECT value FROM json_each(:environments_{number}))"
+            is_rare = _has_few_crashes(db, f"seq {listed}", values)
+            column = "environment" if is_rare else "+environment"
+            places.append(_has_counts(f"{column} {listed}", is_rare=is_rare))
+        conditions.append(f"({' OR '.join(places)})")
+    return conditions
+
+
+_SEARCHED_COLUMNS = ("bugs.title", "custom_title", "note", "file", "subsystem")
+_SEARCHED_TABLES = (
+    "SELECT bug FROM bug_keys WHERE instr(lower(key), {word})",
+    "SELECT bug FROM variants WHERE instr(lower(title || ' ' || functions), {word})",
+    "SELECT coalesce(merged_into, seq) FROM bugs WHERE id BETWEEN {word} AND {word} || 'g'",
+    # Fewer digits start too many crashes' ids to mean one.
+    "SELECT bug FROM crashes WHERE length({word}) >= 6 AND id BETWEEN {word} AND {word} || 'g'",
+)
+
+
+def _has_counts(where: str, *, is_rare: bool) -> str:
+    """The condition that a bug has a row of `counts` for which `where` holds."""
+    if is_rare:
+        return f"""bugs.seq IN (
+            SELECT bug FROM variant_counts CROSS JOIN variants ON seq = variant WHERE {where})"""
+    return f"""EXISTS (
+        SELECT 1 FROM variants CROSS JOIN variant_counts ON variant = variants.seq
+        WHERE bug = bugs.seq AND {where})"""
+
+
+def _has_few_crashes(db: Connection, where: str, values: Mapping[str, object]) -> bool:
+    query = f"SELECT total(count) <= {_FEW_CRASHES} FROM environments WHERE {where}"
+    return bool(db.execute(query, values).fetchone()[0])
+
+
+def _values(wanted: Filter) -> dict[str, object]:
+    given = {each.name: getattr(wanted, each.name) for each in fields(wanted)}
+    values: dict[str, object] = {
+        name: storable(value) if isinstance(value, str) else value for name, value in given.items()
+    }
+    return values | {"labels": json.dumps(dict(wanted.labels)) if wanted.labels else None}
+
+
+def _chosen(conditions: Mapping[str, str], values: Mapping[str, object]) -> list[str]:
+    return [sql for name, sql in conditions.items() if values[name] is not None]
+
+
+def _all(conditions: list[str]) -> str:
+    return " AND ".join(conditions) or "TRUE"

@@ -12,7 +12,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.load import cases
+from benchmarks.load import cases, text
 from tests.e2e.rig.install import build_wheel, install
 
 CASES = {
@@ -23,6 +23,7 @@ CASES = {
         cases.idle_files,
         cases.chatter_flood,
         cases.warning_flood,
+        cases.tangle_flood,
         cases.catch_up,
         cases.capacity,
     )
@@ -37,6 +38,7 @@ def parse_options():
     add("--daemon", metavar="PATH", help="an oopswatch command; default: install the checkout")
     add("--consoles", type=int, default=1000, help="default: 1000")
     add("--seconds", type=float, default=120, help="of steady; others take less; default: 120")
+    add("--boot-log", type=Path, default=text.BOOT_LOG, metavar="PATH", help="one with no crash")
     add("--gigabytes", type=float, default=2, help="the file of catch-up; default: 2")
     options = parser.parse_args()
     if unknown := set(options.cases) - set(CASES):

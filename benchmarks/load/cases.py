@@ -27,6 +27,7 @@ FLAT = 1.1
 STARVED = 0.15
 """If the daemon waits for a core for more of the time, delays and speeds say little about it."""
 
+TANGLING_CONSOLES = 16
 CAPACITY_STEP = 500
 MAX_CAPACITY = 8000
 BYTES_PER_CRASH_IN_FILE = 10_000_000
@@ -39,10 +40,10 @@ class Figure(NamedTuple):
 
 
 def steady(options):
-    """Socket consoles at 115200 baud, with 20 crashes a second for each 1,000."""
-    run = _run_sockets(options.daemon, options.consoles, options.seconds)
+    """Socket consoles that print a boot log at 115200 baud, and 20 crashes a second per 1,000."""
+    run = _run_sockets(options, options.consoles, options.seconds)
     yield from _service(run)
-    yield _cpu(run.usage, at_most=60)
+    yield _cpu(run.usage, at_most=50)
     yield Figure(f"{run.peak_megabytes:.0f} MB at the peak (200)", run.peak_megabytes <= 200)
     yield _flatness(run.usage)._replace(is_met=None)
     yield Figure(f"{run.descriptors} descriptors; all connected {run.start_s:.1f} s after start")
@@ -50,7 +51,7 @@ def steady(options):
 
 def idle_sockets(options):
     """Socket consoles that print nothing."""
-    with _scratch() as folder, generator(_sockets(folder, options.consoles), write_steadily, 0):
+    with _scratch() as folder, generator(_sockets(folder, options.consoles), None):
         yield from _idle(options, folder, f"unix:{folder}/consoles/*.sock")
 
 
@@ -64,12 +65,20 @@ def idle_files(options):
 
 def chatter_flood(options):
     """The steady load, and one more console that sends chatter as fast as it can."""
-    return _flooded(options, of_warnings=False)
+    return _flooded(options, text.chatter_blocks(1000), crashes_per_block=0)
 
 
 def warning_flood(options):
     """The steady load, and one more console that sends WARNINGs as fast as it can."""
-    return _flooded(options, of_warnings=True)
+    return _flooded(options, [text.warning()], crashes_per_block=1)
+
+
+def tangle_flood(options):
+    """100 steady consoles, and 16 that send interleaved WARNINGs as fast as they can."""
+    floods = _Floods(TANGLING_CONSOLES, [text.tangle()], crashes_per_block=0)
+    run = _run_sockets(options, 100, options.seconds / 2, floods)
+    yield _latency(run, has_end_marker=True, limit_s=1)
+    yield _cpu(run.usage)
 
 
 def catch_up(options):
@@ -100,7 +109,7 @@ def capacity(options):
     """The steady load with ever more consoles, until a crash is late or a writer is blocked."""
     held = 0
     for consoles in range(options.consoles + CAPACITY_STEP, MAX_CAPACITY + 1, CAPACITY_STEP):
-        run = _run_sockets(options.daemon, consoles, options.seconds / 4)
+        run = _run_sockets(options, consoles, options.seconds / 4)
         missed = [figure.text for figure in _service(run) if figure.is_met is False]
         yield Figure(
             f"{consoles} consoles: {_cpu(run.usage).text}, {run.peak_megabytes:.0f} MB, "
@@ -134,15 +143,22 @@ class _Run(NamedTuple):
         )
 
 
-def _run_sockets(command, consoles, seconds, flood_of_warnings=None):
+class _Floods(NamedTuple):
+    consoles: int
+    blocks: list
+    crashes_per_block: int
+
+
+def _run_sockets(options, consoles, seconds, floods=None):
     with _scratch() as folder, ExitStack() as stack:
-        plans = [(_sockets(folder, consoles), write_steadily, seconds)]
-        if flood_of_warnings is not None:
-            plans.append(([folder / "consoles/flood.sock"], flood, seconds, flood_of_warnings))
+        sockets = _sockets(folder, consoles + (floods.consoles if floods else 0))
+        plans = [(sockets[:consoles], write_steadily, seconds, options.boot_log)]
+        if floods:
+            plans.append((sockets[consoles:], flood, seconds, *floods[1:]))
         generators = [stack.enter_context(generator(*plan)) for plan in plans]
-        began = time.monotonic()
-        daemon = stack.enter_context(subject(command, folder, f"unix:{folder}/consoles/*.sock"))
-        _wait_for_consoles(daemon, consoles + len(plans) - 1)
+        began, source = time.monotonic(), f"unix:{folder}/consoles/*.sock"
+        daemon = stack.enter_context(subject(options.daemon, folder, source))
+        _wait_for_consoles(daemon, len(sockets))
         usage = [daemon.usage()]
         for each in generators:
             each.start()
@@ -166,10 +182,10 @@ def _run_sockets(command, consoles, seconds, flood_of_warnings=None):
 
 def _service(run):
     """What must hold whatever else goes on."""
-    written, told = run.written, Counter(text.number_in(alert.title) for alert in run.alerts)
-    once, sent = sum(told[number] == 1 for number in written.crashes), len(written.crashes)
+    written, sent_for = run.written, Counter(text.number_in(alert.title) for alert in run.alerts)
+    once, sent = sum(sent_for[number] == 1 for number in written.crashes), len(written.crashes)
     yield Figure(
-        f"{once} of {sent} new bugs told once; "
+        f"{once} of {sent} new bugs announced once; "
         f"{run.counted:.0f} of {sent + run.flooded.repeats} crashes counted",
         once == sent and run.counted == sent + run.flooded.repeats,
     )
@@ -178,22 +194,26 @@ def _service(run):
         f"{run.lost_bytes:.0f} bytes lost; the generator at most {written.late_s:.2f} s behind",
         not written.blocked and not run.lost_bytes,
     )
-    for has_end_marker, limit_s in ((True, 0.5), (False, 3)):
-        latencies_s = run.latencies_s(has_end_marker)
-        median, p99, worst = (_percentile(latencies_s, rank) for rank in (50, 99, 100))
-        yield Figure(
-            f"last byte to webhook {'with' if has_end_marker else 'without'} an end marker: "
-            f"median {median:.2f} s, p99 {p99:.2f} s ({limit_s}), worst {worst:.2f} s",
-            p99 <= limit_s,
-        )
+    yield _latency(run, has_end_marker=True, limit_s=0.5)
+    yield _latency(run, has_end_marker=False, limit_s=3)
 
 
-def _flooded(options, of_warnings):
+def _latency(run, has_end_marker, limit_s):
+    latencies_s = run.latencies_s(has_end_marker)
+    median, p99, worst = (_percentile(latencies_s, rank) for rank in (50, 99, 100))
+    return Figure(
+        f"last byte to webhook {'with' if has_end_marker else 'without'} an end marker: "
+        f"median {median:.2f} s, p99 {p99:.2f} s ({limit_s}), worst {worst:.2f} s",
+        p99 <= limit_s,
+    )
+
+
+def _flooded(options, blocks, crashes_per_block):
     seconds = options.seconds / 2
-    run = _run_sockets(options.daemon, options.consoles, seconds, of_warnings)
+    run = _run_sockets(options, options.consoles, seconds, _Floods(1, blocks, crashes_per_block))
     yield from _service(run)
     yield _flatness(run.usage)
-    rate = f", {run.flooded.repeats / seconds:.0f} WARNINGs a second" if of_warnings else ""
+    rate = f", {run.flooded.repeats / seconds:.0f} WARNINGs a second" if crashes_per_block else ""
     yield Figure(f"the flood ran at {run.flooded.bytes / 1e6 / seconds:.1f} MB/s{rate}")
     yield _cpu(run.usage)
 

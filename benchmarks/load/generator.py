@@ -6,6 +6,7 @@ import random
 import socket
 import time
 from collections import deque
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -85,22 +86,25 @@ def _serve(pipe, paths, write, arguments):
 
 
 class _Uart:
-    """Sends its text a write at a time, wherever in a line that ends."""
+    """Sends a log over and over, a write at a time, wherever in a line that ends."""
 
-    def __init__(self, connection, written):
+    def __init__(self, connection, written, blocks, next_block):
         connection.setblocking(False)
         self._connection, self._written = connection, written
+        self._blocks, self._next_block = blocks, next_block
         self._waiting = b""
-        self._offset = 0
+        self._offset, self._uptime_s = 0, 0.0
         self._report_ends = deque()
 
-    def add_report(self, number, report, uptime_s):
-        self._waiting += text.stamped(report.numbered(number), uptime_s)
+    def add_report(self, number, report):
+        self._waiting += text.stamped(report.numbered(number), self._uptime_s)
         self._report_ends.append((self._offset + len(self._waiting), number, report))
 
-    def write(self, chatter, uptime_s):
+    def write(self):
         while len(self._waiting) < WRITE_BYTES:
-            self._waiting += text.stamped(next(chatter), uptime_s)
+            block, self._uptime_s = self._blocks[self._next_block % len(self._blocks)]
+            self._waiting += block
+            self._next_block += 1
         now, size = time.monotonic(), 0
         with suppress(BlockingIOError):
             size = self._connection.send(self._waiting[:WRITE_BYTES])
@@ -112,12 +116,12 @@ class _Uart:
             self._written.crashes[number] = Sent(now, report.has_end_marker)
 
 
-def write_steadily(connections, seconds):
+def write_steadily(connections, seconds, boot_log):
     """Each console at 115200 baud. No two write at the same moment, as with real guests."""
-    written = Written()
-    uarts = [_Uart(connection, written) for connection in connections]
-    chatter, reports = itertools.cycle(text.chatter_blocks(15)), text.reports()
-    victims = itertools.cycle(random.Random(0).sample(uarts, len(uarts)))
+    written, dice = Written(), random.Random(0)
+    blocks, reports = text.boot_blocks(boot_log, 15), text.reports()
+    uarts = [_Uart(each, written, blocks, dice.randrange(len(blocks))) for each in connections]
+    victims = itertools.cycle(dice.sample(uarts, len(uarts)))
     writes_per_s = WRITES_PER_S * len(uarts)
     began = time.monotonic()
     for step in range(round(seconds * writes_per_s)):
@@ -127,19 +131,23 @@ def write_steadily(connections, seconds):
         written.late_s = max(written.late_s, -early_s)
         number, rest = divmod(step, WRITES_PER_S * CONSOLES_PER_CRASH_A_SECOND)
         if not rest and due_s < seconds - LAST_CRASH_S:
-            next(victims).add_report(number, reports[number % len(reports)], 100 + due_s + 0.001)
-        uarts[step % len(uarts)].write(chatter, 100 + due_s)
+            next(victims).add_report(number, reports[number % len(reports)])
+        uarts[step % len(uarts)].write()
     return written
 
 
-def flood(connections, seconds, of_warnings):
-    """One console, as fast as the daemon takes it."""
-    [connection], written = connections, Written()
-    blocks = itertools.cycle([text.warning()] if of_warnings else text.chatter_blocks(1000))
+def flood(connections, seconds, blocks, crashes_per_block):
+    """Each console as fast as the daemon takes it."""
     until = time.monotonic() + seconds
-    for step in itertools.takewhile(lambda _: time.monotonic() < until, itertools.count()):
-        block = text.stamped(next(blocks), 100 + step / 1000)
-        connection.sendall(block)
-        written.bytes += len(block)
-        written.repeats += of_warnings
-    return written
+
+    def send(connection):
+        size, step = 0, 0
+        while time.monotonic() < until:
+            data = text.stamped(blocks[step % len(blocks)], 100 + step / 1000)
+            connection.sendall(data)
+            size, step = size + len(data), step + 1
+        return size, step
+
+    with ThreadPoolExecutor(len(connections)) as threads:
+        sizes, steps = zip(*threads.map(send, connections), strict=True)
+    return Written(bytes=sum(sizes), repeats=sum(steps) * crashes_per_block)

@@ -1,13 +1,20 @@
-"""What the consoles print: chatter, and the lab's real reports with a function of their own."""
+"""What the consoles print: a boot log, and the lab's real reports with a function of their own."""
 
+import random
 import re
+from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.parser import chatter
 from oopswatch import parse
 from tests.support.logs import lab_logs
 
+BOOT_LOG = Path(__file__).with_name("boot.log")
+"""The serial console of the end-to-end tests' QEMU guest, from the firmware to init."""
+
+_UPTIME = re.compile(rb"(?m)^\[ *(\d+\.\d+)\]")
 _PREFIX = re.compile(rb"(?m)^\[ *\d+\.\d+\](\[ *T\d+\])?")
+_TASK = re.compile(rb"CPU: \d+ PID: \d+")
 _CLOCK = b"[@clock@"
 _FUNCTION = b"@function@"
 _NUMBERED = re.compile(r"\bbug(\d+)_fn\b")
@@ -44,10 +51,37 @@ def warning():
     return _with_clock(b"".join(lines[number - 1] + b"\n" for number in crash.lines))
 
 
+def tangle(cpus=4, warnings=32):
+    """WARNINGs of several CPUs at a time, with their lines shuffled together."""
+    dice, lines = random.Random(1), warning().splitlines(keepends=True)
+    waiting = [
+        [_TASK.sub(b"CPU: %d PID: %d" % (number, 400 + number), line) for line in lines]
+        for number in range(warnings)
+    ]
+    printing, printed = [], []
+    while waiting or printing:
+        while waiting and len(printing) < cpus:
+            printing.append(waiting.pop(0))
+        printed.append(dice.choice(printing).pop(0))
+        printing = [each for each in printing if each]
+    return re.sub(rb"(?<=@clock@)\d{3}", b"000", b"".join(printed))
+
+
 def chatter_blocks(lines_each):
     lines = chatter(2_000_000).splitlines(keepends=True)
     starts = range(0, len(lines), lines_each)
     return [_with_clock(b"".join(lines[start : start + lines_each])) for start in starts]
+
+
+def boot_blocks(path, lines_each):
+    """A log in pieces, each with the uptime at its end."""
+    lines = path.read_bytes().rstrip(b"\n").split(b"\n")
+    blocks, uptime_s = [], 0.0
+    for start in range(0, len(lines), lines_each):
+        block = b"\n".join(lines[start : start + lines_each]) + b"\n"
+        uptime_s = float([uptime_s, *_UPTIME.findall(block)][-1])
+        blocks.append((block, uptime_s))
+    return blocks
 
 
 def stamped(text, uptime_s):

@@ -29,6 +29,8 @@ class ConsoleStatus:
     bytes_read: int = 0
     losses: Mapping[str, int] = field(default_factory=dict)
     """Bytes or records lost, by reason."""
+    machine: str | None = None
+    """The machine that it belongs to, if the settings or the source say."""
     finder: bool = False
     """Whether it only finds consoles, as a glob or a listener does, and has no output itself."""
     kernel: str | None = None

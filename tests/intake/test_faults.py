@@ -31,7 +31,8 @@ def log(tmp_path):
 
 @pytest.fixture
 def little_room(monkeypatch):
-    monkeypatch.setattr("oopswatch.intake.committer.MAX_WAITING", 2)
+    monkeypatch.setattr("oopswatch.intake.committer.MAX_AHEAD", 2)
+    monkeypatch.setattr("oopswatch.intake.committer.MAX_HELD", 2)
 
 
 def stall(store):
@@ -86,14 +87,14 @@ async def test_a_locked_database_is_waited_out(rig, fifo):
 async def test_a_flood_that_outruns_a_working_store_loses_nothing(
     rig, fifo, little_room, monkeypatch
 ):
-    monkeypatch.setattr("oopswatch.intake.pipeline.STALLED_S", 3600)
+    monkeypatch.setattr("oopswatch.intake.stream.STALLED_S", 3600)
     await rig.start(fifo, spool=SpoolSettings(max_bytes_per_console=256 * 1024))
     await send(rig, fifo, (warning("again") + CHATTER * 50) * 500)
     await rig.expect(*["again"] * 500)
 
 
 async def test_what_overruns_the_spool_is_counted(rig, fifo, little_room, monkeypatch):
-    monkeypatch.setattr("oopswatch.intake.pipeline.STALLED_S", 0.01)
+    monkeypatch.setattr("oopswatch.intake.stream.STALLED_S", 0.01)
     await rig.start(fifo, spool=SpoolSettings(max_bytes_per_console=256 * 1024))
     released = stall(rig.store)
     await send(rig, fifo, warning("a") + warning("b") + warning("c") + CHATTER * 20_000)
@@ -144,9 +145,10 @@ async def test_a_parser_that_raises_costs_only_the_bytes_it_was_given(rig, fifo,
                 raise RuntimeError
             return super().feed(data, now)
 
-    monkeypatch.setattr("oopswatch.intake.pipeline.LiveParser", Fragile)
+    monkeypatch.setattr("oopswatch.intake.console.LiveParser", Fragile)
     await rig.start(fifo, log)
     await send(rig, fifo, warning("before"))
+    await rig.expect("before")
     await send(rig, fifo, b"poison\n")
     await eventually(rig.intake.problems)
     assert rig.intake.problems() == [
@@ -160,7 +162,7 @@ async def test_a_parser_that_raises_costs_only_the_bytes_it_was_given(rig, fifo,
     await send(rig, log, b"poison\n")
     await eventually(rig.intake.problems)
     skip_time(60)
-    assert rig.intake.problems() == []
+    await rig.until(lambda: not rig.intake.problems())
 
 
 async def test_a_crash_that_the_store_refuses_blocks_no_other(rig, log):

@@ -2,7 +2,7 @@
 
 import asyncio
 import tempfile
-from contextlib import asynccontextmanager
+from collections import deque
 from dataclasses import replace
 from itertools import accumulate, pairwise
 from pathlib import Path
@@ -11,19 +11,9 @@ from unittest.mock import patch
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from prometheus_client import CollectorRegistry
 
-from oopswatch.intake.committer import Outlet
-from oopswatch.intake.lulls import MANY, Lulls
-from oopswatch.intake.metrics import IntakeMetrics
-from oopswatch.intake.pipeline import Pipeline
-from oopswatch.intake.status import Health
-from oopswatch.intake.streams import SpooledStream
-from oopswatch.intake.turns import Turns
 from oopswatch.kernel import parse
 from oopswatch.sources.settings import SourceSettings
-from oopswatch.store import Store
-from oopswatch.store.consoles.spool import Spools
 from tests.support.intake import append, intake_rig, skip_time
 from tests.support.logs import GPF_LOG, lab_logs
 from tests.support.waiting import DEADLINE_S
@@ -41,59 +31,27 @@ def line_ends(data):
     return list(accumulate(map(len, data.splitlines(keepends=True))))
 
 
-class Lab:
-    """Streams that can be paused, stopped and killed, in front of a real store and spool."""
-
-    def __init__(self, store):
-        self.store, self.stored = store, {}
-        self.metrics = IntakeMetrics(CollectorRegistry())
-        self.spools = Spools(store.folder / "spool", 1024 * 1024)
-        store.subscribe(lambda seen: self.stored.update({seen.crash.id: seen.crash}))
-
-    async def play(self, name, steps):
-        """Feed each piece, and do what comes with it. Returns what was stored."""
-        await self._start(name)
-        for piece, then in steps:
-            self.stream.feed(piece)
-            if then in ("restart", "kill"):
-                await self._stop(save=then == "restart")
-                await self._start(name)
-            elif PAUSES_S[then]:
-                await self.stream.drain()
-                skip_time(PAUSES_S[then])
-                for _ in range(2):  # One turn for the timer to fall due, and one to run.
-                    await asyncio.sleep(0)
-        self.stream.end_input()
-        await self.stream.drain()
-        await self._stop(save=True)
-        return essence(each for each in self.stored.values() if each.source == name)
-
-    async def _start(self, name):
-        health = Health(name, name, {}, SourceSettings(source="-"), self.metrics, discovered=False)
-        saved = await self.store.cursor(name)
-        outlet = Outlet(self.store)
-        self.pipeline = Pipeline(outlet, Turns(), name, saved, health, report_reboots=False)
-        self.spool = await self.spools.open(name, pytest.fail)
-        self.stream = SpooledStream(self.pipeline, self.spool, health, lulls=Lulls())
-
-    async def _stop(self, save):
-        self.stream.stop()
-        if save:
-            await self.pipeline.committer.flush()
-        self.pipeline.committer.abandon()
-        await self.spool.close()
-        await self.store.write(lambda db: None)  # A commit that was under way has now landed.
+async def play(rig, name, steps):
+    """Append each piece to a console, and do what comes with it. Returns what was stored."""
+    settings, steps = SourceSettings(source="-"), deque([*steps, (b"", "end")])
+    consoles = rig.intake._consoles
+    while steps:
+        opening = consoles.open(name, name, {}, settings, discovered=False, skip_history=False)
+        async with opening as console:
+            stream, then = await console.live(), "none"
+            while then in PAUSES_S:
+                piece, then = steps.popleft()
+                stream.append(piece)
+                if PAUSES_S.get(then):
+                    await stream.drain()
+                    rig.clock.skip(PAUSES_S[then])
+                    stream.step(rig.clock.monotonic())
+            consoles.is_stopping = then != "end"
+            if then == "kill":
+                console.abandon()
+        await rig.store.write(lambda db: None)  # A commit that was under way has now landed.
         await asyncio.sleep(0)
-
-
-@asynccontextmanager
-async def open_lab(folder):
-    lab = Lab(await Store.open(Path(folder), CollectorRegistry()))
-    try:
-        yield lab
-    finally:
-        lab.spools.close()
-        await lab.store.close()
+    return essence(each for each in rig.crashes if each.source == name)
 
 
 @st.composite
@@ -106,16 +64,17 @@ def arrivals(draw, events):
 
 
 @settings(max_examples=40)
-@given(arrivals([*PAUSES_S, "restart", "kill"]), st.sampled_from([0, MANY]))
-def test_any_chunks_pauses_and_restarts_of_a_spooled_console(arrival, many):
+@given(arrivals([*PAUSES_S, "restart", "kill"]))
+def test_any_chunks_pauses_and_restarts_of_a_spooled_console(arrival):
     data, steps = arrival
 
-    async def play(folder):
-        async with open_lab(folder) as lab:
-            return await lab.play("vm", steps)
+    async def run(folder):
+        async with intake_rig(folder) as rig:
+            await rig.start()
+            return await play(rig, "vm", steps)
 
-    with tempfile.TemporaryDirectory() as folder, patch("oopswatch.intake.lulls.MANY", many):
-        assert asyncio.run(play(folder)) == essence(parse(data))
+    with tempfile.TemporaryDirectory() as folder:
+        assert asyncio.run(run(Path(folder))) == essence(parse(data))
 
 
 @settings(max_examples=12)
@@ -123,7 +82,7 @@ def test_any_chunks_pauses_and_restarts_of_a_spooled_console(arrival, many):
 def test_any_chunks_pauses_and_restarts_of_a_file(arrival):
     data, steps = arrival
 
-    async def play(folder):
+    async def run(folder):
         log = folder / "vm.log"
         log.touch()
         async with intake_rig(folder / "state") as rig:
@@ -144,27 +103,25 @@ def test_any_chunks_pauses_and_restarts_of_a_file(arrival):
         tempfile.TemporaryDirectory() as folder,
         patch("oopswatch.intake.intake.STOP_S", DEADLINE_S),
     ):
-        assert asyncio.run(play(Path(folder))) == essence(parse(data))
+        assert asyncio.run(run(Path(folder))) == essence(parse(data))
 
 
-@pytest.mark.parametrize("many", [0, MANY], ids=["in lulls", "at once"])
-async def test_single_bytes_and_a_pause_after_every_line(tmp_path, monkeypatch, many):
-    monkeypatch.setattr("oopswatch.intake.lulls.MANY", many)
-    async with open_lab(tmp_path) as lab:
-        for log in lab_logs()[::60]:
-            data = log.read_bytes()
-            steps = [(bytes([byte]), "long pause" if byte == 10 else "none") for byte in data]
-            assert await lab.play(str(log), steps) == essence(parse(data)), log.name
+async def test_single_bytes_and_a_pause_after_every_line(rig):
+    await rig.start()
+    for log in lab_logs()[::60]:
+        data = log.read_bytes()
+        steps = [(bytes([byte]), "long pause" if byte == 10 else "none") for byte in data]
+        assert await play(rig, str(log), steps) == essence(parse(data)), log.name
 
 
 @pytest.mark.parametrize(
     "log", [GPF_LOG, lab_logs("lab-tagged/*.log")[0]], ids=lambda log: log.parent.name
 )
-async def test_a_restart_at_each_line(tmp_path, log):
+async def test_a_restart_at_each_line(rig, log):
     data = log.read_bytes()
     expected = essence(parse(data))
     assert expected
-    async with open_lab(tmp_path) as lab:
-        for cut in line_ends(data):
-            steps = [(data[:cut], "long pause"), (b"", "restart"), (data[cut:], "none")]
-            assert await lab.play(f"cut at {cut}", steps) == expected, cut
+    await rig.start()
+    for cut in line_ends(data):
+        steps = [(data[:cut], "long pause"), (b"", "restart"), (data[cut:], "none")]
+        assert await play(rig, f"cut at {cut}", steps) == expected, cut

@@ -18,7 +18,7 @@ async def watched(tmp_path):
     """The real parts, and a list that grows with each feeding."""
     config = Config(state=str(tmp_path), web={"listen": "127.0.0.1:0"})
     feeds = []
-    async with assembled(config) as parts, parts.intake:
+    async with assembled(config) as parts, parts.intake.running():
         feeding = feed_while_moving(lambda: feeds.append(1), parts.probes(), TIMEOUT_S)
         task = asyncio.create_task(feeding)
         try:

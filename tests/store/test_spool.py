@@ -3,16 +3,23 @@ import threading
 
 import pytest
 
+from oopswatch.health import Health
 from oopswatch.store.consoles import spool as spool_module
 from oopswatch.store.consoles.spool import Spools, spool_folder
+from tests.support.clock import FastForwardClock
 from tests.support.waiting import eventually
 
 MAX_BYTES = 800
 
 
 @pytest.fixture
-async def spools(tmp_path):
-    opened = Spools(tmp_path / "spool", MAX_BYTES)
+def health():
+    return Health(FastForwardClock())
+
+
+@pytest.fixture
+async def spools(tmp_path, health):
+    opened = Spools(tmp_path / "spool", MAX_BYTES, health)
     yield opened
     opened.close()
 
@@ -46,14 +53,14 @@ async def test_only_the_latest_bytes_are_kept(spools, tmp_path):
     await spool.close()
 
 
-async def test_a_stalled_disk_costs_counted_bytes_and_no_waiting(spools, monkeypatch):
+async def test_a_stalled_disk_costs_counted_bytes_and_no_waiting(spools, health, monkeypatch):
     monkeypatch.setattr(spool_module, "MAX_UNWRITTEN_BYTES", 15)
     losses, disk = [], threading.Event()
     spool = await spools.open("vm", losses.append)
     spools._call(disk.wait)
     for letter in b"abcd":
         spool.append(bytes([letter]) * 10)
-    assert "too slow" in spools.problem
+    assert "too slow" in health.problems()[0]
     disk.set()
     await spool.flush()
     spool.append(b"later")
@@ -63,18 +70,18 @@ async def test_a_stalled_disk_costs_counted_bytes_and_no_waiting(spools, monkeyp
     await spool.close()
 
 
-async def test_a_failing_disk_is_counted_named_and_recovered_from(spools, tmp_path):
+async def test_a_failing_disk_is_counted_named_and_recovered_from(spools, health, tmp_path):
     (tmp_path / "spool").write_text("in the way")
     losses = []
     spool = await spools.open("vm", losses.append)
     spool.append(b"lost")
     await spool.flush()
     assert losses == [4]
-    assert "Not a directory" in spools.problem
+    assert "Not a directory" in health.problems()[0]
     (tmp_path / "spool").unlink()
     spool.append(b"kept")
     assert await spool.read(0, 100) == (4, b"kept")
-    assert spools.problem is None
+    assert not health.problems()
     await spool.close()
 
 
@@ -85,37 +92,34 @@ def test_any_name_gets_its_own_folder_directly_under_the_root(tmp_path):
     assert all(each.parent == tmp_path and len(each.name) < 100 for each in folders)
 
 
-async def test_health_recovers_although_the_console_stays_quiet(spools, tmp_path, monkeypatch):
-    monkeypatch.setattr(spool_module, "RETRY_S", 0)
+async def test_health_recovers_although_the_console_stays_quiet(spools, health, tmp_path):
     running = asyncio.create_task(spools.run())
     (tmp_path / "spool").write_text("in the way")
     spool = await spools.open("vm", lambda count: None)
     spool.append(b"lost")
-    await eventually(lambda: spools.problem)
+    await eventually(health.problems)
     (tmp_path / "spool").unlink()
-    await eventually(lambda: spools.problem is None)
+    await eventually(lambda: not health.problems() or health.clock.skip(1))
     assert list(tmp_path.glob("spool/*/*")) == []
     running.cancel()
 
 
-async def test_one_console_that_works_does_not_hide_one_that_fails(spools, tmp_path):
+async def test_one_console_that_works_does_not_hide_one_that_fails(spools, health, tmp_path):
     (tmp_path / "spool").mkdir()
     spool_folder(tmp_path / "spool", "bad").write_text("in the way")
     opened = [await spools.open(name, lambda count: None) for name in ("bad", "good")]
     for spool in opened:
         spool.append(b"text")
         await spool.flush()
-    assert spools.problem
+    assert health.problems()
     assert [spool.is_working for spool in opened] == [False, True]
     for spool in opened:
         await spool.close()
-    assert spools.problem is None
+    assert not health.problems()
 
 
-async def test_many_busy_spools_are_all_written(spools, tmp_path, monkeypatch):
-    monkeypatch.setattr(spool_module, "FLUSH_S", 0)
-    monkeypatch.setattr(spool_module, "FLUSH_GROUP", 3)
-    opened = [await spools.open(f"vm{number}", pytest.fail) for number in range(8)]
+async def test_many_busy_spools_are_all_written(spools, tmp_path):
+    opened = [await spools.open(f"vm{number}", pytest.fail) for number in range(70)]
     flushing = asyncio.create_task(spools.run())
 
     def keep_busy():

@@ -6,6 +6,8 @@ from contextlib import AsyncExitStack, asynccontextmanager
 import pytest
 from prometheus_client import CollectorRegistry
 
+from oopswatch.clock import Clock
+from oopswatch.health import Health
 from oopswatch.intake import Intake
 from oopswatch.sources.settings import SourceSettings
 from oopswatch.store import Store
@@ -52,21 +54,35 @@ def skip_time(seconds):
     loop.time.skipped = skipped
 
 
+class LoopClock(Clock):
+    def now(self):
+        return super().now() + self.monotonic() - super().monotonic()
+
+    def monotonic(self):
+        return asyncio.get_running_loop().time()
+
+    def skip(self, seconds):
+        skip_time(seconds)
+
+
 class Rig:
     """Starts and stops intakes on one state folder, and collects what they store."""
 
     def __init__(self, folder):
         self.folder = folder
+        self.clock = LoopClock()
         self._stored = {}
         self._running = AsyncExitStack()
 
-    async def start(self, *sources, spool=None, **settings):
+    async def start(self, *sources, spool=None, enrich=None, **settings):
         self.registry = CollectorRegistry()
         self.store = await Store.open(self.folder, self.registry)
         self._running.push_async_callback(self.store.close)
         self.store.subscribe(lambda seen: self._stored.update({seen.crash.id: seen.crash}))
-        self.intake = Intake(self.store, self.folder / "spool", self.registry, spool)
-        await self._running.enter_async_context(self.intake)
+        self.health = Health(self.clock)
+        spools = self.folder / "spool"
+        self.intake = Intake(self.store, spools, self.registry, self.health, spool, enrich)
+        await self._running.enter_async_context(self.intake.running())
         self.intake.apply(SourceSettings(source=str(each), **settings) for each in sources)
         await eventually(
             lambda: len(self.states) >= len(sources) or self.metric("read_bytes_total")

@@ -1,37 +1,34 @@
-"""Takes one stream's crashes and cursor to the store, however long the store needs."""
+"""Takes one console's crashes and cursors to the store, however long the store needs."""
 
 import asyncio
-import math
-import random
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import structlog
 
-from oopswatch.intake.status import Health
+from oopswatch.clock import Clock
+from oopswatch.intake.parsing import Found
+from oopswatch.intake.status import StatusTracker
+from oopswatch.intake.tasks import Tasks
 from oopswatch.kernel import Crash
 from oopswatch.sources.settings import SourceSettings
-from oopswatch.sources.supervisor import Backoff
-from oopswatch.store import Cursor, Store, StoreError, StoreOutage
-
-CURSOR_SAVE_S = 20.0
-"""How often a cursor is saved when there is no crash to save it with. Reading again is harmless,
-so this only bounds the work after kill -9."""
-
-CURSOR_BEAT_S = 0.25
-"""Those saves fall on a beat, to share a transaction, and on one chosen at random, so that a crash
-never waits behind those of all consoles."""
-
-MAX_WAITING = 500
-MAX_TOTAL_WAITING = 2000
-"""Crashes held for a slow store, about 30 kB each. Beyond this, parsing waits; reading does not."""
+from oopswatch.store import Cursor, Store, StoreError
 
 MAX_AHEAD = 8
-"""How many crashes a flood may be ahead of a store that works. Others wait behind each commit."""
+"""How many crashes a console may hold for a store that works. Others wait behind its commits."""
+
+STALLED_S = 1.0
+"""A commit that has lasted this long means that the store is stalled, and not just busy."""
+
+MAX_HELD = 500
+MAX_TOTAL_HELD = 2000
+"""How many crashes, of about 30 kB each, one console and all may hold for a stalled store. They
+are safer in memory than in a spool that fills up. Beyond this, parsing waits; reading does not."""
 
 MAX_REFUSALS = 3
-"""A store that works, yet turns a commit down this often, has a quarrel with one of its crashes."""
+"""Commit attempts before a crash is dropped as unstorable. Outages do not count."""
 
 ENRICH_S = 4.5
 """Symbols may delay an alert by 5 s at most."""
@@ -43,151 +40,119 @@ log = structlog.get_logger()
 
 
 @dataclass(slots=True)
-class Outlet:
-    """Where the crashes of all streams go."""
+class CrashSink:
+    """Where the crashes of all consoles go."""
 
     store: Store
     enrich: Enrich | None = None
-    waiting: int = 0
-    """How many they hold between them."""
+    held: int = 0
+    """How many crashes the consoles hold between them."""
 
 
-class _Waiting(NamedTuple):
-    crash: Crash
-    read_at: float
-    """When its last line was read."""
-    told_at: float
+class Batch(NamedTuple):
+    """What one transaction stores. The cursor never passes a crash that is left out."""
+
+    cursor: Cursor | None
+    crashes: Sequence[Found] = ()
+    spooled: Awaitable[object] | None = None
+    """Done once the bytes that the cursor refers to can be read again."""
 
 
 class Committer:
-    """Has at most one commit under way. What turns up meanwhile goes into the next."""
+    """Has at most one commit under way. What is added meanwhile goes into the next."""
 
-    def __init__(
-        self, outlet: Outlet, stream: str, health: Health, cursor: Callable[[], Cursor | None]
-    ) -> None:
-        self._outlet, self._store, self._stream, self._health = outlet, outlet.store, stream, health
-        self._cursor = cursor
-        self._waiting: dict[str | None, _Waiting] = {}
+    def __init__(self, sink: CrashSink, status: StatusTracker, tasks: Tasks, clock: Clock) -> None:
+        self._sink, self._status, self._tasks, self._clock = sink, status, tasks, clock
+        self._waiting: dict[str, Batch] = {}
+        """By the cursor's key."""
         self._held = 0
-        """Those waiting, and those in the commit under way."""
-        self._due = self._is_in_outage = False
-        self._timer: asyncio.TimerHandle | None = None
+        """The crashes that wait, and those in the commit under way."""
         self._task: asyncio.Task[None] | None = None
-        self._progress = asyncio.Event()
-        self.before_commit: Callable[[], Awaitable[None]] | None = None
-        """Makes sure that the bytes which a cursor refers to can be read again."""
+        self._began = 0.0
+        self._committed = asyncio.Event()
 
     @property
     def is_full(self) -> bool:
-        """Whether to stop parsing for now."""
-        return self._held >= (1 if self._outlet.waiting >= MAX_TOTAL_WAITING else MAX_WAITING)
-
-    @property
-    def is_ahead(self) -> bool:
-        """Whether to stop parsing what can just as well wait on the disk."""
-        return self.is_full or (self._held >= MAX_AHEAD and not self._is_in_outage)
+        """Whether parsing must wait for the store."""
+        if self._held < MAX_AHEAD:
+            return self._held > 0 and self._sink.held >= MAX_TOTAL_HELD
+        is_stalled = self._clock.monotonic() - self._began >= STALLED_S
+        return not is_stalled or self._held >= MAX_HELD or self._sink.held >= MAX_TOTAL_HELD
 
     async def wait_for_room(self) -> None:
-        """Return once such parsing may go on."""
-        while self.is_ahead:
-            self._progress.clear()
-            await self._progress.wait()
+        """Return once parsing may go on."""
+        while self.is_full:
+            self._committed.clear()
+            await self._clock.sleep(STALLED_S, until=self._committed)
 
-    def add(self, crash: Crash, read_at: float) -> None:
-        """Commit a crash as soon as possible. It replaces an earlier revision that still waits."""
-        if earlier := self._waiting.get(crash.id):
-            self._waiting[crash.id] = earlier._replace(crash=crash)
-        else:
-            self._hold(1)
-            self._waiting[crash.id] = _Waiting(crash, read_at, asyncio.get_running_loop().time())
-        self.save_now()
-
-    def save_later(self) -> None:
-        """Note that the cursor has moved."""
-        if self._timer is None:
-            loop = asyncio.get_running_loop()
-            due = loop.time() + random.uniform(CURSOR_SAVE_S / 2, CURSOR_SAVE_S)
-            beat = math.floor(due / CURSOR_BEAT_S) * CURSOR_BEAT_S
-            self._timer = loop.call_at(beat, self.save_now)
-
-    def save_now(self) -> None:
-        """Start a commit, or have one follow the commit under way."""
-        if self._timer:
-            self._timer.cancel()
-        self._timer, self._due = None, True
+    def add(self, key: str, batch: Batch) -> None:
+        """Commit a batch soon. A crash's revision replaces an earlier one that still waits."""
+        earlier = self._waiting.get(key, Batch(None))
+        crashes = {found.crash.id: found for found in earlier.crashes}
+        for found in batch.crashes:
+            crashes[found.crash.id] = crashes.get(found.crash.id, found)._replace(crash=found.crash)
+        self._hold(len(crashes) - len(earlier.crashes))
+        self._waiting[key] = batch._replace(crashes=list(crashes.values()))
         if self._task is None or self._task.done():
-            self._task = asyncio.create_task(self._commit_while_due())
+            self._began = self._clock.monotonic()
+            self._task = self._tasks.start(self._commit_all())
 
     async def flush(self) -> None:
-        """Return once everything so far is stored."""
-        if self._timer:
-            self.save_now()
+        """Return once everything so far is stored, or the console's tasks are cancelled."""
         if self._task:
-            await asyncio.shield(self._task)
+            await asyncio.wait([self._task])
 
-    def abandon(self) -> None:
-        """Stop. Whatever is not stored is found again by reading from the saved cursor."""
-        for pending in (self._timer, self._task):
-            if pending:
-                pending.cancel()
+    def close(self) -> None:
+        """Forget what is not stored. It is found again by reading from the saved cursor."""
         self._hold(-self._held)
 
     def _hold(self, count: int) -> None:
         self._held += count
-        self._outlet.waiting += count
+        self._sink.held += count
 
-    async def _commit_while_due(self) -> None:
-        while self._due:
-            # Taken together: the cursor must not pass a crash that is not in the batch.
-            batch, cursor = list(self._waiting.values()), self._cursor()
-            self._waiting, self._due = {}, False
-            if self.before_commit:
-                await self.before_commit()
-            if batch and self._outlet.enrich:
-                batch = await self._enriched(batch, self._outlet.enrich)
-            if not await self._commit(cursor, batch):
-                await self._commit_singly(cursor, batch)
-            self._hold(-len(batch))
-            self._progress.set()
+    async def _commit_all(self) -> None:
+        while self._waiting:
+            key = next(iter(self._waiting))
+            cursor, crashes, spooled = self._waiting.pop(key)
+            self._began = self._clock.monotonic()
+            if spooled:
+                await spooled
+            if crashes and (enrich := self._sink.enrich):
+                crashes = await asyncio.gather(*(self._enriched(each, enrich) for each in crashes))
+            if not await self._commit(key, cursor, crashes):
+                await self._commit_singly(key, cursor, crashes)
+            self._hold(-len(crashes))
+            self._committed.set()
 
-    async def _enriched(self, batch: list[_Waiting], enrich: Enrich) -> list[_Waiting]:
-        """A crash that cannot be enriched in time is stored as it is."""
+    async def _enriched(self, found: Found, enrich: Enrich) -> Found:
+        """The crash with what `enrich` adds, or as it is if that fails or takes too long."""
+        try:
+            async with asyncio.timeout(found.emitted_at + ENRICH_S - self._clock.monotonic()):
+                return found._replace(crash=await enrich(found.crash, self._status.settings))
+        except TimeoutError:
+            return found
+        except Exception:
+            log.exception("cannot enrich a crash", source=self._status.name)
+            return found
 
-        async def attempt(waiting: _Waiting) -> _Waiting:
+    async def _commit(self, key: str, cursor: Cursor | None, batch: Sequence[Found]) -> bool:
+        """Commit, and wait out any outage. False if the store works and will not take this."""
+        store, crashes = self._sink.store, [found.crash for found in batch]
+        commit = partial(store.commit, key, cursor, crashes, self._status.machine)
+        for _ in range(MAX_REFUSALS):
             try:
-                async with asyncio.timeout_at(waiting.told_at + ENRICH_S):
-                    crash = await enrich(waiting.crash, self._health.settings)
-            except TimeoutError:
-                return waiting
-            except Exception:
-                log.exception("cannot enrich a crash", source=self._health.name)
-                return waiting
-            return waiting._replace(crash=crash)
-
-        return await asyncio.gather(*map(attempt, batch))
-
-    async def _commit(self, cursor: Cursor | None, batch: list[_Waiting]) -> bool:
-        """Wait out any outage. False if the store works and will not take this."""
-        crashes, backoff, refusals = [each.crash for each in batch], Backoff(), 0
-        machine = self._health.machine
-        while refusals < MAX_REFUSALS:
-            try:
-                results = await self._store.commit(self._stream, cursor, crashes, machine)
-            except StoreError as error:
-                self._is_in_outage = isinstance(error, StoreOutage)
-                self._progress.set()
-                refusals = 0 if self._is_in_outage else refusals + 1
-                await asyncio.sleep(backoff.next_s())
+                results = await store.retrying(commit)
+            except StoreError:
                 continue
-            now, self._is_in_outage = asyncio.get_running_loop().time(), False
-            for result, waiting in zip(results, batch, strict=True):
+            for result, found in zip(results, batch, strict=True):
                 if result.counted:
-                    self._health.metrics.detection_latency.observe(now - waiting.read_at)
+                    latency_s = self._clock.monotonic() - found.read_at
+                    self._status.metrics.detection_latency.observe(latency_s)
             return True
         return False
 
-    async def _commit_singly(self, cursor: Cursor | None, batch: list[_Waiting]) -> None:
-        for each in batch:
-            if not await self._commit(None, [each]):
-                self._health.lost_records("store_refused")
-        await self._commit(cursor, [])
+    async def _commit_singly(self, key: str, cursor: Cursor | None, batch: Sequence[Found]) -> None:
+        for found in batch:
+            if not await self._commit(key, None, [found]):
+                self._status.lost("store_refused")
+        await self._commit(key, cursor, [])

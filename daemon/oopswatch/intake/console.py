@@ -1,153 +1,177 @@
 """The daemon's side of `sources.base.Console`: what one source or console owns while it runs."""
 
 import asyncio
-import math
 import os
 from collections.abc import AsyncIterator, Iterator, Mapping
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from weakref import WeakValueDictionary
 
 import structlog
 
-from oopswatch.clock import Clock
 from oopswatch.console_status import State
-from oopswatch.intake.committer import Committer, Outlet
-from oopswatch.intake.lulls import LONGEST_S, Lulls
+from oopswatch.health import Health
+from oopswatch.intake.committer import Batch, Committer, CrashSink
+from oopswatch.intake.limits import DescriptorBudget
 from oopswatch.intake.metrics import IntakeMetrics
-from oopswatch.intake.pipeline import Pipeline, place_of
-from oopswatch.intake.room import Room
-from oopswatch.intake.silence import watch_for_silence
-from oopswatch.intake.status import Health
-from oopswatch.intake.streams import DirectStream, ResumedStream, SpooledStream
-from oopswatch.intake.turns import Turns
+from oopswatch.intake.parsing import StreamParser
+from oopswatch.intake.scheduler import Scheduler
+from oopswatch.intake.status import StatusTracker
+from oopswatch.intake.stream import (
+    BookmarkedStream,
+    FileStream,
+    SpooledStream,
+    Stream,
+    StreamParts,
+    saved_place,
+)
+from oopswatch.intake.tasks import Tasks
+from oopswatch.kernel import LiveParser
 from oopswatch.sources.base import LostBytes, LostRecords, Refused, SourceError
 from oopswatch.sources.settings import SourceSettings
 from oopswatch.sources.stream.share import Share
 from oopswatch.sources.watcher import Watcher
 from oopswatch.store import Cursor, StoreError
+from oopswatch.store.consoles.cursors import Key, Position, Purpose
 from oopswatch.store.consoles.spool import Spool, Spools
+
+LAST_PARSE_S = 0.5
+"""How long a stopping daemon goes on parsing. What is left is parsed at the next start."""
+
+SILENCE_CHECK_S = 1.0
 
 log = structlog.get_logger()
 
 
 @dataclass(slots=True)
-class Shared:
-    """What all consoles have in common."""
+class Consoles:
+    """The open consoles, and what they all use."""
 
-    outlet: Outlet
+    sink: CrashSink
     spools: Spools
+    scheduler: Scheduler
+    watcher: Watcher
+    budget: DescriptorBudget
     metrics: IntakeMetrics
-    room: Room
-    clock: Clock = field(default_factory=Clock)
-    turns: Turns = field(default_factory=Turns)
-    lulls: Lulls = field(default_factory=Lulls)
-    watcher: Watcher = field(default_factory=Watcher)
-    consoles: dict[str, "OpenConsole"] = field(default_factory=dict)
-    claims: WeakValueDictionary[str, asyncio.Lock] = field(default_factory=WeakValueDictionary)
-    stopping: bool = False
+    health: Health
+    by_address: dict[str, "OpenConsole"] = field(default_factory=dict)
+    is_stopping: bool = False
+    _locks: WeakValueDictionary[str, asyncio.Lock] = field(default_factory=WeakValueDictionary)
 
+    def lock(self, address: str) -> asyncio.Lock:
+        """The lock that whoever uses an address's cursors and spool holds."""
+        return self._locks.setdefault(address, asyncio.Lock())
 
-@asynccontextmanager
-async def open_console(
-    shared: Shared,
-    address: str,
-    name: str,
-    labels: Mapping[str, str],
-    settings: SourceSettings,
-    *,
-    discovered: bool,
-    skip_history: bool,
-) -> AsyncIterator["OpenConsole"]:
-    """A console, listed while in use. Where two sources lead to one address, the second waits."""
-    address, name = _storable(address), _storable(name)
-    labels = {key: _storable(value) for key, value in labels.items()}
-    async with shared.claims.setdefault(address, asyncio.Lock()):
-        health = Health(name, address, labels, settings, shared.metrics, discovered=discovered)
-        console = shared.consoles[address] = OpenConsole(shared, health, skip_history)
-        try:
-            yield console
-        finally:
+    @asynccontextmanager
+    async def open(
+        self,
+        address: str,
+        name: str,
+        labels: Mapping[str, str],
+        settings: SourceSettings,
+        *,
+        discovered: bool,
+        skip_history: bool,
+    ) -> AsyncIterator["OpenConsole"]:
+        """A console, listed while in use. If two sources lead to one address, the second waits."""
+        address = _storable(address)
+        async with self.lock(address), asyncio.TaskGroup() as group:
+            tasks = Tasks(group)
+            status = StatusTracker(
+                _storable(name),
+                address,
+                {key: _storable(value) for key, value in labels.items()},
+                settings,
+                discovered=discovered,
+                metrics=self.metrics,
+                health=self.health,
+                tasks=tasks,
+            )
+            console = self.by_address[address] = OpenConsole(self, status, tasks, skip_history)
             try:
-                await console.finish()
+                yield console
             finally:
-                console.abandon()
-                health.close()
-                shared.room.release(address)
-                del shared.consoles[address]
+                try:
+                    await console.finish()
+                finally:
+                    console.abandon()
+                    status.close()
+                    self.budget.release(address)
+                    del self.by_address[address]
 
 
 class OpenConsole:
     """A `Console`. Its stream is made when the source first asks for it."""
 
-    def __init__(self, shared: Shared, health: Health, skip_history: bool) -> None:
-        self._shared, self.health = shared, health
-        self.name, self.discovered = health.name, health.discovered
-        self.skip_history, self.watcher = skip_history, shared.watcher
-        self.settings, self.configured_name = health.settings, health.settings.name
-        self.clock = shared.clock
+    def __init__(
+        self, consoles: Consoles, status: StatusTracker, tasks: Tasks, skip_history: bool
+    ) -> None:
+        self._consoles, self.status, self._tasks = consoles, status, tasks
+        self.name, self.discovered, self.skip_history = status.name, status.discovered, skip_history
+        self.settings, self.configured_name = status.settings, status.settings.name
+        self.clock, self.watcher = consoles.health.clock, consoles.watcher
         self.share: Share | None = None
-        self._committers: list[Committer] = []
-        self._helpers: list[asyncio.Task[None]] = []
+        self._store = consoles.sink.store
+        self._committer = Committer(consoles.sink, status, tasks, self.clock)
+        self._parts = StreamParts(status, self._committer, consoles.scheduler, tasks, self.clock)
         self._spool: Spool | None = None
-        self._live: SpooledStream | None = None
-        self._bookmarked: ResumedStream | None = None
-        self._replayable: DirectStream | None = None
+        self._spooled: SpooledStream | None = None
+        self._file: FileStream | None = None
         self._note: str | None = None
-        self._note_committer: Committer | None = None
         self._was_refused = False
 
     def identify(self, host: str) -> None:
-        self.health.host = _storable(host)
+        self.status.host = _storable(host)
 
     def set_state(self, state: State, reason: str | None = None) -> None:
-        self.health.set_state(state, reason and _storable(reason))
+        self.status.set_state(state, reason and _storable(reason))
 
     def lost_bytes(self, reason: LostBytes, count: int) -> None:
-        self.health.lost_bytes(reason, count)
+        self.status.lost(reason, count)
 
     def lost_records(self, reason: LostRecords, count: int = 1) -> None:
-        self.health.lost_records(reason, count)
+        self.status.lost(reason, count)
 
     async def live(self, *, report_reboots: bool = False) -> SpooledStream:
-        if self._live is None:
-            pipeline = await self._pipeline("spool", report_reboots)
+        if self._spooled is None:
+            parser = await self._open_parser("spool", report_reboots)
             spool = await self._open_spool()
-            if path := self.settings.share_path(self.health.labels):
-                self.share, self.health.shared_at = Share(path), str(path)
-                self._helpers.append(asyncio.create_task(self.share.serve()))
-            # A lull must not pass for silence.
-            is_patient = (self.settings.expect_output_every or math.inf) > 2 * LONGEST_S
-            lulls = self._shared.lulls if is_patient else None
-            self._live = SpooledStream(pipeline, spool, self.health, self.share, lulls)
-        return self._live
+            if path := self.settings.share_path(self.status.labels):
+                self.share = Share(path)
+                self._tasks.start(self.share.serve())
+            self._spooled = SpooledStream(parser, self._parts, spool, self.share)
+            self._spooled.connect(lambda: False)
+            self._expect_output(self._spooled)
+        return self._spooled
 
-    async def bookmarked(self, *, report_reboots: bool = False) -> ResumedStream:
-        if self._bookmarked is None:
-            pipeline = await self._pipeline("spool", report_reboots)
+    async def bookmarked(self, *, report_reboots: bool = False) -> BookmarkedStream:
+        if not isinstance(self._spooled, BookmarkedStream):
+            parser = await self._open_parser("spool", report_reboots)
             spool = await self._open_spool()
-            self._bookmarked = await ResumedStream.open(pipeline, spool, self.health)
-            self._live = self._bookmarked.spooled
-        await self._bookmarked.spooled.drain()
-        return self._bookmarked
+            await spool.rewind(saved_place(parser)[0])
+            self._spooled = BookmarkedStream(parser, self._parts, spool)
+            self._expect_output(self._spooled)
+        await self._spooled.drain()
+        return self._spooled
 
-    async def replayable(self) -> DirectStream:
-        if self._replayable is None:
-            pipeline = await self._pipeline("direct", report_reboots=False)
-            self._replayable = DirectStream(pipeline, self.health)
+    async def replayable(self) -> FileStream:
+        if self._file is None:
+            self._file = FileStream(await self._open_parser("direct", False), self._parts)
+            self._expect_output(self._file)
             if self.settings.share:
                 log.warning("a file is not shared; anyone can read it as it is", source=self.name)
-        return self._replayable
+        return self._file
 
     async def was_replayable(self) -> bool:
         return await self._load("direct") is not None
 
     async def saved_bookmarks(self) -> list[tuple[str, int]]:
         with _as_source_error():
-            saved = await self._shared.outlet.store.cursors()
-        places = (place_of(cursor) for key, cursor in saved.items() if key.startswith("direct "))
-        return [(bookmark, reached) for bookmark, reached in places if bookmark]
+            saved = await self._store.cursors()
+        of_files = (cursor for key, cursor in saved.items() if Key.parse(key).purpose == "direct")
+        positions = map(Position.of, of_files)
+        return [(each.bookmark, each.reached) for each in positions if each.bookmark]
 
     async def recall(self) -> str | None:
         if self._note is None and (cursor := await self._load("note")):
@@ -155,102 +179,102 @@ class OpenConsole:
         return self._note
 
     def remember(self, note: str) -> None:
-        if self._note_committer is None:
-            self._note_committer = Committer(
-                self._shared.outlet,
-                self._key("note"),
-                self.health,
-                lambda: Cursor(position=self._note or ""),
-            )
-            self._committers.append(self._note_committer)
         if note != self._note:
             self._note = note
-            self._note_committer.save_now()
+            self._committer.add(self._key("note"), Batch(Cursor(position=note)))
 
-    async def note_start(self) -> None:
-        """History is skipped only on a source's very first start. Later, all that is new counts."""
-        if await self._load("started"):
-            self.skip_history = False
-            return
-        marker = Committer(self._shared.outlet, self._key("started"), self.health, Cursor)
-        self._committers.append(marker)
-        marker.save_now()
-
-    @asynccontextmanager
-    async def discover(
+    def discover(
         self,
         address: str,
         name: str,
         *,
         labels: Mapping[str, str] | None = None,
         preexisting: bool = False,
-    ) -> AsyncIterator["OpenConsole"]:
-        async with open_console(
-            self._shared,
+    ) -> AbstractAsyncContextManager["OpenConsole"]:
+        self.status.finder = True
+        return self._consoles.open(
             address,
             name,
-            {**self.health.labels, **(labels or {})},
+            {**self.status.labels, **(labels or {})},
             self.settings,
             discovered=True,
             skip_history=self.skip_history and preexisting,
-        ) as console:
-            yield console
+        )
+
+    async def note_start(self) -> None:
+        """Record that the source has run, since history is skipped only on its very first start."""
+        if await self._load("started"):
+            self.skip_history = False
+        else:
+            self._committer.add(self._key("started"), Batch(Cursor()))
 
     async def finish(self) -> None:
         """Store all there is. When the daemon stops, an open report is left for the next run."""
-        for helper in self._helpers:
-            helper.cancel()
-        if self._live and self._spool:
-            if not self._shared.stopping:
-                self._live.end_input()
-                await self._live.drain()
-            self._live.stop()
+        is_stopping = self._consoles.is_stopping
+        if self._spooled and not is_stopping:
+            self._spooled.end_input()
+        for stream in filter(None, (self._spooled, self._file)):
+            with suppress(TimeoutError):
+                async with asyncio.timeout(LAST_PARSE_S if is_stopping else None):
+                    await stream.drain()
+            stream.close()
+        if self._spool:
             await self._spool.close()
-        for committer in self._committers:
-            await committer.flush()
+        await self._committer.flush()
 
     def abandon(self) -> None:
         """Let go of everything, stored or not."""
-        for helper in self._helpers:
-            helper.cancel()
-        if self._live:
-            self._live.stop()
-        for committer in self._committers:
-            committer.abandon()
+        self._tasks.cancel()
+        for stream in filter(None, (self._spooled, self._file)):
+            stream.close()
+        self._committer.close()
 
-    def _key(self, purpose: str) -> str:
-        """A cursor's name in the store. One path may be a FIFO today and a file tomorrow."""
-        return f"{purpose} {self.health.address}"
+    def _key(self, purpose: Purpose) -> str:
+        return str(Key(purpose, self.status.address))
 
-    async def _load(self, purpose: str) -> Cursor | None:
+    async def _load(self, purpose: Purpose) -> Cursor | None:
         with _as_source_error():
-            return await self._shared.outlet.store.cursor(self._key(purpose))
+            return await self._store.cursor(self._key(purpose))
 
     async def _open_spool(self) -> Spool:
-        on_loss = partial(self.health.lost_bytes, "spool_write")
-        self._spool = await self._shared.spools.open(self.health.address, on_loss)
+        on_loss = partial(self.status.lost, "spool_write")
+        self._spool = await self._consoles.spools.open(self.status.address, on_loss)
+        self.status.last_output = self._spool.last_written
         return self._spool
 
-    def _take_room(self, descriptors: int) -> None:
+    async def _open_parser(self, purpose: Purpose, report_reboots: bool) -> StreamParser:
         try:
-            self._shared.room.admit(self.health.address, descriptors)
+            self._consoles.budget.admit(self.status.address, 2 if purpose == "spool" else 1)
         except Refused:
             if not self._was_refused:
-                self.health.lost_records("console_limit")
+                self.status.lost("console_limit")
             self._was_refused = True
             raise
+        if self.settings.report_reboots is not None:
+            report_reboots = self.settings.report_reboots
+        new_parser = partial(LiveParser, self.name, report_reboots=report_reboots)
+        key, saved = self._key(purpose), await self._load(purpose) or Cursor()
+        return StreamParser(key, saved, new_parser, self.status, self._store, self.clock)
 
-    async def _pipeline(self, purpose: str, report_reboots: bool) -> Pipeline:
-        self._take_room(descriptors=2 if purpose == "spool" else 1)
-        settings, health, saved = self.settings, self.health, await self._load(purpose)
-        if settings.report_reboots is not None:
-            report_reboots = settings.report_reboots
-        outlet, turns, key = self._shared.outlet, self._shared.turns, self._key(purpose)
-        pipeline = Pipeline(outlet, turns, key, saved, health, report_reboots=report_reboots)
-        self._committers.append(pipeline.committer)
-        if limit_s := settings.expect_output_every:
-            self._helpers.append(asyncio.create_task(watch_for_silence(pipeline, health, limit_s)))
-        return pipeline
+    def _expect_output(self, stream: Stream) -> None:
+        if limit_s := self.settings.expect_output_every:
+            self._tasks.start(self._watch_for_silence(stream, limit_s))
+
+    async def _watch_for_silence(self, stream: Stream, limit_s: float) -> None:
+        """Report once each time that the console is up and prints nothing for `limit_s`."""
+        status, clock = self.status, self.clock
+        while True:
+            read_at = stream.read_at
+            due = max(read_at, status.changed_at) + limit_s
+            await clock.sleep(due - clock.monotonic())
+            # If it was the daemon that stood still, this lets it read what has come meanwhile.
+            await clock.sleep(min(limit_s, SILENCE_CHECK_S) if clock.monotonic() > due + 1 else 0)
+            if max(stream.read_at, status.changed_at) + limit_s > due:
+                continue
+            if status.state == "up" and not status.silent and not stream.is_behind:
+                status.silent = True
+                stream.report_silence(limit_s)
+            await clock.sleep(min(limit_s, SILENCE_CHECK_S))
 
 
 @contextmanager
@@ -262,5 +286,5 @@ def _as_source_error() -> Iterator[None]:
 
 
 def _storable(text: str) -> str:
-    """File names need not be UTF-8, but what is stored and sent must be."""
+    """The text with stray bytes spelled out. File names need not be UTF-8, but the store does."""
     return os.fsencode(text).decode(errors="backslashreplace")

@@ -4,21 +4,25 @@ import asyncio
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import structlog
 from prometheus_client import CollectorRegistry
 
 from oopswatch.console_status import ConsoleStatus
-from oopswatch.intake.committer import Enrich, Outlet
-from oopswatch.intake.console import OpenConsole, Shared, open_console
+from oopswatch.health import Health
+from oopswatch.intake.committer import CrashSink, Enrich
+from oopswatch.intake.console import Consoles, OpenConsole
+from oopswatch.intake.limits import DescriptorBudget, raise_descriptor_limit
 from oopswatch.intake.metrics import IntakeMetrics
-from oopswatch.intake.room import Room, raise_descriptor_limit
+from oopswatch.intake.scheduler import Scheduler
 from oopswatch.intake.settings import SpoolSettings
+from oopswatch.intake.tasks import Tasks
 from oopswatch.sources.base import Source, SourceError
 from oopswatch.sources.registry import parse_source
 from oopswatch.sources.settings import SourceSettings
 from oopswatch.sources.supervisor import LONGEST_PAUSE_S, supervise
+from oopswatch.sources.watcher import Watcher
 from oopswatch.store import Store
 from oopswatch.store.consoles.spool import Spools
 
@@ -34,44 +38,54 @@ class _Running(NamedTuple):
 
 
 class Intake:
-    """Follows sources and stores their crashes, from `async with` until its end."""
+    """Follows sources and stores their crashes, during `running`."""
 
     def __init__(
         self,
         store: Store,
         spool_folder: Path,
         registry: CollectorRegistry,
+        health: Health,
         spool: SpoolSettings | None = None,
         enrich: Enrich | None = None,
     ) -> None:
-        spools = Spools(spool_folder, (spool or SpoolSettings()).max_bytes_per_console)
-        room = Room(raise_descriptor_limit())
-        self._shared = Shared(Outlet(store, enrich), spools, IntakeMetrics(registry), room)
+        self._clock = health.clock
+        self._consoles = Consoles(
+            CrashSink(store, enrich),
+            Spools(spool_folder, (spool or SpoolSettings()).max_bytes_per_console, health),
+            Scheduler(health.clock),
+            Watcher(),
+            DescriptorBudget(raise_descriptor_limit()),
+            IntakeMetrics(registry),
+            health,
+        )
+        self._tasks: Tasks | None = None
         self._running: dict[str, _Running] = {}
-        self._tasks: set[asyncio.Task[None]] = set()
-        """Those of the running sources, and of removed ones that are still saving."""
-        self._helpers: list[asyncio.Task[None]] = []
-        self._finished = asyncio.Event()
+        self._open_sources = 0
+        """The running sources that have not ended, and removed ones that are still saving."""
+        self._all_closed = asyncio.Event()
 
-    async def __aenter__(self) -> Self:
-        helpers = (self._shared.watcher.run(), self._shared.spools.run())
-        self._helpers = [asyncio.create_task(helper) for helper in helpers]
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        self._shared.stopping = True
-        self.apply([])
-        if self._tasks:
-            await asyncio.wait(self._tasks, timeout=STOP_S)
-        if self._tasks:
-            log.warning("stopped before all was stored; the next start reads it again")
-        for console in self._shared.consoles.values():
-            console.abandon()  # A glob's consoles would not feel a second cancellation.
-        remaining = [*self._tasks, *self._helpers]
-        for task in remaining:
-            task.cancel()
-        await asyncio.wait(remaining, timeout=STOP_S / 2)
-        self._shared.spools.close()
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """Follow the sources given to `apply` during the block. If a part fails, the block does."""
+        consoles = self._consoles
+        async with asyncio.TaskGroup() as group:
+            tasks = self._tasks = Tasks(group)
+            for part in (consoles.scheduler, consoles.watcher, consoles.spools):
+                tasks.start(part.run())
+            try:
+                yield
+                consoles.is_stopping = True
+                self.apply([])
+                if self._open_sources:
+                    await self._clock.sleep(STOP_S, until=self._all_closed)
+                if self._open_sources:
+                    log.warning("stopped before all was stored; the next start reads it again")
+            finally:
+                for console in consoles.by_address.values():
+                    console.abandon()
+                tasks.cancel()
+                consoles.spools.close()
 
     def apply(self, sources: Iterable[SourceSettings]) -> None:
         """Make these the running sources. Those whose settings are unchanged are not disturbed."""
@@ -86,60 +100,51 @@ class Intake:
                 self._running.pop(address).task.cancel()
         for address, (settings, source) in wanted.items():
             if address not in self._running:
-                task = asyncio.create_task(self._run(settings, source))
-                task.add_done_callback(self._on_done)
-                self._tasks.add(task)
-                self._running[address] = _Running(settings, task)
-                self._finished.clear()
+                self._start(settings, source)
 
     async def finished(self) -> None:
         """Return once every source has ended for good, and its crashes are stored."""
-        await self._finished.wait()
+        while await self._all_closed.wait() and not self._running:
+            self._all_closed.clear()  # A reload removed them all, which is no end of input.
 
     def consoles(self) -> list[ConsoleStatus]:
         """Every source, and every console that one has found."""
-        return [console.health.status() for console in list(self._shared.consoles.values())]
+        return [console.status.snapshot() for console in list(self._consoles.by_address.values())]
 
     @asynccontextmanager
     async def while_closed(self, address: str) -> AsyncIterator[bool]:
         """Yields whether a console is out of use. If so, it stays so until the block ends."""
-        claim = self._shared.claims.setdefault(address, asyncio.Lock())
-        if claim.locked():
+        lock = self._consoles.lock(address)
+        if lock.locked():
             yield False
             return
-        async with claim:
+        async with lock:
             yield True
 
     async def probe(self) -> None:
-        """Return once the threads that read files and write spools have shown that they move.
-
-        Raises `RuntimeError` if only a restart would help. A source that is down is no such case.
-        """
-        await self._shared.spools.probe()
-        await asyncio.to_thread(lambda: None)
-        if failures := self._failures():
-            raise RuntimeError(failures[0])
+        """Return once the thread that writes the spools has shown that it moves."""
+        await self._consoles.spools.probe()
 
     def problems(self) -> list[str]:
-        """What is wrong, for the health check."""
-        of_consoles = [
-            f"{each.name}: {problem}"
-            for each in self._shared.consoles.values()
-            for problem in (each.health.problem, each.share and each.share.problem)
-            if problem
-        ]
-        return [*self._failures(), *filter(None, [self._shared.spools.problem]), *of_consoles]
-
-    def _failures(self) -> list[str]:
-        return [
-            f"intake stopped working: {task.exception()!r}"
-            for task in (*self._helpers, *(each.task for each in self._running.values()))
-            if task.done() and not task.cancelled() and task.exception()
+        shares = ((each.name, each.share) for each in self._consoles.by_address.values())
+        return self._consoles.health.problems() + [
+            f"{name}: {share.problem}" for name, share in shares if share and share.problem
         ]
 
-    async def _run(self, settings: SourceSettings, source: Source) -> None:
-        async with open_console(
-            self._shared,
+    def _start(self, settings: SourceSettings, source: Source) -> None:
+        if self._tasks and (task := self._tasks.start(self._follow(settings, source))):
+            self._running[source.address] = _Running(settings, task)
+            self._open_sources += 1
+            self._all_closed.clear()
+            task.add_done_callback(self._count_closed)
+
+    def _count_closed(self, _task: asyncio.Task[None]) -> None:
+        self._open_sources -= 1
+        if not self._open_sources:
+            self._all_closed.set()
+
+    async def _follow(self, settings: SourceSettings, source: Source) -> None:
+        async with self._consoles.open(
             source.address,
             settings.name or settings.source,
             settings.labels,
@@ -150,13 +155,6 @@ class Intake:
             await _note_start(console)
             await supervise(source, console)
 
-    def _on_done(self, task: asyncio.Task[None]) -> None:
-        self._tasks.discard(task)
-        if not task.cancelled() and task.exception():
-            log.error("a source stopped for good", exc_info=task.exception())
-        elif self._running and not self._tasks:
-            self._finished.set()
-
 
 async def _note_start(console: OpenConsole) -> None:
     while True:
@@ -164,4 +162,4 @@ async def _note_start(console: OpenConsole) -> None:
             return await console.note_start()
         except SourceError as error:
             console.set_state("down", str(error))
-            await asyncio.sleep(LONGEST_PAUSE_S)
+            await console.clock.sleep(LONGEST_PAUSE_S)

@@ -1,4 +1,4 @@
-"""What intake tells Prometheus. No label names a console: there may be thousands."""
+"""Intake's Prometheus metrics. No label names a console: there may be thousands."""
 
 from collections.abc import Iterator
 from typing import get_args
@@ -15,16 +15,7 @@ _LATENCY_BUCKETS_S = (0.05, 0.1, 0.25, 0.3, 0.4, 0.5, 1, 2, 2.5, 3, 5, 10, 30, 6
 """Close together above 0.25 s and 2 s, when reports with and without an end marker are due."""
 
 
-class _ReadBytes(Collector):
-    """A plain number, as a `Counter` takes a lock, and this one counts 10,000 times a second."""
-
-    total = 0
-
-    def collect(self) -> Iterator[Metric]:
-        yield CounterMetricFamily("oopswatch_read_bytes_total", "Console output read.", self.total)
-
-
-class IntakeMetrics:
+class IntakeMetrics(Collector):
     """The metrics, with every known series at zero."""
 
     def __init__(self, registry: CollectorRegistry) -> None:
@@ -34,8 +25,8 @@ class IntakeMetrics:
                 metric.labels(value)
             return metric
 
-        self.read_bytes = _ReadBytes()
-        registry.register(self.read_bytes)
+        self.read_bytes = 0
+        """A plain number, as a `Counter` takes a lock, and this grows 10,000 times a second."""
         self.lost_bytes = counter(
             "oopswatch_lost_bytes_total",
             "Console output that was not parsed or not kept.",
@@ -68,3 +59,8 @@ class IntakeMetrics:
         )
         for state in STATES:
             self.sources.labels(state)
+        registry.register(self)
+
+    def collect(self) -> Iterator[Metric]:
+        read = "oopswatch_read_bytes_total"
+        yield CounterMetricFamily(read, "Console output read.", self.read_bytes)

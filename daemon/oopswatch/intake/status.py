@@ -1,14 +1,15 @@
-"""How each console is doing: the one place where that reaches health, metrics and the log."""
+"""Tracks how a console is doing, and shows that in health, metrics and the log."""
 
-import asyncio
-import time
 from collections import Counter
 from collections.abc import Mapping
+from typing import get_args
 
 import structlog
 
 from oopswatch.console_status import ConsoleStatus, State
+from oopswatch.health import Health, Problem
 from oopswatch.intake.metrics import IntakeMetrics
+from oopswatch.intake.tasks import Tasks
 from oopswatch.sources.base import LostBytes, LostRecords
 from oopswatch.sources.settings import SourceSettings
 
@@ -16,15 +17,13 @@ LOSS_LOG_S = 10.0
 """A loss is logged at once. More of the same are summed up this often, not to flood the log."""
 
 PARSER_FAILURE_S = 60.0
-"""How long health names a parser that failed, unless it tells a crash first: several scrapes."""
-
-_LOG_LEVELS: dict[State, str] = {"up": "info", "down": "warning", "ended": "info"}
+"""How long health names a parser that failed, unless it emits a crash first: several scrapes."""
 
 log = structlog.get_logger()
 
 
-class Health:
-    """Keeps what is known of one console."""
+class StatusTracker:
+    """What is known of one console."""
 
     def __init__(
         self,
@@ -32,143 +31,136 @@ class Health:
         address: str,
         labels: Mapping[str, str],
         settings: SourceSettings,
-        metrics: IntakeMetrics,
         *,
         discovered: bool,
+        metrics: IntakeMetrics,
+        health: Health,
+        tasks: Tasks,
     ) -> None:
-        self.name, self.address, self.labels, self.metrics = name, address, labels, metrics
-        self.settings, self.discovered = settings, discovered
+        self.name, self.address, self.labels, self.settings = name, address, labels, settings
+        self.discovered, self.metrics = discovered, metrics
+        self._clock, self._tasks = health.clock, tasks
         self.host: str | None = None
-        self.shared_at: str | None = None
-        self.silent = False
-        self.quiet_since: float | None = None
-        """The event loop's time of the last output, or of coming up. None unless it is up."""
-        self._loop = asyncio.get_running_loop()
-        self._state: State = "starting"
+        self.kernel = labels.get("kernel")
+        self.finder = self.silent = False
+        self.last_output: float | None = None
+        self.state: State = "starting"
         self._reason: str | None = None
-        self._since = time.time()
-        self._last_output: float | None = None
+        self._since, self.changed_at = self._clock.now(), self._clock.monotonic()
         self._bytes_read = 0
         self._losses: Counter[str] = Counter()
-        self._unlogged: dict[str, int] = {}
-        self._log_limit = _LogLimit()
-        self._changes = 0
-        """Of the state, its reason and the losses."""
+        self._unlogged: Counter[str] = Counter()
+        """Has a key for each kind of loss that was logged lately."""
+        self._down = Problem(health, name, failed="source down", recovered="source up", source=name)
+        self._parser_failure = Problem(
+            health, name, failed="output skipped", recovered="the parser works again", source=name
+        )
         self._snapshot: tuple[object, ConsoleStatus] | None = None
-        self._parser_failure: tuple[float, str] | None = None
-        metrics.sources.labels(self._state).inc()
+        metrics.sources.labels(self.state).inc()
 
     @property
     def machine(self) -> str | None:
-        """Consoles with the same one have a crash that they share counted once."""
+        """The machine that it belongs to. A crash seen on two of its consoles is counted once."""
         return self.settings.machine_of(self.host, self.labels)
 
-    @property
-    def problem(self) -> str | None:
-        """What is wrong, for the health check."""
-        if self._state == "down":
-            return self._reason
-        if self._parser_failure and self._loop.time() < self._parser_failure[0]:
-            return self._parser_failure[1]
-        return None
-
     def close(self) -> None:
-        """Take the console out of the metrics."""
-        self.metrics.sources.labels(self._state).dec()
+        """Take the console out of the metrics and health, and log its last losses."""
+        self.metrics.sources.labels(self.state).dec()
+        self._down.discard()
+        self._parser_failure.discard()
+        for reason in +self._unlogged:
+            self._log_loss(reason)
 
-    def status(self) -> ConsoleStatus:
-        """A snapshot. Those of all consoles are asked for each second, so one is used again."""
-        facts = (self._changes, self._bytes_read, self.host, self.shared_at, self.silent)
-        if self._snapshot is None or self._snapshot[0] != facts:
-            self._snapshot = facts, self._take_snapshot()
+    def snapshot(self) -> ConsoleStatus:
+        """The status now. All consoles are asked each second, so an unchanged one is reused."""
+        facts = (self.state, self._reason, self._since, self.last_output, self._bytes_read)
+        key = (facts, self._losses.total(), self.silent, self.host, self.finder, self.kernel)
+        if self._snapshot is None or self._snapshot[0] != key:
+            status = ConsoleStatus(
+                name=self.name,
+                source=self.address,
+                labels=self.labels,
+                state=self.state,
+                silent=self.silent,
+                reason=self._reason,
+                since=self._since,
+                last_output=self.last_output,
+                bytes_read=self._bytes_read,
+                losses=dict(self._losses),
+                machine=self.machine,
+                finder=self.finder,
+                kernel=None if self.finder else self.kernel,
+            )
+            self._snapshot = key, status
         return self._snapshot[1]
 
-    def _take_snapshot(self) -> ConsoleStatus:
-        return ConsoleStatus(
-            name=self.name,
-            source=self.address,
-            labels=self.labels,
-            discovered=self.discovered,
-            state=self._state,
-            reason=self._reason,
-            since=self._since,
-            last_output=self._last_output,
-            bytes_read=self._bytes_read,
-            losses=dict(self._losses),
-            silent=self.silent,
-        )
-
     def set_state(self, state: State, reason: str | None = None) -> None:
-        """Record a state; telling the same one again does nothing."""
-        if (state, reason) == (self._state, self._reason):
+        """Record a state, and log it if it is a change."""
+        if (state, reason) == (self.state, self._reason):
             return
-        if state != self._state:
-            self.metrics.sources.labels(self._state).dec()
+        previous, self.state, self._reason = self.state, state, reason
+        if state != previous:
+            self.metrics.sources.labels(previous).dec()
             self.metrics.sources.labels(state).inc()
-            self._since = time.time()
-            self.silent, self.quiet_since = False, self._loop.time() if state == "up" else None
-        self._state, self._reason = state, reason
-        self._changes += 1
-        quiet = self.discovered and state != "down"
-        level = "debug" if quiet or not self._log_limit.allows() else _LOG_LEVELS.get(state, "info")
-        details = {"reason": reason} if reason else {}
-        getattr(log, level)(f"source {state}", source=self.name, **details)
+            self._since, self.changed_at = self._clock.now(), self._clock.monotonic()
+            self.silent = False
+        if state == "down":
+            self._down.set(reason or "Down")
+        elif (previous, state) == ("down", "up"):
+            self._down.clear()
+        else:
+            self._down.discard()
+            details = {"reason": reason} if reason else {}
+            write = log.debug if self.discovered else log.info
+            write(f"source {state}", source=self.name, **details)
 
-    def count_read(self, count: int) -> None:
+    def count_read(self, size: int) -> None:
         """Record output."""
-        self._last_output = time.time()
-        self._bytes_read += count
-        self.metrics.read_bytes.total += count
-        if self.quiet_since is not None:
-            self.silent, self.quiet_since = False, self._loop.time()
+        self.last_output, self.silent = self._clock.now(), False
+        self._bytes_read += size
+        self.metrics.read_bytes += size
 
-    def lost_bytes(self, reason: LostBytes, count: int) -> None:
-        """Count and log a loss."""
-        self.metrics.lost_bytes.labels(reason).inc(count)
-        self._lose(reason, count, "bytes")
-
-    def lost_records(self, reason: LostRecords, count: int = 1) -> None:
-        """Count and log a loss whose size in bytes is unknown."""
-        self.metrics.lost_records.labels(reason).inc(count)
-        self._lose(reason, count, "records")
+    def lost(self, reason: LostBytes | LostRecords, count: int = 1) -> None:
+        """Count and log a loss, in bytes or records as the reason says."""
+        is_bytes = reason in get_args(LostBytes)
+        counter = self.metrics.lost_bytes if is_bytes else self.metrics.lost_records
+        counter.labels(reason).inc(count)
+        was_logged = reason in self._unlogged
+        self._losses[reason] += count
+        self._unlogged[reason] += count
+        if not was_logged:
+            self._log_loss(reason)
+            self._tasks.start(self._log_further_losses(reason))
 
     def parser_failed(self, error: Exception, skipped: int) -> None:
-        """Count the loss, and name it in health for a while."""
-        self.lost_bytes("parser_error", skipped)
+        """Count the bytes that a failure of the parser cost, and name it in health for a while."""
+        self.lost("parser_error", skipped)
+        if self._parser_failure.reason is None:
+            self._tasks.start(self._expire_parser_failure())
         total = self._losses["parser_error"]
-        problem = f"The parser failed ({type(error).__name__}), and {total} bytes were skipped"
-        self._parser_failure = self._loop.time() + PARSER_FAILURE_S, problem
+        self._parser_failure.set(
+            f"The parser failed ({type(error).__name__}), and {total} bytes were skipped"
+        )
 
     def parser_works(self) -> None:
-        """Note that the parser has told a crash."""
-        self._parser_failure = None
+        """Note that the parser has emitted a crash."""
+        self._parser_failure.clear()
 
-    def _lose(self, reason: str, count: int, unit: str) -> None:
-        self._losses[reason] += count
-        self._changes += 1
-        logged_lately = reason in self._unlogged
-        self._unlogged[reason] = self._unlogged.get(reason, 0) + count
-        if not logged_lately:
-            self._log_loss(reason, unit)
+    async def _expire_parser_failure(self) -> None:
+        reason = None
+        while reason != self._parser_failure.reason:  # Each failure changes the count in it.
+            reason = self._parser_failure.reason
+            await self._clock.sleep(PARSER_FAILURE_S)
+        self._parser_failure.discard()
 
-    def _log_loss(self, reason: str, unit: str) -> None:
-        if count := self._unlogged.pop(reason):
-            log.warning("console output lost", source=self.name, reason=reason, **{unit: count})
-            self._unlogged[reason] = 0
-            self._loop.call_later(LOSS_LOG_S, self._log_loss, reason, unit)
+    async def _log_further_losses(self, reason: str) -> None:
+        await self._clock.sleep(LOSS_LOG_S)
+        while self._unlogged[reason]:
+            self._log_loss(reason)
+            await self._clock.sleep(LOSS_LOG_S)
+        del self._unlogged[reason]
 
-
-class _LogLimit:
-    """Keeps a source that connects and is dropped, over and over, from filling the log."""
-
-    LINES = 6
-    WINDOW_S = 300.0
-
-    def __init__(self) -> None:
-        self._until, self._lines = 0.0, 0
-
-    def allows(self) -> bool:
-        if (now := time.monotonic()) >= self._until:
-            self._until, self._lines = now + self.WINDOW_S, 0
-        self._lines += 1
-        return self._lines <= self.LINES
+    def _log_loss(self, reason: str) -> None:
+        amount = {"bytes" if reason in get_args(LostBytes) else "records": self._unlogged[reason]}
+        log.warning("console output lost", source=self.name, reason=reason, **amount)
+        self._unlogged[reason] = 0

@@ -1,7 +1,6 @@
 """Prunes what consoles leave behind: spools on the disk, and cursors in the store."""
 
 import asyncio
-import json
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
@@ -54,7 +53,7 @@ async def prune_cursors(
     """Forget consoles that are long gone, where that cannot make anything be read twice."""
     deleted = 0
     for stream in await store.read(pruning.idle_streams, saved_before):
-        purpose, _, address = stream.partition(" ")
+        purpose, address = cursors.Key.parse(stream)
         async with while_closed(address) as is_closed:
             cursor = await store.read(cursors.load, stream) if is_closed else None
             if cursor is None:
@@ -85,7 +84,7 @@ def _delete(segment: Path) -> None:
 def _list_segments(root: Path, saved: Mapping[str, Cursor]) -> list[_Segment]:
     owners: dict[Path, tuple[str | None, int]] = {}
     for stream, cursor in saved.items():
-        purpose, _, address = stream.partition(" ")
+        purpose, address = cursors.Key.parse(stream)
         if purpose == "spool":
             owners[spool_folder(root, address)] = address, cursor.offset
     return sorted(
@@ -109,6 +108,6 @@ def _leads_nowhere(root: Path, purpose: str, address: str, cursor: Cursor) -> bo
     if purpose == "direct":
         return address.startswith("/") and not os.path.lexists(address)
     if purpose == "spool":  # One with a bookmark is also a place in a journal, say.
-        has_bookmark = json.loads(cursor.position or "{}").get("bookmark") is not None
+        has_bookmark = cursors.Position.of(cursor).bookmark is not None
         return not has_bookmark and not spool_folder(root, address).exists()
     return False

@@ -1,7 +1,7 @@
 """The parts of the daemon, and how they are joined."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 
@@ -13,16 +13,16 @@ from oopswatch.alerts.periodic import PeriodicAlerts
 from oopswatch.alerts.policy import Policy
 from oopswatch.clock import Clock
 from oopswatch.config import Config, warnings_about
-from oopswatch.fleet.forwarding import Forwarding
+from oopswatch.fleet.forwarding import forward_crash
 from oopswatch.fleet.role import FleetRole
 from oopswatch.fleet.settings import TARGET
 from oopswatch.health import Health
 from oopswatch.intake import Intake
 from oopswatch.retention.pruner import Pruner
 from oopswatch.service.watchdog import Probe
-from oopswatch.store import Store, StoreError
+from oopswatch.store import Alert, CommitResult, History, Store, StoreError
 from oopswatch.store.alerting import outbox
-from oopswatch.store.db import probe
+from oopswatch.store.db import database
 from oopswatch.store.queries import bugs
 from oopswatch.symbols.background import Annotator
 from oopswatch.web.server import ListenError, serve
@@ -37,12 +37,31 @@ class StartError(Exception):
     """The daemon cannot start. The message is for people."""
 
 
+class _AlertRules:
+    """The alert policy of the latest configuration. The store keeps this object for good."""
+
+    def __init__(self, config: Config) -> None:
+        self.apply(config)
+
+    def apply(self, config: Config) -> None:
+        self._policy = Policy(config.webhooks, config.alerts)
+        self._forwards = bool(config.fleet.forward)
+
+    def announce(self, result: CommitResult, history: History) -> Sequence[Alert]:
+        return self._policy(result, history)
+
+    def forward(self, result: CommitResult, history: History) -> Sequence[Alert]:
+        return forward_crash(result, history) if self._forwards else ()
+
+
 @dataclass(frozen=True, slots=True)
 class App:
     """What lasts as long as the process. A reload gives it other settings."""
 
     registry: CollectorRegistry
+    clock: Clock
     health: Health
+    rules: _AlertRules
     store: Store
     intake: Intake
     dispatcher: Dispatcher
@@ -53,28 +72,35 @@ class App:
     """Where the web server listens."""
 
     def apply(self, config: Config) -> None:
-        """Take up the rules before the sources, whose first crashes they must judge."""
-        policy = Policy(config.webhooks, config.alerts)
-        self.store.decide = Forwarding(policy) if config.fleet.forward else policy
+        """Take up a configuration: the rules first, as they must judge the sources' crashes."""
+        self.rules.apply(config)
         self.intake.apply(config.sources)
 
+    async def run(self, config: Config) -> None:
+        """The background work that no reload interrupts, until cancelled."""
+        store, page_url = self.store, config.web.url or self.url
+        async with asyncio.TaskGroup() as group:
+            group.create_task(store.maintain())
+            with suppress(StoreError):
+                await store.retrying(lambda: store.write(bugs.set_page_url, page_url))
+
     async def work(self, config: Config) -> None:
-        """The background work, until cancelled. It can then be run again with other settings."""
+        """The background work that each reload cancels, and starts again with new settings."""
         async with asyncio.TaskGroup() as group:
             group.create_task(self.dispatcher.run(config.webhooks, _fleet_targets(config)))
             group.create_task(self.fleet.run(config.fleet, config.hub))
             group.create_task(self.periodic.run(config.webhooks, config.alerts))
             group.create_task(self.pruner.run(config.retention))
-            for doubt in await asyncio.to_thread(warnings_about, config):
-                log.warning("part of the configuration cannot work yet", reason=doubt)
+            for warning in await asyncio.to_thread(warnings_about, config):
+                log.warning("part of the configuration cannot work yet", reason=warning)
 
     async def deliver_the_rest(self, config: Config) -> None:
         """Return once no alert is waiting for a configured webhook, and no crash for the fleet."""
         names = {*(webhook.name for webhook in config.webhooks), *_fleet_targets(config)}
         await self.periodic.flush()
         with suppress(StoreError):
-            while names.intersection(await self.store.read(outbox.backlogs, "pending")):  # noqa: ASYNC110
-                await asyncio.sleep(OUTBOX_POLL_S)
+            while names.intersection(await self.store.read(outbox.backlogs, "pending")):
+                await self.clock.sleep(OUTBOX_POLL_S)
         await self.fleet.announce_stop()
 
     def probes(self) -> dict[str, Probe]:
@@ -84,33 +110,41 @@ class App:
     async def _probe_store(self) -> None:
         # An error is an answer. A restart would not mend a full disk, only drop every console.
         with suppress(StoreError):
-            await self.store.write(probe.touch)
-            await self.store.read(probe.version)
+            await self.store.write(database.touch)
+            await self.store.read(database.schema_version)
 
 
 @asynccontextmanager
 async def assembled(config: Config) -> AsyncIterator[App]:
     """The parts, with no source started yet."""
     registry, clock = _new_registry(), Clock()
-    health = Health(clock)
+    health, rules = Health(clock), _AlertRules(config)
     async with AsyncExitStack() as stack:
         try:
-            store = await Store.open(config.state, registry, metric_labels=config.web.metric_labels)
+            store = await Store.open(
+                config.state,
+                registry,
+                [rules.announce, rules.forward],
+                clock=clock,
+                health=health,
+                metric_labels=config.web.metric_labels,
+            )
             stack.push_async_callback(store.close)
             dispatcher = Dispatcher(store, registry)
             spools = config.state / "spool"
-            intake = Intake(store, spools, registry, config.spool, enrich=Annotator().annotate)
+            intake = Intake(store, spools, registry, health, config.spool, Annotator().annotate)
             pruner = Pruner(store, spools, registry, intake.while_closed)
             fleet = FleetRole(store, registry, dispatcher.metrics, intake.consoles, health)
-            parts = (health, store, intake, dispatcher, pruner)
+            parts = (intake, dispatcher, pruner)
             problems = [part.problems for part in parts]
             triage = Triage(store, fleet.consoles)
             url = await stack.enter_async_context(serve(config.web, registry, problems, triage))
-            await store.write_eventually(bugs.set_page_url, config.web.url or url)
         except (StoreError, ListenError) as error:
             raise StartError(str(error)) from error
         periodic = PeriodicAlerts(store, fleet.consoles)
-        yield App(registry, health, store, intake, dispatcher, periodic, pruner, fleet, url)
+        yield App(
+            registry, clock, health, rules, store, intake, dispatcher, periodic, pruner, fleet, url
+        )
 
 
 def _fleet_targets(config: Config) -> list[str]:

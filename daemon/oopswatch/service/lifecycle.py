@@ -36,21 +36,25 @@ async def run(
     stop, hangup = _stop_on_signals(), asyncio.Event()
     if reload:
         asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, hangup.set)
-    async with assembled(config) as parts:
-        reloader = Reloader(parts, config, systemd)
-        parts.store.subscribe(lambda result: _log_commit(result, reloader.config))
+    async with assembled(config) as app:
+        reloader = Reloader(app, config, systemd)
+        app.store.subscribe(lambda result: _log_commit(result, reloader.config))
         if on_commit:
-            parts.store.subscribe(on_commit)
-        duties = [_stop_at_end(parts, reloader, stop)]
+            app.store.subscribe(on_commit)
+        duties = [_stop_at_end(app, reloader, stop)]
         if reload:
             duties.append(reloader.reload_when(hangup, reload))
         if systemd.watchdog_s:
-            duties.append(feed_while_moving(systemd.alive, parts.probes(), systemd.watchdog_s))
-        # These stop in the reverse order, so that the couriers can take the sources' last crashes.
-        async with _in_background(reloader.work()), parts.intake, _in_background(*duties):
-            url = parts.url
+            duties.append(feed_while_moving(systemd.alive, app.probes(), systemd.watchdog_s))
+        # These stop in the reverse order, so that the sources' last crashes can still be sent.
+        async with (
+            _in_background(app.run(config), reloader.work()),
+            app.intake.running(),
+            _in_background(*duties),
+        ):
+            url = app.url
             log.info("watching", url=url, metrics=f"{url}/metrics", state=str(config.state))
-            parts.apply(config)
+            app.apply(config)
             systemd.ready(reloader.status)
             await stop.wait()
             systemd.stopping()
@@ -83,14 +87,14 @@ def _stop_on_signals() -> asyncio.Event:
     return stop
 
 
-async def _stop_at_end(parts: App, reloader: Reloader, stop: asyncio.Event) -> None:
+async def _stop_at_end(app: App, reloader: Reloader, stop: asyncio.Event) -> None:
     """When there is no more input, give its alerts time to go out, and stop."""
-    await parts.intake.finished()
+    await app.intake.finished()
     if reloader.config.hub:
         return  # Its edges are input that never ends.
     try:
         async with asyncio.timeout(LAST_ALERTS_WAIT_S):
-            await parts.deliver_the_rest(reloader.config)
+            await app.deliver_the_rest(reloader.config)
     except TimeoutError:
         log.warning("some alerts are not delivered yet; the next start will send them")
     stop.set()

@@ -24,28 +24,28 @@ log = structlog.get_logger()
 class Reloader:
     """Keeps the parts working under the latest good configuration."""
 
-    def __init__(self, parts: App, config: Config, systemd: Systemd) -> None:
-        self._parts, self._systemd = parts, systemd
+    def __init__(self, app: App, config: Config, systemd: Systemd) -> None:
+        self._app, self._systemd = app, systemd
         self._at_start = self.config = config
         self._changed = asyncio.Event()
         self._succeeded = Gauge(
             "oopswatch_config_last_reload_successful",
             "0 if the latest reload was refused, and the configuration before it is still in use.",
-            registry=parts.registry,
+            registry=app.registry,
         )
         self._succeeded.set(1)
 
     @property
     def status(self) -> str:
         """One line for `systemctl status`."""
-        return f"Watching; the page is at {self._parts.url}"
+        return f"Watching; the page is at {self._app.url}"
 
     async def work(self) -> None:
         """Run the parts' background work until cancelled, afresh after each reload."""
         while True:
             self._changed.clear()
             async with asyncio.TaskGroup() as group:
-                work = group.create_task(self._parts.work(self.config))
+                work = group.create_task(self._app.work(self.config))
                 await self._changed.wait()
                 work.cancel()
 
@@ -69,7 +69,7 @@ class Reloader:
     def _apply(self, config: Config) -> None:
         self.config = config
         set_level(config.log)
-        self._parts.apply(config)
+        self._app.apply(config)
         self._changed.set()
         if keys := [key for key, of in NEED_A_RESTART.items() if of(config) != of(self._at_start)]:
             log.warning("some changes need a restart", keys=keys)

@@ -1,18 +1,28 @@
 """How each console is doing. The daemon keeps a copy in the state folder, for commands to read."""
 
+import asyncio
 import fcntl
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple, Protocol, Self, TypeVar
 
 from oopswatch import console_status
+from oopswatch.clock import Clock
 from oopswatch.store.db.codec import to_rfc3339
 from oopswatch.store.errors import StoreError
 
 FILE_NAME = "consoles.json"
 _LOCK_NAME = "consoles.lock"
+
+INTERVAL_S = 2.0
+"""How far behind `oopswatch consoles` can be. An unchanged list is not written again."""
+
+STARTING_INTERVAL_S = 0.25
+
+REST_PER_WORK = 20
+"""A list so long that it is slow to write is written less often, in a twentieth of the time."""
 
 State = console_status.State
 STATES = console_status.STATES
@@ -111,6 +121,25 @@ def keeping(folder: Path) -> Iterator[None]:
     with (folder / _LOCK_NAME).open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         yield
+
+
+async def keep_current(
+    folder: Path, statuses: Callable[[], Sequence[Status]], clock: Clock
+) -> None:
+    """Keep the copy up to date until cancelled."""
+    saved: Sequence[Status] = ()
+    with ExitStack() as stack:
+        with suppress(OSError):  # A full disk is the store's to report.
+            stack.enter_context(keeping(folder))
+        while True:
+            began = clock.monotonic()
+            # There are none only while the daemon starts or stops, which must not wipe the copy.
+            if (latest := statuses()) and latest != saved:
+                with suppress(OSError):
+                    await asyncio.to_thread(save, folder, map(Console.of, latest))
+                    saved = latest
+            rest_s = (clock.monotonic() - began) * REST_PER_WORK
+            await clock.sleep(max(INTERVAL_S if saved else STARTING_INTERVAL_S, rest_s))
 
 
 def save(folder: Path, consoles: Iterable[Console]) -> None:

@@ -10,14 +10,14 @@ import io
 import os
 import re
 import tempfile
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
 from typing import TypeVar
 
-import structlog
+from oopswatch.health import Health, Problem
 
 FLUSH_S = 0.25
 """What kill -9 can take. Writing more often costs more than reading 1,000 sockets does."""
@@ -39,7 +39,6 @@ MAX_TOTAL_UNWRITTEN_BYTES = 64 * 1024 * 1024
 _SEGMENT = re.compile(r"([0-9]{20})\.log")
 
 T = TypeVar("T")
-log = structlog.get_logger()
 
 
 def spool_folder(root: Path, stream: str) -> Path:
@@ -56,13 +55,15 @@ class _Segments:
         self._sizes: dict[int, int] = {}
         """By first offset, oldest first. There is a gap wherever a write failed."""
         self._last: io.FileIO | None = None
+        self.last_written: float | None = None
 
     def scan(self) -> int:
         """Find what an earlier run left, and return the offset at which it ends."""
         with suppress(OSError):
             for path in sorted(self._folder.iterdir()):
                 if match := _SEGMENT.fullmatch(path.name):
-                    self._sizes[int(match[1])] = path.stat().st_size
+                    stat = path.stat()
+                    self._sizes[int(match[1])], self.last_written = stat.st_size, stat.st_mtime
         return max((start + size for start, size in self._sizes.items()), default=0)
 
     def write(self, offset: int, data: bytes) -> tuple[int, OSError | None]:
@@ -155,6 +156,8 @@ class Spool:
         self._buffered_bytes = 0
         self._unwritten_bytes = 0
         self.max_bytes = owner._max_bytes_each
+        self.last_written = segments.last_written
+        """The Unix time of the last output that an earlier run left, if any."""
         self.end = end
         """The offset of the next byte. Bytes that could not be kept have offsets too."""
 
@@ -192,10 +195,11 @@ class Spool:
             await self._owner._call(lambda: self._segments.cut(offset))
         self.end = offset
 
-    async def flush(self) -> None:
-        """Return once all that was appended is with the operating system, or counted as lost."""
+    def flush(self) -> Awaitable[object]:
+        """Start writing. Done once all so far is with the operating system, or counted as lost."""
         if self._unwritten_bytes:
-            await asyncio.shield(self._owner._write([self]))
+            return asyncio.shield(self._owner._write([self]))
+        return asyncio.gather()
 
     async def read(self, offset: int, size: int) -> tuple[int, bytes]:
         """Up to `size` bytes and their offset, which is past `offset` where bytes are missing."""
@@ -225,20 +229,21 @@ class Spool:
 class Spools:
     """All spools under one folder, and the thread that writes them."""
 
-    def __init__(self, root: Path, max_bytes_each: int) -> None:
-        self._root, self._max_bytes_each = root, max_bytes_each
+    def __init__(self, root: Path, max_bytes_each: int, health: Health) -> None:
+        self._root, self._max_bytes_each, self._clock = root, max_bytes_each, health.clock
         self._thread = ThreadPoolExecutor(1, "spool")
         self._dirty: dict[Spool, None] = {}
         """Those with bytes to write."""
         self._unwritten_bytes = 0
-        self._failing: dict[Spool, str] = {}
-        """Those whose latest write failed, and why."""
-
-    @property
-    def problem(self) -> str | None:
-        """What is wrong, for the health check."""
-        reason = next(iter(self._failing.values()), None)
-        return reason and f"Cannot write the spool in {self._root}: {reason}"
+        self._failing: set[Spool] = set()
+        """Those whose latest write failed."""
+        self._problem = Problem(
+            health,
+            f"Cannot write the spool in {root}",
+            failed="cannot write the spool",
+            recovered="the spool can be written again",
+            folder=str(root),
+        )
 
     async def open(self, stream: str, on_loss: Callable[[int], None]) -> Spool:
         """A stream's spool. `on_loss` is given the number of bytes that could not be written."""
@@ -247,11 +252,10 @@ class Spools:
 
     async def run(self) -> None:
         """Flush regularly until cancelled."""
-        loop = asyncio.get_running_loop()
-        began = retry_at = loop.time()
+        began = retry_at = self._clock.monotonic()
         while True:
-            await asyncio.sleep(began + FLUSH_S - loop.time())
-            began, dirty = loop.time(), list(self._dirty)
+            await self._clock.sleep(began + FLUSH_S - self._clock.monotonic())
+            began, dirty = self._clock.monotonic(), list(self._dirty)
             for start in range(0, len(dirty), FLUSH_GROUP):
                 await asyncio.shield(self._write(dirty[start : start + FLUSH_GROUP]))
             if not self._failing:
@@ -265,10 +269,9 @@ class Spools:
         await self._call(lambda: None)
 
     def close(self) -> None:
-        """Let the thread end once it has done what it was given."""
+        """Start writing what is left. The thread ends with this object."""
         if self._dirty:
             self._write(list(self._dirty))
-        self._thread.shutdown(wait=False)
 
     async def _retry(self) -> None:
         quiet = [spool for spool in self._failing if not spool._unwritten_bytes]
@@ -299,10 +302,10 @@ class Spools:
         return written
 
     def _note_failure(self, spool: Spool, reason: str) -> None:
-        if not self._failing:
-            log.error("cannot write the spool", folder=str(self._root), error=reason)
-        self._failing[spool] = reason
+        self._failing.add(spool)
+        self._problem.set(reason)
 
     def _note_success(self, spool: Spool) -> None:
-        if self._failing.pop(spool, None) and not self._failing:
-            log.info("the spool can be written again", folder=str(self._root))
+        self._failing.discard(spool)
+        if not self._failing:
+            self._problem.clear()

@@ -8,7 +8,7 @@ import pytest
 
 from oopswatch.sources.settings import SourceSettings
 from oopswatch.store.consoles.spool import Spools
-from tests.support.intake import warning
+from tests.support.intake import intake_rig, warning
 from tests.support.waiting import eventually
 
 
@@ -16,7 +16,7 @@ async def test_the_probe_waits_for_a_stuck_disk_but_not_for_a_source_that_is_dow
     await rig.start(tmp_path / "absent.log")
     await rig.intake.probe()
     disk = threading.Event()
-    rig.intake._shared.spools._call(disk.wait)
+    rig.intake._consoles.spools._call(disk.wait)
     probe = asyncio.create_task(rig.intake.probe())
     try:
         done, _ = await asyncio.wait([probe], timeout=0.05)
@@ -26,14 +26,16 @@ async def test_the_probe_waits_for_a_stuck_disk_but_not_for_a_source_that_is_dow
     await probe
 
 
-async def test_the_probe_fails_once_a_part_has_died(rig, monkeypatch):
+async def test_a_part_that_dies_ends_the_intake(tmp_path, monkeypatch):
     async def die(_spools):
         raise MemoryError
 
     monkeypatch.setattr(Spools, "run", die)
-    await rig.start()
-    with pytest.raises(RuntimeError, match="MemoryError"):
-        await rig.intake.probe()
+    with pytest.raises(ExceptionGroup) as failure:  # noqa: PT012
+        async with intake_rig(tmp_path) as rig:
+            await rig.start()
+            await asyncio.Event().wait()
+    assert failure.group_contains(MemoryError)
 
 
 async def test_crashes_are_enriched_or_else_stored_as_they_are(rig, tmp_path):
@@ -45,8 +47,7 @@ async def test_crashes_are_enriched_or_else_stored_as_they_are(rig, tmp_path):
         return replace(crash, hardware=settings.vmlinux)
 
     log = tmp_path / "vm.log"
-    await rig.start(log, vmlinux="vmlinux")
-    rig.intake._shared.outlet.enrich = enrich
+    await rig.start(log, vmlinux="vmlinux", enrich=enrich)
     log.write_bytes(warning("hangs") + warning("fails") + warning("works"))
     await rig.expect("hangs", "fails", "works")
     assert [crash.hardware for crash in rig.crashes] == [None, None, "vmlinux"]

@@ -18,7 +18,7 @@ def under_ulimit(options):
 async def test_a_console_past_the_limit_is_counted_once_and_gets_in_when_another_leaves(
     rig, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("oopswatch.intake.room.MAX_CONSOLES", 1)
+    monkeypatch.setattr("oopswatch.intake.limits.MAX_CONSOLES", 1)
     first, second = tmp_path / "first.log", tmp_path / "second.log"
     first.write_bytes(warning("first"))
     await rig.start(tmp_path / "*.log", from_start=True)

@@ -23,7 +23,7 @@ def raise_descriptor_limit() -> int:
     return resource.getrlimit(resource.RLIMIT_NOFILE)[0]
 
 
-class Room:
+class DescriptorBudget:
     """The consoles that are being read, and the descriptors that each may hold."""
 
     def __init__(self, descriptor_limit: int) -> None:

@@ -1,0 +1,156 @@
+"""One stream's parser, and the crash ids and cursor that make reading a second time harmless."""
+
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+import structlog
+
+from oopswatch.clock import Clock
+from oopswatch.intake.status import StatusTracker
+from oopswatch.kernel import Checkpoint, Crash, LiveParser, excerpt_of, with_excerpt
+from oopswatch.store import Cursor, Store
+from oopswatch.store.consoles.cursors import Position
+from oopswatch.store.db.codec import to_rfc3339
+
+AFTER_PANIC_BYTES = 2048
+"""What a kernel may still print after its panic. A silence that follows is not reported."""
+
+log = structlog.get_logger()
+
+
+class Found(NamedTuple):
+    """A crash on its way to the store. Times are monotonic."""
+
+    crash: Crash
+    read_at: float
+    """When its last line was read."""
+    emitted_at: float
+
+
+class StreamParser:
+    """Parses bytes in stream order, and collects the crashes under ids that stay the same."""
+
+    def __init__(
+        self,
+        key: str,
+        saved: Cursor,
+        new_parser: Callable[[Checkpoint], LiveParser],
+        status: StatusTracker,
+        store: Store,
+        clock: Clock,
+    ) -> None:
+        self.key, self._new_parser = key, new_parser
+        self._status, self._store, self._clock = status, store, clock
+        self._generation = saved.generation
+        position = Position.of(saved)
+        self.saved_bookmark = position.bookmark
+        self.reached = position.reached
+        """Every crash that an earlier run found before this offset was stored."""
+        self.origin = position.origin
+        """The boot id and Unix time to give to crashes whose text has none."""
+        self._panicked_at = position.panicked_at
+        self._last_line_at = clock.monotonic()
+        self._has_failed = False
+        self.found: list[Found] = []
+        """The caller takes these away."""
+        self.deadline: float | None = None
+        """When silence would next emit a crash."""
+        self._start_parser(Checkpoint(saved.offset, saved.memory))
+
+    def feed(self, data: bytes, read_at: float) -> None:
+        """Parse the bytes at `offset`."""
+        deadline = self.deadline
+        self.offset += len(data)
+        crashes = self._guarded(lambda: self._parser.feed(data, read_at), len(data))
+        if deadline is None or self.deadline != deadline:
+            self._last_line_at = read_at
+        self._collect(crashes)
+
+    def tick(self, now: float) -> None:
+        """Say that there was no more input by `now`."""
+        self._collect(self._guarded(lambda: self._parser.tick(now)))
+
+    def report_silence(self, seconds: float) -> None:
+        """Report that the console has printed nothing for this long, unless a panic said why."""
+        self.tick(math.inf)
+        if self._panicked_at is None or self.offset - self._panicked_at > AFTER_PANIC_BYTES:
+            for crash in self._guarded(lambda: [self._parser.report_silence(seconds)]):
+                # Silences have ids of their own, as the next crash may begin at this very offset.
+                silence = replace(crash, offset=self.offset)
+                self._identify(silence, f"silence {self.key}", self._clock.monotonic())
+
+    def end_input(self, resume_at: int | None = None) -> None:
+        """Emit what is open, and take the bytes from here, or from `resume_at`, as a new input."""
+        if resume_at is not None or self.offset != self._started_at:
+            self._collect(self._guarded(self._parser.close))
+            self._start_parser(Checkpoint(self.offset if resume_at is None else resume_at))
+
+    def next_generation(self, offset: int) -> None:
+        """End the input, and count from `offset` with ids that were never used."""
+        self.end_input(resume_at=offset)
+        self._generation += 1
+        self.reached, self._panicked_at = offset, None
+
+    def cursor(self, bookmark_at: Callable[[int], str | None]) -> Cursor | None:
+        """Where to restart so that no crash is missed. None if that cannot be worked out."""
+        try:
+            offset, memory = self._parser.checkpoint()
+            bookmark = bookmark_at(offset)
+        except Exception:  # The crashes matter more than the cursor does.
+            log.exception("cannot work out the cursor", source=self._status.name)
+            return None
+        reached = max(self.reached, self.offset)
+        position = Position(bookmark, reached, self.origin, self._panicked_at)
+        return Cursor(self._generation, offset, memory, position.dump())
+
+    def _start_parser(self, start: Checkpoint) -> None:
+        self._started_at = self.offset = start.offset
+        self.deadline = None
+        try:
+            self._parser = self._new_parser(start)
+        except Exception:  # What another release remembered is dispensable.
+            self._parser = self._new_parser(Checkpoint(start.offset))
+
+    def _guarded(self, call: Callable[[], list[Crash]], size: int = 0) -> list[Crash]:
+        """The result of a call to the parser. One that raises costs only the bytes it was given."""
+        try:
+            crashes = call()
+        except Exception as error:
+            if not self._has_failed:
+                log.exception("the parser failed", source=self._status.name, offset=self.offset)
+            self._has_failed = True
+            self._status.parser_failed(error, max(size, 1))
+            crashes = []
+            with suppress(Exception):
+                crashes = self._parser.close()
+            self._start_parser(Checkpoint(self.offset))
+        else:
+            if crashes:
+                self._status.parser_works()
+        self.deadline = self._parser.deadline
+        while self._parser.limits_hit:
+            limit, count = self._parser.limits_hit.popitem()
+            self._status.metrics.parser_limits.labels(limit).inc(count)
+        return crashes
+
+    def _collect(self, crashes: list[Crash]) -> None:
+        for crash in crashes:
+            if crash.panicked:
+                self._panicked_at = self.offset
+            self._status.kernel = crash.kernel or self._status.kernel
+            self._identify(crash, self.key, self._last_line_at)
+
+    def _identify(self, crash: Crash, id_space: str, read_at: float) -> None:
+        boot_id, written_at = self.origin
+        identified = replace(
+            with_excerpt(crash, excerpt_of(crash)),
+            id=self._store.crash_id(id_space, self._generation, crash.offset),
+            time=crash.time or to_rfc3339(written_at or self._clock.now()),
+            boot_id=crash.boot_id or boot_id,
+            host=crash.host or self._status.host,
+            labels=dict(self._status.labels),
+        )
+        self.found.append(Found(identified, read_at, self._clock.monotonic()))

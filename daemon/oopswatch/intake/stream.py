@@ -1,0 +1,335 @@
+"""The read path: a source appends to a stream, and the scheduler has it parsed slice by slice."""
+
+import asyncio
+import json
+import math
+import random
+from collections import deque
+from collections.abc import Awaitable, Callable
+from typing import NamedTuple
+
+from oopswatch.clock import Clock
+from oopswatch.intake.committer import STALLED_S, Batch, Committer
+from oopswatch.intake.parsing import StreamParser
+from oopswatch.intake.scheduler import BEAT_S, Job, Scheduler
+from oopswatch.intake.status import StatusTracker
+from oopswatch.intake.tasks import Tasks
+from oopswatch.sources.stream.share import Share
+from oopswatch.store.consoles.spool import Spool
+
+GATHER_S = 0.2
+"""How long reads are gathered while no report is open, as a call to the parser costs far more than
+its bytes do. It hardly delays a crash: the wait for late lines counts from the time of the read."""
+
+SLICE_S = 0.002
+MIN_SLICE_BYTES = 4 * 1024
+MAX_SLICE_BYTES = 128 * 1024
+"""A slice is sized to take about SLICE_S, going by the one before."""
+
+BUFFER_BYTES = 32 * 1024
+"""What a spooled stream keeps in memory for the parser. The rest is read back from the spool."""
+
+UNSPOOLED_BUFFER_BYTES = 1024 * 1024
+"""What it keeps while the spool cannot be written."""
+
+CURSOR_SAVE_S = 20.0
+"""How often a cursor is saved when there is no crash to save it with. Reading again is harmless,
+so this only bounds the work after kill -9."""
+
+
+class StreamParts(NamedTuple):
+    """What a console gives to each of its streams."""
+
+    status: StatusTracker
+    committer: Committer
+    scheduler: Scheduler
+    tasks: Tasks
+    clock: Clock
+
+
+class Stream(Job):
+    """The bytes of one console, between their source and the parser."""
+
+    def __init__(self, parser: StreamParser, parts: StreamParts) -> None:
+        self._parser = parser
+        self._status, self._committer, self._scheduler, self._tasks, self._clock = parts
+        self.offset = parser.offset
+        """Where in the stream the next byte belongs."""
+        self._buffer = bytearray()
+        """The bytes from the parser's offset on. A spool may have more."""
+        self._input_ends: deque[int] = deque()
+        """Offsets at which an input ended, and which the parser has yet to reach."""
+        self._slice_bytes = MIN_SLICE_BYTES
+        self.read_at = self._clock.monotonic()
+        self._has_unread: Callable[[], bool] | None = None
+        self._silent_until = -math.inf
+        self._save_at = math.inf
+        self._blocked_since: float | None = None
+        """Set while parsing waits for the store or the spool."""
+        self._drained = asyncio.Event()
+        self._is_closed = False
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether the parser has input waiting."""
+        return self._parser.offset < self.offset or bool(self._input_ends)
+
+    @property
+    def deadline(self) -> float | None:
+        deadline = self._parser.deadline
+        if deadline is not None and deadline <= self._silent_until:
+            return self._clock.monotonic() + BEAT_S
+        return deadline
+
+    def connect(self, has_unread: Callable[[], bool]) -> None:
+        self._has_unread = has_unread
+        self._run_soon()
+
+    def silent_until(self, time: float) -> None:
+        self._silent_until = time
+        if self._parser.deadline is not None:
+            self._run_soon()
+
+    async def drain(self) -> None:
+        while self.is_behind and not self._is_closed:
+            self._drained.clear()
+            self._run_soon()
+            await self._drained.wait()
+
+    def end_input(self) -> None:
+        if self._has_unread:
+            self._has_unread = _nothing_unread
+        if not self.is_behind:
+            self._parser.end_input()
+            self._save_soon()
+        elif not self._input_ends or self._input_ends[-1] != self.offset:
+            self._input_ends.append(self.offset)
+            self._run_soon()
+
+    def report_silence(self, seconds: float) -> None:
+        """Report as a crash that the console has printed nothing for this long."""
+        self._parser.report_silence(seconds)
+        self._run_soon()
+
+    def close(self) -> None:
+        """Commit what was parsed, and parse no more. The next run reads the rest again."""
+        if not self._is_closed and (self._parser.found or self._save_at < math.inf):
+            self._commit()
+        self._is_closed = True
+        self._drained.set()
+
+    def step(self, now: float) -> bool:
+        if self._is_closed:
+            return False
+        if self.is_behind and self._blocked_since is None:
+            self._parse_next(now)
+        is_behind = self.is_behind
+        if not is_behind:
+            self._drained.set()
+            if self._parser.deadline is not None:
+                self._tick_if_silent(now)
+        if self._parser.found or now >= self._save_at:
+            self._commit()
+        return is_behind and self._blocked_since is None
+
+    def _note_read(self, size: int) -> None:
+        """Count bytes that were appended, and have them parsed."""
+        self.read_at = now = self._clock.monotonic()
+        self._status.count_read(size)
+        if len(self._buffer) >= MIN_SLICE_BYTES:
+            self._scheduler.run_soon(self, now)
+        elif self._parser.offset == self.offset:
+            self._scheduler.run_at(self, now + (GATHER_S if self._parser.deadline is None else 0))
+        self.offset += size
+
+    def _parse_next(self, now: float) -> None:
+        parser, ends = self._parser, self._input_ends
+        if ends and ends[0] <= parser.offset:
+            ends.popleft()
+            parser.end_input()
+            self._save_at = now
+        elif self._committer.is_full or not self._buffer:
+            self._blocked_since = now
+            self._tasks.start(self._unblock())
+        else:
+            size = min(self._slice_bytes, ends[0] - parser.offset) if ends else self._slice_bytes
+            data = bytes(self._buffer[:size])
+            del self._buffer[:size]
+            parser.feed(data, self.read_at)
+            growth = min(2.0, SLICE_S / (self._clock.monotonic() - now + 1e-9))
+            self._slice_bytes = min(max(int(len(data) * growth), MIN_SLICE_BYTES), MAX_SLICE_BYTES)
+            self._save_later(now)
+
+    async def _unblock(self) -> None:
+        await self._committer.wait_for_room()
+        if not self._buffer:
+            await self._refill()
+        self._blocked_since = None
+        self._run_soon()
+
+    async def _refill(self) -> None:
+        """Put the bytes at the parser's offset in the buffer, if they were kept elsewhere."""
+
+    def _tick_if_silent(self, now: float) -> None:
+        parser = self._parser
+        if self._has_unread and now >= (parser.deadline or math.inf) and not self._has_unread():
+            self._silent_until = now
+        if self._silent_until >= (parser.deadline or math.inf):
+            parser.tick(self._silent_until)
+        if self._has_unread and parser.deadline is not None:
+            self._scheduler.run_at(self, max(parser.deadline, now))
+
+    def _run_soon(self) -> None:
+        self._scheduler.run_soon(self, self._clock.monotonic())
+
+    def _save_soon(self) -> None:
+        self._save_at = -math.inf
+        self._run_soon()
+
+    def _save_later(self, now: float) -> None:
+        if self._save_at == math.inf:
+            # Saves in one second share a transaction. They are spread over many seconds, so that
+            # a crash never waits behind those of all consoles.
+            self._save_at = math.floor(now + random.uniform(CURSOR_SAVE_S / 2, CURSOR_SAVE_S))
+            self._scheduler.run_at(self, self._save_at)
+
+    def _commit(self) -> None:
+        parser = self._parser
+        batch = Batch(parser.cursor(self._bookmark_at), parser.found, self._flush())
+        parser.found, self._save_at = [], math.inf
+        self._committer.add(parser.key, batch)
+
+    def _bookmark_at(self, offset: int) -> str | None:
+        """What the source needs, beside the cursor's offset, to go on after a restart."""
+        raise NotImplementedError
+
+    def _flush(self) -> Awaitable[object] | None:
+        """Start making sure that what was read so far can be read again after a restart."""
+        return None
+
+
+class SpooledStream(Stream):
+    """Bytes that cannot be read a second time, and so are kept in a spool.
+
+    If the source has bookmarks, every commit saves the latest one and where the spool then ended.
+    The next run cuts the spool back to there, so that it and the source meet exactly.
+    """
+
+    def __init__(
+        self, parser: StreamParser, parts: StreamParts, spool: Spool, share: Share | None = None
+    ) -> None:
+        super().__init__(parser, parts)
+        self._spool, self._share = spool, share
+        self.bookmark = saved_place(parser)[1]
+        if spool.end < parser.reached:  # Its end was lost, but those offsets are taken.
+            spool.skip_to(parser.reached)
+        self.offset = spool.end
+        self._run_soon()
+
+    @property
+    def is_flooded(self) -> bool:
+        """Whether parsing works, yet is so far behind that output would soon be lost."""
+        behind = self.offset - self._parser.offset
+        if behind <= BUFFER_BYTES:
+            return False
+        room = self._spool.max_bytes if self._spool.is_working else UNSPOOLED_BUFFER_BYTES
+        blocked_s = self._clock.monotonic() - (self._blocked_since or math.inf)
+        return behind > room // 2 and blocked_s < STALLED_S
+
+    def append(self, data: bytes, bookmark: str | None = None) -> None:
+        if bookmark is not None and bookmark != self.bookmark:
+            if self.bookmark is None:  # Without one, the next run would read all history.
+                self._save_soon()
+            self._save_later(self._clock.monotonic())
+            self.bookmark = bookmark
+        if not data:
+            return
+        if self._share:
+            self._share.show(data)
+        buffered = len(self._buffer)
+        if self._parser.offset + buffered == self.offset and (
+            buffered < BUFFER_BYTES
+            or (buffered < UNSPOOLED_BUFFER_BYTES and not self._spool.is_working)
+        ):
+            self._buffer += data
+        self._spool.append(data)
+        self._note_read(len(data))
+
+    feed = append
+
+    def set_origin(self, boot_id: str | None = None, written_at: float | None = None) -> None:
+        if (boot_id, written_at) != self._parser.origin:
+            has_unread = self._has_unread
+            self.end_input()
+            self._parser.origin, self._has_unread = (boot_id, written_at), has_unread
+
+    async def _refill(self) -> None:
+        parser = self._parser
+        start, data = await self._spool.read(parser.offset, 4 * self._slice_bytes)
+        if start > parser.offset:
+            if (unparsed := start - max(parser.offset, parser.reached)) > 0:
+                self._status.lost("spool_overrun", unparsed)
+            parser.end_input(resume_at=start)
+            self._save_soon()
+        self._buffer += data
+
+    def _bookmark_at(self, offset: int) -> str | None:
+        return None if self.bookmark is None else json.dumps([self.offset, self.bookmark])
+
+    def _flush(self) -> Awaitable[object]:
+        return self._spool.flush()
+
+
+class BookmarkedStream(SpooledStream):
+    async def feed(self, data: bytes, bookmark: str) -> None:  # type: ignore[override]
+        self.append(data, bookmark)
+        await self.drain()
+
+    def end_input(self) -> None:
+        has_unread = self._has_unread
+        super().end_input()
+        self._has_unread = has_unread
+
+
+class FileStream(Stream):
+    """Bytes that the source can read again, so that it can simply be made to wait."""
+
+    def __init__(self, parser: StreamParser, parts: StreamParts) -> None:
+        super().__init__(parser, parts)
+        self.saved_bookmark = parser.saved_bookmark
+        self._source_bookmark_at: Callable[[int], str | None] = lambda _: self.saved_bookmark
+
+    def start(self, bookmark_at: Callable[[int], str]) -> None:
+        self._source_bookmark_at = bookmark_at
+
+    def save_bookmark(self) -> None:
+        self._save_soon()
+
+    async def feed(self, data: bytes) -> None:
+        if data:
+            self._buffer += data
+            self._note_read(len(data))
+            await self.drain()
+
+    def end_input(self, resume_at: int | None = None) -> None:
+        self._parser.end_input(resume_at)
+        self.offset = self._parser.offset
+        self._save_soon()
+
+    def next_generation(self, offset: int = 0) -> None:
+        self._parser.next_generation(offset)
+        self.offset = offset
+        self._save_soon()
+
+    def _bookmark_at(self, offset: int) -> str | None:
+        return self._source_bookmark_at(offset)
+
+
+def saved_place(parser: StreamParser) -> tuple[int, str | None]:
+    """Where the spool ended at the last commit, and the source's bookmark for that place."""
+    spool_end, bookmark = json.loads(parser.saved_bookmark or "[0, null]")
+    return spool_end, bookmark
+
+
+def _nothing_unread() -> bool:
+    return False

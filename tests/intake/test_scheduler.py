@@ -1,0 +1,108 @@
+"""The scheduler's order and timing, and what floods cost the other consoles."""
+
+import asyncio
+import os
+
+import pytest
+
+from oopswatch.intake.committer import MAX_AHEAD
+from oopswatch.intake.scheduler import MAX_PENALTY_S, Job, Scheduler
+from tests.support.clock import FastForwardClock
+from tests.support.intake import CHATTER, append, warning
+from tests.support.waiting import eventually
+
+
+class Work(Job):
+    """A number of steps that each take `cost_s`, and are noted in `order`."""
+
+    def __init__(self, name, order, clock, steps, cost_s):
+        self.name, self.order, self.clock = name, order, clock
+        self.steps, self.cost_s = steps, cost_s
+
+    def step(self, now):
+        self.order.append(self.name)
+        self.clock.skip(self.cost_s)
+        self.steps -= 1
+        return self.steps > 0
+
+
+@pytest.fixture
+def clock():
+    return FastForwardClock()
+
+
+@pytest.fixture
+async def scheduler(clock):
+    scheduler = Scheduler(clock)
+    running = asyncio.create_task(scheduler.run())
+    yield scheduler
+    running.cancel()
+
+
+async def test_floods_take_turns(scheduler, clock):
+    order = []
+    for name in "abc":
+        scheduler.run_soon(Work(name, order, clock, steps=4, cost_s=1), clock.monotonic())
+    await eventually(lambda: len(order) == 12)
+    assert "".join(order) == "abc" * 4
+
+
+async def test_a_quiet_job_goes_ahead_of_every_flood(scheduler, clock):
+    order = []
+    for _ in range(16):
+        scheduler.run_soon(Work("flood", order, clock, 10**6, 0.05), clock.monotonic())
+    await eventually(lambda: len(order) > 32)
+    order.clear()
+    scheduler.run_soon(Work("quiet", order, clock, 1, 0), clock.monotonic())
+    await eventually(lambda: order)
+    assert order[0] == "quiet"
+
+
+async def test_a_flood_is_forgiven(scheduler, clock):
+    order = []
+    flood = Work("flood", order, clock, steps=1, cost_s=3600)
+    scheduler.run_soon(flood, clock.monotonic())
+    await eventually(lambda: order)
+    clock.skip(MAX_PENALTY_S)
+    for job in (flood, Work("quiet", order, clock, 1, 0)):
+        scheduler.run_soon(job, clock.monotonic())
+    await eventually(lambda: len(order) == 3)
+    assert order == ["flood", "flood", "quiet"]
+
+
+async def test_a_job_runs_once_at_its_time(scheduler, clock):
+    order, began = [], clock.monotonic()
+    late, early = (Work(name, order, clock, 1, 0) for name in ("late", "early"))
+    for job, wait_s in ((late, 7200), (early, 3600), (early, 3600)):
+        scheduler.run_at(job, began + wait_s)
+    clock.skip(3601)
+    await eventually(lambda: order)
+    assert order == ["early"]
+    clock.skip(3600)
+    await eventually(lambda: order == ["early", "late"])
+
+
+async def test_a_flood_loses_no_crash_while_the_spool_cannot_be_written(rig, tmp_path):
+    os.mkfifo(fifo := tmp_path / "fifo")
+    (rig.folder / "spool").write_text("in the way")
+    await rig.start(fifo)
+    append(fifo, CHATTER)
+    await eventually(rig.health.problems)
+    await asyncio.to_thread(append, fifo, (warning("again") + CHATTER * 2000) * 20)
+    await rig.expect(*["again"] * 20)
+
+
+async def test_a_backlog_of_crashes_is_committed_a_few_at_a_time(rig, tmp_path):
+    log = tmp_path / "vm.log"
+    log.touch()
+    await rig.start(log)
+    commit, sizes = rig.store.commit, []
+
+    async def counting(stream, cursor, crashes, machine):
+        sizes.append(len(crashes))
+        return await commit(stream, cursor, crashes, machine)
+
+    rig.store.commit = counting
+    append(log, (warning("again") + CHATTER * 800) * 60)
+    await eventually(lambda: len(rig.crashes) >= 59)
+    assert max(sizes) <= 2 * MAX_AHEAD

@@ -101,7 +101,7 @@ def show(
     if report and (raw or as_json):
         raise click.UsageError("--report goes with neither --raw nor --format json.")
     with database(config_file, state) as db:
-        _, bug, crash, _ = only_match(db, prefix)
+        _, bug, crash = only_match(db, prefix)
         consoles = breakdowns.consoles(db, bug.id, Window(_CONSOLES_NAMED)).items
     if raw:
         print_raw(crash, as_json=as_json)

@@ -103,7 +103,8 @@ def by_id(db: Connection, bug_id: str) -> Bug | None:
 def by_crash_id(db: Connection, prefix: str) -> bugs.Match | None:
     """The one crash whose id starts so, and its bug."""
     matches = bugs.look_up(db, prefix, 2) if prefix else []
-    return matches[0] if len(matches) == 1 and matches[0].is_crash else None
+    is_one_crash = len(matches) == 1 and bugs.seq_of(db, matches[0].id) is None
+    return matches[0] if is_one_crash else None
 
 
 def likely_duplicates(db: Connection, bug_id: str) -> list[Duplicate]:

@@ -80,7 +80,7 @@ def test_too_many_open_dumps_are_all_reported():
 
 
 def test_hosts_beyond_the_limit_still_have_their_crashes(monkeypatch):
-    monkeypatch.setattr("oopswatch.kernel.parser.MAX_HOSTS", 4)
+    monkeypatch.setattr("oopswatch.kernel.limits.MAX_HOSTS", 4)
     crashes, hit = read(log_of(f"Mar  5 09:41:07 h{n} kernel: {OOPS.lines[0]}" for n in range(6)))
     assert [each.host for each in crashes] == [f"h{n}" for n in range(6)]
     assert hit == {"hosts": 2}

@@ -6,7 +6,8 @@ from dataclasses import replace
 import pytest
 
 from oopswatch import Parser, parse
-from oopswatch.kernel import LiveParser, scan
+from oopswatch.kernel import LiveParser, stream
+from oopswatch.kernel.scan.triggers import Triggers
 from tests.kernel.samples import OOPS, SAMPLES, WARNING, chatter, log_of, sample, stamped
 from tests.kernel.wrappers import WRAPPERS
 from tests.support.logs import lab_logs
@@ -49,10 +50,9 @@ def test_chunks(log, sizes):
 @every_log
 def test_the_scan(log, monkeypatch):
     skipping = list(parse(log))
-    monkeypatch.setattr(scan, "find_triggers", lambda data: list(range(0, len(data), 4)))
-    monkeypatch.setattr(scan, "has_trigger", lambda data: True)
-    monkeypatch.setattr(Parser, "_wakes", lambda self, line: True)
-    monkeypatch.setattr(Parser, "_try_to_sleep", lambda self: None)
+    monkeypatch.setattr(stream, "_is_idle", lambda lexer: False)
+    monkeypatch.setattr(stream, "may_be_folded_header", lambda token: True)
+    monkeypatch.setattr(Triggers, "find", lambda self, data: list(range(0, len(data), 4)))
     assert skipping
     assert list(parse(log)) == skipping
 

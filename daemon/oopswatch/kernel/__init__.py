@@ -1,6 +1,6 @@
 """Kernel console text in, crashes out. Nothing here does I/O or reads a clock."""
 
-from oopswatch.kernel.blame import name_of
+from oopswatch.kernel.checkpoint import Checkpoint
 from oopswatch.kernel.crash import (
     SCHEMA,
     SEVERITIES,
@@ -13,11 +13,13 @@ from oopswatch.kernel.crash import (
     excerpt_of,
     with_excerpt,
 )
-from oopswatch.kernel.frames import find_symbol, plain_name
-from oopswatch.kernel.kinds import HEADLESS, KINDS
+from oopswatch.kernel.describe.blame import name_of
+from oopswatch.kernel.lex.frames import find_symbol
+from oopswatch.kernel.linux import KINDS
+from oopswatch.kernel.linux.families.other import HEADLESS
+from oopswatch.kernel.linux.functions import is_machinery, plain_name
 from oopswatch.kernel.lull import Lull
-from oopswatch.kernel.machinery import is_machinery
-from oopswatch.kernel.parser import Checkpoint, LiveParser, Parser, parse
+from oopswatch.kernel.parser import LiveParser, Parser, parse
 
 __all__ = [
     "HEADLESS",

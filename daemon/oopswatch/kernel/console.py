@@ -1,194 +1,224 @@
-"""One machine's output: where its episodes begin and end, and when their crashes are told."""
+"""One machine's output: where its episodes begin and end, and when their crashes are emitted."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from itertools import dropwhile, pairwise
 
+from oopswatch.kernel import limits, replays
+from oopswatch.kernel.checkpoint import Machine, Memory
 from oopswatch.kernel.crash import Crash
-from oopswatch.kernel.deaths import is_sudden_boot, unexpected_reboot
-from oopswatch.kernel.describe import describe
-from oopswatch.kernel.dump import Origin
-from oopswatch.kernel.encoding import Narrower
-from oopswatch.kernel.episode import Episode, Incident
-from oopswatch.kernel.gather import gather
-from oopswatch.kernel.grammars import Grammar
-from oopswatch.kernel.limits import LOOK_BACK_BYTES, MAX_EPISODE_BYTES, MAX_EPISODE_LINES
-from oopswatch.kernel.memory import Memory
-from oopswatch.kernel.record import Record
-from oopswatch.kernel.shapes import Shape
+from oopswatch.kernel.describe.record import describe
+from oopswatch.kernel.describe.synthetic import is_sudden_boot, unexpected_reboot
+from oopswatch.kernel.knowledge import Knowledge
+from oopswatch.kernel.lex.token import Token
+from oopswatch.kernel.linux import shapes
+from oopswatch.kernel.linux.functions import plain_name
+from oopswatch.kernel.untangle.assignment import assign
+from oopswatch.kernel.untangle.calls import call_key
+from oopswatch.kernel.untangle.costs import CostModel
+from oopswatch.kernel.untangle.dump import Origin
+from oopswatch.kernel.untangle.episode import Episode
+from oopswatch.kernel.untangle.incidents import Incident
 
-QUIET_AFTER_END_S = 0.25
-QUIET_WITHOUT_END_S = 2.0
-
-_RESTFUL_LINES = 300
-_RESTLESS_LINES = 2000
-"""In a storm, an episode ends at the next crash once it is this long: the first if no dump is
-being printed then, else the second. That lets the cursor move on."""
-
-_STARTS_AN_INCIDENT = frozenset({Shape.HEAD, Shape.WARN, Shape.BUG_AT, Shape.FAULT})
-_MILESTONES = frozenset({Shape.BOOT, Shape.SHUTDOWN})
+_COMMAND_LINES = 3
+"""How far before the banner that `dmesg` shows the command itself may be."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Context:
     """What the consoles of one stream share."""
 
-    source: str | None
+    knowledge: Knowledge
     memory: Memory
-    limits_hit: Counter[str]
-    narrower: Narrower
-    report_reboots: bool
+    source: str | None = None
+    report_reboots: bool = False
+    width: int = 1
+    """Bytes of the stream for each byte that is scanned."""
+    limits_hit: Counter[str] = field(default_factory=Counter)
+    replays_dropped: int = 0
+    emitted: dict[int, Crash] = field(default_factory=dict)
+    """By offset, the latest revision of each crash that can still change."""
+
+    def revise(self, crash: Crash) -> list[Crash]:
+        """The crash under its next revision number, or nothing if it was emitted as it is."""
+        if before := self.emitted.get(crash.offset):
+            if replace(crash, revision=before.revision) == before:
+                return []
+            crash = replace(crash, revision=before.revision + 1)
+        self.emitted[crash.offset] = crash
+        return [crash]
+
+
+@dataclass
+class _Entry:
+    """What a console keeps about an incident of its episode."""
+
+    offset: int
+    machine: Machine
+    """As it was when the incident began."""
+    is_duplicate: bool
+    """Whether its header only repeats an earlier line."""
+    sighting: replays.Sighting | None = None
 
 
 class Console:
-    """An episode ends by the text alone. Time decides only when a crash is first told."""
+    """An episode ends by the text alone. Time decides only when a crash is first emitted."""
 
     def __init__(self, host: str | None, context: Context) -> None:
         self.host = host
-        self.has_incidents = False
         self._context = context
-        self._episode = Episode(context.memory.calls, context.limits_hit)
-        self._told: dict[Origin, Crash] = {}
+        self._entries: dict[Origin, _Entry] = {}
+        self._crash_line = -1
+        """The offset of the line on which the latest crash began."""
+        self.episode = self._new_episode()
 
     @property
     def end(self) -> int:
         """Where the last line of the episode's crashes ends."""
-        incident = self._episode.last_incident
-        return self._episode.records[incident.latest.last].end if incident else 0
+        incident = self.episode.last_incident
+        return self.episode.tokens[incident.latest.last].end if incident else 0
 
     @property
     def deadline(self) -> float | None:
-        """When the next crash is due to be told."""
-        untold = [each for each in self._episode.incidents.values() if each.untold]
-        return min(map(_due, untold), default=None)
+        """When the next crash is due to be emitted."""
+        incidents = self.episode.incidents.values()
+        return min((_due(each) for each in incidents if each.has_news), default=None)
 
-    def start(self, record: Record) -> int:
-        """Where the episode that `record` is about to join starts."""
-        return (self._episode.records or [record])[0].position
-
-    def carry_on(self, record: Record, now: float) -> bool:
-        """Take the record if it plainly goes on with a crash. Otherwise it is for `add`."""
-        episode = self._episode
-        may_end = len(episode.records) > _RESTFUL_LINES and (record.header or self._is_full(record))
-        return not may_end and episode.carry_on(record, now)
-
-    def ends_before(self, record: Record) -> bool:
-        """Whether the episode must be finished before the record is added."""
-        episode = self._episode
-        size = len(episode.records)
-        if size > _RESTFUL_LINES:
-            if self._is_full(record):
-                self._context.limits_hit["report_lines"] += episode.cut_short()
-                return True
-            starts_one = (
-                record.shape in _STARTS_AN_INCIDENT and record.header and not record.header.follows
-            )
-            if starts_one and (size > _RESTLESS_LINES or episode.is_at_rest(50)):
-                return True
-        return record.shape is Shape.BOOT or episode.is_over_at(record)
-
-    def add(self, record: Record, now: float) -> list[Crash]:
-        """Read a record. Only a boot banner gives a crash at once."""
-        if record.shape in _MILESTONES:
-            return self._pass_milestone(record)
-        episode = self._episode
-        if not self.has_incidents:
-            if not episode.records and record.shape is Shape.BLANK:
+    def add(self, token: Token, now: float) -> list[Crash]:
+        """Read a token. Only a boot banner gives a crash at once."""
+        shape, episode = token.shape, self.episode
+        if shape is shapes.BOOT:
+            return self._boot(token)
+        if shape is shapes.SHUTDOWN:
+            self._machine = self._machine.stopped()
+            return []
+        if not episode.incidents:
+            if not episode.tokens and shape is shapes.BLANK:
                 return []
-            if len(episode.records) > _RESTFUL_LINES:
-                episode = self._restart(episode.records, record)
-        if incident := episode.add(record, now):
-            self.has_incidents = True
-            incident.is_replay = self._is_replay(record)
-        if record.header and record.shape in (Shape.PANIC, Shape.PANIC_END):
-            self._context.memory.note_death(self.host)
+            if len(episode.tokens) > limits.STORM_LINES:
+                self._restart(episode.tokens, token)
+        if incident := self.episode.add(token, now):
+            self._entries[incident.origin] = self._entry(token)
+        if token.header and shape in (shapes.PANIC, shapes.PANIC_END):
+            self._machine = self._machine.stopped()
         return []
 
     def tick(self, now: float) -> list[Crash]:
         """The crashes that are due, if they are new or have changed."""
-        incidents = self._episode.incidents.values()
-        return self._tell([each for each in incidents if each.untold and _due(each) <= now])
+        incidents = self.episode.incidents.values()
+        return self._emit([each for each in incidents if each.has_news and _due(each) <= now])
 
-    def finish(self, before: Record | None = None) -> list[Crash]:
+    def finish(self, before: Token | None = None) -> list[Crash]:
         """End the episode. The lines after its last crash start the next, as a look-back would."""
-        episode, memory = self._episode, self._context.memory
-        # Only hindsight can change a crash that has had no line since it was told.
+        episode = self.episode
+        # Only a search can change a crash that has had no line since it was emitted.
         incidents = episode.incidents.values()
-        crashes = self._tell([each for each in incidents if each.untold or episode.close_calls])
-        for crash in self._told.values():
-            if crash.severity == "error":
-                memory.expect_boot(self.host, True)
-            if crash.complete and not crash.ambiguous:
-                memory.learn_calls(
-                    frame.function.partition(".")[0] for frame in crash.frames if frame.reliable
-                )
+        crashes = self._emit([each for each in incidents if each.has_news or episode.is_tangled])
         last = episode.last_incident.latest.last if episode.last_incident else -1
-        memory.note_clock(episode.records[last].uptime_s)
-        self._restart(episode.records[last + 1 :] if before else [], before)
+        self._remember(episode.tokens[last].uptime_s or 0.0)
+        self._restart(episode.tokens[last + 1 :] if before else [], before)
         return crashes
 
-    def _is_full(self, record: Record) -> bool:
-        records = self._episode.records
-        size = record.end - records[0].position
-        return len(records) >= MAX_EPISODE_LINES or size > MAX_EPISODE_BYTES
+    @property
+    def _machine(self) -> Machine:
+        return self._context.memory.machine(self.host)
 
-    def _restart(self, records: list[Record], before: Record | None) -> Episode:
-        self._episode = Episode(self._context.memory.calls, self._context.limits_hit)
-        self._told, self.has_incidents = {}, False
-        horizon = before.position - LOOK_BACK_BYTES if before else 0
-        for record in records:
-            if record.position >= horizon and (
-                self._episode.records or record.shape is not Shape.BLANK
-            ):
-                self._episode.add(record, 0.0)
-        return self._episode
+    @_machine.setter
+    def _machine(self, machine: Machine) -> None:
+        self._context.memory = self._context.memory.with_machine(self.host, machine)
 
-    def _tell(self, incidents: list[Incident]) -> list[Crash]:
+    def _new_episode(self) -> Episode:
+        context, knowledge = self._context, self._context.knowledge
+        costs = CostModel(knowledge.calls, context.memory.calls)
+        return Episode(knowledge.tables, costs, context.limits_hit)
+
+    def _restart(self, tokens: Sequence[Token], before: Token | None) -> None:
+        self.episode, self._entries = self._new_episode(), {}
+        horizon = before.offset - limits.LOOK_BACK_BYTES if before else 0
+        recent = (token for token in tokens if token.offset >= horizon)
+        for token in dropwhile(lambda each: each.shape is shapes.BLANK, recent):
+            if incident := self.episode.add(token, 0.0):
+                self._entries[incident.origin] = self._entry(token)
+
+    def _entry(self, header: Token) -> _Entry:
+        # The first crash on a line has the line's offset, wherever on the line it starts.
+        offset = header.offset if header.line_offset == self._crash_line else header.line_offset
+        self._crash_line = header.line_offset
+        machine, tokens = self._machine, self.episode.tokens
+        clocks = [each.latest.uptime_s or 0.0 for each in self.episode.incidents.values()]
+        if header.shape is shapes.PANIC_END:
+            is_duplicate = bool(machine.expects_boot)
+        else:
+            is_duplicate = len(tokens) > 1 and replays.is_printed_twice(tokens[-2], header)
+        machine = machine._replace(clock_s=max(machine.clock_s, *clocks))
+        return _Entry(offset * self._context.width, machine, is_duplicate)
+
+    def _emit(self, incidents: list[Incident]) -> list[Crash]:
+        context, described = self._context, []
         for incident in incidents:
-            incident.untold = False
-        crashes = []
-        context = self._context
-        for report in gather(self._episode, [each for each in incidents if not each.is_replay]):
+            incident.has_news = False
+        wanted = [each for each in incidents if not self._entries[each.origin].is_duplicate]
+        for assignment in assign(self.episode, wanted):
+            entry = self._entries[assignment.origin]
             crash = describe(
-                report, context.source, report.header.position * context.narrower.width
+                assignment, context.knowledge, source=context.source, offset=entry.offset
             )
-            if told := self._told.get(report.origin):
-                crash = replace(crash, revision=told.revision)
-                if crash == told:
-                    continue
-                crash = replace(crash, revision=told.revision + 1)
-            self._told[report.origin] = crash
-            crashes.append(crash)
-        return crashes
+            entry.sighting = replays.sighting_of(crash, assignment, entry.machine.boot)
+            described.append(crash)
+        replayed = self._sightings()[1] if described else set()
+        fresh = [crash for crash in described if crash.offset not in replayed]
+        return [revision for crash in fresh for revision in context.revise(crash)]
 
-    def _is_replay(self, header: Record) -> bool:
-        if header.shape is Shape.PANIC_END:
-            return bool(self._context.memory.expects_boot(self.host))
-        # Two consoles on one port print every line twice.
-        records = self._episode.records
-        if len(records) > 1 and _is_twin(records[-2], header):
-            return True
-        clocks = [each.latest.uptime_s for each in self._episode.incidents.values()]
-        return self._context.memory.is_replay(header, max(clock or 0.0 for clock in clocks))
+    def _sightings(self) -> tuple[tuple[replays.Sighting, ...], set[int]]:
+        """The sightings with this episode's, and the offsets of the replays among those."""
+        seen, replayed = self._context.memory.sightings, set()
+        for entry in self._entries.values():
+            is_replay = entry.is_duplicate
+            if entry.sighting:
+                seen, is_replay = replays.remember(seen, entry.sighting, entry.machine.clock_s)
+            if is_replay and entry.offset not in self._context.emitted:
+                replayed.add(entry.offset)
+        return seen, replayed
 
-    def _pass_milestone(self, record: Record) -> list[Crash]:
-        context, before = self._context, self._episode.records
-        if record.shape is Shape.SHUTDOWN:
-            context.memory.note_death(self.host)
-            return []
-        sudden = context.report_reboots and is_sudden_boot(
-            before, context.memory.expects_boot(self.host)
-        )
-        context.memory.expect_boot(self.host, False)
+    def _remember(self, clock_s: float) -> None:
+        """Keep what the finished episode has shown."""
+        context, machine = self._context, self._machine
+        sightings, replayed = self._sightings()
+        context.replays_dropped += len(replayed)
+        offsets = [entry.offset for entry in self._entries.values()]
+        crashes = [context.emitted.pop(offset) for offset in offsets if offset in context.emitted]
+        calls = [
+            call_key(*call)
+            for crash in crashes
+            if crash.complete and not crash.ambiguous
+            for call in pairwise(
+                plain_name(each.function) for each in crash.frames if each.reliable
+            )
+        ]
+        context.memory = replace(context.memory.with_calls(calls), sightings=sightings)
+        if any(crash.severity == "error" for crash in crashes):
+            machine = machine._replace(expects_boot=True)
+        self._machine = machine._replace(clock_s=max(machine.clock_s, clock_s))
+
+    def _boot(self, banner: Token) -> list[Crash]:
+        context, machine, before = self._context, self._machine, self.episode.tokens
         self._restart([], None)
-        offset = record.position * context.narrower.width
-        return [unexpected_reboot(before, record, context.source, offset)] if sudden else []
-
-
-def _is_twin(first: Record, second: Record) -> bool:
-    return (first.uptime_s or 0, first.text) == (second.uptime_s, second.text)
+        if any("dmesg" in token.raw for token in before[-_COMMAND_LINES:]):
+            self._machine = machine._replace(expects_boot=False)
+            return []
+        self._machine = Machine(expects_boot=False, boot=machine.boot + 1)
+        if not (context.report_reboots and is_sudden_boot(before, machine.expects_boot)):
+            return []
+        is_first_on_line = banner.line_offset != self._crash_line
+        offset = (banner.line_offset if is_first_on_line else banner.offset) * context.width
+        self._crash_line = banner.line_offset
+        return [unexpected_reboot(before, banner, context.source, offset)]
 
 
 def _due(incident: Incident) -> float:
-    # A stall has no end marker, and its most telling stack may be yet to come.
-    ended = incident.latest.ended and incident.latest.origin.grammar is not Grammar.RCU_STALL
-    return incident.heard_at + (QUIET_AFTER_END_S if ended else QUIET_WITHOUT_END_S)
+    # An open-ended report's most telling stack may be yet to come.
+    has_ended = incident.latest.ended and not incident.latest.origin.family.is_open_ended
+    return incident.heard_at + (
+        limits.QUIET_AFTER_END_S if has_ended else limits.QUIET_WITHOUT_END_S
+    )

@@ -1,10 +1,9 @@
-"""Every bound the parser keeps. Each is well above what a real kernel prints."""
+"""Every bound and distance of the parser. Each bound is well above what a real kernel prints."""
+
+# Bounds on memory and time.
 
 MAX_LINE_BYTES = 8192
 """A printk record is at most 1 kB, and its JSON form a few. Longer lines lose their middle."""
-
-LOOK_BACK_BYTES = MAX_LINE_BYTES
-"""The most that is read again when a crash starts: about 100 lines, for a dump under way."""
 
 MAX_REPORT_LINES = 4000
 """A stack overflow prints about 1,000 frames."""
@@ -21,3 +20,81 @@ MAX_HOSTS = 4096
 
 MAX_SEARCH_LINES = 3000
 """A longer tangle keeps its greedy reading and is marked ambiguous: a search takes seconds."""
+
+# What a checkpoint remembers.
+
+MAX_REMEMBERED_CALLS = 256
+MAX_REMEMBERED_REPORTS = 32
+MAX_REMEMBERED_BOOTS = 64
+"""Machines whose banner, command line and test are kept."""
+
+# How far the parser looks back.
+
+LOOK_BACK_BYTES = MAX_LINE_BYTES
+"""The most that is read again when a crash starts: about 100 lines, for a dump under way."""
+
+LOOK_BACK_LINES = 24
+"""The usual look-back: a report's preamble, and the context that is kept with it."""
+
+PREAMBLE_LINES = 30
+"""How far before its header a report's `cut here` line or message may be."""
+
+CONTEXT_LINES = 20
+"""Lines before a crash that its excerpt shows."""
+
+LAST_LINES = 30
+"""Lines shown of a machine that died without a report."""
+
+# How long a dump stays open, in lines of other output.
+
+REACH_UNFINISHED = 1000
+REACH_ENDED = 200
+REACH_UNPROVEN = 12
+"""For a dump that has only a line that anybody might have printed."""
+
+REACH_SAME_CALLER = 50
+"""Within this, what a task prints during its own report is part of the report."""
+
+REACH_SIDE_DUMP = 100
+"""How far after a stall or a panic the other CPUs' stacks may start."""
+
+IDLE_LINES = 12
+"""A dump that has ended prints any tail within this."""
+
+LINGER_LINES = 50
+"""A dump that ended this long ago is closed when another begins."""
+
+MAX_PAUSE_S = 30.0
+"""By the log's own clock. The longest pause in a real report is the 10 s wait for an NMI."""
+
+MAX_PAUSE_UNPROVEN_S = 0.5
+
+# When an episode ends.
+
+CHATTER_AFTER_END = 40
+"""Whatever follows from most crashes follows at once: after this much chatter, nothing will."""
+
+PSTORE_PAUSE_S = 1.0
+"""An oops is saved to pstore before its panic is printed."""
+
+STORM_LINES = 300
+STORM_REST_LINES = 50
+MAX_STORM_LINES = 2000
+"""So that the cursor moves on in a storm, an episode of STORM_LINES ends at the next crash if no
+open dump has printed for STORM_REST_LINES, and one of MAX_STORM_LINES ends there in any case."""
+
+SILENT_HOST_LINES = 5000
+"""A host that prints nothing while the others print this many lines has finished."""
+
+# When a crash is first emitted, in seconds of silence.
+
+HOLD_S = 0.2
+"""How long the latest line waits for a continuation before it is read as it is."""
+
+QUIET_AFTER_END_S = 0.25
+QUIET_WITHOUT_END_S = 2.0
+
+QUIET_MID_LINE_S = 2.0
+QUIET_MID_LINE_IN_EPISODE_S = 10.0
+"""For a header whose line has no newline yet. After another crash the wait is longer, because the
+rest of the line could still show that it is part of that crash."""

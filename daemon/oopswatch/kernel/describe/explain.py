@@ -1,0 +1,127 @@
+"""What happened, in plain words."""
+
+import re
+from collections.abc import Mapping
+
+from oopswatch.kernel.describe.disassemble import Instruction, faulting_instruction
+from oopswatch.kernel.lex.classify import address_in
+from oopswatch.kernel.linux.arch import ARCHITECTURES
+
+_NULL_PAGE_END = 0x10000
+"""Nothing is mapped below mmap_min_addr, so such an address is a field of a NULL pointer."""
+
+_KERNEL_HALF = 0xFFFF800000000000
+
+_KASAN_SHADOW_OFFSETS = {each.name: each.kasan_shadow_offsets for each in ARCHITECTURES}
+
+_POISONS = {
+    0xDEAD000000000100: "the next pointer of a list entry that was already deleted",
+    0xDEAD000000000122: "the prev pointer of a list entry that was already deleted",
+    0xDEAD000000000200: "the prev pointer of a list entry that was already deleted",
+    0x6B6B6B6B6B6B6B6B: "a pointer read from freed memory",
+    0x5A5A5A5A5A5A5A5A: "a pointer read from uninitialised memory",
+}
+
+_TAINTS = {
+    "P": "a proprietary module was loaded",
+    "F": "a module was force-loaded",
+    "S": "the hardware is out of specification",
+    "R": "a module was force-unloaded",
+    "M": "a machine check occurred",
+    "B": "a bad page or a sanitizer report was seen",
+    "U": "user space asked for it",
+    "D": "it has oopsed before",
+    "A": "an ACPI table was overridden",
+    "W": "it has warned before",
+    "C": "a staging driver was loaded",
+    "I": "it works around a firmware bug",
+    "O": "an out-of-tree module was loaded",
+    "E": "an unsigned module was loaded",
+    "L": "a soft lockup occurred",
+    "K": "it was live-patched",
+    "X": "its distributor marked it",
+    "T": "it was built with structure randomisation",
+    "N": "an in-kernel test was run",
+    "J": "a debug operation changed a device through fwctl",
+}
+
+_ACCESS = re.compile(r"(Read|Write) of size (\d+)(?: at addr (\w+))?")
+_PLACE = re.compile(r"located (\d+ bytes (?:inside|to the \w+) of)\s+(?:(\w+) )?(\d+)-byte region")
+_CACHE = re.compile(r"belongs to the cache (\S+)")
+
+_FAULTS = frozenset({"gpf", "page-fault", "oops"})
+_TRAPS = _FAULTS | {"divide-error", "trap"}
+
+
+def explain(
+    kind: str,
+    header: str,
+    report: str,
+    arch: str | None,
+    code: str | None,
+    registers: Mapping[str, str],
+    tainted: str | None,
+) -> str | None:
+    """A sentence or three, or None if the report says no more than its title."""
+    instruction = faulting_instruction(arch, code, registers) if code and kind in _TRAPS else None
+    sentences = [
+        _bad_address(header, instruction, arch, "KASAN" in report) if kind in _FAULTS else None,
+        _kasan_access(report) if kind == "kasan" else None,
+        f"The faulting instruction is `{instruction.text}`." if instruction else None,
+        _taint(tainted) if tainted else None,
+    ]
+    return " ".join(filter(None, sentences)) or None
+
+
+def _bad_address(
+    header: str, instruction: Instruction | None, arch: str | None, has_kasan: bool
+) -> str | None:
+    if stated := address_in(header):
+        address = int(stated, 16)
+    elif instruction and instruction.address is not None:
+        address = instruction.address
+    else:
+        return None
+    if (has_kasan or address >> 48 == 0xDFFF) and (real := _behind_shadow(address, arch)) >= 0:
+        return f"{_meaning(real)} KASAN faulted on its shadow, {address:#x}."
+    return _meaning(address)
+
+
+def _behind_shadow(address: int, arch: str | None) -> int:
+    """The address that this one is the shadow of, or -1."""
+    offsets = _KASAN_SHADOW_OFFSETS.get(arch or "x86_64", ())
+    real = next(((address - offset) << 3 for offset in offsets if address >= offset), -1)
+    # In the kernel's half, only the shadow of that half can be told from other memory.
+    return real if real < 1 << 64 and (address < _KERNEL_HALF or real >= _KERNEL_HALF) else -1
+
+
+def _meaning(address: int) -> str:
+    if address < _NULL_PAGE_END:
+        return f"A NULL pointer was dereferenced at offset {address:#x}."
+    for poison, meaning in _POISONS.items():
+        if 0 <= address - poison < 0x1000 and (address == poison or poison >> 56 != 0xDE):
+            return f"The kernel used {meaning} ({address:#x})."
+    if address >= (1 << 64) - 4095:
+        code = address - (1 << 64)
+        return f"An error code, or a field before a NULL pointer, was used as an address ({code})."
+    return f"The kernel touched the invalid address {address:#x}."
+
+
+def _kasan_access(report: str) -> str | None:
+    access = _ACCESS.search(report)
+    if not access:
+        return None
+    sentence = f"A {access[1].lower()} of {access[2]} byte{'' if access[2] == '1' else 's'}"
+    if place := _PLACE.search(report):
+        freed = place[2] == "freed" or "use-after-free" in report[: access.start()]
+        where = place[1].replace("inside of", "into")
+        sentence += f" went {where} a {'freed ' if freed else ''}{place[3]}-byte object"
+        return sentence + (
+            f" from the {cache[1]} cache." if (cache := _CACHE.search(report)) else "."
+        )
+    return f"{sentence} went to {access[3]}." if access[3] else None
+
+
+def _taint(flags: str) -> str | None:
+    reasons = [f"{_TAINTS[flag]} ({flag})" for flag in flags if flag in _TAINTS]
+    return f"The kernel is tainted: {', '.join(reasons)}." if reasons else None

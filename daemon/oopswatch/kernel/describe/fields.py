@@ -1,0 +1,166 @@
+"""The facts that a report states: who was running, on what, with which registers."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+
+from oopswatch.kernel.describe.report import Report
+from oopswatch.kernel.lex.token import Token
+from oopswatch.kernel.linux import shapes
+from oopswatch.kernel.linux.arch import ARCHITECTURES
+from oopswatch.kernel.linux.functions import matcher
+
+# Red Hat's kernels add a column of dashes and flags of their own.
+_TAINT = r"(?:Not tainted|Tainted: (?P<tainted>[A-Z ]{0,40}[A-Z])(?![a-z])(?: ++-[-A-Za-z ]*+)?)"
+_RELEASE = r"\(?(?P<kernel>[^\s#]+)(?: (?P<build>#.*))?"
+_TASK = re.compile(
+    r"(?:CPU: (?P<cpu>\d{1,9}) (?:UID: \d+ )?PID: |Pid: )(?P<pid>\d{1,9}),? "
+    rf"[Cc]omm: (?P<comm>.{{0,64}}?)(?: Kdump: loaded)?(?: +{_TAINT} *{_RELEASE}| *$)"
+)
+_EARLY_TASK = re.compile(rf"CPU:? (?P<cpu>\d{{1,9}})(?: +{_TAINT} +{_RELEASE}| *$)")
+_VERSION = re.compile(rf" *{_TAINT} +{_RELEASE}")
+_LOCKDEP_VERSION = re.compile(rf" *(?P<kernel>\S+) (?P<build>#\S+) {_TAINT}")
+_HUNG_TASK = re.compile(r"INFO: task (?P<comm>.{1,40}):(?P<pid>\d{1,9}) ")
+_IN_HEADER = (
+    re.compile(r"CPU: (?P<cpu>\d{1,9}) PID: (?P<pid>\d{1,9})"),
+    re.compile(
+        r"CPU#(?P<cpu>\d{1,9})(?::|,| stuck for \d+s!) \[?(?P<comm>.{1,40})[:/](?P<pid>\d{1,9})"
+    ),
+    re.compile(r"by task (?P<comm>.{1,40})/(?P<pid>\d{1,9})"),
+    re.compile(r"pid: (?P<pid>\d{1,9}), name: (?P<comm>.{1,40})"),
+    re.compile(r"^Process (?P<comm>.{1,20}) \(pid: (?P<pid>\d{1,9})"),
+    re.compile(r'comm "(?P<comm>.{0,16})", pid (?P<pid>\d{1,9})'),
+)
+
+_REGISTER = re.compile(r"(?<![\w$])([A-Za-z][\w]{0,7}) *: *(?:[0-9a-f]{4}:)?([0-9a-f]{4,16})\b")
+_SPACED_REGISTER = re.compile(r"\b([a-z]\w) ([0-9a-f]{16})\b")
+_REGISTER_ROW = re.compile(r"(GPR|\$) ?(\d\d?) *:((?: +[0-9a-f]{8,16})+)")
+_MODULE = re.compile(r"\[last unloaded: [^\]]*\]|([\w-]+)(?:\(\S*\))?")
+_OWN_FUNCTIONS = {
+    each.name: matcher(f"^(?:{each.own_functions})") for each in ARCHITECTURES if each.own_functions
+}
+
+
+@dataclass
+class Registers:
+    """The first set that a report prints for each mode."""
+
+    kernel: dict[str, str] = field(default_factory=dict)
+    user: dict[str, str] = field(default_factory=dict)
+    code: str | None = None
+
+
+def who(report: Report) -> dict[str, str]:
+    """Those of cpu, pid, comm, tainted, kernel and build that are stated. The first wins."""
+    facts: dict[str, str] = {}
+    for found in _mentions(report.header, report.tokens):
+        if found:
+            facts = {name: text.strip() for name, text in found.groupdict().items() if text} | facts
+    if "tainted" in facts:
+        facts["tainted"] = facts["tainted"].replace(" ", "")
+    return facts
+
+
+def _mentions(header: Token, tokens: Sequence[Token]) -> Iterator[re.Match[str] | None]:
+    # A hung task is reported by another, whose `CPU:` line says nothing about it.
+    hung = _HUNG_TASK.search(header.text)
+    yield hung
+    for token in tokens:
+        if token.shape is shapes.VERSION:
+            yield _VERSION.match(token.text) or _LOCKDEP_VERSION.match(token.text)
+        elif token.shape in (shapes.TASK, shapes.DIE_DETAIL) and (
+            early := _EARLY_TASK.match(token.text)
+        ):
+            yield early
+        elif token.shape is shapes.TASK and not hung and (task := _TASK.search(token.text)):
+            yield task
+            return
+    if not hung:
+        for token in (
+            *tokens[:6],
+            *(each for each in tokens if each.shape is shapes.TASK_DETAIL),
+        ):
+            yield from (pattern.search(token.text) for pattern in _IN_HEADER)
+
+
+def hardware(report: Report) -> str | None:
+    """The machine's model and firmware."""
+    return report.first_text(shapes.HARDWARE).partition(":")[2].strip() or None
+
+
+def modules(report: Report) -> tuple[str, ...]:
+    """The loaded modules, without their taint flags."""
+    return tuple(filter(None, _MODULE.findall(report.first_text(shapes.MODULES).partition(":")[2])))
+
+
+def architecture(report: Report) -> str | None:
+    """The architecture by its registers, else by the entry code on the stack."""
+    for shape in report.by_shape:
+        if shape.arch:
+            return shape.arch
+    functions = islice(
+        (token.frame.function for token in reversed(report.tokens) if token.frame), 4
+    )
+    return next(
+        (arch for name in functions for arch, is_own in _OWN_FUNCTIONS.items() if is_own(name)),
+        None,
+    )
+
+
+def registers(report: Report) -> Registers:
+    """Kernel registers count only if they are the crash's, not those of what it interrupted."""
+    found, header_function = Registers(), report.origin.function
+    target: dict[str, str] | None = found.kernel
+    in_trace, heading = False, ""
+    for token in report.tokens:
+        shape = token.shape
+        if shape.is_frame:
+            in_trace, target = True, None
+            continue
+        if shape is shapes.USER_IP or (shape.is_user_mode and target is not found.user):
+            target = None if found.user else found.user
+        elif shape is shapes.IP and in_trace:
+            # Under panic_on_warn, a WARN's registers are in the panic's trace.
+            is_own = header_function and header_function in token.text and not found.kernel
+            target = found.kernel if is_own else None
+        elif shape is shapes.CODE or shape is shapes.CODE_START:
+            # Before 4.18 the kernel's code came last, after the user registers.
+            is_users = target is found.user and not found.user
+            found.code = found.code or (
+                None if is_users or (target is None and not found.kernel) else _code(token)
+            )
+        elif shape is shapes.END:
+            break
+        heading = heading if shape is shapes.MEMORY else token.text
+        if target is not None and heading.startswith("Krnl GPRS:"):
+            _read_numbered(token.text.removeprefix("Krnl GPRS:"), target)
+        elif target is not None and shape.holds_registers:
+            _read_registers(token, target)
+    return found
+
+
+def _read_registers(token: Token, target: dict[str, str]) -> None:
+    pairs: list[tuple[str, str]]
+    if row := _REGISTER_ROW.match(token.text.lstrip()):
+        first = int(row[2])
+        pairs = [(f"{row[1]}{first + at}", value) for at, value in enumerate(row[3].split())]
+    else:
+        pairs = _REGISTER.findall(token.text) or _SPACED_REGISTER.findall(token.text)
+    for name, value in pairs:
+        target.setdefault(name, value)
+
+
+def _read_numbered(values: str, target: dict[str, str]) -> None:
+    """s390 prints its sixteen registers in rows of four, with no names."""
+    first = sum(name.startswith("GPR") for name in target)
+    target.update((f"GPR{number}", value) for number, value in enumerate(values.split(), first))
+
+
+def _code(token: Token) -> str | None:
+    words = token.text.partition(":")[2].split()
+    digits = "".join(words).translate(_MARKERS)
+    return " ".join(words) if digits and not digits.strip("0123456789abcdef") else None
+
+
+_MARKERS = str.maketrans("", "", "<>()")

@@ -1,0 +1,87 @@
+"""A crash's lines as the kernel meant them, and as the console showed them."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial
+from textwrap import shorten
+
+from oopswatch.kernel.crash import Excerpt, ExcerptLine
+from oopswatch.kernel.lex.token import Token
+from oopswatch.kernel.linux import shapes
+from oopswatch.kernel.linux.shapes import Shape
+from oopswatch.kernel.untangle.assignment import Assignment
+from oopswatch.kernel.untangle.dump import Origin
+
+_excerpt_line = partial(tuple.__new__, ExcerptLine)
+
+
+class Report:
+    """One crash's tokens, with each line that another CPU cut in two joined again."""
+
+    def __init__(self, assignment: Assignment) -> None:
+        self.origin = assignment.origin
+        self.header = assignment.header
+        self.doubtful = assignment.doubtful
+        self.dumps = [_join_fragments(dump) for dump in assignment.dumps]
+        """First the crash's own dump, then those that followed from it."""
+        self.tokens = [token for dump in self.dumps for token in dump]
+        self.by_shape: dict[Shape, list[Token]] = defaultdict(list)
+        for token in self.tokens:
+            self.by_shape[token.shape].append(token)
+
+    def first_text(self, shape: Shape) -> str:
+        """The text of the first line of a shape, or nothing."""
+        tokens = self.by_shape.get(shape)
+        return tokens[0].text if tokens else ""
+
+
+def excerpt(assignment: Assignment, title: str) -> Excerpt:
+    """The raw lines around a crash, each with the number of the dump that printed it."""
+    numbers: dict[Origin | None, int | None] = {None: None, assignment.origin: 0}
+    names = [title]
+    for owner in dict.fromkeys(assignment.nearby_owners):
+        if owner and owner not in numbers:
+            numbers[owner] = len(names)
+            names.append(_name_of(owner))
+    lines: list[tuple[str, int | None]] = []
+    line_offset = -1
+    for token, owner in zip(assignment.nearby, assignment.nearby_owners, strict=True):
+        if token.line_offset != line_offset:
+            line_offset = token.line_offset
+            lines.append((token.raw, numbers[owner]))
+            if token.folded:
+                lines += ((each.raw, numbers[owner]) for each in token.folded)
+        elif owner is assignment.origin:
+            lines[-1] = (token.raw, 0)
+    return Excerpt(tuple(map(_excerpt_line, lines)), tuple(names))
+
+
+def _name_of(origin: Origin) -> str:
+    if not origin.header:
+        return origin.name or "a stack dump"
+    if origin.function:
+        return f"another crash: {origin.header.kind} in {origin.function}"
+    return f"another crash: {shorten(origin.token.text, 50, placeholder=' …')}"
+
+
+def _join_fragments(tokens: Sequence[Token]) -> list[Token]:
+    joined: list[Token] = []
+    for token in tokens:
+        shape = token.shape
+        if shape.is_fragment or shape is shapes.NAME or shape is shapes.MEMORY:
+            at = _last_written(joined)
+            if at >= 0 and (shape.is_fragment or joined[at].shape is shapes.LOCK):
+                text = joined[at].text
+                space = " " * (shape is shapes.BYTES and " " not in (text[-1], token.text[0]))
+                joined[at:] = [joined[at]._replace(text=text + space + token.text)]
+                continue
+        joined.append(token)
+    return joined
+
+
+def _last_written(tokens: Sequence[Token]) -> int:
+    """The index of the last token that is not blank, or -1."""
+    at = len(tokens) - 1
+    while at >= 0 and not tokens[at].text.strip():
+        at -= 1
+    return at

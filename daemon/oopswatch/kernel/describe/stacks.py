@@ -1,0 +1,90 @@
+"""The call traces in a report."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from oopswatch.kernel.crash import Frame
+from oopswatch.kernel.describe.report import Report
+from oopswatch.kernel.lex.token import Token
+from oopswatch.kernel.linux import shapes
+
+_LABELS = frozenset({shapes.LABEL, shapes.LOCK_LABEL, shapes.SLAB_TRACK, shapes.LAST_BRANCH})
+_STARTS_A_STACK = frozenset({shapes.TASK, shapes.TASK_STATE})
+
+
+@dataclass
+class Stack:
+    """One call trace."""
+
+    label: str
+    is_call_trace: bool
+    """As opposed to one that was stored earlier, or a lone frame in a sentence."""
+    has_bottom: bool = False
+    frames: list[Frame] = field(default_factory=list)
+    path: list[Frame] = field(default_factory=list)
+    """What can be blamed: the reliable, real frames, and the program counters among them."""
+
+
+def stacks_in(report: Report) -> list[Stack]:
+    """In the order printed."""
+    return [
+        stack
+        for number, tokens in enumerate(report.dumps)
+        for stack in _stacks(tokens, number, report.doubtful)
+        if stack.frames or stack.path
+    ]
+
+
+def first_call_trace(report: Report, stacks: Sequence[Stack]) -> Stack | None:
+    """The crash's own stack. A sanitizer that prints no `Call Trace:` puts it first."""
+    printed = [stack for stack in stacks if stack.frames]
+    candidates = [stack for stack in printed if stack.is_call_trace] or printed
+    if report.origin.family.stack_comes_first:
+        candidates = printed
+    return candidates[0] if candidates else None
+
+
+def _stacks(tokens: Sequence[Token], dump: int, doubtful: frozenset[int]) -> Iterator[Stack]:
+    title = _label(tokens[0].text) if dump else "call trace"
+    stack = Stack("", False)
+    for token in tokens:
+        shape = token.shape
+        if shape.is_frame:
+            # Old arm kernels put no heading over a trace.
+            if shape is shapes.FRAME and stack.has_bottom and token.details.callee:
+                yield stack
+                stack = Stack(title, True)
+            stack.has_bottom |= shape is shapes.BOTTOM
+            _add_frame(stack, token, doubtful)
+        elif shape is shapes.IP or shape is shapes.CONTEXT:
+            if (symbol := token.details.symbol) and not symbol.inline:
+                stack.path.append(symbol)
+        elif shape in _LABELS:
+            yield stack
+            stack = Stack(_label(token.text), False)
+        elif shape in _STARTS_A_STACK or (
+            shape is shapes.TRACE and (stack.frames or not stack.is_call_trace)
+        ):
+            yield stack
+            stack = Stack(title, True)
+    yield stack
+
+
+def _add_frame(stack: Stack, token: Token, doubtful: frozenset[int]) -> None:
+    frame = token.frame
+    if frame is None:
+        return
+    callee = token.details.callee
+    if callee and not stack.frames:
+        stack.frames.append(callee)
+    if callee and callee.function not in (each.function for each in stack.path[-1:]):
+        stack.path.append(callee)
+    # After a call that never returns, the return address is the start of the next function.
+    is_misnamed = callee is not None and frame.offset == 0 and token.shape is shapes.FRAME
+    if frame.reliable and not frame.inline and not is_misnamed:
+        stack.path.append(frame)
+    stack.frames.append(replace(frame, doubtful=True) if token.offset in doubtful else frame)
+
+
+def _label(text: str) -> str:
+    return text.strip().rstrip(":")[:120]

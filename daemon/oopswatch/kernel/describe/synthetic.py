@@ -1,0 +1,67 @@
+"""Deaths that print no report: an unexpected boot, and a console that falls silent."""
+
+from collections.abc import Sequence
+
+from oopswatch.kernel.crash import Crash, Excerpt, ExcerptLine
+from oopswatch.kernel.lex.dates import date_in
+from oopswatch.kernel.lex.token import Token
+from oopswatch.kernel.limits import LAST_LINES
+from oopswatch.kernel.linux.families.other import CONSOLE_SILENT, UNEXPECTED_REBOOT
+from oopswatch.kernel.linux.schema import Naming
+
+_EARLY_BOOT_S = 2.0
+"""When the real console takes over from the early one, the kernel prints its banner again."""
+
+
+def is_sudden_boot(before: Sequence[Token], expected: bool | None) -> bool:
+    """Whether a boot banner after these lines shows that a running kernel died unannounced."""
+    uptimes = [token.uptime_s for token in before if token.uptime_s is not None]
+    if expected:
+        return False
+    # The kernel prints a line or two before its banner.
+    return (
+        max(uptimes) > _EARLY_BOOT_S
+        if uptimes and (expected is None or min(uptimes) == 0)
+        else expected is False
+    )
+
+
+def unexpected_reboot(
+    before: Sequence[Token], banner: Token, source: str | None, offset: int
+) -> Crash:
+    """The crash for a machine that started again, with its last lines."""
+    explanation = "The machine booted again, with no shutdown and no crash report before it."
+    return _death(UNEXPECTED_REBOOT, explanation, [*before, banner], source, offset)
+
+
+def console_silent(
+    before: Sequence[Token], seconds: float, source: str | None, offset: int
+) -> Crash:
+    """The crash for a console that should have printed something by now."""
+    explanation = f"The console is connected, but has printed nothing for {seconds:.0f} s."
+    return _death(CONSOLE_SILENT, explanation, before, source, offset)
+
+
+def _death(
+    naming: Naming,
+    explanation: str,
+    tokens: Sequence[Token],
+    source: str | None,
+    offset: int,
+) -> Crash:
+    last = tokens[-LAST_LINES:]
+    return Crash(
+        offset=offset,
+        time=date_in(last[-1].wrapper) if last and naming is UNEXPECTED_REBOOT else None,
+        source=source,
+        host=last[-1].host if last else None,
+        title=naming.title,
+        kind=naming.kind,
+        severity=naming.severity,
+        keys=(naming.title,),
+        explanation=explanation,
+        uptime_s=max((token.uptime_s for token in last if token.uptime_s), default=None),
+        report="".join(f"{token.text}\n" for token in last),
+        lines=tuple(sorted({token.number for token in last})),
+        _excerpt=Excerpt(tuple(ExcerptLine(token.raw, 0) for token in last), (naming.title,)),
+    )

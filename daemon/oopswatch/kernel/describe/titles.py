@@ -1,0 +1,138 @@
+"""Titles as syzbot writes them, and the keys that tie a bug's symptoms together."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from oopswatch.kernel.describe.blame import blame, last_resort, name_of
+from oopswatch.kernel.describe.report import Report
+from oopswatch.kernel.describe.stacks import Stack
+from oopswatch.kernel.knowledge import Knowledge
+from oopswatch.kernel.linux import shapes
+from oopswatch.kernel.linux.families.other import HEADLESS
+from oopswatch.kernel.linux.functions import is_machinery
+from oopswatch.kernel.linux.schema import Blame, Naming, Variant
+from oopswatch.kernel.untangle.assignment import Assignment
+
+MAX_TITLE = 120
+_FALLBACK_CHARS = 60
+
+_TELLING = frozenset({shapes.WARN, shapes.BUG_AT, shapes.IP, shapes.OOM_KILL})
+_SYSCALL_WRAPPER = re.compile(
+    r"^(?:(?:compat_)?S[yY]SC?_|_{2,4}sys_|__(?:se|do)_(?:compat_)?sys_|ksys_"
+    r"|__(?:x64|ia32|arm64|riscv|s390x?|powerpc)_)"
+)
+_SOURCE_PATH = re.compile(r"(?<![\w./-])(?:\./)?([\w./-]+\.(?:[chS]|rs)):\d")
+_LAST_FUNCTION = re.compile(r"(?:last function: |workfn=)(\w+)")
+_VARIABLE = tuple(
+    (re.compile(pattern), replacement)
+    for pattern, replacement in (
+        (r"[^ -~]+", "?"),
+        (r"\+0x[0-9a-f]+/0x[0-9a-f]+", ""),
+        (r"\b(?:0x[0-9a-f]+|(?=[a-f]{0,15}\d)[0-9a-f]{6,}|[a-f]{8,})\b", "ADDR"),
+        (r"\b\d{1,3}(?:\.\d{1,3}){3}\b", "IP"),
+        (r"(?<=\.[chS]):\d+(?::\d+)?", ":LINE"),
+        (r"CPU ?#?\d+", "CPU"),
+        (r"(?<=syz-executor)\.?\d+|(?<=\bsyz)\.\d+\.\d+", ""),
+        (r"\b\d+\b|\d{5,}", "NUM"),
+    )
+)
+
+
+class Name(NamedTuple):
+    """What a crash is called."""
+
+    naming: Naming
+    title: str
+    function: str | None
+    keys: tuple[str, ...]
+    problem: str | None
+
+
+def name(report: Report, stacks: Sequence[Stack], knowledge: Knowledge) -> Name:
+    """Title a report."""
+    naming, words = _naming(report, knowledge.tables.variants)
+    problem = None
+    function: str | None
+    if naming.blame is Blame.NAMED:
+        function = name_of(words["function"]) or None
+    else:
+        function = blame(naming, report, stacks)
+    if not function and "{function}" in naming.title:
+        function = last_resort(report, stacks)
+        problem = (
+            f"No caller of {function} was printed, so the title may name a helper."
+            if function
+            else "The report names no function to blame."
+        )
+    path = None if function else _SOURCE_PATH.search(report.header.text)
+    places = (
+        [_SYSCALL_WRAPPER.sub("", function), function] if function else [path[1]] if path else []
+    )
+    titles = [_fill(naming.title, words, place) for place in places or [""]]
+    aliases = [f"{naming.alias} in {place}" for place in places if naming.alias]
+    return Name(naming, titles[0], function, tuple(dict.fromkeys([*titles, *aliases])), problem)
+
+
+def fallback_name(assignment: Assignment) -> Name:
+    """A name for a report that could not be read: its header's words, and its first function."""
+    functions = (token.function for token in assignment.tokens if token.function)
+    function = next((each for each in functions if not is_machinery(each)), None)
+    words = {"what": assignment.header.text[:_FALLBACK_CHARS]}
+    title = _fill("{what} in {function}", words, function or "")
+    return Name(assignment.origin.header or HEADLESS, title, function, (title,), None)
+
+
+def _naming(report: Report, variants: Sequence[Variant]) -> tuple[Naming, dict[str, str]]:
+    """The naming that fits, and the words for its title."""
+    words: dict[str, str] = defaultdict(str)
+    header = report.origin.header
+    if header is None:
+        return HEADLESS, words
+    own = report.dumps[0]
+    words |= report.header.details.values
+    _add_details(words, report)
+    variants = [variant for variant in variants if variant.of == header.kind]
+    if (variants and header.shape is not shapes.HEAD) or header.kind == "oom":
+        telling = " ".join([token.text for token in own if token.shape in _TELLING][:2])
+        for variant in variants:
+            if found := re.search(variant.when, telling):
+                words |= _groups(found)
+                return variant, words
+    return header, words
+
+
+def _groups(found: re.Match[str] | None) -> dict[str, str]:
+    return {group: text for group, text in found.groupdict().items() if text} if found else {}
+
+
+def _add_details(words: dict[str, str], report: Report) -> None:
+    """Words of the title that the lines after the header hold."""
+    for token in report.dumps[0][:8]:
+        if token.shape is shapes.ACCESS:
+            words["access"] = token.text.split()[0]
+        elif token.shape is shapes.ATOMIC and (found := _LAST_FUNCTION.search(token.text)):
+            words["function"] = found[1]
+        elif token.shape in (shapes.CHATTER, shapes.NAME, shapes.HINT, shapes.INDENTED):
+            words.setdefault("message", token.text.strip())
+    words.setdefault("message", "Rust panic")
+
+
+def _fill(template: str, words: dict[str, str], place: str) -> str:
+    if not place:
+        template = template.replace(" in {function}", "")
+    filled = defaultdict(str, words, function=place)
+    for free_text in ("what", "message"):
+        if free_text in words and f"{{{free_text}}}" in template:
+            filled[free_text] = _generalise(words[free_text])
+    title = " ".join(template.format_map(filled).split())
+    return title.encode("ascii", "replace").decode()[:MAX_TITLE].rstrip()
+
+
+def _generalise(text: str) -> str:
+    """Without what changes from one occurrence of a bug to the next."""
+    text = text[: 4 * MAX_TITLE]
+    for pattern, replacement in _VARIABLE:
+        text = pattern.sub(replacement, text)
+    return text

@@ -1,0 +1,1 @@
+"""Stage 2, lines to tokens: unwrap each line, and say what it looks like and what it holds."""

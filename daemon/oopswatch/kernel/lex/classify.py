@@ -1,0 +1,154 @@
+"""Find a text's shape, and parse the values that it holds."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from functools import cached_property, lru_cache
+from typing import Generic, TypeVar
+
+from oopswatch.kernel.lex.frames import arm_callee, find_symbol, is_bare_address, parse_frame
+from oopswatch.kernel.lex.token import NO_DETAILS, Content, Details
+from oopswatch.kernel.linux import shapes
+from oopswatch.kernel.linux.arch import ARCHITECTURES
+from oopswatch.kernel.linux.functions import is_bottom, plain_name
+from oopswatch.kernel.linux.schema import Header, Tables
+from oopswatch.kernel.linux.shapes import Shape
+from oopswatch.kernel.scan.triggers import Triggers
+
+T = TypeVar("T")
+
+_CACHED_LINES = 8192
+_MAX_CACHED_LENGTH = 200
+
+_NAMED_GROUP = re.compile(r"\(\?P<\w+>")
+_LITERAL_START = re.compile(r"(?:([^\\\[(.^$|])|\\(\W))(?![?*{])")
+_MODULE_NAMES = re.compile(
+    r"(?: +(?!\d+\b)[\w-]++(?:\([A-Z+-]+\))?)*+(?: +\[last unloaded: \S+\])? *$"
+)
+_PID = re.compile(r"PID: (\d{1,9})|, pid: (\d{1,9})|/(\d{1,9}):?$|:(\d{1,9})\]$")
+_ADDRESS = re.compile(r"(?:address:?|\bat) +(?:(?:0x)?([0-9a-f]{8,16})\b|\(null\))")
+_TRAP_CODES = {each.trap_code for each in ARCHITECTURES if each.trap_code}
+
+
+class Classifier:
+    """Matches texts against one set of tables. Parsers share it, and with it its cache."""
+
+    def __init__(self, tables: Tables, triggers: Triggers) -> None:
+        self.triggers = triggers
+        self._headers = _Alternatives((header.pattern, header) for header in tables.headers)
+        by_start = defaultdict(list)
+        for patterns in tables.patterns:
+            for shape, spellings in patterns.items():
+                for pattern in spellings:
+                    by_start[_first_character(pattern)].append((pattern, shape))
+        self._open_shapes = _Alternatives(by_start.pop("", []))
+        self._shapes = {start: _Alternatives(rows) for start, rows in by_start.items()}
+        # The same frames and phrases come again and again on one console.
+        self._cached = lru_cache(_CACHED_LINES)(self._classify)
+
+    def classify(self, text: str) -> Content:
+        """What a text is, and what it holds."""
+        return self._cached(text) if len(text) <= _MAX_CACHED_LENGTH else self._classify(text)
+
+    def match_header(self, text: str) -> Header | None:
+        """The header that `text` starts with. Before 4.11 lockdep put its headers in brackets."""
+        return self._headers.match(text.removeprefix("[ ")) if self.triggers.are_in(text) else None
+
+    def _classify(self, text: str) -> Content:
+        if frame := parse_frame(text):
+            shape = shapes.BOTTOM if is_bottom(frame.function) else shapes.FRAME
+            callee = arm_callee(text) if " from " in text else None
+            details = Details(callee=callee) if callee else NO_DETAILS
+            shape = shape if frame.reliable else shapes.GUESS
+            return text, shape, None, frame, plain_name(frame.function), details
+        stripped = text.strip()
+        if not stripped:
+            return unclassified(text, shapes.BLANK)
+        literal = self._shapes.get(stripped[0])
+        if found := (literal and literal.match(stripped)) or self._open_shapes.match(stripped):
+            return _body_line(text, found)
+        if header := self.match_header(stripped):
+            return _header_line(text, header)
+        return unclassified(text, _loose_shape(text))
+
+
+class _Alternatives(Generic[T]):
+    """Many patterns, tried in order by one call of the regex engine. Compiled when first used."""
+
+    def __init__(self, rows: Iterable[tuple[str, T]]) -> None:
+        self._rows = list(rows)
+
+    def match(self, text: str) -> T | None:
+        found = self._match(text)
+        return self._rows[(found.lastindex or 0) - 1][1] if found else None
+
+    @cached_property
+    def _match(self) -> Callable[[str], re.Match[str] | None]:
+        # An empty group after each branch tells which one matched, and leaves the branch
+        # starting with a literal, which the engine rejects without a call.
+        return re.compile("|".join(without_groups(each) + "()" for each, _ in self._rows)).match
+
+
+def unclassified(text: str, shape: Shape = shapes.CHATTER) -> Content:
+    """The content of a line that holds no values."""
+    return text, shape, None, None, None, NO_DETAILS
+
+
+def without_groups(pattern: str) -> str:
+    """The pattern with its groups unnamed, so that it can be joined with its like."""
+    return _NAMED_GROUP.sub("(?:", pattern)
+
+
+def address_in(text: str) -> str | None:
+    """The address that a fault's header names, in hex without leading zeros."""
+    found = _ADDRESS.search(text)
+    return (found[1] or "").lstrip("0") or "0" if found else None
+
+
+def _first_character(pattern: str) -> str:
+    """The character that every match starts with, or nothing if there is no such one."""
+    found = _LITERAL_START.match(pattern)
+    return found[1] or found[2] if found else ""
+
+
+def _header_line(text: str, header: Header) -> Content:
+    values = _groups(re.search(header.pattern, text.strip()))
+    if header.shape is shapes.FAULT and (address := address_in(text)):
+        values["fault_address"] = address
+    symbol = find_symbol(text)
+    details = Details(symbol=symbol, pid=_pid_in(text), values=values)
+    function = plain_name(symbol.function) if symbol else None
+    return text, header.shape, header, None, function, details
+
+
+def _body_line(text: str, shape: Shape) -> Content:
+    function, details = None, NO_DETAILS
+    if shape.names_function:
+        if symbol := find_symbol(text):
+            function, details = plain_name(symbol.function), Details(symbol=symbol)
+    elif shape.names_task or shape.checks_task or shape.values:
+        pid = _pid_in(text) if shape.names_task or shape.checks_task else None
+        details = Details(pid=pid, values=_groups(re.search(shape.values, text)))
+    elif shape is shapes.CODE and "<" in text:
+        details = Details(is_trap=any(code in text for code in _TRAP_CODES))
+    elif shape is shapes.BYTES or shape is shapes.CODE_START:
+        details = Details(byte_count=len(text.rpartition(":")[2].split()))
+    return text, shape, None, None, function, details
+
+
+def _groups(found: re.Match[str] | None) -> dict[str, str]:
+    return {name: text for name, text in found.groupdict().items() if text} if found else {}
+
+
+def _pid_in(text: str) -> str | None:
+    found = _PID.search(text.rstrip())
+    return found[found.lastindex or 0] if found else None
+
+
+def _loose_shape(text: str) -> Shape:
+    if is_bare_address(text):
+        return shapes.ADDRESS
+    if text[0] not in " \t":
+        return shapes.CHATTER if " " in text else shapes.NAME
+    is_names = text[1] != " " and _MODULE_NAMES.match(text)
+    return shapes.MODULE_NAMES if is_names else shapes.INDENTED

@@ -1,0 +1,86 @@
+"""Call trace entries, as each architecture and symboliser writes them."""
+
+import re
+
+from oopswatch.kernel.crash import Frame
+
+_NAME = r"[A-Za-z_$][\w$.]*+"
+_SYMBOL = rf"\.?(?P<function>{_NAME})\+0x(?P<offset>[0-9a-f]{{1,16}})/0x(?P<size>[0-9a-f]{{1,16}})"
+_MODULE = r"(?: \[(?!inline\])(?P<module>[\w-]+)(?: \w+)?\])?"
+# addr2line writes `?` for what it does not know.
+_PATH = r"(?:(?P<file>[\w./+-]+\.(?:[chS]|rs))|\?\?):(?:(?P<line>\d{1,9})|\?)"
+# x86 before 4.10 marks stack switches on the frame's line; powerpc prints two addresses.
+_LEAD = r"[ \t]*+(?:<<?[A-Z#]+>>? *+)?(?:\(?\[<?[0-9a-f]{8,16}>?\] *+){0,2}(?P<guess>\? )?"
+
+_PARTS = ("guess", "function", "offset", "size", "module", "file", "line", "rest")
+_NO_GUESS = "(?P<guess>)"
+_NO_OFFSET = "(?P<offset>)(?P<size>)(?P<module>_){0}"
+
+_RAW = re.compile(rf"{_LEAD}\(?{_SYMBOL}\)?{_MODULE}(?: \(?{_PATH})?(?P<rest>.*)")
+# scripts/decode_stacktrace.sh drops the offset, and syzkaller's inlined frames never had one.
+_DECODED = re.compile(
+    rf"{_LEAD}(?:\(inlined by\) |{_NAME} from )?(?P<function>{_NAME}) "
+    rf"(?P<open>\(|at )?{_PATH}(?P<rest>.*){_NO_OFFSET}"
+)
+# arm prints "callee from caller", with addresses and brackets before 5.18.
+_ARM = re.compile(
+    rf"[ \t]*+(?:\[<\w+>\] \()?(?P<callee>{_NAME})\S*(?: \[[\w-]+\])?\)? from (?:\[<\w+>\] \()?"
+    rf"{_SYMBOL}{_MODULE}(?: {_PATH})?(?P<rest>.*){_NO_GUESS}"
+)
+_ADDRESS = re.compile(rf"{_LEAD}(?:0x[0-9a-f]+\)?|\(null\))(?: \(unreliable\))? *$")
+_ANYWHERE = re.compile(rf"(?<![\w$.]){_SYMBOL}{_MODULE}(?: \(?{_PATH})?(?P<rest>){_NO_GUESS}")
+_DECODED_ANYWHERE = re.compile(
+    rf"[: ](?!at |in )(?P<function>{_NAME}) \(?{_PATH}(?P<rest>.*){_NO_GUESS}{_NO_OFFSET}"
+)
+_GOES_ON_AS_PROSE = re.compile(r":\D")
+_TRAILING_MODULE = re.compile(r"\) ([\w-]+) *$")
+
+
+def parse_frame(text: str) -> Frame | None:
+    """The frame that a whole line stands for, if it is one."""
+    if "+0x" in text:
+        match = _ARM.match(text) if " from " in text else None
+        if match := match or _RAW.match(text):
+            return _frame(match)
+    if (
+        ":" in text
+        and (match := _DECODED.match(text))
+        and not _GOES_ON_AS_PROSE.match(match["rest"])
+        and (match["open"] == "(" or match["rest"].strip() == "[inline]" or text[0] in " \t")
+    ):
+        return _frame(match)
+    return None
+
+
+def is_bare_address(text: str) -> bool:
+    """Whether the line is a call trace entry that the kernel had no symbol for."""
+    return _ADDRESS.match(text) is not None
+
+
+def arm_callee(text: str) -> Frame | None:
+    """The function that an arm frame line returns from."""
+    match = _ARM.match(text)
+    return Frame(match["callee"]) if match else None
+
+
+def find_symbol(text: str) -> Frame | None:
+    """The first code location named anywhere in a line, such as the one after `RIP:`."""
+    match = ("+0x" in text and _ANYWHERE.search(text)) or _DECODED_ANYWHERE.search(text)
+    return _frame(match) if match else None
+
+
+def _frame(match: re.Match[str]) -> Frame:
+    guess, function, offset, size, module, file, line, rest = match.group(*_PARTS)
+    if file and not module and (trailing := _TRAILING_MODULE.search(rest)):
+        module = trailing[1]
+    return Frame(
+        function,
+        int(offset, 16) if offset else None,
+        int(size, 16) if size else None,
+        module,
+        file,
+        int(line) if line else None,
+        "[inline]" in rest,
+        # s390 puts a doubtful entry in parentheses.
+        not (guess or "(unreliable)" in rest or match.string.lstrip().startswith("([<")),
+    )

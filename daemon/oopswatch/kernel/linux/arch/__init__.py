@@ -1,0 +1,15 @@
+"""One file for each architecture. Where two share a pattern's start, the stricter comes first."""
+
+from oopswatch.kernel.linux.arch import arm, arm64, loongarch, mips, powerpc, riscv, s390, x86
+
+ARCHITECTURES = (
+    x86.X86_64,
+    x86.I386,
+    arm64.ARM64,
+    arm.ARM,
+    loongarch.LOONGARCH,
+    riscv.RISCV,
+    powerpc.POWERPC,
+    s390.S390,
+    mips.MIPS,
+)

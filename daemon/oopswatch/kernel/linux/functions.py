@@ -1,0 +1,172 @@
+"""What a function's name says of its role: never to blame, a dispatcher, a stack's bottom.
+
+Each entry is a regular expression, searched for in a function's name. Machinery is matched at the
+start of a word, allowing for the k of `kstrdup` and the v of `vsnprintf`.
+"""
+
+import re
+from collections.abc import Callable
+from functools import cache, lru_cache
+
+from oopswatch.kernel.linux.arch import ARCHITECTURES
+
+_REPORTING = r"""
+    __sanitizer __asan __hwasan kasan __msan kmsan kcsan_ __tsan ubsan
+    kfence_(?:report|guarded|handle)
+    check_memory_region check_heap_object check_object read_word_at_a_time _once_\w*nocheck
+    print_address_description print_report print_usage_bug print_unlock
+    panic __warn warn_slowpath warn_alloc warn_bogus report_bug fixup_bug handle_bug bug_handler
+    assertfail assert_failed ^ass(?:fail|warn)$ (?:get|add|print)_taint stack_chk_fail fortify
+    usercopy_(?:warn|abort) should_fail
+    show_stack dump_stack walk_stack dump_backtrace unwind_backtrace ^show_trace ^dump_trace$
+    stack_trace_consume_entry arch_stack_walk stack_trace_save ^stack_depot_ ^print_trailer$
+"""
+_TRAP_ENTRY = r"""
+    invalid_op do_error _trap$ ^do_trap(?!_ecall) ^die$ program_check_ _indirect_thunk_ ^srso_
+    exc_control_protection$ ^do_kernel_cp_fault$
+    ^__do_kernel_fault$ ^do_(?:translation|tag_check)_fault$ ^do_mem_abort$ ^do_bad_area$
+    ^el1h?_(?:64_)?(?:abort|sync|da|dbg) ^brk_handler$ ^do_debug_exception$ ^call_break_hook$
+"""
+_PRINTING = r"""
+    string pointer snprintf scnprintf kasprintf kvasprintf printk va_format hex_dump
+    (?:net)?dev_(?:info|notice|warn|err|alert|crit|emerg)
+"""
+_ALLOCATION = r"""
+    alloc_page alloc_frozen_pages [a-z]*[mzc]alloc krealloc kmem_cache allocate_slab slab_
+    ^_*kv?free(?:_const|_sensitive)?$ kfree_skb sk_skb_reason_drop memdup strn?dup
+    ^ida_(?:free|destroy) ^find_and_remove_object$
+"""
+_PAGE_CACHE = r"""
+    folio_alloc filemap_alloc_folio __filemap_get_folio find_or_create_page do_read_cache_folio
+    read_cache_page pagecache_get_page grab_cache_page_write_begin ^(?:un)?lock_page
+    ^_*folio_(?:un)?lock$ ^mark_buffer_ ^find_(?:lock|get)_entr ^truncate_inode_pages
+"""
+_LOCKS = r"""
+    lockdep lock_acquire lock_release h?lock_class mark_lock _held_locks perf_trace
+    ^check_(?:prevs?_add|noncircular|deadlock|wait_context)$ ^validate_chain$ ^print_\w+_bug
+    trace_(?:hard|soft)irq bh_(?:en|dis)able raw_spin_rq (?:spin|read|write)_(?:try|un)?lock
+    ^down$ ^up$ down_(?:read|write|trylock|interruptible|killable|timeout) up_(?:read|write)
+    ^_*(?:rt_|ww_)?mutex_ ^rwsem_ ^rwbase_ ^rtlock_ owner_on_cpu
+    osq_(?:un)?lock seqprop_assert might_(?:fault|sleep|resched) (?:init|cleanup)_srcu_struct
+"""
+_COUNTERS = r"""
+    atomic(?:64|_long)?_(?:dec|inc|read|set|or|xor|and|add|sub|fetch|xchg|cmpxchg|try)
+    (?:set|clear|change|test)_bit ^_*refcount_ ^kref_ ref_tracker
+"""
+_ACCESSORS = r"""
+    mem(?:cpy|cmp|set|chr|move|scan) ^bcmp$
+    str(?:n?cmp|[lns]?cpy|n?len|n?str|n?chr|[nl]?cat|n?casecmp)
+    copy_(?:to|from)_(?:user|iter) copy_(?:page|folio)_(?:to|from)_iter ^copy(?:in|out)$ copy_user_
+    ^rep_(?:movs|stos)_ (?:put|get)_user (?:read|write)[bwlq]$ ^io(?:read|write)\d logic_(?:in|out)
+    ^crc(?:\d|_) ^extract_(?:user|iter)_to_sg$ ^__phys_addr
+"""
+_CONTAINERS = r"""
+    [hp]?list_(?:add|del|replace|move|splice) ^_*rb_ ^klist_ ^_*xas?_ rhashtable_lookup
+    ^skb_(?:put|push|pull)$
+"""
+_TIMERS_AND_WORK = r"""
+    debug_object _is_static_object del_timer ^_*timer_delete ^_*mod_timer$ lock_timer_base
+    flush_work cancel_work try_to_grab_pending (?:drain|destroy)_workqueue queue_(?:delayed_)?work
+    insert_work __wake_up finish_wait kthread_stop ^complete$ wait_for_completion
+"""
+# Subsystems are named one by one: syzbot blames the driver for `tty_unregister_device`, but not
+# for `video_unregister_device`, so no pattern for registration as a whole gives its titles.
+_PLUMBING = r"""
+    kobject_ add_uevent_var get_device_parent ^(?:put|get)_device$ devres_release_all
+    device_(?:add|del|unregister|destroy|release|for_each_child|remove_file) sysfs_remove
+    hwrng_(?:un)?register i2c_(?:del_adapter|unregister_device) __unregister_(?:client|dummy)
+    tty_(?:port_)?unregister_
+    rollback_registered unregister_netdev
+    dummy_urb_enqueue usb_kill_(?:urb|anchored_urbs) usb_control_msg usb_(?:hcd_)?submit_urb
+    ^iput(?:_final)?$ ^ihold$ ^(?:drop|inc|clear|set)_nlink$ ^(?:fast_)?dput$
+"""
+
+_WAITING = r"""
+    sched _lock _slowlock down rwsem completion kthread wait synchronize context_switch __switch_to
+    cancel_delayed_work rcu_barrier usb_bulk_msg
+"""
+
+_DISPATCHERS = r"""
+    do_syscall_ ^(?:x64|ia32)_sys_call$ do_fast_syscall_ do_int80_ sysenter_dispatch tracesys_phase2
+    ^entry_SYSCALL ^system_call el0_svc invoke_syscall ret_fast_syscall ret_from_syscall
+    ^syscall_handler$ ^do_trap_ecall_u$ ^_*do_syscall$ exit_to_usermode syscall_return_slowpath
+    process_one_work process_scheduled_works smpboot_thread_fn ^kthread$ ret_from_fork
+    start_secondary cpu_startup_entry ^do_one_initcall$
+    do_softirq handle_softirqs run_ksoftirqd netif_receive_skb call_timer_fn _run_timers
+    run_timer_softirq hrtimer_run __run_hrtimer
+    vfs_(?:read|write|ioctl) (?:vfs|do)_iter_(?:read|write) call_(?:read|write)_iter new_sync_
+    compat_ioctl blkdev_(?:driver_)?ioctl ^do_dentry_open$ ^vfs_(?:open|fallocate|fsync)
+    ^mmap_region$ ^__fput$
+    ^_*sock_(?:sendmsg|recvmsg|release|mmap) sock_(?:do_)?ioctl sock_common_[gs]etsockopt
+    ^do_sock_[gs]etsockopt$ ^kernel_(?:[gs]etsockopt|listen|accept) sk_common_release
+    (?:sys|SYSC|SyS)_(?:socketpair|connect|ioctl|listen|accept|setsockopt)$
+    rtnetlink_rcv_msg nfnetlink_rcv_msg netlink_dump
+    ^__do_fault$ ^_*do_page_fault$ ^page_fault$
+"""
+
+ALLOCATORS = "kmalloc|krealloc|slab|kmem|vmalloc|vzalloc"
+USB_TRANSFERS = "usb_(?:start_wait_urb|bulk_msg|interrupt_msg)"
+"""Machinery for some kinds of crash only."""
+
+_BOTTOM = r"system_call(?!_exception)|ret_from_(?:fork|kernel_\w*thread)$|secondary_startup"
+"""Where stacks end on several architectures."""
+
+_LAYERS = (
+    r"_*(?:vfs|sock)_(?:read|write|ioctl|sendmsg|recvmsg)|process_one_work|process_scheduled",
+    r"ksys_|_+(?:do_|se_|x64_|ia32_|arm64_)?sys_|S[yY]SC?_|worker_thread$|smpboot_thread_fn",
+    r"_*do_(?:fast_|int80_)?syscall|x64_sys_call|invoke_syscall|(?:do_)?el0|kthread$"
+    r"|do_trap_ecall_u|system_call_exception",
+)
+"""What every system call and work item passes through, from the inside out."""
+
+_COMPILER_SUFFIX = re.compile(r"[.$].*|_noprof$")
+_CACHED = 8192
+
+
+def matcher(pattern: str) -> Callable[[str], bool]:
+    """A test of whether a function's name holds the pattern, which is compiled when first used."""
+
+    @cache
+    def regex() -> re.Pattern[str]:
+        return re.compile(pattern)
+
+    @lru_cache(_CACHED)
+    def matches(function: str) -> bool:
+        return regex().search(function) is not None
+
+    return matches
+
+
+def _any_of(*tables: str) -> str:
+    return "(?:" + "|".join(" ".join(tables).split()) + ")"
+
+
+is_machinery = matcher(
+    r"(?:(?<![^_:])[kv]{0,2}|(?=_))"
+    + _any_of(
+        *(_REPORTING, _TRAP_ENTRY, _PRINTING, _ALLOCATION, _PAGE_CACHE, _LOCKS, _COUNTERS),
+        *(_ACCESSORS, _CONTAINERS, _TIMERS_AND_WORK, _PLUMBING),
+    )
+)
+is_waiting = matcher(_any_of(_WAITING))
+is_dispatcher = matcher(_any_of(_DISPATCHERS))
+is_timer_interrupt = matcher(_any_of(*(each.timer_functions for each in ARCHITECTURES)))
+is_bottom = matcher("^" + _any_of(_BOTTOM, *(each.bottom_functions for each in ARCHITECTURES)))
+prints_stack = matcher(
+    r"^(?:_*dump_stack|show_stack|dump_backtrace|walk_stackframe|unwind_backtrace)"
+)
+saves_stack = matcher(r"^(?:kasan_(?:save|set)_|save_stack|set_track|stack_trace_save)")
+
+
+@lru_cache(_CACHED)
+def layer_of(function: str) -> int:
+    """How far out in a stack the function always is: 0 for most, and highest for the bottom."""
+    if is_bottom(function):
+        return len(_LAYERS) + 1
+    return next((depth for depth, each in enumerate(_LAYERS, 1) if re.match(each, function)), 0)
+
+
+@lru_cache(_CACHED)
+def plain_name(function: str) -> str:
+    """A function's name without what compilers append, such as `.isra.0` or `.cold`."""
+    return _COMPILER_SUFFIX.sub("", function)

@@ -1,0 +1,227 @@
+"""A cursor over a stream, which either skips from trigger to trigger or cuts every line."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import accumulate, count
+
+from oopswatch.kernel.limits import (
+    LOOK_BACK_BYTES,
+    LOOK_BACK_LINES,
+    MAX_EPISODE_BYTES,
+    MAX_LINE_BYTES,
+)
+from oopswatch.kernel.scan.triggers import Triggers
+
+Line = tuple[str, int, int, int]
+"""A line without its terminator, its number (counted at LF), and where it starts and ends."""
+
+MAX_LOAD_BYTES = 256 * 1024
+"""Input is loaded in slices that stay in the CPU's cache."""
+
+_BATCH_BYTES = 4096
+"""Lines are cut a few at a time, since the caller may soon go back to skipping."""
+
+_HISTORY_BYTES = LOOK_BACK_BYTES + 1
+"""One more, to tell whether the look-back starts with a whole line."""
+
+_HALF_LINE = MAX_LINE_BYTES // 2
+_ELISION = b" [...] "
+_CR = ord("\r")
+
+
+class Scanner:
+    """Holds the whole lines that were loaded last, and a few before them to look back at.
+
+    Call `load`, then `next_candidate` or `next_lines` until `at_end`, then `trim`.
+    """
+
+    def __init__(
+        self, triggers: Triggers, limits_hit: Counter[str], position: int = 0, number: int = 1
+    ) -> None:
+        self.triggers = triggers
+        self.unfinished_line = b""
+        """What has come since the last terminator."""
+        self._limits_hit = limits_hit
+        self._buffer = bytearray()
+        self._cursor = 0
+        self._hits: list[int] = []
+        """The indexes of the triggers ahead, the nearest last."""
+        self._start = position
+        """The position in the stream of the buffer's first byte."""
+        self._floor = position
+        self._numbered = (0, number)
+        """An index, and the number of the line there."""
+        self._next_number = number
+        self._elided = 0
+        """Bytes dropped from the middle of the unfinished line."""
+        self._gap = (0, 0)
+        """The index after a line that lost its middle, and how many bytes it lost."""
+        self._intact_from = position
+
+    @property
+    def position(self) -> int:
+        """Where the first line that has not been cut or skipped starts."""
+        return self._position_of(self._cursor)
+
+    @property
+    def at_end(self) -> bool:
+        """Whether all that was loaded has been cut or skipped."""
+        return self._cursor == len(self._buffer)
+
+    def load(self, data: bytes) -> None:
+        """Take the next bytes of the stream."""
+        end = data.rfind(b"\n") + 1
+        end = data.rfind(b"\r", end) + 1 or end
+        if end:
+            block, self.unfinished_line = self.unfinished_line + data[:end], b""
+            start = len(self._buffer)
+            self._buffer += block
+            if hits := self.triggers.find(block):
+                self._hits = sorted([start + hit for hit in hits], reverse=True)
+            self._numbered = (start, self._next_number)
+            # Over twice as fast as `count`, which compares a byte at a time.
+            self._next_number += len(block) - len(block.replace(b"\n", b""))
+            if self._elided:
+                self._gap, self._elided = (_line_end(self._buffer, start), self._elided), 0
+        self._hold(data[end:])
+
+    def next_candidate(self) -> Line | None:
+        """Skip past the next line that holds a trigger, and return it without a number."""
+        buffer, hits = self._buffer, self._hits
+        while hits:
+            if (hit := hits.pop()) >= self._cursor:
+                start = buffer.rfind(b"\n", self._cursor, hit) + 1 or self._cursor
+                start = buffer.rfind(b"\r", start, hit) + 1 or start
+                self._cursor = end = _line_end(buffer, hit)
+                text = _shorten(buffer[start : end - 1]).decode(errors="replace")
+                return text, 0, self._position_of(start), self._position_of(end)
+        self._cursor = len(buffer)
+        return None
+
+    def next_lines(self) -> Iterable[Line]:
+        """Cut the next few lines. To leave some of them unread, `seek` back."""
+        buffer, start = self._buffer, self._cursor
+        stop = _line_end(buffer, min(start + _BATCH_BYTES, len(buffer) - 1))
+        gap, lost = self._gap
+        if start < gap <= stop:
+            stop = gap
+        else:
+            lost = 0
+        self._cursor = stop
+        number, position = self._number_at(start), self._position_of(start)
+        after_cr = start > 0 and buffer[start - 1] == _CR
+        data = bytes(buffer[start:stop])
+        if after_cr or _CR in data or len(data) > MAX_LINE_BYTES or not data.isascii():
+            return self._cut_one_by_one(data, number, position, after_cr, lost)
+        texts = data[:-1].decode().split("\n")
+        starts = list(accumulate([len(text) + 1 for text in texts], initial=position))
+        return zip(texts, count(number), starts, starts[1:], strict=False)
+
+    def seek(self, position: int) -> None:
+        """Move to a position among the lines that are held."""
+        self._cursor = self._index_of(position)
+
+    def forget_before(self, position: int) -> None:
+        """Keep the look-back from reaching lines that have been dealt with."""
+        self._floor = max(self._floor, position)
+
+    def look_back_start(self) -> int:
+        """The furthest back that `rewind` could go from here."""
+        return self._position_of(self._furthest_back())
+
+    def rewind(self, *, far: bool) -> None:
+        """Move back over a report's preamble. With `far`, or inside a stack, go further."""
+        start = self._furthest_back()
+        if not far:
+            lines = self._buffer[start : self._cursor].splitlines(keepends=True)
+            nearest = b"".join(lines[-LOOK_BACK_LINES:])
+            if b"+0x" not in nearest:
+                start = self._cursor - len(nearest)
+        self._cursor = start
+
+    def recent(self) -> list[str]:
+        """The latest whole lines, whether they were cut or skipped."""
+        lines = self._buffer[self._recent_start() : self._cursor].splitlines()
+        return [line.decode(errors="replace") for line in lines]
+
+    def since(self, position: int) -> tuple[bytes, int] | None:
+        """The whole lines from a position on, and the first one's number, if all are held."""
+        if position < max(self._start, self._intact_from):
+            return None
+        index = self._index_of(position)
+        return bytes(self._buffer[index:]), self._number_at(index)
+
+    def trim(self, keep_from: int | None = None) -> None:
+        """Drop the lines that are too old for the look-back, except those from `keep_from` on."""
+        if self._gap[1]:
+            self._intact_from = self._position_of(self._gap[0])
+            self._start, self._gap = self._start + self._gap[1], (0, 0)
+        excess = len(self._buffer) - _HISTORY_BYTES
+        if keep_from is not None and self.position - keep_from <= MAX_EPISODE_BYTES:
+            excess = min(excess, keep_from - self._start - 1)
+        # Only now and then: with a thousand consoles, this memory is never in the cache.
+        if excess > _HISTORY_BYTES:
+            del self._buffer[:excess]
+            self._start += excess
+            self._cursor -= excess
+            self._numbered = (self._cursor, self._next_number)
+        self._hits.clear()
+
+    def _hold(self, data: bytes) -> None:
+        self.unfinished_line = line = self.unfinished_line + data
+        excess = len(line) - 2 * MAX_LINE_BYTES
+        if excess > 0:
+            self.unfinished_line = line[:MAX_LINE_BYTES] + line[-MAX_LINE_BYTES:]
+            self._limits_hit["line_length"] += not self._elided
+            self._elided += excess
+
+    def _cut_one_by_one(
+        self, data: bytes, number: int, position: int, after_cr: bool, lost: int
+    ) -> Iterator[Line]:
+        """CR ends a line as LF does, but CRLF is one terminator wherever a chunk ends."""
+        for raw in data.splitlines(keepends=True):
+            text = raw.rstrip(b"\r\n")
+            if text or not (after_cr or raw[0] == _CR):
+                end = position + len(text) + 1
+                if len(text) > MAX_LINE_BYTES:
+                    self._limits_hit["line_length"] += not lost
+                    text, end = _shorten(text), end + lost
+                yield text.decode(errors="replace"), number, position, end
+            after_cr = raw[-1] == _CR
+            number += not after_cr
+            position += len(raw)
+
+    def _furthest_back(self) -> int:
+        size = self.position - self._floor
+        return self._cursor - max(0, size) if size <= LOOK_BACK_BYTES else self._recent_start()
+
+    def _recent_start(self) -> int:
+        start = self._cursor - _HISTORY_BYTES
+        return min(_line_end(self._buffer, start), self._cursor) if start >= 0 else 0
+
+    def _number_at(self, index: int) -> int:
+        known, number = self._numbered
+        number += self._buffer.count(b"\n", known, index) - self._buffer.count(b"\n", index, known)
+        self._numbered = (index, number)
+        return number
+
+    def _position_of(self, index: int) -> int:
+        gap, lost = self._gap
+        return self._start + index + (lost if index >= gap else 0)
+
+    def _index_of(self, position: int) -> int:
+        gap, lost = self._gap
+        index = position - self._start
+        return index - lost if index >= gap else index
+
+
+def _line_end(buffer: bytearray, start: int) -> int:
+    """The index just past the first terminator at or after `start`."""
+    end = buffer.find(b"\n", start) + 1 or len(buffer)
+    return buffer.find(b"\r", start, end) + 1 or end
+
+
+def _shorten(line: bytes | bytearray) -> bytes:
+    if len(line) > MAX_LINE_BYTES:
+        line = line[:_HALF_LINE] + _ELISION + line[-_HALF_LINE:]
+    return bytes(line)

@@ -1,0 +1,180 @@
+"""Collect each crash's own tokens from a reading of its episode."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from oopswatch.kernel.lex.token import Token
+from oopswatch.kernel.limits import CONTEXT_LINES, PREAMBLE_LINES
+from oopswatch.kernel.linux import shapes
+from oopswatch.kernel.untangle.doubt import Reading
+from oopswatch.kernel.untangle.dump import Dump, Origin
+from oopswatch.kernel.untangle.episode import Episode
+from oopswatch.kernel.untangle.incidents import Incident
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """One crash's tokens, untangled but not yet understood."""
+
+    origin: Origin
+    header: Token
+    """Its header, or its end marker if its head was lost."""
+    tokens: Sequence[Token]
+    """In the order read."""
+    dumps: Sequence[Sequence[Token]]
+    """The same tokens by dump: first the crash's own, then those that followed from it."""
+    doubtful: frozenset[int]
+    """The offset of each token that may be another dump's."""
+    ended: bool
+    ambiguous: bool
+    mixed_registers: bool
+    truncated: bool
+    dropped_lines: bool
+    nearby: Sequence[Token]
+    """Every token from a few before its first to its last."""
+    nearby_owners: Sequence[Origin | None]
+    """For each of those, the origin of its incident. That is `origin` for its own."""
+
+
+def assign(episode: Episode, incidents: Sequence[Incident]) -> Iterator[Assignment]:
+    """The tokens of each of these incidents that turns out to be a crash."""
+    if not incidents:
+        return
+    reading = episode.reading()
+    roots = [dump and (dump.origin.parent or dump.origin) for dump in reading.owners]
+    indexes: dict[Origin | None, list[int]] = {root: [] for root in set(roots)}
+    for index, root in enumerate(roots):
+        indexes[root].append(index)
+    for incident in incidents:
+        # A search may give the end marker of a dump without a head to a crash that has one.
+        holder = reading.owners[incident.anchor]
+        if holder and (holder.origin is incident.origin or not holder.origin.root.header):
+            own = indexes[holder.origin.root]
+            if _is_confirmed(incident, episode.tokens, own):
+                yield _assignment(incident, episode, reading, roots, own)
+
+
+def _is_confirmed(incident: Incident, tokens: Sequence[Token], own: list[int]) -> bool:
+    """A header that anybody might print, or that may be a quotation, needs a dump behind it."""
+    header, token = incident.origin.header, tokens[incident.anchor]
+    if not header or not (header.needs_body or token.is_inferred):
+        return True
+    # Only the kernel says BUG, or counts oopses, right after a timestamp of its own.
+    if header.floats and header.severity != "warning" and token.uptime_s and not token.is_inferred:
+        return True
+    body = (tokens[index].shape for index in own[1:])
+    return any(shape.is_dump_only or shape is shapes.LOCK for shape in body)
+
+
+def _assignment(
+    incident: Incident,
+    episode: Episode,
+    reading: Reading,
+    roots: list[Origin | None],
+    own: list[int],
+) -> Assignment:
+    tokens, owners = episode.tokens, reading.owners
+    span = range(own[0], own[-1] + 1)
+    strays = [index for index in span if owners[index] is None]
+    is_quiet = all(tokens[index].shape is shapes.BLANK for index in strays)
+    extra = [
+        *_preamble(incident.origin, tokens, owners, own[0], is_quiet),
+        *_continuations(tokens, set(own), strays),
+    ]
+    indexes = sorted([*own, *extra])
+    dumps: dict[Origin, list[Token]] = {}
+    latest: dict[Origin, Dump] = {}
+    origin = next(dump.origin for index in own if (dump := owners[index]))
+    current = dumps[origin] = []
+    for index in indexes:
+        if dump := owners[index]:
+            if dump.origin is not origin:
+                origin, current = dump.origin, dumps.setdefault(dump.origin, [])
+            latest[origin] = dump
+        current.append(tokens[index])
+    first = max(0, indexes[0] - CONTEXT_LINES)
+    nearby_owners = roots[first : span.stop]
+    for index in indexes:
+        nearby_owners[index - first] = incident.origin
+    return Assignment(
+        origin=incident.origin,
+        header=tokens[incident.anchor],
+        tokens=[tokens[index] for index in indexes],
+        dumps=list(dumps.values()),
+        doubtful=frozenset(tokens[index].offset for index in reading.doubtful.intersection(own)),
+        ended=_has_ended(list(latest.values())),
+        ambiguous=not reading.in_doubt.isdisjoint(_up_to_first_stack(list(latest.values()))),
+        mixed_registers=any(
+            tokens[index].shape is not shapes.IP and (dump := owners[index]) and not dump.ended
+            for index in episode.tied_registers.intersection(own)
+        ),
+        truncated=incident.is_cut,
+        dropped_lines=not is_quiet and any(_follows_loss(tokens[index]) for index in span),
+        nearby=tokens[first : span.stop],
+        nearby_owners=nearby_owners,
+    )
+
+
+def _up_to_first_stack(dumps: list[Dump]) -> list[Origin]:
+    """The dumps that the title and the frames come from."""
+    first = next((at for at, dump in enumerate(dumps) if dump.stack), 0)
+    return [dump.origin for dump in dumps[: first + 1]]
+
+
+def _has_ended(dumps: list[Dump]) -> bool:
+    own, *followers = dumps
+    if own.origin.family.is_open_ended:
+        return any(dump.previous for dump in dumps) and dumps[-1].state.is_final
+    return own.ended or any(dump.ended and dump.origin.family.is_panic for dump in followers)
+
+
+def _follows_loss(token: Token) -> bool:
+    return token.shape is shapes.DROPPED or "messages dropped" in token.wrapper
+
+
+def _preamble(
+    origin: Origin,
+    tokens: Sequence[Token],
+    owners: Sequence[Dump | None],
+    first: int,
+    is_quiet: bool,
+) -> list[int]:
+    """What a report prints before its header: a rule, `cut here`, a message."""
+    wanted = origin.family.preamble
+    caller = tokens[first].caller
+    found: list[int] = []
+    passed: list[int] = []
+    for index in range(first - 1, max(-1, first - PREAMBLE_LINES), -1):
+        token = tokens[index]
+        if token.caller != caller:
+            continue
+        if token.header or owners[index]:
+            break
+        if token.shape not in wanted:
+            passed.append(index)
+        elif token.shape is shapes.HINT:
+            found.append(index)
+        else:
+            # Without caller ids, a WARN's message looks like anybody's, unless nobody else prints.
+            is_trusted = token.shape.is_cut and (caller or (is_quiet and len(passed) == 1))
+            found += [index, *(passed if is_trusted else ())]
+            wanted, passed = wanted - {token.shape}, []
+    return found
+
+
+def _continuations(tokens: Sequence[Token], own: set[int], strays: list[int]) -> Iterator[int]:
+    """Blank lines between two of a crash's own, and the further lines of one of its messages."""
+    for index in strays:
+        if index - 1 not in own:
+            continue
+        before, token = tokens[index - 1], tokens[index]
+        if token.shape is shapes.BLANK:
+            after = tokens[index + 1].shape
+            belongs = index + 1 in own and (after is shapes.TASK or not after.is_dump_only)
+        else:
+            is_indented = token.is_bare and not before.is_bare and token.text.startswith("    ")
+            is_same_message = token.number == before.number and token.uptime_s == before.uptime_s
+            belongs = is_indented or is_same_message
+        if belongs:
+            own.add(index)
+            yield index

@@ -1,0 +1,155 @@
+"""The weighted automaton of a grammar, built as far as the input needs it."""
+
+import heapq
+from collections.abc import Callable, Iterator
+from functools import cache, cached_property
+from itertools import count
+from typing import NamedTuple
+
+from oopswatch.kernel.linux.grammar import ODD_COST, Choice, Grammar, Repeat, Series
+from oopswatch.kernel.linux.shapes import Shape
+
+
+class _Node:
+    """A point in a grammar: the line that it takes, if any, and the ways past it."""
+
+    __slots__ = ("exits", "shape", "shapes_ahead")
+
+    def __init__(self) -> None:
+        self.shape: Shape | None = None
+        self.exits: list[tuple[int, float, _Node]] = []
+        """How many lines are missing by that way, what else it costs, and where it leads."""
+        self.shapes_ahead: set[Shape] = set()
+
+
+_Nodes = frozenset[tuple[_Node, float]]
+"""Points at which a dump may be, each with how much less likely it is than the best."""
+
+_Way = tuple[_Node, float, int]
+"""A node that takes a line or ends the grammar, the cost of getting there, and the lines missed."""
+
+
+class Step(NamedTuple):
+    """What taking a line of some shape costs, and where it leads."""
+
+    cost: float
+    state: "State"
+
+
+class _Steps(dict[Shape, Step | None]):
+    def __init__(self, compute: Callable[[Shape], Step | None]) -> None:
+        self._compute = compute
+
+    def __missing__(self, shape: Shape) -> Step | None:
+        step = self[shape] = self._compute(shape)
+        return step
+
+
+class State:
+    """Where a dump is in its grammar.
+
+    It may be at several points at once, as after `RIP:`, whose architecture the next line tells.
+    """
+
+    def __init__(self, nodes: _Nodes, states: dict[_Nodes, "State"]) -> None:
+        self._nodes = nodes
+        self._states = states
+        self._search = _cheapest_first(nodes)
+        self._found: list[_Way] = []
+        self.steps = _Steps(self._step)
+        """Index it with a shape: None if no line of that shape can still come."""
+
+    @cached_property
+    def is_final(self) -> bool:
+        """Whether the dump may end here with nothing missing."""
+        for node, cost, missing in self._ways():
+            if not node.exits or cost > _MAX_GAP_COST:
+                return not node.exits and not missing
+        return False
+
+    @cached_property
+    def cost_to_finish(self) -> float:
+        """How surprising it is if no more lines come."""
+        return next(cost for node, cost, _ in self._ways() if not node.exits)
+
+    def _step(self, shape: Shape) -> Step | None:
+        if not any(shape in node.shapes_ahead for node, _ in self._nodes):
+            return None
+        ways: list[tuple[_Node, float]] = []
+        for node, cost, _ in self._ways():
+            if ways and cost - ways[0][1] > ODD_COST:
+                break
+            if node.shape is shape:
+                ways.append((node.exits[0][2], cost))
+        best = ways[0][1]
+        nodes = frozenset((node, round(cost - best, 1)) for node, cost in ways)
+        if nodes not in self._states:
+            self._states[nodes] = State(nodes, self._states)
+        return Step(best, self._states[nodes])
+
+    def _ways(self) -> Iterator[_Way]:
+        """The ways ahead, cheapest first. The search goes on from where it last stopped."""
+        yield from self._found
+        for way in self._search:
+            self._found.append(way)
+            yield way
+
+
+@cache
+def start_of(grammar: Grammar) -> State:
+    """The state before the grammar's first line."""
+    return State(frozenset({(_build(grammar, _Node()), 0.0)}), {})
+
+
+def _build(grammar: Grammar, after: _Node) -> _Node:
+    if isinstance(grammar, Series):
+        for part in reversed(grammar.parts):
+            after = _build(part, after)
+        return after
+    node = _Node()
+    if isinstance(grammar, Shape):
+        node.shape, node.exits = grammar, [(1, 0.0, after)]
+    elif isinstance(grammar, Choice):
+        node.exits = [(0, 0.0, _build(part, after)) for part in grammar.parts]
+    elif isinstance(grammar, Repeat):
+        node.shapes_ahead = after.shapes_ahead | _shapes_in(grammar)
+        node.exits = [(0, 0.0, _build(grammar.part, node)), (0, 0.0, after)]
+    else:
+        node.exits = [(0, grammar.cost, after)]
+    own = _shapes_in(grammar)
+    node.shapes_ahead = (
+        after.shapes_ahead if own <= after.shapes_ahead else after.shapes_ahead | own
+    )
+    return node
+
+
+@cache
+def _shapes_in(grammar: Grammar) -> frozenset[Shape]:
+    if isinstance(grammar, Series | Choice):
+        return frozenset().union(*map(_shapes_in, grammar.parts))
+    if isinstance(grammar, Repeat):
+        return _shapes_in(grammar.part)
+    return frozenset({grammar} if isinstance(grammar, Shape) else ())
+
+
+_MAX_GAP_COST = 6.0
+_GAP_COSTS = (0.0, *(min(_MAX_GAP_COST, 2.7 + 0.3 * missing) for missing in range(1, 1000)))
+"""By the number of missing lines. They are lost in runs, so a long gap costs little more."""
+
+
+def _cheapest_first(starts: _Nodes) -> Iterator[_Way]:
+    """Dijkstra's search for each way ahead."""
+    order = count()
+    queue = sorted((cost, 0, next(order), cost, node) for node, cost in starts)
+    seen: set[_Node] = set()
+    while queue:
+        cost, missing, _, penalty, node = heapq.heappop(queue)
+        if node in seen:
+            continue
+        seen.add(node)
+        for lost, more, onward in node.exits:
+            if onward not in seen:
+                total = _GAP_COSTS[missing + lost] + penalty + more
+                heapq.heappush(queue, (total, missing + lost, next(order), penalty + more, onward))
+        if node.shape or not node.exits:
+            yield node, cost, missing

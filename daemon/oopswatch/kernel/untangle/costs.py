@@ -1,0 +1,169 @@
+"""The one cost function. The greedy pass and the beam search both decide by it."""
+
+from collections.abc import Container
+from math import inf
+from typing import NamedTuple
+
+from oopswatch.kernel import limits
+from oopswatch.kernel.lex.token import Token
+from oopswatch.kernel.linux import shapes
+from oopswatch.kernel.untangle.automaton import State
+from oopswatch.kernel.untangle.calls import CallModel, call_key
+from oopswatch.kernel.untangle.dump import Dump
+
+_HOPELESS = 10.0
+_MAX_LINES_WAITED = 100
+"""A longer wait costs no more."""
+
+
+class Arrival(NamedTuple):
+    """A token, with what the episode knew when it came."""
+
+    token: Token
+    at: int
+    """Its index in the episode."""
+    latest_crash: int
+    """The index of the token that began the latest crash before it."""
+    is_echo: bool
+    """Whether it shows registers that the episode has shown before."""
+
+
+class Offer(NamedTuple):
+    """The terms on which a dump would take a token."""
+
+    cost: float
+    fit: float
+    """The part of the cost that is no guess about who calls whom."""
+    state: State | None
+    """Where it leads. None if the token is the dump's, but no part of its grammar."""
+
+
+class CostModel:
+    """Prices each way of placing a token, as a sum of the weights of its features."""
+
+    def __init__(self, calls: CallModel, known_calls: Container[int]) -> None:
+        """`known_calls` holds the `call_key` of calls seen in earlier, clean stacks."""
+        self.weights = calls.weights
+        self._calls = calls
+        self._known_calls = known_calls
+
+    def unowned(self, token: Token) -> float:
+        """The cost of no open dump taking the token."""
+        shape = token.shape
+        if shape.is_commonplace:
+            return self.weights.unowned_commonplace
+        if shape is shapes.RULE or token.header or shape.starts_side_dump:
+            return self.weights.unowned_opening
+        return self.weights.unowned_other
+
+    def offer(
+        self, dump: Dump, arrival: Arrival, is_switch: bool, repeats_call: bool
+    ) -> Offer | None:
+        """The cost of giving the token to the dump, or None if it cannot be the dump's.
+
+        `is_switch` says that another dump took the token before. `repeats_call` says that an
+        open dump's stack already has this frame's function calling the dump's latest.
+        """
+        weights, token = self.weights, arrival.token
+        fit, state = inf, None
+        if step := dump.state.steps[token.shape]:
+            fit, state = weights.grammar * step.cost + self._mismatch(dump, arrival), step.state
+        if token.caller and (not step or step.cost) and _prints_inside(dump, arrival):
+            inside = self.unowned(token) + weights.same_caller
+            if inside < fit:
+                fit, state = inside, None
+        if fit >= _HOPELESS:
+            return None
+        cost = fit + weights.switch * is_switch
+        if token.frame and token.function:
+            cost += self._calls.cost(dump, token.frame, token.function)
+            if dump.previous and token.frame.reliable:
+                known = self._known_calls
+                is_known = known and call_key(dump.previous, token.function) in known
+                cost += weights.known_call * bool(repeats_call or is_known)
+        return Offer(cost, fit, state)
+
+    def _mismatch(self, dump: Dump, arrival: Arrival) -> float:
+        """The features of who printed the token, and when."""
+        weights, token = self.weights, arrival.token
+        if not is_within_reach(dump, token, arrival.at):
+            return inf
+        cost = weights.line_waited * min(arrival.at - dump.last - 1, _MAX_LINES_WAITED)
+        if token.caller != dump.caller and token.caller and dump.caller:
+            # An exception can move a task's output to its CPU's id, but never to another task's.
+            if token.caller[0] == dump.caller[0] or dump.ended:
+                return inf
+            cost += weights.caller_changed
+        then, now = dump.uptime_s, token.uptime_s
+        if then is not None and now is not None and now <= then:
+            cost += weights.clock_still if now == then else weights.clock_backwards
+        if dump.missing_bytes and token.shape is not shapes.BYTES:
+            cost += weights.code_left_unfinished
+        if dump.ended:
+            cost += self._after_the_end(dump, arrival)
+        return cost if token.frame else cost + self._disagreement(dump, token)
+
+    def _after_the_end(self, dump: Dump, arrival: Arrival) -> float:
+        weights, shape, cost = self.weights, arrival.token.shape, 0.0
+        if (shape.is_frame or shape.is_reprinted) and dump.state.is_final:
+            cost = weights.line_waited_for_tail * (arrival.at - dump.last - 1)
+        if shape.is_reprinted and dump.origin.family.is_oops:
+            return cost + weights.new_registers_after_oops * (not arrival.is_echo)
+        return cost + weights.overtaken * is_overtaken(dump, arrival)
+
+    def _disagreement(self, dump: Dump, token: Token) -> float:
+        """The features of what the token says, against what the dump has said."""
+        weights, origin, details = self.weights, dump.origin, token.details
+        if token.shape is shapes.BYTES:
+            return self._code_piece(dump, token)
+        if token.shape is shapes.IP and token.function and origin.function and not dump.stack:
+            is_same = token.function == origin.function
+            return weights.same_function if is_same else weights.other_function
+        if token.shape.checks_task and details.pid and dump.pid and not origin.family.spans_tasks:
+            return weights.same_pid if details.pid == dump.pid else weights.other_pid
+        if details.is_trap is not None and len(dump.stack) == 1 and not dump.ended:
+            is_expected = details.is_trap == origin.family.raised_by_trap
+            return weights.expected_instruction if is_expected else weights.unexpected_instruction
+        found = not token.header and details.values.get("fault_address")
+        if found and (expected := origin.token.details.values.get("fault_address")):
+            return weights.same_address if found == expected else weights.other_address
+        return 0.0
+
+    def _code_piece(self, dump: Dump, token: Token) -> float:
+        if dump.origin.family.prints_numbers:
+            return self.weights.bytes_as_numbers
+        if token.details.byte_count > dump.missing_bytes:
+            return inf
+        return self.weights.indented_code * token.text.startswith(" ")
+
+
+def is_within_reach(dump: Dump, token: Token, index: int) -> bool:
+    """Whether the dump could still be printing, by distance in lines and in time."""
+    then, now = dump.uptime_s, token.uptime_s
+    reach = limits.REACH_ENDED if dump.ended else limits.REACH_UNFINISHED
+    if dump.last == dump.origin.start and dump.is_unproven:
+        reach = limits.REACH_UNPROVEN
+        if dump.origin.family.is_unknown and now is not None:
+            is_prompt = then is not None and abs(now - then) <= limits.MAX_PAUSE_UNPROVEN_S
+            return is_prompt and index - dump.last <= reach
+    elif index - dump.last == 1:
+        return True
+    in_time = then is None or now is None or abs(now - then) <= limits.MAX_PAUSE_S
+    return in_time and index - dump.last <= reach
+
+
+def is_overtaken(dump: Dump, arrival: Arrival) -> bool:
+    """Whether the dump was whole when another crash began, and has no usual use for the token."""
+    was_whole = dump.done_at is not None and dump.done_at < arrival.latest_crash
+    return was_whole and not arrival.token.shape.is_tail
+
+
+def _prints_inside(dump: Dump, arrival: Arrival) -> bool:
+    """Whether the dump's own task printed the token in the middle of its report."""
+    token, shape = arrival.token, arrival.token.shape
+    if token.caller != dump.caller or dump.ended or token.header:
+        return False
+    if shape.starts_side_dump or shape.is_cut or shape is shapes.BLANK:
+        return False
+    is_near = arrival.at - dump.last < limits.REACH_SAME_CALLER
+    return is_near and is_within_reach(dump, token, arrival.at)

@@ -1,0 +1,135 @@
+"""A dump in the middle of being printed, and what taking a token does to it."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from oopswatch.kernel.lex.token import Token
+from oopswatch.kernel.linux import shapes
+from oopswatch.kernel.linux.schema import Family, Header
+from oopswatch.kernel.untangle.automaton import State, start_of
+
+_MAX_STACK = 64
+"""Frames kept as evidence. Tangles are decided near the top of a stack."""
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Origin:
+    """How a dump began. It is the same in every reading of a tangle."""
+
+    start: int
+    """The index of its first token in the episode."""
+    token: Token = field(repr=False)
+    family: Family
+    header: Header | None = None
+    name: str = ""
+    """What a side dump is called."""
+    parent: "Origin | None" = None
+    """The crash whose incident this dump is part of."""
+    function: str | None = None
+    """The function that its header names."""
+    is_headless: bool = False
+    """Whether it was first seen somewhere in its middle."""
+
+    @property
+    def root(self) -> "Origin":
+        """The dump that its incident began with."""
+        return self.parent or self
+
+
+class Dump(NamedTuple):
+    """Immutable, so that rival readings can share it."""
+
+    origin: Origin
+    state: State
+    ended: bool
+    """It has been complete once; a tail may still follow."""
+    done_at: int | None
+    """The index at which it had first ended and shown a stack."""
+    caller: str | None
+    pid: str | None
+    stack: tuple[str, ...]
+    """The function at the program counter, then those of the first call trace."""
+    previous: str
+    """The latest function of the trace that it is printing."""
+    module: str | None
+    """That function's module."""
+    in_later_trace: bool
+    missing_bytes: int
+    """How many bytes its unfinished `Code:` line lacks."""
+    uptime_s: float | None
+    last: int
+    """The index of its latest token."""
+
+    @property
+    def is_unproven(self) -> bool:
+        """Whether all it has is a line that anybody might have printed."""
+        origin = self.origin
+        return self.last == origin.start and origin.header is not None and origin.header.needs_body
+
+
+def begin(origin: Origin) -> Dump:
+    """The dump that has only its first token."""
+    token, state = origin.token, start_of(origin.family.grammar)
+    dump = Dump(
+        origin=origin,
+        state=state,
+        ended=state.is_final,
+        done_at=None,
+        caller=token.caller,
+        pid=token.details.pid if origin.header else None,
+        stack=(),
+        previous="",
+        module=None,
+        in_later_trace=False,
+        missing_bytes=0,
+        uptime_s=token.uptime_s,
+        last=origin.start,
+    )
+    step = state.steps[token.shape] if origin.is_headless else None
+    return advance(dump, step.state, token, origin.start) if step else dump
+
+
+def advance(dump: Dump, state: State, token: Token, index: int) -> Dump:
+    """The dump once it has taken a token that leads to `state`."""
+    origin, _, ended, done, caller, pid, stack, previous, module, later, missing, then, _ = dump
+    shape = token.shape
+    if function := token.function:
+        if shape is shapes.FRAME or shape is shapes.BOTTOM or shape is shapes.IP:
+            frame = token.frame or token.details.symbol
+            previous, module = function, frame.module if frame else None
+            if not (later or ended) and len(stack) < _MAX_STACK:
+                stack = (*stack, function)
+    elif shape.names_task:
+        pid = pid or token.details.pid
+    elif shape.starts_trace:
+        # The first call trace goes on from the program counter.
+        if later or shape is not shapes.TRACE:
+            previous, module = "", None
+        later = shape is shapes.LOCK_LABEL or (shape is shapes.LABEL and bool(stack))
+    if missing or shape.full_bytes:
+        missing = _missing_bytes(missing, token)
+    if state.is_final:
+        ended, done = True, done or (index if previous else None)
+    caller, now = token.caller or caller, token.uptime_s or then
+    fields = (
+        origin,
+        state,
+        ended,
+        done,
+        caller,
+        pid,
+        stack,
+        previous,
+        module,
+        later,
+        missing,
+        now,
+        index,
+    )
+    # Half the cost of calling the class, on the hottest path.
+    return tuple.__new__(Dump, fields)
+
+
+def _missing_bytes(before: int, token: Token) -> int:
+    wanted = token.shape.full_bytes or (before if token.shape is shapes.BYTES else 0)
+    return max(0, wanted - token.details.byte_count)

@@ -1,0 +1,83 @@
+"""One incident is one crash: which dumps only follow from an earlier one."""
+
+from collections.abc import Collection, Reversible
+from dataclasses import dataclass, field
+
+from oopswatch.kernel.lex.token import Token
+from oopswatch.kernel.limits import MAX_REPORT_LINES, REACH_SIDE_DUMP
+from oopswatch.kernel.linux import shapes
+from oopswatch.kernel.linux.schema import Header, SideDump
+from oopswatch.kernel.untangle.dump import Dump, Origin
+
+
+@dataclass(eq=False, slots=True)
+class Incident:
+    """A crash in the making: the dump with its header, and those that followed from it."""
+
+    origin: Origin
+    anchor: int
+    """The index of the token that gives it its offset: its header, or else its end marker."""
+    latest: Dump
+    heard_at: float
+    """When its latest token was read, in the caller's monotonic seconds."""
+    kinds: set[str] = field(default_factory=set)
+    """Those of all its headers."""
+    has_news: bool = True
+    """Whether it has had lines since it was last described."""
+    is_cut: bool = False
+    """Whether one of the parser's limits ended it."""
+    size: int = 1
+    panicked: bool = False
+
+
+def cause_of(
+    token: Token, header: Header, incidents: Collection[Incident], latest: Incident | None
+) -> Incident | None:
+    """The incident that a header is a mere consequence of."""
+    if header.shape is not shapes.PANIC:
+        return latest if latest and _is_sequel(latest, token, header) else None
+    ranks = {each: (_panic_rank(each, token, header), each.anchor) for each in incidents}
+    best = max(ranks, key=ranks.__getitem__, default=None)
+    return best if best and ranks[best][0] else None
+
+
+def host_of(side_dump: SideDump, index: int, incidents: Reversible[Incident]) -> Incident | None:
+    """The incident that a dump without a header, which starts at `index`, is part of."""
+    for incident in reversed(incidents):
+        is_open = index - incident.latest.last <= REACH_SIDE_DUMP
+        if is_open and incident.size < MAX_REPORT_LINES and incident.kinds & side_dump.part_of:
+            return incident
+    return None
+
+
+def _panic_rank(incident: Incident, token: Token, panic: Header) -> int:
+    """How strongly a panic follows from an incident; 0 if it does not."""
+    header, latest = incident.origin.header, incident.latest
+    if latest.is_unproven:
+        return 0
+    same_caller = token.caller is not None and token.caller == latest.caller
+    if _can_follow(panic, incident.origin):
+        is_expected = incident.origin.family in panic.causes
+        return 1 + (not incident.panicked) + 2 * same_caller + 4 * is_expected
+    is_fatal = header is None or (header.severity == "error" and header.kind != panic.kind)
+    killed = panic.victim_pid is not None and panic.victim_pid == latest.pid
+    return int(is_fatal and (killed or same_caller))
+
+
+def _is_sequel(incident: Incident, token: Token, header: Header) -> bool:
+    """Whether a header other than a panic's carries on from the crash just before it."""
+    crash, latest = incident.origin, incident.latest
+    if crash.header is None or token.caller != latest.caller:
+        return False
+    if _can_follow(header, crash):
+        return True
+    was_printing = crash.family.can_oops and not latest.ended
+    return was_printing and token.caller is not None and header.family.is_oops
+
+
+def _can_follow(header: Header, crash: Origin) -> bool:
+    if crash.header is None:
+        return header.follows_any
+    if header.follows_any:
+        return crash.header.severity != "notice"
+    return crash.header.kind in header.follows or crash.function in header.follows

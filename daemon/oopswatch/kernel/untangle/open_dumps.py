@@ -1,0 +1,41 @@
+"""Which dumps stay open when another begins."""
+
+from collections.abc import Sequence
+
+from oopswatch.kernel.limits import LINGER_LINES, MAX_OPEN_DUMPS
+from oopswatch.kernel.untangle.costs import is_within_reach
+from oopswatch.kernel.untangle.dump import Dump
+
+
+def admit(dumps: Sequence[Dump], new: Dump) -> list[Dump]:
+    """The open dumps once `new` has begun."""
+    # What a finished panic cut short does not go on.
+    panics = [each.origin for each in dumps if each.ended and each.origin.family.is_panic]
+    kept = [
+        dump
+        for dump in dumps
+        if is_within_reach(dump, new.origin.token, new.last)
+        and not _is_superseded(dump, new)
+        and not any(each.parent is dump.origin and dump.last < each.start for each in panics)
+    ]
+    if len(kept) >= MAX_OPEN_DUMPS:
+        kept.remove(min(kept, key=lambda dump: (not dump.ended, dump.last)))
+    return [*kept, new]
+
+
+def _is_superseded(dump: Dump, new: Dump) -> bool:
+    family, new_family = dump.origin.family, new.origin.family
+    both_panic = family.is_panic and new_family.is_panic
+    if dump.ended and (both_panic or new.last - dump.last > LINGER_LINES):
+        return True
+    if dump.caller != new.caller or new.origin.is_headless:
+        return False
+    if family.is_unknown and dump.is_unproven:
+        return True
+    if dump.caller:
+        # One task prints one dump at a time, though a second can interrupt an oops.
+        return dump.state.is_final or dump.origin.header is None
+    if new_family.is_open_ended:
+        return family is new_family and dump.state.is_final
+    is_its_panic = new_family.is_panic and dump.origin is new.origin.parent
+    return is_its_panic and family.can_panic_at_once and not dump.stack

@@ -1,0 +1,76 @@
+"""Find the stretches of an episode that are really tangled, and search only those."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from oopswatch.kernel.limits import MAX_SEARCH_LINES
+from oopswatch.kernel.linux.schema import Family
+from oopswatch.kernel.untangle.beam import Search
+from oopswatch.kernel.untangle.costs import Arrival, CostModel
+from oopswatch.kernel.untangle.doubt import Reading
+from oopswatch.kernel.untangle.dump import Dump, Origin
+
+
+class Tangles:
+    """The searches of one episode. They are kept, so that no token is searched twice."""
+
+    def __init__(
+        self,
+        greedy: Sequence[Dump | None],
+        arrival: Callable[[int], Arrival],
+        costs: CostModel,
+        headless: Family,
+    ) -> None:
+        """`greedy` is the episode's own list of owners, which grows as tokens arrive."""
+        self.close_calls: dict[int, int] = {}
+        """From where the oldest dump that could have had a token began, to that token's index."""
+        self._greedy = greedy
+        self._arrival = arrival
+        self._costs = costs
+        self._headless = headless
+        self._searches: dict[int, Search] = {}
+
+    def note_close_call(self, dumps: Sequence[Dump], index: int) -> None:
+        """Note that any of these dumps could have had the token at `index`."""
+        self.close_calls[min([dump.origin.start for dump in dumps])] = index
+
+    def reading(self) -> Reading:
+        """The greedy reading, with each tangle in it replaced by its cheapest one."""
+        greedy = self._greedy
+        if not self.close_calls:
+            return Reading(greedy)
+        owners = list(greedy)
+        doubtful: set[int] = set()
+        in_doubt: set[Origin] = set()
+        for tangle in self._tangles():
+            if len(tangle) > MAX_SEARCH_LINES:
+                in_doubt.update(dump.origin for index in tangle if (dump := greedy[index]))
+                continue
+            found = self._search(tangle)
+            owners[tangle.start : tangle.stop] = found.owners
+            doubtful |= found.doubtful
+            in_doubt |= found.in_doubt
+        return Reading(owners, frozenset(doubtful), frozenset(in_doubt))
+
+    def _search(self, tangle: range) -> Reading:
+        search = self._searches.get(tangle.start)
+        if search is None or search.stop > tangle.stop:
+            search = Search(tangle.start, self._costs, self._headless)
+            self._searches[tangle.start] = search
+        for index in range(search.stop, tangle.stop):
+            search.add(self._arrival(index), self._greedy[index])
+        return search.reading()
+
+    def _tangles(self) -> Iterator[range]:
+        """Each run of overlapping dumps that has a close call in it, up to the next dump."""
+        last_lines = {dump.origin.start: index for index, dump in enumerate(self._greedy) if dump}
+        spans = [(*span, False) for span in last_lines.items()]
+        spans += [(*span, True) for span in self.close_calls.items()]
+        start, reach, is_close = 0, -1, False
+        for first, last, close in sorted(spans):
+            if first > reach:
+                if is_close:
+                    yield range(start, first)
+                start, is_close = first, False
+            reach, is_close = max(reach, last), is_close or close
+        if is_close:
+            yield range(start, len(self._greedy))

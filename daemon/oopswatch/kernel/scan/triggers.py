@@ -13,6 +13,9 @@ _DECOY = b"DEBUG:"
 _AFTER_COLON = (b"\x1b", b" \x1b", b" ^[", b"\xc2\xa0", b"\n", b" \n", b"\r", b" \r")
 """dmesg puts a colour code after a message's first colon, and mail may fold the line there."""
 
+_LOGCAT_TAG_WIDTH = 8
+"""Android's logcat makes a padded tag of a message's first word."""
+
 # The journal's JSON spells a message with odd bytes in numbers, which hide the other triggers.
 _JOURNAL_BYTES = (b'MESSAGE":[', b'MESSAGE" : [')
 
@@ -43,6 +46,8 @@ class Triggers:
 
 def _spellings(literal: bytes) -> Iterator[bytes]:
     yield literal
-    head, colon, _ = literal.partition(b": ")
+    head, colon, rest = literal.partition(b":")
     if colon:
-        yield from (head + b":" + each for each in _AFTER_COLON)
+        yield head.ljust(_LOGCAT_TAG_WIDTH) + colon + rest
+    if rest:
+        yield from (head + colon + each for each in _AFTER_COLON)

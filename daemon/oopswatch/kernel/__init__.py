@@ -18,7 +18,6 @@ from oopswatch.kernel.lex.frames import find_symbol
 from oopswatch.kernel.linux import KINDS
 from oopswatch.kernel.linux.families.other import HEADLESS
 from oopswatch.kernel.linux.functions import is_machinery, plain_name
-from oopswatch.kernel.lull import Lull
 from oopswatch.kernel.parser import LiveParser, Parser, parse
 
 __all__ = [
@@ -32,7 +31,6 @@ __all__ = [
     "ExcerptLine",
     "Frame",
     "LiveParser",
-    "Lull",
     "Parser",
     "Severity",
     "Trace",

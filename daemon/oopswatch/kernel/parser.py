@@ -11,7 +11,6 @@ from oopswatch.kernel.crash import Crash
 from oopswatch.kernel.describe.synthetic import console_silent
 from oopswatch.kernel.knowledge import shared_knowledge
 from oopswatch.kernel.lex.lexer import Lexer
-from oopswatch.kernel.lull import Lull
 from oopswatch.kernel.scan.utf16 import Utf16Decoder
 from oopswatch.kernel.stream import Stream
 from oopswatch.kernelmap import KernelMap
@@ -133,12 +132,6 @@ class LiveParser(Parser):
         """When `tick` next has something to do; None while nothing is waiting to be emitted."""
         deadlines = (self._stream.deadline, self._mid_line_deadline())
         return min((each for each in deadlines if each is not None), default=None)
-
-    def lull(self) -> Lull | None:
-        """Somewhere for harmless reads to wait, unless every line matters now."""
-        if self._stream._lexer or self._decoder.encoding != "bytes":
-            return None
-        return Lull(self._stream.scanner.unfinished_line, self._context.knowledge.triggers)
 
     def checkpoint(self) -> Checkpoint:
         """The latest place to restart from.

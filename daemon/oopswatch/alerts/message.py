@@ -6,9 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
 from oopswatch.alerts.text import clip, defang
-from oopswatch.kernel import Crash, Frame
-from oopswatch.kernel.blame import name_of
-from oopswatch.kernel.machinery import is_machinery
+from oopswatch.kernel import Crash, Frame, is_machinery, name_of
 from oopswatch.store import Alert
 
 Urgency = Literal["info", "warning", "error", "critical"]

@@ -3,21 +3,24 @@
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import reduce
+from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from oopswatch.cli.options import config_option, format_option, state_folder, state_option
 from oopswatch.cli.terminal import Refusal, echo
-from oopswatch.text import parse_duration
+from oopswatch.export import csv_lines
+from oopswatch.text import parse_labels
 
 if TYPE_CHECKING:
     from sqlite3 import Connection
 
     from oopswatch.store.queries.bugs import Match
 
-Command = TypeVar("Command", bound=Callable[..., None])
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 _CANDIDATES_NAMED = 5
 _MAX_LIMIT = 10**9  # As good as none, and well within what SQLite can count.
@@ -32,17 +35,37 @@ limit_option = click.option(
 )
 
 
-def store_options(command: Command) -> Command:
-    """--format, --config and --state."""
-    return format_option(config_option(state_option(command)))
+def with_options(*options: Decorator) -> Decorator:
+    """One decorator that adds all these options, in this order."""
+    return lambda command: reduce(lambda inner, option: option(inner), reversed(options), command)
 
 
-def duration(context: click.Context, option: click.Parameter, text: str | None) -> float | None:
-    """The callback of an option such as `--for 2h`."""
-    try:
-        return None if text is None else parse_duration(text)
-    except ValueError as error:
-        raise click.BadParameter(str(error)) from error
+store_options = with_options(format_option, config_option, state_option)
+export_options = with_options(
+    click.option(
+        "--format",
+        "output_format",
+        type=click.Choice(["text", "json", "csv"]),
+        default="text",
+        help="Text to read (the default), one JSON record a line, or CSV.",
+    ),
+    config_option,
+    state_option,
+)
+
+
+def label_option(help_text: str) -> Decorator:
+    """A repeatable `--label NAME=VALUE`, which the command gets as the mapping `labels`."""
+
+    def parse(context: click.Context, option: click.Parameter, pairs: list[str]) -> dict[str, str]:
+        try:
+            return parse_labels(pairs)
+        except ValueError as error:
+            raise click.BadParameter(str(error)) from error
+
+    return click.option(
+        "--label", "labels", metavar="NAME=VALUE", multiple=True, callback=parse, help=help_text
+    )
 
 
 @contextmanager
@@ -83,6 +106,20 @@ def print_json(records: Iterable[Mapping[str, Any]]) -> None:
     """One record a line."""
     for record in records:
         click.echo(json.dumps(record))
+
+
+def print_records(
+    records: Iterable[Mapping[str, Any]], output_format: str, columns: Sequence[str] = ()
+) -> None:
+    """Records as JSON or CSV. The columns of CSV are by default the first record's fields."""
+    if output_format == "json":
+        print_json(records)
+        return
+    rest = iter(records)
+    first = list(islice(rest, 1))
+    if columns := columns or list(chain(*first)):
+        for line in csv_lines(columns, chain(first, rest)):
+            click.echo(line.encode(), nl=False)
 
 
 def print_list(

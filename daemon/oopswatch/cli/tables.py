@@ -8,14 +8,24 @@ import click
 from oopswatch.text import printable
 
 
-def record_table(records: Sequence[Any], columns: Sequence[str] = ()) -> Iterator[str]:
-    """A heading, and a line for each named tuple. By default every field is a column.
+class Number(str):
+    """A figure that is already formatted. Like an integer, it is aligned to the right."""
 
-    A title comes last, as it is the longest. A column with nothing in it is left out.
-    """
+    __slots__ = ()
+
+
+def record_table(records: Sequence[Any], columns: Sequence[str] = ()) -> Iterator[str]:
+    """A `table` of named tuples, by default of every field. A title comes last: it is longest."""
     names = sorted(columns or records[0]._fields, key=lambda name: name == "title")
-    cells = [_column(name, [getattr(record, name) for record in records]) for name in names]
-    heading, *rows = ("  ".join(row).rstrip() for row in zip(*filter(None, cells), strict=True))
+    return table(
+        {name.replace("_", " "): [getattr(record, name) for record in records] for name in names}
+    )
+
+
+def table(columns: Mapping[str, Sequence[object]]) -> Iterator[str]:
+    """A heading and a line for each row. A column with nothing in it is left out."""
+    cells = filter(None, (_column(name, values) for name, values in columns.items()))
+    heading, *rows = ("  ".join(row).rstrip() for row in zip(*cells, strict=True))
     yield click.style(heading, bold=True)
     yield from rows
 
@@ -24,9 +34,9 @@ def _column(name: str, values: Sequence[object]) -> list[str]:
     texts = [printable(_text(value)) for value in values]
     if not any(texts):
         return []
-    texts = [name.upper().replace("_", " "), *(text or "-" for text in texts)]
+    texts = [printable(name.upper()), *(text or "-" for text in texts)]
     width = max(map(len, texts))
-    is_number = type(values[0]) is int
+    is_number = any(type(value) in (int, Number) for value in values)
     return [text.rjust(width) if is_number else text.ljust(width) for text in texts]
 
 

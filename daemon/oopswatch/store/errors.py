@@ -13,6 +13,10 @@ class StoreDamaged(StoreOutage):
     """The database seems to be damaged."""
 
 
+class FolderInUse(StoreError):
+    """Another daemon owns the state folder."""
+
+
 class UnknownId(StoreError):
     """The store has no bug, crash, kernel or action of that name."""
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from oopswatch.store.errors import StoreError
+from oopswatch.store.errors import FolderInUse, StoreError
 
 _ROOM_BYTES = 256 * 1024
 """For SQLite's index of its log, and a first transaction."""
@@ -54,7 +54,7 @@ def _lock(descriptor: int, folder: Path) -> None:
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
-        raise StoreError(
+        raise FolderInUse(
             f"another oopswatch is already using {folder}: stop it, or choose another --state"
         ) from None
     except OSError as error:

@@ -6,7 +6,7 @@ arrive meanwhile push none onto a second page.
 
 import base64
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from sqlite3 import Connection, Row
 from typing import Generic, NamedTuple, TypeVar
@@ -15,6 +15,7 @@ T = TypeVar("T")
 
 Key = Sequence[str | float]
 
+_STREAMED_ROWS = 2000
 _SQLITE_INTEGERS = range(-(1 << 63), 1 << 63)
 
 
@@ -57,6 +58,15 @@ def fetch(
     shown = rows[: window.limit]
     cursor = _encode([shown[-1][name] for name in order]) if len(rows) > len(shown) else None
     return Page([build(row) for row in shown], cursor)
+
+
+def each(fetch_page: Callable[[Window], Page[T]], limit: int) -> Iterator[T]:
+    """Up to `limit` items of a list, with only one page in memory at a time."""
+    cursor = None
+    while limit > 0:
+        page = fetch_page(Window(min(limit, _STREAMED_ROWS), cursor))
+        yield from page.items
+        limit, cursor = limit - len(page.items) if page.next else 0, page.next
 
 
 def cut(items: Sequence[T], key: Callable[[T], tuple[str, ...]], window: Window) -> Page[T]:

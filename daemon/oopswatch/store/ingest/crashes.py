@@ -22,6 +22,8 @@ class Origin(NamedTuple):
     """Its report as `reports` would pack it, if it came that way. It then needs no excerpt."""
     is_imported: bool = False
     """True for an old log, which brings no resolved bug back."""
+    is_timed: bool = False
+    """True if the old log also tells how long that boot lasted."""
 
 
 def record(db: Connection, crash: Crash, origin: Origin, now: float) -> CommitResult:
@@ -82,9 +84,10 @@ def _claim_as_copy(db: Connection, crash: Crash, origin: Origin) -> Row | None:
 def _insert(db: Connection, crash: Crash, origin: Origin, now: float) -> CommitResult:
     crash = crash if crash.time else replace(crash, time=to_rfc3339(now))
     time = to_unix_s(crash.time, now)
-    bug, variant, before, is_unchanged = grouping.join(db, grouping.find(db, crash), crash)
+    joined = grouping.join(db, grouping.find(db, crash), crash)
+    bug, _, before, is_unchanged = joined
     environment = Environment.of(crash, origin.machine)
-    entry = _entry(db, crash, bug, variant, environment, time)
+    entry = _entry(db, crash, origin, joined, environment, time)
     values = _description(crash) | entry._asdict() | {"id": crash.id, "offset": crash.offset}
     values |= {"stream": origin.stream, "generation": origin.generation, "machine": origin.machine}
     (seq,) = db.execute(
@@ -135,9 +138,10 @@ def _revise(
         return CommitResult(
             crash=stored or incoming, bug=same, before=same, counted=False, changed=False
         )
-    bug, variant, before, _ = grouping.rejoin(db, known, crash)
+    joined = grouping.rejoin(db, known, crash)
+    bug, _, before, _ = joined
     environment = Environment.of(crash, known["machine"])
-    old, new = Entry.from_row(known), _entry(db, crash, bug, variant, environment, known["time"])
+    old, new = Entry.from_row(known), _entry(db, crash, origin, joined, environment, known["time"])
     values = _description(crash) | new._asdict()
     db.execute(
         f"UPDATE crashes SET {', '.join(f'{name} = :{name}' for name in values)} WHERE seq = :seq",
@@ -187,11 +191,16 @@ def _is_correction(known: Row, stored: Crash | None, incoming: Crash) -> bool:
 
 
 def _entry(
-    db: Connection, crash: Crash, bug: int, variant: int, environment: Environment, time: float
+    db: Connection,
+    crash: Crash,
+    origin: Origin,
+    joined: grouping.Joined,
+    environment: Environment,
+    time: float,
 ) -> Entry:
     return Entry(
-        bug=bug,
-        variant=variant,
+        bug=joined.bug,
+        variant=joined.variant,
         environment=environment.row(db),
         time=time,
         source=environment.source,
@@ -200,7 +209,7 @@ def _entry(
         build=environment.build,
         test=storable(crash.test or ""),
         panicked=crash.panicked,
-        timed=kernel_runs.covers(db, environment, time),
+        timed=origin.is_timed or kernel_runs.covers(db, environment, time),
     )
 
 

@@ -22,19 +22,21 @@ _SAME_MACHINE = """
 def record(db: Connection, runs: Iterable[KernelRun]) -> None:
     """Add the time that is not known yet, so runs may overlap, repeat and come in any order."""
     for run in runs:
-        environment = Environment(
-            source=storable(run.source),
-            host=storable(run.host or ""),
-            machine=storable(machine_name(run.machine, run.host, run.source)),
-            labels=labels_to_text(run.labels),
-            kernel=storable(run.kernel),
-        )
+        environment = _environment(run)
         values = _values(db, environment) | {"started": run.started, "ended": run.ended}
         if values["has_several_hosts"] and not run.host:
             continue  # Such as a central syslog: it is not one machine's time.
         for started, ended in list(_unknown_spans(db, values, run.started, run.ended)):
             _add_span(db, environment.row(db), started, ended)
             _mark_timed(db, values | {"started": started, "ended": ended})
+
+
+def record_imported(db: Connection, run_id: str, run: KernelRun) -> None:
+    """Add a boot from an old log, or replace the one with this id. Its crashes come `timed`."""
+    db.execute(
+        "INSERT OR REPLACE INTO imported_runs VALUES (?, ?, ?, ?)",
+        (run_id, _environment(run).row(db), run.started, run.ended),
+    )
 
 
 def covers(db: Connection, environment: Environment, time: float) -> bool:
@@ -44,6 +46,16 @@ def covers(db: Connection, environment: Environment, time: float) -> bool:
             AND ended >= :time - {MARGIN_S} AND started <= :time + {MARGIN_S}
     """
     return db.execute(query, _values(db, environment) | {"time": time}).fetchone() is not None
+
+
+def _environment(run: KernelRun) -> Environment:
+    return Environment(
+        source=storable(run.source),
+        host=storable(run.host or ""),
+        machine=storable(machine_name(run.machine, run.host, run.source)),
+        labels=labels_to_text(run.labels),
+        kernel=storable(run.kernel),
+    )
 
 
 def _values(db: Connection, environment: Environment) -> dict[str, object]:

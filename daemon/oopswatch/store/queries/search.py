@@ -1,6 +1,7 @@
 """Finding bugs."""
 
 import json
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from sqlite3 import Connection
 from typing import Literal, NamedTuple
@@ -17,6 +18,7 @@ MAX_DUPLICATES = 5
 MIN_SIMILARITY = 0.5
 """Of two stacks that are suggested as one bug's: they share about half of their top frames."""
 
+_MAX_CANDIDATES = 500
 _COMPARED_FRAMES = 8
 _FRAME_WEIGHT = 0.8  # Of each frame, compared with the one above it.
 
@@ -29,6 +31,13 @@ class Within(NamedTuple):
     first_seen: str
     last_seen: str
 
+    def to_dict(self) -> dict[str, object]:
+        """The fields that it adds to its bug's JSON record."""
+        return dict(zip(WITHIN_FIELDS, self, strict=True))
+
+
+WITHIN_FIELDS = ("matching_count", "matching_consoles", "matching_first_seen", "matching_last_seen")
+
 
 class Duplicate(NamedTuple):
     """A bug that may have the same cause as another."""
@@ -36,6 +45,10 @@ class Duplicate(NamedTuple):
     bug: Bug
     similarity: float
     """Of their stacks, up to 1."""
+
+    def to_dict(self) -> dict[str, object]:
+        """As a JSON object."""
+        return {"id": self.bug.id, "title": self.bug.title, "similarity": self.similarity}
 
 
 def find(
@@ -113,12 +126,18 @@ def likely_duplicates(db: Connection, bug_id: str) -> list[Duplicate]:
     query = "SELECT DISTINCT stack FROM variants WHERE bug = ? AND stack IS NOT NULL LIMIT 4"
     scores: dict[int, float] = {}
     for (stack,) in db.execute(query, (seq,)).fetchall():
-        own = _weighted(stack)
-        top = list(own)[:3]  # A stack with none of these cannot reach MIN_SIMILARITY.
-        shares_one = " OR ".join("instr(stack, ?)" for _ in top)
-        others = f"SELECT bug, stack FROM variants WHERE bug != ? AND ({shares_one})"
-        for bug, other in db.execute(others, (seq, *top)):
-            scores[bug] = max(scores.get(bug, 0), _similarity(own, _weighted(other)))
+        own = _top(stack)
+        shares_one = " OR ".join("instr(stack, ?)" for _ in own[:3])
+        rows = db.execute(
+            f"SELECT bug, stack FROM variants WHERE bug != ? AND ({shares_one})"
+            f" ORDER BY instr(stack, ?) = 0, seq DESC LIMIT {_MAX_CANDIDATES}",
+            (seq, *own[:3], own[0]),
+        )
+        others = [(bug, _top(other)) for bug, other in rows]
+        users = Counter(name for _, name in {(bug, name) for bug, top in others for name in top})
+        for bug, other in others:
+            similarity = _similarity(_weighted(own, users), _weighted(other, users))
+            scores[bug] = max(scores.get(bug, 0), similarity)
     best = sorted(scores, key=lambda bug: -scores[bug])[:MAX_DUPLICATES]
     return [
         Duplicate(bugs.load(db, bug), round(scores[bug], 2))
@@ -127,10 +146,16 @@ def likely_duplicates(db: Connection, bug_id: str) -> list[Duplicate]:
     ]
 
 
-def _weighted(stack: str) -> dict[str, float]:
-    """The top of a stack. Lower frames weigh less, since unrelated bugs share their entry code."""
-    functions = stack.split("\n", _COMPARED_FRAMES)[:_COMPARED_FRAMES]
-    return {function: _FRAME_WEIGHT**depth for depth, function in enumerate(functions)}
+def _top(stack: str) -> list[str]:
+    return stack.split("\n", _COMPARED_FRAMES)[:_COMPARED_FRAMES]
+
+
+def _weighted(functions: Sequence[str], users: Mapping[str, int]) -> dict[str, float]:
+    """A caller weighs less the deeper it is and the more bugs have it, as entry code does."""
+    return {
+        function: _FRAME_WEIGHT**depth / (max(users[function] - 2, 1) if depth else 1)
+        for depth, function in enumerate(functions)
+    }
 
 
 def _similarity(one: Mapping[str, float], other: Mapping[str, float]) -> float:

@@ -15,6 +15,9 @@ from oopswatch.store.queries import breakdowns, filters
 from oopswatch.store.queries.breakdowns import Step
 from oopswatch.store.queries.filters import ANY, Filter
 
+DIMENSIONS = ("kernel", "machine", "subsystem")
+"""What crashes can be counted by, besides labels."""
+
 PER_HOURS = 1000
 CONFIDENCE = 0.95
 
@@ -106,6 +109,8 @@ def rates(db: Connection, by: str, within: Filter = ANY) -> list[Rate]:
 
 def compare(db: Connection, old: str, new: str) -> Comparison:
     """The two releases' rates, and the bugs that are on only one or clearly differ in rate."""
+    if old == new:
+        raise InvalidChange("comparing takes two different kernels")
     before, after = _of_kernel(db, old), _of_kernel(db, new)
     rows = db.execute(
         """
@@ -195,7 +200,9 @@ def _by_environment(db: Connection, name: str, within: Filter, label: str = "") 
             WHERE crashes.count > 0 AND {where}
             UNION ALL
             SELECT kernel, labels, {_MACHINE_OF_RUN}, 0, 0, seconds FROM (
-                SELECT environment, sum(ended - max(started, :since)) AS seconds FROM kernel_runs
+                SELECT environment, sum(ended - max(started, :since)) AS seconds FROM (
+                    SELECT environment, started, ended FROM kernel_runs
+                    UNION ALL SELECT environment, started, ended FROM imported_runs)
                 WHERE ended > :since GROUP BY environment)
             CROSS JOIN environments ON seq = environment WHERE {where})
         GROUP BY 1
@@ -271,7 +278,10 @@ def _bug_change(row: Row, old_hours: float | None, new_hours: float | None) -> B
         change = "only_new" if row["new"] else "only_old"
     if change in ("no clear difference", "unknown"):
         return None
-    both = _per_hours(row["old_timed"], old_hours), _per_hours(row["new_timed"], new_hours)
+    both = (
+        None if row[side] and not row[f"{side}_timed"] else _per_hours(row[f"{side}_timed"], hours)
+        for side, hours in (("old", old_hours), ("new", new_hours))
+    )
     return BugChange(change, row["id"], row["title"], row["old"], row["new"], *both)
 
 

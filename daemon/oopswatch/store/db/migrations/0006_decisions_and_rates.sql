@@ -114,6 +114,14 @@ CREATE TABLE kernel_runs (
     PRIMARY KEY (environment, ended)
 ) WITHOUT ROWID;
 
+-- The same for each boot in an imported log, whose place in time is only an estimate.
+CREATE TABLE imported_runs (
+    id          TEXT PRIMARY KEY,
+    environment INTEGER NOT NULL REFERENCES environments,
+    started     REAL NOT NULL,
+    ended       REAL NOT NULL
+) WITHOUT ROWID;
+
 -- The finest counts, kept for good. Those in bugs, bug_consoles and bug_kernels are their sums.
 CREATE TABLE variant_counts (
     variant     INTEGER NOT NULL REFERENCES variants,

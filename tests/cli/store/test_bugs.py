@@ -56,9 +56,8 @@ async def test_show_takes_a_bug_a_crash_or_the_start_of_either(store):
     first = await put(store, GPF)
     latest = await put(store, replace(GPF, source="vm2"))
     for given, expected in [(first.bug.id[:8], latest), (first.crash.id.upper(), first)]:
-        assert json_lines(run(store, "show", given, "--format", "json").stdout) == [
-            {"bug": latest.bug.to_dict(), "crash": expected.crash.to_dict()}
-        ]
+        (shown,) = json_lines(run(store, "show", given, "--format", "json").stdout)
+        assert (shown["bug"], shown["crash"]) == (latest.bug.to_dict(), expected.crash.to_dict())
     text = run(store, "show", first.bug.id).stdout
     for part in ("2 times on 2 consoles", "vm2 (1), vm1 (1)", latest.crash.id, "1 foreign line"):
         assert part in text
@@ -76,7 +75,7 @@ async def test_a_bug_without_reports_is_still_shown(store):
     await execute(store, "DELETE FROM reports")
     assert "No report is kept." in run(store, "show", told.bug.id).stdout
     assert json_lines(run(store, "show", told.crash.id, "--format", "json").stdout) == [
-        {"bug": told.bug.to_dict(), "crash": None}
+        {"bug": told.bug.to_dict(), "crash": None, "history": [], "likely_duplicates": []}
     ]
 
 

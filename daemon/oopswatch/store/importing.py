@@ -1,0 +1,49 @@
+"""Storing the crashes of old logs, from a process or thread of its own and with no alert."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+
+from oopswatch.kernel import Crash
+from oopswatch.store.alerting.history import History
+from oopswatch.store.db import database
+from oopswatch.store.errors import FolderInUse
+from oopswatch.store.folder import owning
+from oopswatch.store.ingest import kernel_runs, rekeying
+from oopswatch.store.ingest.crashes import Origin, record
+from oopswatch.store.records import CommitResult, KernelRun
+
+
+def prepare(folder: Path) -> None:
+    """Create, upgrade and re-key the store, unless a daemon is there to do so."""
+    path = folder / database.FILE_NAME
+    with ExitStack() as stack, database.explained(path):
+        try:
+            stack.enter_context(owning(folder))
+        except FolderInUse:
+            return
+        database.migrate(path)
+    with database.visiting(folder) as db:
+        batches = rekeying.stale_bugs(db)
+    for batch in batches:
+        with database.visiting(folder, write=True) as db:
+            rekeying.apply(db, rekeying.reread(db, batch))
+
+
+def origin(machine: str | None, *, is_timed: bool) -> Origin:
+    """That of an imported crash. With no cursor it is never pruned, so it can never count again."""
+    return Origin("import", None, machine, is_imported=True, is_timed=is_timed)
+
+
+def commit(
+    folder: Path, crashes: Iterable[tuple[Crash, Origin]], runs: Mapping[str, KernelRun], now: float
+) -> list[CommitResult]:
+    """Store crashes and kernel runs in one transaction. Their bugs then count as announced."""
+    with database.visiting(folder, write=True) as db:
+        for run_id, run in runs.items():
+            kernel_runs.record_imported(db, run_id, run)
+        results = [record(db, crash, source, now) for crash, source in crashes]
+        for result in results:
+            if result.changed:
+                History(db, result, now).extend()
+    return results

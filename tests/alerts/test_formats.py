@@ -11,12 +11,13 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from oopswatch import Frame, parse
-from oopswatch.alerts.bodies import body_for
 from oopswatch.alerts.formats import format_for
+from oopswatch.alerts.message import Request
 from oopswatch.alerts.settings import WebhookSettings
+from oopswatch.alerts.targets import attempt, open_target
 from oopswatch.alerts.text import clip, size
-from oopswatch.alerts.webhook import Webhook
-from oopswatch.store import Alert, Bug
+from oopswatch.store import Bug
+from oopswatch.store.alerting.outbox import Alert, Pending
 from tests.support.logs import GPF_LOG, GPF_TITLE
 from tests.support.services import SERVICES, imitating, strings_in
 
@@ -36,16 +37,25 @@ def bug_of(crash):
     return Bug(id="3f9c01d27a", state="open", url=URL, **same, **times, **counts).to_dict()
 
 
-def alert_of(crash, event="bug.new", **more):
-    return Alert("hook", event, {"bug": bug_of(crash), "crash": crash.to_dict(), **more})
+def alert_of(crash, event="bug.new", bug=(), **more):
+    bug = bug_of(crash) | dict(bug)
+    return Alert("hook", event, {"bug": bug, "crash": crash.to_dict(), **more})
 
 
 def filled_with(text):
     """A crash with this text wherever a console, or a file's name, can put some."""
     fields = ("title", "source", "host", "kernel", "build", "explanation", "function")
+    fields += ("file", "subsystem", "test", "device")
     frames = (Frame(text, module=text, file=text),) * 40
     lists = {"frames": frames, "problems": (text,) * 9, "labels": {text: text, "1 x": "y"}}
-    return replace(GPF, **dict.fromkeys(fields, text), **lists, panicked=True)
+    return replace(
+        GPF,
+        **dict.fromkeys(fields, text),
+        **lists,
+        panicked=True,
+        hardware_fault=True,
+        per_machine=True,
+    )
 
 
 def digest_of(crashes):
@@ -63,11 +73,11 @@ async def posted(service, *alerts):
     """The bodies, once the service has taken them all."""
     async with (
         imitating(service) as (settings, taken),
-        aclosing(Webhook(WebhookSettings(**settings))) as webhook,
+        aclosing(open_target(WebhookSettings(**settings))) as webhook,
     ):
         for alert in alerts:
-            outcome, answer = await webhook.try_out("msg_1", alert, 1_800_000_000)
-            assert outcome.verdict == "delivered", (outcome, answer)
+            outcome = await attempt(webhook, Pending("msg_1", alert), 1_800_000_000)
+            assert outcome.verdict == "delivered", (outcome, taken[-1])
     return taken
 
 
@@ -103,7 +113,12 @@ async def test_other_events_say_their_own_news(service):
 @pytest.mark.parametrize("char", ["x", "&", "<", "_", "\\", "@", "\N{COLLISION SYMBOL}"])
 async def test_the_longest_text_fits(service, char):
     crash = filled_with(char * 1_000)
-    alerts = alert_of(crash), digest_of([crash] * 200), outage_of(crash.source)
+    notes = {"note": char * 5_000, "link": f"{URL}?{'x' * 450}"}
+    alerts = (
+        alert_of(crash, bug=notes, machine=crash.source),
+        digest_of([crash] * 200),
+        outage_of(crash.source),
+    )
     assert len(await posted(service, *alerts)) == 3
 
 
@@ -128,14 +143,42 @@ async def test_a_digest_lists_the_worst_first_and_counts_what_does_not_fit(servi
     shown, left_out = re.findall(r"driver_(\d+)_", text), re.findall(r"and (\d+) more", text)
     assert shown[0] == "489"
     assert len(shown) + sum(map(int, left_out)) == 490
-    assert bool(left_out) == (service == "discord")
+    assert bool(left_out) == (service not in ("pagerduty", "alertmanager"))
 
 
-async def test_pagerduty_joins_reminders_to_the_incident_but_not_a_panic():
-    events = ("bug.new", "bug.reminder", "bug.escalated")
+async def test_pagerduty_joins_reminders_to_the_incident_but_not_a_panic_or_a_return():
+    events = ("bug.new", "bug.reminder", "bug.escalated", "bug.returned")
     bodies = await posted("pagerduty", *(alert_of(GPF, event) for event in events))
-    new, reminder, escalated = (body["dedup_key"] for body in bodies)
-    assert new == reminder != escalated
+    new, reminder, escalated, returned = (body["dedup_key"] for body in bodies)
+    assert new == reminder
+    assert len({new, escalated, returned}) == 3
+
+
+async def test_pagerduty_has_an_incident_for_each_machine_with_a_fault():
+    fault = replace(GPF, per_machine=True)
+    one, other = await posted("pagerduty", *(alert_of(fault, machine=name) for name in "ab"))
+    assert one["dedup_key"] != other["dedup_key"]
+
+
+async def test_discord_takes_a_page_whose_host_has_no_dot():
+    (body,) = await posted("discord", alert_of(GPF, bug={"url": "http://labserver:9797/bugs/1"}))
+    assert "(http://labserver:9797/bugs/1)" in body["embeds"][0]["description"]
+
+
+@each_service
+async def test_a_message_has_the_place_the_test_the_device_and_what_people_know(service):
+    facts = {"file": "fs/a.c", "subsystem": "EXT4", "test": "generic/475", "device": "nvme0n1"}
+    known = {"note": "Kim is on it", "link": "https://bugs.example.org/7"}
+    text = text_of(
+        await posted(service, alert_of(replace(GPF, **facts, hardware_fault=True), bug=known))
+    )
+    assert [
+        each for each in (*facts.values(), *known.values(), "hardware") if each not in text
+    ] == []
+    assert re.findall(r"(\w+)\+0x\w+ \[lab\]", text)[:2] == [
+        "vport_get_caps",
+        GPF.frames[0].function,
+    ]
 
 
 @pytest.mark.parametrize(
@@ -153,7 +196,7 @@ async def test_pagerduty_joins_reminders_to_the_incident_but_not_a_panic():
     ],
 )
 def test_the_url_picks_the_format(url, name):
-    assert format_for(url) == name
+    assert format_for(url).name == name
 
 
 @given(st.text(alphabet="a&é"), st.integers(3, 30))
@@ -172,9 +215,8 @@ def with_template(folder, text, **settings):
 def test_console_text_cannot_break_out_of_a_json_template(tmp_path):
     template = """{"a": "[{{ crash.title }}]", "b": {{ crash.title | tojson }},
         "c": {{ crash.panicked }}, "d": "{{ source.name }}", "e": "{{ text }}"}"""
-    body = json.loads(
-        body_for(with_template(tmp_path, template), "m", alert_of(filled_with(BAIT)), 0)
-    )
+    request = Request("m", alert_of(filled_with(BAIT)), 0)
+    body = json.loads(with_template(tmp_path, template).template.render(request, is_json=True))
     assert (body["a"], body["b"], body["c"], body["d"]) == (f"[{BAIT}]", BAIT, True, "")
     assert "@everyone" not in body["e"]
 
@@ -183,7 +225,9 @@ def test_a_template_can_give_plain_text(tmp_path):
     webhook = with_template(
         tmp_path, '"{{ heading }}"\n{{ url }}', headers={"content-type": "text/plain"}
     )
-    assert body_for(webhook, "m", alert_of(GPF), 0).decode() == f'"New bug: {GPF_TITLE}"\n{URL}'
+    body = webhook.template.render(Request("m", alert_of(GPF), 0), is_json=False)
+    assert webhook.content_type == "text/plain"
+    assert body.decode() == f'"New bug: {GPF_TITLE}"\n{URL}'
 
 
 @pytest.mark.parametrize(
@@ -197,6 +241,6 @@ def test_a_faulty_template_is_found_at_start(tmp_path, template, complaint):
 
 @pytest.mark.parametrize("template", ["{{ heading }}", "{{ 1 // 0 }}"])
 async def test_an_alert_that_a_template_fails_on_is_refused_and_so_kept(tmp_path, template):
-    async with aclosing(Webhook(with_template(tmp_path, template))) as webhook:
-        outcome = await webhook.send("m", alert_of(GPF), 0)
+    async with aclosing(open_target(with_template(tmp_path, template))) as webhook:
+        outcome = await attempt(webhook, Pending("m", alert_of(GPF)), 0)
     assert (outcome.verdict, outcome.reason[:12]) == ("refused", "the template")

@@ -1,17 +1,18 @@
 """Storms, reminders and sources that stay down."""
 
+import json
 import time
 from dataclasses import replace
-from types import SimpleNamespace
 
 import pytest
 
-from oopswatch.alerts import digests
-from oopswatch.alerts.bodies import body_for
+from oopswatch.alerts import periodic
+from oopswatch.alerts.message import Request
+from oopswatch.console_status import ConsoleStatus
 from oopswatch.store import triage
-from oopswatch.store.alerting import throttle
+from oopswatch.store.alerting import digests
 from tests.support.alerts import PAGE, open_desk
-from tests.support.stores import counts, crash, execute
+from tests.support.stores import counts, crash
 
 
 async def flood(desk, titles):
@@ -20,6 +21,10 @@ async def flood(desk, titles):
     crashes = [replace(crash(title), id=f"{batch}-{n}") for n, title in enumerate(titles)]
     await desk.store.commit("vm1", None, crashes)
     return await desk.sent()
+
+
+def body(desk, alert):
+    return desk.policy.targets[0].chosen_format.body(Request("m", alert, desk.clock.now(), "key"))
 
 
 def listed(digest):
@@ -40,44 +45,54 @@ async def test_500_new_bugs_are_a_few_alerts_and_a_digest_even_across_a_restart(
 
 
 @pytest.mark.parametrize(
-    ("service", "parts"), [("discord", 9), ("teams", 2), ("google-chat", 2), ("slack", 1)]
+    ("service", "parts"), [("discord", 9), ("teams", 2), ("google-chat", 10), ("slack", 4)]
 )
 async def test_a_chat_gets_as_many_digests_as_it_takes_to_list_every_bug(tmp_path, service, parts):
     titles = [f"KASAN: slab-use-after-free Read in driver_{n:03}_probe" for n in range(500)]
     async with open_desk(tmp_path, format=service) as desk:
         alerts = [*await flood(desk, titles), *await desk.wait(60)]
-    text = "".join(body_for(desk.policy.webhooks[0], "m", each, 0).decode() for each in alerts)
+    text = "".join(body(desk, each).decode() for each in alerts)
     assert [title for title in titles if title not in text] == []
     assert len(alerts) == 10 + parts
 
 
 async def test_digests_do_not_become_a_storm_themselves(tmp_path, monkeypatch):
-    monkeypatch.setattr(digests, "MAX_PARTS", 2)
+    monkeypatch.setattr(periodic, "MAX_DIGEST_PARTS", 2)
     async with open_desk(tmp_path, format="discord", storm_alerts=1) as desk:
         await flood(desk, [f"{n:0200}" for n in range(61)])
         first, last = await desk.wait(60)
     assert len(listed(first)) + len(listed(last)) == 60
-    assert b"more, on the page" in body_for(desk.policy.webhooks[0], "m", last, 0)
+    assert b"more, on the page" in body(desk, last)
 
 
 async def test_a_storm_lasts_until_a_quiet_window(tmp_path):
     async with open_desk(tmp_path, storm_alerts=2) as desk:
         await flood(desk, "abcd")
         await desk.wait(60)
-        assert await flood(desk, "e") == []
-        assert [alert.event for alert in await desk.wait(0)] == ["bug.new"]
-        await execute(desk.store, "UPDATE outbox SET raised_at = raised_at - 3600")
-        assert await desk.see("f") == ["bug.new"]
+        assert [alert.event for alert in await flood(desk, "ef")] == ["bug.new"]
+        assert [alert.event for alert in await desk.wait(60)] == ["bug.new"]
+        await desk.wait(3_600)
+        assert await desk.see("g") == ["bug.new"]
 
 
 async def test_a_digest_sums_up_repeats_and_overflows_into_another(tmp_path, monkeypatch):
-    monkeypatch.setattr(throttle, "MAX_DIGEST_ENTRIES", 2)
+    monkeypatch.setattr(digests, "MAX_ENTRIES", 2)
     async with open_desk(tmp_path, events="crash", storm_alerts=1) as desk:
         await flood(desk, "aabcdab")
-        await desk.periodic.flush()
+        while await desk.periodic.send_digests(desk.policy.targets, early=True):
+            pass
         one, other = await desk.sent()
     assert (listed(one), listed(other)) == (["a", "b"], ["c", "d"])
     assert [entry["alerts"] for entry in one.content["digest"]["entries"]] == [2, 2]
+
+
+async def test_a_digest_names_each_machine_with_a_fault(tmp_path):
+    async with open_desk(tmp_path, format="slack", storm_alerts=1) as desk:
+        for host in ("db1", "db2", "db3"):
+            await desk.see(source=host, per_machine=True)
+        (digest,) = await desk.wait(60)
+    assert b"db2: " in body(desk, digest)
+    assert b"db3: " in body(desk, digest)
 
 
 async def test_storms_can_be_let_through(tmp_path):
@@ -98,13 +113,13 @@ async def test_repeats_are_one_alert_and_a_count(tmp_path):
 async def test_a_bug_that_was_muted_since_brings_no_reminder(tmp_path):
     async with open_desk(tmp_path, events="bug.reminder") as desk:
         await desk.see()
-        await desk.triage(triage.mute, time.time())
+        await desk.triage(triage.mute)
         assert await desk.wait(86_400) == []
 
 
 async def set_state(desk, state, **labels):
     status = {"name": "board", "source": "serial:/dev/tty\udcff", "reason": "No such device"}
-    desk.consoles[:] = [SimpleNamespace(**status, labels=labels, state=state, since=desk.now())]
+    desk.consoles[:] = [ConsoleStatus(**status, labels=labels, state=state, since=desk.clock.now())]
     assert await desk.wait(0) == []
 
 
@@ -149,9 +164,9 @@ async def test_a_guest_that_left_or_another_pools_outage_is_not_told(tmp_path):
 async def test_setting_the_clock_neither_hastens_nor_delays_an_outage(tmp_path):
     async with open_desk(tmp_path) as desk:
         await set_state(desk, "down")
-        desk.clock_error_s = 86_400
+        desk.clock.wall_error_s = 86_400
         assert await desk.wait(200) == []
-        desk.clock_error_s = -86_400
+        desk.clock.wall_error_s = -86_400
         assert len(await desk.wait(100)) == 1
 
 
@@ -162,3 +177,34 @@ async def test_a_source_that_was_removed_while_down_is_announced_when_it_is_down
             assert len(await desk.wait(300)) == 1
             desk.consoles.clear()
             await desk.wait(3_600)
+
+
+async def outage_bodies(folder, *waits_s, **webhook):
+    """What is sent for an outage that lasts these waits and ends after a restart."""
+    async with open_desk(folder, **webhook) as desk:
+        await set_state(desk, "down", pool="ci")
+        bodies = [body(desk, alert) for wait_s in waits_s for alert in await desk.wait(wait_s)]
+    async with open_desk(folder, **webhook) as desk:
+        desk.clock.skip(sum(waits_s))
+        await set_state(desk, "up", pool="ci")
+        bodies += [body(desk, alert) for alert in await desk.wait(10)]
+    return list(map(json.loads, bodies))
+
+
+async def test_a_pagerduty_incident_is_resolved_when_the_console_is_back(tmp_path):
+    down, up = await outage_bodies(tmp_path, 300, 3_600, routing_key="key")
+    assert (down["event_action"], up["event_action"]) == ("trigger", "resolve")
+    assert down["dedup_key"] == up["dedup_key"]
+
+
+async def test_alertmanager_fires_for_as_long_as_the_console_is_down(tmp_path):
+    [first], [again], [end] = await outage_bodies(tmp_path, 300, 600, 600, format="alertmanager")
+    assert first["labels"] == again["labels"] == end["labels"]
+    assert first["startsAt"] == again["startsAt"] == end["startsAt"]
+    assert end["endsAt"] < first["endsAt"] < again["endsAt"]
+
+
+async def test_other_targets_hear_of_the_end_only_if_they_ask(tmp_path):
+    assert len(await outage_bodies(tmp_path / "a", 300)) == 1
+    (up,) = await outage_bodies(tmp_path / "b", 300, events="source.up")
+    assert (up["event"], up["source"]["name"]) == ("source.up", "board")

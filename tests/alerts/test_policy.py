@@ -1,14 +1,11 @@
 """Which crashes raise which events."""
 
-import time
-
 import pytest
 
 from oopswatch.store import triage
 from oopswatch.store.alerting import history
 from oopswatch.store.queries import bugs
 from tests.support.alerts import PAGE, open_desk
-from tests.support.stores import crash, put
 
 CI, PROD = {"pool": "ci"}, {"pool": "prod", "rack": "a"}
 OLD, NEW = {"kernel": "6.1.0", "build": "#1 SMP"}, {"kernel": "6.1.0", "build": "#2 SMP"}
@@ -31,6 +28,7 @@ async def test_a_bug_is_new_once_and_has_a_link(desk):
         ({}, {"severity": "notice"}, {}),
         ({"labels": {"pool": "prod"}}, {"labels": CI}, {"labels": PROD}),
         ({"panicked": True}, {}, {"panicked": True}),
+        ({"files": "fs/ext4"}, {}, {"file": "fs/ext4/inode.c"}),
     ],
 )
 async def test_crashes_that_fail_the_rules_hide_no_later_one(tmp_path, rules, failing, passing):
@@ -47,8 +45,8 @@ async def test_a_webhook_that_is_added_or_renamed_is_not_told_of_known_bugs(tmp_
         assert [await desk.see(labels=CI), await desk.see(labels=PROD)] == [[], []]
 
 
-async def test_too_many_traits_neither_repeat_nor_hide_an_alert(tmp_path, monkeypatch):
-    monkeypatch.setattr(history, "MAX_TRAITS", 2)
+async def test_too_many_label_sets_neither_repeat_nor_hide_an_alert(tmp_path, monkeypatch):
+    monkeypatch.setattr(history, "MAX_MATCH_FIELDS", 2)
     async with open_desk(tmp_path, labels={"n": "[345]"}) as desk:
         events = [await desk.see(labels={"n": str(n)}) for n in range(6)]
     assert events == [[], [], [], ["bug.new"], [], []]
@@ -129,9 +127,30 @@ async def test_optional_events_add_no_second_alert_for_one_crash(tmp_path):
         assert await desk.see(panicked=True) == ["machine.panicked"]
 
 
+DIMM = {"per_machine": True, "hardware_fault": True, "device": "DIMM_A1", **OLD}
+
+
+async def test_a_machine_fault_is_announced_once_for_each_machine(tmp_path):
+    async with open_desk(tmp_path) as desk:
+        events = [await desk.see(**DIMM, source=host) for host in ("a", "a", "b", "b", "a")]
+        assert events == [["bug.new"], [], ["machine.fault"], [], []]
+    async with open_desk(tmp_path) as desk:
+        assert await desk.see(**DIMM, source="b") == []
+        assert await desk.see(**DIMM, source="b's journal", machine="b") == []
+        assert await desk.see(**DIMM, source="syslog", host="c") == ["machine.fault"]
+        assert await desk.see(**DIMM, source="syslog", host="d") == ["machine.fault"]
+
+
+async def test_resolving_one_machines_fault_does_not_hide_anothers(desk):
+    await desk.see(**DIMM, source="a")
+    await desk.triage(triage.resolve)
+    assert await desk.see(**DIMM, source="b") == ["machine.fault"]
+    assert await desk.see(**DIMM, source="b") == []
+
+
 async def test_a_mute_postpones_what_happens_during_it(desk):
     await desk.see()
-    assert (await desk.triage(triage.mute, time.time())).state == "muted"
+    assert (await desk.triage(triage.mute)).state == "muted"
     assert await desk.see(panicked=True) == []
     assert (await desk.triage(triage.unmute)).state == "open"
     assert await desk.see(panicked=True) == ["bug.escalated"]
@@ -139,16 +158,16 @@ async def test_a_mute_postpones_what_happens_during_it(desk):
 
 async def test_a_timed_mute_ends_by_itself(desk):
     await desk.see()
-    assert (await desk.triage(triage.mute, time.time(), for_s=3_600)).mutes[0].until
+    assert (await desk.triage(triage.mute, for_s=3_600)).mutes[0].until
     assert (await desk.store.read(bugs.count_by_state))["muted"] == 1
-    await desk.triage(triage.mute, time.time() - 3_601, for_s=3_600)
+    await desk.triage(triage.mute, ago_s=3_601, for_s=3_600)
     assert (await desk.store.read(bugs.count_by_state))["open"] == 1
     assert await desk.see(panicked=True) == ["bug.escalated"]
 
 
 async def test_a_mute_by_label_holds_only_there(desk):
     await desk.see()
-    bug = await desk.triage(triage.mute, time.time(), labels=CI)
+    bug = await desk.triage(triage.mute, labels=CI)
     assert (bug.state, bug.to_dict()["mutes"]) == ("open", [{"labels": CI, "until": None}])
     assert await desk.see(panicked=True, labels=CI | {"rack": "b"}) == []
     assert await desk.see(panicked=True, labels=PROD) == ["bug.escalated"]
@@ -156,12 +175,16 @@ async def test_a_mute_by_label_holds_only_there(desk):
 
 async def test_resolving_a_muted_bug_lets_its_return_be_heard(desk):
     await desk.see(**OLD)
-    await desk.triage(triage.mute, time.time())
+    await desk.triage(triage.mute)
     assert (await desk.triage(triage.resolve)).state == "resolved"
     assert await desk.see(**NEW) == ["bug.returned"]
 
 
-async def test_triage_of_an_unknown_bug_changes_nothing(desk):
-    bug = (await put(desk.store, crash())).bug
-    assert await desk.store.write(triage.resolve, bug.id[:4]) is None
-    assert await desk.store.write(triage.mute, "\udcff", 0) is None
+async def test_merged_and_deleted_bugs_leave_no_alert_behind(desk):
+    await desk.see("a", **DIMM)
+    first = desk.bug.id
+    await desk.see("b", **DIMM, source="vm2")
+    await desk.store.write(triage.merge, [first, desk.bug.id], 0)
+    assert await desk.see("b", **DIMM, source="vm2") == []
+    await desk.store.write(triage.delete, [first], 0)
+    assert await desk.see("b", **DIMM, source="vm2") == ["bug.new"]

@@ -2,11 +2,17 @@
 
 import pytest
 
-from oopswatch.alerts.rules import Rules
-from oopswatch.store import MatchFields
+from oopswatch.alerts.rules import RoutingRules
+from oopswatch.store.alerting.history import MatchFields
 
 CRASH = MatchFields(
-    "WARNING in txq_drain", "warning", "warning", False, {"pool": "ci-7", "rack": "a"}
+    "WARNING in txq_drain",
+    "warning",
+    "warning",
+    False,
+    {"pool": "ci-7", "rack": "a"},
+    "fs/ext4/inode.c",
+    "EXT4 FILE SYSTEM [X]",
 )
 
 
@@ -18,15 +24,24 @@ CRASH = MatchFields(
         ("titles", ["^KASAN", "txq_"], "^txq_"),
         ("ignore", "^KASAN", ["^KASAN", "drain$"]),
         ("panicked", False, True),
+        ("files", ["mm", "fs/ext4"], "fs/ext"),
+        ("files", "fs/*/inode.c", "inode.c"),
+        ("subsystems", "ext4 *", "ext4"),
+        ("subsystems", "EXT4 FILE SYSTEM [X]", "XFS*"),
         ("labels", {"pool": "ci-*"}, {"pool": "ci"}),
         ("labels", {"rack": ["a", "b"]}, {"rack": "a", "owner": "*"}),
     ],
 )
 def test_each_rule(key, passing, failing):
-    assert Rules(**{key: passing}).admit(CRASH)
-    assert not Rules(**{key: failing}).admit(CRASH)
+    assert RoutingRules(**{key: passing}).admits(CRASH)
+    assert not RoutingRules(**{key: failing}).admits(CRASH)
+
+
+@pytest.mark.parametrize("key", ["files", "subsystems"])
+def test_a_crash_whose_place_is_unknown_passes_no_rule_on_it(key):
+    assert not RoutingRules(**{key: "*"}).admits(CRASH._replace(file="", subsystem=""))
 
 
 def test_only_notices_are_left_out_by_default():
-    assert Rules().admit(CRASH)
-    assert not Rules().admit(CRASH._replace(severity="notice"))
+    assert RoutingRules().admits(CRASH)
+    assert not RoutingRules().admits(CRASH._replace(severity="notice"))

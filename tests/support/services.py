@@ -29,7 +29,7 @@ def _within(text, limit):
 def _slack(request, body, raw):
     _within(body["text"], 40_000)
     assert 0 < len(body["blocks"]) <= 50
-    assert sum(map(characters, strings_in(body["blocks"]))) <= 40_000
+    assert sum(map(characters, strings_in(body["blocks"]))) <= 11_000
     for block in body["blocks"]:
         if "text" in block:
             _within(block["text"]["text"], 150 if block["type"] == "header" else 3_000)
@@ -48,7 +48,7 @@ def _discord(request, body, raw):
     _within(embed["title"], 256)
     assert characters(embed["description"]) <= 4_096
     assert len(embed["fields"]) <= 25
-    assert embed.get("url", "http").startswith("http")
+    assert re.match(r"https?://[^/]+\.", embed.get("url", "http://a.b"))
     for field in embed["fields"]:
         _within(field["name"], 256)
         _within(field["value"], 1_024)
@@ -57,7 +57,7 @@ def _discord(request, body, raw):
 
 
 def _teams(request, body, raw):
-    assert len(raw) <= 28_000
+    assert len(raw) <= 20_000
     (attachment,) = body["attachments"]
     assert body["type"] == "message"
     assert attachment["contentType"] == "application/vnd.microsoft.card.adaptive"
@@ -68,15 +68,15 @@ def _teams(request, body, raw):
 
 def _google_chat(request, body, raw):
     assert len(raw) <= 32_000
-    assert body["text"]
+    _within(body["text"], 4_096)
     return web.json_response({"name": "spaces/s/messages/1"})
 
 
 def _pagerduty(request, body, raw):
     assert len(raw) <= 512_000
     assert body["routing_key"]
-    assert body["event_action"] == "trigger"
     _within(body["dedup_key"], 255)
+    assert body["event_action"] == "trigger"
     _within(body["payload"]["summary"], 1_024)
     _within(body["payload"]["source"], 255)
     assert body["payload"]["severity"] in ("critical", "error", "warning", "info")
@@ -88,7 +88,7 @@ def _alertmanager(request, body, raw):
     assert alert["labels"]["alertname"]
     assert all(re.fullmatch(r"[a-zA-Z_][a-zA-Z0-9_]*", name) for name in alert["labels"])
     assert all(isinstance(value, str) and value for value in alert["labels"].values())
-    assert datetime.fromisoformat(alert["startsAt"]) < datetime.fromisoformat(alert["endsAt"])
+    assert datetime.fromisoformat(alert["startsAt"]) <= datetime.fromisoformat(alert["endsAt"])
     return web.Response()
 
 
@@ -104,7 +104,7 @@ SERVICES = {
 
 @asynccontextmanager
 async def imitating(service):
-    """The settings of a webhook that posts to the stand-in, and the bodies that it has taken."""
+    """The settings of a webhook that posts to the stand-in, and each body or its fault."""
     taken = []
 
     async def handle(request):
@@ -113,7 +113,8 @@ async def imitating(service):
             assert request.content_type == "application/json"
             response = SERVICES[service](request, json.loads(raw), raw)
         except (AssertionError, LookupError, ValueError) as error:
-            return web.Response(status=400, text=repr(error))
+            taken.append(error)
+            return web.Response(status=400)
         taken.append(json.loads(raw))
         return response
 

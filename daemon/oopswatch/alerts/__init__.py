@@ -1,1 +1,1 @@
-"""Telling people: which alerts a crash raises, what they say, and getting them delivered."""
+"""Which alerts a crash raises, what they say, and their delivery to webhooks, actions and mail."""

@@ -1,165 +1,176 @@
-"""Emptying one target's share of the outbox."""
+"""Emptying one target's share of the outbox. Every kind of target is served the same way."""
 
 import asyncio
-import time
-from collections.abc import Callable
-from contextlib import suppress
-from typing import Protocol
+from collections.abc import Awaitable
+from contextlib import aclosing
+from functools import partial
 
 import structlog
 
-from oopswatch.alerts.retry import Outcome, Verdict, back_off_s
-from oopswatch.store import Alert, Store, StoreError
-from oopswatch.store.alerting import outbox
+from oopswatch.alerts.metrics import AlertMetrics
+from oopswatch.alerts.outcome import Outcome, Verdict
+from oopswatch.alerts.settings import ActionSettings, TargetSettings
+from oopswatch.alerts.targets import Target, attempt, open_target
+from oopswatch.backoff import backoff_s
+from oopswatch.clock import Clock
+from oopswatch.health import Health, Problem
+from oopswatch.store import Store
+from oopswatch.store.alerting import outbox, targets
+from oopswatch.store.db.codec import to_unix_s
 
 POLL_S = 5.0
-"""The longest sleep. Commits end it at once; this notices other processes and clock jumps."""
+"""The longest sleep. A commit ends it at once; this notices other processes and clock jumps."""
+
+FIRST_DELAY_S = 1.0
+
+MAX_DELAY_S = 300.0
+"""Between attempts at one alert. None is given up, so one can be this late after an outage."""
 
 MAX_PAUSE_S = 10.0
-"""Between attempts at a failing target. Short, as the fault may lie with one alert alone."""
+"""Between attempts at a failing target. It is short, as the fault may lie with one alert alone."""
 
-ROUND_ALERTS = 16
-ROUND_S = 0.25
-"""A backlog is sent in rounds, within which no alert waits for the last to be recorded."""
+BATCH = 16
+"""Alerts read at once. The next is sent while the last is recorded, so a kill can repeat these."""
 
 STOP_GRACE_S = 1.5
-"""For an attempt that is under way at shutdown. Cut short, it would be sent again."""
-
-log = structlog.get_logger()
-
-
-class Target(Protocol):
-    """Somewhere that alerts go."""
-
-    name: str
-
-    async def send(self, alert_id: str, alert: Alert, now: float) -> Outcome:
-        """Make one attempt, in bounded time. A failure is an outcome, not an exception."""
-
-
-class Clock:
-    """The time, and waiting for it."""
-
-    def now(self) -> float:
-        """Unix seconds, since due times outlast the process."""
-        return time.time()
-
-    async def sleep(self, seconds: float, until: asyncio.Event | None = None) -> None:
-        """Wait so long, or for the event if it comes first."""
-        with suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                await (until or asyncio.Event()).wait()
-
-
-class DeliveryWorker:
-    """Delivers one target's alerts, one at a time and each at least once."""
-
-    def __init__(
-        self, store: Store, target: Target, count: Callable[[str, Verdict], None], clock: Clock
-    ) -> None:
-        self._store, self._target, self._count, self._clock = store, target, count, clock
-        self._log = log.bind(webhook=target.name)
-        self._failures = 0
-        self.problem: str | None = None
-        """Why the last attempt failed, if it did."""
-
-    async def run(self) -> None:
-        """Deliver until cancelled."""
-        raised = self._store.outbox_event(self._target.name)
-        while True:
-            raised.clear()
-            waiting = await self._waiting()
-            now = self._clock.now()
-            if due := [each for each in waiting if _wait_s(each, now) <= 0]:
-                if pause_s := await _with_grace(asyncio.create_task(self._deliver(due))):
-                    await self._clock.sleep(pause_s)
-            else:
-                wait_s = _wait_s(waiting[0], now) if waiting else POLL_S
-                await self._clock.sleep(min(wait_s, POLL_S), until=raised)
-
-    async def _waiting(self) -> list[outbox.Pending]:
-        is_unreadable = False
-        while True:
-            try:
-                waiting = await self._store.read(outbox.first_for, self._target.name, ROUND_ALERTS)
-            except StoreError as error:
-                is_unreadable = True
-                self._set_problem(str(error))
-                await self._clock.sleep(POLL_S)
-            else:
-                if is_unreadable:
-                    self.problem = None
-                return waiting
-
-    async def _deliver(self, due: list[outbox.Pending]) -> float:
-        """Attempt each in turn, until one fails. Returns how long to leave the target alone."""
-        ends = time.monotonic() + ROUND_S
-        async with asyncio.TaskGroup() as recording:
-            for pending in due:
-                outcome = await self._target.send(pending.id, pending.alert, self._clock.now())
-                self._count(self._target.name, outcome.verdict)
-                self._report(pending, outcome)
-                recording.create_task(self._insist_on_recording(pending, outcome))
-                if outcome.verdict is Verdict.RETRY:
-                    self._failures += 1
-                    return max(back_off_s(self._failures, MAX_PAUSE_S), outcome.retry_after_s)
-                self._failures = 0
-                if time.monotonic() >= ends:
-                    break
-        return 0
-
-    async def _insist_on_recording(self, pending: outbox.Pending, outcome: Outcome) -> None:
-        """To read the outbox again with a delivery unrecorded would be to repeat it."""
-        while not await self._record(pending, outcome):
-            await self._clock.sleep(back_off_s(1))
-
-    async def _record(self, pending: outbox.Pending, outcome: Outcome) -> bool:
-        state = _STATE_AFTER[outcome.verdict]
-        now, delay_s = self._clock.now(), back_off_s(pending.attempts + 1)
-        try:
-            if outcome.retry_after_s:
-                await self._store.write(outbox.hold, self._target.name, now, outcome.retry_after_s)
-                delay_s = max(delay_s, outcome.retry_after_s)
-            await self._store.write(
-                outbox.note_attempt, pending.id, state, outcome.reason, now, delay_s
-            )
-        except StoreError:
-            return False
-        return True
-
-    def _report(self, pending: outbox.Pending, outcome: Outcome) -> None:
-        match outcome.verdict:
-            case Verdict.DELIVERED:
-                self._log.info("alert delivered", id=pending.id, attempts=pending.attempts + 1)
-                self.problem = None
-            case Verdict.REFUSED:
-                self._log.error("alert refused", id=pending.id, reason=outcome.reason)
-                self.problem = outcome.reason
-            case Verdict.RETRY:
-                self._set_problem(outcome.reason)
-
-    def _set_problem(self, problem: str) -> None:
-        if problem != self.problem:
-            self._log.warning("cannot deliver alerts; will keep trying", reason=problem)
-        self.problem = problem
-
+"""How long an attempt that is under way may go on at shutdown, to avoid sending it again."""
 
 _STATE_AFTER: dict[Verdict, outbox.State] = {
     Verdict.DELIVERED: "delivered",
     Verdict.RETRY: "pending",
     Verdict.REFUSED: "refused",
+    Verdict.SKIPPED: "skipped",
 }
 
-
-def _wait_s(pending: outbox.Pending, now: float) -> float:
-    clock_was_set_back = now < pending.attempted_at
-    return 0 if clock_was_set_back else pending.due_at - now
+log = structlog.get_logger()
 
 
-async def _with_grace(attempt: asyncio.Task[float]) -> float:
-    try:
-        return await asyncio.shield(attempt)
-    except asyncio.CancelledError:
-        with suppress(TimeoutError):
-            await asyncio.wait_for(attempt, STOP_GRACE_S)
-        raise
+class DeliveryWorker:
+    """Delivers one target's alerts: each at least once, or for an action at most once."""
+
+    def __init__(
+        self,
+        settings: TargetSettings,
+        store: Store,
+        metrics: AlertMetrics,
+        clock: Clock,
+        health: Health,
+    ) -> None:
+        self._name, self._settings = settings.name, settings
+        self._store, self._metrics, self._clock = store, metrics, clock
+        self._action = settings if isinstance(settings, ActionSettings) else None
+        self._max_running = self._action.max_running if self._action else 1
+        self._slots = asyncio.Semaphore(self._max_running)
+        self._wake = store.outbox_event(self._name)
+        self._unrecorded: dict[str, asyncio.Task[None]] = {}
+        self._failures_in_a_row = self._pauses = 0
+        fields: dict[str, object] = {settings.kind: self._name}
+        self._log = log.bind(**fields)
+        self._problem = Problem(
+            health,
+            f"{settings.kind} {self._name}",
+            failed="cannot deliver alerts",
+            recovered="alerts are delivered again",
+            **fields,
+        )
+
+    async def run(self) -> None:
+        """Deliver until cancelled."""
+        async with aclosing(open_target(self._settings)) as target, asyncio.TaskGroup() as group:
+            try:
+                while True:
+                    await self._start_due(target, group)
+            except asyncio.CancelledError:
+                if self._unrecorded:
+                    await asyncio.wait(self._unrecorded.values(), timeout=STOP_GRACE_S)
+                raise
+            finally:
+                self._problem.discard()
+
+    async def _start_due(self, target: Target, group: asyncio.TaskGroup) -> None:
+        """Start an attempt at each alert that is due, or wait for one to be."""
+        self._wake.clear()
+        # Taken before the read, whose rows may be out of date by the time that it returns.
+        under_way, pauses = set(self._unrecorded), self._pauses
+        limit = BATCH + self._max_running
+        due, wait_s = await self._store.retrying(
+            lambda: self._store.read(targets.due, self._name, limit, self._clock.now())
+        )
+        due = [pending for pending in due if pending.id not in under_way]
+        if not due:
+            await self._clock.sleep(min(wait_s, POLL_S), until=self._wake)
+        for pending in due:
+            await self._slots.acquire()
+            if self._pauses != pauses:
+                self._slots.release()
+                return
+            self._unrecorded[pending.id] = group.create_task(self._deliver(target, pending))
+
+    async def _deliver(self, target: Target, pending: outbox.Pending) -> None:
+        """Make and record one attempt. It is given a slot, and frees it."""
+        outcome = await self._check_action(pending)
+        outcome = outcome or await attempt(target, pending, self._clock.now())
+        self._report(pending, outcome)
+        if outcome.verdict is Verdict.RETRY:
+            self._failures_in_a_row += 1
+            await self._record(pending, outcome)  # It pauses the target, so the next must wait.
+            self._pauses += 1
+            self._slots.release()
+        else:
+            self._failures_in_a_row = 0
+            self._slots.release()
+            await self._record(pending, outcome)
+        del self._unrecorded[pending.id]
+        self._wake.set()
+
+    async def _check_action(self, pending: outbox.Pending) -> Outcome | None:
+        """Why an action may not run now. If it may, its start is on the disk on return."""
+        if (action := self._action) is None:
+            return None
+        if pending.started and not action.retry:
+            return Outcome(Verdict.REFUSED, "it was interrupted, and is not run again")
+
+        def start() -> Awaitable[bool]:
+            now = self._clock.now()
+            return self._store.write(targets.start_action, pending, action.cooldown_s, now)
+
+        if not self._has_expired(action, pending) and not await self._store.retrying(start):
+            reason = f"it ran for this machine less than {action.cooldown_s:g} s before"
+            return Outcome(Verdict.SKIPPED, reason)
+        if self._has_expired(action, pending):  # Checked again, as the store may have been out.
+            return Outcome(Verdict.SKIPPED, f"it expired after {action.expire_after_s:g} s")
+        return None
+
+    def _has_expired(self, action: ActionSettings, pending: outbox.Pending) -> bool:
+        """A crash that was read late is as old as its own time says."""
+        crash = pending.alert.content["crash"] if pending.alert.event != "bug.reminder" else None
+        since = min(pending.raised_at, to_unix_s(crash and crash["time"], pending.raised_at))
+        return self._clock.now() - since > action.expire_after_s
+
+    async def _record(self, pending: outbox.Pending, outcome: Outcome) -> None:
+        delay_s = pause_s = 0.0
+        if outcome.verdict is Verdict.RETRY:
+            delay_s = backoff_s(pending.attempts + 1, FIRST_DELAY_S, MAX_DELAY_S)
+            pause_s = backoff_s(self._failures_in_a_row, FIRST_DELAY_S, MAX_PAUSE_S)
+            pause_s = max(pause_s, outcome.retry_after_s)
+        state = _STATE_AFTER[outcome.verdict]
+        made = targets.Attempt(
+            state, outcome.reason, outcome.output, outcome.link, delay_s, pause_s
+        )
+        await self._store.retrying(
+            partial(self._store.write, targets.record, pending, made, self._clock.now())
+        )
+
+    def _report(self, pending: outbox.Pending, outcome: Outcome) -> None:
+        self._metrics.count(self._name, outcome.verdict)
+        match outcome.verdict:
+            case Verdict.DELIVERED:
+                self._log.info("alert delivered", id=pending.id, attempts=pending.attempts + 1)
+                self._problem.clear()
+            case Verdict.REFUSED:
+                self._log.error("alert refused", id=pending.id, reason=outcome.reason)
+                self._problem.set(outcome.reason)
+            case Verdict.RETRY:
+                self._problem.set(outcome.reason)
+            case Verdict.SKIPPED:
+                self._log.warning("action skipped", id=pending.id, reason=outcome.reason)

@@ -1,67 +1,103 @@
-"""Delivery to all webhooks, each at its own pace."""
+"""Alerting as the daemon runs it: a delivery worker for each target, and the periodic alerts."""
 
 import asyncio
-from collections.abc import Sequence
-from contextlib import aclosing, suppress
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
 
 import structlog
-from prometheus_client import CollectorRegistry
 
-from oopswatch.alerts.delivery import Clock, DeliveryWorker
+from oopswatch.alerts.delivery import DeliveryWorker
 from oopswatch.alerts.metrics import AlertMetrics
-from oopswatch.alerts.settings import WebhookSettings
-from oopswatch.alerts.webhook import Webhook
+from oopswatch.alerts.periodic import PeriodicAlerts
+from oopswatch.alerts.policy import Policy
+from oopswatch.alerts.settings import AlertSettings, TargetSettings
+from oopswatch.clock import Clock
+from oopswatch.console_status import ConsoleStatus
+from oopswatch.health import Health
 from oopswatch.store import Store, StoreError
-from oopswatch.store.alerting import outbox
+from oopswatch.store.alerting import outbox, targets
+
+CHECK_EVERY_S = 1.0
+"""How late a digest, a reminder or an outage can be raised."""
 
 log = structlog.get_logger()
 
 
 class Dispatcher:
-    """Runs one courier for each webhook, so that a dead one delays no other."""
+    """Serves each target at its own pace, so that a dead one delays no other."""
 
     def __init__(
-        self, store: Store, registry: CollectorRegistry, clock: Clock | None = None
+        self,
+        store: Store,
+        metrics: AlertMetrics,
+        consoles: Callable[[], Iterable[ConsoleStatus]],
+        clock: Clock,
+        health: Health,
     ) -> None:
-        self._store = store
-        self._clock = clock or Clock()
-        self.metrics = AlertMetrics(registry, store)
-        self._couriers: dict[str, DeliveryWorker] = {}
+        self._store, self._metrics, self._consoles, self._clock = store, metrics, consoles, clock
+        self._new_worker = partial(
+            DeliveryWorker, store=store, metrics=metrics, clock=clock, health=health
+        )
+        self._periodic = PeriodicAlerts(store, clock)
+        self._policy = Policy((), AlertSettings())
+        self._kinds: dict[str, targets.Kind] = {}
+        self._changed = asyncio.Event()
 
-    async def run(self, webhooks: Sequence[WebhookSettings], others: Sequence[str] = ()) -> None:
-        """Deliver until cancelled. It can then be run again, with other webhooks.
+    def apply(self, policy: Policy, fleet_targets: Sequence[str] = ()) -> None:
+        """Use these targets from now on. The fleet delivers to its own, from the same outbox."""
+        self._policy = policy
+        self._kinds = {each.name: each.kind for each in policy.targets}
+        self._kinds.update(dict.fromkeys(fleet_targets, "fleet"))
+        self._metrics.expect(list(self._kinds))
+        self._changed.set()
 
-        `others` are the outbox's targets that something else delivers to.
-        """
-        names = [*(webhook.name for webhook in webhooks), *others]
-        self.metrics.expect(names)
-        self._couriers = {}
-        await self._warn_of_orphans(names)
+    async def run(self) -> None:
+        """Deliver until cancelled."""
         async with asyncio.TaskGroup() as group:
-            for webhook in webhooks:
-                group.create_task(self._serve(webhook), name=f"webhook {webhook.name}")
-            await asyncio.Future()
+            group.create_task(self._raise_periodic_alerts())
+            await self._keep_workers(group)
 
-    def problems(self) -> list[str]:
-        """The webhooks whose last attempt failed, for the health check."""
-        return [
-            f"webhook {name}: {courier.problem}"
-            for name, courier in self._couriers.items()
-            if courier.problem
-        ]
+    async def flush(self) -> None:
+        """Raise every digest now, because no more crashes will come."""
+        send = partial(self._periodic.send_digests, self._policy.targets, early=True)
+        while await self._store.retrying(send):
+            self._wake_workers()
 
-    async def _serve(self, settings: WebhookSettings) -> None:
-        async with aclosing(Webhook(settings)) as webhook:
-            courier = DeliveryWorker(self._store, webhook, self.metrics.count, self._clock)
-            self._couriers[webhook.name] = courier
-            await courier.run()
+    async def _keep_workers(self, group: asyncio.TaskGroup) -> None:
+        """A reload replaces only the workers whose settings changed, so actions run on."""
+        workers: dict[str, tuple[TargetSettings, asyncio.Task[None]]] = {}
+        while await self._changed.wait():
+            self._changed.clear()
+            wanted, kinds = self._policy.targets, self._kinds
+            outdated = [name for name, (settings, _) in workers.items() if settings not in wanted]
+            if stopping := [workers.pop(name)[1] for name in outdated]:
+                for task in stopping:
+                    task.cancel()
+                await asyncio.wait(stopping)
+            for settings in (each for each in wanted if each.name not in workers):
+                task = group.create_task(self._new_worker(settings).run())
+                workers[settings.name] = settings, task
+            await self._store.retrying(partial(self._record_targets, kinds))
 
-    async def _warn_of_orphans(self, names: Sequence[str]) -> None:
-        with suppress(StoreError):
-            for name, backlog in (await self._store.read(outbox.backlogs, "pending")).items():
-                if name not in names:
-                    log.warning(
-                        "alerts are waiting for a webhook that is no longer configured",
-                        webhook=name,
-                        alerts=backlog.alerts,
-                    )
+    async def _record_targets(self, kinds: Mapping[str, targets.Kind]) -> None:
+        await self._store.write(targets.configure, kinds)
+        for name, backlog in (await self._store.read(outbox.backlogs, "pending")).items():
+            if name not in kinds:
+                log.warning(
+                    "alerts are waiting for a target that is no longer configured",
+                    webhook=name,
+                    alerts=backlog.alerts,
+                )
+
+    async def _raise_periodic_alerts(self) -> None:
+        while True:
+            with suppress(StoreError):  # The store reports it, and the next check makes up for it.
+                policy = self._policy
+                if policy.targets and await self._periodic.check(policy, self._consoles()):
+                    self._wake_workers()
+            await self._clock.sleep(CHECK_EVERY_S)
+
+    def _wake_workers(self) -> None:
+        for target in self._policy.targets:
+            self._store.outbox_event(target.name).set()

@@ -1,23 +1,25 @@
-"""An alert in words, once for every format that people read."""
+"""An alert in words, composed once for every format that people read."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 from oopswatch.alerts.text import clip, defang
-from oopswatch.kernel import Crash, Frame, is_machinery, name_of
-from oopswatch.store import Alert
+from oopswatch.kernel import Crash, Frame
+from oopswatch.stacks import stacks_of
+from oopswatch.store.alerting.digests import DigestEntry
+from oopswatch.store.alerting.outbox import Alert
+
+SCHEMA = 1
+"""Of the JSON record. Added fields and events do not change it."""
 
 Urgency = Literal["info", "warning", "error", "critical"]
-Entry = Mapping[str, Any]
-"""One event about one bug or source, in a digest."""
 
-# With these bounds, all but a digest's list fits any service before it is escaped.
 MAX_FRAMES = 8
 MAX_DOUBTS = 5
 MAX_LINE_BYTES = 200
-MAX_EXPLANATION_BYTES = 800
+MAX_PARAGRAPH_BYTES = 800
 
 _HEADLINES = {
     "bug.new": "New bug",
@@ -25,19 +27,21 @@ _HEADLINES = {
     "bug.escalated": "Known bug took a machine down",
     "bug.spreading": "Bug is spreading",
     "bug.reminder": "Still crashing",
+    "machine.fault": "Fault on another machine",
     "machine.panicked": "Machine panicked",
     "crash": "Crash",
     "source.down": "Source down",
+    "source.up": "Source no longer down",
     "digest": "Digest",
     "test": "Test alert",
 }
-_OWN_INCIDENT = ("bug.escalated", "bug.spreading", "machine.panicked")
-"""Worth a page even while the one for the bug itself is open."""
+_OWN_INCIDENT = ("bug.returned", "bug.escalated", "bug.spreading", "machine.panicked")
+"""Events that are worth a page even while the incident of the bug itself is open."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Message:
-    """Its words are defanged, but not yet escaped for any one service."""
+    """An alert's words. They are defanged, but not yet escaped for any one service."""
 
     event: str
     headline: str
@@ -46,6 +50,8 @@ class Message:
     key: str
     """The same for alerts that belong to one incident."""
     url: str | None
+    link: str | None = None
+    """The bug's own link, such as its ticket."""
     explanation: str = ""
     facts: Mapping[str, str] = field(default_factory=dict)
     frames: Sequence[str] = ()
@@ -59,31 +65,63 @@ class Message:
         return f"{self.headline}: {self.title}"
 
     @property
-    def paragraphs(self) -> list[str]:
-        """All but the heading, the entries and the link, as plain text."""
+    def links(self) -> dict[str, str]:
+        """The URLs to offer, by their captions."""
+        links = {"Open in oopswatch": self.url, "Linked page": self.link}
+        return {caption: url for caption, url in links.items() if url}
+
+    @property
+    def details(self) -> str:
+        """All but the heading and the links, as plain text."""
         facts = [f"{name}: {value}" for name, value in self.facts.items()]
-        groups = ([self.explanation], facts, self.frames, self.doubts)
-        return list(filter(None, map("\n".join, groups)))
+        groups = ([self.explanation], facts, self.frames, self.doubts, self.entries)
+        return "\n\n".join(filter(None, map("\n".join, groups)))
+
+
+class Request(NamedTuple):
+    """What a payload is made from."""
+
+    alert_id: str
+    alert: Alert
+    now: float
+    routing_key: str | None = None
+
+    def record(self) -> dict[str, Any]:
+        """oopswatch's own payload, with the whole bug and crash."""
+        head = {"schema": SCHEMA, "id": self.alert_id, "event": self.alert.event}
+        return {**head, **self.alert.content}
+
+    def message(self) -> Message:
+        """The alert in words."""
+        return compose(self.alert_id, self.alert)
+
+
+class Answer(NamedTuple):
+    """What a service said to a request."""
+
+    status: int
+    retry_after: str | None = None
+    text: str = ""
 
 
 def compose(alert_id: str, alert: Alert) -> Message:
     """The words for an alert."""
     if "digest" in alert.content:
-        return _digest(alert_id, alert.content["digest"])
+        return _about_a_digest(alert_id, alert.content["digest"])
     if "source" in alert.content:
-        return _outage(alert.content["source"])
+        return _about_a_source(alert.event, alert.content["source"])
     return _about_a_bug(alert.event, alert.content)
 
 
-def by_urgency(entries: Iterable[Entry]) -> list[Entry]:
-    """A digest's entries, the most urgent first."""
-    return sorted(entries, key=lambda entry: -get_args(Urgency).index(_entry_urgency(entry)))
+def urgency_rank(entry: DigestEntry) -> int:
+    """A sort key that puts a digest's most urgent entries first."""
+    return -get_args(Urgency).index(_entry_urgency(entry))
 
 
-def entry_lines(entries: Sequence[Entry]) -> list[str]:
+def entry_lines(entries: Sequence[DigestEntry]) -> list[str]:
     """A line for each of a digest's entries. It names its event only if they differ."""
     are_mixed = len({entry["event"] for entry in entries}) > 1
-    return [_entry(entry, with_event=are_mixed) for entry in entries]
+    return [_entry_line(entry, with_event=are_mixed) for entry in entries]
 
 
 def _about_a_bug(event: str, content: Mapping[str, Any]) -> Message:
@@ -91,53 +129,67 @@ def _about_a_bug(event: str, content: Mapping[str, Any]) -> Message:
     crash = Crash.from_dict(content["crash"] or {k: bug[k] for k in ("title", "kind", "severity")})
     facts = {
         "Console": _joined(crash.source, crash.host and f"host {crash.host}"),
+        "Device": crash.device,
+        "Cause": "hardware" if crash.hardware_fault else None,
+        "File": crash.file,
+        "Subsystem": crash.subsystem,
+        "Test": crash.test,
         "Kernel": _joined(crash.kernel and f"{crash.kernel} {crash.build or ''}", crash.arch),
         "Machine": "panicked" if crash.panicked else None,
         "Labels": _labels(crash.labels),
         "Seen": _seen(content),
         "Bug": bug["id"],
     }
+    note = {"Note": _paragraph(" ".join(bug["note"].split()))} if bug.get("note") else {}
     return Message(
         event=event,
         headline=_headline(event),
         title=_line(bug["title"]),
         urgency=_urgency(crash.severity, crash.panicked),
-        key=f"oopswatch-{bug['id']}" + (f"-{event}" if event in _OWN_INCIDENT else ""),
+        key=_incident_key(event, bug["id"], content.get("machine") if crash.per_machine else None),
         url=bug["url"],
-        explanation=clip(defang(crash.explanation or ""), MAX_EXPLANATION_BYTES),
-        facts=_known(facts),
-        frames=[_line(frame) for frame in _top_frames(crash)][:MAX_FRAMES],
-        doubts=[_line(doubt) for doubt in _doubts(crash, bug["title"])][:MAX_DOUBTS],
+        link=bug.get("link"),
+        explanation=_paragraph(crash.explanation or ""),
+        facts=_known(facts) | note,
+        frames=[_line(_frame(frame)) for frame in _top_frames(crash)],
+        doubts=[_line(doubt) for doubt in _doubts(crash, bug)][:MAX_DOUBTS],
     )
 
 
-def _outage(source: Mapping[str, Any]) -> Message:
+def _incident_key(event: str, bug_id: str, machine: str | None) -> str:
+    parts = ("oopswatch", bug_id, event if event in _OWN_INCIDENT else None, machine)
+    return "-".join(map(_line, filter(None, parts)))
+
+
+def _about_a_source(event: str, source: Mapping[str, Any]) -> Message:
+    is_down = event == "source.down"
     facts = {
         "Console": source["name"],
-        "Reason": source["reason"],
-        "Since": source["since"],
+        "Reason" if is_down else "Reason then": source["reason"],
+        "Since" if is_down else "Went down": source["since"],
         "Labels": _labels(source["labels"]),
     }
+    warning = "This source cannot be read, so a crash on it may go unseen."
     return Message(
-        event="source.down",
-        headline=_HEADLINES["source.down"],
+        event=event,
+        headline=_headline(event),
         title=_line(source["name"]),
-        urgency="warning",
+        urgency="warning" if is_down else "info",
         key=f"oopswatch-down-{_line(source['name'])}",
         url=source["url"],
-        explanation="This source cannot be read, so a crash on it may go unseen.",
+        explanation=warning if is_down else "This source is read again, or has been removed.",
         facts=_known(facts),
     )
 
 
-def _digest(alert_id: str, digest: Mapping[str, Any]) -> Message:
-    entries = by_urgency(digest["entries"])
+def _about_a_digest(alert_id: str, digest: Mapping[str, Any]) -> Message:
+    entries = sorted(digest["entries"], key=urgency_rank)
     events: Counter[str] = Counter()
     for entry in entries:
         events[_headline(entry["event"])] += entry["alerts"]
     return Message(
         event="digest",
-        headline=_HEADLINES["digest"],
+        headline=_headline("digest"),
         title=f"{events.total():,} more alerts",
         urgency=_entry_urgency(entries[0]),
         key=f"oopswatch-{alert_id}",
@@ -148,9 +200,11 @@ def _digest(alert_id: str, digest: Mapping[str, Any]) -> Message:
     )
 
 
-def _entry(entry: Entry, *, with_event: bool) -> str:
+def _entry_line(entry: DigestEntry, *, with_event: bool) -> str:
     bug = entry["bug"]
-    line = f"{bug['id']} {bug['title']}" if bug else entry["console"]
+    line = f"{bug['id']} {bug['title']}" if bug else str(entry["console"])
+    if entry["event"] == "machine.fault":
+        line = f"{entry['console']}: {line}"
     notes = _joined(
         _headline(entry["event"]).lower() if with_event else None,
         f"{entry['alerts']:,} times" if entry["alerts"] > 1 else None,
@@ -162,9 +216,10 @@ def _headline(event: str) -> str:
     return _HEADLINES.get(event, event)
 
 
-def _entry_urgency(entry: Entry) -> Urgency:
-    bug = entry["bug"]
-    return _urgency(bug["severity"], bug["panicked"]) if bug else "warning"
+def _entry_urgency(entry: DigestEntry) -> Urgency:
+    if bug := entry["bug"]:
+        return _urgency(bug["severity"], bug["panicked"])
+    return "warning" if entry["event"] == "source.down" else "info"
 
 
 def _urgency(severity: str, panicked: bool) -> Urgency:
@@ -185,16 +240,10 @@ def _seen(content: Mapping[str, Any]) -> str:
     return seen
 
 
-def _top_frames(crash: Crash) -> Iterator[str]:
-    """From the blamed function outwards: what is above it only reported the crash."""
-    frames = [frame for frame in crash.frames if frame.reliable] or list(crash.frames)
-    names = [name_of(frame.function) for frame in frames]
-    if crash.function in names:
-        start = names.index(crash.function)
-    else:
-        start = next((at for at, name in enumerate(names) if not is_machinery(name)), 0)
-        yield from filter(None, [crash.function])
-    yield from map(_frame, frames[start : start + MAX_FRAMES])
+def _top_frames(crash: Crash) -> Sequence[Frame]:
+    """The faulting frame and its callers, without the unwinder's guesses if there are others."""
+    frames = stacks_of(crash).frames
+    return ([frame for frame in frames if frame.reliable] or frames)[:MAX_FRAMES]
 
 
 def _frame(frame: Frame) -> str:
@@ -208,9 +257,9 @@ def _frame(frame: Frame) -> str:
     return " ".join(filter(None, parts))
 
 
-def _doubts(crash: Crash, bug_title: str) -> Iterator[str]:
+def _doubts(crash: Crash, bug: Mapping[str, Any]) -> Iterator[str]:
     yield from crash.problems
-    if crash.title != bug_title:
+    if crash.title not in (bug["title"], *bug["keys"][:1]):
         yield f"This crash's own title is: {crash.title}"
 
 
@@ -228,3 +277,7 @@ def _joined(*parts: str | None) -> str:
 
 def _line(text: str) -> str:
     return clip(defang(text), MAX_LINE_BYTES)
+
+
+def _paragraph(text: str) -> str:
+    return clip(defang(text), MAX_PARAGRAPH_BYTES)

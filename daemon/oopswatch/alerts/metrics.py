@@ -6,7 +6,7 @@ from prometheus_client import CollectorRegistry, Counter
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from oopswatch.alerts.retry import Verdict
+from oopswatch.alerts.outcome import Verdict
 from oopswatch.store import Store, StoreError
 from oopswatch.store.alerting import outbox
 

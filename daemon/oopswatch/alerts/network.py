@@ -1,4 +1,4 @@
-"""Why a server could not be reached, in the same words for webhooks and for NATS."""
+"""Why a server could not be reached, in the same words for webhooks, mail and NATS."""
 
 import os
 import socket
@@ -8,7 +8,7 @@ import aiohttp
 
 
 def network_failure(error: Exception) -> str | None:
-    """None for any other error. Never the error's own text, which may quote a secret URL."""
+    """The reason, or None for an error of another kind. The error's own text may quote a URL."""
     match error:
         case aiohttp.ClientConnectorDNSError() | socket.gaierror():
             return "its host name could not be resolved"

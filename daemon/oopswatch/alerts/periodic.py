@@ -1,126 +1,173 @@
-"""The alerts that time raises, and no crash: digests, reminders and sources that stay down."""
+"""The alerts that time raises, rather than a crash: digests, reminders and outages of sources."""
 
-import time
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
-from sqlite3 import Connection
+import html
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
 
-from oopswatch.alerts import digests
-from oopswatch.alerts.delivery import Clock
-from oopswatch.alerts.downtime import Downtime, Outage, key_of
-from oopswatch.alerts.formats import Format
-from oopswatch.alerts.settings import AlertSettings, WebhookSettings
-from oopswatch.store import Alert, Store, StoreError
-from oopswatch.store.alerting import outages, outbox, reminders
-from oopswatch.store.consoles.snapshot import Status
-from oopswatch.store.db.codec import to_rfc3339
+from oopswatch.alerts.message import entry_lines, urgency_rank
+from oopswatch.alerts.policy import Policy, crash_content
+from oopswatch.alerts.settings import TargetSettings
+from oopswatch.alerts.text import how_many_fit
+from oopswatch.clock import Clock
+from oopswatch.console_status import ConsoleStatus
+from oopswatch.store import Store
+from oopswatch.store.alerting import digests, outages, outbox, reminders
+from oopswatch.store.alerting.outbox import Alert
+from oopswatch.store.db.codec import storable, to_rfc3339
 from oopswatch.store.queries import bugs
 
-ROUND_S = 1.0
-"""How late any of these alerts can be."""
+MAX_DIGEST_PARTS = 12
+"""Room for 500 long titles in any chat service. More messages would be a storm of their own."""
+
+RECOVERED_S = 5.0
+"""A source must be back this long, since one that connects and is dropped at once is still down."""
+
+FORGOTTEN_S = 600.0
+"""A source that is not listed for this long was removed, and is not just waiting to be found."""
+
+REPEAT_OUTAGE_S = 1_200.0
+"""How often an outage is sent again to a service whose alerts expire. Two in a row may be lost."""
+
+
+@dataclass(slots=True)
+class _Outage:
+    since: float
+    """When the source first went down, in Unix seconds. The other times are monotonic."""
+    noticed_at: float
+    last_down_at: float
 
 
 class PeriodicAlerts:
-    """Makes its round every second. What it misses in one, it finds in the next."""
+    """Queues whatever has fallen due. What one check misses, the next one finds."""
 
-    def __init__(
-        self,
-        store: Store,
-        consoles: Callable[[], Iterable[Status]],
-        clock: Clock | None = None,
-        monotonic: Callable[[], float] = time.monotonic,
-    ) -> None:
-        self._store, self._consoles = store, consoles
-        self._clock, self._monotonic = clock or Clock(), monotonic
-        self._downtime = Downtime()
-        self._formats: dict[str, Format] = {}
+    def __init__(self, store: Store, clock: Clock) -> None:
+        self._store, self._clock = store, clock
+        self._outages: dict[str, _Outage] = {}
 
-    async def run(self, webhooks: Sequence[WebhookSettings], settings: AlertSettings) -> None:
-        """Go round until cancelled. It can then be run again, with other settings."""
-        while True:
-            with suppress(StoreError):  # The store logs it, and health shows it.
-                await self.make_round(webhooks, settings)
-            await self._clock.sleep(ROUND_S)
-
-    async def make_round(
-        self, webhooks: Sequence[WebhookSettings], settings: AlertSettings
-    ) -> None:
-        """Raise whatever has fallen due."""
-        if not webhooks:
-            return
-        now = self._clock.now()
-        self._formats = {webhook.name: webhook.chosen_format for webhook in webhooks}
-        await self._check_sources(webhooks, settings.source_down_after_s, now)
-        if await self._store.read(reminders.any_due, now):
-            self._wake(await self._store.write(_remind, webhooks, now))
-        held = await self._store.read(outbox.backlogs, "held")
-        for webhook in webhooks:
-            backlog = held.get(webhook.name)
-            # The distance, so that a clock that was set back holds nothing for long.
-            if backlog and abs(now - backlog.oldest_raised_at) >= webhook.storm_window_s:
-                await self._send_held(webhook.name)
-
-    async def flush(self) -> None:
-        """Raise every digest now, because no more crashes will come."""
-        with suppress(StoreError):
-            while held := await self._store.read(outbox.backlogs, "held"):
-                for target in held:
-                    await self._send_held(target)
-
-    async def _send_held(self, target: str) -> None:
-        target_format = self._formats.get(target, "json")
-        await self._store.write(digests.send_held, target, target_format, self._clock.now())
-        self._wake([target])
-
-    async def _check_sources(
-        self, webhooks: Sequence[WebhookSettings], grace_s: float, now: float
-    ) -> None:
-        announced = await self._store.read(outages.announced)
-        overdue, ended = self._downtime.look(
-            self._consoles(), announced, grace_s, self._monotonic()
+    async def check(self, policy: Policy, consoles: Iterable[ConsoleStatus]) -> bool:
+        """Queue the alerts that are due, and return whether there may have been any."""
+        return any(
+            [
+                await self._check_sources(policy, consoles),
+                await self._remind(policy.targets),
+                await self.send_digests(policy.targets),
+            ]
         )
+
+    async def send_digests(self, targets: Sequence[TargetSettings], *, early: bool = False) -> bool:
+        """Queue each digest whose window is over, or all if `early`. Returns whether any was."""
+        now, held = self._clock.now(), await self._store.read(outbox.backlogs, "held")
+        was_sent = False
+        for target in (each for each in targets if each.name in held):
+            window_s = target.rate_limit.window_s if target.rate_limit and not early else 0
+            # The distance, so that a clock that was set back holds nothing for long.
+            if abs(now - held[target.name].oldest_raised_at) >= window_s:
+                split = partial(_split_digest, target.chosen_format.digest_bytes)
+                await self._store.write(digests.fold_held, target.name, split, now)
+                was_sent = True
+        return was_sent
+
+    async def _remind(self, targets: Sequence[TargetSettings]) -> bool:
+        now = self._clock.now()
+        if any_due := await self._store.read(reminders.any_due, now):
+            await self._store.write(reminders.raise_due, partial(_reminder, targets), now)
+        return any_due
+
+    async def _check_sources(self, policy: Policy, consoles: Iterable[ConsoleStatus]) -> bool:
+        store, now = self._store, self._clock.now()
+        announced = await store.read(outages.announced)
+        overdue, ended = self._follow(consoles, announced, policy.settings.source_down_after_s)
         if ended:
-            await self._store.write(outages.end, ended)
+            await store.write(outages.end, ended, partial(_source_up, policy.targets), now)
         if overdue:
-            self._wake(await self._store.write(_announce_outages, overdue, webhooks, now))
+            page = await store.read(bugs.page_url)
+            records = {key: self._record(key, console, page) for key, console in overdue.items()}
+            await store.write(outages.announce, records, partial(_source_down, policy.targets), now)
+        expiring = [each for each in policy.targets if each.chosen_format.expires]
+        is_stale = expiring and any(abs(now - at) >= REPEAT_OUTAGE_S for at in announced.values())
+        if is_stale:
+            alerts_for = partial(_source_down, expiring)
+            await store.write(outages.repeat, now - REPEAT_OUTAGE_S, alerts_for, now)
+        return bool(ended or overdue or is_stale)
 
-    def _wake(self, targets: Iterable[str]) -> None:
-        for target in targets:
-            self._store.outbox_event(target).set()
+    def _follow(
+        self, consoles: Iterable[ConsoleStatus], announced: Collection[str], grace_s: float
+    ) -> tuple[dict[str, ConsoleStatus], set[str]]:
+        """The sources to announce as down, and the announced ones whose outage is over."""
+        known, now = self._outages, self._clock.monotonic()
+        for key in announced:  # After a restart, only the store knows of these.
+            known.setdefault(key, _Outage(0, now, now))
+        listed = {_key(c): c for c in consoles if c.state == "down" or _key(c) in known}
+        overdue = {}
+        for key, console in listed.items():
+            outage = known.setdefault(key, _Outage(console.since, now, now))
+            if console.state in ("down", "starting"):
+                outage.last_down_at = now
+            is_overdue = console.state == "down" and now - outage.noticed_at >= grace_s
+            if is_overdue and key not in announced:
+                overdue[key] = console
+        over = {
+            key
+            for key, outage in known.items()
+            if now - outage.last_down_at >= (RECOVERED_S if key in listed else FORGOTTEN_S)
+        }
+        for key in over:
+            del known[key]
+        return overdue, over.intersection(announced)
 
-
-def _announce_outages(
-    db: Connection,
-    overdue: Iterable[Outage],
-    webhooks: Sequence[WebhookSettings],
-    now: float,
-) -> set[str]:
-    targets, page = set(), bugs.page_url(db)
-    for console, since in overdue:
-        outages.begin(db, key_of(console))
-        source = {
+    def _record(self, key: str, console: ConsoleStatus, page: str | None) -> outages.Record:
+        return {
             "name": console.name,
             "labels": dict(console.labels),
             "reason": console.reason,
-            "since": to_rfc3339(since),
+            "since": to_rfc3339(self._outages[key].since),
             "url": page and f"{page}consoles",
         }
-        for webhook in webhooks:
-            if "source.down" in webhook.events and webhook.admit_console(console.labels):
-                content = {"bug": None, "crash": None, "source": source}
-                outbox.add(db, Alert(webhook.name, "source.down", content, webhook.pace), None, now)
-                targets.add(webhook.name)
-    return targets
 
 
-def _remind(db: Connection, webhooks: Sequence[WebhookSettings], now: float) -> set[str]:
-    wanting = {each.name: each for each in webhooks if "bug.reminder" in each.events}
-    targets = set()
-    for target, bug, repeats, crash in reminders.take_due(db, now):
-        is_muted = crash and any(mute.covers(crash.labels) for mute in bug.mutes)
-        if target in wanting and bug.state == "open" and not is_muted:
-            content = {"bug": bug.to_dict(), "crash": crash and crash.to_dict(), "repeats": repeats}
-            alert = Alert(target, "bug.reminder", content, wanting[target].pace)
-            outbox.add(db, alert, bug.id, now)
-            targets.add(target)
-    return targets
+def _key(console: ConsoleStatus) -> str:
+    return console.source if console.source.isascii() else storable(console.source)
+
+
+def _source_down(targets: Sequence[TargetSettings], source: outages.Record) -> Iterator[Alert]:
+    content = {"bug": None, "crash": None, "source": source}
+    for target in targets:
+        is_wanted = "source.down" in target.events and not target.files_tickets
+        if is_wanted and target.admits_console(source["labels"]):
+            yield Alert(target.name, "source.down", content, target.rate_limit)
+
+
+def _source_up(targets: Sequence[TargetSettings], source: outages.Record) -> Iterator[Alert]:
+    content = {"bug": None, "crash": None, "source": source}
+    for target in (each for each in targets if each.admits_console(source["labels"])):
+        if target.chosen_format.resolves and "source.down" in target.events:
+            yield Alert(target.name, "source.up", content)  # In a digest it would resolve nothing.
+        elif "source.up" in target.events:
+            yield Alert(target.name, "source.up", content, target.rate_limit)
+
+
+def _reminder(targets: Sequence[TargetSettings], reminder: reminders.Reminder) -> Alert | None:
+    name, bug, repeats, crash, machine = reminder
+    target = next((each for each in targets if each.name == name), None)
+    is_muted = crash and any(mute.covers(crash.labels) for mute in bug.mutes)
+    if not target or "bug.reminder" not in target.events or bug.state != "open" or is_muted:
+        return None
+    content = crash_content(bug, crash, machine) | {"repeats": repeats}
+    return Alert(name, "bug.reminder", content, target.rate_limit)
+
+
+def _split_digest(room: int | None, entries: Sequence[digests.DigestEntry]) -> list[list[int]]:
+    """The indexes of each message's entries, with `room` bytes of lines in a message."""
+    rest = list(range(len(entries)))
+    if room is None:
+        return [rest]
+    rest.sort(key=lambda index: urgency_rank(entries[index]))
+    # No service's escaping makes a line longer than this does.
+    lines = [html.escape(line) for line in entry_lines([entries[index] for index in rest])]
+    parts: list[list[int]] = []
+    while rest and len(parts) < MAX_DIGEST_PARTS - 1:
+        fitting = how_many_fit(lines, room)
+        parts.append(rest[:fitting])
+        rest, lines = rest[fitting:], lines[fitting:]
+    return list(filter(None, [*parts, rest]))

@@ -6,88 +6,107 @@ from functools import partial
 from typing import Any
 
 from oopswatch.alerts.rules import any_matches
-from oopswatch.alerts.settings import AlertSettings, Event, WebhookSettings
-from oopswatch.store import Alert, CommitResult, History, MatchFields
+from oopswatch.alerts.settings import AlertSettings, Event, TargetSettings
+from oopswatch.kernel import Crash
+from oopswatch.store import Bug, CommitResult
+from oopswatch.store.alerting.history import History, MatchFields
+from oopswatch.store.alerting.outbox import Alert
 
 
 @dataclass(frozen=True, slots=True)
 class Policy:
-    """Gives each webhook at most one alert for a result: the weightiest that it asked for."""
+    """Gives each target at most one alert for a crash: the most important that it asked for."""
 
-    webhooks: Sequence[WebhookSettings]
+    targets: Sequence[TargetSettings]
     settings: AlertSettings
 
     def __call__(self, result: CommitResult, history: History) -> list[Alert]:
         """The alerts for the outbox."""
         if history.is_muted:
             return []
-        alerts = []
-        for webhook in self.webhooks:
-            if not self._concerns(webhook, history.traits):
-                continue
-            told = history.told(webhook.name)
-            events = self._events(webhook, result, history, told)
-            if event := next((each for each in events if each in webhook.events), None):
-                content = self._content(event, result, history)
-                alerts.append(Alert(webhook.name, event, content, webhook.pace))
-            elif "bug.reminder" in webhook.events and _is_open_repeat(result):
-                last_told = max(told.values(), default=history.now)
-                history.remind(webhook.name, last_told + webhook.remind_every_s)
-        return alerts
+        targets = (each for each in self.targets if self._admits(each, history.fields))
+        return list(filter(None, (self._alert(target, result, history) for target in targets)))
 
-    def _concerns(self, webhook: WebhookSettings, crash: MatchFields) -> bool:
-        return webhook.admit(crash) and not any_matches(self.settings.ignore, crash.title)
+    def _admits(self, target: TargetSettings, crash: MatchFields) -> bool:
+        return target.admits(crash) and not any_matches(self.settings.ignore, crash.title)
+
+    def _alert(
+        self, target: TargetSettings, result: CommitResult, history: History
+    ) -> Alert | None:
+        if target.files_tickets and history.was_ever_sent_to(target.name):
+            return None
+        sent = history.sent_to(target.name)
+        events = self._events(target, result, history, sent)
+        if event := next((each for each in events if each in target.events), None):
+            content = crash_content(result.bug, result.crash, result.machine)
+            if event == "bug.spreading":
+                content["spread"] = self._spread(history)
+            return Alert(target.name, event, content, target.rate_limit)
+        if "bug.reminder" in target.events and result.counted and result.bug.state == "open":
+            last_sent = max(sent.values(), default=history.now)
+            history.remind(target.name, last_sent + target.remind_every_s)
+        return None
 
     def _events(
         self,
-        webhook: WebhookSettings,
+        target: TargetSettings,
         result: CommitResult,
         history: History,
-        told: Mapping[str, float],
+        sent: Mapping[str, float],
     ) -> Iterator[Event]:
-        """All that the result is to this webhook, the weightiest first."""
-        if result.returned and not told.keys() & {"bug.new", "bug.returned"}:
+        """Every event that the crash is to this target, the most important first."""
+        # Recorded first, because a more important event announces the machine just as well.
+        is_new_machine = result.crash.per_machine and history.add_machine(
+            target.name, _machine_name(result.crash, result.machine)
+        )
+        if result.returned and not sent.keys() & {"bug.new", "bug.returned"}:
             yield "bug.returned"
         if result.bug.state == "open":
-            yield from self._firsts(webhook, result, history, told)
-            if "bug.spreading" not in told and self._is_spreading(result, history):
+            yield from self._first_times(target, result, history, sent)
+            if "bug.spreading" not in sent and self._is_spreading(result, history):
                 yield "bug.spreading"
+        if is_new_machine:
+            yield "machine.fault"
         if result.first_panic:
             yield "machine.panicked"
         if result.counted:
             yield "crash"
 
-    def _firsts(
+    def _first_times(
         self,
-        webhook: WebhookSettings,
+        target: TargetSettings,
         result: CommitResult,
         history: History,
-        told: Mapping[str, float],
+        sent: Mapping[str, float],
     ) -> Iterator[Event]:
-        """Judged by the crashes that pass its rules, so those that do not can hide nothing."""
-        may_escalate = result.crash.panicked and result.before and "bug.escalated" not in told
-        if (told and not may_escalate) or not history.has_new_traits:
+        """A bug's first crash and first panic, among the crashes that pass the target's rules."""
+        may_escalate = result.crash.panicked and result.before and "bug.escalated" not in sent
+        if (sent and not may_escalate) or not history.has_new_fields:
             return
-        concerns = partial(self._concerns, webhook)
-        if not told and not any(map(concerns, history.earlier_traits())):
+        earlier = list(filter(partial(self._admits, target), history.earlier_fields()))
+        if not sent and not earlier:
             yield "bug.new"
-        if may_escalate and not any(t.panicked and concerns(t) for t in history.earlier_traits()):
+        if may_escalate and not any(crash.panicked for crash in earlier):
             yield "bug.escalated"
 
     def _is_spreading(self, result: CommitResult, history: History) -> bool:
-        enough, window_s = self.settings.spreading_consoles, self.settings.spreading_window_s
-        return result.bug.consoles >= enough and history.consoles_within(window_s) >= enough
+        enough = self.settings.spreading_consoles
+        return result.bug.consoles >= enough and self._spread(history)["consoles"] >= enough
 
-    def _content(self, event: Event, result: CommitResult, history: History) -> dict[str, Any]:
-        content = {"bug": result.bug.to_dict(), "crash": result.crash.to_dict()}
-        if event == "bug.spreading":
-            window_s = self.settings.spreading_window_s
-            content["spread"] = {
-                "consoles": history.consoles_within(window_s),
-                "window_s": window_s,
-            }
-        return content
+    def _spread(self, history: History) -> dict[str, float]:
+        window_s = self.settings.spreading_window_s
+        return {"consoles": history.consoles_within(window_s), "window_s": window_s}
 
 
-def _is_open_repeat(result: CommitResult) -> bool:
-    return result.counted and result.bug.state == "open"
+def crash_content(bug: Bug, crash: Crash | None, machine: str | None) -> dict[str, Any]:
+    """The JSON fields of any alert about a bug."""
+    return {
+        "bug": bug.to_dict(),
+        "crash": crash and crash.to_dict(),
+        "machine": crash and _machine_name(crash, machine),
+    }
+
+
+def _machine_name(crash: Crash, configured: str | None) -> str:
+    """A host's name alone will not do: many guests call themselves `localhost`."""
+    return configured or "/".join(dict.fromkeys(filter(None, (crash.source, crash.host))))

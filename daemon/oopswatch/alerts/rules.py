@@ -1,4 +1,4 @@
-"""Which crashes and consoles concern a webhook."""
+"""Which crashes and consoles concern a target."""
 
 import re
 from collections.abc import Mapping
@@ -8,7 +8,7 @@ from typing import Annotated
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, field_validator
 
 from oopswatch.kernel import KINDS, SEVERITIES, Severity
-from oopswatch.store import MatchFields
+from oopswatch.store.alerting.history import MatchFields
 
 
 def _listed(value: object) -> object:
@@ -28,21 +28,28 @@ def _check_pattern(pattern: str) -> str:
 OneOrMore = BeforeValidator(_listed)
 """Lets a string stand for a list of one."""
 
+Strings = Annotated[tuple[str, ...], OneOrMore]
 Patterns = Annotated[tuple[Annotated[str, AfterValidator(_check_pattern)], ...], OneOrMore]
 
 
-class Rules(BaseModel):
-    """The keys of a [[webhook]] that choose its crashes. A crash must pass them all."""
+class RoutingRules(BaseModel):
+    """The keys of a target that choose its crashes. A crash must pass them all."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, hide_input_in_errors=True, allow_inf_nan=False
+    )
 
     min_severity: Severity = "warning"
-    kinds: Annotated[tuple[str, ...], OneOrMore] = ()
+    kinds: Strings = ()
     titles: Patterns = ()
     ignore: Patterns = ()
     panicked: bool | None = None
-    labels: dict[str, Annotated[tuple[str, ...], OneOrMore]] = {}
-    """For each label that a console must have, globs of the values that will do."""
+    files: Strings = ()
+    """Source files, folders or globs."""
+    subsystems: Strings = ()
+    """Globs of the sections of MAINTAINERS, in any case."""
+    labels: dict[str, Strings] = {}
+    """For each label that a console must have, globs of the values that pass."""
 
     @field_validator("kinds")
     @classmethod
@@ -51,25 +58,42 @@ class Rules(BaseModel):
             raise ValueError(f"expected some of {', '.join(sorted(KINDS))}")
         return kinds
 
-    def admit(self, crash: MatchFields) -> bool:
+    def admits(self, crash: MatchFields) -> bool:
         """Whether a crash passes."""
         return (
-            SEVERITIES.index(crash.severity) >= SEVERITIES.index(self.min_severity)
+            self.admits_severity(crash.severity)
             and (not self.kinds or crash.kind in self.kinds)
             and (not self.titles or any_matches(self.titles, crash.title))
             and not any_matches(self.ignore, crash.title)
             and self.panicked in (None, crash.panicked)
-            and self.admit_console(crash.labels)
+            and (not self.files or any(_is_within(crash.file, each) for each in self.files))
+            and (not self.subsystems or self._admits_subsystem(crash.subsystem))
+            and self.admits_console(crash.labels)
         )
 
-    def admit_console(self, labels: Mapping[str, str]) -> bool:
+    def admits_severity(self, severity: Severity) -> bool:
+        """Whether a crash of this severity can pass."""
+        return SEVERITIES.index(severity) >= SEVERITIES.index(self.min_severity)
+
+    def admits_console(self, labels: Mapping[str, str]) -> bool:
         """Whether a console with these labels passes."""
         return all(
             name in labels and any(fnmatchcase(labels[name], glob) for glob in globs)
             for name, globs in self.labels.items()
         )
 
+    def _admits_subsystem(self, subsystem: str) -> bool:
+        name = subsystem.upper()
+        # A section's own name can hold brackets, which a glob would read as a set of characters.
+        return bool(name) and any(
+            name == glob or fnmatchcase(name, glob) for glob in map(str.upper, self.subsystems)
+        )
+
 
 def any_matches(patterns: tuple[str, ...], title: str) -> bool:
     """Whether one of the patterns is found anywhere in the title."""
     return any(re.search(pattern, title) for pattern in patterns)
+
+
+def _is_within(file: str, glob: str) -> bool:
+    return bool(file) and (fnmatchcase(file, glob) or fnmatchcase(file, f"{glob.rstrip('/')}/*"))

@@ -1,8 +1,17 @@
-"""Making console text inert, and making it fit."""
+"""Making console text inert, making it fit, and taking secrets out of what a target said."""
 
 import json
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate
+from urllib.parse import unquote
+
+from pydantic import SecretStr
+
+from oopswatch.text import printable
+
+MIN_SECRET_CHARS = 4
+"""Shorter parts of a secret URL are words such as `api`, which give nothing away."""
 
 _BREAK = "\N{ZERO WIDTH SPACE}"
 _ELLIPSIS = "\N{HORIZONTAL ELLIPSIS}"
@@ -14,11 +23,6 @@ _LOOK_ALIKE_BRACKETS = str.maketrans(
 )
 
 
-def printable(text: str) -> str:
-    """With control characters, direction marks and stray bytes spelled out."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
-
-
 def defang(text: str) -> str:
     """One line that can mention nobody, link nowhere and end no code block."""
     text = printable(text).replace("`", "'")
@@ -26,12 +30,12 @@ def defang(text: str) -> str:
 
 
 def without_tags(text: str) -> str:
-    """For a service that reads <...> as markup, and has no way to escape it."""
+    """The text with look-alikes for < and >, for a service that cannot escape its markup."""
     return text.translate(_LOOK_ALIKE_BRACKETS)
 
 
 def size(text: str) -> int:
-    """Its bytes inside a JSON string. No service's way of counting gives more."""
+    """The text's bytes inside a JSON string. No service's way of counting gives more."""
     return len(json.dumps(text, ensure_ascii=False).encode()) - 2
 
 
@@ -49,6 +53,16 @@ def clip(text: str, limit: int, escape: Callable[[str], str] = str) -> str:
     return escape(text[:fits]) + _ELLIPSIS
 
 
+def clip_together(texts: Sequence[str], limit: int, escape: Callable[[str], str]) -> list[str]:
+    """The texts escaped, with the longest cut short so that all fit within one limit."""
+    clipped = list(texts)
+    shortest_first = sorted(range(len(texts)), key=lambda index: size(escape(texts[index])))
+    for done, index in enumerate(shortest_first):
+        clipped[index] = clip(texts[index], limit // (len(texts) - done), escape)
+        limit -= size(clipped[index])
+    return clipped
+
+
 def how_many_fit(lines: Sequence[str], limit: int) -> int:
     """How many of the first lines fit, with room left to count the others."""
     ends = accumulate(size(f"{line}\n") for line in lines)
@@ -61,3 +75,12 @@ def shorten(lines: Sequence[str], limit: int) -> list[str]:
     if shown == len(lines):
         return list(lines)
     return [*lines[:shown], f"{_ELLIPSIS}and {len(lines) - shown:,} more, on the page"]
+
+
+def redacted(text: str, secrets: Iterable[SecretStr | None]) -> str:
+    """The text with *** for each word of a secret: a server may repeat a part, or re-escape it."""
+    plain = " ".join(secret.get_secret_value() for secret in secrets if secret)
+    words = set(re.findall(rf"[^\W_]{{{MIN_SECRET_CHARS},}}", f"{plain} {unquote(plain)}"))
+    for word in sorted(words, key=len, reverse=True):
+        text = text.replace(word, "***")
+    return text

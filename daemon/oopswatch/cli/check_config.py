@@ -1,4 +1,4 @@
-"""`oopswatch check-config`: is this file fit to start with?"""
+"""`oopswatch check-config`: find the mistakes in a configuration file."""
 
 from pathlib import Path
 
@@ -15,7 +15,8 @@ from oopswatch.text import printable
 def check_config(file: Path | None, config_file: Path | None) -> None:
     """Check a configuration file, without starting anything.
 
-    Name it as FILE, or with --config. The exit status is 2 if it has a mistake.
+    Name it as FILE, or with --config. The exit status is 2 if it has a mistake. A setting that
+    cannot take effect, such as a webhook that can never fire, gets a warning.
     """
     from oopswatch.config import warnings_about
 
@@ -23,8 +24,9 @@ def check_config(file: Path | None, config_file: Path | None) -> None:
     if file is None:
         raise click.UsageError("Name the file to check.")
     config = configuration(file)
-    for doubt in warnings_about(config):
-        complain(f"{file}: warning: {doubt}")
-    sources = counted(len(config.sources), "source")
-    webhooks = counted(len(config.webhooks), "webhook")
-    echo(printable(f"{file} is valid: {sources}, {webhooks}, state in {config.state}."))
+    for warning in warnings_about(config):
+        complain(f"{file}: warning: {warning}")
+    optional = {"action": config.actions, "mail target": config.mails}
+    counts = [counted(len(config.sources), "source"), counted(len(config.webhooks), "webhook")]
+    counts += (counted(len(tables), noun) for noun, tables in optional.items() if tables)
+    echo(printable(f"{file} is valid: {', '.join(counts)}, state in {config.state}."))

@@ -1,4 +1,4 @@
-"""`oopswatch test-alert`: does each webhook take an alert?"""
+"""`oopswatch test-alert`: send each target a sample crash."""
 
 import json
 from pathlib import Path
@@ -7,20 +7,20 @@ from typing import TYPE_CHECKING
 import click
 
 from oopswatch.cli.options import config_option, configuration, format_option
-from oopswatch.cli.terminal import Refusal, echo
-from oopswatch.text import printable
+from oopswatch.cli.terminal import Refusal, complain, echo
+from oopswatch.text import parse_labels, printable
 
 if TYPE_CHECKING:
-    from oopswatch.alerts.trial import Result
+    from oopswatch.alerts.outcome import Outcome
+    from oopswatch.alerts.settings import TargetSettings
+    from oopswatch.config import Config
 
 EXIT_NOT_DELIVERED = 1
 
-_VERDICTS = {
-    "delivered": ("delivered", "green"),
-    "retry": ("failed", "yellow"),
-    "refused": ("refused", "red"),
-}
-"""Nothing is retried here, so that word would mislead."""
+_WORDS = {"delivered": "delivered", "retry": "failed", "refused": "refused"}
+"""By verdict. Nothing is retried here, so that word would mislead."""
+
+_COLOURS = {"delivered": "green", "failed": "yellow", "refused": "red"}
 
 
 @click.command()
@@ -29,45 +29,75 @@ _VERDICTS = {
 @click.option(
     "--webhook", "urls", metavar="URL", multiple=True, help="Also try this URL. Can be repeated."
 )
+@click.option(
+    "--label",
+    "pairs",
+    metavar="NAME=VALUE",
+    multiple=True,
+    help="A label for the sample's console, to fill {NAME} in a URL or command. Can be repeated.",
+)
 @format_option
 def test_alert(
-    names: tuple[str, ...], config_file: Path | None, urls: tuple[str, ...], output_format: str
+    names: tuple[str, ...],
+    config_file: Path | None,
+    urls: tuple[str, ...],
+    pairs: tuple[str, ...],
+    output_format: str,
 ) -> None:
-    """Send each webhook a sample crash, and show its answer.
+    """Send each target a sample crash, and show its answer.
 
-    With a NAME, only to that one. Rules are set aside, so a pager will page.
+    With a NAME, only to that target. An action runs only if it is named. Rules are set aside, so
+    a pager will page and a tracker will get a ticket.
     """
     import asyncio
 
-    from oopswatch.alerts.trial import send_sample
+    from oopswatch.alerts.sample import send_sample
     from oopswatch.config import Overrides
 
+    try:
+        labels = parse_labels(pairs)
+    except ValueError as error:
+        raise Refusal(f"--label: {error}") from None
     config = configuration(config_file, Overrides(webhook_urls=urls))
-    known = [webhook.name for webhook in config.webhooks]
+    targets = _chosen(config, names)
+    page_url = config.web.url or f"http://{config.web.listen}"
+    outcomes = asyncio.run(send_sample(targets, page_url, labels))
+    for record in map(_record, targets, outcomes):
+        echo(json.dumps(record) if output_format == "json" else _line(record))
+    if any(outcome.reason.endswith("no such label") for outcome in outcomes):
+        complain("give the sample a label with --label NAME=VALUE")
+    if any(outcome.verdict != "delivered" for outcome in outcomes):
+        raise SystemExit(EXIT_NOT_DELIVERED)
+
+
+def _chosen(config: "Config", names: tuple[str, ...]) -> list["TargetSettings"]:
+    known = [target.name for target in config.targets]
     if not known:
         raise Refusal("no webhook to try: give --webhook, or a --config with a [[webhook]] in it")
     if not set(names) <= set(known):
         raise Refusal(f"expected each NAME to be one of {', '.join(known)}")  # It may be a URL.
-    webhooks = [webhook for webhook in config.webhooks if webhook.name in (names or known)]
-    results = asyncio.run(send_sample(webhooks, config.web.url or f"http://{config.web.listen}"))
-    for result in results:
-        echo(json.dumps(_record(result)) if output_format == "json" else _line(result))
-    if any(result.outcome.verdict != "delivered" for result in results):
-        raise SystemExit(EXIT_NOT_DELIVERED)
+    if names:
+        return [target for target in config.targets if target.name in names]
+    hint = f"an action runs only if it is named: {', '.join(each.name for each in config.actions)}"
+    if len(config.actions) == len(known):
+        raise Refusal(hint)
+    if config.actions:
+        complain(hint)
+    return [target for target in config.targets if target.kind != "action"]
 
 
-def _record(result: "Result") -> dict[str, str]:
+def _record(target: "TargetSettings", outcome: "Outcome") -> dict[str, str]:
     return {
-        "webhook": result.webhook.name,
-        "format": result.webhook.chosen_format,
-        "outcome": _VERDICTS[result.outcome.verdict][0],
-        "reason": result.outcome.reason,
-        "answer": result.answer,
+        "webhook": target.name,
+        "format": target.chosen_format.name if target.kind == "webhook" else target.kind,
+        "outcome": _WORDS[outcome.verdict],
+        "reason": outcome.reason,
+        "answer": outcome.output,
     }
 
 
-def _line(result: "Result") -> str:
-    verdict = click.style(*_VERDICTS[result.outcome.verdict])
-    answer = result.answer and f": {printable(result.answer)}"
-    webhook = f"{result.webhook.name} ({result.webhook.chosen_format})"
-    return f"{webhook}: {verdict}, {result.outcome.reason}{answer}"
+def _line(record: dict[str, str]) -> str:
+    outcome = click.style(record["outcome"], _COLOURS[record["outcome"]])
+    answer = record["answer"] and f": {record['answer']}".replace("\n", "\n    ")
+    details = printable(record["reason"] + answer, keep="\n\t")
+    return f"{record['webhook']} ({record['format']}): {outcome}, {details}"

@@ -2,12 +2,19 @@
 
 import os
 import tomllib
+from collections import Counter
 from pathlib import Path
 from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
 
-from oopswatch.alerts.settings import AlertSettings, Webhooks
+from oopswatch.alerts.settings import (
+    ActionSettings,
+    AlertSettings,
+    MailSettings,
+    TargetSettings,
+    WebhookSettings,
+)
 from oopswatch.config import references
 from oopswatch.config.errors import ConfigError, Location, explain, key_of
 from oopswatch.fleet.address import is_nats_url
@@ -38,7 +45,9 @@ class Config(BaseModel):
 
     state: Path = Field(default_factory=default_state_folder)
     all_sources: tuple[AnySource, ...] = Field(default=(), alias="source")
-    webhooks: Webhooks = Field(default=(), alias="webhook")
+    webhooks: tuple[WebhookSettings, ...] = Field(default=(), alias="webhook")
+    actions: tuple[ActionSettings, ...] = Field(default=(), alias="action")
+    mails: tuple[MailSettings, ...] = Field(default=(), alias="mail")
     alerts: AlertSettings = AlertSettings()
     fleet: FleetSettings = FleetSettings()
     web: WebSettings = WebSettings()
@@ -48,7 +57,7 @@ class Config(BaseModel):
 
     @property
     def sources(self) -> tuple[SourceSettings, ...]:
-        """Those that are consoles."""
+        """The sources that are consoles, which is all but a hub's."""
         return tuple(each for each in self.all_sources if isinstance(each, SourceSettings))
 
     @property
@@ -56,14 +65,26 @@ class Config(BaseModel):
         """The source that makes this daemon a fleet's hub."""
         return next((each for each in self.all_sources if isinstance(each, HubSource)), None)
 
+    @property
+    def targets(self) -> tuple[TargetSettings, ...]:
+        """Everywhere that alerts go."""
+        return (*self.webhooks, *self.actions, *self.mails)
+
     def conflict(self) -> str | None:
-        """What is wrong with settings that are each right alone."""
+        """What is wrong between settings that are each right alone, if anything is."""
+        names = Counter(target.name for target in self.targets)
+        for name, uses in names.items():
+            if uses > 1:
+                return (
+                    "expected a different `name` for each webhook, action and mail, "
+                    f"but {uses} are named {name}"
+                )
         if len(self.all_sources) - len(self.sources) > 1:
             return "expected one NATS source; give a cluster's servers with commas between them"
         if self.fleet.forward and self.hub:
             return "a hub cannot also forward: give a NATS source or `forward`, not both"
-        if self.fleet.forward and any(webhook.name == TARGET for webhook in self.webhooks):
-            return f"expected no webhook named {TARGET}: on an edge, that stands for the fleet"
+        if self.fleet.forward and TARGET in names:
+            return f"expected no target named {TARGET}: on an edge, that stands for the fleet"
         return None
 
     @field_validator("state", mode="before")

@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from oopswatch.alerts.settings import Webhooks
+from oopswatch.alerts.settings import WebhookSettings
 from oopswatch.config.errors import ConfigError, explain
 from oopswatch.config.file import AnySource, Config
 from oopswatch.fleet.settings import FleetSettings, HubSource, NatsUrl
@@ -57,16 +57,16 @@ class Overrides:
         url = _checked("--forward", NatsUrl, self.forward)
         return config.fleet.model_copy(update={"forward": url})
 
-    def _webhooks(self, config: Config) -> object:
+    def _webhooks(self, config: Config) -> tuple[WebhookSettings, ...]:
         added = (
             {"name": "cli" if number == 1 else f"cli-{number}", "url": url}
             for number, url in enumerate(dict.fromkeys(self.webhook_urls), 1)
         )
-        return _checked("--webhook", Webhooks, (*config.webhooks, *added))
+        return (*config.webhooks, *(_checked("--webhook", WebhookSettings, each) for each in added))
 
 
 def _quoted(source: str) -> str:
-    """Without the credentials that a URL may hold."""
+    """A source in quotes, without the credentials that a URL may hold."""
     return repr(re.sub(r"(?s)^(\w+:/*+)(?<!^exec:).*@", r"\1***@", source))
 
 

@@ -1,19 +1,84 @@
-"""What is no reason to refuse a configuration, yet will not work as things stand."""
+"""Settings that are valid, yet cannot take effect as things stand."""
 
+import os
+import shutil
+from collections.abc import Iterator
+
+from oopswatch.alerts import placeholders
+from oopswatch.alerts.settings import SOURCE_EVENTS, ActionSettings, TargetSettings
 from oopswatch.config.file import Config
+from oopswatch.kernel import KINDS
+from oopswatch.sources.placeholders import placeholders as labels_in_path
 from oopswatch.sources.settings import SourceSettings
 from oopswatch.symbols import Symbols, SymbolsError
 
+_PANIC_EVENTS = {"bug.escalated", "machine.panicked"}
+
 
 def warnings_about(config: Config) -> list[str]:
-    """One line for each. Reads files; a kernel that is missing now may be built later."""
-    doubts = []
+    """One line for each. It reads files; a kernel that is missing now may be built later."""
+    warnings = list(_about_sources(config))
+    for target in config.targets:
+        reasons = [*_about_rules(target, config), *_about_labels(target, config)]
+        if isinstance(target, ActionSettings):
+            reasons += _about_program(target)
+        warnings += (f"{target.kind} `{target.name}` {reason}" for reason in reasons)
+    return warnings
+
+
+def _about_sources(config: Config) -> Iterator[str]:
     if not config.all_sources:
-        doubts.append("no [[source]]: `watch` will need one on its command line")
+        yield "no [[source]]: `watch` will need one on its command line"
     for number, source in enumerate(config.all_sources, 1):
         if isinstance(source, SourceSettings) and (source.vmlinux or source.modules):
             try:
                 Symbols(source.vmlinux, source.modules).check()
             except SymbolsError as error:
-                doubts.append(f"source[{number}] will have no symbols: {error}")
-    return doubts
+                yield f"source[{number}] will have no symbols: {error}"
+
+
+def _about_rules(target: TargetSettings, config: Config) -> Iterator[str]:
+    crash_events = set(target.events) - SOURCE_EVENTS
+    if not target.events:
+        yield "can never fire: its `events` are empty"
+    if not crash_events:
+        return
+    if target.panicked is False and crash_events <= _PANIC_EVENTS:
+        yield "can never fire for a crash: its `events` are panics, but it has `panicked = false`"
+    if target.titles and set(target.titles) <= {*target.ignore, *config.alerts.ignore}:
+        yield "can never fire for a crash: all of its `titles` are also under `ignore`"
+    for kind in target.kinds:
+        if not target.admits_severity(severity := KINDS[kind]):
+            yield (
+                f"can never fire for the kind {kind}, whose severity is {severity}: "
+                f'set min_severity = "{severity}"'
+            )
+
+
+def _about_labels(target: TargetSettings, config: Config) -> Iterator[str]:
+    if config.hub or not config.sources:
+        return  # Its consoles are labelled elsewhere.
+    reached = [source for source in config.sources if _may_admit(target, source)]
+    if not reached:
+        yield "can never fire: no [[source]] has its `labels`"
+    known = {*placeholders.BUILT_IN}.union(*map(_label_names, reached))
+    for name in sorted(target.placeholder_names - known) if reached else ():
+        yield f"cannot fill {{{name}}}: none of its sources has that label"
+
+
+def _label_names(source: SourceSettings) -> set[str]:
+    return {*source.labels, *labels_in_path(source.source)}
+
+
+def _may_admit(target: TargetSettings, source: SourceSettings) -> bool:
+    """A label that comes from the source's path can have any value."""
+    varying = labels_in_path(source.source)
+    fixed = {name: globs for name, globs in target.labels.items() if name not in varying}
+    return target.model_copy(update={"labels": fixed}).admits_console(source.labels)
+
+
+def _about_program(action: ActionSettings) -> Iterator[str]:
+    own_path = action.environment.get("PATH")
+    path = own_path.get_secret_value() if own_path else os.environ.get("PATH")
+    if shutil.which(action.command[0], path=path) is None:
+        yield f"cannot run: {action.command[0]} is not found, or is not executable"

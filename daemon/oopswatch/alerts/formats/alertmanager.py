@@ -4,27 +4,30 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from oopswatch.alerts.message import MAX_LINE_BYTES, Message
-from oopswatch.alerts.text import clip, printable, without_tags
-from oopswatch.store.db.codec import to_rfc3339
+from oopswatch.alerts.message import MAX_LINE_BYTES, Message, Request
+from oopswatch.alerts.text import clip, without_tags
+from oopswatch.store.db.codec import to_rfc3339, to_unix_s
+from oopswatch.text import printable
+
+URLS = r".*/api/v2/alerts"
 
 FIRING_S = 3_600
 """A crash has no end. This outlasts any usual `group_wait`, and no usual `repeat_interval`."""
 
-_NAMES = {"source.down": "KernelConsoleDown", "digest": "KernelCrashDigest"}
+_SOURCE_LABELS = {"alertname": "KernelConsoleDown", "event": "source.down", "severity": "warning"}
+"""The same for `source.up`: Alertmanager ends the alert that has the same labels."""
 
 
-def payload(message: Message, content: Mapping[str, Any], now: float) -> list[dict[str, Any]]:
+def payload(request: Request) -> list[dict[str, Any]]:
     """The body of the request. Its receivers pass annotations on to chat without escaping them."""
-    description = "\n\n".join(filter(None, [*message.paragraphs, "\n".join(message.entries)]))
+    message, content, now = request.message(), request.alert.content, request.now
+    annotations = {"summary": message.heading, "description": message.details, "link": message.link}
+    starts = min(now, to_unix_s(content.get("source", {}).get("since"), now))
     alert = {
         "labels": _labels(message, content),
-        "annotations": {
-            "summary": without_tags(message.heading),
-            "description": without_tags(description),
-        },
-        "startsAt": to_rfc3339(now),
-        "endsAt": to_rfc3339(now + FIRING_S),
+        "annotations": {name: without_tags(text) for name, text in annotations.items() if text},
+        "startsAt": to_rfc3339(starts),
+        "endsAt": to_rfc3339(now if message.event == "source.up" else now + FIRING_S),
     }
     return [alert | {"generatorURL": message.url} if message.url else alert]
 
@@ -32,14 +35,16 @@ def payload(message: Message, content: Mapping[str, Any], now: float) -> list[di
 def _labels(message: Message, content: Mapping[str, Any]) -> dict[str, str]:
     bug, console = content["bug"] or {}, content["crash"] or content.get("source") or {}
     labels = {
+        "subsystem": console.get("subsystem"),
         **{_label_name(name): value for name, value in console.get("labels", {}).items()},
-        "alertname": _NAMES.get(message.event, "KernelCrash"),
+        "alertname": "KernelCrashDigest" if message.entries else "KernelCrash",
         "event": message.event,
         "severity": message.urgency,
         "bug": bug.get("id"),
         "kind": bug.get("kind"),
         "console": console.get("host") or console.get("source") or console.get("name"),
         "digest": message.key if message.entries else None,
+        **(_SOURCE_LABELS if "source" in content else {}),
     }
     return {
         name: clip(printable(value), MAX_LINE_BYTES, without_tags)

@@ -1,21 +1,25 @@
 """Google Chat's incoming webhooks."""
 
+from dataclasses import replace
 from typing import Any
 
-from oopswatch.alerts.message import Message
-from oopswatch.alerts.text import shorten, without_tags
+from oopswatch.alerts.message import Request
+from oopswatch.alerts.text import clip, shorten, size, without_tags
 
-MAX_ENTRIES_BYTES = 30_000
-"""A message can have 32,000 bytes in all."""
+URLS = r"chat\.googleapis\.com/.*"
+
+MAX_TEXT = 4_096
+"""Google documents 32,000 bytes, but has been seen to refuse more characters than this."""
+
+DIGEST_BYTES = 3_400
 
 
-def payload(message: Message) -> dict[str, Any]:
+def payload(request: Request) -> dict[str, Any]:
     """The body of the request. Chat's markup has no escapes, so console text is set as code."""
-    entries = shorten([without_tags(entry) for entry in message.entries], MAX_ENTRIES_BYTES)
-    details = "\n\n".join(filter(None, [*message.paragraphs, "\n".join(entries)]))
-    lines = (
-        f"*{message.headline}:* `{without_tags(message.title)}`",
-        f"```\n{without_tags(details)}\n```",
-        message.url and f"<{message.url}|Open in oopswatch>",
-    )
-    return {"text": "\n".join(filter(None, lines))}
+    message = request.message()
+    entries = shorten([without_tags(entry) for entry in message.entries], DIGEST_BYTES)
+    start = f"*{message.headline}:* `{without_tags(message.title)}`\n```\n"
+    links = (f"\n<{without_tags(url)}|{caption}>" for caption, url in message.links.items())
+    end = "\n```" + "".join(links)
+    details = replace(message, entries=entries).details
+    return {"text": start + clip(details, MAX_TEXT - size(start + end), without_tags) + end}

@@ -4,18 +4,27 @@ import html
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from oopswatch.alerts.message import Message
-from oopswatch.alerts.text import clip, shorten, size
+from oopswatch.alerts.message import Message, Request
+from oopswatch.alerts.text import clip, clip_together, shorten, size
+
+URLS = r"hooks\.slack(-gov)?\.com/services/.*|(\w+\.)?discord(app)?\.com/api/.*webhooks/.*/slack"
+"""Discord also takes Slack's format, at a URL that ends in /slack."""
 
 MAX_HEADER = 150
 MAX_SECTION = 3_000
-MAX_FIELD = 2_000
-MAX_ENTRIES_BYTES = 36_000
-"""Slack cuts a message at 40,000 characters. This many fill far fewer than its 50 blocks."""
+MAX_FIELDS_IN_A_SECTION = 10
+
+# Slack refuses blocks of about 13,000 characters in all. With these, a message stays under 11,000.
+MAX_EXPLANATION = 1_000
+MAX_FACTS = 2_000
+MAX_FRAMES = 2_000
+MAX_DOUBTS = 1_200
+DIGEST_BYTES = 9_000
 
 
-def payload(message: Message) -> dict[str, Any]:
+def payload(request: Request) -> dict[str, Any]:
     """The body of the request. `text` is what a notification shows."""
+    message = request.message()
     console = message.facts.get("Console", message.title)
     text = message.heading + ("" if console == message.title else f" on {console}")
     return {"text": _escape(text), "mrkdwn": False, "blocks": list(_blocks(message))}
@@ -24,18 +33,20 @@ def payload(message: Message) -> dict[str, Any]:
 def _blocks(message: Message) -> Iterator[dict[str, Any]]:
     yield {"type": "header", "text": _plain(clip(message.heading, MAX_HEADER, _escape))}
     if message.explanation:
-        yield _section(_plain(clip(message.explanation, MAX_SECTION, _escape)))
-    facts = (clip(f"{name}: {value}", MAX_FIELD, _escape) for name, value in message.facts.items())
-    yield {"type": "section", "fields": [_plain(fact) for fact in facts]}
+        yield _section(_plain(clip(message.explanation, MAX_EXPLANATION, _escape)))
+    facts = [f"{name}: {value}" for name, value in message.facts.items()]
+    fields = list(map(_plain, clip_together(facts, MAX_FACTS, _escape)))
+    for start in range(0, len(fields), MAX_FIELDS_IN_A_SECTION):
+        yield {"type": "section", "fields": fields[start : start + MAX_FIELDS_IN_A_SECTION]}
     if message.frames:
-        frames = clip("\n".join(message.frames), MAX_SECTION - len("``````"), _escape)
+        frames = clip("\n".join(message.frames), MAX_FRAMES, _escape)
         yield _section(_marked_up(f"```{frames}```"))
-    for doubt in message.doubts:
-        yield {"type": "context", "elements": [_plain(_escape(doubt))]}
-    entries = shorten([_escape(entry) for entry in message.entries], MAX_ENTRIES_BYTES)
+    for doubt in clip_together(message.doubts, MAX_DOUBTS, _escape):
+        yield {"type": "context", "elements": [_plain(doubt)]}
+    entries = shorten([_escape(entry) for entry in message.entries], DIGEST_BYTES)
     yield from (_section(_plain(text)) for text in _in_sections(entries))
-    if message.url:
-        yield _section(_marked_up(f"<{_escape(message.url)}|Open in oopswatch>"))
+    if links := [f"<{_escape(url)}|{caption}>" for caption, url in message.links.items()]:
+        yield _section(_marked_up("  ".join(links)))
 
 
 def _in_sections(lines: Sequence[str]) -> list[str]:

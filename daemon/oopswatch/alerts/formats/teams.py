@@ -1,13 +1,19 @@
 """Microsoft Teams workflows, as an Adaptive Card."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
-from oopswatch.alerts.message import Message, Urgency
-from oopswatch.alerts.text import shorten, without_tags
+from oopswatch.alerts.message import Answer, Message, Request, Urgency
+from oopswatch.alerts.text import clip, shorten, without_tags
 
-MAX_ENTRIES_BYTES = 24_000
-"""Teams takes about 28 KB in all."""
+URLS = r"[^/]+\.(logic\.azure|api\.powerplatform|webhook\.office)\.com/.*"
+
+DIGEST_BYTES = 16_000
+"""A workflow takes about 28 kB in all, and an Office connector about 21 kB."""
+
+MAX_LINE = 350
+MAX_PARAGRAPH = 1_000
 
 _COLOURS: dict[Urgency, str] = {
     "info": "Accent",
@@ -17,33 +23,44 @@ _COLOURS: dict[Urgency, str] = {
 }
 
 
-def payload(message: Message) -> dict[str, Any]:
+def payload(request: Request) -> dict[str, Any]:
     """The body of the request."""
-    link = {"type": "Action.OpenUrl", "title": "Open in oopswatch", "url": message.url}
+    message = request.message()
     card = {
         "type": "AdaptiveCard",
         "version": "1.4",
         "msteams": {"width": "Full"},
         "body": list(_body(message)),
-        "actions": [link] if message.url else [],
+        "actions": [
+            {"type": "Action.OpenUrl", "title": caption, "url": url}
+            for caption, url in message.links.items()
+        ],
     }
     attachment = {"contentType": "application/vnd.microsoft.card.adaptive", "content": card}
     return {"type": "message", "attachments": [attachment]}
+
+
+def correct_answer(answer: Answer) -> Answer:
+    """An Office connector answers 200 to everything, and names an error's status in the body."""
+    error = re.search(r"returned HTTP error ([45]\d\d)\b", answer.text)
+    return answer._replace(status=int(error[1])) if error else answer
 
 
 def _body(message: Message) -> Iterator[dict[str, Any]]:
     colour = _COLOURS[message.urgency]
     yield _block(_run(message.heading, size="Medium", weight="Bolder", color=colour))
     if message.explanation:
-        yield _block(_run(message.explanation))
+        yield _block(_run(message.explanation, MAX_PARAGRAPH))
     for at, (name, value) in enumerate(message.facts.items()):
-        yield _block(_run(f"{name}: ", weight="Bolder"), _run(value), is_close=at > 0)
+        yield _block(
+            _run(f"{name}: ", weight="Bolder"), _run(value, MAX_PARAGRAPH), is_close=at > 0
+        )
     for at, frame in enumerate(message.frames):
         yield _block(_run(frame, fontType="Monospace"), is_close=at > 0)
     for doubt in message.doubts:
         yield _block(_run(doubt, italic=True))
-    if entries := shorten([without_tags(entry) for entry in message.entries], MAX_ENTRIES_BYTES):
-        yield _block(_run("\n".join(entries), fontType="Monospace"))
+    if entries := shorten([without_tags(entry) for entry in message.entries], DIGEST_BYTES):
+        yield _block(_run("\n".join(entries), DIGEST_BYTES, fontType="Monospace"))
 
 
 def _block(*runs: dict[str, Any], is_close: bool = False) -> dict[str, Any]:
@@ -52,5 +69,5 @@ def _block(*runs: dict[str, Any], is_close: bool = False) -> dict[str, Any]:
     return {"type": "RichTextBlock", "spacing": spacing, "inlines": list(runs)}
 
 
-def _run(text: str, **style: object) -> dict[str, Any]:
-    return {"type": "TextRun", "text": without_tags(text), **style}
+def _run(text: str, limit: int = MAX_LINE, **style: object) -> dict[str, Any]:
+    return {"type": "TextRun", "text": clip(text, limit, without_tags), **style}

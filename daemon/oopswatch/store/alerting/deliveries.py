@@ -1,26 +1,32 @@
-"""The outbox, as people see it: what became of each alert, without its content."""
+"""The outbox as people see it: what became of each alert, and how each target is doing."""
 
 from sqlite3 import Connection, Row
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from oopswatch.store.alerting.outbox import State
+from oopswatch.store.alerting.targets import Kind
 from oopswatch.store.db.codec import storable, to_rfc3339
 from oopswatch.store.db.paging import Page, Window, fetch
 
-STATES: tuple[State, ...] = ("pending", "held", "refused", "delivered", "digested")
+STATES: tuple[State, ...] = get_args(State)
 
-_SELECT = """
-    SELECT outbox.seq, outbox.id, target, event, outbox.state, raised_at, attempts, attempted_at,
-        due_at, outcome, bugs.id AS bug_id, title
-    FROM outbox LEFT JOIN bugs ON bug = bugs.seq
+_NOW = "((julianday() - julianday('1970-01-01')) * 86400)"
+_SELECT = f"""
+    SELECT outbox.seq, outbox.id, target, event, outbox.state, raised_at, attempts, outcome,
+        console, digest, started, output, bugs.id AS bug_id, title,
+        iif(configured, targets.kind, NULL) AS kind, resume_at > {_NOW} AS is_paused,
+        max(due_at, iif(resume_at > {_NOW}, resume_at, 0)) AS next_at,
+        (SELECT state FROM outbox AS other WHERE other.id = outbox.digest) AS digest_state
+    FROM outbox LEFT JOIN bugs ON bug = bugs.seq LEFT JOIN targets ON target = name
 """
 
 
 class Delivery(NamedTuple):
-    """One alert to one webhook."""
+    """One alert to one target."""
 
     id: str
     webhook: str
+    """The target's name, whatever its kind."""
     event: str
     state: State
     bug: str | None
@@ -30,12 +36,49 @@ class Delivery(NamedTuple):
     outcome: str | None
     """Of the last attempt."""
     next_attempt: str | None
+    kind: Kind | None
+    """None if no target has that name any more."""
+    console: str | None
+    waiting: str | None
+    """Why a pending or held alert has not been delivered yet."""
+    digest: str | None
+    """The id of the digest that carries it."""
+    digest_state: State | None
+    output: str | None
+    """The end of what an action printed, or a mail server's reply."""
 
 
-def find(db: Connection, state: State | None, window: Window) -> Page[Delivery]:
-    """The deliveries in one state or in any, the latest first."""
-    select = f"{_SELECT} WHERE coalesce(outbox.state = :state, TRUE)"
-    return fetch(db, select, {"state": state}, ("seq",), window, _delivery)
+class TargetStatus(NamedTuple):
+    """A target that is configured, or that still has alerts waiting or refused."""
+
+    name: str
+    kind: Kind | None
+    """None if it is not configured any more."""
+    pending: int
+    """Held alerts included."""
+    refused: int
+    problem: str | None
+    """Why its last attempt failed, if it did."""
+    next_attempt: str | None
+    """Set while it has only alerts that wait for a retry."""
+
+
+def find(
+    db: Connection,
+    state: State | None,
+    window: Window,
+    *,
+    target: str | None = None,
+    digest: str | None = None,
+    bug: str | None = None,
+) -> Page[Delivery]:
+    """The deliveries that match every argument that is given, the latest first."""
+    asked = {"outbox.state": state, "target": target, "digest": digest, "bugs.id": bug}
+    given = {column: storable(value) for column, value in asked.items() if value is not None}
+    tests = [f"{column} = :p{number}" for number, column in enumerate(given)]
+    values = {f"p{number}": value for number, value in enumerate(given.values())}
+    select = f"{_SELECT} WHERE {' AND '.join(tests) or 'TRUE'}"
+    return fetch(db, select, values, ("seq",), window, _delivery)
 
 
 def by_id(db: Connection, alert_id: str) -> Delivery | None:
@@ -50,8 +93,25 @@ def count_by_state(db: Connection) -> dict[State, int]:
     return dict.fromkeys(STATES, 0) | dict(rows)
 
 
+def targets(db: Connection) -> list[TargetStatus]:
+    """How each target is doing, by name."""
+    rows = db.execute(
+        f"""
+        SELECT name, iif(configured, kind, NULL),
+            (SELECT count(*) FROM outbox WHERE state IN ('pending', 'held') AND target = name)
+                AS pending,
+            (SELECT count(*) FROM outbox WHERE state = 'refused' AND target = name) AS refused,
+            problem,
+            (SELECT max(min(due_at), iif(resume_at > {_NOW}, resume_at, 0)) FROM outbox
+                WHERE state = 'pending' AND target = name)
+        FROM targets WHERE configured OR pending OR refused ORDER BY name
+        """
+    )
+    return [TargetStatus._make([*row, to_rfc3339(at) if at else None]) for *row, at in rows]
+
+
 def _delivery(row: Row) -> Delivery:
-    is_waiting = row["state"] == "pending" and row["due_at"] > 0
+    is_planned = row["state"] == "pending" and row["kind"] and row["next_at"]
     return Delivery(
         id=row["id"],
         webhook=row["target"],
@@ -62,5 +122,23 @@ def _delivery(row: Row) -> Delivery:
         raised=to_rfc3339(row["raised_at"]),
         attempts=row["attempts"],
         outcome=row["outcome"],
-        next_attempt=to_rfc3339(row["due_at"]) if is_waiting else None,
+        next_attempt=to_rfc3339(row["next_at"]) if is_planned else None,
+        kind=row["kind"],
+        console=row["console"],
+        waiting=_why_waiting(row) if row["state"] in ("pending", "held") else None,
+        digest=row["digest"],
+        digest_state=row["digest_state"],
+        output=row["output"],
     )
+
+
+def _why_waiting(row: Row) -> str:
+    if row["kind"] is None:
+        return "no target has this name any more"
+    if row["state"] == "held":
+        return "held for the next digest"
+    if row["started"]:
+        return "started, with no result yet"
+    if row["attempts"] and row["next_at"]:
+        return "to be tried again"
+    return "the target is failing, or asked to wait" if row["is_paused"] else "waiting its turn"

@@ -1,19 +1,47 @@
 """The sources that were announced as down, so that a restart does not announce them again."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from sqlite3 import Connection
+from typing import Any
+
+from oopswatch.store.alerting import outbox
+from oopswatch.store.db.codec import pack, unpack
+
+Record = Mapping[str, Any]
+"""The `source` field of an outage's alerts."""
+
+AlertsFor = Callable[[Record], Iterable[outbox.Alert]]
 
 
-def announced(db: Connection) -> set[str]:
-    """Their addresses."""
-    return {source for (source,) in db.execute("SELECT source FROM outages")}
+def announced(db: Connection) -> dict[str, float]:
+    """The address of each, and when its outage was last sent."""
+    return dict(db.execute("SELECT source, sent_at FROM outages"))
 
 
-def begin(db: Connection, source: str) -> None:
-    """Note an announcement."""
-    db.execute("INSERT OR IGNORE INTO outages (source) VALUES (?)", (source,))
+def announce(
+    db: Connection, records: Mapping[str, Record], alerts_for: AlertsFor, now: float
+) -> None:
+    """Queue the alerts of these outages, which are given by their source's address."""
+    for source, record in records.items():
+        db.execute("INSERT OR REPLACE INTO outages VALUES (?, ?, ?)", (source, pack(record), now))
+        for alert in alerts_for(record):
+            outbox.add(db, alert, None, now)
 
 
-def end(db: Connection, sources: Iterable[str]) -> None:
-    """Let these sources be announced again."""
-    db.executemany("DELETE FROM outages WHERE source = ?", ((source,) for source in sources))
+def repeat(db: Connection, sent_by: float, alerts_for: AlertsFor, now: float) -> None:
+    """Queue alerts for the outages that were last sent by this time, or in the future."""
+    query = "UPDATE outages SET sent_at = ?1 WHERE sent_at <= ?2 OR sent_at > ?1 RETURNING record"
+    _queue(db, db.execute(query, (now, sent_by)).fetchall(), alerts_for, now)
+
+
+def end(db: Connection, sources: Iterable[str], alerts_for: AlertsFor, now: float) -> None:
+    """Queue the alerts that end these sources' outages. Each can then be announced again."""
+    for source in sources:
+        query = "DELETE FROM outages WHERE source = ? RETURNING record"
+        _queue(db, db.execute(query, (source,)).fetchall(), alerts_for, now)
+
+
+def _queue(db: Connection, rows: Iterable[Any], alerts_for: AlertsFor, now: float) -> None:
+    for (record,) in rows:
+        for alert in alerts_for(unpack(record)) if record else ():  # Schema 5 kept no record.
+            outbox.add(db, alert, None, now)

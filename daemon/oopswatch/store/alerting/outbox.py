@@ -1,17 +1,42 @@
 """Alerts, from the transaction that raises them until their target has taken them."""
 
 import uuid
+from collections.abc import Mapping
 from dataclasses import dataclass
 from sqlite3 import Connection, Row
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from oopswatch.store.alerting import throttle
 from oopswatch.store.db.codec import pack, storable, unpack
-from oopswatch.store.records import Alert
 
-State = Literal["held", "digested", "pending", "delivered", "refused"]
+State = Literal["pending", "held", "refused", "delivered", "digested", "skipped"]
 
 _RESEND = "UPDATE outbox SET state = 'pending', due_at = 0 WHERE state = 'refused'"
+
+
+class RateLimit(NamedTuple):
+    """How many alerts a target takes one by one within a window of time."""
+
+    alerts: int
+    window_s: float
+
+
+@dataclass(frozen=True, slots=True)
+class Alert:
+    """One message for the outbox."""
+
+    target: str
+    """The target's name. Never its address, which is secret."""
+    event: str
+    content: Mapping[str, Any]
+    """JSON, fixed when the alert is raised, so that neither retries nor pruning change it."""
+    rate_limit: RateLimit | None = None
+    """Beyond it, the alert is held for a digest."""
+
+    @property
+    def console(self) -> str | None:
+        """The machine that crashed, or the source that is down or back."""
+        name: str | None = self.content.get("source", {}).get("name")
+        return name or self.content.get("machine")
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,9 +46,14 @@ class Pending:
     id: str
     """The same for every attempt."""
     alert: Alert
-    attempts: int
-    attempted_at: float
-    due_at: float
+    raised_at: float = 0
+    attempts: int = 0
+    attempted_at: float = 0
+    due_at: float = 0
+    started: bool = False
+    """Whether an action was started for it, and no result was recorded."""
+    follows: str | None = None
+    """The id of the target's first alert about the same bug, if that is another one."""
 
 
 class Backlog(NamedTuple):
@@ -33,21 +63,84 @@ class Backlog(NamedTuple):
     oldest_raised_at: float = 0
 
 
-def add(db: Connection, alert: Alert, bug_id: str | None, now: float) -> None:
-    """Queue an alert. Unless a storm holds it, it is due at once, whatever the clock does next."""
-    state = "held" if throttle.is_throttled(db, alert, now) else "pending"
-    alert_id = f"msg_{uuid.uuid4().hex}"
-    (bug,) = db.execute(
-        "INSERT INTO outbox (id, target, event, bug, state, raised_at, content)"
-        " VALUES (?, ?, ?, (SELECT seq FROM bugs WHERE id = ?), ?, ?, ?) RETURNING bug",
-        (alert_id, alert.target, alert.event, bug_id, state, now, pack(alert.content)),
+def add(db: Connection, alert: Alert, bug_id: str | None, now: float) -> str:
+    """Queue an alert and return its id. Unless a storm holds it, it is due at once."""
+    row = {
+        "id": f"msg_{uuid.uuid4().hex}",
+        "target": alert.target,
+        "event": alert.event,
+        "state": "held" if _is_throttled(db, alert, now) else "pending",
+        "console": alert.console and storable(alert.console),
+        "now": now,
+    }
+    (row["bug"],) = db.execute(
+        """
+        INSERT INTO outbox (id, target, event, state, console, raised_at, content, bug)
+        VALUES (:id, :target, :event, :state, :console, :now, :content,
+            (SELECT seq FROM bugs WHERE id = :bug_id))
+        RETURNING bug
+        """,
+        row | {"bug_id": bug_id, "content": pack(alert.content)},
     ).fetchone()
-    if bug is not None:
-        db.execute(
-            "INSERT OR REPLACE INTO told (bug, target, event, time) VALUES (?, ?, ?, ?)",
-            (bug, alert.target, alert.event, now),
-        )
-        db.execute("DELETE FROM reminders WHERE bug = ? AND target = ?", (bug, alert.target))
+    if row["bug"] is not None:
+        db.execute("INSERT OR REPLACE INTO told VALUES (:bug, :target, :event, :now)", row)
+        db.execute("INSERT OR IGNORE INTO first_alerts VALUES (:bug, :target, :id)", row)
+        db.execute("DELETE FROM reminders WHERE bug = :bug AND target = :target", row)
+    return str(row["id"])
+
+
+def first_for(db: Connection, target: str, limit: int) -> list[Pending]:
+    """A target's pending alerts, by due time. Untried ones come first, in the order raised.
+
+    The alerts about one source keep their order, or a late `source.down` would reopen the
+    incident that `source.up` has closed.
+    """
+    rows = db.execute(
+        """
+        SELECT outbox.*, nullif(first_alerts.alert, id) AS follows
+        FROM outbox LEFT JOIN first_alerts USING (bug, target)
+        WHERE state = 'pending' AND target = ? AND NOT (event LIKE 'source.%' AND EXISTS (
+            SELECT 1 FROM outbox AS earlier INDEXED BY outbox_by_source
+            WHERE earlier.event IN ('source.down', 'source.up')
+                AND (earlier.target, earlier.console) = (outbox.target, outbox.console)
+                AND earlier.seq < outbox.seq AND earlier.state IN ('pending', 'held')))
+        ORDER BY due_at, seq LIMIT ?
+        """,
+        (target, limit),
+    )
+    return [_pending(row) for row in rows]
+
+
+def next_for(db: Connection, target: str) -> Pending | None:
+    """The first of `first_for`."""
+    return next(iter(first_for(db, target, 1)), None)
+
+
+def note_attempt(
+    db: Connection,
+    alert_id: str,
+    state: State,
+    outcome: str,
+    now: float,
+    delay_s: float = 0,
+    output: str = "",
+) -> None:
+    """Record how an attempt ended and, if the alert stays pending, how long until the next."""
+    db.execute(
+        """
+        UPDATE outbox SET state = ?1, outcome = ?2, output = nullif(?3, ''), started = FALSE,
+            attempts = attempts + (?1 != 'skipped'), attempted_at = ?4, due_at = ?5,
+            content = iif(?1 IN ('delivered', 'skipped'), NULL, content)
+        WHERE id = ?6
+        """,
+        (state, storable(outcome), storable(output), now, now + delay_s, alert_id),
+    )
+
+
+def note_attempts(db: Connection, outcomes: Mapping[str, tuple[State, str]], now: float) -> None:
+    """`note_attempt` for several alerts, given each one's state and outcome by its id."""
+    for alert_id, (state, outcome) in outcomes.items():
+        note_attempt(db, alert_id, state, outcome, now)
 
 
 def resend(db: Connection, alert_id: str) -> bool:
@@ -56,47 +149,22 @@ def resend(db: Connection, alert_id: str) -> bool:
 
 
 def resend_all(db: Connection, target: str | None = None) -> int:
-    """Queue every refused alert again, or those of one target. Returns how many."""
-    query = f"{_RESEND} AND target = coalesce(?, target)"
+    """Queue every refused alert again, or those of one target, and return how many.
+
+    Actions are left out: one is run again only when a person names it.
+    """
+    query = f"""
+        {_RESEND} AND target = coalesce(?, target)
+            AND target NOT IN (SELECT name FROM targets WHERE kind = 'action')
+    """
     return db.execute(query, (target and storable(target),)).rowcount
 
 
-def next_for(db: Connection, target: str) -> Pending | None:
-    """The alert that is due first. Untried ones come before retries, in the order raised."""
-    return next(iter(first_for(db, target, 1)), None)
-
-
-def first_for(db: Connection, target: str, limit: int) -> list[Pending]:
-    """`next_for`, and those that follow it."""
-    rows = db.execute(
-        "SELECT * FROM outbox WHERE state = 'pending' AND target = ? ORDER BY due_at, seq LIMIT ?",
-        (target, limit),
-    )
-    return [_pending(row) for row in rows]
-
-
-def note_attempt(
-    db: Connection, alert_id: str, state: State, outcome: str, now: float, delay_s: float = 0
-) -> None:
-    """Record how an attempt ended and, if the alert stays pending, how long until the next."""
-    db.execute(
-        """
-        UPDATE outbox SET state = :state, outcome = :outcome, attempts = attempts + 1,
-            attempted_at = :now, due_at = :due_at,
-            content = iif(:state = 'delivered', NULL, content)
-        WHERE id = :id
-        """,
-        {"id": alert_id, "state": state, "outcome": outcome, "now": now, "due_at": now + delay_s},
-    )
-
-
-def hold(db: Connection, target: str, now: float, delay_s: float) -> None:
-    """Let none of a target's pending alerts fall due for a while."""
-    db.execute(
-        "UPDATE outbox SET attempted_at = :now, due_at = :until"
-        " WHERE state = 'pending' AND target = :target AND due_at < :until",
-        {"target": target, "now": now, "until": now + delay_s},
-    )
+def retry_now(db: Connection, target: str) -> int:
+    """End a target's back-off and Retry-After. Returns how many alerts are pending for it."""
+    db.execute("UPDATE targets SET resume_at = 0 WHERE name = ?", (storable(target),))
+    query = "UPDATE outbox SET due_at = 0 WHERE state = 'pending' AND target = ?"
+    return db.execute(query, (storable(target),)).rowcount
 
 
 def backlogs(db: Connection, state: State) -> dict[str, Backlog]:
@@ -108,6 +176,28 @@ def backlogs(db: Connection, state: State) -> dict[str, Backlog]:
     return {target: Backlog(alerts, oldest) for target, alerts, oldest in rows}
 
 
+def alert_in(row: Row) -> Alert:
+    """The alert in a row of the outbox."""
+    return Alert(row["target"], row["event"], unpack(row["content"]))
+
+
 def _pending(row: Row) -> Pending:
-    alert = Alert(row["target"], row["event"], unpack(row["content"]))
-    return Pending(row["id"], alert, row["attempts"], row["attempted_at"], row["due_at"])
+    rest = ("raised_at", "attempts", "attempted_at", "due_at", "follows")
+    return Pending(
+        row["id"], alert_in(row), started=bool(row["started"]), **{name: row[name] for name in rest}
+    )
+
+
+def _is_throttled(db: Connection, alert: Alert, now: float) -> bool:
+    """Whether the alert's target has reached its rate limit, or is waiting for a digest."""
+    if alert.rate_limit is None:
+        return False
+    is_throttled: bool = db.execute(
+        """
+        SELECT EXISTS (SELECT 1 FROM outbox WHERE state = 'held' AND target = :target)
+            OR EXISTS (SELECT 1 FROM outbox WHERE target = :target
+                AND raised_at BETWEEN :now - :window_s AND :now LIMIT 1 OFFSET :alerts - 1)
+        """,
+        alert.rate_limit._asdict() | {"target": alert.target, "now": now},
+    ).fetchone()[0]
+    return is_throttled

@@ -1,19 +1,24 @@
 """A body from the user's own Jinja template."""
 
 import json
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from jinja2 import ChainableUndefined, TemplateSyntaxError, Undefined, meta
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from oopswatch.alerts.message import Message
-from oopswatch.alerts.text import without_tags
+from oopswatch.alerts.message import Request
+from oopswatch.alerts.text import clip, defang, without_tags
 
-_RECORDS = ("schema", "id", "event", "bug", "crash", "spread", "repeats", "source", "digest")
-_WORDS = ("heading", "text", "url")
+MAX_REPORT_BYTES = 24_000
+"""With the rest of a message, this fits the 32,767 characters of a Jira description."""
+
+_RECORDS = (
+    *("schema", "id", "event", "bug", "crash", "machine"),
+    *("spread", "repeats", "source", "digest"),
+)
+_WORDS = ("heading", "title", "text", "details", "report", "url")
 
 
 class TemplateError(Exception):
@@ -45,25 +50,33 @@ class Template:
             raise TemplateError(f"`{min(unknown)}` is not one of {known}")
         return cls(text)
 
-    def render(self, payload: Mapping[str, Any], message: Message, *, is_json: bool) -> bytes:
+    def render(self, request: Request, *, is_json: bool) -> bytes:
         """The body. In a JSON one, no console text can break out of its string."""
         environment = ImmutableSandboxedEnvironment(
             undefined=ChainableUndefined, finalize=_for_json if is_json else _for_text
         )
         environment.policies["json.dumps_kwargs"] = {"default": lambda undefined: None}
-        paragraphs = [message.heading, *message.paragraphs, "\n".join(message.entries)]
-        words = {
-            "heading": without_tags(message.heading),
-            "text": without_tags("\n\n".join(filter(None, paragraphs))),
-            "url": message.url,
-        }
+        variables = request.record() | _words(request)
         try:
-            body = environment.from_string(self.text).render(**payload, **words)
-        except Exception as error:  # It is a program. Only the type, as it may hold a secret.
+            body = environment.from_string(self.text).render(variables)
+        except Exception as error:  # Only its type: its text may quote a secret.
             raise TemplateError(f"the template failed ({type(error).__name__})") from None
         if is_json:
             _check_json(body)
         return body.encode(errors="backslashreplace")
+
+
+def _words(request: Request) -> dict[str, str | None]:
+    message, crash = request.message(), request.alert.content["crash"] or {}
+    lines = crash.get("report", "")[:MAX_REPORT_BYTES].expandtabs().splitlines()
+    return {
+        "heading": without_tags(message.heading),
+        "title": without_tags(message.title),
+        "text": without_tags(f"{message.heading}\n\n{message.details}"),
+        "details": without_tags(message.details),
+        "report": clip("\n".join(map(defang, lines)), MAX_REPORT_BYTES),
+        "url": message.url,
+    }
 
 
 def _for_text(value: object) -> object:

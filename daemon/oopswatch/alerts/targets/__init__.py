@@ -1,0 +1,41 @@
+"""The kinds of target, one file each. A target makes single attempts; `delivery` does the rest."""
+
+from collections.abc import Callable
+from typing import Any, Protocol
+
+from oopswatch.alerts.outcome import Outcome, Verdict
+from oopswatch.alerts.placeholders import PlaceholderError
+from oopswatch.alerts.settings import TargetSettings
+from oopswatch.alerts.targets.action import Action
+from oopswatch.alerts.targets.mail import Mail
+from oopswatch.alerts.targets.webhook import Webhook
+from oopswatch.alerts.template import TemplateError
+from oopswatch.store.alerting.outbox import Pending
+
+
+class Target(Protocol):
+    """Somewhere that alerts go."""
+
+    async def send(self, pending: Pending, now: float) -> Outcome:
+        """Make one attempt, in bounded time. It raises only if the alert cannot be formatted."""
+
+    async def aclose(self) -> None:
+        """Release what the target holds."""
+
+
+_KINDS: dict[str, Callable[[Any], Target]] = {"webhook": Webhook, "action": Action, "mail": Mail}
+
+
+def open_target(settings: TargetSettings) -> Target:
+    """The target that these settings describe."""
+    return _KINDS[settings.kind](settings)
+
+
+async def attempt(target: Target, pending: Pending, now: float) -> Outcome:
+    """Send an alert once. One that cannot be formatted is refused, and so blocks no other."""
+    try:
+        return await target.send(pending, now)
+    except (PlaceholderError, TemplateError) as error:
+        return Outcome(Verdict.REFUSED, str(error))
+    except Exception as error:  # Only its type: its text may quote a secret.
+        return Outcome(Verdict.REFUSED, f"it could not be formatted ({type(error).__name__})")

@@ -1,0 +1,203 @@
+"""Delivering an alert over HTTP, and reading a ticket's URL from the answer."""
+
+import asyncio
+import base64
+import hmac
+import json
+import re
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from datetime import UTC
+from email.utils import parsedate_to_datetime
+from functools import partial
+from http import HTTPStatus
+from importlib.metadata import version
+from urllib.parse import quote, urlsplit
+from urllib.request import getproxies, proxy_bypass
+
+import aiohttp
+
+from oopswatch.alerts import placeholders
+from oopswatch.alerts.message import Answer, Request
+from oopswatch.alerts.network import network_failure
+from oopswatch.alerts.outcome import Outcome, Verdict
+from oopswatch.alerts.settings import LOOPBACK_HOSTS, WebhookSettings, is_http_url, signing_key
+from oopswatch.alerts.text import redacted
+from oopswatch.store.alerting.outbox import Pending
+
+MAX_QUOTED_CHARS = 500
+MAX_ANSWER_BYTES = 1 << 20
+"""A tracker's answer repeats the whole ticket."""
+
+ANSWER_WAIT_S = 1.0
+"""For the body of an answer, which may be endless. A ticket's may take the whole time-out."""
+
+MAX_RETRY_AFTER_S = 3_600.0
+"""A server that asks for longer is more likely wrong than busy."""
+
+MAX_LINK_CHARS = 500
+
+_escape = partial(quote, safe="")
+
+
+class Webhook:
+    """The only user of a webhook's URL. It has its own connections, so it starves no other."""
+
+    def __init__(self, settings: WebhookSettings) -> None:
+        self._settings, self._format = settings, settings.chosen_format
+        # A user's template may be slow, and the loop's own threads may all be stuck on a disk.
+        self._template_thread = ThreadPoolExecutor(1, "template")
+        self._session = aiohttp.ClientSession(
+            headers={
+                "Content-Type": "application/json",
+                "User-Agent": f"oopswatch/{version('oopswatch')}",
+            },
+            timeout=aiohttp.ClientTimeout(total=settings.timeout_s),
+            cookie_jar=aiohttp.DummyCookieJar(),
+        )
+
+    async def aclose(self) -> None:
+        """Drop the connections."""
+        self._template_thread.shutdown(wait=False)
+        await self._session.close()
+
+    async def send(self, pending: Pending, now: float) -> Outcome:
+        """Post the alert once. Only a test's outcome quotes the answer, as it is not stored."""
+        settings, is_test = self._settings, pending.alert.event == "test"
+        values = placeholders.values_for(pending)
+        url = placeholders.fill(settings.url.get_secret_value(), values, _escape)
+        body = await self._body(pending, now)
+        try:
+            async with await self._post(url, pending.id, body, now) as response:
+                needs_text = is_test or settings.ticket_url or self._format.correct_answer
+                wait_s = settings.timeout_s if settings.ticket_url else ANSWER_WAIT_S
+                text = await _read(response, wait_s) if needs_text else ""
+                answer = Answer(response.status, response.headers.get("Retry-After"), text)
+        except TimeoutError:
+            return Outcome(Verdict.RETRY, f"no answer within {settings.timeout_s:g} s")
+        except Exception as error:  # Whatever it is, its text may quote the URL and must stop here.
+            return Outcome(Verdict.RETRY, _describe(error))
+        correct = self._format.correct_answer
+        outcome = judge(correct(answer) if correct else answer, now)
+        if settings.ticket_url and outcome.verdict is Verdict.DELIVERED:
+            link = _ticket_link(settings.ticket_url, text)
+            found = f"filed {link}" if link else "but the answer has no `ticket_url`"
+            outcome = outcome._replace(reason=f"{outcome.reason}, {found}", link=link)
+        return outcome._replace(output=self._quoted(text)) if is_test else outcome
+
+    async def _body(self, pending: Pending, now: float) -> bytes:
+        settings = self._settings
+        routing_key = settings.routing_key.get_secret_value() if settings.routing_key else None
+        request = Request(pending.id, pending.alert, now, routing_key)
+        if settings.template is None:
+            return self._format.body(request)
+        render = partial(settings.template.render, request, is_json="json" in settings.content_type)
+        return await asyncio.wrap_future(self._template_thread.submit(render))
+
+    async def _post(
+        self, url: str, alert_id: str, body: bytes, now: float
+    ) -> aiohttp.ClientResponse:
+        settings = self._settings
+        secret = settings.secret.get_secret_value() if settings.secret else None
+        headers = {name: value.get_secret_value() for name, value in settings.headers.items()}
+        return await self._session.post(
+            url,
+            params={name: value for name, value in self._format.query if f"{name}=" not in url},
+            data=body,
+            headers=headers | webhook_headers(alert_id, now, body, secret),
+            allow_redirects=False,  # The POST would become a GET, and pass as delivered.
+            proxy=_proxy_for(url),
+        )
+
+    def _quoted(self, answer: str) -> str:
+        settings = self._settings
+        secrets = (settings.url, settings.secret, settings.routing_key, *settings.headers.values())
+        return " ".join(redacted(answer, secrets).split())[:MAX_QUOTED_CHARS]
+
+
+def webhook_headers(alert_id: str, now: float, body: bytes, secret: str | None) -> dict[str, str]:
+    """The Standard Webhooks headers: the id, the time and, given a secret, the signature."""
+    timestamp = str(int(now))
+    headers = {"webhook-id": alert_id, "webhook-timestamp": timestamp}
+    if secret is not None:
+        signed = f"{alert_id}.{timestamp}.".encode() + body
+        digest = hmac.digest(signing_key(secret), signed, "sha256")
+        headers["webhook-signature"] = f"v1,{base64.b64encode(digest).decode()}"
+    return headers
+
+
+def judge(answer: Answer, now: float) -> Outcome:
+    """What an answer means."""
+    status, retry_after_s = answer.status, _retry_after_s(answer.retry_after or "", now)
+    try:
+        reason = f"HTTP {status} {HTTPStatus(status).phrase}"
+    except ValueError:
+        reason = f"HTTP {status}"
+    if 200 <= status < 300:
+        return Outcome(Verdict.DELIVERED, reason)
+    is_throttled = status == HTTPStatus.TOO_MANY_REQUESTS or (
+        status == HTTPStatus.FORBIDDEN and retry_after_s  # GitHub's secondary rate limit.
+    )
+    if is_throttled or status >= 500 or status == HTTPStatus.REQUEST_TIMEOUT:
+        return Outcome(Verdict.RETRY, reason, retry_after_s)
+    return Outcome(Verdict.REFUSED, reason)
+
+
+def _retry_after_s(header: str, now: float) -> float:
+    """A Retry-After in seconds or as a date; 0 for anything else."""
+    try:
+        seconds = float(header)
+    except ValueError:
+        try:
+            date = parsedate_to_datetime(header)
+        except (ValueError, OverflowError):
+            return 0
+        seconds = date.replace(tzinfo=date.tzinfo or UTC).timestamp() - now
+    return min(seconds, MAX_RETRY_AFTER_S) if seconds > 0 else 0
+
+
+async def _read(response: aiohttp.ClientResponse, wait_s: float) -> str:
+    """As much of the body as arrives in time."""
+    start = b""
+    with suppress(TimeoutError, aiohttp.ClientError):
+        async with asyncio.timeout(wait_s):
+            while more := await response.content.read(MAX_ANSWER_BYTES - len(start)):
+                start += more
+    text = start.decode(errors="replace")
+    # The last word may be half of a secret, which would not be recognised.
+    return text if response.content.at_eof() else re.sub(r"\b\w++$", "", text)
+
+
+def _ticket_link(ticket_url: str, answer: str) -> str | None:
+    """The URL that the setting picks from a JSON answer, if that is an http(s) URL."""
+
+    def field(path: str) -> str:
+        value = json.loads(answer)
+        for step in path.split("."):
+            value = value[int(step) if isinstance(value, list) else step]
+        if type(value) not in (str, int):
+            raise LookupError(path)
+        return str(value)
+
+    try:
+        filled = re.sub(r"\{([^{}]+)\}", lambda found: _escape(field(found[1])), ticket_url)
+        link = filled if "{" in ticket_url else field(ticket_url)
+    except (ValueError, LookupError, TypeError, RecursionError):
+        return None
+    return (
+        link if is_http_url(link) and link.isprintable() and len(link) <= MAX_LINK_CHARS else None
+    )
+
+
+def _proxy_for(url: str) -> str | None:
+    """The environment's proxy. aiohttp's `trust_env` would also send passwords from ~/.netrc."""
+    parts = urlsplit(url)
+    if parts.hostname in LOOPBACK_HOSTS or proxy_bypass(parts.hostname or ""):
+        return None
+    return getproxies().get(parts.scheme)
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, aiohttp.ServerDisconnectedError):
+        return "it closed the connection without an answer"
+    return network_failure(error) or f"the request failed ({type(error).__name__})"

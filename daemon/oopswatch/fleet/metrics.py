@@ -8,7 +8,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from oopswatch.alerts.metrics import AlertMetrics
-from oopswatch.alerts.retry import Verdict
+from oopswatch.alerts.outcome import Verdict
 from oopswatch.console_status import STATES
 from oopswatch.fleet.hub.registry import EdgeRegistry
 from oopswatch.fleet.settings import TARGET

@@ -9,7 +9,7 @@ import structlog
 from prometheus_client import CollectorRegistry, ProcessCollector, disable_created_metrics
 
 from oopswatch.alerts.dispatcher import Dispatcher
-from oopswatch.alerts.periodic import PeriodicAlerts
+from oopswatch.alerts.metrics import AlertMetrics
 from oopswatch.alerts.policy import Policy
 from oopswatch.clock import Clock
 from oopswatch.config import Config, warnings_about
@@ -44,11 +44,11 @@ class _AlertRules:
         self.apply(config)
 
     def apply(self, config: Config) -> None:
-        self._policy = Policy(config.webhooks, config.alerts)
+        self.policy = Policy(config.targets, config.alerts)
         self._forwards = bool(config.fleet.forward)
 
     def announce(self, result: CommitResult, history: History) -> Sequence[Alert]:
-        return self._policy(result, history)
+        return self.policy(result, history)
 
     def forward(self, result: CommitResult, history: History) -> Sequence[Alert]:
         return forward_crash(result, history) if self._forwards else ()
@@ -65,7 +65,6 @@ class App:
     store: Store
     intake: Intake
     dispatcher: Dispatcher
-    periodic: PeriodicAlerts
     pruner: Pruner
     fleet: FleetRole
     url: str
@@ -74,6 +73,7 @@ class App:
     def apply(self, config: Config) -> None:
         """Take up a configuration: the rules first, as they must judge the sources' crashes."""
         self.rules.apply(config)
+        self.dispatcher.apply(self.rules.policy, _fleet_targets(config))
         self.intake.apply(config.sources)
 
     async def run(self, config: Config) -> None:
@@ -81,23 +81,22 @@ class App:
         store, page_url = self.store, config.web.url or self.url
         async with asyncio.TaskGroup() as group:
             group.create_task(store.maintain())
+            group.create_task(self.dispatcher.run())
             with suppress(StoreError):
                 await store.retrying(lambda: store.write(bugs.set_page_url, page_url))
 
     async def work(self, config: Config) -> None:
         """The background work that each reload cancels, and starts again with new settings."""
         async with asyncio.TaskGroup() as group:
-            group.create_task(self.dispatcher.run(config.webhooks, _fleet_targets(config)))
             group.create_task(self.fleet.run(config.fleet, config.hub))
-            group.create_task(self.periodic.run(config.webhooks, config.alerts))
             group.create_task(self.pruner.run(config.retention))
             for warning in await asyncio.to_thread(warnings_about, config):
                 log.warning("part of the configuration cannot work yet", reason=warning)
 
     async def deliver_the_rest(self, config: Config) -> None:
-        """Return once no alert is waiting for a configured webhook, and no crash for the fleet."""
-        names = {*(webhook.name for webhook in config.webhooks), *_fleet_targets(config)}
-        await self.periodic.flush()
+        """Return once no alert is waiting for a configured target, and no crash for the fleet."""
+        names = {*(target.name for target in config.targets), *_fleet_targets(config)}
+        await self.dispatcher.flush()
         with suppress(StoreError):
             while names.intersection(await self.store.read(outbox.backlogs, "pending")):
                 await self.clock.sleep(OUTBOX_POLL_S)
@@ -130,21 +129,19 @@ async def assembled(config: Config) -> AsyncIterator[App]:
                 metric_labels=config.web.metric_labels,
             )
             stack.push_async_callback(store.close)
-            dispatcher = Dispatcher(store, registry)
+            alert_metrics = AlertMetrics(registry, store)
             spools = config.state / "spool"
             intake = Intake(store, spools, registry, health, config.spool, Annotator().annotate)
             pruner = Pruner(store, spools, registry, intake.while_closed)
-            fleet = FleetRole(store, registry, dispatcher.metrics, intake.consoles, health)
-            parts = (intake, dispatcher, pruner)
+            fleet = FleetRole(store, registry, alert_metrics, intake.consoles, health)
+            parts = (intake, pruner)
             problems = [part.problems for part in parts]
             triage = Triage(store, fleet.consoles)
             url = await stack.enter_async_context(serve(config.web, registry, problems, triage))
         except (StoreError, ListenError) as error:
             raise StartError(str(error)) from error
-        periodic = PeriodicAlerts(store, fleet.consoles)
-        yield App(
-            registry, clock, health, rules, store, intake, dispatcher, periodic, pruner, fleet, url
-        )
+        dispatcher = Dispatcher(store, alert_metrics, fleet.consoles, clock, health)
+        yield App(registry, clock, health, rules, store, intake, dispatcher, pruner, fleet, url)
 
 
 def _fleet_targets(config: Config) -> list[str]:

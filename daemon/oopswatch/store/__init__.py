@@ -1,18 +1,11 @@
 """What outlives the process: bugs, crashes, cursors and the outbox, in one SQLite database."""
 
-from oopswatch.store.alerting.history import History
+from oopswatch.store.alerting.history import History, MatchFields
+from oopswatch.store.alerting.outbox import Alert, RateLimit
 from oopswatch.store.errors import InvalidChange, StoreError, StoreOutage, UnknownId
 from oopswatch.store.folder import default_state_folder
 from oopswatch.store.ingest.crashes import Origin
-from oopswatch.store.records import (
-    Alert,
-    Bug,
-    CommitResult,
-    Cursor,
-    KernelRun,
-    MatchFields,
-    RateLimit,
-)
+from oopswatch.store.records import Bug, CommitResult, Cursor, KernelRun
 from oopswatch.store.store import AlertPolicy, Store
 
 __all__ = [

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, Self, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 from oopswatch.kernel import Crash, Severity
 
@@ -118,43 +118,6 @@ class KernelRun(NamedTuple):
     labels: Mapping[str, str] = {}
     machine: str | None = None
     host: str | None = None
-
-
-class MatchFields(NamedTuple):
-    """All that a rule can ask about a crash."""
-
-    title: str
-    kind: str
-    severity: Severity
-    panicked: bool
-    labels: Mapping[str, str]
-
-    @classmethod
-    def of(cls, crash: Crash, bug: Bug) -> Self:
-        """A crash's traits. One too damaged to teach the bug its title goes by the bug's."""
-        named = crash if is_sound(crash) or crash.title in bug.keys else bug
-        title = crash.title if named is crash else bug.keys[0]
-        return cls(title, named.kind, named.severity, crash.panicked, crash.labels)
-
-
-class RateLimit(NamedTuple):
-    """How many alerts a target takes one by one, in how long."""
-
-    alerts: int
-    window_s: float
-
-
-@dataclass(frozen=True, slots=True)
-class Alert:
-    """One message for the outbox."""
-
-    target: str
-    """The name of whoever is to get it. Never an address: those are secret."""
-    event: str
-    content: Mapping[str, Any]
-    """JSON, fixed when the alert is raised, so that neither retries nor pruning change it."""
-    pace: RateLimit | None = None
-    """Beyond it, the alert is held for a digest."""
 
 
 def machine_name(configured: str | None, host: str | None, console: str | None) -> str:

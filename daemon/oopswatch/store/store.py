@@ -21,6 +21,7 @@ from oopswatch.health import Health, Problem
 from oopswatch.kernel import Crash
 from oopswatch.store.alerting import outbox
 from oopswatch.store.alerting.history import History
+from oopswatch.store.alerting.outbox import Alert
 from oopswatch.store.consoles import cursors
 from oopswatch.store.db import damage, database
 from oopswatch.store.db.codec import storable
@@ -31,7 +32,7 @@ from oopswatch.store.ingest import grouping, rekeying
 from oopswatch.store.ingest.crashes import Origin, has_revision, record
 from oopswatch.store.metrics import StoreMetrics
 from oopswatch.store.queries import bugs
-from oopswatch.store.records import Alert, CommitResult, Cursor
+from oopswatch.store.records import CommitResult, Cursor
 
 P = ParamSpec("P")
 T = TypeVar("T")

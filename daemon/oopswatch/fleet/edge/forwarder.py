@@ -8,7 +8,7 @@ import structlog
 from nats.aio.client import Client
 
 from oopswatch.alerts.delivery import POLL_S
-from oopswatch.alerts.retry import Verdict
+from oopswatch.alerts.outcome import Verdict
 from oopswatch.clock import Clock
 from oopswatch.console_status import ConsoleStatus
 from oopswatch.fleet import streams

@@ -1,4 +1,9 @@
-"""`journal:FOLDER`, with real journal files and the real journalctl."""
+"""`journal:` and `journal:FOLDER`, with real journal files and the real journalctl."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -10,7 +15,7 @@ from tests.support.waiting import eventually
 
 @pytest.fixture
 async def rig(tmp_path_factory, monkeypatch):
-    monkeypatch.setattr(source, "RESCAN_REST_S", 0.1)
+    monkeypatch.setattr(source, "NEW_FILE_WAIT_S", 0.1)
     monkeypatch.setattr(source, "RESCAN_S", 1)
     async with intake_rig(tmp_path_factory.mktemp("state")) as started:
         yield started
@@ -19,6 +24,26 @@ async def rig(tmp_path_factory, monkeypatch):
 @pytest.fixture(scope="module")
 def writer():
     return JournalWriter()
+
+
+MACHINE_ID = "c" * 32
+
+
+@pytest.fixture
+def local_journal(tmp_path, monkeypatch):
+    """The folder that `journal:` reads, with the real journalctl run by an ordinary user."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder).chmod(0o755)
+        as_user = "" if os.getuid() else "setpriv --reuid=65534 --regid=65534 --clear-groups"
+        wrapper = tmp_path / "journalctl"
+        wrapper.write_text(
+            f'#!/bin/sh\nexec {as_user} {shutil.which("journalctl")} --directory={folder} "$@"\n'
+        )
+        wrapper.chmod(0o755)
+        monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+        (tmp_path / "machine-id").write_text(f"{MACHINE_ID}\n")
+        monkeypatch.setattr(source, "MACHINE_ID_FILE", tmp_path / "machine-id")
+        yield Path(folder)
 
 
 def lines(function):
@@ -108,3 +133,54 @@ async def test_a_folder_may_be_absent_then_empty_then_name_no_host(writer, rig, 
     await eventually(lambda: rig.states == {"logs": "up"})
     writer.append(folder / "any.journal", lines("nameless"), _HOSTNAME=None)
     await expect(rig, "nameless")
+
+
+@pytest.mark.parametrize(
+    ("modes", "machine_id", "reason"),
+    [
+        ({}, MACHINE_ID, "No journal files were found"),
+        ({"system": 0o000}, MACHINE_ID, "the group systemd-journal"),
+        ({"system": 0o000, "user-1000": 0o644}, MACHINE_ID, "the group systemd-journal"),
+        ({"system": 0o644}, "d" * 32, "no entry of this machine"),
+    ],
+    ids=["no files", "no access", "own entries only", "another machine's"],
+)
+async def test_a_journal_that_would_show_no_crash_is_down(
+    writer, rig, local_journal, monkeypatch, modes, machine_id, reason
+):
+    monkeypatch.setenv("SYSTEMD_LOG_LEVEL", "err")
+    for name, mode in modes.items():
+        file, transport = (
+            local_journal / f"{name}.journal",
+            "kernel" if name == "system" else "stdout",
+        )
+        writer.append(file, [CHATTER], _MACHINE_ID=machine_id, _TRANSPORT=transport)
+        file.chmod(mode)
+    await rig.start("journal:")
+    (problem,) = rig.intake.problems()
+    assert reason in problem
+
+
+async def test_a_readable_journal_is_followed_whatever_colours_are_set(
+    writer, rig, local_journal, monkeypatch
+):
+    monkeypatch.setenv("SYSTEMD_COLORS", "1")
+    file = local_journal / "system.journal"
+    writer.append(file, [CHATTER], _MACHINE_ID=MACHINE_ID, _TRANSPORT="stdout")
+    file.chmod(0o644)
+    await rig.start("journal:")
+    writer.append(file, lines("plain"), _MACHINE_ID=MACHINE_ID)
+    await expect(rig, "plain")
+    assert not rig.intake.problems()
+
+
+async def test_a_boot_whose_clock_is_behind_the_lost_cursor_is_read(writer, rig, tmp_path):
+    """A board with no RTC and its journal in /run."""
+    writer.append(tmp_path / "old.journal", [CHATTER])
+    await start(rig, tmp_path)
+    await rig.stop()
+    (tmp_path / "old.journal").unlink()
+    writer.append(tmp_path / "new.journal", lines("at_boot"), boot="b", clock_error_s=-60)
+    await start(rig, tmp_path)
+    await expect(rig, "at_boot")
+    assert rig.metric("lost_records_total", reason="journal_gap") == 1

@@ -1,3 +1,4 @@
+import asyncio
 import shlex
 from pathlib import Path
 
@@ -5,7 +6,7 @@ import pytest
 
 from oopswatch.sources import child
 from oopswatch.sources.stream import command
-from tests.support.intake import CHATTER, append, warning
+from tests.support.intake import CHATTER, append, skip_time, warning
 from tests.support.printk import stamped
 from tests.support.waiting import eventually
 
@@ -68,7 +69,7 @@ async def test_it_has_a_terminal_and_none_of_our_secrets(rig, tmp_path, monkeypa
     await rig.expect("shown")
 
 
-async def test_a_failure_is_down_with_its_last_words(rig):
+async def test_a_failure_is_down_with_its_error_output(rig):
     await rig.start(shell("echo 'Connection refused' >&2; exit 255"), name="bmc")
     expected = ["bmc: sh exited with status 255: Connection refused"]
     await eventually(lambda: rig.intake.problems() == expected)
@@ -88,3 +89,17 @@ async def test_stopping_ends_the_command_and_its_children_however_stubborn(
     await rig.has_read(1)
     await rig.stop()
     await eventually(lambda: not any(map(is_running, pids.read_text().split())))
+
+
+async def test_after_a_failure_a_command_is_down_until_it_prints(rig, tmp_path):
+    """ssh to a dead board hangs in silence before it fails."""
+    script = "[ -e failed ] || { touch failed; exit 255; }; touch again; exec tail -f output"
+    (tmp_path / "output").touch()
+    await rig.start(shell(f"cd {tmp_path}; {script}"), name="board")
+    await eventually((tmp_path / "again").exists)
+    for _ in range(10):
+        skip_time(1)
+        await asyncio.sleep(0)
+    assert rig.intake.problems() == ["board: sh exited with status 255"]
+    append(tmp_path / "output", CHATTER)
+    await rig.until(lambda: rig.states == {"board": "up"})

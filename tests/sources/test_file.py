@@ -1,9 +1,11 @@
+import gzip
 import os
 import shutil
 from unittest.mock import AsyncMock
 
 import pytest
 
+from oopswatch.sources.file import logfile
 from tests.support.intake import BANNER, CHATTER, append, halves, warning
 from tests.support.waiting import eventually
 
@@ -59,11 +61,11 @@ async def test_a_restart_on_an_unchanged_file_counts_nothing(rig, log):
 
 @pytest.mark.parametrize("trouble", [None, "restart", "no thread"])
 async def test_a_file_that_is_far_behind_is_read_once(rig, log, monkeypatch, trouble):
-    for name in ("logfile.FAR_BEHIND_BYTES", "logfile.FAR_BEHIND_READ_BYTES", "file.READ_BYTES"):
-        monkeypatch.setattr(f"oopswatch.sources.{name}", 1000)
+    for name in ("FAR_BEHIND_BYTES", "FAR_BEHIND_READ_BYTES", "READ_BYTES"):
+        monkeypatch.setattr(logfile, name, 1000)
     if trouble == "no thread":
         monkeypatch.setattr(
-            "oopswatch.sources.file.follower._cache_next", AsyncMock(side_effect=RuntimeError)
+            "oopswatch.sources.file.follower._read_ahead", AsyncMock(side_effect=RuntimeError)
         )
     functions = [f"fault_{letter}" for letter in "abcdefghij"]
     append(log, b"".join(500 * CHATTER + warning(each) for each in functions))
@@ -220,11 +222,11 @@ async def test_changes_are_found_without_inotify(rig, log, monkeypatch):
 
 @pytest.mark.parametrize("restarts", [1, 2])
 @pytest.mark.parametrize("fate", ["truncated", "deleted", "completed"])
-async def test_a_crash_that_was_untold_at_the_stop_outlives_its_file(rig, log, fate, restarts):
-    head, tail = halves("untold")
-    append(log, CHATTER * 500 + warning("told") + b"caf\xe9\n")
+async def test_a_crash_that_was_open_at_the_stop_outlives_its_file(rig, log, fate, restarts):
+    head, tail = halves("open")
+    append(log, CHATTER * 500 + warning("stored") + b"caf\xe9\n")
     await rig.start(log, from_start=True)
-    await rig.expect("told")
+    await rig.expect("stored")
     read = rig.metric("read_bytes_total")
     append(log, head)
     await rig.has_read(read + len(head))
@@ -242,4 +244,59 @@ async def test_a_crash_that_was_untold_at_the_stop_outlives_its_file(rig, log, f
     await rig.until(lambda: [each.complete for each in rig.crashes] == [True, fate == "completed"])
     append(log, warning("next"))
     await rig.until(lambda: "next" in rig.functions)
-    assert rig.functions == ["told", "untold", "next"]
+    assert rig.functions == ["stored", "open", "next"]
+
+
+@pytest.mark.parametrize("restart", [False, True])
+@pytest.mark.parametrize("copies", [1, 2])
+async def test_a_log_last_seen_empty_is_read_from_its_copies(rig, log, restart, copies):
+    log.with_name("vm.log.9").write_bytes(warning("history"))
+    os.truncate(log, 0)
+    await rig.start(log)
+    if restart:
+        await rig.stop()
+    functions = [f"copy_{number}" for number in range(copies, 0, -1)]
+    for function in functions:
+        append(log, warning(function))
+        shutil.copy(log, f"{log}.{function[-1]}")
+        os.truncate(log, 0)
+    if restart:
+        await rig.start(log)
+    await rig.expect(*functions)
+    await rig.stop()
+    append(log, warning("later"))
+    await rig.start(log)
+    await rig.expect(*functions, "later")
+
+
+async def test_a_copy_of_a_log_that_was_not_truncated_is_not_read(rig, log):
+    await rig.start(log)
+    await rig.stop()
+    append(log, warning("once"))
+    shutil.copy(log, f"{log}.old")
+    append(log, warning("later"))
+    await rig.start(log)
+    await rig.expect("once", "later")
+
+
+async def test_a_renamed_log_that_is_still_written_is_not_taken_for_a_copy(rig, log):
+    append(log, warning("once"))
+    await rig.start(log, from_start=True)
+    await rig.expect("once")
+    await rig.stop()
+    rename(log)
+    await rig.start(log)
+    await rig.stop()
+    append(log.with_name("vm.log.1"), CHATTER)
+    append(log, warning("later"))
+    await rig.start(log)
+    await rig.expect("once", "later")
+
+
+@pytest.mark.parametrize("name", ["vm.log.gz", "*.gz"])
+async def test_a_compressed_file_is_said_not_to_be_followed(rig, tmp_path, name):
+    (tmp_path / "vm.log.gz").write_bytes(gzip.compress(warning("packed")))
+    await rig.start(tmp_path / name, name="old", from_start=True)
+    assert rig.intake.problems() == [
+        "old: A compressed file is not followed; read it with `oopswatch parse`"
+    ]

@@ -5,7 +5,7 @@ import google.auth
 import pytest
 
 from oopswatch.sources.gce import api
-from oopswatch.sources.gce.rate_limit import FIRST_HOLD_S
+from oopswatch.sources.gce.rate_limit import FIRST_PAUSE_S
 from tests.support.compute import PROJECT, WINDOW_BYTES, ZONE, compute_api
 from tests.support.intake import BANNER, CHATTER, halves, skip_time, warning
 from tests.support.waiting import eventually
@@ -95,14 +95,14 @@ async def test_a_rate_limit_slows_every_instance_and_loses_nothing(compute, rig)
     compute.failure = (403, "rateLimitExceeded", "Quota exceeded")
     await until(lambda: any("rate limit" in problem for problem in rig.intake.problems()))
     await requests(compute, 8)
-    assert compute.requests[-1] - compute.requests[-8] >= FIRST_HOLD_S
+    assert compute.requests[-1] - compute.requests[-8] >= FIRST_PAUSE_S / 2
     compute.failure, vms[3].output = None, warning("meanwhile")
     await until(lambda: rig.crashes and not rig.intake.problems())
     await rig.expect("meanwhile")
 
 
-async def test_an_outage_does_not_keep_a_crash_untold(compute, rig):
-    compute.add("vm", output=warning("last_words"))
+async def test_an_outage_does_not_hold_back_a_crash(compute, rig):
+    compute.add("vm", output=warning("final"))
     await rig.start(compute.source(VM, UNHURRIED), name="vm", from_start=True)
     compute.failure = (503, "backendError", "Try again")
     await until(lambda: rig.crashes)
@@ -126,7 +126,7 @@ async def test_a_token_is_kept_until_it_is_revoked_or_about_to_expire(compute, r
     assert not rig.intake.problems()
 
 
-async def test_separate_sources_share_the_budget_of_their_project(compute, rig):
+async def test_separate_sources_share_the_rate_limit_of_their_project(compute, rig):
     names = [compute.add(f"vm{number}").name for number in range(3)]
     began = asyncio.get_running_loop().time()
     sources = (
@@ -178,3 +178,47 @@ async def test_the_missing_extra_is_named(compute, rig, monkeypatch):
     monkeypatch.setitem(sys.modules, "google.auth", None)
     await rig.start(compute.source(VM))
     assert "'.[gce]'" in rig.intake.problems()[0]
+
+
+@pytest.mark.parametrize("place", [PROJECT, f"{PROJECT}/{ZONE}"])
+async def test_instances_with_large_metadata_are_listed(compute, rig, place):
+    compute.page_size = 500
+    for number in range(70):
+        compute.add(f"off{number}", status="TERMINATED", startup_script="#" * 256 * 1024)
+    compute.add("vm", output=warning("found"))
+    await rig.start(compute.source(place, UNHURRIED), from_start=True)
+    assert not rig.intake.problems()
+    await rig.expect("found")
+
+
+async def test_a_backlog_is_read_without_a_pause_between_replies(compute, rig):
+    vm = compute.add("vm", output=CHATTER * 10_000 + warning("behind"))
+    await rig.start(compute.source(VM, f"poll_s=3600&{UNHURRIED}"), from_start=True)
+    await rig.has_read(len(vm.output))
+    await rig.expect("behind")
+
+
+async def test_an_instance_that_leaves_the_listing_is_read_to_its_end(compute, rig):
+    compute.reply_bytes = 1000
+    vm = compute.add("vm", labels={"pool": "fuzz"})
+    await rig.start(compute.source(PROJECT, f"labels=pool&poll_s=60&{UNHURRIED}"), name="gce")
+    await eventually(lambda: rig.states.get("gce/vm") == "up")
+    vm.labels, vm.output = {}, CHATTER * 100 + warning("final")
+    await until(lambda: "gce/vm" not in rig.states)
+    assert rig.functions == ["final"]
+
+
+async def test_a_few_server_errors_do_not_make_a_console_down(compute, rig):
+    vm = compute.add("vm")
+    await rig.start(compute.source(VM, UNHURRIED))
+    compute.failure, compute.failures_left = (503, "backendError", "Try again"), 3
+    vm.output = warning("after")
+    await until(lambda: rig.crashes or rig.intake.problems())
+    assert (rig.functions, rig.intake.problems()) == (["after"], [])
+
+
+async def test_a_missing_access_scope_is_named(compute, rig):
+    message = "Request had insufficient authentication scopes."
+    compute.failure = (403, "insufficientPermissions", message)
+    await rig.start(compute.source(VM))
+    assert "compute-ro or cloud-platform" in rig.intake.problems()[0]

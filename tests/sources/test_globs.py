@@ -1,8 +1,9 @@
 import os
+import shutil
 
 import pytest
 
-from tests.support.intake import BANNER, append, warning
+from tests.support.intake import BANNER, CHATTER, append, warning
 
 
 async def test_files_that_appear_later_each_get_their_own_reports(rig, tmp_path):
@@ -30,9 +31,9 @@ async def test_a_vanished_file_is_read_to_its_end_and_retires_quietly(rig, tmp_p
     log.touch()
     await rig.start(tmp_path / "*.log", name="lab")
     await rig.until(lambda: rig.states.get("lab/vm.log") == "up")
-    append(log, warning("last_words"))
+    append(log, warning("final"))
     log.unlink()
-    await rig.expect("last_words")
+    await rig.expect("final")
     await rig.until(lambda: rig.intake.problems() or rig.states == {"lab": "up"})
     assert rig.intake.problems() == []
     assert rig.metric("sources", state="up") == 1
@@ -117,3 +118,50 @@ async def test_a_file_renamed_while_the_daemon_is_down_goes_on_under_its_new_nam
         expected.append(f"as_{name}")
         await rig.start(tmp_path / "*.log", from_start=True)
         await rig.expect(*expected)
+
+
+@pytest.mark.parametrize("restart", [False, True])
+async def test_copies_made_with_logrotates_extension_are_not_counted_again(rig, tmp_path, restart):
+    log, first, second = (tmp_path / name for name in ("vm.log", "vm.1.log", "vm.2.log"))
+    log.touch()
+    await rig.start(tmp_path / "*.log")
+    expected = []
+    for turn in "ab":
+        append(log, warning(f"read_{turn}"))
+        expected.append(f"read_{turn}")
+        await rig.expect(*expected)
+        if restart:
+            await rig.stop()
+        append(log, warning(f"unread_{turn}"))
+        expected.append(f"unread_{turn}")
+        if first.exists():
+            first.rename(second)
+        shutil.copy(log, first)
+        os.truncate(log, 0)
+        if restart:
+            await rig.start(tmp_path / "*.log")
+        await rig.expect(*expected)
+    await rig.until(lambda: list(rig.states.values()) == ["up"] * 4)
+    append(second, warning("marker"))
+    await rig.expect(*expected, "marker")
+
+
+async def test_a_copy_that_is_still_being_made_is_not_counted_again(rig, tmp_path):
+    log, copy = tmp_path / "vm.log", tmp_path / "vm-20260131.log"
+    log.write_bytes(warning("once") + CHATTER * 500)
+    await rig.start(tmp_path / "*.log", from_start=True)
+    await rig.expect("once")
+    copy.write_bytes(warning("once"))
+    await rig.until(lambda: str(copy) in rig.states)
+    append(copy, CHATTER * 500 + warning("marker"))
+    os.truncate(log, 0)
+    await rig.expect("once", "marker")
+
+
+@pytest.mark.parametrize("function", ["same", "other"])
+async def test_a_log_that_is_only_named_like_a_copy_is_followed(rig, tmp_path, function):
+    (tmp_path / "vm.log").write_bytes(BANNER + warning("same"))
+    await rig.start(tmp_path / "*.log", from_start=True)
+    await rig.expect("same")
+    (tmp_path / "vm.1.log").write_bytes(BANNER + warning(function))
+    await rig.expect("same", function)

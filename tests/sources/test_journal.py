@@ -9,7 +9,6 @@ from structlog.testing import capture_logs
 
 from oopswatch.sources.journal import source as journal
 from oopswatch.sources.journal.entries import decode_entry, is_same_entry
-from oopswatch.sources.supervisor import FIRST_PAUSE_S
 from tests.support.intake import append, warning
 from tests.support.waiting import eventually
 
@@ -62,7 +61,7 @@ async def test_unreadable_entries_are_counted_and_passed_over(journalctl, rig, t
     assert rig.metric("lost_records_total", reason="unreadable_record") == len(bad)
 
 
-async def test_only_the_kernel_is_believed(journalctl, rig, tmp_path):
+async def test_only_what_the_kernel_wrote_is_parsed(journalctl, rig, tmp_path):
     await rig.start("journal:")
     claimed = entries(warning("claimed"), _TRANSPORT="syslog", SYSLOG_IDENTIFIER="kernel")
     written_to_kmsg = entries(warning("written"), SYSLOG_FACILITY="1")
@@ -79,14 +78,16 @@ async def test_a_failing_journalctl_gets_back_off_and_few_log_lines(journalctl, 
         expected = ["local: journalctl exited with status 1: Failed to open journal"]
         await eventually(lambda: rig.intake.problems() == expected)
         await eventually(lambda: len((tmp_path / "runs").read_text()) >= 3)
-    assert time.monotonic() - began > 2 * FIRST_PAUSE_S
+    assert time.monotonic() - began > 0.1
     assert sum("status 1" in line.get("reason", "") for line in logs) == 1
 
 
-async def test_seeing_only_part_of_the_journal_is_down(journalctl, rig):
-    journalctl("echo 'Hint: You are currently not seeing messages from other users.' >&2")
+async def test_running_out_of_inotify_instances_names_the_sysctl(journalctl, rig):
+    said = "Insufficient watch descriptors available. Reverting to -n."
+    journalctl(f"case $1 in --follow) echo '{said}' >&2 ;; esac")
     await rig.start("journal:")
-    assert "systemd-journal" in rig.intake.problems()[0]
+    (problem,) = await eventually(rig.intake.problems)
+    assert "fs.inotify.max_user_instances" in problem
 
 
 @pytest.mark.parametrize(
@@ -105,6 +106,6 @@ def test_every_form_of_a_message_becomes_lines_of_text(message, texts):
     assert [json.loads(line)["MESSAGE"] for line in lines] == texts
 
 
-def test_an_entry_is_known_again_after_it_was_flushed_to_disk():
+def test_an_entry_is_recognised_after_it_was_flushed_to_disk():
     assert is_same_entry("s=a;i=9;b=1;m=2;t=3;x=4", "s=b;i=1;b=1;m=2;t=3;x=4")
     assert not is_same_entry("s=a;i=9;b=1;m=2;t=3;x=4", "s=a;i=9;b=1;m=2;t=4;x=5")

@@ -33,7 +33,7 @@ def write_efi(folder, text, reason=b"Panic", count=1, written_at=WRITTEN_AT):
         write(folder / name, b"%b#%d Part%d\n%b" % (reason, count, part, line), written_at)
 
 
-async def test_a_crash_found_at_the_first_start_is_told_with_its_parts_in_order(rig, folders):
+async def test_a_crash_found_at_the_first_start_is_stored_with_its_parts_in_order(rig, folders):
     write_efi(folders[0], stamped(CHATTER * 3 + warning("fatal")))
     await rig.start("pstore:")
     await rig.expect("fatal")
@@ -42,7 +42,7 @@ async def test_a_crash_found_at_the_first_start_is_told_with_its_parts_in_order(
     assert crash.time.startswith("2023-11-14T22:13:20")
 
 
-async def test_it_is_told_once_across_restarts_and_a_move_to_the_archive(rig, folders):
+async def test_it_is_stored_once_across_restarts_and_a_move_to_the_archive(rig, folders):
     write_efi(folders[0], stamped(warning("fatal")))
     await rig.start("pstore:")
     await rig.expect("fatal")
@@ -54,6 +54,27 @@ async def test_it_is_told_once_across_restarts_and_a_move_to_the_archive(rig, fo
     await rig.start("pstore:")
     write(folders[0] / "dmesg-ramoops-0", b"Oops#1 Part1\n" + stamped(warning("marker")))
     await rig.expect("fatal", "marker")
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        b"%(heading)b%(text)b",
+        b"%(heading)b%(text)b\nECC: No errors detected\n",
+        b"%(heading)b%(text)b\nECC: 3 Corrected bytes, 0 unrecoverable blocks\n",
+        b"%(reason)b: Total 1 times\n%(heading)b%(text)b",
+    ],
+    ids=["ramoops", "ramoops.ecc", "corrected", "pstore/blk"],
+)
+async def test_an_oops_and_its_panic_are_one_crash_with_every_backend(rig, folders, form):
+    for count, (reason, panic) in enumerate([(b"Oops", b""), (b"Panic", PANIC)], 1):
+        heading, text = b"%b#%d Part1\n" % (reason, count), stamped(warning("fatal") + panic)
+        record = form % {b"reason": reason, b"heading": heading, b"text": text}
+        write(folders[0] / f"dmesg-backend-{count}", record, WRITTEN_AT + count)
+    write(folders[0] / "dmesg-backend-9", stamped(warning("marker"), 9), WRITTEN_AT + 9)
+    await rig.start("pstore:")
+    await rig.until(lambda: "marker" in rig.functions)
+    assert [(crash.function, crash.panicked) for crash in rig.crashes[:-1]] == [("fatal", True)]
 
 
 async def test_the_panic_that_followed_is_the_same_crash(rig, folders):

@@ -1,11 +1,13 @@
 import os
 import resource
 import termios
+import tty
 from contextlib import ExitStack, contextmanager
 
 import pytest
 import serial
 
+from oopswatch.sources.stream import serial_port
 from tests.support.intake import warning
 
 PANIC = b"Kernel panic - not syncing: VFS: Unable to mount root fs on unknown-block(0,0)\r\n"
@@ -41,7 +43,7 @@ async def test_a_port_is_down_while_unplugged_and_read_again_when_back(rig, link
             await rig.expect(*["same"] * plugs)
 
 
-async def test_a_panic_followed_by_silence_is_told(rig, link):
+async def test_a_panic_followed_by_silence_is_stored(rig, link):
     with board(link) as master:
         await rig.start(f"serial:{link}?baud=9600")
         assert termios.tcgetattr(master)[4] == termios.B9600
@@ -87,3 +89,30 @@ async def test_something_that_is_no_port_is_named_as_such(rig, link):
     link.touch()
     await rig.start(f"serial:{link}", name="board")
     assert rig.intake.problems() == ["board: Is not a serial port"]
+
+
+@pytest.mark.parametrize("locked_first", [True, False])
+async def test_a_port_is_left_to_minicom_while_its_lock_is_live(
+    rig, link, tmp_path, monkeypatch, locked_first
+):
+    monkeypatch.setattr(serial_port, "LOCK_FOLDER", tmp_path, raising=False)
+    lock, holder = tmp_path / "LCK..ttyUSB0", f"{os.getpid():10} minicom lab\n"
+    with board(link) as master:
+        if locked_first:
+            lock.write_text(holder)
+        await rig.start(f"serial:{link}", name="board")
+        lock.write_text(holder)
+        (problem,) = await rig.until(rig.intake.problems)
+        assert problem == f"board: Process {os.getpid()} has locked this port with {lock}"
+        lock.write_text(f"{2**22:10}\n")  # No process has an id this high.
+        await rig.until(lambda: not rig.intake.problems())
+        os.write(master, warning("free_again"))
+        await rig.expect("free_again")
+
+
+async def test_what_was_waiting_before_the_port_was_opened_is_read(rig, link):
+    with board(link) as master:
+        tty.setraw(master)
+        os.write(master, warning("early"))
+        await rig.start(f"serial:{link}")
+        await rig.expect("early")

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import math
 import re
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
@@ -15,7 +16,6 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 
 PROJECT, ZONE = "lab", "europe-west4-a"
 WINDOW_BYTES = 1024 * 1024
-PAGE_SIZE = 2
 
 _serial_numbers = count(1)
 
@@ -29,6 +29,7 @@ class Vm:
     status: str = "RUNNING"
     id: int = field(default_factory=_serial_numbers.__next__)
     starts: int = 0
+    startup_script: str = ""
 
     def start(self, output=b""):
         self.status, self.output, self.starts = "RUNNING", output, self.starts + 1
@@ -45,6 +46,7 @@ class Vm:
             "zone": f"https://www.googleapis.com/compute/v1/projects/{PROJECT}/zones/{self.zone}",
             "status": self.status,
             "lastStartTimestamp": f"2026-01-01T00:{self.starts:02}:00.000-08:00",
+            "metadata": {"items": [{"key": "startup-script", "value": self.startup_script}]},
         }
 
 
@@ -53,11 +55,34 @@ def error(status, reason, message):
     return web.json_response({"error": body}, status=status)
 
 
+def masked(reply, request):
+    """A partial response: `fields` is a list of `a/b` paths, each perhaps with `(c,d)` after it."""
+
+    def select(value, paths):
+        if [] in paths:
+            return value
+        if isinstance(value, list):
+            return [select(item, paths) for item in value]
+        below = {key: [path[1:] for path in paths if path[0] in (key, "*")] for key in value}
+        return {key: select(value[key], below[key]) for key in value if below[key]}
+
+    terms = re.findall(r"([^,()]+)(?:\(([^)]*)\))?", request.query.get("fields", "*"))
+    paths = [
+        [*path.split("/"), *filter(None, [leaf])]
+        for path, leaves in terms
+        for leaf in leaves.split(",")
+    ]
+    return web.json_response(select(reply, paths))
+
+
 class Compute:
     def __init__(self):
         self.vms = {}
         self.failure = None
         """The status, reason and message with which to answer every request."""
+        self.failures_left = math.inf
+        self.page_size, self.reply_bytes = 2, 64 * 1024
+        """The most instances, and the most output, in one reply. Google documents neither."""
         self.unreachable = set()
         self.tokens, self.token_life_s, self.tokens_issued = set(), 3600, 0
         self.requests = []
@@ -88,7 +113,8 @@ class Compute:
             self.requests.append(asyncio.get_running_loop().time())
             if request.headers["Authorization"].removeprefix("Bearer ") not in self.tokens:
                 return error(401, "authError", "Invalid Credentials")
-            if self.failure:
+            if self.failure and self.failures_left:
+                self.failures_left -= 1
                 return error(*self.failure)
         return await handler(request)
 
@@ -103,12 +129,13 @@ class Compute:
         if not vm or vm.zone != request.match_info["zone"]:
             return error(404, "notFound", "The resource was not found")
         if not request.path.endswith("/serialPort"):
-            return web.json_response(vm.resource())
+            return masked(vm.resource(), request)
         if vm.status != "RUNNING":
             return error(400, "resourceNotReady", "The resource is not ready")
         asked, end = int(request.query["start"]), len(vm.output)
         start = min(max(asked if asked >= 0 else end + asked, end - WINDOW_BYTES, 0), end)
-        contents = vm.output[start:].decode(errors="replace")
+        end = min(end, start + self.reply_bytes)
+        contents = vm.output[start:end].decode(errors="replace")
         return web.json_response({"contents": contents, "start": str(start), "next": str(end)})
 
     async def _list(self, request):
@@ -116,8 +143,12 @@ class Compute:
         terms = re.findall(r'\(labels\.(\w+)(?::\*| = "(\w+)")\)', request.query.get("filter", ""))
         vms = [vm for vm in self.vms.values() if zone in (None, vm.zone) and vm.matches(terms)]
         vms = [vm for vm in vms if vm.zone not in self.unreachable]
-        page = vms[first : first + PAGE_SIZE]
-        reply = {"nextPageToken": str(first + PAGE_SIZE)} if first + PAGE_SIZE < len(vms) else {}
+        page = vms[first : first + self.page_size]
+        reply = (
+            {"nextPageToken": str(first + self.page_size)}
+            if first + self.page_size < len(vms)
+            else {}
+        )
         if not zone:
             reply["items"] = {"zones/empty": {"warning": {"code": "NO_RESULTS_ON_PAGE"}}}
             reply["unreachables"] = [f"zones/{each}" for each in self.unreachable]
@@ -126,7 +157,7 @@ class Compute:
                 scope["instances"].append(vm.resource())
         elif page:
             reply["items"] = [vm.resource() for vm in page]
-        return web.json_response(reply)
+        return masked(reply, request)
 
 
 @cache

@@ -1,1 +1,1 @@
-"""Where console bytes come from. `base` says what a source is, and `kinds` lists them."""
+"""Where console bytes come from. `base` defines a source, and `registry` lists the kinds."""

@@ -10,15 +10,15 @@ from itertools import takewhile
 from pathlib import Path
 
 from oopswatch.sources.base import Console, Source
+from oopswatch.sources.discovery import DiscoveredConsoles
 from oopswatch.sources.file.logfile import is_compressed, rotated_from
+from oopswatch.sources.file.source import refuse_compressed
 from oopswatch.sources.placeholders import PLACEHOLDER, as_glob, as_regex
-from oopswatch.sources.supervisor import supervise
 from oopswatch.sources.watcher import POLL_S
 
 MAX_MATCHES = 10_000
 """More than one process can serve: a pattern that matches more is a mistake."""
 
-_TOO_MANY = f"Matches more than {MAX_MATCHES:,} consoles; the rest are not followed"
 _WILDCARD = re.compile(r"[*?[]")
 
 
@@ -39,81 +39,59 @@ class GlobSource:
         self._pattern = str(Path(*parts[len(fixed) :]))
         self._regex = as_regex(self._pattern)
         self._source_at = source_at
-        self._members: set[str] = set()
-        self._refused: set[str] = set()
         self._rotated: set[str] = set()
-        # Capturing a label in place of a `*` leaves it the same source, with the same cursors.
-        self.sample = source_at(self._root / PLACEHOLDER.sub("*", self._pattern))
-        """A source of the kind that its matches are."""
-        self.address = f"glob:{self.sample.address}"
+        # `{name}` and `*` give one address, so that capturing a label keeps the saved cursors.
+        sample = source_at(self._root / PLACEHOLDER.sub("*", self._pattern))
+        self.address, self.can_share = f"glob:{sample.address}", sample.can_share
 
-    def covers(self, path: Path) -> bool:
-        """Whether something at this path would be followed."""
+    def matches(self, path: Path) -> bool:
+        """Whether the pattern matches this path."""
         root = self._root
         return path.is_relative_to(root) and bool(
             self._regex.fullmatch(str(path.relative_to(root)))
         )
 
     async def follow(self, console: Console) -> None:
-        loop = asyncio.get_running_loop()
-        note = json.loads(await console.recall() or '{"members": [], "rotated": []}')
-        self._rotated = set(note["rotated"])
-        # A member that left while the daemon was down may have an untold crash in its spool.
-        former, first_scan = set(note["members"]), True
+        refuse_compressed(self._pattern)
+        saved = json.loads(await console.recall() or '{"members": [], "rotated": []}')
+        self._rotated = set(saved["rotated"])
+        # A match that vanished while the daemon was down may still have a crash in its spool.
+        former, first_scan = set(saved["members"]), True
         with console.watcher.watch(self._root, entries=True) as changes:
             async with asyncio.TaskGroup() as tasks:
+                consoles = DiscoveredConsoles(console, tasks, MAX_MATCHES)
                 while True:
-                    found = await asyncio.to_thread(self._scan, self._members | former)
-                    for match in self._admit(console, found | former):
-                        self._members.add(match)
-                        tasks.create_task(self._follow_match(console, match, first_scan))
-                        await asyncio.sleep(0)  # Thousands starting at once would stop all else.
-                    if self._refused:
-                        console.set_state("down", _TOO_MANY)
-                    else:
-                        console.set_state("up")
-                    note = {"members": sorted(self._members), "rotated": sorted(self._rotated)}
-                    console.remember(json.dumps(note))
+                    found = await asyncio.to_thread(self._scan, consoles.keys | former)
+                    for match in consoles.admit(found | former):
+                        source = self._source_at(self._root / match)
+                        name, labels = self._name(console.name, match), self._labels(match)
+                        consoles.start(match, source, name, labels=labels, preexisting=first_scan)
+                        await asyncio.sleep(0)  # Thousands starting at once would stall the loop.
+                    consoles.update_state()
+                    saved = {"members": sorted(consoles.keys), "rotated": sorted(self._rotated)}
+                    console.remember(json.dumps(saved))
                     former, first_scan = set(), False
-                    await changes.wait(loop.time() + POLL_S)
-
-    def _admit(self, console: Console, found: set[str]) -> list[str]:
-        new = sorted(found - self._members)
-        room = MAX_MATCHES - len(self._members)
-        if newly_refused := set(new[room:]) - self._refused:
-            console.lost_records("console_limit", len(newly_refused))
-        self._refused = set(new[room:])
-        return new[:room]
-
-    async def _follow_match(self, parent: Console, match: str, preexisting: bool) -> None:
-        source = self._source_at(self._root / match)
-        try:
-            captured = self._regex.fullmatch(match)
-            async with parent.discover(
-                source.address,
-                self._name(parent.name, match),
-                labels=captured.groupdict() if captured else None,
-                preexisting=preexisting,
-            ) as console:
-                await supervise(source, console)
-        finally:
-            self._members.discard(match)
+                    await changes.wait(console.clock.monotonic() + POLL_S)
 
     def _name(self, parent: str, match: str) -> str:
         """The SOURCE string for this match alone, or its path below the name that was set."""
         prefix, pattern, _ = parent.rpartition(self._pattern)
         return prefix + match if pattern else f"{parent}/{match}"
 
-    def _scan(self, members: set[str]) -> set[str]:
-        """The matches that are not yet members and are worth following."""
+    def _labels(self, match: str) -> dict[str, str]:
+        captured = self._regex.fullmatch(match)
+        return captured.groupdict() if captured else {}
+
+    def _scan(self, followed: set[str]) -> set[str]:
+        """The matches that are not yet followed, except folders and rotated files. It blocks."""
         found = glob.iglob(as_glob(self._pattern), root_dir=self._root, recursive=True)  # noqa: PTH207
         matches = set(filter(self._regex.fullmatch, found))
         if os.path.lexists(self._root / self._pattern):  # A name like `vm[1].log`.
             matches.add(self._pattern)
         self._rotated &= matches
-        new = matches - members - self._rotated
+        new = matches - followed - self._rotated
         # A rotated file is read as a part of the log that it came from.
-        logs = matches | members
+        logs = matches | followed
         self._rotated |= {
             match
             for match in new
@@ -127,4 +105,4 @@ def _may_be_console(path: Path) -> bool:
     try:
         return path.exists() and not path.is_dir()
     except OSError:
-        return True  # Its console will show what is wrong.
+        return True  # Its console will show the error.

@@ -18,11 +18,11 @@ DEVICE_NUMBER = os.makedev(1, 11)
 BOOT_ID_FILE = Path("/proc/sys/kernel/random/boot_id")
 
 BATCH_RECORDS = 256
-"""One turn: about as much text as other consoles get."""
+"""Records read before other tasks run: about as much text as one read of a socket."""
 
 
-class Batch(NamedTuple):
-    """What some reads of the device came to."""
+class RecordBatch(NamedTuple):
+    """The text of several records, and the numbers that were lost among them."""
 
     text: bytes
     next_sequence: int | None
@@ -30,8 +30,8 @@ class Batch(NamedTuple):
     unreadable: int
 
 
-def decode_batch(reads: Iterable[bytes], next_sequence: int | None) -> Batch:
-    """The records from `next_sequence` on, or all of them for None. Pure."""
+def decode_batch(reads: Iterable[bytes], next_sequence: int | None) -> RecordBatch:
+    """The records from `next_sequence` on, or all of them for None."""
     lines, overwritten, unreadable = [], 0, 0
     unexplained = 0  # Unreadable records leave gaps of their own.
     for data in reads:
@@ -45,7 +45,7 @@ def decode_batch(reads: Iterable[bytes], next_sequence: int | None) -> Batch:
             lines.append(record.line)
             next_sequence = record.sequence + 1
         unexplained = 0
-    return Batch(b"".join(lines), next_sequence, overwritten, unreadable)
+    return RecordBatch(b"".join(lines), next_sequence, overwritten, unreadable)
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +54,7 @@ class KmsgSource:
 
     device: Path = DEVICE
     path = None
+    can_share = False
 
     @property
     def address(self) -> str:
@@ -94,7 +95,7 @@ async def _follow(fd: int, boot_id: str, console: Console, stream: BookmarkedStr
 
 
 def _skip_history(fd: int) -> int:
-    """Read to the end, since seeking there would not tell the sequence number."""
+    """Read to the end and return the next sequence number, which seeking would not give."""
     next_sequence = None
     while True:
         reads = _read(fd)
@@ -108,7 +109,7 @@ def _read(fd: int) -> list[bytes]:
     while len(reads) < BATCH_RECORDS:
         try:
             data = read_record(fd)
-        except BrokenPipeError:  # An overrun. The next sequence number tells its size.
+        except BrokenPipeError:  # An overrun. The next sequence number gives its size.
             continue
         except BlockingIOError:
             break
@@ -119,7 +120,7 @@ def _read(fd: int) -> list[bytes]:
 
 
 def read_record(fd: int) -> bytes:
-    """Each read gives one record, and loses it if the buffer is too small."""
+    """Read one record. The kernel drops a record that does not fit the buffer."""
     return os.read(fd, MAX_RECORD_BYTES)
 
 

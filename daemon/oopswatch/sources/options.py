@@ -8,7 +8,7 @@ from urllib.parse import unquote
 def split_options(
     text: str, converters: Mapping[str, Callable[[str], object]]
 ) -> tuple[str, dict[str, Any]]:
-    """What stands before the options, and those that were given, converted."""
+    """The text before the `?`, and each option's value as its converter returns it."""
     rest, _, query = text.partition("?")
     options: dict[str, Any] = {}
     for pair in filter(None, query.split("&")):
@@ -36,7 +36,7 @@ def whole_number(lowest: int, highest: int) -> Callable[[str], int]:
 
 
 def boolean(text: str) -> bool:
-    """`true` or `false`, as in TOML."""
+    """A converter for `true` or `false`, as in TOML."""
     if text not in ("true", "false"):
         raise ValueError("expected true or false")
     return text == "true"

@@ -19,7 +19,7 @@ def placeholders(text: str) -> set[str]:
 
 
 def fill(text: str, labels: Mapping[str, str]) -> str:
-    """`text` with the labels put in. Other names stay as they are."""
+    """`text` with each placeholder replaced by its label. Unknown names stay as they are."""
     return PLACEHOLDER.sub(lambda match: labels.get(match[1], match[0]), text)
 
 
@@ -29,7 +29,7 @@ def as_glob(pattern: str) -> str:
 
 
 def as_regex(pattern: str) -> re.Pattern[str]:
-    """What matches the same paths as `pattern`, with a named group for each label."""
+    """A regular expression for the paths that `pattern` matches, with a group for each label."""
     seen: set[str] = set()
 
     def translate(token: re.Match[str]) -> str:

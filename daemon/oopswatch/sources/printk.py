@@ -1,4 +1,4 @@
-"""The kernel's log record, as /dev/kmsg and extended netconsole write it. Pure."""
+"""Decodes the kernel's log record, as /dev/kmsg and extended netconsole write it."""
 
 import re
 from typing import NamedTuple
@@ -16,10 +16,10 @@ class PrintkRecord(NamedTuple):
     """`priority,sequence,microseconds,flag[,more];text`, then any ` KEY=value` lines."""
 
     fields: bytes
-    """All before the semicolon, with the caller id if the kernel has them."""
+    """The text before the semicolon, with the caller id if the kernel has them."""
     sequence: int
     body: bytes
-    """All after it, still escaped."""
+    """The text after the semicolon, still escaped."""
 
     @property
     def line(self) -> bytes:
@@ -28,7 +28,7 @@ class PrintkRecord(NamedTuple):
 
 
 def decode_record(data: bytes) -> PrintkRecord | None:
-    """None if `data` is not a record."""
+    """The record in `data`, or None if it is not one."""
     if not (header := _HEADER.match(data)):
         return None
     body = data[header.end() : header.end() + MAX_RECORD_BYTES]

@@ -1,4 +1,4 @@
-"""SOURCE strings. A new kind of source is one module and one row of `SCHEMES`."""
+"""Parses SOURCE strings. A new kind of source is one module and one row of `SCHEMES`."""
 
 import difflib
 import re
@@ -7,14 +7,15 @@ from functools import partial
 from pathlib import Path
 
 from oopswatch.sources.base import Source
-from oopswatch.sources.file.renames import Handover
+from oopswatch.sources.file.renames import RenameTracker
 from oopswatch.sources.file.source import PathSource
-from oopswatch.sources.gce import GceSettings, GceSource
+from oopswatch.sources.gce.settings import GceSettings
+from oopswatch.sources.gce.source import GceSource
 from oopswatch.sources.globs import GlobSource, has_wildcards
-from oopswatch.sources.journal import JournalFolder, JournalSource
+from oopswatch.sources.journal.source import JournalFolderSource, JournalSource
 from oopswatch.sources.kmsg import KmsgSource
-from oopswatch.sources.netconsole import NetconsoleSource
-from oopswatch.sources.pstore import PstoreSource
+from oopswatch.sources.netconsole.source import NetconsoleSource
+from oopswatch.sources.pstore.source import PstoreSource
 from oopswatch.sources.stream.command import CommandSource
 from oopswatch.sources.stream.pipes import StdinSource
 from oopswatch.sources.stream.serial_port import SerialSource, remote_port, split_baud
@@ -53,7 +54,7 @@ def _serial(text: str) -> Source:
 SCHEMES: dict[str, Callable[[str], Source]] = {
     "exec": CommandSource.parse,
     "gce": lambda rest: GceSource(GceSettings.parse(rest)),
-    "journal": lambda rest: JournalFolder(_one_path(rest)) if rest else JournalSource(),
+    "journal": lambda rest: JournalFolderSource(_one_path(rest)) if rest else JournalSource(),
     "kmsg": lambda rest: KmsgSource(_one_path(rest)) if rest else KmsgSource(),
     "netconsole": NetconsoleSource.parse,
     "pstore": lambda rest: PstoreSource(_one_path(rest) if rest else None),
@@ -63,7 +64,7 @@ SCHEMES: dict[str, Callable[[str], Source]] = {
     "telnet": lambda rest: TelnetSource(Endpoint.parse(rest)),
     "unix": lambda rest: _at_path(rest, UnixSource),
 }
-"""From the word before the colon to what makes a source of the rest."""
+"""For each word before the colon, the function that makes a source from the rest."""
 
 
 def parse_source(text: str) -> Source:
@@ -71,11 +72,11 @@ def parse_source(text: str) -> Source:
     if text == "-":
         return StdinSource()
     if not (match := re.fullmatch(r"([a-z][a-z0-9]*):(.*)", text, re.DOTALL)):
-        return _at_path(text, partial(PathSource, handover=Handover()))
+        return _at_path(text, partial(PathSource, renames=RenameTracker()))
     scheme, rest = match.groups()
     if scheme in SCHEMES:
         return SCHEMES[scheme](rest)
-    schemes = sorted([*SCHEMES, "nats"])  # That one is no console, and never comes here.
+    schemes = sorted([*SCHEMES, "nats"])  # The configuration handles nats: before this.
     similar = difflib.get_close_matches(scheme, schemes, n=1)
     shown = "PATH" if "@" in text else text  # It may be a URL with a password.
     hint = f"did you mean {similar[0]}:?" if similar else f"for a file, write ./{shown}"

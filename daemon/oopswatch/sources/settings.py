@@ -2,22 +2,16 @@
 
 import math
 import os
-import re
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
-from oopswatch.sources.file.source import PathSource
 from oopswatch.sources.globs import GlobSource
 from oopswatch.sources.placeholders import LABEL_NAME, fill, placeholders
 from oopswatch.sources.registry import parse_source
-from oopswatch.sources.stream.serial_port import SerialSource
-from oopswatch.sources.stream.sockets import TcpSource, TelnetSource, UnixSource
-
-_TWO_WAY = (PathSource, SerialSource, TcpSource, TelnetSource, UnixSource)
-_UNIT_S = {"s": 1, "m": 60, "h": 3600, "d": 86400}
-_AMOUNT = re.compile(r"(?<![0-9])([0-9]+(?:\.[0-9]+)?) ?([smhd]) ?")
+from oopswatch.text import parse_duration
 
 
 class SourceSettings(BaseModel):
@@ -33,7 +27,7 @@ class SourceSettings(BaseModel):
     """One name, which may hold `{label}`, or a name for each host."""
     share: str | None = Field(default=None, min_length=1)
     report_reboots: bool | None = None
-    """None leaves it to the kind of source."""
+    """None takes the default of the kind of source."""
     expect_output_every: float | None = None
     """In seconds."""
     vmlinux: str | None = Field(default=None, min_length=1)
@@ -46,7 +40,7 @@ class SourceSettings(BaseModel):
         return host and (self.machine or {}).get(host, host)
 
     def share_path(self, labels: Mapping[str, str]) -> Path | None:
-        """Where one of this source's consoles is shared."""
+        """The socket on which one of this source's consoles is shared, if any."""
         return _share_path(self.share, labels) if self.share else None
 
     @field_validator("source")
@@ -83,8 +77,9 @@ class SourceSettings(BaseModel):
     @field_validator("expect_output_every", mode="before")
     @classmethod
     def _to_seconds(cls, value: object) -> object:
-        if isinstance(value, str) and not _AMOUNT.sub("", value):
-            value = sum(float(count) * _UNIT_S[unit] for count, unit in _AMOUNT.findall(value))
+        if isinstance(value, str):
+            with suppress(ValueError):
+                return parse_duration(value)
         if value is None or (type(value) in (int, float) and 0 < value < math.inf):  # type: ignore[operator]
             return value
         raise ValueError('expected seconds above 0, or a time such as "90s", "10m" or "1h30m"')
@@ -95,7 +90,7 @@ def _share_path(share: str, labels: Mapping[str, str]) -> Path:
 
 
 def _check_placeholders(text: str, info: ValidationInfo) -> None:
-    if not {"source", "labels"} <= info.data.keys():  # They have errors of their own.
+    if not {"source", "labels"} <= info.data.keys():  # One of them was invalid.
         return
     known = placeholders(info.data["source"]) | info.data["labels"].keys()
     if unknown := placeholders(text) - known:
@@ -104,12 +99,12 @@ def _check_placeholders(text: str, info: ValidationInfo) -> None:
 
 def _check_can_share(text: str, share: str, labels: Mapping[str, str]) -> None:
     source, path = parse_source(text), _share_path(share, labels)
-    if not isinstance(source.sample if isinstance(source, GlobSource) else source, _TWO_WAY):
+    if not source.can_share:
         raise ValueError("expected a serial:, unix:, tcp: or telnet: source to share")
     if isinstance(source, GlobSource) and not placeholders(share) & placeholders(text):
         raise ValueError(
             "expected a socket for each match: write {name} in place of the source's wildcard, "
             "and use it here too"
         )
-    if source.covers(path) if isinstance(source, GlobSource) else path == source.path:
+    if source.matches(path) if isinstance(source, GlobSource) else path == source.path:
         raise ValueError("expected a path that the source itself does not match")

@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Coroutine, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -16,8 +16,8 @@ POLL_S = 2.0
 BATCH_MS = 50
 """PathChanges are gathered for this long, so a busy file is read in a few large pieces."""
 
-REST_S = 0.2
-"""The least time between two rounds, however fast new folders come."""
+MIN_POLL_GAP_S = 0.2
+"""The least time between two polls, however fast new folders come."""
 
 log = structlog.get_logger()
 
@@ -47,7 +47,7 @@ class Watcher:
         self._readers: dict[str, set[PathChanges]] = {}
         self._folder_readers: dict[str, set[PathChanges]] = {}
         self._folders: dict[str, int] = {}
-        """Those that inotify is watching, with their inodes."""
+        """The folders that inotify is watching, with their inodes."""
         self._has_warned = False
         self._folders_missing = PathChanges()
 
@@ -66,6 +66,33 @@ class Watcher:
             if not table[name]:
                 del table[name]
 
+    async def guard(
+        self,
+        path: Path,
+        check: Callable[[], object],
+        work: Coroutine[None, None, None],
+        *,
+        entries: bool = False,
+    ) -> None:
+        """Run `work`, and call `check` in a thread whenever `path` changes.
+
+        If `check` raises, the work is cancelled and the error is raised here.
+        """
+
+        async def check_each_change() -> None:
+            with self.watch(path, entries=entries) as changes:
+                while True:
+                    await asyncio.to_thread(check)
+                    await changes.wait()
+
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                checking = tasks.create_task(check_each_change())
+                await work
+                checking.cancel()
+        except ExceptionGroup as group:
+            raise group.exceptions[0] from None
+
     async def run(self) -> None:
         """Watch until cancelled."""
         loop = asyncio.get_running_loop()
@@ -80,11 +107,9 @@ class Watcher:
                         stop.set()
                         self._folders, stop = wanted, asyncio.Event()
                         tasks.create_task(self._listen(list(wanted), stop))
-                        await asyncio.sleep(
-                            0
-                        )  # It listens before the poll looks: nothing slips by.
+                        await asyncio.sleep(0)  # Listen before polling, so no change is missed.
                     seen = await self._poll(seen)
-                    await asyncio.sleep(REST_S)
+                    await asyncio.sleep(MIN_POLL_GAP_S)
                     await self._folders_missing.wait(loop.time() + POLL_S)
             finally:
                 stop.set()
@@ -118,7 +143,7 @@ class Watcher:
                     if change is watchfiles.Change.deleted:
                         self._folders.pop(name, None)  # Its successor may get the same inode.
         except FileNotFoundError:
-            self._folders = {}  # One has just gone; the next round leaves it out.
+            self._folders = {}  # A folder was just removed; the next poll leaves it out.
         except Exception as error:  # Out of watches, a name that is not UTF-8, ...
             if not self._has_warned:
                 log.warning("inotify failed; polling instead", error=str(error), every_s=POLL_S)

@@ -1,1 +1,1 @@
-"""Log files."""
+"""Log files, followed through rotation, truncation and restarts of the daemon."""

@@ -13,113 +13,140 @@ from pathlib import Path
 from aiofiles.os import wrap
 
 from oopswatch.sources.base import Console, ReplayableStream
-from oopswatch.sources.file.logfile import (
-    READ_BYTES,
-    Bookmark,
-    LogFile,
-    Part,
-    Reading,
-    find_rotated,
-)
-from oopswatch.sources.file.renames import Handover, Left
+from oopswatch.sources.file import logfile
+from oopswatch.sources.file.logfile import FileBookmark, LogFile, ReadResult, Segment
+from oopswatch.sources.file.renames import RenameTracker, ResumePoint
 from oopswatch.sources.watcher import POLL_S, PathChanges
 
 SUCCESSOR_WAIT_S = 2.0
 """How long a renamed file's name may stay unused before the file is taken to be gone."""
 
-MAX_LAST_WORDS_BYTES = 256 * 1024
-"""Several of the longest reports, with the chatter among them."""
+TRUNCATION_WAIT_S = 5.0
+"""How long logrotate may take from the end of a copy to the truncation of the original."""
+
+COPY_POLL_S = 0.1
+
+MAX_OPEN_REPORT_BYTES = 256 * 1024
+"""Text saved at a stop: several of the longest reports, with the chatter among them."""
 
 _open = wrap(LogFile)
 _seek = wrap(LogFile.seek)
 _read = wrap(LogFile.read)
-_cache_next = wrap(LogFile.cache_next)
+_read_ahead = wrap(LogFile.read_ahead)
 _is_original_of = wrap(LogFile.is_original_of)
-_find_rotated = wrap(find_rotated)
+_is_copy_of = wrap(LogFile.is_copy_of)
+_is_start_of = wrap(LogFile.is_start_of)
+_find_rotated = wrap(logfile.find_rotated)
+_find_unseen_copies = wrap(logfile.find_unseen_copies)
 
 
 class FileFollower:
-    """Feeds one path's successive files to a stream."""
+    """Feeds the successive files at one path to a stream."""
 
     def __init__(
-        self, path: Path, console: Console, stream: ReplayableStream, handover: Handover
+        self, path: Path, console: Console, stream: ReplayableStream, renames: RenameTracker
     ) -> None:
         self._path, self._console, self._stream = path, console, stream
-        self._handover = handover
-        self._parts, self._last_words = Bookmark.load(stream.saved_bookmark)
-        self._last_words_end = stream.offset + len(self._last_words)
+        self._renames, self._clock = renames, console.clock
+        self._segments, self._open_report = FileBookmark.load(stream.saved_bookmark)
+        self._open_report_end = stream.offset + len(self._open_report)
         stream.start(self._bookmark_at)
 
     async def follow(self, *, skip_history: bool) -> None:
-        """Read until the path leads nowhere, and raise the error that says so."""
+        """Read until the path leads to no file, and raise the error that says so."""
         renamed = False
         try:
-            await self._stream.feed(self._last_words_from(self._stream.offset))
+            await self._stream.feed(self._open_report_from(self._stream.offset))
             with self._console.watcher.watch(self._path) as changes:
                 while True:
                     with (
                         await _open(self._path) as file,
-                        self._handover.reading(file, self._console.name) as places,
+                        self._renames.claim(file, self._console.name) as points,
                     ):
-                        if (position := await self._left_elsewhere(file, places)) is not None:
+                        if (position := await self._read_elsewhere(file, points)) is not None:
                             await self._begin(file, position)
-                        elif self._parts:
+                        elif self._segments:
                             await self._resume(file, renamed)
                         else:
                             await self._begin(file, file.stat.st_size if skip_history else 0)
+                        self._renames.note_read(self._path, self._segments[-1])
                         self._console.set_state("up")
                         try:
                             renamed = await self._tail(file, changes)
                         except asyncio.CancelledError:
-                            self._keep_last_words(file)
+                            self._save_open_report(file)
                             raise
                         if renamed:
-                            self._handover.leave_renamed(file)
+                            self._renames.note_renamed(file)
         except Exception:
             self._stream.end_input()
             raise
 
     def _bookmark_at(self, offset: int) -> str:
-        while len(self._parts) > 1 and self._parts[0].start + self._parts[0].length <= offset:
-            del self._parts[0]
-        return Bookmark(self._parts, self._last_words_from(offset)).dump()
+        segments = self._segments
+        keep = 2 if segments and not segments[-1].length else 1  # For `_read_unseen_copies`.
+        while len(segments) > keep and segments[0].end <= offset:
+            del segments[0]
+        return FileBookmark(segments, self._open_report_from(offset)).dump()
 
-    def _last_words_from(self, offset: int) -> bytes:
-        size = self._last_words_end - offset
-        return self._last_words[-size:] if 0 < size <= len(self._last_words) else b""
+    def _open_report_from(self, offset: int) -> bytes:
+        size = self._open_report_end - offset
+        return self._open_report[-size:] if 0 < size <= len(self._open_report) else b""
 
-    def _keep_last_words(self, file: LogFile) -> None:
-        """An open report is left for the next run, by when the file may have been truncated.
+    def _save_open_report(self, file: LogFile) -> None:
+        """Put an unfinished report into the bookmark, as the file may be gone by the next run.
 
-        To tell it now could announce half a report under the wrong title.
+        Emitting it now could announce half a report under the wrong title.
         """
         if self._stream.deadline is None:
             return
-        end, part = self._stream.offset, self._parts[-1]
-        with suppress(OSError):  # These reads block, but only just read bytes, and only once.
-            text = file.text_before(end - part.start, MAX_LAST_WORDS_BYTES)
-            if file.is_original_of(part):
-                self._last_words, self._last_words_end = text, end
+        end, segment = self._stream.offset, self._segments[-1]
+        with suppress(OSError):  # These reads block, but they are of cached bytes, and made once.
+            text = file.text_before(end - segment.start, MAX_OPEN_REPORT_BYTES)
+            if file.is_original_of(segment):
+                self._open_report, self._open_report_end = text, end
                 self._stream.save_bookmark()
 
-    async def _left_elsewhere(self, file: LogFile, places: list[Left]) -> int | None:
-        """Where to go on with a file that was last read under another name."""
-        for part, position in places:
-            if await _is_original_of(file, part):
-                return None if part in self._parts else position
+    async def _read_elsewhere(self, file: LogFile, points: list[ResumePoint]) -> int | None:
+        """How far the file's text was read under another name. None if it was not."""
+        for position, segment in points:
+            if await _is_original_of(file, segment):
+                return None if segment in self._segments else position
+        original = logfile.possible_original(self._path)
+        if not (original and self._console.discovered):
+            return None
+        if self._segments and await _is_original_of(file, self._segments[-1]):
+            return None
+        return await self._read_in_original(file, original)
+
+    async def _read_in_original(self, file: LogFile, original: Path) -> int | None:
+        """How far the text was read in `original`, if the file is a copy that logrotate made.
+
+        `vm.1.log` may as well be another guest's log as a copy of `vm.log`, so its text decides.
+        """
+        size, grew_at = -1, self._clock.monotonic()
+        while await _is_start_of(file, original):
+            if file.stat.st_size > size:
+                size, grew_at = file.stat.st_size, self._clock.monotonic()
+            elif self._clock.monotonic() - grew_at > TRUNCATION_WAIT_S:
+                return None
+            await self._clock.sleep(COPY_POLL_S)
+        for position, segment in self._renames.points_in_copy_of(original):
+            if position <= file.stat.st_size and await _is_copy_of(file, segment):
+                return position
         return None
 
     async def _begin(self, file: LogFile, position: int) -> None:
         await _seek(file, position)
         # The old generation's last crashes are saved with the new generation's cursor.
         self._stream.next_generation(position)
-        self._parts, self._last_words = [file.part(0)], b""
+        self._segments, self._open_report = [file.segment(0)], b""
 
     async def _resume(self, file: LogFile, renamed: bool) -> None:
-        """Read whatever lies between the stream's offset and `file`, then take up `file`."""
-        *earlier, last = self._parts
-        for part in earlier:
-            await self._reread(part)
+        """Read whatever lies between the stream's offset and `file`, and go on in `file`."""
+        *earlier, last = self._segments
+        for segment in earlier:
+            await self._reread(segment)
         if await _is_original_of(file, last):
             await _seek(file, self._stream.offset - last.start)
         elif await self._finish_rotated(last, file) or renamed:
@@ -127,62 +154,79 @@ class FileFollower:
         else:
             await self._begin(file, 0)
 
-    async def _reread(self, part: Part) -> None:
-        """After a restart, go over the end of a file that had been read in full."""
-        end = part.start + part.length
-        if self._stream.offset < end and (found := await _find_rotated(self._path, part)):
+    async def _reread(self, segment: Segment) -> None:
+        """After a restart, read from the cursor to the end of a file that had been finished."""
+        end = segment.end
+        if self._stream.offset < end and (found := await _find_rotated(self._path, segment)):
             with await _open(found[0]) as file:
-                await _seek(file, self._stream.offset - part.start)
+                await _seek(file, self._stream.offset - segment.start)
                 while self._stream.offset < end and (data := (await _read(file)).data):
                     await self._stream.feed(data[: end - self._stream.offset])
         if self._stream.offset < end:
             self._stream.end_input(resume_at=end)
 
-    async def _finish_rotated(self, part: Part, current: LogFile) -> bool:
-        """Read the rest of `part` and any files rotated after it; False if it is nowhere."""
-        found = await _find_rotated(self._path, part)
+    async def _finish_rotated(self, segment: Segment, current: LogFile) -> bool:
+        """Read the rest of the segment's file and any rotated after it. False if it is gone."""
+        found = await _find_rotated(self._path, segment)
         for index, path in enumerate(found):
             with await _open(path) as file:
                 if os.path.samestat(file.stat, current.stat):  # Rotated again meanwhile.
                     break
                 if index == 0:
-                    await _seek(file, self._stream.offset - part.start)
+                    await _seek(file, self._stream.offset - segment.start)
                 else:
                     self._append(file)
-                while (await self._advance(file)).data:
-                    pass
+                await self._read_to_end(file)
         return bool(found)
 
-    def _append(self, file: LogFile) -> None:
-        self._parts.append(file.part(self._stream.offset))
+    async def _read_unseen_copies(self, file: LogFile) -> None:
+        """Read what copytruncate moved out of a file since it was last seen, empty."""
+        copies = await _find_unseen_copies(file, list(self._segments))
+        for path in copies:
+            with await _open(path) as copy:
+                self._append(copy)
+                await self._read_to_end(copy)
+        if copies:
+            self._append(file)
 
-    async def _advance(self, file: LogFile) -> Reading:
-        reading: Reading = await _read(file)
-        if reading.data and file.position >= self._parts[-1].length:
-            self._parts[-1] = file.part(self._stream.offset + len(reading.data) - file.position)
+    def _append(self, file: LogFile) -> None:
+        self._segments.append(file.segment(self._stream.offset))
+
+    async def _read_to_end(self, file: LogFile) -> None:
+        while (await self._advance(file)).data:
+            pass
+
+    async def _advance(self, file: LogFile) -> ReadResult:
+        result: ReadResult = await _read(file)
+        if result.data and file.position >= self._segments[-1].length:
+            start = self._stream.offset + len(result.data) - file.position
+            self._segments[-1] = file.segment(start)
+            self._renames.note_read(self._path, self._segments[-1])
         if file.is_far_behind:
-            await asyncio.gather(_try_to_cache_next(file), self._stream.feed(reading.data))
+            await asyncio.gather(_try_to_read_ahead(file), self._stream.feed(result.data))
         else:
-            await self._stream.feed(reading.data)
-        return reading
+            await self._stream.feed(result.data)
+        return result
 
     async def _tail(self, file: LogFile, changes: PathChanges) -> bool:
-        """Read `file` while it is the one being written. True if it was then renamed away."""
-        loop = asyncio.get_running_loop()
-        named_at = loop.time()
+        """Read `file` while it is the one being written. True if it was then renamed."""
+        named_at = self._clock.monotonic()
         while True:
-            asked_at = loop.time()
-            reading = await self._advance(file)
-            if reading.truncated:
-                self._disown_inode()
+            asked_at = self._clock.monotonic()
+            if not self._segments[-1].length:
+                await self._read_unseen_copies(file)
+            result = await self._advance(file)
+            if result.truncated:
+                self._renames.note_truncated(file)
+                self._forget_inode()
                 await self._count_unread(file)
                 return False
-            if len(reading.data) >= READ_BYTES:
+            if len(result.data) >= logfile.READ_BYTES:
                 continue
-            successor = reading.at_path
+            successor = result.at_path
             is_named = successor is not None and os.path.samestat(successor, file.stat)
             if not is_named and not file.stat.st_nlink:
-                self._disown_inode()
+                self._forget_inode()
                 return False
             if not is_named and (
                 successor.st_size if successor else asked_at - named_at >= SUCCESSOR_WAIT_S
@@ -191,22 +235,22 @@ class FileFollower:
             self._stream.silent_until(asked_at)
             if is_named:
                 await changes.wait(self._stream.deadline)
-                named_at = loop.time()
-            else:  # The writer goes on with the renamed file until it is told to reopen.
+                named_at = self._clock.monotonic()
+            else:  # The writer goes on in the renamed file until it reopens its log.
                 await changes.wait(min(self._stream.deadline or math.inf, asked_at + POLL_S))
 
-    def _disown_inode(self) -> None:
-        """Whatever is next found under this inode is new, even if it reads the same."""
-        self._parts[-1] = self._parts[-1]._replace(inode=0)
+    def _forget_inode(self) -> None:
+        """Take whatever is next found under this inode for a new file, even if it is identical."""
+        self._segments[-1] = self._segments[-1]._replace(inode=0)
 
     async def _count_unread(self, file: LogFile) -> None:
         unread = file.stat.st_size - file.position
-        if unread > 0 and not await _find_rotated(self._path, self._parts[-1]):
+        if unread > 0 and not await _find_rotated(self._path, self._segments[-1]):
             self._console.lost_bytes("file_truncated", unread)
 
 
-async def _try_to_cache_next(file: LogFile) -> None:
-    # An error would have the file retried while this piece is still being fed, and so counted
-    # twice. One that matters comes again in the next read.
+async def _try_to_read_ahead(file: LogFile) -> None:
+    # An error here would restart the follower while a piece is still being fed, which would then
+    # be counted twice. An error that matters comes again in the next read.
     with suppress(Exception):
-        await _cache_next(file)
+        await _read_ahead(file)

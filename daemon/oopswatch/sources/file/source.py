@@ -5,22 +5,25 @@ from pathlib import Path
 
 import aiofiles.os
 
-from oopswatch.sources.base import Console, SourceError
+from oopswatch.sources.base import Console, Refused, SourceError
 from oopswatch.sources.file.follower import FileFollower
-from oopswatch.sources.file.renames import Handover
+from oopswatch.sources.file.logfile import is_compressed
+from oopswatch.sources.file.renames import RenameTracker
 from oopswatch.sources.stream.pipes import follow_pipe
 from oopswatch.sources.stream.serial_port import SerialSource
 from oopswatch.sources.stream.sockets import UnixSource
 
 
 class PathSource:
-    """Whatever is at a path."""
+    """Follows a path in the way that suits the type of file found there."""
 
-    def __init__(self, path: Path, handover: Handover) -> None:
+    can_share = True
+
+    def __init__(self, path: Path, renames: RenameTracker) -> None:
         self.path = path
         self.address = str(path)
         self._follower: FileFollower | None = None
-        self._handover = handover
+        self._renames = renames
         self._was_absent = False
 
     async def follow(self, console: Console) -> None:
@@ -34,19 +37,14 @@ class PathSource:
         try:
             return (await aiofiles.os.stat(self.path)).st_mode
         except FileNotFoundError:
-            # A file that went while the daemon was down may have left a crash to tell.
+            # The bookmark of a file deleted while the daemon was down may hold an open report.
             if not self._was_absent and not self._follower and await console.was_replayable():
                 return stat.S_IFREG
             raise
 
     async def _follow(self, console: Console, mode: int) -> None:
         if stat.S_ISREG(mode):
-            if self._follower is None:
-                if console.discovered:
-                    await self._handover.recall(console)
-                stream = await console.replayable()
-                self._follower = FileFollower(self.path, console, stream, self._handover)
-            await self._follower.follow(skip_history=console.skip_history and not self._was_absent)
+            await self._follow_file(console)
         elif stat.S_ISFIFO(mode):
             await follow_pipe(self.path, console)
         elif stat.S_ISCHR(mode):
@@ -57,3 +55,18 @@ class PathSource:
             raise SourceError(f"Is a folder; to follow its files, use '{self.path}/*'")
         else:
             raise SourceError("Is not a file, pipe, terminal or socket")
+
+    async def _follow_file(self, console: Console) -> None:
+        refuse_compressed(self.path.name)
+        if self._follower is None:
+            if console.discovered:
+                await self._renames.load(console)
+            stream = await console.replayable()
+            self._follower = FileFollower(self.path, console, stream, self._renames)
+        await self._follower.follow(skip_history=console.skip_history and not self._was_absent)
+
+
+def refuse_compressed(name: str) -> None:
+    """Raise if this name or pattern is of a compressed file, in which no crash would be seen."""
+    if is_compressed(name):
+        raise Refused("A compressed file is not followed; read it with `oopswatch parse`")

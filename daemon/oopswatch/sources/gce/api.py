@@ -10,8 +10,10 @@ from urllib.request import getproxies, proxy_bypass
 import aiohttp
 from pydantic import BaseModel, Field, ValidationError
 
+from oopswatch.backoff import backoff_s
+from oopswatch.clock import Clock
 from oopswatch.sources.base import Disconnected, Refused, SourceError
-from oopswatch.sources.gce.rate_limit import budget_of
+from oopswatch.sources.gce.rate_limit import limiter_for
 from oopswatch.sources.gce.settings import GceSettings
 from oopswatch.sources.gce.tokens import Tokens
 
@@ -23,6 +25,14 @@ MAX_REPLY_BYTES = 16 * 1024 * 1024
 """A console's whole window is 1 MB, and up to six times that as JSON."""
 
 MAX_MESSAGE_CHARACTERS = 300
+
+SERVER_ERROR_RETRIES = 3
+"""The API answers 5xx now and then. This many in a row are retried before a console is down."""
+
+FIRST_RETRY_S, LONGEST_RETRY_S = 1.0, 4.0
+
+_FIELDS = "id,name,zone,status,lastStartTimestamp"
+"""Without this mask, each instance comes with up to 512 kB of metadata."""
 
 _RATE_LIMITS = frozenset({"rateLimitExceeded", "userRateLimitExceeded"})
 _HAS_CONSOLE = frozenset({"RUNNING", "STOPPING", "PENDING_STOP", "SUSPENDING"})
@@ -57,7 +67,7 @@ class Instance(BaseModel):
         return self.status in _HAS_CONSOLE
 
 
-class Output(BaseModel):
+class SerialOutput(BaseModel):
     """Some of a serial port's output. The offsets count bytes, which `contents` need not match."""
 
     contents: str = ""
@@ -81,19 +91,19 @@ class _ProjectPage(BaseModel):
 
 
 class Listing(NamedTuple):
-    """The instances that match."""
+    """The instances that match, and the zones that could not be listed."""
 
     instances: list[Instance]
     unreachable_zones: set[str]
 
 
 class ComputeApi:
-    """One project's API, from `async with` until its end. Failures are `SourceError`s."""
+    """One project's API, usable inside `async with`. Failures are `SourceError`s."""
 
-    def __init__(self, settings: GceSettings) -> None:
-        self._settings = settings
+    def __init__(self, settings: GceSettings, clock: Clock) -> None:
+        self._settings, self._clock = settings, clock
         self._tokens = Tokens(settings.credentials)
-        self._budget = budget_of(settings.endpoint, settings.project)
+        self._limiter = limiter_for(settings.endpoint, settings.project, clock)
         url = urlsplit(settings.endpoint)
         is_direct = settings.is_local or proxy_bypass(url.hostname or "")
         self._proxy = None if is_direct else getproxies().get(url.scheme)
@@ -107,23 +117,25 @@ class ComputeApi:
 
     async def instance(self, zone: str, name: str) -> Instance:
         """`instances.get`."""
-        return await self._get(Instance, f"zones/{zone}/instances/{name}", {})
+        return await self._get(Instance, f"zones/{zone}/instances/{name}", {"fields": _FIELDS})
 
-    async def output(self, zone: str, name: str, start: int) -> Output:
+    async def output(self, zone: str, name: str, start: int) -> SerialOutput:
         """`instances.getSerialPortOutput`. A negative `start` counts from the end."""
         query = {"port": self._settings.port, "start": start}
-        return await self._get(Output, f"zones/{zone}/instances/{name}/serialPort", query)
+        return await self._get(SerialOutput, f"zones/{zone}/instances/{name}/serialPort", query)
 
-    async def listing(self) -> Listing:
+    async def list_instances(self) -> Listing:
         """`instances.list` or `instances.aggregatedList`, to the last page."""
         found, zone = Listing([], set()), self._settings.zone
         query = {"maxResults": str(PAGE_SIZE), "filter": self._settings.label_filter}
         page: _ZonePage | _ProjectPage
         for _ in range(MAX_PAGES):
             if zone:
+                query["fields"] = f"items({_FIELDS}),nextPageToken"
                 page = await self._get(_ZonePage, f"zones/{zone}/instances", query)
                 found.instances.extend(page.items)
             else:
+                query["fields"] = f"items/*/instances({_FIELDS}),unreachables,nextPageToken"
                 query["returnPartialSuccess"] = "true"
                 page = await self._get(_ProjectPage, "aggregated/instances", query)
                 for scope in page.items.values():
@@ -138,12 +150,17 @@ class ComputeApi:
         status, body = await self._request(path, query)
         if status == HTTPStatus.UNAUTHORIZED:  # Revoked, or expired by Google's clock.
             status, body = await self._request(path, query)
+        for failures in range(1, SERVER_ERROR_RETRIES + 1):
+            if status < HTTPStatus.INTERNAL_SERVER_ERROR:
+                break
+            await self._clock.sleep(backoff_s(failures, FIRST_RETRY_S, LONGEST_RETRY_S))
+            status, body = await self._request(path, query)
         if status != HTTPStatus.OK:
             error = _failure(status, body)
             if isinstance(error, RateLimited):
-                self._budget.note_refusal()
+                self._limiter.note_refusal()
             raise error
-        self._budget.note_success()
+        self._limiter.note_success()
         try:
             return reply.model_validate(json.loads(body))
         except (ValidationError, ValueError) as error:
@@ -151,7 +168,7 @@ class ComputeApi:
 
     async def _request(self, path: str, query: Mapping[str, Any]) -> tuple[int, bytes]:
         settings = self._settings
-        await self._budget.spend(settings.requests_per_minute)
+        await self._limiter.acquire(settings.requests_per_minute)
         token = await self._tokens.get()
         try:
             async with self._session.get(
@@ -188,4 +205,9 @@ def _failure(status: int, body: bytes) -> SourceError:
         return RateLimited("The project's API rate limit was reached: lower requests_per_minute")
     if status == HTTPStatus.NOT_FOUND or "resourceNotReady" in reasons or "not ready" in message:
         return Disconnected(message)
+    if "insufficient authentication scopes" in message:
+        return Refused(
+            "This VM's access scopes do not cover the Compute Engine API: "
+            "give it the scope compute-ro or cloud-platform, or set credentials"
+        )
     return Refused(f"The API answered {status}: {message}")

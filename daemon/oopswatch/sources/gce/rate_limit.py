@@ -3,44 +3,46 @@
 import asyncio
 from weakref import WeakValueDictionary
 
-FIRST_HOLD_S = 2.0
-LONGEST_HOLD_S = 60.0
+from oopswatch.backoff import backoff_s
+from oopswatch.clock import Clock
+
+FIRST_PAUSE_S = 2.0
+LONGEST_PAUSE_S = 60.0
 """Google refills a quota every minute."""
 
 
-class Budget:
+class RateLimiter:
     """Spaces requests evenly, first come first served, so that no instance starves."""
 
-    def __init__(self) -> None:
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
         self._queue = asyncio.Lock()
-        self._free_at = 0.0
-        self._held_until = 0.0
-        self._hold_s = FIRST_HOLD_S
+        self._next_at = 0.0
+        self._paused_until = 0.0
+        self._refusals = 0
 
-    async def spend(self, requests_per_minute: int) -> None:
-        """Wait for the turn to make one request."""
-        loop = asyncio.get_running_loop()
+    async def acquire(self, requests_per_minute: int) -> None:
+        """Wait until one request may be made."""
         async with self._queue:
-            while (wait_s := max(self._free_at, self._held_until) - loop.time()) > 0:  # noqa: ASYNC110
-                await asyncio.sleep(wait_s)
-            self._free_at = loop.time() + 60 / requests_per_minute
+            while (wait_s := max(self._next_at, self._paused_until) - self._clock.monotonic()) > 0:
+                await self._clock.sleep(wait_s)
+            self._next_at = self._clock.monotonic() + 60 / requests_per_minute
 
     def note_refusal(self) -> None:
-        """Hold all requests, for longer each time. Those that were under way count as one."""
-        now = asyncio.get_running_loop().time()
-        if now >= self._held_until:
-            self._held_until = now + self._hold_s
-            self._hold_s = min(2 * self._hold_s, LONGEST_HOLD_S)
+        """Pause all requests, for longer each time. Refusals during a pause do not extend it."""
+        if (now := self._clock.monotonic()) >= self._paused_until:
+            self._refusals += 1
+            self._paused_until = now + backoff_s(self._refusals, FIRST_PAUSE_S, LONGEST_PAUSE_S)
 
     def note_success(self) -> None:
-        """The quota has room again."""
-        if asyncio.get_running_loop().time() >= self._held_until:
-            self._hold_s = FIRST_HOLD_S
+        """Start the next back-off from its shortest pause."""
+        if self._clock.monotonic() >= self._paused_until:
+            self._refusals = 0
 
 
-_in_use: WeakValueDictionary[tuple[object, ...], Budget] = WeakValueDictionary()
+_limiters: WeakValueDictionary[tuple[object, ...], RateLimiter] = WeakValueDictionary()
 
 
-def budget_of(endpoint: str, project: str) -> Budget:
-    """The quota is the project's, so separate sources have to share it."""
-    return _in_use.setdefault((asyncio.get_running_loop(), endpoint, project), Budget())
+def limiter_for(endpoint: str, project: str, clock: Clock) -> RateLimiter:
+    """The project's limiter. The quota is the project's, so separate sources have to share it."""
+    return _limiters.setdefault((clock, endpoint, project), RateLimiter(clock))

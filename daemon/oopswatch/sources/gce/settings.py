@@ -1,4 +1,4 @@
-"""What a `gce:` SOURCE string says."""
+"""Parses a `gce:` SOURCE string."""
 
 import re
 from dataclasses import dataclass
@@ -52,7 +52,7 @@ class GceSettings:
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        """From PROJECT[/ZONE[/INSTANCE]] and options."""
+        """Parse PROJECT[/ZONE[/INSTANCE]] and options."""
         converters = {
             "labels": _labels,
             "port": whole_number(1, 4),
@@ -70,7 +70,7 @@ class GceSettings:
 
     @property
     def address(self) -> str:
-        """The part that says what is read."""
+        """The SOURCE string without the options that do not change what is read."""
         place = "/".join(filter(None, (self.project, self.zone, self.instance)))
         options = [f"labels={','.join(self.labels)}"] if self.labels else []
         options += [f"port={self.port}"] if self.port != 1 else []
@@ -87,5 +87,5 @@ class GceSettings:
 
     @property
     def is_local(self) -> bool:
-        """Whether the endpoint is on this machine, where no proxy leads."""
+        """Whether the endpoint is on this machine, and so reached without a proxy."""
         return urlsplit(self.endpoint).hostname in _LOOPBACK

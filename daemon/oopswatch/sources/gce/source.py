@@ -1,4 +1,4 @@
-"""One `gce:` SOURCE string at work."""
+"""The `gce:` source."""
 
 from dataclasses import dataclass
 
@@ -9,10 +9,11 @@ from oopswatch.sources.supervisor import supervise
 
 @dataclass(frozen=True, slots=True)
 class GceSource:
-    """One instance, or all that match."""
+    """Follows one instance, or all the instances that match."""
 
     settings: GceSettings
     path = None
+    can_share = False
 
     @property
     def address(self) -> str:
@@ -21,11 +22,11 @@ class GceSource:
     async def follow(self, console: Console) -> None:
         # aiohttp is slow to import, and checking a configuration does not need it.
         from oopswatch.sources.gce.api import ComputeApi
-        from oopswatch.sources.gce.discovery import Fleet
+        from oopswatch.sources.gce.discovery import follow_instances
         from oopswatch.sources.gce.instance import InstancePoller
 
-        async with ComputeApi(self.settings) as api:  # Its token outlasts each retry.
+        async with ComputeApi(self.settings, console.clock) as api:  # Retries keep its token.
             if self.settings.instance:
-                await supervise(InstancePoller(self.settings, api), console)
+                await supervise(InstancePoller(self.settings, api, console.clock), console)
             else:
-                await Fleet(self.settings, api, console).follow()
+                await follow_instances(self.settings, api, console)

@@ -22,7 +22,7 @@ class Tokens:
         self._renewing = asyncio.Lock()
 
     async def get(self) -> str:
-        """A token that should be good."""
+        """A token that has neither expired nor been rejected."""
         async with self._renewing:
             known = self._credentials
             if not (known and known.valid and known.token != self._rejected):
@@ -30,12 +30,12 @@ class Tokens:
             return str(self._credentials.token)
 
     def reject(self, token: str) -> None:
-        """Say that the API did not accept this one."""
+        """Record that the API did not accept this token."""
         if self._credentials and token == self._credentials.token:
             self._rejected = token
 
     def _renew(self) -> Any:
-        """The key is read anew each time, so that it can be rotated."""
+        """Fetch a token. The key is read again each time, so that it can be rotated."""
         try:
             import google.auth
             from google.auth.exceptions import GoogleAuthError

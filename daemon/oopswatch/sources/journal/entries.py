@@ -1,6 +1,7 @@
-"""The lines of `journalctl --output=json`. Pure."""
+"""Decodes the lines and cursors of `journalctl --output=json`. It does no I/O."""
 
 import json
+import re
 from typing import NamedTuple
 
 FIELDS = (
@@ -18,17 +19,17 @@ MAX_MESSAGE_CHARACTERS = 1200
 _KERNEL_FACILITY = "0"
 
 
-class Entry(NamedTuple):
-    """One entry."""
+class JournalEntry(NamedTuple):
+    """One entry of the journal."""
 
     cursor: str
     host: str | None
     line: bytes | None
-    """For the parser. Empty if the kernel did not write it, and None if it cannot be read."""
+    """The entry for the parser: empty if the kernel did not write it, None if it is unreadable."""
 
 
-def decode_entry(data: bytes) -> Entry | None:
-    """None if `data` is not an entry at all."""
+def decode_entry(data: bytes) -> JournalEntry | None:
+    """The entry in one line of JSON, or None if the line is not an entry."""
     try:
         fields = json.loads(data)
     except (ValueError, RecursionError):
@@ -39,15 +40,15 @@ def decode_entry(data: bytes) -> Entry | None:
     # What a program writes to /dev/kmsg comes by the kernel's transport, but never as facility 0.
     facility = fields.get("SYSLOG_FACILITY", _KERNEL_FACILITY)
     if fields.get("_TRANSPORT") != "kernel" or facility != _KERNEL_FACILITY:
-        return Entry(cursor, host, b"")
+        return JournalEntry(cursor, host, b"")
     if (message := _text(fields.get("MESSAGE", ""))) is None:
-        return Entry(cursor, host, None)
+        return JournalEntry(cursor, host, None)
     kept = {name: fields[name] for name in FIELDS if isinstance(fields.get(name), str)}
     lines = (
         json.dumps({**kept, "MESSAGE": _shortened(text)}, ensure_ascii=False) + "\n"
         for text in message.removesuffix("\n").split("\n")
     )
-    return Entry(cursor, host, "".join(lines).encode(errors="replace"))
+    return JournalEntry(cursor, host, "".join(lines).encode(errors="replace"))
 
 
 def _shortened(text: str) -> str:
@@ -66,8 +67,17 @@ def _text(value: object) -> str | None:
         return None
 
 
+def boot_of(cursor: str) -> str | None:
+    """The id of the boot that the cursor's entry belongs to."""
+    match = re.search(r"\bb=([0-9a-f]{32})", cursor)
+    return match[1] if match else None
+
+
 def is_same_entry(cursor: str, other: str) -> bool:
-    """An entry gets a new sequence number (`s` and `i`) when it is flushed from /run to /var."""
+    """Whether two cursors name one entry.
+
+    An entry gets a new sequence number (`s` and `i`) when it is flushed from /run to /var.
+    """
 
     def identity(text: str) -> list[str]:
         return [part for part in text.split(";") if not part.startswith(("s=", "i="))]

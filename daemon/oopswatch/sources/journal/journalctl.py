@@ -1,10 +1,11 @@
-"""Runs journalctl."""
+"""Runs journalctl, and words its failures."""
 
 import os
 from collections.abc import AsyncIterator, Sequence
+from contextlib import AbstractAsyncContextManager
 
 from oopswatch.sources.base import Refused
-from oopswatch.sources.child import run_child
+from oopswatch.sources.child import ChildProcess, run_child
 from oopswatch.sources.readable import until_readable
 
 READ_BYTES = 64 * 1024
@@ -12,11 +13,30 @@ READ_BYTES = 64 * 1024
 MAX_LINE_BYTES = 256 * 1024
 """journalctl gives null for a field of over 4 kB, but a field can be repeated."""
 
-_PERMISSION_HINT = "; reading it takes root or the group systemd-journal"
+_ENVIRONMENT = {"SYSTEMD_COLORS": "0", "SYSTEMD_LOG_LEVEL": "info", "SYSTEMD_LOG_TARGET": "console"}
+"""Inherited values could colour the JSON, even in a pipe, or hide the hints that are read here."""
+
+_NOT_PERMITTED = (
+    "Not permitted to read the whole journal; reading it takes root or the group systemd-journal"
+)
+_REASONS = {
+    "not seeing messages": _NOT_PERMITTED,
+    "permission": _NOT_PERMITTED,
+    "no journal files": "No journal files were found",
+    "insufficient watch descriptors": (
+        "journalctl cannot watch the journal: raise the sysctl fs.inotify.max_user_instances"
+    ),
+}
+"""What journalctl says on standard error when it cannot see every entry, often with status 0."""
+
+
+def run(arguments: Sequence[str]) -> AbstractAsyncContextManager[tuple[ChildProcess, int]]:
+    """Run journalctl during the block. Yields the process and the descriptor of its output."""
+    return run_child(["journalctl", *arguments], environment=_ENVIRONMENT)
 
 
 async def read_lines(fd: int) -> AsyncIterator[list[bytes]]:
-    """The whole lines of each read, until the end. One that is too long loses its start."""
+    """The whole lines of each read, until the end. A line that is too long loses its start."""
     rest = b""
     while True:
         await until_readable(fd)
@@ -26,18 +46,26 @@ async def read_lines(fd: int) -> AsyncIterator[list[bytes]]:
         yield lines
 
 
-async def query(arguments: Sequence[str], max_lines: int) -> list[bytes]:
-    """The first lines that journalctl prints."""
+async def query(arguments: Sequence[str], max_lines: int = 1) -> list[bytes]:
+    """The first lines that journalctl prints. Raises if it fails, or says that it lacks access.
+
+    `--output=json` implies `--quiet`, so a query in that format says nothing about access.
+    """
     found: list[bytes] = []
-    async with run_child(["journalctl", *arguments]) as (child, fd):
+    async with run(arguments) as (process, fd):
         async for lines in read_lines(fd):
             found += lines[: max_lines - len(found)]
-        # Lacking permission, it may print a hint and then succeed with what little it can see.
-        status = await child.exit_status()
-        if "permission" in child.complaint.lower() or "not seeing" in child.complaint:
-            raise Refused(f"Not permitted to read the whole journal{_PERMISSION_HINT}")
-        if status != 0:
-            raise Refused(await child.obituary())
-        if "No journal files" in child.complaint:
-            raise Refused("No journal files were found")
+        if await process.exit_status() != 0 or _known_reason(process):
+            raise await failure(process)
     return found
+
+
+async def failure(process: ChildProcess) -> Refused:
+    """The error for a journalctl that has ended."""
+    described = await process.describe_exit()
+    return Refused(_known_reason(process) or described)
+
+
+def _known_reason(process: ChildProcess) -> str | None:
+    said = process.stderr.lower()
+    return next((reason for phrase, reason in _REASONS.items() if phrase in said), None)

@@ -1,4 +1,4 @@
-"""Follows one machine's entries by cursor, and finds the machines of a folder."""
+"""Follows one machine's journal entries by cursor, and finds the machines in a folder."""
 
 import asyncio
 import os
@@ -6,78 +6,90 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from oopswatch.sources.base import BookmarkedStream, Console, Refused
-from oopswatch.sources.child import run_child
 from oopswatch.sources.descriptor import has_unread
-from oopswatch.sources.discovery import member_name
-from oopswatch.sources.journal.entries import FIELDS, decode_entry, is_same_entry
-from oopswatch.sources.journal.journalctl import query, read_lines
-from oopswatch.sources.supervisor import supervise
+from oopswatch.sources.discovery import DiscoveredConsoles, discovered_name
+from oopswatch.sources.journal import journalctl
+from oopswatch.sources.journal.entries import FIELDS, boot_of, decode_entry, is_same_entry
 
 MACHINE_ID_FILE = Path("/etc/machine-id")
 
 MAX_HOSTS = 256
-"""Each has a journalctl process."""
+"""Each host has a journalctl process."""
 
 RESCAN_S = 30.0
-"""A new host usually brings a new file, which is noticed at once. This finds the others."""
+"""A new host usually brings a new file, which is noticed at once. A rescan finds the others."""
 
-RESCAN_REST_S = 1.0
+NEW_FILE_WAIT_S = 1.0
+"""A new journal file is empty at first."""
 
 _START = "start"
 """The bookmark of a journal that has had no kernel entry yet."""
 
-_OUTPUT = (
+_KERNEL_AS_JSON = (
     "--output=json",
     f"--output-fields=MESSAGE,SYSLOG_FACILITY,_TRANSPORT,{','.join(FIELDS)}",
+    "_TRANSPORT=kernel",
 )
 
 
 @dataclass(frozen=True, slots=True)
 class JournalSource:
-    """This machine's journal, or one host's entries in a folder (with no host, the nameless)."""
+    """This machine's journal, or one host's entries in a folder."""
 
     folder: Path | None = None
     host: str | None = None
+    """None in a folder stands for the entries that name no host."""
     path = None
+    can_share = False
 
     @property
     def address(self) -> str:
         return f"journal:{self.folder}#{self.host or ''}" if self.folder else "journal:"
 
     async def follow(self, console: Console) -> None:
+        if self.host:
+            console.identify(self.host)
         stream = await console.bookmarked(report_reboots=False)
-        selection = [*_OUTPUT, *await asyncio.to_thread(self._selection)]
-        # Asked even when resuming: unlike --follow, it says if the journal cannot be read.
-        newest = [decode_entry(line) for line in await query(["--lines=1", *selection], 1)]
+        machine = await asyncio.to_thread(self._select_machine)
+        await self._check_access(machine)
+        selection = [*_KERNEL_AS_JSON, *machine]
         if stream.bookmark is None:
-            skipped = newest[0] if newest and console.skip_history else None
-            await stream.feed(b"", skipped.cursor if skipped else _START)
+            newest = await _newest_cursor(selection) if console.skip_history else None
+            await stream.feed(b"", newest or _START)
         cursor = None if stream.bookmark == _START else stream.bookmark
-        # --after-cursor would drop the first surviving entry if the cursor's own was vacuumed.
-        start = [f"--cursor={cursor}"] if cursor else []
-        async with run_child(["journalctl", "--follow", "--no-tail", *start, *selection]) as run:
-            child, fd = run
+        start = await _start_at(cursor, selection)
+        async with journalctl.run(["--follow", "--no-tail", *start, *selection]) as (process, fd):
             console.set_state("up")
             stream.connect(lambda: has_unread(fd))
             try:
                 await self._read(fd, cursor, console, stream)
             finally:
                 stream.connect(lambda: False)
-            raise Refused(await child.obituary())
+            raise await journalctl.failure(process)
 
-    def _selection(self) -> list[str]:
+    def _select_machine(self) -> list[str]:
         # Without --merge, --follow keeps to one boot. With it, other machines' journals join in.
-        selection = ["--merge", "_TRANSPORT=kernel"]
+        selection = ["--merge"]
         if self.folder:
             selection.append(f"--directory={self.folder}")
         elif machine_id := _machine_id():
             selection.append(f"_MACHINE_ID={machine_id}")
         return [*selection, f"_HOSTNAME={self.host}"] if self.host else selection
 
+    async def _check_access(self, machine: list[str]) -> None:
+        """Raise if no entry would be seen. Only the default output format reveals that."""
+        newest = await journalctl.query(["--lines=1", *machine])
+        if newest == [b"-- No entries --"] and not self.folder:
+            raise Refused(
+                "The journal has no entry of this machine; in a container, mount the host's "
+                f"{MACHINE_ID_FILE} too"
+            )
+
     async def _read(
         self, fd: int, cursor: str | None, console: Console, stream: BookmarkedStream
     ) -> None:
-        async for lines in read_lines(fd):
+        """Feed the entries. The first should be the one at `cursor`, which was read before."""
+        async for lines in journalctl.read_lines(fd):
             entries = [entry for line in lines if (entry := decode_entry(line))]
             unreadable = len(lines) - len(entries)
             if cursor and entries:
@@ -96,6 +108,25 @@ class JournalSource:
                 await stream.feed(b"".join(each.line or b"" for each in ours), entries[-1].cursor)
 
 
+async def _newest_cursor(selection: list[str]) -> str | None:
+    lines = await journalctl.query(["--lines=1", *selection])
+    return entry.cursor if lines and (entry := decode_entry(lines[0])) else None
+
+
+async def _start_at(cursor: str | None, selection: list[str]) -> list[str]:
+    """The arguments that make journalctl go on at `cursor`, or else at the oldest entry.
+
+    If the cursor's boot has left the journal, journalctl would seek by wall-clock time, and skip a
+    later boot whose clock is behind. Entries leave oldest first, so all that remain are new.
+    """
+    if not cursor:
+        return []
+    if (boot := boot_of(cursor)) and not await _newest_cursor([*selection, f"_BOOT_ID={boot}"]):
+        return []
+    # --after-cursor would drop the first surviving entry if the cursor's own was vacuumed.
+    return [f"--cursor={cursor}"]
+
+
 def _machine_id() -> str | None:
     try:
         text = MACHINE_ID_FILE.read_text().strip()
@@ -104,67 +135,54 @@ def _machine_id() -> str | None:
     return text if len(text) == 32 else None
 
 
-class JournalFolder:
+class JournalFolderSource:
     """Journal files of any number of machines, as systemd-journal-remote collects them.
 
     Each host is followed by itself: one journalctl for all would order their entries by time, and
-    pass over any that arrive late or from a slow clock.
+    skip any that arrive late or from a slow clock.
     """
+
+    can_share = False
 
     def __init__(self, folder: Path) -> None:
         self.path = folder
         self.address = f"journal:{folder}"
 
     async def follow(self, console: Console) -> None:
-        loop = asyncio.get_running_loop()
-        followed: set[str | None] = set()
-        refused: set[str | None] = set()
-        found, first_scan = await self._hosts(), True
+        hosts = await self._hosts()
         with console.watcher.watch(self.path, entries=True) as changes:
             async with asyncio.TaskGroup() as tasks:
+                consoles = DiscoveredConsoles(console, tasks, MAX_HOSTS)
+                self._start(hosts, console, consoles, preexisting=True)
                 while True:
-                    for host in sorted(found - followed - refused, key=str):
-                        if len(followed) < MAX_HOSTS:
-                            followed.add(host)
-                            tasks.create_task(self._follow_host(console, host, first_scan))
-                        else:
-                            refused.add(host)
-                            console.lost_records("console_limit")
-                    if first_scan:
-                        console.set_state("up")
-                    await changes.wait(loop.time() + RESCAN_S)
-                    await asyncio.sleep(RESCAN_REST_S)  # A new file is empty at first.
-                    found, first_scan = await self._rescan(console), False
+                    await changes.wait(console.clock.monotonic() + RESCAN_S)
+                    await console.clock.sleep(NEW_FILE_WAIT_S)
+                    try:
+                        self._start(await self._hosts(), console, consoles, preexisting=False)
+                    except (OSError, Refused) as error:  # The known hosts are still followed.
+                        console.set_state("down", getattr(error, "strerror", None) or str(error))
 
-    async def _rescan(self, console: Console) -> set[str | None]:
-        """A failure here must not stop the hosts that are being followed."""
-        try:
-            found = await self._hosts()
-        except (OSError, Refused) as error:
-            console.set_state("down", getattr(error, "strerror", None) or str(error))
-            return set()
-        console.set_state("up")
-        return found
+    def _start(
+        self, hosts: set[str], parent: Console, consoles: DiscoveredConsoles, *, preexisting: bool
+    ) -> None:
+        for host in consoles.admit(hosts):
+            source = JournalSource(self.path, host or None)
+            name = discovered_name(parent, "journal", host or self.path.name)
+            consoles.start(host, source, name, preexisting=preexisting)
+        consoles.update_state()
 
-    async def _hosts(self) -> set[str | None]:
+    async def _hosts(self) -> set[str]:
+        """The host names in the folder, or one empty name if no entry has any."""
         if not await asyncio.to_thread(_has_journals, self.path):
             return set()
         directory = f"--directory={self.path}"
-        if lines := await query([directory, "--field=_HOSTNAME"], 4 * MAX_HOSTS):
+        if lines := await journalctl.query([directory, "--field=_HOSTNAME"], 4 * MAX_HOSTS):
             names = (line.decode(errors="replace") for line in lines)
             return {name for name in names if name and name.isprintable()}
-        return {None} if await query([directory, "--field=_TRANSPORT"], 1) else set()
-
-    async def _follow_host(self, parent: Console, host: str | None, preexisting: bool) -> None:
-        source = JournalSource(self.path, host)
-        name = member_name(parent, "journal", host or self.path.name)
-        async with parent.discover(source.address, name, preexisting=preexisting) as console:
-            if host:
-                console.identify(host)
-            await supervise(source, console)
+        return {""} if await journalctl.query([directory, "--field=_TRANSPORT"]) else set()
 
 
 def _has_journals(folder: Path) -> bool:
-    """Raises if the folder cannot be listed. journalctl also looks one level down."""
-    os.listdir(folder)  # noqa: PTH208 (Path.glob hides errors)
+    """Whether journalctl would find files, in the folder or one level down."""
+    os.listdir(folder)  # noqa: PTH208 (this raises the errors that Path.glob hides)
     return any(any(folder.glob(pattern)) for pattern in ("*.journal*", "*/*.journal*"))

@@ -1,4 +1,4 @@
-"""Makes console text of one sender's netconsole datagrams. Pure: the caller tells the time."""
+"""Turns one sender's netconsole datagrams into console text. It has no I/O and no clock."""
 
 import re
 from collections import Counter, OrderedDict
@@ -18,7 +18,7 @@ MAX_PIECES = 64
 """The kernel cuts at 1,000 bytes, so it needs nine at most."""
 
 MAX_REMEMBERED = 64
-"""How far back a repeated or late datagram is known for one."""
+"""How far back a repeated or late datagram is recognised."""
 
 _FRAGMENT = re.compile(rb",ncfrag=(\d{1,9})/(\d{1,9})")
 _MESSAGE_ID = re.compile(rb"\n msgid=(\d{1,10})$", re.MULTILINE)
@@ -55,7 +55,7 @@ class DatagramDecoder:
 
     def __init__(self) -> None:
         self.losses: Counter[Loss] = Counter()
-        """The caller may clear it."""
+        """Losses since the caller last cleared this counter."""
         self._held: OrderedDict[bytes | int, _Message] = OrderedDict()
         self._held_bytes = 0
         self._released: OrderedDict[bytes, None] = OrderedDict()
@@ -119,7 +119,7 @@ class DatagramDecoder:
         return record._replace(body=body).line
 
     def _count_gap(self, body: bytes) -> None:
-        """Sequence numbers also skip what the log level filters out. Only `msgid` shows a loss."""
+        """Count skipped `msgid`s. Sequence numbers also skip what the log level filters out."""
         previous = self._message_id
         if not (found := _MESSAGE_ID.search(body)):
             self._message_id = None

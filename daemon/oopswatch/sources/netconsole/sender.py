@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable
 
 from oopswatch.sources.base import Console, LiveStream
-from oopswatch.sources.discovery import member_name
+from oopswatch.sources.discovery import discovered_name
 from oopswatch.sources.netconsole.datagrams import DatagramDecoder
 from oopswatch.sources.supervisor import supervise
 
@@ -17,24 +17,25 @@ class Sender:
     """A `Source` that is handed its datagrams, and can take them before its console is open."""
 
     path = None
+    can_share = False
 
     def __init__(
         self, address: str, host: str, parent: Console, has_unread: Callable[[], bool]
     ) -> None:
         self.address, self._host, self._parent = address, host, parent
         self._has_unread = has_unread
-        self._loop = asyncio.get_running_loop()
-        self.heard_at = self._loop.time()
+        self._clock = parent.clock
+        self.heard_at = self._clock.monotonic()
         self._decoder = DatagramDecoder()
         self._console = parent
         self._stream: LiveStream | None = None
         self._early = bytearray()
         self._timer: asyncio.TimerHandle | None = None
-        self._dismissed = asyncio.Event()
+        self._closed = asyncio.Event()
 
     async def run(self) -> None:
-        """Keep the console open until the sender is dismissed."""
-        name = member_name(self._parent, "netconsole", self._host)
+        """Keep the console open until `close` is called."""
+        name = discovered_name(self._parent, "netconsole", self._host)
         try:
             async with self._parent.discover(self.address, name) as console:
                 await supervise(self, console)
@@ -42,9 +43,9 @@ class Sender:
             if self._timer:
                 self._timer.cancel()
 
-    def dismiss(self) -> None:
-        """Have `run` return."""
-        self._dismissed.set()
+    def close(self) -> None:
+        """Make `run` return."""
+        self._closed.set()
 
     async def follow(self, console: Console) -> None:
         console.identify(self._host)
@@ -55,14 +56,14 @@ class Sender:
         self._stream.feed(bytes(self._early))
         self._early.clear()
         try:
-            await self._dismissed.wait()
+            await self._closed.wait()
         finally:
             self._deliver(self._decoder.release(math.inf))
             self._stream.connect(lambda: False)
 
     def receive(self, datagram: bytes) -> None:
         """Take the next datagram."""
-        self.heard_at = self._loop.time()
+        self.heard_at = self._clock.monotonic()
         self._deliver(self._decoder.decode(datagram, self.heard_at))
 
     def _deliver(self, text: bytes) -> None:
@@ -75,8 +76,9 @@ class Sender:
         while self._decoder.losses:
             self._console.lost_records(*self._decoder.losses.popitem())
         if self._timer is None and (deadline := self._decoder.deadline) is not None:
-            self._timer = self._loop.call_at(deadline, self._give_up)
+            wait_s = deadline - self._clock.monotonic()
+            self._timer = asyncio.get_running_loop().call_later(wait_s, self._release_overdue)
 
-    def _give_up(self) -> None:
+    def _release_overdue(self) -> None:
         self._timer = None
-        self._deliver(self._decoder.release(self._loop.time()))
+        self._deliver(self._decoder.release(self._clock.monotonic()))

@@ -1,4 +1,4 @@
-"""Listens on the port, and makes each sender a console."""
+"""Listens on a netconsole port, and makes each sender a console."""
 
 import asyncio
 import ipaddress
@@ -26,13 +26,13 @@ RECEIVE_BUFFER_BYTES = 8 * 1024 * 1024
 """A crash is hundreds of datagrams at wire speed. The kernel grants up to net.core.rmem_max."""
 
 MAX_BACKLOG_S = 5.0
-"""Unread datagrams may be any sender's, but a flood must not keep all crashes untold for ever."""
+"""How long unread datagrams, which may be any sender's, hold back every sender's open report."""
 
 STALE_S = 3600.0
 """With no room for a new sender, one that has been silent this long gives up its place."""
 
 REFUSAL_LOG_S = 60.0
-"""One refused sender is named this often, however many there are."""
+"""The log names at most one refused sender in this time."""
 
 _SO_MEMINFO = 55
 _MEMINFO = struct.Struct("32xI")  # The ninth of its counters is the datagrams dropped.
@@ -51,17 +51,18 @@ def _networks(text: str) -> tuple[Network, ...]:
 
 @dataclass(frozen=True, slots=True)
 class NetconsoleSource:
-    """Where to listen, and to whom."""
+    """A UDP port to listen on, and the senders that are allowed."""
 
     endpoint: Endpoint
     allow: tuple[Network, ...] = ()
     max_senders: int = 1000
     per_port: bool = False
     path = None
+    can_share = False
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        """From ADDR:PORT and options."""
+        """Parse ADDR:PORT and options."""
         place, options = split_options(
             text, {"allow": _networks, "max_senders": whole_number(1, 10_000), "per_port": boolean}
         )
@@ -83,7 +84,7 @@ class NetconsoleSource:
         with await _bind(self.endpoint) as listener:
             async with asyncio.TaskGroup() as tasks:
                 receiver = _Receiver(self, listener, console, tasks)
-                # Their spools may hold a crash that the last run had no time to tell.
+                # Their spools may hold a crash that the last run did not emit.
                 for host, port in former:
                     receiver.admit(host, port)
                 console.set_state("up")
@@ -111,7 +112,7 @@ async def _bind(endpoint: Endpoint) -> socket.socket:
 
 
 class _Receiver:
-    """Deals one socket's datagrams out to their senders."""
+    """Passes each of one socket's datagrams to its `Sender`."""
 
     def __init__(
         self,
@@ -121,7 +122,7 @@ class _Receiver:
         tasks: asyncio.TaskGroup,
     ) -> None:
         self._source, self._socket, self._console, self._tasks = source, listener, console, tasks
-        self._loop = asyncio.get_running_loop()
+        self._clock = console.clock
         self._senders: dict[tuple[str, int], Sender] = {}
         """By IP address and port (0 unless `per_port`), the longest silent first."""
         self._senders_changed = False
@@ -156,9 +157,9 @@ class _Receiver:
         if len(self._senders) < self._source.max_senders:
             return True
         key, quietest = next(iter(self._senders.items()))
-        if self._loop.time() - quietest.heard_at < STALE_S:
+        if self._clock.monotonic() - quietest.heard_at < STALE_S:
             return False
-        self._senders.pop(key).dismiss()
+        self._senders.pop(key).close()
         return True
 
     def _receive_batch(self) -> None:
@@ -173,18 +174,18 @@ class _Receiver:
                 sender.receive(datagram)
             else:
                 self._refuse(host)
-        self._behind_since = self._behind_since or self._loop.time()
+        self._behind_since = self._behind_since or self._clock.monotonic()
 
     def _refuse(self, host: str) -> None:
         self._console.lost_records("sender_refused")
-        if self._loop.time() - self._refusal_logged_at >= REFUSAL_LOG_S:
-            self._refusal_logged_at = self._loop.time()
+        if self._clock.monotonic() - self._refusal_logged_at >= REFUSAL_LOG_S:
+            self._refusal_logged_at = self._clock.monotonic()
             full = f"There are {self._source.max_senders:,} senders already: raise max_senders"
             reason = full if self._source.allows(host) else "Its address is not in allow"
             log.warning("sender refused", source=self._source.address, sender=host, reason=reason)
 
     def _has_unread(self) -> bool:
-        if self._behind_since and self._loop.time() - self._behind_since >= MAX_BACKLOG_S:
+        if self._behind_since and self._clock.monotonic() - self._behind_since >= MAX_BACKLOG_S:
             return False
         return has_unread(self._socket.fileno())
 

@@ -1,5 +1,1 @@
-"""`pstore:`, what a dying kernel saved for the next boot."""
-
-from oopswatch.sources.pstore.source import PstoreSource
-
-__all__ = ["PstoreSource"]
+"""`pstore:`, the logs that a crashing kernel saved for the next boot."""

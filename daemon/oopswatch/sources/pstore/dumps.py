@@ -1,4 +1,4 @@
-"""Puts pstore's files together into the text that the kernel printed. Pure."""
+"""Puts pstore's files together into the text that the kernel printed. It does no I/O."""
 
 import hashlib
 import re
@@ -12,17 +12,25 @@ MAX_PART_BYTES = 8 * 1024 * 1024
 
 FILE_NAME = re.compile(r"dmesg-(?P<backend>[\w.-]+)-(?P<id>\d+)(?P<compressed>\.enc\.z)?")
 
-_HEADING = re.compile(rb"(?P<reason>[A-Za-z]+)#(?P<count>\d{1,9}) Part(?P<part>\d{1,9})\r?\n")
+_HEADING = re.compile(
+    rb"(?:[A-Za-z]+: Total \d+ times\n)?"  # pstore/blk puts this line first.
+    rb"(?P<reason>[A-Za-z]+)#(?P<count>\d{1,9}) Part(?P<part>\d{1,9})\r?\n"
+)
+_ECC_TRAILER = re.compile(
+    rb"\n(?:ECC: )?(?:No errors detected|\d+ Corrected bytes, \d+ unrecoverable blocks)\n\Z"
+)
+"""What ramoops appends to each file when `ramoops.ecc` is set."""
+
 _OVERLAP_LINES = 4
-"""This many equal lines, timestamps and all, are no coincidence."""
+"""A dump continues another if it contains this many of that one's last lines."""
 
 
 @dataclass(frozen=True, slots=True)
-class Dump:
+class PstoreDump:
     """The end of the kernel's log at one oops or panic."""
 
     digest: str
-    """The same wherever its files are moved, and however many of its older parts survive."""
+    """Identifies the dump, wherever its files are moved and even if older parts are lost."""
     count: int
     """1 for the first dump of a boot, and so on."""
     written_at: float
@@ -42,10 +50,10 @@ class Part(NamedTuple):
     digest: str
 
 
-def assemble(parts: Iterable[Part]) -> list[list[Dump]]:
-    """The dumps, oldest first. Those that continue one another are together, without repeats."""
+def assemble(parts: Iterable[Part]) -> list[list[PstoreDump]]:
+    """The dumps, oldest first, in lists of those that continue one another, without overlaps."""
     dumps = sorted(_dumps(parts), key=lambda dump: (dump.count, dump.written_at))
-    runs: list[list[Dump]] = []
+    runs: list[list[PstoreDump]] = []
     endings: list[bytes] = []
     for dump in dumps:
         text = dump.text or b""
@@ -64,7 +72,7 @@ def _ending(text: bytes) -> bytes:
     return b"".join(text.splitlines(keepends=True)[-_OVERLAP_LINES:])
 
 
-def _dumps(parts: Iterable[Part]) -> Iterable[Dump]:
+def _dumps(parts: Iterable[Part]) -> Iterable[PstoreDump]:
     # A file that systemd-pstore is just moving is in both places.
     unique = {part.digest: part for part in parts}
     groups: list[list[Part]] = []
@@ -76,11 +84,11 @@ def _dumps(parts: Iterable[Part]) -> Iterable[Dump]:
             groups.append([part])
     for newest, *older in groups:
         text = b"".join(part.text or b"" for part in (*reversed(older), newest))
-        yield Dump(newest.digest, newest.series[2], newest.written_at, newest.text and text)
+        yield PstoreDump(newest.digest, newest.series[2], newest.written_at, newest.text and text)
 
 
 def decode_part(file_name: str, written_at: float, stored: bytes) -> Part:
-    """From a file whose name matches `FILE_NAME`."""
+    """Decode a file whose name matches `FILE_NAME`."""
     name = FILE_NAME.fullmatch(file_name)
     assert name
     content = _inflate(stored) if name["compressed"] else stored
@@ -91,13 +99,14 @@ def decode_part(file_name: str, written_at: float, stored: bytes) -> Part:
     if content and (heading := _HEADING.match(content)):
         series = (name["backend"], heading["reason"], int(heading["count"]))
         number, content = int(heading["part"]), content[heading.end() :]
+    content = content and _ECC_TRAILER.sub(b"", content)
     if content and not content.endswith(b"\n"):
         content += b"\n"
     return Part(series, int(name["id"]), number, written_at, content, digest)
 
 
 def _inflate(content: bytes) -> bytes | None:
-    """The kernel leaves a record compressed if it cannot undo it itself. Deflate is its default."""
+    """Decompress a record that the kernel left compressed, if it used deflate, its default."""
     try:
         return zlib.decompressobj(-zlib.MAX_WBITS).decompress(content, MAX_PART_BYTES + 1) or None
     except zlib.error:

@@ -12,8 +12,8 @@ from oopswatch.sources.base import BookmarkedStream, Console
 from oopswatch.sources.pstore.dumps import (
     FILE_NAME,
     MAX_PART_BYTES,
-    Dump,
     Part,
+    PstoreDump,
     assemble,
     decode_part,
 )
@@ -25,7 +25,7 @@ RESCAN_S = 5.0
 """pstore has no inotify, and a backend's module may be loaded at any time."""
 
 SETTLE_S = 0.1
-"""A dump's files appear one by one, so they are read once the listing has stood this long."""
+"""A dump's files appear one by one, so they are read once none has appeared for this long."""
 
 MAX_FILES = 2000
 MAX_TOTAL_BYTES = 64 * 1024 * 1024
@@ -37,7 +37,7 @@ MAX_DEPTH = 2
 
 
 @dataclass(frozen=True, slots=True, order=True)
-class _Found:
+class _DumpFile:
     written_at: float
     path: Path
     size: int
@@ -49,6 +49,7 @@ class PstoreSource:
 
     folder: Path | None = None
     path = None
+    can_share = False
 
     @property
     def address(self) -> str:
@@ -58,26 +59,26 @@ class PstoreSource:
         if self.folder is None:
             console.identify(socket.gethostname())
         stream = await console.bookmarked(report_reboots=False)
-        read: list[_Found] = []
+        read: list[_DumpFile] = []
         while True:
             found, errors = await asyncio.to_thread(self._scan)
             if found != read:
-                await asyncio.sleep(SETTLE_S)
+                await console.clock.sleep(SETTLE_S)
                 if found != (await asyncio.to_thread(self._scan))[0]:
                     continue
                 parts, unreadable = await asyncio.to_thread(_read, found)
-                await _tell(await asyncio.to_thread(assemble, parts), console, stream)
+                await _feed_new(await asyncio.to_thread(assemble, parts), console, stream)
                 read, errors = [] if unreadable else found, errors + unreadable
             if errors:
                 console.set_state("down", _describe(errors[0]))
             else:
                 console.set_state("up")
-            await asyncio.sleep(RESCAN_S)
+            await console.clock.sleep(RESCAN_S)
 
-    def _scan(self) -> tuple[list[_Found], list[OSError]]:
+    def _scan(self) -> tuple[list[_DumpFile], list[OSError]]:
         """The files, newest first, and the folders that could not be listed."""
         folders = [self.folder] if self.folder else FOLDERS
-        found: list[_Found] = []
+        found: list[_DumpFile] = []
         errors: list[OSError] = []
         for folder in folders:
             try:
@@ -89,17 +90,17 @@ class PstoreSource:
         return sorted(found, reverse=True)[:MAX_FILES], errors
 
 
-def _walk(folder: Path, depth: int) -> Iterator[_Found]:
+def _walk(folder: Path, depth: int) -> Iterator[_DumpFile]:
     with os.scandir(folder) as entries:
         for entry in entries:
             with suppress(FileNotFoundError):
                 if depth and entry.is_dir(follow_symlinks=False):
                     yield from _walk(Path(entry), depth - 1)
                 elif FILE_NAME.fullmatch(entry.name) and entry.is_file():
-                    yield _Found(entry.stat().st_mtime, Path(entry), entry.stat().st_size)
+                    yield _DumpFile(entry.stat().st_mtime, Path(entry), entry.stat().st_size)
 
 
-def _read(found: list[_Found]) -> tuple[list[Part], list[OSError]]:
+def _read(found: list[_DumpFile]) -> tuple[list[Part], list[OSError]]:
     parts, errors, room = [], [], MAX_TOTAL_BYTES
     for each in found:
         try:
@@ -116,10 +117,12 @@ def _read(found: list[_Found]) -> tuple[list[Part], list[OSError]]:
     return parts, errors
 
 
-async def _tell(runs: list[list[Dump]], console: Console, stream: BookmarkedStream) -> None:
-    """The bookmark lists the digests of the dumps that were read."""
+async def _feed_new(
+    runs: list[list[PstoreDump]], console: Console, stream: BookmarkedStream
+) -> None:
+    """Feed the dumps that are new. The bookmark lists the digests of those fed before."""
     seen = dict.fromkeys((stream.bookmark or "").split())
-    stream.end_input()  # In case the last run stopped between reading a dump and telling it.
+    stream.end_input()  # In case the last run stopped before it emitted a dump's crash.
     for run in runs:
         if not (new := [dump for dump in run if dump.digest not in seen]):
             continue

@@ -1,1 +1,1 @@
-"""Consoles whose bytes come once."""
+"""Consoles that can be read only once: sockets, serial ports, pipes and commands."""

@@ -3,7 +3,6 @@
 import asyncio
 import errno
 import shlex
-from dataclasses import dataclass
 from typing import Self
 
 from oopswatch.sources.base import Console, Disconnected, LiveStream, Refused
@@ -12,24 +11,28 @@ from oopswatch.sources.descriptor import has_unread, pump
 from oopswatch.sources.stream.replay import ReplayFilter
 
 SETTLE_S = 1.0
-"""A command is up once it has lasted this long, so that one that fails at once stays down."""
+"""A command is not up before it has lasted this long, so one that fails at once stays down."""
 
 SAVE_S = 5.0
-"""How often the end of the output is saved, to know a replay by after kill -9."""
+"""How often the end of the output is saved, so that a replay is recognised after kill -9."""
 
 _SHELL_OPERATORS = frozenset({"|", "||", "&&", ";", "&", "<", ">", ">>", "2>&1", "2>/dev/null"})
 
 
-@dataclass(frozen=True, slots=True)
 class CommandSource:
     """A command, started again whenever it ends."""
 
-    command: tuple[str, ...]
     path = None
+    can_share = False
+
+    def __init__(self, command: tuple[str, ...]) -> None:
+        self.command = command
+        self.address = f"exec:{shlex.join(command)}"
+        self._last_run_failed = False
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        """From words that are quoted as for a shell. Nothing is expanded."""
+        """Parse words that are quoted as for a shell. Nothing is expanded."""
         try:
             words = shlex.split(text)
         except ValueError:
@@ -40,36 +43,40 @@ class CommandSource:
             raise ValueError("expected one command: for pipes and redirections, use sh -c '...'")
         return cls(tuple(words))
 
-    @property
-    def address(self) -> str:
-        return f"exec:{shlex.join(self.command)}"
-
     async def follow(self, console: Console) -> None:
         stream = await console.live(report_reboots=False)
-        output = _Output(console, stream, await console.recall() or "")
+        output = _CommandOutput(console, stream, await console.recall() or "")
         # virsh and ipmitool insist on a terminal, and most programs buffer their output without.
-        async with run_child(self.command, on_terminal=True) as (child, fd):
-            settling = asyncio.get_running_loop().call_later(SETTLE_S, console.set_state, "up")
-            try:
+        async with run_child(self.command, on_terminal=True) as (process, fd):
+            async with asyncio.TaskGroup() as tasks:
+                marking = tasks.create_task(self._mark_up(console, output.has_begun))
                 await output.read(fd)
-            finally:
-                settling.cancel()
-            failure = Disconnected if await child.exit_status() == 0 else Refused
-            raise failure(await child.obituary())
+                marking.cancel()
+            self._last_run_failed = await process.exit_status() != 0
+            failure = Refused if self._last_run_failed else Disconnected
+            raise failure(await process.describe_exit())
+
+    async def _mark_up(self, console: Console, has_printed: asyncio.Event) -> None:
+        """After a failure, running is no sign of health: ssh hangs on a dead board, silently."""
+        if self._last_run_failed:
+            await has_printed.wait()
+        await console.clock.sleep(SETTLE_S)
+        console.set_state("up")
 
 
-class _Output:
-    """One run's output on its way to the stream, less any replay of the run before."""
+class _CommandOutput:
+    """Feeds one run's output to the stream, without any replay of the previous run."""
 
-    def __init__(self, console: Console, stream: LiveStream, landmark: str) -> None:
+    def __init__(self, console: Console, stream: LiveStream, previous_tail: str) -> None:
+        self.has_begun = asyncio.Event()
         self._console, self._stream = console, stream
-        self._filter = ReplayFilter(bytes.fromhex(landmark))
+        self._filter = ReplayFilter(bytes.fromhex(previous_tail))
         self._loop = asyncio.get_running_loop()
         self._release_timer: asyncio.TimerHandle | None = None
         self._save_timer: asyncio.TimerHandle | None = None
 
     async def read(self, fd: int) -> None:
-        """To the end. The input is left open, for the next run may have the rest of a report."""
+        """Read to the end. The input stays open, as the next run may print the rest of a report."""
         self._stream.connect(lambda: self._filter.deadline is not None or has_unread(fd))
         try:
             await pump(fd, self._stream, self._take)
@@ -84,6 +91,8 @@ class _Output:
             self._stream.feed(b"\n")
 
     def _take(self, data: bytes) -> bytes:
+        if data:
+            self.has_begun.set()
         new = self._filter.take(data, self._loop.time())
         if self._release_timer:
             self._release_timer.cancel()
@@ -102,5 +111,5 @@ class _Output:
         if self._save_timer:
             self._save_timer.cancel()
         self._save_timer = None
-        if landmark := self._filter.landmark:
-            self._console.remember(landmark.hex())
+        if tail := self._filter.distinct_tail:
+            self._console.remember(tail.hex())

@@ -1,13 +1,14 @@
-"""FIFOs and standard input."""
+"""Reads FIFOs and standard input."""
 
 import asyncio
 import os
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
-
-import aiofiles.os
 
 from oopswatch.sources.base import Console, Disconnected, LiveStream
 from oopswatch.sources.descriptor import READ_BYTES, has_unread, pump
+from oopswatch.sources.readable import until_readable
 
 
 async def follow_pipe(path: Path, console: Console) -> None:
@@ -38,19 +39,13 @@ class _Fifo:
         self._fd = _open(self._path)
         console.set_state("up")
         stream.connect(lambda: has_unread(self._fd))
-        tasks = [
-            asyncio.create_task(self._read(stream)),
-            asyncio.create_task(self._raise_when_replaced(console)),
-        ]
         try:
-            await asyncio.gather(*tasks)
+            check = partial(self._check_not_replaced, os.fstat(self._fd))
+            await console.watcher.guard(self._path, check, self._read(stream))
         except Exception:
             stream.end_input()
             raise
         finally:
-            for task in tasks:
-                task.cancel()
-            await asyncio.wait(tasks)
             os.close(self._fd)
 
     async def _read(self, stream: LiveStream) -> None:
@@ -58,15 +53,12 @@ class _Fifo:
             await pump(self._fd, stream)
             # A descriptor that has seen its last writer leave stays readable for ever. The next
             # is opened first, so that a new writer never finds the pipe without a reader.
-            spent, self._fd = self._fd, _open(Path(f"/proc/self/fd/{self._fd}"))
-            os.close(spent)
+            old, self._fd = self._fd, _open(Path(f"/proc/self/fd/{self._fd}"))
+            os.close(old)
 
-    async def _raise_when_replaced(self, console: Console) -> None:
-        opened = os.fstat(self._fd)
-        with console.watcher.watch(self._path) as changes:
-            while os.path.samestat(opened, await aiofiles.os.stat(self._path)):
-                await changes.wait()
-        raise Disconnected("The pipe was replaced")
+    def _check_not_replaced(self, opened: os.stat_result) -> None:
+        if not os.path.samestat(opened, self._path.stat()):
+            raise Disconnected("The pipe was replaced")
 
 
 class StdinSource:
@@ -74,6 +66,7 @@ class StdinSource:
 
     address = "-"
     path = None
+    can_share = False
 
     def __init__(self, fd: int = 0) -> None:
         self._fd = fd
@@ -92,13 +85,7 @@ class StdinSource:
 
     async def _read(self) -> bytes:
         # The descriptor is shared with the shell, so it is left in blocking mode.
-        loop, readable = asyncio.get_running_loop(), asyncio.Event()
-        try:
-            loop.add_reader(self._fd, readable.set)
-        except PermissionError:  # A regular file, which epoll refuses.
-            return await asyncio.to_thread(os.read, self._fd, READ_BYTES)
-        try:
-            await readable.wait()
-        finally:
-            loop.remove_reader(self._fd)
-        return os.read(self._fd, READ_BYTES)
+        with suppress(PermissionError):  # A regular file, which epoll refuses.
+            await until_readable(self._fd)
+            return os.read(self._fd, READ_BYTES)
+        return await asyncio.to_thread(os.read, self._fd, READ_BYTES)

@@ -1,26 +1,26 @@
-"""Drops what a restarted `dmesg -w` or `kubectl logs` prints a second time. Pure."""
+"""Drops what a restarted `dmesg -w` or `kubectl logs` prints a second time. It does no I/O."""
 
 import re
 
-LANDMARK_BYTES = 512
-"""Several lines. With their timestamps, no other boot prints the same."""
+TAIL_BYTES = 512
+"""How much of a run's end is kept. With their timestamps, no other boot prints these lines."""
 
 QUIET_S = 1.0
 MAX_HOLD_S = 10.0
 MAX_HELD_BYTES = 4 * 1024 * 1024
-"""A replay comes in one burst. Output is held back to look for the landmark only within these."""
+"""A replay comes in one burst. These bound how long output is held while it is searched."""
 
 _RUNNING_CLOCK = re.compile(rb"\[ *\d+\.(?!0{6})\d{6}\]")
 
 
 class ReplayFilter:
-    """Takes one run's output. If the end of the run before turns up in it, all up to there is old.
+    """Filters one run's output: if the previous run's tail occurs in it, all up to there is old.
 
-    Nothing is dropped on a guess: output that is held and shows no landmark is passed on.
+    Nothing is dropped on a guess. Held output in which the tail does not occur is passed on.
     """
 
-    def __init__(self, landmark: bytes) -> None:
-        self._sought = landmark
+    def __init__(self, previous_tail: bytes) -> None:
+        self._sought = previous_tail
         self._held = bytearray()
         self._tail = b""
         self._began_at = 0.0
@@ -28,8 +28,8 @@ class ReplayFilter:
         """When to call `release`."""
 
     @property
-    def landmark(self) -> bytes | None:
-        """The end of this run's output, if it is distinct enough to be known again."""
+    def distinct_tail(self) -> bytes | None:
+        """The end of this run's output, if it is distinct enough to be recognised."""
         return self._tail if _RUNNING_CLOCK.search(self._tail) else None
 
     @property
@@ -38,7 +38,7 @@ class ReplayFilter:
 
     def take(self, data: bytes, now: float) -> bytes:
         """The output that is now known to be new."""
-        self._tail = (self._tail + data[-LANDMARK_BYTES:])[-LANDMARK_BYTES:]
+        self._tail = (self._tail + data[-TAIL_BYTES:])[-TAIL_BYTES:]
         if not (self._sought and data):
             return data
         if not self._held:

@@ -2,19 +2,25 @@
 
 import asyncio
 import errno
+import os
 import re
 import termios
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import serial
 
-from oopswatch.sources.base import Console, Disconnected, SourceError
+from oopswatch.sources.base import Console, Disconnected, LiveStream, SourceError
 from oopswatch.sources.descriptor import read_connection
 from oopswatch.sources.stream.sockets import Endpoint, TelnetSource
 from oopswatch.sources.stream.telnet import com_port_greeting
 
 DEFAULT_BAUD = 115200
+
+LOCK_FOLDER = Path("/var/lock")
+"""Where minicom, cu and ser2net put their UUCP lock files. They do not use `flock`."""
 
 _UNPLUGGED = (errno.ENOENT, errno.ENODEV, errno.ENXIO, errno.EIO)
 _OPTIONS = re.compile(r"\?(\w+=.*)", re.DOTALL)  # Any other question mark is a wildcard.
@@ -45,6 +51,7 @@ class SerialSource:
 
     path: Path
     baud: int = DEFAULT_BAUD
+    can_share = True
 
     @property
     def address(self) -> str:
@@ -53,12 +60,15 @@ class SerialSource:
     async def follow(self, console: Console) -> None:
         stream = await console.live(report_reboots=True)
         try:
-            port = await asyncio.to_thread(self._open)
-            try:
-                # Not `port.read`, which fails above descriptor 1023.
-                await read_connection(port.fileno(), console, stream)
-            finally:
-                await asyncio.to_thread(port.close)  # A USB adapter can take seconds.
+            locks = await asyncio.to_thread(_lock_files, self.path)
+            check = partial(_check_unlocked, locks)
+            await asyncio.to_thread(check)  # Opening would change the holder's line settings.
+            await console.watcher.guard(
+                LOCK_FOLDER, check, self._read(console, stream), entries=True
+            )
+        except SourceError:
+            stream.end_input()
+            raise
         except OSError as error:
             if error.errno in _UNPLUGGED:
                 raise Disconnected("No such device") from error
@@ -66,9 +76,17 @@ class SerialSource:
                 raise SourceError("Another program has locked this port") from error
             raise
 
+    async def _read(self, console: Console, stream: LiveStream) -> None:
+        port = await asyncio.to_thread(self._open)
+        try:
+            # Not `port.read`, which fails above descriptor 1023.
+            await read_connection(port.fileno(), console, stream)
+        finally:
+            await asyncio.to_thread(port.close)  # A USB adapter can take seconds.
+
     def _open(self) -> serial.Serial:
         try:
-            return serial.Serial(str(self.path), self.baud, timeout=0, exclusive=True)
+            return _UnflushedSerial(str(self.path), self.baud, timeout=0, exclusive=True)
         except ValueError as error:  # The driver refuses the speed.
             raise SourceError(str(error)) from error
         except serial.SerialException as error:
@@ -77,3 +95,35 @@ class SerialSource:
                     raise SourceError("Is not a serial port") from error
                 raise OSError(*cause.args) from error
             raise
+
+
+class _UnflushedSerial(serial.Serial):
+    """A port that keeps the input that was waiting when it was opened, which pyserial discards."""
+
+    def _reset_input_buffer(self) -> None:
+        pass
+
+
+def _lock_files(port: Path) -> set[Path]:
+    """The UUCP lock files that other programs would create for this port."""
+    names = set()
+    for path in (str(port), os.path.realpath(port)):
+        names |= {path.rpartition("/")[2], path.removeprefix("/dev/").replace("/", "_")}
+    return {LOCK_FOLDER / f"LCK..{name}" for name in names}
+
+
+def _check_unlocked(lock_files: set[Path]) -> None:
+    """Raise if a running process has locked the port. Two readers would each get a part."""
+    for path in lock_files:
+        with suppress(OSError):
+            holder = re.match(rb"\s*([1-9][0-9]{0,6})\b", path.read_bytes())
+            if holder and _is_running(pid := int(holder[1])):
+                raise SourceError(f"Process {pid} has locked this port with {path}")
+
+
+def _is_running(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)
+    except OSError as error:
+        return error.errno == errno.EPERM  # It belongs to another user.
+    return True

@@ -12,12 +12,12 @@ from pathlib import Path
 import structlog
 
 MAX_CLIENTS = 16
-"""A test runner and a few people."""
+"""Enough for a test runner and a few people."""
 
 MAX_UNSENT_BYTES = 1024 * 1024
-"""A client this far behind, 90 s at 115200 baud, is cut off: that way it knows it missed some."""
+"""A client this far behind, 90 s at 115200 baud, is disconnected, so it knows it missed text."""
 
-TYPED_BYTES = 4096
+INPUT_BYTES = 4096
 RETRY_S = 2.0
 
 SOCKET_MODE = 0o660
@@ -26,8 +26,8 @@ SOCKET_MODE = 0o660
 log = structlog.get_logger()
 
 
-class Keyboard:
-    """The way into an open console. It takes input no faster than the console does."""
+class ConsoleWriter:
+    """Writes clients' input to an open console, no faster than the console takes it."""
 
     def __init__(self, fd: int, encode: Callable[[bytes], bytes]) -> None:
         self._fd, self._encode = fd, encode
@@ -35,25 +35,25 @@ class Keyboard:
         self._unsent = b""
         self._sent = asyncio.Event()
 
-    async def type(self, data: bytes) -> None:
+    async def write(self, data: bytes) -> None:
         """Return once the console has taken `data`, or has gone."""
         self._unsent += self._encode(data)
         self._sent.clear()
-        self._loop.add_writer(self._fd, self._write)
+        self._loop.add_writer(self._fd, self._send)
         await self._sent.wait()
 
     def discard(self) -> None:
-        """Give up what is unsent, and let go of the descriptor."""
+        """Drop what is unsent, and stop watching the descriptor."""
         self._unsent = b""
         self._loop.remove_writer(self._fd)
         self._sent.set()
 
-    def _write(self) -> None:
+    def _send(self) -> None:
         try:
             self._unsent = self._unsent[os.write(self._fd, self._unsent) :]
         except BlockingIOError:
             return
-        except OSError:  # The console's reader is about to find out too.
+        except OSError:  # The console's reader will report the failure.
             self._unsent = b""
         if not self._unsent:
             self.discard()
@@ -67,7 +67,7 @@ class Share:
         self.problem: str | None = None
         """Why there is no socket, if there is none."""
         self._clients: dict[asyncio.StreamWriter, asyncio.Task[None]] = {}
-        self._keyboard: Keyboard | None = None
+        self._writer: ConsoleWriter | None = None
 
     def show(self, data: bytes) -> None:
         """Send console output to every client. Never waits."""
@@ -83,15 +83,15 @@ class Share:
     @contextmanager
     def typing_into(self, fd: int, encode: Callable[[bytes], bytes]) -> Iterator[None]:
         """Pass what clients write on to `fd`. Outside of this block, it is discarded."""
-        keyboard = self._keyboard = Keyboard(fd, encode)
+        writer = self._writer = ConsoleWriter(fd, encode)
         try:
             yield
         finally:
-            self._keyboard = None
-            keyboard.discard()
+            self._writer = None
+            writer.discard()
 
     async def serve(self) -> None:
-        """Accept clients until cancelled. A path that cannot be had is tried again."""
+        """Accept clients until cancelled. If the socket cannot be made, keep trying."""
         while True:
             try:
                 with _listening(self.path) as listener:
@@ -114,20 +114,20 @@ class Share:
                 self._drop(client)
 
     def _admit(self, reader: asyncio.StreamReader, client: asyncio.StreamWriter) -> None:
-        for other, typing in list(self._clients.items()):
-            if typing.done() and _has_left(other):
+        for other, forwarding in list(self._clients.items()):
+            if forwarding.done() and _has_left(other):
                 self._drop(other)
         if len(self._clients) < MAX_CLIENTS:
-            self._clients[client] = asyncio.create_task(self._pass_on(reader))
+            self._clients[client] = asyncio.create_task(self._forward_input(reader))
         else:
             client.close()
 
-    async def _pass_on(self, reader: asyncio.StreamReader) -> None:
-        """A client that has no more to say, like `echo reboot | socat`, may still be listening."""
+    async def _forward_input(self, reader: asyncio.StreamReader) -> None:
+        """Forward a client's input. The client stays afterwards: `echo reboot | socat` reads on."""
         with suppress(OSError):
-            while data := await reader.read(TYPED_BYTES):
-                if self._keyboard:
-                    await self._keyboard.type(data)
+            while data := await reader.read(INPUT_BYTES):
+                if self._writer:
+                    await self._writer.write(data)
 
     def _drop(self, client: asyncio.StreamWriter) -> None:
         self._clients.pop(client).cancel()
@@ -145,7 +145,7 @@ def _has_left(client: asyncio.StreamWriter) -> bool:
 @contextmanager
 def _listening(path: Path) -> Iterator[socket.socket]:
     path.parent.mkdir(parents=True, exist_ok=True)
-    if _is_left_over(path):
+    if _is_stale_socket(path):
         path.unlink()
     with socket.socket(socket.AF_UNIX) as listener:
         listener.bind(os.fspath(path))
@@ -160,10 +160,10 @@ def _listening(path: Path) -> Iterator[socket.socket]:
                     path.unlink()
 
 
-def _is_left_over(path: Path) -> bool:
+def _is_stale_socket(path: Path) -> bool:
     """Whether this is a socket that nobody listens on. Anything else is not ours to remove."""
     if not path.is_socket():
         return False
-    # The wrong type for a listener, which refuses it without being disturbed.
+    # A datagram probe: a live listener rejects its type, and sees no connection.
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as probe:
         return probe.connect_ex(os.fspath(path)) == errno.ECONNREFUSED

@@ -15,14 +15,15 @@ from oopswatch.sources.stream.telnet import TelnetDecoder, escape
 CONNECT_TIMEOUT_S = 10.0
 
 _KEEPALIVE = {socket.TCP_KEEPIDLE: 30, socket.TCP_KEEPINTVL: 10, socket.TCP_KEEPCNT: 3}
-"""We seldom write, so only probes can tell a quiet peer from one that lost power: in a minute."""
+"""Probes notice within a minute that a peer lost power. Reading alone would never notice."""
 
 
 @dataclass(frozen=True, slots=True)
 class UnixSource:
-    """A unix socket that someone else listens on."""
+    """A unix socket that another program listens on."""
 
     path: Path
+    can_share = True
 
     @property
     def address(self) -> str:
@@ -45,7 +46,7 @@ class Endpoint:
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        """From HOST:PORT, with an IPv6 address in brackets."""
+        """Parse HOST:PORT, with an IPv6 address in brackets."""
         try:
             url = urlsplit("//" + text.removeprefix("//").removesuffix("/"))
             if url.hostname and url.port and not (url.path or url.query or url.username):
@@ -90,6 +91,7 @@ class TcpSource:
 
     endpoint: Endpoint
     path = None
+    can_share = True
 
     @property
     def address(self) -> str:
@@ -109,6 +111,7 @@ class TelnetSource:
     greeting: bytes = b""
     report_reboots: bool = False
     path = None
+    can_share = True
 
     @property
     def address(self) -> str:

@@ -42,7 +42,7 @@ class TelnetDecoder:
 
 
 def escape(data: bytes) -> bytes:
-    """`data` in a form that is not taken for commands."""
+    """`data` with each 0xff doubled, so that none of it is taken for a command."""
     return data.replace(IAC, IAC + IAC)
 
 

@@ -1,7 +1,6 @@
 """Reads of /dev/kmsg: a record gives one line, once, and batching changes no text."""
 
-from oopswatch.sources.kmsg import decode_batch
-from oopswatch.sources.printk import decode_record
+from oopswatch.sources.kmsg import decode_batch, decode_record
 
 NEXT = b"\0"
 

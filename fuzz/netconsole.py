@@ -3,8 +3,8 @@
 import math
 import random
 
+from oopswatch.sources.kmsg import MAX_RECORD_BYTES
 from oopswatch.sources.netconsole.datagrams import FRAGMENT_WAIT_S, DatagramDecoder
-from oopswatch.sources.printk import MAX_RECORD_BYTES
 
 NEXT, PAUSE = b"\0", b"\1"
 

@@ -193,9 +193,9 @@ async def test_instances_with_large_metadata_are_listed(compute, rig, place):
 
 async def test_a_backlog_is_read_without_a_pause_between_replies(compute, rig):
     vm = compute.add("vm", output=CHATTER * 10_000 + warning("behind"))
-    await rig.start(compute.source(VM, f"poll_s=3600&{UNHURRIED}"), from_start=True)
+    await rig.start(compute.source(VM, f"poll_s=60&{UNHURRIED}"), from_start=True)
     await rig.has_read(len(vm.output))
-    await rig.expect("behind")
+    await until(lambda: rig.functions == ["behind"])
 
 
 async def test_an_instance_that_leaves_the_listing_is_read_to_its_end(compute, rig):

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from oopswatch.sources import kmsg
-from oopswatch.sources.printk import decode_record
+from oopswatch.sources.kmsg import decode_record
 from tests.support.intake import CHATTER, warning
 from tests.support.printk import records
 from tests.support.waiting import eventually

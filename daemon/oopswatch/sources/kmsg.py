@@ -1,7 +1,11 @@
-"""`kmsg:`, this machine's kernel log. A record is new by its boot and sequence number alone."""
+"""`kmsg:`, this machine's kernel log, and its record format, which extended netconsole shares.
+
+A record is new by its boot and sequence number alone, never by its time.
+"""
 
 import asyncio
 import os
+import re
 import socket
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -10,8 +14,15 @@ from typing import NamedTuple
 
 from oopswatch.sources.base import BookmarkedStream, Console, Disconnected, Refused
 from oopswatch.sources.descriptor import has_unread
-from oopswatch.sources.printk import MAX_RECORD_BYTES, decode_record
 from oopswatch.sources.readable import until_readable
+
+MAX_RECORD_BYTES = 8192
+"""The kernel's own limit (CONSOLE_EXT_LOG_MAX)."""
+
+_HEADER = re.compile(
+    rb"(?:\d+\.\d[^,;\n]{0,64},)?"  # netconsole can put the release first.
+    rb"(?P<fields>\d{1,4},(?P<sequence>\d{1,20}),\d{1,20},[^,;\n]{1,8}(?:,[^;\n]{0,200})?);"
+)
 
 DEVICE = Path("/dev/kmsg")
 DEVICE_NUMBER = os.makedev(1, 11)
@@ -19,6 +30,29 @@ BOOT_ID_FILE = Path("/proc/sys/kernel/random/boot_id")
 
 BATCH_RECORDS = 256
 """Records read before other tasks run: about as much text as one read of a socket."""
+
+
+class PrintkRecord(NamedTuple):
+    """`priority,sequence,microseconds,flag[,more];text`, then any ` KEY=value` lines."""
+
+    fields: bytes
+    """The text before the semicolon, with the caller id if the kernel has them."""
+    sequence: int
+    body: bytes
+    """The text after the semicolon, still escaped."""
+
+    @property
+    def line(self) -> bytes:
+        """The record as one line for the parser."""
+        return b"%b;%b\n" % (self.fields, self.body.partition(b"\n")[0])
+
+
+def decode_record(data: bytes) -> PrintkRecord | None:
+    """The record in `data`, or None if it is not one."""
+    if not (header := _HEADER.match(data)):
+        return None
+    body = data[header.end() : header.end() + MAX_RECORD_BYTES]
+    return PrintkRecord(header["fields"], int(header["sequence"]), body)
 
 
 class RecordBatch(NamedTuple):

@@ -9,13 +9,11 @@ from pathlib import Path
 from oopswatch.sources.base import Source
 from oopswatch.sources.file.renames import RenameTracker
 from oopswatch.sources.file.source import PathSource
-from oopswatch.sources.gce.settings import GceSettings
-from oopswatch.sources.gce.source import GceSource
 from oopswatch.sources.globs import GlobSource, has_wildcards
 from oopswatch.sources.journal.source import JournalFolderSource, JournalSource
 from oopswatch.sources.kmsg import KmsgSource
 from oopswatch.sources.netconsole.source import NetconsoleSource
-from oopswatch.sources.pstore.source import PstoreSource
+from oopswatch.sources.pstore import PstoreSource
 from oopswatch.sources.stream.command import CommandSource
 from oopswatch.sources.stream.pipes import StdinSource
 from oopswatch.sources.stream.serial_port import SerialSource, remote_port, split_baud
@@ -51,9 +49,16 @@ def _serial(text: str) -> Source:
     return _at_path(port, partial(SerialSource, baud=baud))
 
 
+def _gce(text: str) -> Source:
+    # Imported here because aiohttp is slow to import, and no other source needs it.
+    from oopswatch.sources.gce.source import GceSource
+
+    return GceSource.parse(text)
+
+
 SCHEMES: dict[str, Callable[[str], Source]] = {
     "exec": CommandSource.parse,
-    "gce": lambda rest: GceSource(GceSettings.parse(rest)),
+    "gce": _gce,
     "journal": lambda rest: JournalFolderSource(_one_path(rest)) if rest else JournalSource(),
     "kmsg": lambda rest: KmsgSource(_one_path(rest)) if rest else KmsgSource(),
     "netconsole": NetconsoleSource.parse,

@@ -5,7 +5,7 @@ from collections import Counter, OrderedDict
 from dataclasses import dataclass, field
 from typing import Literal
 
-from oopswatch.sources.printk import MAX_RECORD_BYTES, PrintkRecord, decode_record
+from oopswatch.sources.kmsg import MAX_RECORD_BYTES, PrintkRecord, decode_record
 
 FRAGMENT_WAIT_S = 1.0
 """A record's pieces are sent back to back, so one that is this late is lost."""

@@ -1,1 +1,0 @@
-"""`pstore:`, the logs that a crashing kernel saved for the next boot."""

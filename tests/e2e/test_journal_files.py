@@ -128,7 +128,7 @@ async def test_a_rotated_file_is_followed_into_its_successor(writer, rig, tmp_pa
 async def test_a_folder_may_be_absent_then_empty_then_name_no_host(writer, rig, tmp_path):
     folder = tmp_path / "remote"
     await rig.start(f"journal:{folder}", name="logs")
-    assert rig.intake.problems() == ["logs: No such file or directory"]
+    assert rig.health.problems() == ["logs: No such file or directory"]
     folder.mkdir()
     await eventually(lambda: rig.states == {"logs": "up"})
     writer.append(folder / "any.journal", lines("nameless"), _HOSTNAME=None)
@@ -157,7 +157,7 @@ async def test_a_journal_that_would_show_no_crash_is_down(
         writer.append(file, [CHATTER], _MACHINE_ID=machine_id, _TRANSPORT=transport)
         file.chmod(mode)
     await rig.start("journal:")
-    (problem,) = rig.intake.problems()
+    (problem,) = rig.health.problems()
     assert reason in problem
 
 
@@ -171,7 +171,7 @@ async def test_a_readable_journal_is_followed_whatever_colours_are_set(
     await rig.start("journal:")
     writer.append(file, lines("plain"), _MACHINE_ID=MACHINE_ID)
     await expect(rig, "plain")
-    assert not rig.intake.problems()
+    assert not rig.health.problems()
 
 
 async def test_a_boot_whose_clock_is_behind_the_lost_cursor_is_read(writer, rig, tmp_path):

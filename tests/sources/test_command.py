@@ -72,12 +72,12 @@ async def test_it_has_a_terminal_and_none_of_our_secrets(rig, tmp_path, monkeypa
 async def test_a_failure_is_down_with_its_error_output(rig):
     await rig.start(shell("echo 'Connection refused' >&2; exit 255"), name="bmc")
     expected = ["bmc: sh exited with status 255: Connection refused"]
-    await eventually(lambda: rig.intake.problems() == expected)
+    await eventually(lambda: rig.health.problems() == expected)
 
 
 async def test_a_missing_program_is_named(rig):
     await rig.start("exec:no-such-program --flag", name="bmc")
-    assert rig.intake.problems() == ["bmc: Cannot run no-such-program: No such file or directory"]
+    assert rig.health.problems() == ["bmc: Cannot run no-such-program: No such file or directory"]
 
 
 async def test_stopping_ends_the_command_and_its_children_however_stubborn(
@@ -100,6 +100,6 @@ async def test_after_a_failure_a_command_is_down_until_it_prints(rig, tmp_path):
     for _ in range(10):
         skip_time(1)
         await asyncio.sleep(0)
-    assert rig.intake.problems() == ["board: sh exited with status 255"]
+    assert rig.health.problems() == ["board: sh exited with status 255"]
     append(tmp_path / "output", CHATTER)
     await rig.until(lambda: rig.states == {"board": "up"})

@@ -80,18 +80,18 @@ async def test_a_file_that_is_far_behind_is_read_once(rig, log, monkeypatch, tro
 async def test_a_missing_file_is_down_until_it_appears_and_is_then_read_whole(rig, tmp_path):
     log = tmp_path / "later" / "vm.log"
     await rig.start(log)
-    assert rig.intake.problems() == [f"{log}: No such file or directory"]
+    assert rig.health.problems() == [f"{log}: No such file or directory"]
     assert rig.metric("sources", state="down") == 1
     log.parent.mkdir()
     log.write_bytes(warning("first"))
     await rig.expect("first")
-    assert rig.intake.problems() == []
+    assert rig.health.problems() == []
     assert rig.metric("sources", state="up") == 1
 
 
 async def test_a_folder_is_refused_with_a_hint(rig, tmp_path):
     await rig.start(tmp_path)
-    assert f"'{tmp_path}/*'" in rig.intake.problems()[0]
+    assert f"'{tmp_path}/*'" in rig.health.problems()[0]
 
 
 @pytest.mark.parametrize("restart", [False, True])
@@ -114,7 +114,7 @@ async def test_a_replaced_file_is_new_even_if_it_reads_the_same(rig, log):
     await rig.start(log, from_start=True)
     await rig.expect("same")
     log.unlink()
-    await rig.until(rig.intake.problems)
+    await rig.until(rig.health.problems)
     log.write_bytes(warning("same"))
     await rig.expect("same", "same")
 
@@ -297,6 +297,6 @@ async def test_a_renamed_log_that_is_still_written_is_not_taken_for_a_copy(rig, 
 async def test_a_compressed_file_is_said_not_to_be_followed(rig, tmp_path, name):
     (tmp_path / "vm.log.gz").write_bytes(gzip.compress(warning("packed")))
     await rig.start(tmp_path / name, name="old", from_start=True)
-    assert rig.intake.problems() == [
+    assert rig.health.problems() == [
         "old: A compressed file is not followed; read it with `oopswatch parse`"
     ]

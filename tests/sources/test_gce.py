@@ -66,7 +66,7 @@ async def test_a_stopped_instance_is_down_and_then_read_from_its_start(compute, 
     vm = compute.add("vm", output=BANNER + warning("each_boot"))
     await rig.start(compute.source(VM, UNHURRIED), name="vm", from_start=True)
     vm.status = "TERMINATED"
-    await until(lambda: rig.intake.problems() == ["vm: The instance is terminated"])
+    await until(lambda: rig.health.problems() == ["vm: The instance is terminated"])
     vm.start(vm.output)
     await rig.expect("each_boot", "each_boot")
 
@@ -83,7 +83,7 @@ async def test_a_stop_and_start_between_two_polls(compute, rig, lines_before):
 
 async def test_an_instance_that_is_made_later_is_read_from_its_start(compute, rig):
     await rig.start(compute.source(VM, UNHURRIED), name="vm")
-    assert rig.intake.problems() == ["vm: The resource was not found"]
+    assert rig.health.problems() == ["vm: The resource was not found"]
     compute.add("vm", output=warning("at_boot"))
     await rig.expect("at_boot")
 
@@ -93,11 +93,11 @@ async def test_a_rate_limit_slows_every_instance_and_loses_nothing(compute, rig)
     await rig.start(compute.source(PROJECT, UNHURRIED))
     await eventually(lambda: list(rig.states.values()) == ["up"] * 6)
     compute.failure = (403, "rateLimitExceeded", "Quota exceeded")
-    await until(lambda: any("rate limit" in problem for problem in rig.intake.problems()))
+    await until(lambda: any("rate limit" in problem for problem in rig.health.problems()))
     await requests(compute, 8)
     assert compute.requests[-1] - compute.requests[-8] >= FIRST_PAUSE_S / 2
     compute.failure, vms[3].output = None, warning("meanwhile")
-    await until(lambda: rig.crashes and not rig.intake.problems())
+    await until(lambda: rig.crashes and not rig.health.problems())
     await rig.expect("meanwhile")
 
 
@@ -106,13 +106,13 @@ async def test_an_outage_does_not_hold_back_a_crash(compute, rig):
     await rig.start(compute.source(VM, UNHURRIED), name="vm", from_start=True)
     compute.failure = (503, "backendError", "Try again")
     await until(lambda: rig.crashes)
-    assert rig.intake.problems() == ["vm: The API answered 503: Try again"]
+    assert rig.health.problems() == ["vm: The API answered 503: Try again"]
 
 
 async def test_a_lack_of_permission_is_not_a_rate_limit(compute, rig):
     compute.failure = (403, "forbidden", "Required 'compute.instances.list' permission")
     await rig.start(compute.source(PROJECT))
-    assert "403: Required 'compute.instances.list'" in rig.intake.problems()[0]
+    assert "403: Required 'compute.instances.list'" in rig.health.problems()[0]
 
 
 async def test_a_token_is_kept_until_it_is_revoked_or_about_to_expire(compute, rig):
@@ -123,7 +123,7 @@ async def test_a_token_is_kept_until_it_is_revoked_or_about_to_expire(compute, r
     compute.tokens, compute.token_life_s, vm.output = set(), 1, warning("renewed")
     await until(lambda: compute.tokens_issued >= 3)
     await rig.expect("renewed")
-    assert not rig.intake.problems()
+    assert not rig.health.problems()
 
 
 async def test_separate_sources_share_the_rate_limit_of_their_project(compute, rig):
@@ -151,7 +151,7 @@ async def test_instances_that_match_come_and_go(compute, rig, place):
     compute.add("new", labels=labels, output=warning("at_boot"))
     await until(lambda: set(rig.states) == {"gce", "gce/a", "gce/c", "gce/new"})
     await rig.expect("at_boot")
-    assert not rig.intake.problems()
+    assert not rig.health.problems()
 
 
 async def test_instances_are_kept_while_their_zone_cannot_be_listed(compute, rig):
@@ -171,13 +171,13 @@ async def test_a_bad_key_is_named(compute, rig, tmp_path, key, message):
     key_file = tmp_path / "key.json"
     key_file.write_text(key) if key else key_file.unlink()
     await rig.start(compute.source(VM))
-    assert message in rig.intake.problems()[0]
+    assert message in rig.health.problems()[0]
 
 
 async def test_the_missing_extra_is_named(compute, rig, monkeypatch):
     monkeypatch.setitem(sys.modules, "google.auth", None)
     await rig.start(compute.source(VM))
-    assert "'.[gce]'" in rig.intake.problems()[0]
+    assert "'.[gce]'" in rig.health.problems()[0]
 
 
 @pytest.mark.parametrize("place", [PROJECT, f"{PROJECT}/{ZONE}"])
@@ -187,7 +187,7 @@ async def test_instances_with_large_metadata_are_listed(compute, rig, place):
         compute.add(f"off{number}", status="TERMINATED", startup_script="#" * 256 * 1024)
     compute.add("vm", output=warning("found"))
     await rig.start(compute.source(place, UNHURRIED), from_start=True)
-    assert not rig.intake.problems()
+    assert not rig.health.problems()
     await rig.expect("found")
 
 
@@ -213,12 +213,12 @@ async def test_a_few_server_errors_do_not_make_a_console_down(compute, rig):
     await rig.start(compute.source(VM, UNHURRIED))
     compute.failure, compute.failures_left = (503, "backendError", "Try again"), 3
     vm.output = warning("after")
-    await until(lambda: rig.crashes or rig.intake.problems())
-    assert (rig.functions, rig.intake.problems()) == (["after"], [])
+    await until(lambda: rig.crashes or rig.health.problems())
+    assert (rig.functions, rig.health.problems()) == (["after"], [])
 
 
 async def test_a_missing_access_scope_is_named(compute, rig):
     message = "Request had insufficient authentication scopes."
     compute.failure = (403, "insufficientPermissions", message)
     await rig.start(compute.source(VM))
-    assert "compute-ro or cloud-platform" in rig.intake.problems()[0]
+    assert "compute-ro or cloud-platform" in rig.health.problems()[0]

@@ -8,7 +8,7 @@ from tests.support.intake import BANNER, CHATTER, append, warning
 
 async def test_files_that_appear_later_each_get_their_own_reports(rig, tmp_path):
     await rig.start(tmp_path / "*" / "*.log")
-    assert rig.intake.problems() == []
+    assert rig.health.problems() == []
     for guest in ("a", "b"):
         (tmp_path / guest).mkdir()
         (tmp_path / guest / "vm.log").write_bytes(BANNER + warning("same"))
@@ -34,8 +34,8 @@ async def test_a_vanished_file_is_read_to_its_end_and_retires_quietly(rig, tmp_p
     append(log, warning("final"))
     log.unlink()
     await rig.expect("final")
-    await rig.until(lambda: rig.intake.problems() or rig.states == {"lab": "up"})
-    assert rig.intake.problems() == []
+    await rig.until(lambda: rig.health.problems() or rig.states == {"lab": "up"})
+    assert rig.health.problems() == []
     assert rig.metric("sources", state="up") == 1
 
 
@@ -69,7 +69,7 @@ async def test_a_file_reached_in_several_ways_is_read_once(rig, tmp_path):
     await rig.start(tmp_path / "*.log", from_start=True)
     await rig.until(lambda: "gone" in rig.states.values())
     await rig.expect("once")
-    assert rig.intake.problems() == []
+    assert rig.health.problems() == []
 
 
 async def test_overlapping_sources_read_a_file_once(rig, tmp_path):
@@ -96,7 +96,7 @@ async def test_matches_past_the_limit_are_counted(rig, tmp_path, monkeypatch):
     await rig.start(tmp_path / "*")
     await rig.until(lambda: len(rig.states) == 3)
     assert rig.metric("lost_records_total", reason="console_limit") == 3
-    assert "Matches more than" in rig.intake.problems()[0]
+    assert "Matches more than" in rig.health.problems()[0]
 
 
 @pytest.mark.parametrize("name_is_reused", [False, True])

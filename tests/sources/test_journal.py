@@ -76,7 +76,7 @@ async def test_a_failing_journalctl_gets_back_off_and_few_log_lines(journalctl, 
     with capture_logs() as logs:
         await rig.start("journal:", name="local")
         expected = ["local: journalctl exited with status 1: Failed to open journal"]
-        await eventually(lambda: rig.intake.problems() == expected)
+        await eventually(lambda: rig.health.problems() == expected)
         await eventually(lambda: len((tmp_path / "runs").read_text()) >= 3)
     assert time.monotonic() - began > 0.1
     assert sum("status 1" in line.get("reason", "") for line in logs) == 1
@@ -86,7 +86,7 @@ async def test_running_out_of_inotify_instances_names_the_sysctl(journalctl, rig
     said = "Insufficient watch descriptors available. Reverting to -n."
     journalctl(f"case $1 in --follow) echo '{said}' >&2 ;; esac")
     await rig.start("journal:")
-    (problem,) = await eventually(rig.intake.problems)
+    (problem,) = await eventually(rig.health.problems)
     assert "fs.inotify.max_user_instances" in problem
 
 

@@ -159,7 +159,7 @@ async def test_a_device_that_dies_is_down(ring, rig, monkeypatch):
     await rig.start("kmsg:")
     monkeypatch.setattr(kmsg, "open_device", lambda _: os.open(os.devnull + "/gone", os.O_RDONLY))
     ring.close()
-    await eventually(rig.intake.problems)
+    await eventually(rig.health.problems)
     assert rig.metric("sources", state="down") == 1
 
 
@@ -176,7 +176,7 @@ def test_lacking_permission_says_what_it_takes(monkeypatch):
 async def test_a_saved_log_is_not_a_device(rig, tmp_path):
     (tmp_path / "saved").touch()
     await rig.start(f"kmsg:{tmp_path}/saved")
-    assert "as a plain path" in rig.intake.problems()[0]
+    assert "as a plain path" in rig.health.problems()[0]
 
 
 def test_the_dictionary_is_dropped_and_unknown_fields_are_kept():

@@ -130,5 +130,5 @@ async def test_a_port_in_use_is_down_until_it_is_free(rig, port):
     with socket.socket(type=socket.SOCK_DGRAM) as other:
         other.bind(("127.0.0.1", port))
         await rig.start(f"netconsole:127.0.0.1:{port}", name="rack")
-        assert rig.intake.problems() == ["rack: Address already in use"]
-    await rig.until(lambda: not rig.intake.problems())
+        assert rig.health.problems() == ["rack: Address already in use"]
+    await rig.until(lambda: not rig.health.problems())

@@ -16,7 +16,7 @@ async def test_successive_writers_to_a_fifo_make_one_input(rig, tmp_path):
         written += fifo.write_bytes(piece)
         await rig.has_read(written)
     await rig.expect("joined")
-    assert rig.intake.problems() == []
+    assert rig.health.problems() == []
 
 
 async def test_a_fifo_that_is_made_anew_is_opened_anew(rig, tmp_path):
@@ -24,9 +24,9 @@ async def test_a_fifo_that_is_made_anew_is_opened_anew(rig, tmp_path):
     os.mkfifo(fifo)
     await rig.start(fifo)
     fifo.unlink()
-    await rig.until(rig.intake.problems)
+    await rig.until(rig.health.problems)
     os.mkfifo(fifo)
-    await rig.until(lambda: not rig.intake.problems())
+    await rig.until(lambda: not rig.health.problems())
     fifo.write_bytes(warning("again"))
     await rig.expect("again")
 

@@ -122,9 +122,9 @@ async def test_a_record_that_is_too_long_is_counted(rig, tmp_path):
 
 async def test_a_missing_folder_is_down_until_it_appears(rig, tmp_path):
     await rig.start(f"pstore:{tmp_path}/absent", name="pstore")
-    assert rig.intake.problems() == [f"pstore: {tmp_path}/absent: No such file or directory"]
+    assert rig.health.problems() == [f"pstore: {tmp_path}/absent: No such file or directory"]
     (tmp_path / "absent").mkdir()
-    await rig.until(lambda: not rig.intake.problems())
+    await rig.until(lambda: not rig.health.problems())
 
 
 async def test_the_archive_is_read_though_pstore_itself_is_forbidden(rig, folders, monkeypatch):
@@ -139,4 +139,4 @@ async def test_the_archive_is_read_though_pstore_itself_is_forbidden(rig, folder
     write_efi(folders[1], stamped(warning("archived")))
     await rig.start("pstore:")
     await rig.expect("archived")
-    assert "CAP_DAC_READ_SEARCH" in rig.intake.problems()[0]
+    assert "CAP_DAC_READ_SEARCH" in rig.health.problems()[0]

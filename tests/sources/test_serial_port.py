@@ -35,10 +35,10 @@ def link(tmp_path):
 async def test_a_port_is_down_while_unplugged_and_read_again_when_back(rig, link, scheme):
     await rig.start(f"{scheme}{link}", name="board")
     for plugs in (1, 2):
-        (problem,) = await rig.until(rig.intake.problems)
+        (problem,) = await rig.until(rig.health.problems)
         assert problem.startswith("board: ")
         with board(link) as master:
-            await rig.until(lambda: not rig.intake.problems())
+            await rig.until(lambda: not rig.health.problems())
             os.write(master, warning("same"))
             await rig.expect(*["same"] * plugs)
 
@@ -56,8 +56,8 @@ async def test_a_port_is_opened_exclusively(rig, link):
     with board(link):
         with serial.Serial(str(link), exclusive=True):
             await rig.start(f"serial:{link}", name="board")
-            assert rig.intake.problems() == ["board: Another program has locked this port"]
-        await rig.until(lambda: not rig.intake.problems())
+            assert rig.health.problems() == ["board: Another program has locked this port"]
+        await rig.until(lambda: not rig.health.problems())
         with pytest.raises(serial.SerialException):
             serial.Serial(str(link), exclusive=True)
 
@@ -81,14 +81,14 @@ async def test_a_port_found_by_a_glob_retires_quietly(rig, link):
         await rig.until(lambda: rig.states.get("rack/ttyUSB0") == "up")
         os.write(master, warning("plugged"))
         await rig.expect("plugged")
-    await rig.until(lambda: rig.intake.problems() or rig.states == {"rack": "up"})
-    assert rig.intake.problems() == []
+    await rig.until(lambda: rig.health.problems() or rig.states == {"rack": "up"})
+    assert rig.health.problems() == []
 
 
 async def test_something_that_is_no_port_is_named_as_such(rig, link):
     link.touch()
     await rig.start(f"serial:{link}", name="board")
-    assert rig.intake.problems() == ["board: Is not a serial port"]
+    assert rig.health.problems() == ["board: Is not a serial port"]
 
 
 @pytest.mark.parametrize("locked_first", [True, False])
@@ -102,10 +102,10 @@ async def test_a_port_is_left_to_minicom_while_its_lock_is_live(
             lock.write_text(holder)
         await rig.start(f"serial:{link}", name="board")
         lock.write_text(holder)
-        (problem,) = await rig.until(rig.intake.problems)
+        (problem,) = await rig.until(rig.health.problems)
         assert problem == f"board: Process {os.getpid()} has locked this port with {lock}"
         lock.write_text(f"{2**22:10}\n")  # No process has an id this high.
-        await rig.until(lambda: not rig.intake.problems())
+        await rig.until(lambda: not rig.health.problems())
         os.write(master, warning("free_again"))
         await rig.expect("free_again")
 

@@ -37,7 +37,7 @@ async def accept(server):
 async def test_a_unix_console_is_picked_up_when_it_appears_and_after_each_guest(rig, run):
     path = run / "vm.sock"
     await rig.start(f"unix:{path}")
-    assert rig.intake.problems() == [f"unix:{path}: No such file or directory"]
+    assert rig.health.problems() == [f"unix:{path}: No such file or directory"]
     for boots in (1, 2):
         with listen(path) as server, await accept(server) as guest:
             guest.sendall(warning("same"))
@@ -58,7 +58,7 @@ async def test_a_refused_connection_is_named_in_health(rig):
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         await rig.start(f"tcp:127.0.0.1:{unused.getsockname()[1]}", name="vm")
-        assert rig.intake.problems() == ["vm: Connection refused"]
+        assert rig.health.problems() == ["vm: Connection refused"]
 
 
 async def test_telnet_commands_are_left_out(rig):
@@ -94,8 +94,8 @@ async def test_guests_of_a_glob_come_and_go_without_failure(rig, run):
         (run / f"{guest_name}.sock").unlink()
     await rig.expect("a", "b")
     settled = {"lab": "up", "lab/stale.sock": "gone"}
-    await rig.until(lambda: rig.intake.problems() or rig.states == settled)
-    assert rig.intake.problems() == []
+    await rig.until(lambda: rig.health.problems() or rig.states == settled)
+    assert rig.health.problems() == []
 
 
 async def test_a_guest_that_left_while_the_daemon_was_down_still_has_its_crash_told(rig, run):

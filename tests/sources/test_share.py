@@ -147,7 +147,7 @@ async def test_a_path_in_use_is_left_alone_and_taken_once_free(rig, shared, occu
     shared.parent.mkdir()
     with listen() as server, shared.open("w") if occupant == "file" else listen(shared):
         await rig.start(source := tcp(server), share=str(shared))
-        assert await eventually(rig.intake.problems) == [
+        assert await eventually(rig.health.problems) == [
             f"{source}: Cannot share at {shared}: Address already in use"
         ]
         with await accept(server) as guest:
@@ -155,5 +155,5 @@ async def test_a_path_in_use_is_left_alone_and_taken_once_free(rig, shared, occu
             await rig.expect("watched")
             shared.unlink()
             listen(shared).close()  # As after kill -9.
-            await rig.until(lambda: not rig.intake.problems())
+            await rig.until(lambda: not rig.health.problems())
             (await join(shared, guest)).close()

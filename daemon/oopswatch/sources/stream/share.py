@@ -11,6 +11,8 @@ from pathlib import Path
 
 import structlog
 
+from oopswatch.health import Health, Problem
+
 MAX_CLIENTS = 16
 """Enough for a test runner and a few people."""
 
@@ -62,10 +64,15 @@ class ConsoleWriter:
 class Share:
     """One console's socket. It stays, with its clients, while the console comes and goes."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.problem: str | None = None
-        """Why there is no socket, if there is none."""
+    def __init__(self, path: Path, health: Health, console: str) -> None:
+        self.path, self._clock = path, health.clock
+        self._problem = Problem(
+            health,
+            console,
+            failed="cannot share a console",
+            recovered="console shared",
+            share=str(path),
+        )
         self._clients: dict[asyncio.StreamWriter, asyncio.Task[None]] = {}
         self._writer: ConsoleWriter | None = None
 
@@ -92,17 +99,17 @@ class Share:
 
     async def serve(self) -> None:
         """Accept clients until cancelled. If the socket cannot be made, keep trying."""
-        while True:
-            try:
-                with _listening(self.path) as listener:
-                    self.problem = None
-                    await self._accept_on(listener)
-            except OSError as error:
-                problem = f"Cannot share at {self.path}: {error.strerror or error}"
-                if problem != self.problem:
-                    log.error("cannot share a console", share=str(self.path), error=str(error))
-                self.problem = problem
-                await asyncio.sleep(RETRY_S)
+        try:
+            while True:
+                try:
+                    with _listening(self.path) as listener:
+                        self._problem.clear()
+                        await self._accept_on(listener)
+                except OSError as error:
+                    self._problem.set(f"Cannot share at {self.path}: {error.strerror or error}")
+                    await self._clock.sleep(RETRY_S)
+        finally:
+            self._problem.discard()
 
     async def _accept_on(self, listener: socket.socket) -> None:
         server = await asyncio.start_unix_server(self._admit, sock=listener)

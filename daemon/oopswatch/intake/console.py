@@ -138,7 +138,7 @@ class OpenConsole:
             parser = await self._open_parser("spool", report_reboots)
             spool = await self._open_spool()
             if path := self.settings.share_path(self.status.labels):
-                self.share = Share(path)
+                self.share = Share(path, self._consoles.health, self.name)
                 self._tasks.start(self.share.serve())
             self._spooled = SpooledStream(parser, self._parts, spool, self.share)
             self._spooled.connect(lambda: False)

@@ -126,10 +126,7 @@ class Intake:
         await self._consoles.spools.probe()
 
     def problems(self) -> list[str]:
-        shares = ((each.name, each.share) for each in self._consoles.by_address.values())
-        return self._consoles.health.problems() + [
-            f"{name}: {share.problem}" for name, share in shares if share and share.problem
-        ]
+        return self._consoles.health.problems()
 
     def _start(self, settings: SourceSettings, source: Source) -> None:
         if self._tasks and (task := self._tasks.start(self._follow(settings, source))):

@@ -3,15 +3,12 @@
 from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Protocol
+from typing import Literal, Protocol
 
 from oopswatch.clock import Clock
 from oopswatch.console_status import State
 from oopswatch.sources.stream.share import Share
 from oopswatch.sources.watcher import Watcher
-
-if TYPE_CHECKING:
-    from oopswatch.sources.settings import SourceSettings
 
 LostBytes = Literal["file_truncated", "gce_gap", "parser_error", "spool_overrun", "spool_write"]
 LostRecords = Literal[
@@ -155,10 +152,6 @@ class Console(Protocol):
         """Tells of changes to files."""
 
     @property
-    def settings(self) -> "SourceSettings":
-        """Those of the source that it is, or that found it."""
-
-    @property
     def share(self) -> Share | None:
         """Where its live stream is offered again."""
 
@@ -220,6 +213,10 @@ class Source(Protocol):
     @property
     def path(self) -> Path | None:
         """A file whose appearance means that it is worth trying again at once."""
+
+    @property
+    def can_share(self) -> bool:
+        """Whether its console can be typed into, and so be offered again on a socket."""
 
     async def follow(self, console: Console) -> None:
         """Read for as long as possible.

@@ -25,7 +25,7 @@ async def path(tmp_path):
         for offset, title in enumerate(TITLES):
             result = await put(store, crash(title, report=noise.randbytes(3000).hex()), offset)
             if not offset:
-                await store.write(triage.mute, result.bug.id, 0)
+                await store.write(triage.mute, [result.bug.id], 0)
     return tmp_path / database.FILE_NAME
 
 

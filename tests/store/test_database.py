@@ -118,7 +118,7 @@ async def test_a_command_can_write_beside_the_daemon(tmp_path):
     async with open_store(tmp_path) as store:
         bug = (await put(store, crash())).bug
         with database.visiting(tmp_path, write=True) as db:
-            triage.mute(db, bug.id, now=0)
+            triage.mute(db, [bug.id], now=0)
         assert (await put(store, crash(), 1)).bug.state == "muted"
 
 

@@ -54,7 +54,7 @@ async def test_the_bug_keeps_its_id_count_state_and_old_key(tmp_path):
     [old] = await store_of_an_old_release(tmp_path, warned("f", "WARNING in helper"))
     registry = CollectorRegistry()
     async with open_store(tmp_path, registry=registry) as store:
-        await store.write(triage.mute, old.id, 0)
+        await store.write(triage.mute, [old.id], 0)
         bug = (await put(store, warned("f"), 100)).bug
         assert (bug.id, bug.title, bug.count, bug.state) == (old.id, "WARNING in f", 2, "muted")
         assert "WARNING in helper" in bug.keys

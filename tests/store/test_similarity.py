@@ -80,7 +80,7 @@ async def test_a_header_that_names_a_line_of_source_joins_by_it(store):
 
 
 async def test_a_bare_header_does_not_vanish_into_a_resolved_bug(store):
-    await store.write(triage.resolve, (await put(store, parsed(LOG))).bug.id)
+    await store.write(triage.resolve, [(await put(store, parsed(LOG))).bug.id], 0)
     assert (await put(store, parsed(before("RIP: 0010")), 1)).before is None
 
 

@@ -182,7 +182,7 @@ async def test_past_the_limit_on_bugs_crashes_are_kept_by_kind_and_told_once(tmp
         assert "2 bugs are unresolved" in store.health.problems()[0]
 
         for result in seen[:2]:
-            await store.write(triage.resolve, result.bug.id)
+            await store.write(triage.resolve, [result.bug.id], 0)
         await in_time(store, lambda: not store.health.problems())
         assert (await put(store, crash("d"), 9)).bug.title == "d"
 

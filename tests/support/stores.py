@@ -72,3 +72,39 @@ async def rows(store, query):
 
 async def execute(store, statement):
     await store.write(lambda db: db.execute(statement).fetchall())
+
+
+def assert_counts_agree(db):
+    """Every table of counts says what the crashes say, as long as none was pruned."""
+    kept = "FROM crashes WHERE bug IN (SELECT seq FROM bugs WHERE state != 'deleted')"
+    times = "min(time), max(time)"
+    machine = "(SELECT machine FROM environments WHERE seq = environment)"
+    for counted, recounted in {
+        "SELECT seq, count, panics, timed, consoles, machines, first_seen, last_seen"
+        " FROM bugs WHERE count": f"SELECT bug, count(*), sum(panicked), sum(timed),"
+        f" count(DISTINCT source || ' ' || host), count(DISTINCT {machine}), {times}"
+        f" {kept} GROUP BY 1",
+        "SELECT bug, source, host, count, first_seen, last_seen FROM bug_consoles": (
+            f"SELECT bug, source, host, count(*), {times} {kept} GROUP BY 1, 2, 3"
+        ),
+        "SELECT bug, kernel, build, count, timed, first_seen, last_seen FROM bug_kernels": (
+            f"SELECT bug, kernel, build, count(*), sum(timed), {times} {kept} GROUP BY 1, 2, 3"
+        ),
+        "SELECT bug, variant, environment, test, count, panics FROM counts": (
+            f"SELECT bug, variant, environment, test, count(*), sum(panicked) {kept}"
+            " GROUP BY 1, 2, 3, 4"
+        ),
+        "SELECT * FROM variant_hours": (
+            f"SELECT variant, CAST(time / 3600 AS INTEGER), count(*) {kept} GROUP BY 1, 2"
+        ),
+        "SELECT seq, count, timed FROM environments WHERE count": (
+            f"SELECT environment, count(*), sum(timed) {kept} GROUP BY 1"
+        ),
+        "SELECT * FROM environment_days WHERE count": (
+            f"SELECT CAST(time / 86400 AS INTEGER), environment, count(*), sum(timed) {kept}"
+            " GROUP BY 1, 2"
+        ),
+        "SELECT crash, bug FROM reports": f"SELECT seq, bug {kept}",
+    }.items():
+        left, right = (sorted(map(tuple, db.execute(query))) for query in (counted, recounted))
+        assert left == right, counted

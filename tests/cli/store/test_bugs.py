@@ -64,18 +64,18 @@ async def test_show_takes_a_bug_a_crash_or_the_start_of_either(store):
 
 
 async def test_raw_shows_the_foreign_lines_too_as_inert_text(store):
-    told = await put(store, GPF)
-    assert run(store, "show", told.bug.id, "--raw").stdout == "head\nnoise\\x1b[2J\nrest\n"
-    (excerpt,) = json_lines(run(store, "show", told.bug.id, "--raw", "--format", "json").stdout)
+    stored = await put(store, GPF)
+    assert run(store, "show", stored.bug.id, "--raw").stdout == "head\nnoise\\x1b[2J\nrest\n"
+    (excerpt,) = json_lines(run(store, "show", stored.bug.id, "--raw", "--format", "json").stdout)
     assert [line["dump"] for line in excerpt["lines"]] == [0, None, 0]
 
 
 async def test_a_bug_without_reports_is_still_shown(store):
-    told = await put(store, GPF)
+    stored = await put(store, GPF)
     await execute(store, "DELETE FROM reports")
-    assert "No report is kept." in run(store, "show", told.bug.id).stdout
-    assert json_lines(run(store, "show", told.crash.id, "--format", "json").stdout) == [
-        {"bug": told.bug.to_dict(), "crash": None, "history": [], "likely_duplicates": []}
+    assert "No report is kept." in run(store, "show", stored.bug.id).stdout
+    assert json_lines(run(store, "show", stored.crash.id, "--format", "json").stdout) == [
+        {"bug": stored.bug.to_dict(), "crash": None, "history": [], "likely_duplicates": []}
     ]
 
 
@@ -89,4 +89,46 @@ async def test_an_unclear_id_is_refused(store, given, message):
     await execute(store, "UPDATE bugs SET id = 'zz' || seq")
     result = run(store, "show", given)
     assert result.exit_code == 2
+    assert message in result.stderr
+
+
+async def test_corrections_show_in_the_bug_and_its_history(store):
+    first, second = [(await put(store, crash(title), n)).bug.id for n, title in enumerate("ab")]
+    repeat = (await put(store, crash("a"), 2)).crash.id
+    for *arguments, said in [
+        ("note", first, "bad", "cable\x1b", "Noted: bad cable\\x1b"),
+        ("link", first, "https://example.org/7", "Linked to"),
+        ("retitle", first, "Cable", "is open: Cable"),
+        ("merge", first, second, f"Merged {second} into {first}"),
+        ("resolve", second, "--fixed-in", "6.9", f"{first} is resolved (fixed in 6.9)"),
+        ("undo", "Undid: Resolved"),
+        ("split", first, repeat[:12], f"off {first}"),
+        ("split", first, f"{second} is open: b"),
+        ("delete", second, f"Deleted {second} with its 1 crash"),
+    ]:
+        assert said in run(store, *arguments).stdout
+    shown = run(store, "show", first).stdout
+    for part in ("note      bad cable\\x1b", "https://example.org/7", "#3 Retitled to: Cable"):
+        assert part in shown
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("link {bug} example.org", "starts with https://"),
+        ("resolve {bug} --fixed-in soon", "expected a kernel release"),
+        ("merge {bug} {bug}", "two different bugs"),
+        ("split {bug}", "one title"),
+        ("delete {crash}", "is one crash"),
+        ("delete {bug} zz", "no bug or crash"),
+        ("undo", "nothing to undo"),
+        ("undo 99999999999999999999", "no change"),
+        ("crashes --by kernel", "--by takes an ID"),
+    ],
+)
+async def test_a_mistake_is_named_and_changes_nothing(store, command, message):
+    stored = await put(store, GPF)
+    before = run(store, "show", stored.bug.id).stdout
+    result = run(store, *command.format(bug=stored.bug.id, crash=stored.crash.id).split())
+    assert (result.exit_code, run(store, "show", stored.bug.id).stdout) == (2, before)
     assert message in result.stderr

@@ -1,0 +1,191 @@
+"""Filters, searches and rates give the counts that the crashes would."""
+
+import pytest
+
+from oopswatch.kernel import Frame, Trace
+from oopswatch.store import KernelRun, UnknownId, triage
+from oopswatch.store.db.codec import to_rfc3339
+from oopswatch.store.db.paging import Window
+from oopswatch.store.ingest import kernel_runs
+from oopswatch.store.queries import breakdowns, filters, search, stats
+from oopswatch.store.queries.filters import Filter
+from tests.support.stores import crash, open_store, put, rows
+
+HOUR = 3600
+START = 20_000 * 24 * HOUR
+
+
+@pytest.fixture
+async def store(tmp_path):
+    async with open_store(tmp_path) as store:
+        yield store
+
+
+async def add(store, title, times=1, hour=0, **fields):
+    for _ in range(times):
+        [(offset,)] = await rows(store, "SELECT count(*) FROM crashes")
+        dated = crash(title, time=to_rfc3339(START + hour * HOUR), **fields)
+        result = await put(store, dated, offset)
+    return result
+
+
+async def ran(store, source, kernel, start_h, end_h, **fields):
+    run = KernelRun(source, kernel, START + start_h * HOUR, START + end_h * HOUR, **fields)
+    await store.write(kernel_runs.record, [run])
+
+
+async def titles(store, **conditions):
+    page = await store.read(search.find, Filter(**conditions), None, "count", Window())
+    return [bug.title for bug in page.items]
+
+
+def stack(*functions):
+    return {"function": functions[0], "frames": tuple(map(Frame, functions))}
+
+
+@pytest.mark.parametrize("few_crashes", [0, 1000], ids=["from bugs", "from environments"])
+@pytest.mark.parametrize(
+    ("conditions", "expected"),
+    [
+        ({"file": "fs/ext4/inode.c"}, ["a"]),
+        ({"file": "fs/"}, ["a"]),
+        ({"file": "fs/ext"}, []),
+        ({"file": "*/inode.c"}, ["a"]),
+        ({"subsystem": "ext4"}, ["a"]),
+        ({"test": "generic/001"}, ["a"]),
+        ({"labels": {"pool": "ci"}}, ["a", "b"]),
+        ({"labels": {"pool": "ci", "rack": "4"}}, ["b"]),
+        ({"console": "edge"}, ["b"]),
+        ({"console": "vm1", "kernel": "6.2"}, []),
+        ({"text": "kfree_it"}, ["a"]),
+        ({"text": "EDGE:vm 6.2"}, ["b"]),
+        ({"text": "garbled"}, ["a"]),
+    ],
+)
+async def test_bugs_are_found(store, monkeypatch, few_crashes, conditions, expected):
+    monkeypatch.setattr(filters, "_FEW_CRASHES", few_crashes)
+    freed = (Trace("Freed", (Frame("kfree_it"),)),)
+    where = {"file": "fs/ext4/inode.c", "subsystem": "EXT4 FILE SYSTEM", "test": "generic/001"}
+    await add(store, "a", kernel="6.1", labels={"pool": "ci"}, traces=freed, **where)
+    await put(store, crash("garbled", "a", complete=False), 99)
+    await add(store, "b", source="edge:vm2", kernel="6.2", labels={"pool": "ci", "rack": "4"})
+    assert await titles(store, **conditions) == expected
+
+
+async def test_a_crash_id_finds_its_bug(store):
+    await add(store, "x")
+    shown = (await add(store, "y")).crash.id[:12]
+    assert await titles(store, text=shown) == ["y"]
+    assert (await store.read(search.by_crash_id, shown)).bug.title == "y"
+
+
+async def test_a_filter_has_its_own_counts_crashes_and_neighbours(store):
+    first = await add(store, "a", hour=1, test="t1")
+    other = await add(store, "a", hour=2, source="vm2", test="t1")
+    last = await add(store, "a", hour=3, test="t2")
+    await add(store, "a", hour=4, source="vm2")
+    bug, vm1 = last.bug.id, Filter(console="vm1")
+    assert await store.read(search.counts_within, [bug], vm1) == {
+        bug: (2, 1, first.crash.time, last.crash.time)
+    }
+    listed = await store.read(breakdowns.crashes, None, Window(), vm1)
+    assert [each.id for each in listed.items] == [last.crash.id, first.crash.id]
+    assert await store.read(breakdowns.latest_report, bug, vm1) == last.crash
+    assert await store.read(breakdowns.neighbours, first.crash.id) == (None, other.crash.id)
+    assert await store.read(breakdowns.neighbours, last.crash.id, vm1) == (first.crash.id, None)
+    tests = await store.read(breakdowns.tests, bug, Window())
+    assert [each[:2] for each in tests.items] == [("t1", 2), ("t2", 1)]
+
+
+async def test_a_machine_is_new_to_a_bug_once(store):
+    places = [{"host": "db1"}, {"host": "db1", "source": "vm2"}, {"host": "db2"}, {}]
+    results = [await add(store, "a", **place) for place in places]
+    assert [(each.machine_name, each.new_machine) for each in results] == [
+        ("db1", True),
+        ("db1", False),
+        ("db2", True),
+        ("vm1", True),
+    ]
+
+
+async def test_duplicates_share_more_than_the_callers_that_every_bug_has(store):
+    common = ("vfs_ioctl", "sys_ioctl", "entry")
+    for number in range(8):
+        unrelated = await add(store, f"other {number}", **stack(f"f{number}", *common))
+    await add(store, "leak", **stack("ring_free", "ring_pop", "ring_drain", *common))
+    bug = (await add(store, "gpf", **stack("ring_get", "ring_pop", "ring_drain", *common))).bug
+    assert [each.bug.title for each in await store.read(search.likely_duplicates, bug.id)] == [
+        "leak"
+    ]
+    assert await store.read(search.likely_duplicates, unrelated.bug.id) == []
+
+
+class TestRates:
+    async def test_the_kernel_with_fewer_crashes_can_be_the_worse(self, store):
+        await ran(store, "vm1", "6.1", 0, 1000)
+        await add(store, "same", 10, kernel="6.1")
+        await add(store, "worse", 10, kernel="6.1")
+        await add(store, "gone", kernel="6.1")
+        for title, times in [("same", 1), ("worse", 8), ("fresh", 1)]:
+            await add(store, title, times, source="vm2", kernel="6.2")
+        await ran(store, "vm2", "6.2", 0, 100)
+        new, old = await store.read(stats.rates, "kernel")
+        assert (old[:6], new[:6]) == (("6.1", 21, 1, 1000, 21, 21), ("6.2", 10, 1, 100, 10, 100))
+        assert (new.rate_low, new.rate_high) == pytest.approx((47.95, 183.9), rel=0.01)  # Exact.
+        comparison = await store.read(stats.compare, "6.1", "6.2")
+        assert comparison.verdict == "worse"
+        assert [(bug.change, bug.title) for bug in comparison.bugs] == [
+            ("only_new", "fresh"),
+            ("worse", "worse"),
+            ("only_old", "gone"),
+        ]
+        with pytest.raises(UnknownId, match=r"6\.3"):
+            await store.read(stats.compare, "6.1", "6.3")
+
+    async def test_overlapping_runs_of_one_machine_count_once(self, store):
+        for source, start, end in [("tty", 4, 6), ("net", 0, 10), ("tty", 4, 12), ("net", 0, 10)]:
+            await ran(store, source, "6.1", start, end, machine="db1")
+        [rate] = await store.read(stats.rates, "machine")
+        assert (rate.name, rate.machine_hours, rate.rate, rate.rate_low) == ("db1", 12, 0, 0)
+        assert rate.rate_high == pytest.approx(3.689 / 12 * 1000, rel=0.01)
+
+    async def test_a_crash_outside_the_known_hours_is_in_no_rate(self, store):
+        await add(store, "a", 5, hour=-50, kernel="6.1")
+        [unknown] = await store.read(stats.rates, "kernel")
+        assert (unknown.crashes, unknown.machine_hours, unknown.rate) == (5, None, None)
+        await ran(store, "vm1", "6.1", 0, 10)
+        await add(store, "a", hour=5, kernel="6.1", subsystem="EXT4")
+        for by in ("kernel", "subsystem"):
+            [rate] = await store.read(stats.rates, by)
+            assert (rate.crashes, rate.timed_crashes, rate.rate) == (6, 1, 100)
+        [recent] = await store.read(stats.rates, "kernel", Filter(seen_since=START))
+        assert recent.crashes == 1
+
+    async def test_a_consoles_hours_go_to_its_one_host_and_not_to_many(self, store):
+        await add(store, "a", host="db1", kernel="6.1")
+        for host in ("web1", "web2"):
+            await add(store, "a", source="syslog", host=host, kernel="6.1")
+        for source in ("vm1", "syslog"):
+            await ran(store, source, "6.1", 0, 10)
+        found = await store.read(stats.rates, "machine")
+        assert [(each.name, each.rate) for each in found] == [
+            ("db1", 100),
+            ("web1", None),
+            ("web2", None),
+        ]
+
+    async def test_a_machine_with_many_bugs_of_its_own_is_suspected(self, store):
+        for number in range(5):
+            own = await add(store, f"random {number}", source="bad")
+        assert await store.read(stats.suspect_machines) == []  # There is no other to compare with.
+        await add(store, "loop", 20, source="busy")
+        await add(store, "Machine check", source="dimm", hardware_fault=True)
+        suspects = await store.read(stats.suspect_machines)
+        assert [(each.machine, each.own_bugs) for each in suspects] == [("bad", 5), ("dimm", 1)]
+        await store.write(triage.resolve, [own.bug.id], 0)
+        assert (await store.read(stats.suspect_machines))[0].own_bugs == 4
+
+    async def test_fuzzers_that_all_find_rare_bugs_are_not_suspected(self, store):
+        for number in range(20):
+            await add(store, f"rare {number}", source=f"vm{number % 3}")
+        assert await store.read(stats.suspect_machines) == []

@@ -1,0 +1,294 @@
+"""What a person decides is remembered, can be undone, and is followed by later crashes."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from oopswatch.kernel import Frame
+from oopswatch.store import InvalidChange, KernelRun, UnknownId, pruning, triage
+from oopswatch.store.ingest import kernel_runs
+from oopswatch.store.queries import bugs, search
+from oopswatch.store.releases import is_older
+from tests.support.stores import assert_counts_agree, counts, crash, execute, open_store, put, rows
+
+
+@pytest.fixture
+async def store(tmp_path):
+    async with open_store(tmp_path) as store:
+        yield store
+
+
+async def do(store, action, *arguments, **options):
+    """The first argument names the bugs; the time comes after it."""
+    return await store.write(action, arguments[0], store.clock.now(), *arguments[1:], **options)
+
+
+async def bug_of(store, *crashes):
+    """Store each crash at a new offset. Returns the last one's bug."""
+    for each in crashes:
+        [(offset,)] = await rows(store, "SELECT coalesce(max(offset) + 1, 0) FROM crashes")
+        result = await put(store, each, offset)
+    return result.bug
+
+
+def called_by(*functions):
+    frames = tuple(map(Frame, ("f", *functions)))
+    return crash("WARNING in f", function="f", frames=frames)
+
+
+async def test_note_link_and_title_stay_through_later_crashes_and_a_restart(tmp_path):
+    async with open_store(tmp_path) as store:
+        bug = await bug_of(store, crash("a"))
+        await do(store, triage.note, [bug.id], " seen with\r\nnew firmware ")
+        await do(store, triage.link, [bug.id], "https://example.org/1")
+        await do(store, triage.retitle, bug.id, "The ring bug")
+    async with open_store(tmp_path) as store:
+        bug = await bug_of(store, crash("a"))
+        assert (bug.title, bug.keys, bug.count) == ("The ring bug", ("a",), 2)
+        assert (bug.note, bug.link) == ("seen with\nnew firmware", "https://example.org/1")
+        history = await store.read(triage.history, bug.id)
+        assert [(each.what, each.undoable) for each in history] == [
+            ("retitle", True),
+            ("link", False),
+            ("note", False),
+        ]
+        assert (await do(store, triage.retitle, bug.id, "")).bugs[0].title == "a"
+
+
+@pytest.mark.parametrize(
+    ("action", "options"),
+    [
+        (triage.link, {"url": "javascript:alert(1)"}),
+        (triage.link, {"url": "https://"}),
+        (triage.note, {"text": "x" * 4001}),
+        (triage.resolve, {"fixed_in": "soon"}),
+        (triage.resolve, {"fixed_in": ""}),
+        (triage.merge, {}),
+    ],
+)
+async def test_a_wrong_value_or_id_changes_nothing(store, action, options):
+    bug = await bug_of(store, crash())
+    with pytest.raises(InvalidChange):
+        await do(store, action, [bug.id, bug.id], **options)
+    with pytest.raises(UnknownId, match="nonsense"):
+        await do(store, triage.resolve, [bug.id, "nonsense"])
+    assert await store.read(bugs.recent) == [bug]
+    assert await store.read(triage.history, bug.id) == []
+
+
+async def test_muting_and_resolving_are_independent(store):
+    ids = [(await bug_of(store, crash())).id]
+    steps = (triage.mute, triage.resolve, triage.reopen, triage.resolve, triage.mute)
+    states = [(await do(store, step, ids)).bugs[0].state for step in steps]
+    assert states == ["muted", "resolved", "muted", "resolved", "resolved"]
+    assert (await store.read(bugs.count_by_state))["resolved"] == 1
+
+
+class TestResolving:
+    SEEN = {"kernel": "6.8.0", "build": "#1", "banner": "Linux version 6.8.0 #1 Monday"}  # noqa: RUF012
+
+    @pytest.mark.parametrize(
+        ("fixed_in", "later", "returns"),
+        [
+            (None, {}, False),
+            (None, {"banner": None}, False),
+            (None, {"banner": "Linux version 6.8.0 #1 Tuesday"}, True),
+            (None, {"build": "#2"}, True),
+            (None, {"kernel": "6.7.9"}, False),
+            (None, {"kernel": "6.8.1"}, True),
+            ("6.10", {"kernel": "6.9.3"}, False),
+            ("6.10", {"kernel": "6.10.0-rc7"}, False),
+            ("6.10", {"kernel": "6.10.0"}, True),
+            ("6.10", {"kernel": "7.0.1-arch1"}, True),
+        ],
+    )
+    async def test_only_a_kernel_that_should_have_the_fix_brings_it_back(
+        self, store, fixed_in, later, returns
+    ):
+        bug = await bug_of(store, crash(**self.SEEN))
+        await do(store, triage.resolve, [bug.id], fixed_in=fixed_in)
+        result = await put(store, crash(**self.SEEN | later), 1)
+        assert (result.returned, result.bug.state) == (returns, "open" if returns else "resolved")
+        assert ((await store.read(triage.history, bug.id))[0].what == "return") == returns
+
+    async def test_a_mute_from_before_the_fix_does_not_hide_the_return(self, store):
+        bug = await bug_of(store, crash(kernel="6.1"))
+        await do(store, triage.mute, [bug.id])
+        await do(store, triage.resolve, [bug.id])
+        assert (await bug_of(store, crash(kernel="6.2"))).state == "open"
+
+    @pytest.mark.parametrize(
+        ("older", "newer"),
+        [
+            ("6.9.12", "6.10"),
+            ("6.9.0-rc2", "v6.9-rc10"),
+            ("6.9.0-0.rc3.fc41", "6.9.0-1.fc41"),
+            ("6.1.0-9-amd64", "6.1.0-21-amd64"),
+            ("5.14.0-427.el9", "5.14.0-427.13.1.el9_4"),
+            ("6.9.0-rc1", "6.9.0-rc1-00012-gabcdef"),
+            ("6.9.0-next-20240501", "6.9.0-next-20240502"),
+        ],
+    )
+    def test_releases_are_ordered(self, older, newer):
+        assert (is_older(older, newer), is_older(newer, older)) == (True, False)
+
+    @pytest.mark.parametrize(
+        "pair", [("6.9.0-g12ab", "6.9.0-g99ff"), ("6.1.0-21-amd64", "6.1.0-21"), ("mine", "6.1")]
+    )
+    def test_some_releases_have_no_order(self, pair):
+        assert not is_older(*pair)
+        assert not is_older(*reversed(pair))
+
+
+class TestRegrouping:
+    async def test_later_crashes_and_the_old_id_follow_a_merge(self, store):
+        first = await bug_of(store, crash("a", severity="warning"))
+        second = await bug_of(store, crash("b", "x"), crash("b", source="vm2"))
+        await do(store, triage.note, [second.id], "from b")
+        await do(store, triage.merge, [first.id, second.id])
+        merged = await bug_of(store, crash("b"), crash("c", "x"))
+        assert (merged.id, merged.count, merged.consoles) == (first.id, 5, 2)
+        assert (merged.severity, merged.note) == ("error", "from b")
+        assert await store.read(search.by_id, second.id) == merged
+        assert await rows(store, "SELECT count(*) FROM outbox") == [(2,)]
+
+    async def test_a_split_by_title_is_exact_after_pruning(self, store):
+        await bug_of(store, crash("a", "x"), *[crash("b", "x", source="vm2", panicked=True)] * 3)
+        bug = await bug_of(store, crash("a", "x"))
+        surplus = await store.read(pruning.surplus_reports, float("inf"), 0)
+        await store.write(pruning.delete_reports, surplus)
+        await execute(store, "DELETE FROM crashes WHERE seq NOT IN (SELECT crash FROM reports)")
+        old, new = (await do(store, triage.split, bug.id)).bugs
+        assert [(b.title, b.count, b.consoles, b.panicked) for b in (old, new)] == [
+            ("a", 2, 1, False),
+            ("b", 3, 1, True),
+        ]
+        assert (await store.read(bugs.look_up, new.id, 1))[0].crash.title == "b"
+        await bug_of(store, crash("b", "x"), crash("a", "x"))
+        assert await counts(store) == {"a": 3, "b": 4}
+
+    async def test_splitting_a_merged_bug_gives_it_its_id_back(self, store):
+        both = [await bug_of(store, crash(title)) for title in "ab"]
+        await do(store, triage.merge, [bug.id for bug in both])
+        assert (await do(store, triage.split, both[0].id, titles=["b"])).bugs == both
+
+    async def test_a_bug_that_loses_its_title_takes_another(self, store):
+        bug = await bug_of(store, crash("a", "x"), crash("b", "x", kind="kasan"))
+        old, new = (await do(store, triage.split, bug.id, titles=["a"])).bugs
+        assert (old.title, old.kind, new.title) == ("b", "kasan", "a")
+
+    async def test_after_a_split_within_one_title_the_stack_decides(self, store):
+        read, write = called_by("do_read", "vfs_read"), called_by("do_write", "vfs_write")
+        chosen = await put(store, write)
+        await bug_of(store, read, read)
+        old, new = (await do(store, triage.split, chosen.bug.id, crashes=[chosen.crash.id])).bugs
+        assert (old.count, new.count) == (2, 1)
+        assert [(await bug_of(store, each)).id for each in (write, read)] == [new.id, old.id]
+
+    @pytest.mark.parametrize("options", [{}, {"titles": ["a"]}, {"titles": ["typo"]}])
+    async def test_a_split_must_leave_crashes_on_both_sides(self, store, options):
+        bug = await bug_of(store, crash("a"), crash("a"))
+        with pytest.raises(InvalidChange):
+            await do(store, triage.split, bug.id, **options)
+
+    async def test_a_deleted_bug_comes_back_by_a_new_crash_and_not_by_an_old_one(self, store):
+        bug = await bug_of(store, crash("a"))
+        outcome = await do(store, triage.delete, [bug.id])
+        assert not (await put(store, crash("a", report="a\nfuller\n"))).changed
+        assert await store.read(bugs.look_up, bug.id, 1) == await store.read(bugs.recent) == []
+        with pytest.raises(InvalidChange, match="cannot be undone"):
+            await do(store, triage.undo, outcome.action)
+        assert (await put(store, crash("a"), 1)).before is None
+
+
+class TestUndoing:
+    @pytest.mark.parametrize(
+        "action",
+        [
+            triage.mute,
+            triage.unmute,
+            triage.resolve,
+            triage.reopen,
+            triage.merge,
+            lambda db, ids, now: triage.note(db, ids, now, "new"),
+            lambda db, ids, now: triage.split(db, ids[0], now, titles=["a"]),
+        ],
+    )
+    async def test_it_puts_back_what_an_action_replaced(self, store, action):
+        first = await bug_of(store, crash("a", "x"), crash("b", "x", kind="kasan"))
+        second = await bug_of(store, crash("c"))
+        await do(store, triage.mute, [first.id], labels={"pool": "ci"})
+        await do(store, triage.resolve, [second.id], fixed_in="6.2")
+        before = await store.read(bugs.recent)
+        outcome = await do(store, action, [first.id, second.id])
+        assert await store.read(bugs.recent) != before
+        await do(store, triage.undo, outcome.action)
+        assert await store.read(bugs.recent) == before
+        with pytest.raises(InvalidChange, match="undone already"):
+            await do(store, triage.undo, outcome.action)
+
+    async def test_a_later_change_must_be_undone_first(self, store):
+        ids = [(await bug_of(store, crash())).id]
+        muting = await do(store, triage.mute, ids)
+        await do(store, triage.resolve, ids)
+        with pytest.raises(InvalidChange, match="changed since"):
+            await do(store, triage.undo, muting.action)
+        await do(store, triage.undo, None)
+        assert (await do(store, triage.undo, muting.action)).bugs[0].state == "open"
+
+
+_CRASHES = st.builds(
+    lambda keys, hour, **fields: crash(*keys, time=f"2026-03-01T0{hour}:00:00Z", **fields),
+    st.sampled_from([("a",), ("b", "x"), ("c", "x"), ("d",)]),
+    st.integers(0, 3),
+    source=st.sampled_from(["vm1", "vm2"]),
+    kernel=st.sampled_from([None, "6.1"]),
+    test=st.sampled_from([None, "t"]),
+    panicked=st.booleans(),
+)
+_ACTIONS = ["merge", "split", "split one", "delete", "undo", "undo", "run"]
+
+
+def _act(db, name, number):
+    ids = [bug.id for bug in sorted(bugs.recent(db), key=lambda bug: bug.title)] or ["none"]
+    bug, crashes = ids[number % len(ids)], db.execute("SELECT id FROM crashes ORDER BY seq")
+    match name:
+        case "merge":
+            triage.merge(db, [bug, ids[0]], 0)
+        case "split":
+            triage.split(db, bug, 0)
+        case "split one":
+            triage.split(db, bug, 0, crashes=[row[0] for row in crashes][number:][:1])
+        case "delete":
+            triage.delete(db, [bug], 0)
+        case "undo":
+            triage.undo(db, None, 0)
+        case "run":
+            kernel_runs.record(db, [KernelRun("vm1", "6.1", 0, 2e9)])
+
+
+@settings(max_examples=60)
+@given(
+    st.lists(
+        st.tuples(_CRASHES | st.sampled_from(_ACTIONS), st.integers(0, 3)), min_size=8, max_size=24
+    )
+)
+def test_counts_stay_exact_through_any_revisions_and_corrections(steps):
+    async def check(folder):
+        async with open_store(folder) as store:
+            for revision, (step, number) in enumerate(steps):
+                if isinstance(step, str):
+                    with suppress(InvalidChange, UnknownId):
+                        await store.write(_act, step, number)
+                else:
+                    await put(store, replace(step, revision=revision), number)
+            await store.read(assert_counts_agree)
+
+    with TemporaryDirectory() as folder:
+        asyncio.run(check(Path(folder)))

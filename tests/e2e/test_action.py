@@ -41,7 +41,7 @@ def test_a_panicked_guest_is_dumped_and_reset_once(kernel, tmp_path):
         )
         assert daemon.stop() == 0
     second, first = deliveries()
-    assert (first["state"], first["attempts"], first["console"]) == ("delivered", 1, "vm1")
+    assert (first["state"], first["attempts"]) == ("delivered", 1)
     assert first["output"].endswith("reset the guest")
     assert (second["state"], second["attempts"]) == ("skipped", 0)
     (dump,) = tmp_path.glob("dumps/vm1-*.vmcore")

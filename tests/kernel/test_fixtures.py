@@ -16,7 +16,7 @@ from tests.kernel.samples import (
 )
 from tests.kernel.wrappers import WRAPPERS
 
-WITHOUT_A_REPORT = {"unexpected-reboot", "console-silent"}
+WITHOUT_A_REPORT = {"unexpected-reboot", "console-silent", "custom"}
 ARCHITECTURES = {"x86_64", "i386", "arm64", "arm", "riscv", "powerpc", "s390", "mips", "loongarch"}
 PLAIN_STACKS = {each.name: stack_of(crashes_in(each.lines)[0]) for each in SAMPLES}
 

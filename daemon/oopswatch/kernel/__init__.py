@@ -14,11 +14,14 @@ from oopswatch.kernel.crash import (
     with_excerpt,
 )
 from oopswatch.kernel.describe.blame import name_of
+from oopswatch.kernel.describe.titles import keys_of_title
 from oopswatch.kernel.lex.frames import find_symbol
 from oopswatch.kernel.linux import KINDS
 from oopswatch.kernel.linux.families.other import HEADLESS
 from oopswatch.kernel.linux.functions import is_machinery, plain_name
+from oopswatch.kernel.machine import RunningKernel
 from oopswatch.kernel.parser import LiveParser, Parser, parse
+from oopswatch.kernel.rules import Override, Pattern, RuleError, Rules
 
 __all__ = [
     "HEADLESS",
@@ -31,12 +34,18 @@ __all__ = [
     "ExcerptLine",
     "Frame",
     "LiveParser",
+    "Override",
     "Parser",
+    "Pattern",
+    "RuleError",
+    "Rules",
+    "RunningKernel",
     "Severity",
     "Trace",
     "excerpt_of",
     "find_symbol",
     "is_machinery",
+    "keys_of_title",
     "name_of",
     "parse",
     "plain_name",

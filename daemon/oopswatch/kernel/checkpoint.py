@@ -4,9 +4,11 @@ import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple, Self
 
 from oopswatch.kernel import limits
+from oopswatch.kernel.machine import Machine
 from oopswatch.kernel.replays import Sighting
 from oopswatch.kernel.scan.utf16 import Encoding
 
@@ -21,21 +23,6 @@ class Checkpoint(NamedTuple):
     """Opaque and bounded: what the parser had learnt by then. Store it with the offset."""
 
 
-class Machine(NamedTuple):
-    """What is known of the machine behind one console."""
-
-    expects_boot: bool | None = None
-    """Whether it has announced its next boot. None until it is seen to boot, crash or shut down."""
-    boot: int = 0
-    """Goes up each time that its kernel starts or stops."""
-    clock_s: float = 0.0
-    """The uptime at which this boot's latest crash ended."""
-
-    def stopped(self) -> Self:
-        """The machine once its kernel has panicked or shut down."""
-        return self._replace(expects_boot=True, boot=self.boot + 1, clock_s=0.0)
-
-
 _UNKNOWN_MACHINE = Machine()
 
 
@@ -47,7 +34,7 @@ class Memory:
     calls: Mapping[int, None] = field(default_factory=dict)
     """The keys of calls seen in clean stacks, oldest first."""
     sightings: tuple[Sighting, ...] = ()
-    machines: Mapping[str, Machine] = field(default_factory=dict)
+    machines: dict[str, Machine] = field(default_factory=dict)
     """By host name, the one that changed last at the end."""
 
     @classmethod
@@ -86,6 +73,9 @@ class Memory:
         machines = dict(self.machines)
         machines.pop(host or "", None)
         machines[host or ""] = machine
+        if len(machines) > limits.MAX_REMEMBERED_BOOTS:
+            oldest = next(islice(reversed(machines), limits.MAX_REMEMBERED_BOOTS, None))
+            machines[oldest] = machines[oldest].without_details()
         if len(machines) > limits.MAX_HOSTS:
             del machines[next(iter(machines))]
         return replace(self, machines=machines)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from itertools import dropwhile, pairwise
 
 from oopswatch.kernel import limits, replays
-from oopswatch.kernel.checkpoint import Machine, Memory
+from oopswatch.kernel.checkpoint import Memory
 from oopswatch.kernel.crash import Crash
 from oopswatch.kernel.describe.record import describe
 from oopswatch.kernel.describe.synthetic import is_sudden_boot, unexpected_reboot
@@ -14,6 +14,7 @@ from oopswatch.kernel.knowledge import Knowledge
 from oopswatch.kernel.lex.token import Token
 from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.linux.functions import plain_name
+from oopswatch.kernel.machine import Machine
 from oopswatch.kernel.untangle.assignment import assign
 from oopswatch.kernel.untangle.calls import call_key
 from oopswatch.kernel.untangle.costs import CostModel
@@ -39,6 +40,18 @@ class Context:
     replays_dropped: int = 0
     emitted: dict[int, Crash] = field(default_factory=dict)
     """By offset, the latest revision of each crash that can still change."""
+
+    def observe(self, token: Token) -> None:
+        """Note a line that may be a command line or a test's marker."""
+        if self.knowledge.marker_triggers.are_in(token.text):
+            before = self.memory.machine(token.host)
+            if (after := before.observe(token.text, self.knowledge.markers)) is not before:
+                self.memory = self.memory.with_machine(token.host, after)
+
+    def finalise(self, crash: Crash, machine: Machine) -> list[Crash]:
+        """The crash with its machine's facts and the user's overrides, or nothing if ignored."""
+        overridden = self.knowledge.rules.override(machine.annotate(crash))
+        return [overridden] if overridden else []
 
     def revise(self, crash: Crash) -> list[Crash]:
         """The crash under its next revision number, or nothing if it was emitted as it is."""
@@ -93,6 +106,8 @@ class Console:
         if shape is shapes.SHUTDOWN:
             self._machine = self._machine.stopped()
             return []
+        if shape.is_commonplace:
+            self._context.observe(token)
         if not episode.incidents:
             if not episode.tokens and shape is shapes.BLANK:
                 return []
@@ -165,7 +180,7 @@ class Console:
                 assignment, context.knowledge, source=context.source, offset=entry.offset
             )
             entry.sighting = replays.sighting_of(crash, assignment, entry.machine.boot)
-            described.append(crash)
+            described += context.finalise(crash, entry.machine)
         replayed = self._sightings()[1] if described else set()
         fresh = [crash for crash in described if crash.offset not in replayed]
         return [revision for crash in fresh for revision in context.revise(crash)]
@@ -197,23 +212,25 @@ class Console:
             )
         ]
         context.memory = replace(context.memory.with_calls(calls), sightings=sightings)
-        if any(crash.severity == "error" for crash in crashes):
-            machine = machine._replace(expects_boot=True)
+        for crash in crashes:
+            machine = machine.with_release(crash.kernel) if crash.kernel else machine
+            if crash.severity == "error" and not (crash.per_machine or crash.kind == "custom"):
+                machine = machine._replace(expects_boot=True)
         self._machine = machine._replace(clock_s=max(machine.clock_s, clock_s))
 
     def _boot(self, banner: Token) -> list[Crash]:
         context, machine, before = self._context, self._machine, self.episode.tokens
         self._restart([], None)
         if any("dmesg" in token.raw for token in before[-_COMMAND_LINES:]):
-            self._machine = machine._replace(expects_boot=False)
+            self._machine = machine.with_banner(banner.text)
             return []
-        self._machine = Machine(expects_boot=False, boot=machine.boot + 1)
+        self._machine = machine.booted().with_banner(banner.text)
         if not (context.report_reboots and is_sudden_boot(before, machine.expects_boot)):
             return []
         is_first_on_line = banner.line_offset != self._crash_line
         offset = (banner.line_offset if is_first_on_line else banner.offset) * context.width
         self._crash_line = banner.line_offset
-        return [unexpected_reboot(before, banner, context.source, offset)]
+        return context.finalise(unexpected_reboot(before, banner, context.source, offset), machine)
 
 
 def _due(incident: Incident) -> float:

@@ -1,31 +1,53 @@
 """What a parser knows before it reads anything, compiled for its stages."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 from oopswatch.kernel.lex.classify import Classifier
 from oopswatch.kernel.linux import LINUX
-from oopswatch.kernel.linux.schema import Tables
+from oopswatch.kernel.linux.markers import DECOYS, MARKERS
+from oopswatch.kernel.linux.schema import Header, Marker, Tables
+from oopswatch.kernel.machine import COMMAND_LINE_TRIGGER
+from oopswatch.kernel.rules import Rules
 from oopswatch.kernel.scan.triggers import Triggers
+from oopswatch.kernel.scan.user_regex import compile_user_regex
 from oopswatch.kernel.untangle.calls import CallModel
 from oopswatch.kernel.untangle.weights import WEIGHTS, Weights
 from oopswatch.kernelmap import KernelMap, shipped_map
+
+_NO_RULES = Rules()
 
 
 class Knowledge:
     """Never changed once made, so that all parsers can share one, and its caches."""
 
     def __init__(
-        self, kernel_map: KernelMap, tables: Tables = LINUX, weights: Weights = WEIGHTS
+        self,
+        kernel_map: KernelMap,
+        rules: Rules = _NO_RULES,
+        tables: Tables = LINUX,
+        weights: Weights = WEIGHTS,
     ) -> None:
         self.kernel_map = kernel_map
-        self.tables = tables
-        literals = [literal for header in tables.headers for literal in header.triggers]
-        self.triggers = Triggers([*literals, *tables.triggers])
-        self.classifier = Classifier(tables, self.triggers)
-        self.calls = CallModel(tables, weights, kernel_map)
+        self.rules = rules
+        headers = (*(pattern.as_header() for pattern in rules.patterns), *tables.headers)
+        self.tables = replace(tables, headers=headers)
+        self.markers = (*rules.markers, *MARKERS)
+        self.marker_triggers = _triggers(self.markers, COMMAND_LINE_TRIGGER)
+        self.triggers = _triggers((*headers, *self.markers), COMMAND_LINE_TRIGGER, *tables.triggers)
+        """For every line that the scan must find."""
+        self.classifier = Classifier(self.tables, _triggers(headers))
+        self.calls = CallModel(self.tables, weights, kernel_map)
 
 
 @lru_cache(maxsize=4)
-def shared_knowledge(kernel_map: KernelMap | None = None) -> Knowledge:
-    """The knowledge of every parser with this map."""
-    return Knowledge(kernel_map or shipped_map())
+def shared_knowledge(kernel_map: KernelMap | None = None, rules: Rules | None = None) -> Knowledge:
+    """The knowledge of every parser with this map and these rules."""
+    return Knowledge(kernel_map or shipped_map(), rules or _NO_RULES)
+
+
+def _triggers(records: Sequence[Header | Marker], *more: str) -> Triggers:
+    literals = [literal for each in records for literal in each.triggers]
+    regexes = [compile_user_regex(each.pattern) for each in records if not each.triggers]
+    return Triggers([*literals, *more], DECOYS, regexes)

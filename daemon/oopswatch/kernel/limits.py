@@ -28,6 +28,11 @@ MAX_REMEMBERED_REPORTS = 32
 MAX_REMEMBERED_BOOTS = 64
 """Machines whose banner, command line and test are kept."""
 
+MAX_BOOT_LINE_CHARS = 2048
+"""Of a banner or a command line. x86 allows a command line of this length."""
+
+MAX_TEST_NAME_CHARS = 200
+
 # How far the parser looks back.
 
 LOOK_BACK_BYTES = MAX_LINE_BYTES

@@ -1,5 +1,6 @@
 """The parser as its callers see it: bytes and time in, crashes and checkpoints out."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -11,19 +12,29 @@ from oopswatch.kernel.crash import Crash
 from oopswatch.kernel.describe.synthetic import console_silent
 from oopswatch.kernel.knowledge import shared_knowledge
 from oopswatch.kernel.lex.lexer import Lexer
+from oopswatch.kernel.machine import RunningKernel
+from oopswatch.kernel.rules import Rules
 from oopswatch.kernel.scan.utf16 import Utf16Decoder
 from oopswatch.kernel.stream import Stream
 from oopswatch.kernelmap import KernelMap
 
 _CHUNK_BYTES = 1024 * 1024
+_TIMESTAMP = re.compile(rb"\[ *\d{1,10}\.\d{6}\]")
+_TIMESTAMP_BYTES = 20
 
 
 class Parser:
     """Finds crashes in one stream of console bytes, however they are cut into chunks."""
 
-    def __init__(self, source: str | None = None, *, kernel_map: KernelMap | None = None) -> None:
+    def __init__(
+        self,
+        source: str | None = None,
+        *,
+        rules: Rules | None = None,
+        kernel_map: KernelMap | None = None,
+    ) -> None:
         """`source` is copied into each crash. Without `kernel_map`, the shipped one is used."""
-        self._start(Context(shared_knowledge(kernel_map), Memory(), source), 0)
+        self._start(Context(shared_knowledge(kernel_map, rules), Memory(), source), 0)
 
     def _start(self, context: Context, offset: int) -> None:
         self._context = context
@@ -101,6 +112,7 @@ class LiveParser(Parser):
         start: Checkpoint = Checkpoint(),  # noqa: B008 (immutable)
         *,
         report_reboots: bool = False,
+        rules: Rules | None = None,
         kernel_map: KernelMap | None = None,
     ) -> None:
         """Feed it the stream from `start.offset` on.
@@ -112,11 +124,44 @@ class LiveParser(Parser):
         if start.offset and not start.memory:
             memory = replace(memory, encoding="bytes")
         self._start(
-            Context(shared_knowledge(kernel_map), memory, source, report_reboots), start.offset
+            Context(shared_knowledge(kernel_map, rules), memory, source, report_reboots),
+            start.offset,
         )
         self.limits_hit = self._context.limits_hit
         """How often each limit (line_length, report_lines, open_dumps, hosts) cut something.
         The caller may clear it."""
+        self._saw_timestamp = False
+
+    def feed(self, data: bytes, now: float = 0.0) -> list[Crash]:
+        """As `Parser.feed`."""
+        if not self._saw_timestamp:
+            before = self._stream.scanner.unfinished_line[-_TIMESTAMP_BYTES:]
+            self._saw_timestamp = _TIMESTAMP.search(before + data) is not None
+        return super().feed(data, now)
+
+    def use(self, *, rules: Rules | None = None, kernel_map: KernelMap | None = None) -> None:
+        """Read the input from here on with other rules and another map."""
+        self._stream.use(shared_knowledge(kernel_map, rules))
+
+    @property
+    def kernel(self) -> RunningKernel | None:
+        """The kernel that the latest banner or report named. A checkpoint keeps it."""
+        context = self._context
+        for crash in reversed(context.emitted.values()):
+            if crash.kernel:
+                return RunningKernel(crash.kernel, crash.banner)
+        for machine in reversed(context.memory.machines.values()):
+            if machine.release:
+                return RunningKernel(machine.release, machine.banner)
+        return None
+
+    @property
+    def saw_kernel(self) -> bool:
+        """Whether the input has shown a kernel's timestamp, a boot, a shutdown or a crash."""
+        machines = self._context.memory.machines.values()
+        has_milestone = any(each.boot or each.release for each in machines)
+        has_crash = self._stream.has_incidents or bool(self._context.memory.sightings)
+        return self._saw_timestamp or has_milestone or has_crash
 
     @property
     def replays_dropped(self) -> int:
@@ -147,13 +192,15 @@ class LiveParser(Parser):
         context, scanner = self._context, self._stream.scanner
         lexer = Lexer(context.knowledge.classifier)
         tokens = [each for line in scanner.recent() for each in lexer.tokenize((line, 0, 0, 0))]
-        return console_silent(tokens, seconds, context.source, scanner.position * context.width)
+        crash = console_silent(tokens, seconds, context.source, scanner.position * context.width)
+        return context.memory.machine(crash.host).annotate(crash)
 
 
 def parse(
     data: bytes | str | Iterable[bytes],
     source: str | None = None,
     *,
+    rules: Rules | None = None,
     kernel_map: KernelMap | None = None,
 ) -> Iterator[Crash]:
     """Yield each crash in a whole log, or in its chunks, once and in bounded memory."""
@@ -162,7 +209,7 @@ def parse(
     if isinstance(data, bytes | bytearray | memoryview):
         whole = bytes(data)
         data = (whole[at : at + _CHUNK_BYTES] for at in range(0, len(whole), _CHUNK_BYTES))
-    parser = Parser(source, kernel_map=kernel_map)
+    parser = Parser(source, rules=rules, kernel_map=kernel_map)
     for chunk in data:
         yield from parser.feed(chunk)
     yield from parser.close()

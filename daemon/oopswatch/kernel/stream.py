@@ -4,6 +4,7 @@ from oopswatch.kernel import limits
 from oopswatch.kernel.checkpoint import Memory
 from oopswatch.kernel.console import Console, Context
 from oopswatch.kernel.crash import Crash
+from oopswatch.kernel.knowledge import Knowledge
 from oopswatch.kernel.lex.lexer import Lexer
 from oopswatch.kernel.lex.token import Token
 from oopswatch.kernel.lex.unfold import may_be_folded_header
@@ -44,7 +45,7 @@ class Stream:
         if self._lexer is None:
             return None
         deadlines = [due for console in self._busy if (due := console.deadline) is not None]
-        if self._lexer.held or self._lexer.is_sorting:
+        if self._lexer.held or self._lexer.is_sorting or self._found:
             deadlines.append(self._fed_at + limits.HOLD_S)
         return min(deadlines, default=None)
 
@@ -84,8 +85,14 @@ class Stream:
         self._sleep(self.scanner.position)
         return self._take_found()
 
+    def use(self, knowledge: Knowledge) -> None:
+        """Read the lines from here on with other knowledge."""
+        self._release()
+        self.context.knowledge, self.scanner.triggers = knowledge, knowledge.triggers
+        self._lexer = self._lexer and Lexer(knowledge.classifier)
+
     def _inspect(self, line: Line) -> None:
-        """Wake up if a line that holds a trigger is worth reading, and move back before it."""
+        """Look at a line that holds a trigger. If it is worth waking for, move back before it."""
         context, scanner = self.context, self.scanner
         # The lexer is kept, since this line may have shown it the prefix of the lines before.
         lexer = Lexer(context.knowledge.classifier)
@@ -97,6 +104,9 @@ class Stream:
             is_boot = any(each.shape is shapes.BOOT for each in tokens)
             scanner.rewind(far=is_boot and context.report_reboots)
             self._restart_point = (scanner.position, context.memory)
+        else:
+            for token in tokens:
+                context.observe(token)
 
     def _read_lines(self, lexer: Lexer, now: float) -> None:
         """Read the next few lines, or fewer if the stream falls asleep."""
@@ -106,6 +116,8 @@ class Stream:
                 self._route(token, heard_at)
             heard_at = now
             if not self._busy and line[2] > self._woke_at and _is_idle(lexer):
+                if lexer.held:
+                    self.context.observe(lexer.held)
                 self.scanner.seek(line[3])
                 self._sleep(max(self._floor, lexer.reordered_to))
                 return

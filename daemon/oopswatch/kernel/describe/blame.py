@@ -18,6 +18,7 @@ from oopswatch.kernel.linux.functions import (
     plain_name,
 )
 from oopswatch.kernel.linux.schema import Blame, Naming
+from oopswatch.kernel.rules import Rules
 
 _SHARED_WAITS = (
     (re.compile(r"rtnl_(?:net_)?lock"), "rtnl_lock"),
@@ -29,7 +30,7 @@ _CROSS_CPU_CALL = re.compile(r"smp_call_function|^on_each_cpu|^csd_lock_wait")
 _GRACE_PERIOD_THREAD = "rcu_gp_kthread"
 
 
-def blame(naming: Naming, report: Report, stacks: Sequence[Stack]) -> str | None:
+def blame(naming: Naming, report: Report, stacks: Sequence[Stack], rules: Rules) -> str | None:
     """The innermost function that is not machinery, or what the kind of crash calls for."""
     if naming.blame is Blame.NOBODY:
         return None
@@ -37,7 +38,9 @@ def blame(naming: Naming, report: Report, stacks: Sequence[Stack]) -> str | None
     if naming.blame is Blame.INTERRUPTED:
         names = _interrupted(stacks)
     skip = re.compile(naming.skip or "$^")
-    own = [name for name in names if not (is_machinery(name) or skip.search(name))]
+    own = [
+        name for name in names if not (is_machinery(name) or skip.search(name) or rules.skips(name))
+    ]
     if naming.blame is Blame.WAITER:
         return _waiter(own)
     if naming.blame in (Blame.DISPATCHED, Blame.INTERRUPTED):
@@ -45,10 +48,11 @@ def blame(naming: Naming, report: Report, stacks: Sequence[Stack]) -> str | None
     return own[0] if own else None
 
 
-def last_resort(report: Report, stacks: Sequence[Stack]) -> str | None:
+def last_resort(report: Report, stacks: Sequence[Stack], rules: Rules) -> str | None:
     """Where it crashed, though that is machinery."""
     counters = (stack.path[:1] for stack in stacks[:1] if stack.path[:1] != stack.frames[:1])
-    return next(iter(_names([*_in_header(report), *(f for path in counters for f in path)])), None)
+    names = _names([*_in_header(report), *(frame for path in counters for frame in path)])
+    return next((name for name in names if not rules.skips(name)), None)
 
 
 @lru_cache(maxsize=8192)

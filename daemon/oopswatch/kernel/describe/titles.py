@@ -9,7 +9,7 @@ from oopswatch.kernel.describe.blame import blame, last_resort, name_of
 from oopswatch.kernel.describe.report import Report
 from oopswatch.kernel.describe.stacks import Stack
 from oopswatch.kernel.knowledge import Knowledge
-from oopswatch.kernel.linux import shapes
+from oopswatch.kernel.linux import LINUX, shapes
 from oopswatch.kernel.linux.families.other import HEADLESS
 from oopswatch.kernel.linux.functions import is_machinery
 from oopswatch.kernel.linux.schema import Blame, Naming, Variant
@@ -23,6 +23,7 @@ _SYSCALL_WRAPPER = re.compile(
     r"^(?:(?:compat_)?S[yY]SC?_|_{2,4}sys_|__(?:se|do)_(?:compat_)?sys_|ksys_"
     r"|__(?:x64|ia32|arm64|riscv|s390x?|powerpc)_)"
 )
+_FIELD = re.compile(r"\{\w+\}")
 _SOURCE_PATH = re.compile(r"(?<![\w./-])(?:\./)?([\w./-]+\.(?:[chS]|rs)):\d")
 _LAST_FUNCTION = re.compile(r"(?:last function: |workfn=)(\w+)")
 _VARIABLE = tuple(
@@ -58,9 +59,9 @@ def name(report: Report, stacks: Sequence[Stack], knowledge: Knowledge) -> Name:
     if naming.blame is Blame.NAMED:
         function = name_of(words["function"]) or None
     else:
-        function = blame(naming, report, stacks)
+        function = blame(naming, report, stacks, knowledge.rules)
     if not function and "{function}" in naming.title:
-        function = last_resort(report, stacks)
+        function = last_resort(report, stacks, knowledge.rules)
         problem = (
             f"No caller of {function} was printed, so the title may name a helper."
             if function
@@ -70,9 +71,24 @@ def name(report: Report, stacks: Sequence[Stack], knowledge: Knowledge) -> Name:
     places = (
         [_SYSCALL_WRAPPER.sub("", function), function] if function else [path[1]] if path else []
     )
-    titles = [_fill(naming.title, words, place) for place in places or [""]]
+    titles = [_fill(naming.title, words, place) or naming.kind for place in places or [""]]
     aliases = [f"{naming.alias} in {place}" for place in places if naming.alias]
     return Name(naming, titles[0], function, tuple(dict.fromkeys([*titles, *aliases])), problem)
+
+
+def keys_of_title(title: str) -> tuple[str, ...]:
+    """The keys that a crash with this title has: the title, and its alias if it has one."""
+    symptom, _, place = title.rpartition(" in ")
+    fitting = [each for each in (*LINUX.headers, *LINUX.variants) if _fits(each.title, symptom)]
+    # The template with the most words of its own is the most specific.
+    naming = max(fitting, key=lambda each: len(_FIELD.sub("", each.title)), default=None)
+    return (title, f"{naming.alias} in {place}") if naming and naming.alias else (title,)
+
+
+def _fits(template: str, symptom: str) -> bool:
+    start, has_place, _ = template.partition(" in {function}")
+    pattern = ".*".join(re.escape(words.rstrip()) for words in _FIELD.split(start))
+    return bool(has_place and re.fullmatch(pattern, symptom))
 
 
 def fallback_name(assignment: Assignment) -> Name:

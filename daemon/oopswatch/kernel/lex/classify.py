@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import Generic, TypeVar
 
@@ -14,6 +15,7 @@ from oopswatch.kernel.linux.functions import is_bottom, plain_name
 from oopswatch.kernel.linux.schema import Header, Tables
 from oopswatch.kernel.linux.shapes import Shape
 from oopswatch.kernel.scan.triggers import Triggers
+from oopswatch.kernel.scan.user_regex import compile_user_regex
 
 T = TypeVar("T")
 
@@ -35,7 +37,10 @@ class Classifier:
 
     def __init__(self, tables: Tables, triggers: Triggers) -> None:
         self.triggers = triggers
-        self._headers = _Alternatives((header.pattern, header) for header in tables.headers)
+        self._custom = [header for header in tables.headers if header.is_custom]
+        self._headers = _Alternatives(
+            (each.pattern, each) for each in tables.headers if not each.is_custom
+        )
         by_start = defaultdict(list)
         for patterns in tables.patterns:
             for shape, spellings in patterns.items():
@@ -55,6 +60,19 @@ class Classifier:
         return self._headers.match(text.removeprefix("[ ")) if self.triggers.are_in(text) else None
 
     def _classify(self, text: str) -> Content:
+        """A user's pattern comes first, except on the lines that reports are built of."""
+        content = self._built_in(text)
+        _, shape, built_in, *_ = content
+        if not self._custom or shape.is_dump_only or shape in (shapes.BOOT, shapes.END):
+            return content
+        for header in self._custom if self.triggers.are_in(text) else ():
+            if (values := compile_user_regex(header.pattern).search(text.strip())) is not None:
+                if built_in and not built_in.is_catch_all:
+                    header = replace(header, family=built_in.family, shape=built_in.shape)
+                return _header_line(text, header, values)
+        return content
+
+    def _built_in(self, text: str) -> Content:
         if frame := parse_frame(text):
             shape = shapes.BOTTOM if is_bottom(frame.function) else shapes.FRAME
             callee = arm_callee(text) if " from " in text else None
@@ -68,7 +86,7 @@ class Classifier:
         if found := (literal and literal.match(stripped)) or self._open_shapes.match(stripped):
             return _body_line(text, found)
         if header := self.match_header(stripped):
-            return _header_line(text, header)
+            return _header_line(text, header, _groups(re.search(header.pattern, stripped)))
         return unclassified(text, _loose_shape(text))
 
 
@@ -111,8 +129,7 @@ def _first_character(pattern: str) -> str:
     return found[1] or found[2] if found else ""
 
 
-def _header_line(text: str, header: Header) -> Content:
-    values = _groups(re.search(header.pattern, text.strip()))
+def _header_line(text: str, header: Header, values: dict[str, str]) -> Content:
     if header.shape is shapes.FAULT and (address := address_in(text)):
         values["fault_address"] = address
     symbol = find_symbol(text)

@@ -4,6 +4,7 @@ from oopswatch.kernel.crash import Severity
 from oopswatch.kernel.linux import common
 from oopswatch.kernel.linux.arch import ARCHITECTURES
 from oopswatch.kernel.linux.families import (
+    custom,
     hardware,
     lockdep,
     memory,
@@ -52,6 +53,6 @@ LINUX = Tables(
 
 KINDS: dict[str, Severity] = {
     naming.kind: naming.severity
-    for naming in reversed((*LINUX.headers, *LINUX.variants, *other.UNPRINTED))
+    for naming in reversed((*LINUX.headers, *LINUX.variants, *other.UNPRINTED, custom.CUSTOM))
 }
 """Every kind's slug, and the severity that its first header gives it."""

@@ -154,6 +154,8 @@ class Header(Naming):
     """Of several crashes that a panic could follow, it prefers one of these families."""
     victim_pid: str | None = None
     """A panic follows from the crash that killed this task."""
+    is_custom: bool = False
+    """A user wrote it: the pattern is in RE2's syntax, and may match anywhere in the line."""
 
     @property
     def triggers(self) -> tuple[str, ...]:
@@ -174,6 +176,26 @@ class Variant(Naming):
     """The kind of the header."""
     when: str
     """Searched for in the lines that say where the crash happened."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Marker:
+    """A line with which a test runner announces a test's start or its end."""
+
+    runner: str
+    """Each runner runs one test at a time, possibly inside a test of another."""
+    pattern: str
+    """Searched for in the line. The group `test` names the test; an end may leave it out."""
+    trigger: str | tuple[str, ...]
+    example: str
+    name: str = "{test}"
+    ends: bool = False
+    is_custom: bool = False
+
+    @property
+    def triggers(self) -> tuple[str, ...]:
+        """`trigger` as a tuple."""
+        return (self.trigger,) if isinstance(self.trigger, str) else self.trigger
 
 
 class SideDump(NamedTuple):

@@ -1,0 +1,66 @@
+"""The lexer alone: each token has an offset of its own, and the values that its line holds."""
+
+import pytest
+
+from oopswatch.kernel.knowledge import shared_knowledge
+from oopswatch.kernel.lex.lexer import Lexer
+from oopswatch.kernel.lex.unwrap import split_plain, unwrap
+from oopswatch.kernel.linux import shapes
+from tests.kernel.samples import OOPS, SAMPLES, stamped
+from tests.kernel.wrappers import WRAPPERS
+
+
+def tokens_of(*lines):
+    lexer, tokens, offset = Lexer(shared_knowledge().classifier), [], 0
+    for number, line in enumerate(lines, 1):
+        tokens += lexer.push((line, number, offset, offset + len(line) + 1))
+        offset += len(line) + 1
+    return [*tokens, *lexer.flush()]
+
+
+def test_a_frame_is_parsed():
+    [token] = tokens_of("[    5.000100][  T412]  gizmo_poll.isra.0+0x19/0x40 [gizmo]")
+    assert (token.shape, token.uptime_s, token.caller) == (shapes.FRAME, 5.0001, "T412")
+    assert (token.function, token.frame.offset, token.frame.module) == ("gizmo_poll", 0x19, "gizmo")
+
+
+@pytest.mark.parametrize(
+    ("line", "values"),
+    [
+        ("CPU: 3 PID: 412 Comm: gizmod Not tainted 6.1.0 #1", {"cpu": "3", "comm": "gizmod"}),
+        ("Workqueue: events gizmo_work", {"work_function": "gizmo_work"}),
+        ("CR2: 0000000000000018 CR3: 0000000001a2b000", {"fault_address": "18"}),
+        (
+            "BUG: kernel NULL pointer dereference, address: 0000000000000018",
+            {"fault_address": "18"},
+        ),
+    ],
+)
+def test_values_are_parsed(line, values):
+    [token] = tokens_of(line)
+    assert token.details.values.items() >= values.items()
+
+
+@pytest.mark.parametrize(
+    "line", ["[    1.000000] one[    1.000001] two[    1.000002] two", r"6,1,5,-;one\x0a\x0atwo"]
+)
+def test_the_messages_of_one_line_have_offsets_of_their_own_inside_it(line):
+    _, *tokens, after = tokens_of("before", line, "[    2.000000] after")
+    offsets = [token.offset for token in tokens]
+    assert offsets == sorted(set(offsets))
+    assert (len(offsets), offsets[0], offsets[-1] < after.offset) == (3, 7, True)
+
+
+def test_a_folded_line_is_one_token():
+    first = "[    5.000100] WARNING: CPU: 1 PID: 412 at drivers/misc/gizmo/gizmo_core.c:310"
+    [token] = tokens_of(first, "gizmo_poll+0x19/0x40")
+    assert (token.function, [each.number for each in token.folded]) == ("gizmo_poll", [2])
+
+
+def test_the_short_cut_agrees_with_the_full_unwrapping():
+    wrapped = [wrap(OOPS.lines[:3]).decode(errors="replace") for wrap in WRAPPERS.values()]
+    bare = [line for each in SAMPLES for line in each.lines]
+    for line in (*"\n".join(wrapped).split("\n"), *bare, *stamped(bare, caller="T1")):
+        if plain := split_plain(line):
+            [message] = unwrap(line)
+            assert (*plain, "") == (message.uptime_s, message.caller, message.text, message.wrapper)

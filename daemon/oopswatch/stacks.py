@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
-from oopswatch.kernel import Crash, Frame, Trace, find_symbol, name_of
+from oopswatch.kernel import Crash, Frame, Trace, find_symbol, is_machinery, name_of
 
 FAULT_LABEL = "crashed at"
 """The trace in which symbols give the faulting frame its file, line and inlined functions."""
@@ -72,7 +72,10 @@ def _fault(crash: Crash) -> tuple[Frame | None, int]:
                 start is not None and (blamed_at is None or start <= blamed_at)
             ):
                 return counter, start or 0
-    return None, blamed_at or 0
+    if blamed_at is None:
+        own = (at for at, name in enumerate(names) if name and not is_machinery(name))
+        return None, next(own, 0)
+    return None, blamed_at
 
 
 def _first_frame_in(text: str, frames: Sequence[Frame]) -> int | None:

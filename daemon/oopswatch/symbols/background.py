@@ -11,7 +11,7 @@ from oopswatch.symbols.rewrite import with_problems
 from oopswatch.symbols.symbols import Symbols
 
 MAX_WAIT_S = 4.0
-"""We promise that symbols delay no alert by more than 5 s."""
+"""The longest that a crash waits for its symbols, so that no alert is 5 s late."""
 
 
 class DebugPaths(Protocol):
@@ -25,14 +25,14 @@ class DebugPaths(Protocol):
 
 
 class Annotator:
-    """One look-up at a time: a tool may take gigabytes, and the next crash often needs its answer.
+    """Adds source lines to crashes, one at a time, since a look-up may take gigabytes.
 
-    One that takes too long is left to finish, so that the bug's next crash has its lines at once.
+    A look-up that takes too long is left to finish, so that the bug's next crash has its lines.
     """
 
     def __init__(self, max_wait_s: float = MAX_WAIT_S) -> None:
         self._max_wait_s = max_wait_s
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
 
     async def annotate(self, crash: Crash, paths: DebugPaths) -> Crash:
         """The crash with its frames located, or saying why they are not."""
@@ -40,18 +40,18 @@ class Annotator:
             return crash
         try:
             async with asyncio.timeout(self._max_wait_s):
-                await self._turn.acquire()
+                await self._lock.acquire()
                 work = asyncio.ensure_future(
                     _in_thread(Symbols(paths.vmlinux, paths.modules), crash)
                 )
-                work.add_done_callback(lambda _: self._turn.release())
+                work.add_done_callback(lambda _: self._lock.release())
                 return await asyncio.shield(work)
         except TimeoutError:
             return with_problems(crash, ["looking them up took too long"])
 
 
 async def _in_thread(symbols: Symbols, crash: Crash) -> Crash:
-    """Not in an executor, whose threads would hold up the daemon's exit."""
+    """Annotate in a daemon thread. An executor's threads would hold up the process's exit."""
     outcome: Future[Crash] = Future()
     outcome.set_running_or_notify_cancel()
 

@@ -1,4 +1,4 @@
-"""What a vmlinux or a module says of itself: which build it is, and where its functions are."""
+"""Reads a vmlinux or a module: which build it is, and where its functions are."""
 
 import re
 import struct
@@ -12,12 +12,14 @@ from typing import NamedTuple
 from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
 
-from oopswatch.symbols.errors import SymbolsError
-
 _MAX_BANNER_BYTES = 1024
 _RELEASE = re.compile(r"(?:Linux version |vermagic=)([^\s\0]+)")
 _VERSION = re.compile(r"\) (#[^\n\0]*)")
 _NOT_IN_KALLSYMS = (".L", "$", "L0\1")  # Local labels, and the marks between code and data.
+
+
+class SymbolsError(Exception):
+    """A file's symbols cannot be used. The message is for people."""
 
 
 class Address(NamedTuple):
@@ -32,12 +34,14 @@ class Function(NamedTuple):
 
     start: Address
     size: int
-    room: int | None
+    padded_size: int | None
     """The distance to the next symbol; None for a section's last."""
 
     def is_printed_as(self, size: int) -> bool:
         """Whether this is the `/0x40` of `f+0x8/0x40`. The kernel counts the padding in."""
-        return size >= self.size if self.room is None else size in (self.room, self.size)
+        return (
+            size >= self.size if self.padded_size is None else size in (self.padded_size, self.size)
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,9 +55,9 @@ class Binary:
     """A kernel's `#1 SMP ...`."""
     build_id: str | None
     section_sizes: Mapping[str, int]
-    """Of the sections with code, in the file's order."""
+    """The size of each section with code, in the file's order."""
     functions: Mapping[str, Sequence[Function]]
-    """Static functions may share a name."""
+    """By name, which static functions may share."""
 
 
 class _Symbol(NamedTuple):
@@ -102,7 +106,7 @@ def _describe(path: Path, elf: ELFFile) -> Binary:
 
 
 def _symbols(elf: ELFFile) -> Iterator[_Symbol]:
-    """Unpacked here because pyelftools needs seconds for a kernel's 100,000 symbols."""
+    """The symbol table, unpacked here since pyelftools needs seconds for 100,000 symbols."""
     table = elf.get_section_by_name(".symtab")
     assert table is not None
     names = elf.get_section(table["sh_link"]).data()
@@ -122,10 +126,10 @@ def _functions(symbols: list[_Symbol], code: Mapping[int, str]) -> dict[str, lis
         if section in code:
             members = list(grouped)
             starts = dict.fromkeys(symbol.value for symbol in members)
-            room = {start: following - start for start, following in pairwise(starts)}
+            padded_sizes = {start: following - start for start, following in pairwise(starts)}
             for _, value, size, name in members:
                 start = Address(code[section], value)
-                functions[name].append(Function(start, size, room.get(value)))
+                functions[name].append(Function(start, size, padded_sizes.get(value)))
     return dict(functions)
 
 
@@ -135,7 +139,7 @@ def _modinfo(elf: ELFFile) -> str:
 
 
 def _banner(elf: ELFFile, symbols: list[_Symbol]) -> str:
-    """Empty for a file that holds debug information alone."""
+    """The `Linux version` line; empty for a file that holds debug information alone."""
     banner = next((symbol for symbol in symbols if symbol.name == "linux_banner"), None)
     if banner is None or (section := elf.get_section(banner.section))["sh_type"] == "SHT_NOBITS":
         return ""

@@ -1,4 +1,4 @@
-"""Finds the files of a build, and remembers what was read from each until it is built again."""
+"""Finds the files of a build, and caches what was read from each until it is built again."""
 
 import os
 import re
@@ -7,19 +7,18 @@ from functools import cached_property, lru_cache
 from itertools import chain
 from pathlib import Path
 
-from oopswatch.symbols.binary import Address, read_binary
-from oopswatch.symbols.errors import SymbolsError
+from oopswatch.symbols.binary import Address, SymbolsError, read_binary
 from oopswatch.symbols.tools import Chain, locate
 
 MAX_KERNELS = 4
 MAX_MODULES = 64
-"""Symbol tables in memory. A kernel's takes about 20 MB."""
+"""The symbol tables that are cached. A kernel's takes about 20 MB."""
 
 MAX_ADDRESSES = 10_000
-"""Remembered for each file, so that a crash loop starts no tool."""
+"""The look-ups that are cached for each file, so that a crash loop starts no tool."""
 
-_LANDMARKS = {"start_kernel": "/init/main.c", "ret_from_fork": "/arch/"}
-"""Functions whose place in the tree is known. Compiler and assembler may name it differently."""
+_KNOWN_FILES = {"start_kernel": "/init/main.c", "ret_from_fork": "/arch/"}
+"""A C and an assembly function whose paths are known, and so show where the tree was built."""
 
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 _SAFE_NAME = re.compile(r"\w[\w.+~-]{0,99}", re.ASCII)
@@ -34,7 +33,7 @@ class DebugFile:
         self._known: dict[Address, Chain] = {}
 
     def chains(self, addresses: Collection[Address]) -> dict[Address, Chain]:
-        """What is at each address."""
+        """The source lines at each address."""
         known = self._known if len(self._known) < MAX_ADDRESSES else {}
         if unknown := set(addresses).difference(known):
             known.update(locate(self.binary, unknown))
@@ -45,15 +44,15 @@ class DebugFile:
     def source_roots(self) -> set[str]:
         """Where a kernel's tree was when it was built, each with its last slash."""
         roots = set()
-        for name, landmark in _LANDMARKS.items():
+        for name, path in _KNOWN_FILES.items():
             starts = [function.start for function in self.binary.functions.get(name, ())]
             files = (each[-1].file for each in self.chains(starts).values() if each)
-            roots |= {file.rpartition(landmark)[0] + "/" for file in files if landmark in file}
+            roots |= {file.rpartition(path)[0] + "/" for file in files if path in file}
         return roots
 
 
 def is_template(path: str) -> bool:
-    """Whether a setting means a path only once there is a crash."""
+    """Whether a path has placeholders, which only a crash can fill."""
     return _PLACEHOLDER.search(path) is not None
 
 
@@ -71,12 +70,12 @@ def expand(template: str, values: Mapping[str, str | None]) -> Path:
 
 def open_kernel(path: Path) -> DebugFile:
     """The vmlinux that is at `path` now."""
-    return _kernels(path, _stamp(path))
+    return _kernels(path, _version(path))
 
 
 def open_module(path: Path) -> DebugFile:
     """The module that is at `path` now."""
-    return _modules(path, _stamp(path))
+    return _modules(path, _version(path))
 
 
 def module_name(file_name: str) -> str | None:
@@ -85,19 +84,19 @@ def module_name(file_name: str) -> str | None:
     return match[1].replace("-", "_") if match else None
 
 
-def list_modules(places: Sequence[Path]) -> dict[str, Path]:
+def list_modules(paths: Sequence[Path]) -> dict[str, Path]:
     """The modules that are, or are under, these paths. The first of a name wins."""
     found: dict[str, Path] = {}
-    for place in places:
-        alone = (str(place.parent), (), [place.name])
-        for folder, _, files in chain([alone], os.walk(place)):
+    for path in paths:
+        alone = (str(path.parent), (), [path.name])
+        for folder, _, files in chain([alone], os.walk(path)):
             for file in files:
                 if name := module_name(file):
                     found.setdefault(name, Path(folder, file))
     return found
 
 
-def _stamp(path: Path) -> tuple[int, ...]:
+def _version(path: Path) -> tuple[int, ...]:
     try:
         stat = path.stat()
     except OSError as error:
@@ -107,7 +106,7 @@ def _stamp(path: Path) -> tuple[int, ...]:
     return stat.st_ino, stat.st_size, stat.st_ctime_ns
 
 
-def _read(path: Path, _stamp: tuple[int, ...]) -> DebugFile:
+def _read(path: Path, _version: tuple[int, ...]) -> DebugFile:
     return DebugFile(path)
 
 

@@ -17,7 +17,7 @@ def candidates(binary: Binary, frame: Frame) -> list[Function]:
 
 
 def difference(binary: Binary, crash: Crash, frames: Collection[Frame]) -> str | None:
-    """How the file differs from what the crash, and its frames in this file, tell of the build."""
+    """How the file differs from what the crash, and its frames in this file, show of the build."""
     if binary.release and crash.kernel and binary.release != crash.kernel:
         return f"it is for {binary.release}, not {crash.kernel}"
     if binary.version and crash.build and not _is_same_version(binary.version, crash.build):

@@ -50,7 +50,7 @@ def _expanded(frame: Frame, chain: Chain) -> Iterator[Frame]:
         yield frame
         return
     *inlined, outermost = chain
-    for function, file, line in inlined if frame.reliable else ():  # A guess earns no more lines.
+    for function, file, line in inlined if frame.reliable else ():  # A `?` frame stays one line.
         yield replace(
             frame, function=function, offset=None, size=None, file=file, line=line, inline=True
         )

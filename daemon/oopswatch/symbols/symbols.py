@@ -10,8 +10,7 @@ from pathlib import Path
 from oopswatch.kernel import Crash, Frame
 from oopswatch.stacks import program_counters
 from oopswatch.symbols import files, matching, rewrite
-from oopswatch.symbols.binary import Address
-from oopswatch.symbols.errors import SymbolsError
+from oopswatch.symbols.binary import Address, SymbolsError
 from oopswatch.symbols.files import DebugFile
 from oopswatch.symbols.tools import Chain, choose_tool
 

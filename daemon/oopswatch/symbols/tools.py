@@ -8,11 +8,10 @@ from collections.abc import Collection, Iterator
 from itertools import takewhile
 from typing import NamedTuple
 
-from oopswatch.symbols.binary import Address, Binary
-from oopswatch.symbols.errors import SymbolsError
+from oopswatch.symbols.binary import Address, Binary, SymbolsError
 
 TIMEOUT_S = 60
-"""Far more than a large vmlinux needs from a cold disk. No alert waits for this long."""
+"""For one call of a tool: far more than a large vmlinux needs from a cold disk."""
 
 _ADDRESS_LINE = re.compile(r"^0x[0-9a-f]+\n", re.MULTILINE)
 _PLACE = re.compile(r"(?P<file>[^?].*):(?P<line>[1-9]\d*)(?: \(discriminator \d+\))?")
@@ -31,7 +30,7 @@ Chain = tuple[Location, ...]
 
 
 def choose_tool(*, for_module: bool) -> str:
-    """llvm-symbolizer is quicker, but only addr2line can be told a module's section."""
+    """The tool to run. llvm-symbolizer is quicker, but only addr2line takes a module's section."""
     names = ("addr2line", "llvm-symbolizer") if for_module else ("llvm-symbolizer", "addr2line")
     for name in names:
         if shutil.which(name):
@@ -40,7 +39,7 @@ def choose_tool(*, for_module: bool) -> str:
 
 
 def locate(binary: Binary, addresses: Collection[Address]) -> Iterator[tuple[Address, Chain]]:
-    """Each address with what is there."""
+    """Yield each address with its source lines."""
     tool = choose_tool(for_module=binary.is_module)
     if tool == "llvm-symbolizer":
         yield from ((each, ()) for each in addresses if _is_shadowed(binary, each))
@@ -88,7 +87,7 @@ def _ask(
 
 
 def _chain(answer: str) -> Chain:
-    """From pairs of lines: a function, then its `file:line`."""
+    """Parse a tool's answer, which is pairs of lines: a function, then its `file:line`."""
     lines = answer.splitlines()
     chain: list[Location] = []
     for function, text in zip(lines[::2], lines[1::2], strict=False):

@@ -82,3 +82,23 @@ def test_console_text_cannot_command_the_terminal():
     shown = text_of(crash, with_report=True)
     assert shown.count(r"a\x1b]0;title\x07\r\x9b\u202e\udcff") == 5
     assert shown.replace("\n", "").isprintable()
+
+
+def test_the_test_the_place_in_the_tree_and_the_device_are_shown():
+    crash = replace(
+        BARE, test="generic/475", file="fs/a.c", subsystem="VFS", device="sda", hardware_fault=True
+    )
+    assert text_of(crash).split("\n")[2:-1] == [
+        "  test      generic/475",
+        "  file      fs/a.c",
+        "  subsystem VFS",
+        "  device    sda",
+        "  cause     hardware, not the kernel",
+    ]
+
+
+def test_the_faulting_frame_comes_first():
+    crash = replace(BARE, function="f", frames=tuple(map(Frame, ["dump", "report", "f", "main"])))
+    assert text_of(crash).endswith(
+        "trace\n  > f\n    main\n  Above the first frame: report, dump\n"
+    )

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from oopswatch import parse
 from oopswatch.symbols import files
 from tests.e2e.rig.cache import run
 from tests.e2e.rig.initramfs import build_initramfs
@@ -15,6 +16,7 @@ from tests.e2e.rig.qemu import boot
 from tests.support.cli import json_lines, oopswatch
 from tests.support.daemon import running_daemon
 from tests.support.inbox import webhook_inbox
+from tests.support.stores import open_store, put
 from tests.support.waiting import wait_until
 
 MODULE_C = OOPSLAB_SOURCE / "oopslab.c"
@@ -164,3 +166,12 @@ def test_a_tool_that_hangs_holds_up_neither_alert_nor_exit(console_log, oopslab,
     environment = os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
     crash, status = alerted_oops(console_log, oopslab, tmp_path, env=environment)
     assert (crash["function"], crash["traces"], status) == ("oopslab_read_port", [], 0)
+
+
+async def test_report_adds_source_lines_to_a_crash_that_was_stored_without(tmp_path):
+    log = build_vmlinux(vmlinux := tmp_path / "vmlinux")
+    async with open_store(tmp_path / "state") as store:
+        stored = await put(store, *parse(log, "vm1"))
+    result = oopswatch("report", "--state", store.folder, "--vmlinux", vmlinux, stored.bug.id)
+    inlined = f" setup init/main.c:{line_of(MAIN_C, 'the call')} [inline]\n start_kernel+0x"
+    assert inlined in result.stdout.partition("Report:")[2]

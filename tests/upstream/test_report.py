@@ -6,6 +6,7 @@ from oopswatch import parse
 from oopswatch.symbols.rewrite import unlocated_frames, with_locations
 from oopswatch.symbols.tools import Location
 from oopswatch.upstream import Seen, upstream_report
+from oopswatch.upstream.maintainers import Maintainers
 from tests.cli.logs.consoles import gpf
 
 [CRASH] = parse(gpf("get"))
@@ -43,11 +44,12 @@ def test_the_report_gains_source_lines_and_inlined_frames():
 
 
 def test_people_are_addressed_and_lists_get_a_copy():
-    report = upstream_report(CRASH, people=["Zoë <z@example.org>"], lists=["fs@example.org"])
+    report = upstream_report(
+        CRASH, maintainers=Maintainers(["Zoë <z@example.org>"], ["fs@example.org"])
+    )
     mail = message_from_string(report.as_mail(), policy=policy.default)
     assert mail["To"] == "Zoë <z@example.org>"
     assert mail["Cc"] == "fs@example.org, linux-kernel@vger.kernel.org"
-    assert upstream_report(CRASH, lists=["fs@example.org"]).to == ("fs@example.org",)
 
 
 def test_console_text_adds_no_header_recipient_or_patch(tmp_path):

@@ -1,7 +1,7 @@
 """Options that several commands share."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict
@@ -13,6 +13,7 @@ from oopswatch.text import parse_duration
 
 if TYPE_CHECKING:
     from oopswatch.config import Config, Overrides
+    from oopswatch.kernelmap import KernelMap
 
 format_option = click.option(
     "--format",
@@ -36,20 +37,51 @@ state_option = click.option(
     help="The state folder. Default: the configured one, else $STATE_DIRECTORY, "
     "else $XDG_STATE_HOME/oopswatch, else ~/.local/state/oopswatch.",
 )
+map_option = click.option(
+    "--map",
+    "maps",
+    metavar="FILE",
+    multiple=True,
+    type=click.Path(path_type=Path, readable=False),
+    help="A map of your own kernel or driver, from `oopswatch index`. Can be repeated.",
+)
+_rules_option = click.option(
+    "--config",
+    "config_file",
+    metavar="FILE",
+    type=click.Path(path_type=Path, readable=False),
+    help="A TOML configuration with your own patterns and overrides.",
+)
 
 
 class ParserSettings(TypedDict, total=False):
     """The keyword arguments for a parser that `--config` and `--map` give."""
 
+    kernel_map: "KernelMap"
+
+
+def parser_settings(config_file: Path | None, maps: Sequence[Path]) -> ParserSettings:
+    """The parser's settings that the options give. A mistake in a file ends the command."""
+    from oopswatch.kernelmap import KernelMap, MapError
+
+    settings = ParserSettings()
+    try:
+        return settings | {"kernel_map": KernelMap(maps)} if maps else settings
+    except MapError as error:
+        raise Refusal(str(error)) from error
+
 
 def parser_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Add `--config` and `--map` to a command, which gets both as its `settings`."""
+    """Add `--config` and `--map` to a command that keeps no state. It gets them as `settings`.
+
+    $OOPSWATCH_CONFIG is not read: a daemon's rules must not change a job's verdict unasked.
+    """
 
     @wraps(command)
-    def with_settings(*, config_file: Path | None, **arguments: Any) -> None:
-        command(settings=ParserSettings(), **arguments)
+    def with_settings(*, config_file: Path | None, maps: Sequence[Path], **arguments: Any) -> None:
+        command(settings=parser_settings(config_file, maps), **arguments)
 
-    return click.option("--config", "config_file", type=click.Path(path_type=Path))(with_settings)
+    return _rules_option(map_option(with_settings))
 
 
 def configured_file() -> Path | None:

@@ -1,12 +1,13 @@
-"""Asks a kernel tree's get_maintainer.pl who is responsible for a file."""
+"""Finds the source file of a crash, and asks a kernel tree who maintains that file."""
 
 import os
 import subprocess
 from collections.abc import Iterator
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import NamedTuple
 
 from oopswatch.kernel import Crash, name_of
+from oopswatch.kernelmap import KernelMap
 from oopswatch.stacks import stacks_of
 
 TIMEOUT_S = 60
@@ -35,29 +36,32 @@ def check_tree(tree: Path) -> None:
             raise MaintainersError(f"{tree} is not a kernel source tree: it has no {name}")
 
 
-def blamed_file(crash: Crash, tree: Path) -> str | None:
-    """The source file of the blamed function, if the crash names one that the tree has."""
-    for file in _candidate_files(crash):
-        # The name is console text, and may start with the folder in which the kernel was built.
-        parts = PurePosixPath(file.lstrip("/")).parts
-        for start in range(len(parts) - 1):
-            path = "/".join(parts[start:])
-            if ".." not in parts[start:] and os.path.isfile(tree / path):  # noqa: PTH113 - Path's raises on a long name
-                return path
-    return None
+def source_files(crash: Crash, kernel_map: KernelMap) -> Iterator[str]:
+    """Paths that the blamed function's source file may have in its tree, the surest first."""
+    frames = [frame for frame in stacks_of(crash).frames if frame.reliable and not frame.inline]
+    blamed = [frame for frame in frames if name_of(frame.function) == crash.function] or frames[:1]
+    if crash.file:
+        yield crash.file
+    for frame in blamed[:1]:
+        if frame.file:  # It may start with the folder in which the kernel was built.
+            parts = [part for part in frame.file.split("/") if part not in ("", ".", "..")]
+            yield from ("/".join(parts[start:]) for start in range(len(parts) - 1))
+        neighbours = [other.function for other in frames if other is not frame]
+        if file := kernel_map.file_of(
+            frame.function, neighbours, module=frame.module, arch=crash.arch
+        ):
+            yield file
+
+
+def file_in_tree(crash: Crash, kernel_map: KernelMap, tree: Path) -> str | None:
+    """The blamed function's source file, if the tree has it."""
+    files = source_files(crash, kernel_map)
+    return next((file for file in files if os.path.isfile(tree / file)), None)  # noqa: PTH113 - Path's raises on a long name
 
 
 def maintainers_of(file: str, tree: Path) -> Maintainers:
     """The maintainers, reviewers and mailing lists of one of the tree's files."""
     return Maintainers(_ask(tree, file, "--no-l"), _ask(tree, file, "--no-m", "--no-r"))
-
-
-def _candidate_files(crash: Crash) -> Iterator[str]:
-    for frame in stacks_of(crash).frames:
-        if frame.file and name_of(frame.function) == crash.function:
-            yield frame.file
-    if crash.file:
-        yield crash.file
 
 
 def _ask(tree: Path, file: str, *options: str) -> list[str]:

@@ -3,13 +3,16 @@
 import re
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from email.message import EmailMessage
 from email.policy import default as default_policy
 from typing import Any, NamedTuple, Self
 
 from oopswatch.kernel import Crash, Frame, find_symbol
+from oopswatch.kernelmap import KernelMap, shipped_map
 from oopswatch.stacks import COUNTER_LINE, stacks_of
 from oopswatch.text import printable
+from oopswatch.upstream.maintainers import Maintainers, source_files
 from oopswatch.upstream.markdown import code_block, code_span
 
 KERNEL_LIST = "linux-kernel@vger.kernel.org"
@@ -75,13 +78,17 @@ def upstream_report(
     crash: Crash,
     seen: Seen | None = None,
     *,
-    people: Sequence[str] = (),
-    lists: Sequence[str] = (),
+    maintainers: Maintainers | None = None,
+    kernel_map: KernelMap | None = None,
 ) -> UpstreamReport:
     """The report of the bug that a crash stands for.
 
-    It is addressed to `people`, with a copy to `lists`; with no people, to the lists.
+    It is addressed to the maintainers, with a copy to their lists. Without `maintainers`, it is
+    addressed to the lists of the subsystem, as the kernel map has them.
     """
+    kernel_map = kernel_map or shipped_map()
+    crash, subsystem_lists = _with_subsystem(crash, kernel_map)
+    people, lists = maintainers or ((), subsystem_lists)
     to = tuple(people or lists or [KERNEL_LIST])
     cc = tuple(each for each in dict.fromkeys([*lists, KERNEL_LIST]) if each not in to)
     subject = printable(f"[BUG] {crash.title}")
@@ -99,6 +106,14 @@ def upstream_report(
         body=_plain_text(crash, facts, notes, blocks),
         markdown=_markdown(subject, facts | {"Send to": ", ".join((*to, *cc))}, notes, blocks),
     )
+
+
+def _with_subsystem(crash: Crash, kernel_map: KernelMap) -> tuple[Crash, Sequence[str]]:
+    """The crash with its file and subsystem, which symbols may add, and the subsystem's lists."""
+    for file in source_files(crash, kernel_map):
+        if subsystem := kernel_map.subsystem_of(file):
+            return replace(crash, file=file, subsystem=subsystem.name), subsystem.lists
+    return crash, ()
 
 
 def _facts(crash: Crash, seen: Seen) -> dict[str, str]:

@@ -60,6 +60,14 @@ def test_a_run_without_kernel_output_says_so(run, tmp_path):
     assert "No kernel output" not in run("[    2.500000] reboot: Power down\n")[1]
 
 
+def test_two_crashes_that_start_on_one_line_are_both_kept(run):
+    _, notes = run(
+        "[   10.000001] BUG: Bad rss-counter state mm:ffff8880 type:MM_ANONPAGES val:1"
+        "[   10.000009] BUG: workqueue lockup - pool cpus=0 node=0 nice=0 stuck for 40s!\n"
+    )
+    assert "2 crashes from sh" in notes
+
+
 @pytest.mark.parametrize(
     ("console", "options", "script", "status"),
     [

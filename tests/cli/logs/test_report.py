@@ -40,11 +40,36 @@ async def test_a_stored_bug_is_reported_by_the_start_of_its_id(tmp_path):
         ((), "all is well\n", "there is no crash in "),
         (("--title", "absent"), LOG, "has 'absent' in its title"),
         (("--tree", "/"), LOG, "/ is not a kernel source tree"),
+        (("--map", __file__), LOG, __file__),
         (("--vmlinux", "absent"), LOG, "absent: No such file"),
     ],
-    ids=["no crash", "title", "tree", "vmlinux"],
+    ids=["no crash", "title", "tree", "map", "vmlinux"],
 )
 def test_bad_input_is_refused(options, log, complaint):
     result = report(*options, log=log)
     assert (result.exit_code, result.stdout) == (2, "")
     assert complaint in result.stderr
+
+
+def test_the_trees_own_script_names_the_people_for_the_blamed_file(tmp_path):
+    for name in ("MAINTAINERS", "fs/a.c", "scripts/get_maintainer.pl"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    (tmp_path / "scripts/get_maintainer.pl").write_text(
+        'die "wrong file" unless -f $ARGV[-1] && $ARGV[-1] eq "./fs/a.c";'
+        'print grep(/^--no-l$/, @ARGV) ? "A B <ab\\@example.org>\\n" : "fs\\@example.org\\n";'
+    )
+    log = gpf("get").replace("get+0x1/0x20", "get+0x1/0x20 /build/linux/fs/a.c:9")
+    assert report("--tree", tmp_path, log=log).stdout.startswith(
+        "To: A B <ab@example.org>\nCc: fs@example.org, linux-kernel@vger.kernel.org\n"
+    )
+
+
+def test_the_subsystem_and_its_list_come_from_the_kernel_map(tmp_path):
+    (tree := tmp_path / "linux" / "acme").mkdir(parents=True)
+    (tree / "port.c").write_text("int acme_get(void)\n{\n\treturn 0;\n}\n")
+    (tree.parent / "MAINTAINERS").write_text("ACME DRIVER\nL:\tacme@example.org\nF:\tacme/\n")
+    oopswatch("index", tree.parent, "-o", tmp_path / "map")
+    mail = report("--map", tmp_path / "map", log=gpf("acme_get")).stdout
+    assert mail.startswith("To: acme@example.org\nCc: linux-kernel@vger.kernel.org\n")
+    assert "ACME DRIVER\nFile:         acme/port.c\n" in mail

@@ -10,10 +10,24 @@ import click
 from oopswatch.cli.logs import options
 from oopswatch.cli.logs.reading import Logs
 from oopswatch.cli.logs.tally import TalliedBug, Tally
-from oopswatch.cli.options import ParserSettings, configured_file, parser_options, state_option
+from oopswatch.cli.options import (
+    ParserSettings,
+    config_option,
+    map_option,
+    parser_settings,
+    state_option,
+)
 from oopswatch.cli.terminal import Refusal, complain, counted, listed
 from oopswatch.kernel import SEVERITIES, Crash
-from oopswatch.upstream import Seen, maintainers, upstream_report
+from oopswatch.kernelmap import KernelMap, shipped_map
+from oopswatch.upstream import Seen, upstream_report
+from oopswatch.upstream.maintainers import (
+    Maintainers,
+    MaintainersError,
+    check_tree,
+    file_in_tree,
+    maintainers_of,
+)
 from oopswatch.upstream.report import MAX_NAMES
 
 _ID = re.compile(r"[0-9a-f]+", re.IGNORECASE)
@@ -37,8 +51,9 @@ _ID = re.compile(r"[0-9a-f]+", re.IGNORECASE)
 )
 @options.vmlinux_option
 @options.modules_option
+@config_option
+@map_option
 @state_option
-@parser_options
 def report(
     *,
     subject: str,
@@ -47,46 +62,50 @@ def report(
     tree: Path | None,
     vmlinux: str | None,
     modules: Sequence[str],
+    config_file: Path | None,
+    maps: Sequence[Path],
     state: Path | None,
-    settings: ParserSettings,
 ) -> None:
     """Write a bug's report for upstream. It sends nothing.
 
     ID is that of a stored bug or crash, or enough of its start. LOG is a log, a folder or archive
     of logs, or saved JSON. Of several bugs in it, the first of the most severe is reported.
     """
+    settings = parser_settings(config_file, maps)
     annotate = options.annotator(vmlinux, modules)
     if _ID.fullmatch(subject) and not os.path.exists(subject):  # noqa: PTH110 - Path's can raise
         if title:
             raise click.UsageError(
                 "--title chooses among a log's bugs, and does not go with an id."
             )
-        crash, seen = _from_store(subject, state)
+        crash, seen = _from_store(subject, config_file, state)
     else:
         crash, seen = _from_logs(subject, title, settings)
     located = annotate(crash)
     for problem in located.problems:
         if problem not in crash.problems:
             complain(problem)
-    people, lists = _maintainers(located, tree) if tree else ([], [])
-    written = upstream_report(located, seen, people=people, lists=lists)
+    kernel_map = settings.get("kernel_map") or shipped_map()
+    maintainers = _maintainers(located, kernel_map, tree) if tree else None
+    written = upstream_report(located, seen, maintainers=maintainers, kernel_map=kernel_map)
     text = written.markdown if output_format == "markdown" else written.as_mail()
     click.echo(text.encode(), nl=False)  # The mail's header says UTF-8, whatever the locale is.
 
 
-def _from_store(prefix: str, state: Path | None) -> tuple[Crash, Seen]:
+def _from_store(prefix: str, config_file: Path | None, state: Path | None) -> tuple[Crash, Seen]:
     from oopswatch.cli.stored import database, only_match
     from oopswatch.store.db.paging import Window
     from oopswatch.store.queries import breakdowns
 
-    config_file = click.get_current_context().params["config_file"] or configured_file()
     with database(config_file, state) as db:
         _, bug, crash = only_match(db, prefix)
         consoles = breakdowns.consoles(db, bug.id, Window(MAX_NAMES)).items
+        tests = breakdowns.tests(db, bug.id, Window(MAX_NAMES)).items
     if crash is None or not crash.report:
         raise Refusal(f"no report of {prefix} is kept any more; report it from a log instead")
     names = [console.host or console.source for console in consoles]
-    return crash, Seen.of_bug(bug.to_dict())._replace(console_names=names)
+    test_names = [each.test for each in tests if each.test]
+    return crash, Seen.of_bug(bug.to_dict())._replace(console_names=names, tests=test_names)
 
 
 def _from_logs(path: str, title: str | None, settings: ParserSettings) -> tuple[Crash, Seen]:
@@ -122,13 +141,13 @@ def _chosen(bugs: Sequence[TalliedBug], title: str | None, path: str) -> Tallied
     return chosen
 
 
-def _maintainers(crash: Crash, tree: Path) -> maintainers.Maintainers:
+def _maintainers(crash: Crash, kernel_map: KernelMap, tree: Path) -> Maintainers | None:
     try:
-        maintainers.check_tree(tree)
-        if file := maintainers.blamed_file(crash, tree):
-            return maintainers.maintainers_of(file, tree)
-    except maintainers.MaintainersError as error:
+        check_tree(tree)
+        if file := file_in_tree(crash, kernel_map, tree):
+            return maintainers_of(file, tree)
+    except MaintainersError as error:
         raise Refusal(str(error)) from error
     blamed = crash.function or "this crash"
     complain(f"no people are named, since no file in {tree} is known for {blamed}; try --vmlinux")
-    return maintainers.Maintainers([], [])
+    return None

@@ -38,7 +38,9 @@ def read_findings(chunks: Iterable[bytes]) -> Iterator[Finding]:
         try:
             crash, times = Crash.from_dict(record), record.get("count", 1)
         except (TypeError, KeyError, AttributeError) as error:
-            raise SavedError(f"expected a whole record for {record['title']!r}") from error
+            raise SavedError(
+                f"expected a whole JSON record, not only {record['title']!r}"
+            ) from error
         if crash.severity not in SEVERITIES or not isinstance(times, int):
             raise SavedError(f"expected a severity and a whole count for {crash.title!r}")
         yield Finding(crash, times)
@@ -71,11 +73,11 @@ def title_record(title: str) -> Record:
 
 def _decode(raw: bytes | bytearray) -> str:
     is_wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return raw.decode("utf-16" if is_wide else "utf-8-sig", errors="replace")
+    return click.unstyle(raw.decode("utf-16" if is_wide else "utf-8-sig", errors="replace"))
 
 
 def _records(text: str) -> Iterator[Record]:
-    text = click.unstyle(text).replace("\r\n", "\n").replace("\r", "\n") + "\n"
+    text = text.replace("\r\n", "\n").replace("\r", "\n") + "\n"
     position = 0
     while position < len(text):
         if start := _JSON_START.match(text, position):

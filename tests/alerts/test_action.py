@@ -13,6 +13,7 @@ from oopswatch.store import triage
 from oopswatch.store.alerting import outbox
 from oopswatch.store.db.codec import to_rfc3339
 from tests.support.alerts import alerting
+from tests.support.cli import oopswatch
 from tests.support.clock import FastForwardClock
 from tests.support.stores import crash, open_store, put
 from tests.support.waiting import eventually
@@ -201,3 +202,13 @@ async def test_a_muted_bug_runs_nothing(state):
         await daemon.store.write(triage.mute, [result.bug.id], time.time())
         await daemon.see(panicked=True)
         assert await daemon.deliveries() == []
+
+
+async def test_deliveries_shows_an_actions_status_and_output(state):
+    async with alerting(state, action("echo no such domain; echo giving up; exit 1")) as daemon:
+        await daemon.see()
+        (delivery,) = await daemon.reach("refused")
+    assert "exit status 1" in oopswatch("deliveries", "--state", state, "--target", "action").stdout
+    shown = oopswatch("deliveries", delivery.id, "--state", state).stdout
+    assert shown.endswith("output        no such domain\n              giving up\n")
+    assert oopswatch("deliveries", "msg_0", "--state", state).exit_code == 2

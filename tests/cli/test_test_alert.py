@@ -7,6 +7,7 @@ from aiohttp.test_utils import RawTestServer
 
 from tests.support.cli import json_lines, oopswatch
 from tests.support.inbox import webhook_inbox
+from tests.support.smtp import smtp_server
 
 
 def test_the_sample_passes_any_rules_and_leaves_no_state(tmp_path):
@@ -60,3 +61,28 @@ def test_json_output():
 def test_it_needs_a_webhook_that_exists():
     assert "no webhook to try" in oopswatch("test-alert").stderr
     assert "one of cli" in oopswatch("test-alert", "x", "--webhook", "http://127.0.0.1/").stderr
+
+
+def test_an_action_runs_only_when_it_is_named(tmp_path):
+    config = tmp_path / "oopswatch.toml"
+    with webhook_inbox() as inbox:
+        config.write_text(f"""
+            webhook = [{{ url = "{inbox.url}" }}]
+            action = [{{ name = "reset", command = ["mkdir", "-v", "{tmp_path}/{{vm}}"] }}]
+        """)
+        unnamed = oopswatch("test-alert", "--config", config, "--label", "vm=vm1")
+    assert (unnamed.exit_code, len(inbox.alerts), (tmp_path / "vm1").exists()) == (0, 1, False)
+    assert "an action runs only if it is named: reset" in unnamed.stderr
+    assert "--label NAME=VALUE" in oopswatch("test-alert", "reset", "--config", config).stderr
+    named = oopswatch("test-alert", "reset", "--config", config, "--label", "vm=vm1")
+    assert named.stdout.startswith("reset (action): delivered, exit status 0: mkdir: ")
+    assert (tmp_path / "vm1").exists()
+
+
+async def test_mail_is_tried_too(tmp_path):
+    config = tmp_path / "oopswatch.toml"
+    async with smtp_server() as mailbox:
+        config.write_text(f'[[mail]]\nserver = "{mailbox.address}"\nfrom = "a@b"\nto = "c@d"')
+        result = await asyncio.to_thread(oopswatch, "test-alert", "--config", config)
+    assert result.stdout == "mail (mail): delivered, SMTP 250: queued\n"
+    assert mailbox.mails[0]["Subject"].startswith("[oopswatch] Test alert: ")

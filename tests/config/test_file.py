@@ -4,6 +4,7 @@ import pytest
 
 from oopswatch.config import Config, ConfigError, load_config
 from tests.support.logs import ROOT
+from tests.support.manual import example
 
 EXAMPLE = ROOT / "config" / "oopswatch.toml"
 HOOK = '[[webhook]]\nurl = "http://127.0.0.1:1/"\n'
@@ -80,3 +81,22 @@ def test_every_mistake_is_told_at_once_and_no_secret_is(file):
     lines = mistakes(file, '[[webhook]]\nurl = "hunter2"\nsecret = "hunter2!"\ntokn = "hunter2"')
     assert len(lines) == 3
     assert "hunter2" not in "".join(lines)
+
+
+def test_no_two_targets_share_a_name(file):
+    [line] = mistakes(file, HOOK + '[[action]]\nname = "webhook"\ncommand = ["true"]')
+    assert line.startswith("expected a different `name` for each")
+
+
+@pytest.mark.parametrize(
+    ("page", "heading"),
+    [
+        ("actions.md", "Actions"),
+        ("actions.md", "Cycle a board's power"),
+        ("actions.md", "Reset a Compute Engine instance"),
+        ("alerts.md", "Mail"),
+    ],
+)
+def test_the_manuals_targets_are_valid(file, page, heading):
+    file.write_text(example(page, heading, "toml").replace('{ credential = "smtp" }', '"word"'))
+    assert load_config(file).targets

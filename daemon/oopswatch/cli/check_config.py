@@ -15,8 +15,9 @@ from oopswatch.text import printable
 def check_config(file: Path | None, config_file: Path | None) -> None:
     """Check a configuration file, without starting anything.
 
-    Name it as FILE, or with --config. The exit status is 2 if it has a mistake. A setting that
-    cannot take effect, such as a webhook that can never fire, gets a warning.
+    Name it as FILE, or with --config. The exit status is 2 if it has a mistake, such as a pattern
+    that does not match its example. A setting that cannot
+    take effect, such as a webhook that can never fire, gets a warning.
     """
     from oopswatch.config import warnings_about
 
@@ -26,7 +27,12 @@ def check_config(file: Path | None, config_file: Path | None) -> None:
     config = configuration(file)
     for warning in warnings_about(config):
         complain(f"{file}: warning: {warning}")
-    optional = {"action": config.actions, "mail target": config.mails}
+    optional = {
+        "action": config.actions,
+        "mail target": config.mails,
+        "pattern": config.patterns,
+        "override": config.overrides,
+    }
     counts = [counted(len(config.sources), "source"), counted(len(config.webhooks), "webhook")]
     counts += (counted(len(tables), noun) for noun, tables in optional.items() if tables)
     echo(printable(f"{file} is valid: {', '.join(counts)}, state in {config.state}."))

@@ -9,6 +9,8 @@ from typing import get_args
 from pydantic import BaseModel
 from pydantic_core import ErrorDetails
 
+from oopswatch.kernel import RuleError
+
 Location = tuple[int | str, ...]
 """The keys and list indexes that lead to a value."""
 
@@ -41,6 +43,12 @@ class ConfigError(Exception):
 def key_of(location: Location) -> str:
     """Such as `web.listen`, or `source[2].name` for the second [[source]]."""
     return "".join(map(_step, location)).removeprefix(".")
+
+
+def location_of(error: ErrorDetails) -> Location:
+    """Where a mistake is. One that the parser found in a table names its own key."""
+    cause = error.get("ctx", {}).get("error")
+    return (*error["loc"], cause.key) if isinstance(cause, RuleError) else error["loc"]
 
 
 def explain(error: ErrorDetails, schema: object) -> str:

@@ -3,6 +3,7 @@
 import os
 import tomllib
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -16,7 +17,8 @@ from oopswatch.alerts.settings import (
     WebhookSettings,
 )
 from oopswatch.config import references
-from oopswatch.config.errors import ConfigError, Location, explain, key_of
+from oopswatch.config.errors import ConfigError, Location, explain, key_of, keys_at, location_of
+from oopswatch.config.parser import OverrideSettings, ParserConfig, ParserSettings, PatternSettings
 from oopswatch.fleet.address import is_nats_url
 from oopswatch.fleet.settings import TARGET, FleetSettings, HubSource
 from oopswatch.intake.settings import SpoolSettings
@@ -49,6 +51,9 @@ class Config(BaseModel):
     actions: tuple[ActionSettings, ...] = Field(default=(), alias="action")
     mails: tuple[MailSettings, ...] = Field(default=(), alias="mail")
     alerts: AlertSettings = AlertSettings()
+    parser: ParserSettings = ParserSettings()
+    patterns: tuple[PatternSettings, ...] = Field(default=(), alias="pattern")
+    overrides: tuple[OverrideSettings, ...] = Field(default=(), alias="override")
     fleet: FleetSettings = FleetSettings()
     web: WebSettings = WebSettings()
     spool: SpoolSettings = SpoolSettings()
@@ -69,6 +74,15 @@ class Config(BaseModel):
     def targets(self) -> tuple[TargetSettings, ...]:
         """Everywhere that alerts go."""
         return (*self.webhooks, *self.actions, *self.mails)
+
+    def parser_config(self) -> ParserConfig:
+        """What [parser], [[pattern]] and [[override]] give the parser."""
+        rules = replace(
+            self.parser.build(),
+            patterns=tuple(each.build() for each in self.patterns),
+            overrides=tuple(each.build() for each in self.overrides),
+        )
+        return ParserConfig(rules, tuple(map(Path, self.parser.maps)))
 
     def conflict(self) -> str | None:
         """What is wrong between settings that are each right alone, if anything is."""
@@ -106,6 +120,16 @@ def load_state_folder(file: Path) -> Path:
     return _validated(file, document).state
 
 
+def load_parser_config(file: Path) -> ParserConfig:
+    """The parser's tables alone, which take no source and no right to read the secrets.
+
+    An unknown table is still a mistake: a misspelt [[pattern]] must not pass unnoticed.
+    """
+    others = keys_at((), Config).keys() - {"parser", "pattern", "override"}
+    document = {key: value for key, value in _read(file).items() if key not in others}
+    return _validated(file, document).parser_config()
+
+
 def _read(file: Path) -> dict[str, object]:
     try:
         return tomllib.loads(file.read_text(encoding="utf-8-sig"))
@@ -124,7 +148,7 @@ def _validated(file: Path, document: dict[str, object]) -> Config:
     except ValidationError as error:
         # A reference that led nowhere fails here too, and has the better explanation already.
         for each in error.errors():
-            mistakes.setdefault(each["loc"], explain(each, Config))
+            mistakes.setdefault(location_of(each), explain(each, Config))
     else:
         if conflict := config.conflict():
             raise ConfigError(f"{file}: {conflict}")

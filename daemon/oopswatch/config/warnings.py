@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from oopswatch.alerts import placeholders
 from oopswatch.alerts.settings import SOURCE_EVENTS, ActionSettings, TargetSettings
 from oopswatch.config.file import Config
-from oopswatch.kernel import KINDS
+from oopswatch.kernel import KINDS, SEVERITIES, Severity
 from oopswatch.sources.placeholders import placeholders as labels_in_path
 from oopswatch.sources.settings import SourceSettings
 from oopswatch.symbols import Symbols, SymbolsError
@@ -48,11 +48,21 @@ def _about_rules(target: TargetSettings, config: Config) -> Iterator[str]:
     if target.titles and set(target.titles) <= {*target.ignore, *config.alerts.ignore}:
         yield "can never fire for a crash: all of its `titles` are also under `ignore`"
     for kind in target.kinds:
-        if not target.admits_severity(severity := KINDS[kind]):
+        severities = _severities_of(kind, config)
+        if not severities:
+            yield f"can never fire for the kind {kind}: there is no [[pattern]]"
+        elif not target.admits_severity(highest := max(severities, key=SEVERITIES.index)):
             yield (
-                f"can never fire for the kind {kind}, whose severity is {severity}: "
-                f'set min_severity = "{severity}"'
+                f"can never fire for the kind {kind}, whose severity is {highest}: "
+                f'set min_severity = "{highest}"'
             )
+
+
+def _severities_of(kind: str, config: Config) -> set[Severity]:
+    """The severities that a crash of this kind can have, under the user's own rules."""
+    usual = {each.severity for each in config.patterns} if kind == "custom" else {KINDS[kind]}
+    overriding = (each.severity for each in config.overrides if each.kind in (None, kind))
+    return usual and usual | {severity for severity in overriding if severity != "ignore"}
 
 
 def _about_labels(target: TargetSettings, config: Config) -> Iterator[str]:

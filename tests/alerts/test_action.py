@@ -111,7 +111,7 @@ async def test_an_action_that_says_so_is_retried_until_it_expires(state):
         await daemon.see()
         await daemon.reach("pending", attempts=2, skipping_s=0.05)
         (delivery,) = await daemon.reach("skipped", skipping_s=100)
-    assert delivery.outcome == "it expired after 300 s"
+    assert delivery.outcome.startswith("it expired 300 s after 20")
 
 
 @pytest.mark.parametrize(

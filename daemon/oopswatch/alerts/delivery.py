@@ -1,7 +1,6 @@
 """Emptying one target's share of the outbox. Every kind of target is served the same way."""
 
 import asyncio
-from collections.abc import Awaitable
 from contextlib import aclosing
 from functools import partial
 
@@ -16,7 +15,7 @@ from oopswatch.clock import Clock
 from oopswatch.health import Health, Problem
 from oopswatch.store import Store
 from oopswatch.store.alerting import outbox, targets
-from oopswatch.store.db.codec import to_unix_s
+from oopswatch.store.db.codec import to_rfc3339, to_unix_s
 
 POLL_S = 5.0
 """The longest sleep. A commit ends it at once; this notices other processes and clock jumps."""
@@ -129,23 +128,19 @@ class DeliveryWorker:
             return None
         if pending.started and not action.retry:
             return Outcome(Verdict.REFUSED, "it was interrupted, and is not run again")
+        return await self._store.retrying(partial(self._start_action, action, pending))
 
-        def start() -> Awaitable[bool]:
-            now = self._clock.now()
-            return self._store.write(targets.start_action, pending, action.cooldown_s, now)
-
-        if not self._has_expired(action, pending) and not await self._store.retrying(start):
+    async def _start_action(
+        self, action: ActionSettings, pending: outbox.Pending
+    ) -> Outcome | None:
+        now, happened_at = self._clock.now(), _event_time(pending)
+        if now - happened_at > action.expire_after_s:
+            reason = f"it expired {action.expire_after_s:g} s after {to_rfc3339(happened_at)}"
+        elif await self._store.write(targets.start_action, pending, action.cooldown_s, now):
+            return None
+        else:
             reason = f"it ran for this machine less than {action.cooldown_s:g} s before"
-            return Outcome(Verdict.SKIPPED, reason)
-        if self._has_expired(action, pending):  # Checked again, as the store may have been out.
-            return Outcome(Verdict.SKIPPED, f"it expired after {action.expire_after_s:g} s")
-        return None
-
-    def _has_expired(self, action: ActionSettings, pending: outbox.Pending) -> bool:
-        """A crash that was read late is as old as its own time says."""
-        crash = pending.alert.content["crash"] if pending.alert.event != "bug.reminder" else None
-        since = min(pending.raised_at, to_unix_s(crash and crash["time"], pending.raised_at))
-        return self._clock.now() - since > action.expire_after_s
+        return Outcome(Verdict.SKIPPED, reason)
 
     async def _record(self, pending: outbox.Pending, outcome: Outcome) -> None:
         delay_s = pause_s = 0.0
@@ -174,3 +169,11 @@ class DeliveryWorker:
                 self._problem.set(outcome.reason)
             case Verdict.SKIPPED:
                 self._log.warning("action skipped", id=pending.id, reason=outcome.reason)
+
+
+def _event_time(pending: outbox.Pending) -> float:
+    """When the alert was raised or, for a crash that was read late, when that happened."""
+    crash = pending.alert.content["crash"]
+    if not crash or pending.alert.event == "bug.reminder":
+        return pending.raised_at
+    return min(pending.raised_at, to_unix_s(crash["time"], pending.raised_at))

@@ -26,6 +26,8 @@ MAX_LINE_CHARS = 998
 MAX_REPLY_CHARS = 500
 QUIT_WAIT_S = 1.0
 
+_IN_THE_REPORT = ("Kernel", "Machine", "Test")
+
 
 class Mail:
     """Sends each alert over an SMTP connection of its own."""
@@ -133,5 +135,7 @@ def _body(pending: Pending, message: Message) -> str:
         return "\n\n".join(filter(None, [message.heading, message.details, links]))
     report = upstream_report(Crash.from_dict(content["crash"]), Seen.of_bug(content["bug"]))
     news = "" if message.event == "bug.new" else f"{message.heading}\n\n"
-    facts = [f"{name}: {value}" for name, value in message.facts.items()]
+    facts = [
+        f"{name}: {value}" for name, value in message.facts.items() if name not in _IN_THE_REPORT
+    ]
     return "\n".join([news + report.body.rstrip(), "", "-- ", *facts, links])

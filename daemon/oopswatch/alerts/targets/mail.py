@@ -26,7 +26,8 @@ MAX_LINE_CHARS = 998
 MAX_REPLY_CHARS = 500
 QUIT_WAIT_S = 1.0
 
-_IN_THE_REPORT = ("Kernel", "Machine", "Test")
+_FOOTER_FACTS = ("Console", "Cause", "Labels", "Bug", "Note")
+"""The report has the others."""
 
 
 class Mail:
@@ -135,7 +136,5 @@ def _body(pending: Pending, message: Message) -> str:
         return "\n\n".join(filter(None, [message.heading, message.details, links]))
     report = upstream_report(Crash.from_dict(content["crash"]), Seen.of_bug(content["bug"]))
     news = "" if message.event == "bug.new" else f"{message.heading}\n\n"
-    facts = [
-        f"{name}: {value}" for name, value in message.facts.items() if name not in _IN_THE_REPORT
-    ]
+    facts = [f"{name}: {value}" for name, value in message.facts.items() if name in _FOOTER_FACTS]
     return "\n".join([news + report.body.rstrip(), "", "-- ", *facts, links])

@@ -11,7 +11,7 @@ from typing import Any
 from oopswatch.clock import Clock
 from oopswatch.kernel import Crash, excerpt_of, parse, with_excerpt
 from oopswatch.logfiles import Log
-from oopswatch.store import KernelRun, Origin, importing
+from oopswatch.store import KernelRun, Origin, ParserSetup, importing
 from oopswatch.store.db.codec import to_rfc3339
 
 BATCH_RECORDS = 100
@@ -51,9 +51,9 @@ class Importer:
     """Parses logs and stores their crashes. It blocks, and raises StoreError."""
 
     def __init__(self, folder: Path, clock: Clock, **parser_settings: Any) -> None:
-        importing.prepare(folder)
+        self._folder, self._clock, self._parser = folder, clock, ParserSetup(**parser_settings)
+        importing.prepare(folder, self._parser)
         self.summary = Summary()
-        self._folder, self._clock, self._parser_settings = folder, clock, parser_settings
         self._crashes: list[tuple[Crash, Origin]] = []
         self._runs: dict[str, KernelRun] = {}
 
@@ -65,7 +65,7 @@ class Importer:
         self.summary.logs += 1
         ended = self._clock.now() if log.modified_at is None else log.modified_at
         boots: list[_Boot] = []
-        for found in parse(_noting_boots(log.chunks, boots), log.name, **self._parser_settings):
+        for found in parse(_noting_boots(log.chunks, boots), log.name, **self._parser.settings):
             boot = next((each for each in reversed(boots) if each.offset <= found.offset), None)
             crash = replace(
                 with_excerpt(found, excerpt_of(found)),
@@ -88,7 +88,9 @@ class Importer:
 
     def flush(self) -> Summary:
         """Store what is still waiting. Call it after the last log."""
-        results = importing.commit(self._folder, self._crashes, self._runs, self._clock.now())
+        results = importing.commit(
+            self._folder, self._crashes, self._runs, self._parser, self._clock.now()
+        )
         self._crashes, self._runs = [], {}
         self.summary.crashes += len(results)
         self.summary.new_crashes += sum(result.counted for result in results)

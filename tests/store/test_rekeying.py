@@ -8,7 +8,8 @@ import pytest
 from prometheus_client import CollectorRegistry
 
 from oopswatch.kernel import excerpt_of, parse, with_excerpt
-from oopswatch.store import StoreOutage, triage
+from oopswatch.store import ParserSetup, StoreOutage, pruning, triage
+from oopswatch.store.db import database
 from oopswatch.store.ingest import rekeying
 from oopswatch.store.queries import bugs
 from tests.support.intake import warning
@@ -44,7 +45,7 @@ def go_on(monkeypatch):
     """Holds re-keying up until it is set."""
     event, reread = threading.Event(), rekeying.reread
     monkeypatch.setattr(
-        rekeying, "reread", lambda db, seqs: event.wait(DEADLINE_S) and reread(db, seqs)
+        rekeying, "reread", lambda *given: event.wait(DEADLINE_S) and reread(*given)
     )
     yield event
     event.set()
@@ -59,7 +60,7 @@ async def test_the_bug_keeps_its_id_count_state_and_old_key(tmp_path):
         assert (bug.id, bug.title, bug.count, bug.state) == (old.id, "WARNING in f", 2, "muted")
         assert "WARNING in helper" in bug.keys
         assert await rows(store, "SELECT count(*) FROM outbox") == [(1,)]
-        assert await store.read(rekeying.stale_bugs) == []
+        assert await store.read(rekeying.stale_bugs, ParserSetup()) == []
         assert registry.get_sample_value("oopswatch_rekeyed_bugs_total") == 1
 
 
@@ -85,6 +86,18 @@ async def test_a_crash_that_is_read_again_after_the_upgrade_counts_once(tmp_path
     async with open_store(tmp_path) as store:
         await put(store, warned("f"))
         assert await upgraded(store) == {"WARNING in f": 1}
+
+
+async def test_a_merge_and_a_title_outlast_pruning_and_rekeying(tmp_path):
+    old = [warned("f", "WARNING in x"), warned("g", "WARNING in y"), warned("f", "WARNING in x")]
+    first, second, _ = await store_of_an_old_release(tmp_path, *old)
+    with database.visiting(tmp_path, write=True) as db:
+        triage.merge(db, [first.id, second.id], 0)
+        triage.retitle(db, first.id, 0, "Mine")
+        pruning.delete_reports(db, pruning.surplus_reports(db, float("inf"), 0))
+    async with open_store(tmp_path) as store:
+        await put(store, warned("g"), 100)
+        assert await counts(store) == {"Mine": 4}
 
 
 async def test_a_silence_does_not_take_the_title_of_the_last_words(tmp_path):

@@ -85,7 +85,7 @@ async def test_a_bare_header_does_not_vanish_into_a_resolved_bug(store):
 
 
 @pytest.mark.parametrize(
-    ("told", "joins"),
+    ("incoming", "joins"),
     [
         (stall("foreign", *CALLERS, doubtful=["foreign"], ambiguous=True), True),
         (stall(*CALLERS[1:], ambiguous=True), True),
@@ -95,9 +95,31 @@ async def test_a_bare_header_does_not_vanish_into_a_resolved_bug(store):
         (stall("other", *CALLERS[1:], ambiguous=True), False),
     ],
 )
-async def test_an_ambiguous_report_joins_if_its_certain_frames_agree(store, told, joins):
+async def test_an_ambiguous_report_joins_if_its_certain_frames_agree(store, incoming, joins):
     await put(store, stall(*CALLERS))
-    assert bool((await put(store, told, 1)).before) == joins
+    assert bool((await put(store, incoming, 1)).before) == joins
+
+
+@pytest.mark.parametrize(
+    ("damaged", "joins"),
+    [
+        (LOG.replace("RIP: 0010", "RIP; 0010"), True),
+        (before("---[ end").replace("vport_get_caps", "vport_gt_caps"), True),
+        (LOG.replace("vport_get_caps", "vport_set_caps"), False),
+    ],
+    ids=["program counter lost", "cut off and misspelt", "whole, with a similar name"],
+)
+async def test_a_garbled_repeat_joins_only_on_evidence(store, damaged, joins):
+    known = (await put(store, parsed(LOG))).bug
+    result = await put(store, parsed(damaged), 1)
+    assert (result.bug.keys == known.keys) == joins
+
+
+async def test_a_tangled_report_joins_by_its_stack_under_another_cpus_header(store):
+    await put(store, stall(*CALLERS))
+    mixed = replace(stall(*CALLERS, ambiguous=True), title="WARNING in ring_pop", keys=())
+    assert (await put(store, mixed, 1)).before
+    assert (await put(store, replace(mixed, ambiguous=False), 2)).before is None
 
 
 async def test_a_guess_is_undone_when_the_rest_of_the_report_comes(store):

@@ -5,6 +5,7 @@ from oopswatch.store.alerting.outbox import Alert, RateLimit
 from oopswatch.store.errors import InvalidChange, StoreError, StoreOutage, UnknownId
 from oopswatch.store.folder import default_state_folder
 from oopswatch.store.ingest.crashes import Origin
+from oopswatch.store.ingest.rekeying import ParserSetup
 from oopswatch.store.records import Bug, CommitResult, Cursor, KernelRun
 from oopswatch.store.store import AlertPolicy, Store
 
@@ -19,6 +20,7 @@ __all__ = [
     "KernelRun",
     "MatchFields",
     "Origin",
+    "ParserSetup",
     "RateLimit",
     "Store",
     "StoreError",

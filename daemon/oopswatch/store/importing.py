@@ -11,10 +11,11 @@ from oopswatch.store.errors import FolderInUse
 from oopswatch.store.folder import owning
 from oopswatch.store.ingest import kernel_runs, rekeying
 from oopswatch.store.ingest.crashes import Origin, record
+from oopswatch.store.ingest.rekeying import ParserSetup
 from oopswatch.store.records import CommitResult, KernelRun
 
 
-def prepare(folder: Path) -> None:
+def prepare(folder: Path, parser: ParserSetup) -> None:
     """Create, upgrade and re-key the store, unless a daemon is there to do so."""
     path = folder / database.FILE_NAME
     with ExitStack() as stack, database.explained(path):
@@ -24,10 +25,10 @@ def prepare(folder: Path) -> None:
             return
         database.migrate(path)
     with database.visiting(folder) as db:
-        batches = rekeying.stale_bugs(db)
+        batches = rekeying.stale_bugs(db, parser)
     for batch in batches:
         with database.visiting(folder, write=True) as db:
-            rekeying.apply(db, rekeying.reread(db, batch))
+            rekeying.apply(db, rekeying.reread(db, batch, parser), parser)
 
 
 def origin(machine: str | None, *, is_timed: bool) -> Origin:
@@ -36,7 +37,11 @@ def origin(machine: str | None, *, is_timed: bool) -> Origin:
 
 
 def commit(
-    folder: Path, crashes: Iterable[tuple[Crash, Origin]], runs: Mapping[str, KernelRun], now: float
+    folder: Path,
+    crashes: Iterable[tuple[Crash, Origin]],
+    runs: Mapping[str, KernelRun],
+    parser: ParserSetup,
+    now: float,
 ) -> list[CommitResult]:
     """Store crashes and kernel runs in one transaction. Their bugs then count as announced."""
     with database.visiting(folder, write=True) as db:
@@ -44,6 +49,8 @@ def commit(
             kernel_runs.record_imported(db, run_id, run)
         results = [record(db, crash, source, now) for crash, source in crashes]
         for result in results:
+            if result.before is None:
+                rekeying.mark_current(db, result.bug.id, parser)
             if result.changed:
                 History(db, result, now).extend()
     return results

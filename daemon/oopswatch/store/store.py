@@ -30,6 +30,7 @@ from oopswatch.store.errors import InvalidChange, StoreError, StoreOutage, Unkno
 from oopswatch.store.folder import owning
 from oopswatch.store.ingest import grouping, rekeying
 from oopswatch.store.ingest.crashes import Origin, has_revision, record
+from oopswatch.store.ingest.rekeying import ParserSetup
 from oopswatch.store.metrics import StoreMetrics
 from oopswatch.store.queries import bugs
 from oopswatch.store.records import CommitResult, Cursor
@@ -40,7 +41,7 @@ T = TypeVar("T")
 AlertPolicy = Callable[[CommitResult, History], Sequence[Alert]]
 """Says which alerts a stored crash raises. It runs inside the transaction, so it must be quick."""
 
-CrashBatch = Callable[[Connection], Iterable[tuple[Crash, Origin]]]
+_CrashBatch = Callable[[Connection], Iterable[tuple[Crash, Origin]]]
 """Yields crashes inside their transaction, in which it may write too. It may be run again."""
 
 CHECK_EVERY_S = 1.0
@@ -76,20 +77,21 @@ class Store:
         clock: Clock,
         health: Health,
         metric_labels: Sequence[str],
+        parser: ParserSetup,
     ) -> None:
         """Blocks; use `open`."""
         self.folder = folder
-        self._policies, self._clock, self._health = policies, clock, health
+        self._policies, self._clock = policies, clock
         self._subscribers: list[Callable[[CommitResult], None]] = []
         self._outbox_events: defaultdict[str, asyncio.Event] = defaultdict(asyncio.Event)
-        self._rekeyed = asyncio.Event()
+        self._parser = parser
+        self._rekeyed, self._parser_changed = asyncio.Event(), asyncio.Event()
         self._full = Problem(
             health, "store", failed="no room for new bugs", recovered="there is room for new bugs"
         )
         self._policy_failure = Problem(
             health, "alerts", failed="cannot decide on alerts", recovered="alerts are raised again"
         )
-        self._legacy_task: asyncio.Task[None] | None = None
         path = folder / database.FILE_NAME
         with ExitStack() as stack, database.explained(path):
             stack.enter_context(owning(folder))
@@ -101,7 +103,7 @@ class Store:
             )
             self._metrics.damaged.set_function(lambda: len(damage.set_aside_in(folder)))
             with suppress(StoreOutage):
-                if not self.read_blocking(rekeying.stale_bugs):
+                if not self.read_blocking(rekeying.stale_bugs, parser):
                     self._rekeyed.set()
             self._resources = stack.pop_all()
 
@@ -110,55 +112,42 @@ class Store:
         cls,
         folder: Path,
         registry: CollectorRegistry,
-        policies: Sequence[AlertPolicy] | AlertPolicy = (),
+        policies: Sequence[AlertPolicy] = (),
         *,
         clock: Clock | None = None,
         health: Health | None = None,
         metric_labels: Sequence[str] = (),
+        parser: ParserSetup = rekeying.DEFAULT_PARSER,
     ) -> Self:
         """Take the folder, and create, upgrade or replace its database. Then run `maintain`."""
         clock = clock or Clock()
-        policies = [policies] if callable(policies) else policies
-        store = await asyncio.to_thread(
-            cls, folder, registry, policies, clock, health or Health(clock), metric_labels
+        return await asyncio.to_thread(
+            cls, folder, registry, policies, clock, health or Health(clock), metric_labels, parser
         )
-        if health is None:
-            store._legacy_task = asyncio.create_task(store.maintain())
-        return store
-
-    @property
-    def decide(self) -> AlertPolicy:
-        """To be removed."""
-        return self._policies[0]
-
-    @decide.setter
-    def decide(self, policy: AlertPolicy) -> None:
-        self._policies = [policy]
 
     def problems(self) -> list[str]:
         """To be removed."""
-        return self._health.problems() if self._legacy_task else []
-
-    async def write_eventually(self, change: Callable[[Connection, str], object], arg: str) -> None:
-        """To be removed."""
-        try:
-            await self.write(change, arg)
-        except StoreOutage:
-            self._later = asyncio.create_task(self.retrying(lambda: self.write(change, arg)))
+        return []
 
     async def maintain(self) -> None:
         """Re-key bugs, look for damage and recover from outages, until cancelled."""
         async with asyncio.TaskGroup() as group:
             group.create_task(self._watch_health())
-            await self._rekey()
+            group.create_task(self._keep_rekeyed())
+            await self._rekeyed.wait()
             with suppress(StoreError):  # Damage that this finds is repaired like any other.
                 await self.read(damage.check)
             await self._watch_bug_limit()
 
+    def use_parser(self, parser: ParserSetup) -> None:
+        """Re-key the bugs if the rules or maps have changed. Call it before consoles use them."""
+        if parser.id != self._parser.id:
+            self._parser = parser
+            self._rekeyed.clear()
+            self._parser_changed.set()
+
     async def close(self) -> None:
         """Finish the writes that are under way, and give up the folder."""
-        if self._legacy_task:
-            self._legacy_task.cancel()
         await asyncio.to_thread(self._resources.close)
         self._rekeyed.set()  # Commits that wait for it now fail instead.
 
@@ -174,7 +163,7 @@ class Store:
             for folder in damage.set_aside_in(self.folder)
         ]
         if not self._rekeyed.is_set():
-            notices.append("new bugs wait until the known ones have this release's titles")
+            notices.append("new bugs wait until the known ones have the current parser's titles")
         return notices
 
     def crash_id(self, stream: str, generation: int, offset: int) -> str:
@@ -211,7 +200,7 @@ class Store:
                 cursors.save(db, origin.stream, cursor, self._clock.now())
             return with_origins
 
-        return await self.commit_each(batch)
+        return await asyncio.shield(self._commit(batch))
 
     async def commit_forwarded(self, crashes: Sequence[tuple[Crash, Origin]]) -> list[CommitResult]:
         """`commit`, for a hub. A revision that is stored already is skipped, and has no result.
@@ -226,11 +215,6 @@ class Store:
             for stream, sequence in latest.items():
                 cursors.save(db, stream, Cursor(generation=sequence), self._clock.now())
 
-        return await self.commit_each(batch)
-
-    async def commit_each(self, batch: CrashBatch) -> list[CommitResult]:
-        """`commit`, for crashes of any streams. It saves no cursor."""
-        # A queued transaction cannot be cancelled, so neither may its notifications be.
         return await asyncio.shield(self._commit(batch))
 
     def subscribe(self, callback: Callable[[CommitResult], None]) -> None:
@@ -275,7 +259,8 @@ class Store:
                 return await job()
             await self._clock.sleep(backoff_s(next(failures), FIRST_RETRY_S, CHECK_EVERY_S))
 
-    async def _commit(self, batch: CrashBatch) -> list[CommitResult]:
+    async def _commit(self, batch: _CrashBatch) -> list[CommitResult]:
+        """Shield it: a queued transaction cannot be cancelled, so neither may what follows."""
         while True:
             try:
                 results, targets = await self.write(self._store_all, batch)
@@ -292,7 +277,7 @@ class Store:
                 loop.call_soon(callback, result)  # One that raises must not fail the commit.
         return results
 
-    def _store_all(self, db: Connection, batch: CrashBatch) -> _Committed:
+    def _store_all(self, db: Connection, batch: _CrashBatch) -> _Committed:
         now = self._clock.now()
         committed = _Committed([], set())
         for crash, origin in batch(db):
@@ -300,6 +285,8 @@ class Store:
             seems_new = result.before is None or grouping.is_overflow(result.bug)
             if seems_new and not self._rekeyed.is_set():
                 raise _NotRekeyedYet("the known bugs are still being re-keyed")
+            if result.before is None:
+                rekeying.mark_current(db, result.bug.id, self._parser)
             committed.results.append(result)
             if result.changed:
                 committed.targets.update(self._raise_alerts(db, result, now))
@@ -337,15 +324,22 @@ class Store:
             f"{grouping.MAX_BUGS:,} bugs are unresolved, so no new one is announced: resolve some"
         )
 
-    async def _rekey(self) -> None:
-        try:
-            for batch in await self.retrying(partial(self.read, rekeying.stale_bugs)):
-                found = await self.retrying(partial(self.read, rekeying.reread, batch))
-                changed = await self.retrying(partial(self.write, rekeying.apply, found))
-                self._metrics.rekeyed.inc(changed)
-        except Exception:  # A repeated alert is better than none.
-            log.exception("cannot re-key the known bugs")
-        self._rekeyed.set()
+    async def _keep_rekeyed(self) -> None:
+        while True:
+            self._parser_changed.clear()
+            try:
+                await self._rekey(self._parser)
+            except Exception:  # A repeated alert is better than none.
+                log.exception("cannot re-key the known bugs")
+            if not self._parser_changed.is_set():
+                self._rekeyed.set()
+                await self._parser_changed.wait()
+
+    async def _rekey(self, parser: ParserSetup) -> None:
+        for batch in await self.retrying(partial(self.read, rekeying.stale_bugs, parser)):
+            found = await self.retrying(partial(self.read, rekeying.reread, batch, parser))
+            changed = await self.retrying(partial(self.write, rekeying.apply, found, parser))
+            self._metrics.rekeyed.inc(changed)
 
     async def _watch_health(self) -> None:
         repairs = 0

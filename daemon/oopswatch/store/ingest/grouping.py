@@ -10,7 +10,6 @@ from typing import NamedTuple
 from oopswatch.kernel import SEVERITIES, Crash
 from oopswatch.store.db.codec import storable
 from oopswatch.store.ingest import similarity
-from oopswatch.store.parser_version import parser_id
 from oopswatch.store.queries import bugs
 from oopswatch.store.records import Bug, is_sound
 
@@ -81,9 +80,9 @@ def create(db: Connection, title: str, started_by: str = "") -> int:
     """The row of a new bug, with no keys or counts. `started_by` is the id of its first crash."""
     while True:
         row = db.execute(
-            "INSERT INTO bugs (id, title, kind, severity, started_by, first_seen, last_seen,"
-            " titled_by) VALUES (?, ?, '', '', ?, 0, 0, ?) ON CONFLICT DO NOTHING RETURNING seq",
-            (secrets.token_hex(_BUG_ID_BYTES), storable(title), started_by, parser_id()),
+            "INSERT INTO bugs (id, title, kind, severity, started_by, first_seen, last_seen)"
+            " VALUES (?, ?, '', '', ?, 0, 0) ON CONFLICT DO NOTHING RETURNING seq",
+            (secrets.token_hex(_BUG_ID_BYTES), storable(title), started_by),
         ).fetchone()
         if row:
             return int(row["seq"])
@@ -92,9 +91,9 @@ def create(db: Connection, title: str, started_by: str = "") -> int:
 def create_variant(db: Connection, bug: int, crash: Crash) -> int:
     """The row of a new variant with the crash's title."""
     row = db.execute(
-        "INSERT INTO variants (bug, title, kind, severity, functions) VALUES (?, ?, ?, ?, ?)"
+        "INSERT INTO variants (bug, title, kind, severity, frames) VALUES (?, ?, ?, ?, ?)"
         " RETURNING seq",
-        (bug, storable(crash.title), crash.kind, crash.severity, _functions(crash)),
+        (bug, storable(crash.title), crash.kind, crash.severity, similarity.frames_of(crash)),
     ).fetchone()
     return int(row["seq"])
 
@@ -197,8 +196,7 @@ def _learn(db: Connection, seq: int, variant: int, bug: Bug, crash: Crash) -> No
         return
     unknown = [key for key in _keys(crash) if key not in bug.keys]
     add_keys(db, seq, variant, unknown[: max(MAX_KEYS - len(bug.keys), 0)])
-    if similarity.remember(db, variant, crash):
-        db.execute("UPDATE variants SET functions = ? WHERE seq = ?", (_functions(crash), variant))
+    similarity.remember(db, variant, crash)
     if crash.file and not bug.file:
         query = "UPDATE bugs SET file = ?, subsystem = ? WHERE seq = ?"
         db.execute(query, (*_location(crash), seq))
@@ -210,8 +208,8 @@ def _name_after(db: Connection, bug: int, crash: Crash) -> int:
     variant = _variant(db, bug, crash)
     db.execute("UPDATE bugs SET severity = ? WHERE seq = ?", (crash.severity, bug))
     db.execute(
-        "UPDATE variants SET severity = ?, functions = ? WHERE seq = ?",
-        (crash.severity, _functions(crash), variant),
+        "UPDATE variants SET severity = ?, frames = ? WHERE seq = ?",
+        (crash.severity, similarity.frames_of(crash), variant),
     )
     add_keys(db, bug, variant, _keys(crash)[:MAX_KEYS])
     if is_sound(crash):
@@ -239,8 +237,3 @@ def _keys(crash: Crash) -> list[str]:
 
 def _location(crash: Crash) -> tuple[str | None, str | None]:
     return crash.file and storable(crash.file), crash.subsystem and storable(crash.subsystem)
-
-
-def _functions(crash: Crash) -> str:
-    frames = (*crash.frames, *(frame for trace in crash.traces for frame in trace.frames))
-    return storable("\n".join(dict.fromkeys(frame.function for frame in frames if frame.reliable)))

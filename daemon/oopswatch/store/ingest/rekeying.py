@@ -1,11 +1,12 @@
-"""After an upgrade, giving known bugs the keys that the new parser finds in their raw lines.
+"""Giving known bugs the keys that a new release, or new rules, find in their raw lines.
 
 Old keys stay: people search for them, and an older daemon of a fleet still sends them.
 """
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from sqlite3 import Connection
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import structlog
 
@@ -25,6 +26,23 @@ _UNPRINTED_KINDS = ("console-silent", "unexpected-reboot")
 log = structlog.get_logger()
 
 
+class ParserSetup:
+    """This release's parser, with the user's rules and kernel map."""
+
+    def __init__(self, **settings: Any) -> None:
+        """Takes the keyword arguments of `parse`. Each is None or has an `identity`."""
+        self.settings = settings
+
+    @cached_property
+    def id(self) -> str:
+        """The same for two setups only if they give the same titles."""
+        given = [value for _, value in sorted(self.settings.items()) if value is not None]
+        return parser_id(*(value.identity for value in given))
+
+
+DEFAULT_PARSER = ParserSetup()
+
+
 class Rereading(NamedTuple):
     """One bug's stored crashes, as this release reads them."""
 
@@ -35,26 +53,31 @@ class Rereading(NamedTuple):
     """Each with its variant."""
 
 
-def stale_bugs(db: Connection) -> list[list[int]]:
+def mark_current(db: Connection, bug_id: str, parser: ParserSetup) -> None:
+    """Record that a bug's keys are this parser's."""
+    db.execute("UPDATE bugs SET titled_by = ? WHERE id = ?", (parser.id, bug_id))
+
+
+def stale_bugs(db: Connection, parser: ParserSetup) -> list[list[int]]:
     """Batches of the bugs that another parser keyed, the likeliest to crash again first."""
     query = "SELECT seq FROM bugs WHERE titled_by != ? AND count > 0 ORDER BY last_seen DESC"
-    stale = [seq for (seq,) in db.execute(query, (parser_id(),))]
+    stale = [seq for (seq,) in db.execute(query, (parser.id,))]
     return [stale[start : start + BATCH_BUGS] for start in range(0, len(stale), BATCH_BUGS)]
 
 
-def reread(db: Connection, seqs: Sequence[int]) -> list[Rereading]:
+def reread(db: Connection, seqs: Sequence[int], parser: ParserSetup) -> list[Rereading]:
     """Parse these bugs' raw lines again. It is slow, and so is left to a reader."""
     query = "SELECT seq, started_by FROM bugs WHERE seq = ?"
-    return [_reread(db, *row) for seq in seqs for row in db.execute(query, (seq,)).fetchall()]
+    return [
+        _reread(db, parser, *row) for seq in seqs for row in db.execute(query, (seq,)).fetchall()
+    ]
 
 
-def apply(db: Connection, rereadings: Sequence[Rereading]) -> int:
+def apply(db: Connection, rereadings: Sequence[Rereading], parser: ParserSetup) -> int:
     """Re-key the bugs, and raise no alert. Returns how many changed."""
     changed = 0
     for seq, namesake, crashes in rereadings:
-        if not db.execute(
-            "UPDATE bugs SET titled_by = ? WHERE seq = ?", (parser_id(), seq)
-        ).rowcount:
+        if not db.execute("UPDATE bugs SET titled_by = ? WHERE seq = ?", (parser.id, seq)).rowcount:
             continue  # It was lost with a damaged database meanwhile.
         before = bugs.load(db, seq)
         variants = {row[0] for row in db.execute("SELECT seq FROM variants WHERE bug = ?", (seq,))}
@@ -69,11 +92,11 @@ def apply(db: Connection, rereadings: Sequence[Rereading]) -> int:
     return changed
 
 
-def _reread(db: Connection, seq: int, started_by: str) -> Rereading:
+def _reread(db: Connection, parser: ParserSetup, seq: int, started_by: str) -> Rereading:
     bug, namesake, crashes = bugs.load(db, seq), None, []
     for variant, stored in _samples(db, seq):
         # One that only resembles the bug gave it no key then, and gives it none now.
-        if not grouping.shares_a_key(bug, stored) or not (crash := _parse_again(stored)):
+        if not grouping.shares_a_key(bug, stored) or not (crash := _parse_again(stored, parser)):
             continue
         is_starter = stored.id == started_by
         # A bug that began with a cut-off report must know that report when it comes again. But
@@ -110,12 +133,12 @@ def _samples(db: Connection, bug: int) -> Iterator[tuple[int, Crash]]:
                 yield variant, crash
 
 
-def _parse_again(stored: Crash) -> Crash | None:
+def _parse_again(stored: Crash, parser: ParserSetup) -> Crash | None:
     """The crash in the excerpt that has most of the same lines. Others may be tangled with it."""
     if stored.kind in _UNPRINTED_KINDS:
         return None
     try:
-        found = list(parse(excerpt_of(stored).text))
+        found = list(parse(excerpt_of(stored).text, **parser.settings))
     except Exception:
         log.exception("cannot parse a stored crash again", crash=stored.id)
         return None

@@ -1,9 +1,13 @@
-"""Recognising a known bug in a report that is too damaged to have that bug's title."""
+"""Recognising a known bug in a report that damage or tangling has given another title.
+
+To join the wrong bug is to hide a new one. So a report must agree with a bug in all that it is
+certain of, and one that fits two bugs equally well joins neither.
+"""
 
 import re
 from collections.abc import Iterable, Sequence
 from difflib import SequenceMatcher
-from sqlite3 import Connection
+from sqlite3 import Connection, Row
 
 from oopswatch.kernel import HEADLESS, Crash, Frame, is_machinery, name_of
 from oopswatch.store.db.codec import storable
@@ -16,27 +20,43 @@ MAX_FUNCTIONS = 32
 MIN_CALLERS = 3
 """To recognise a bug without its blamed function. Fewer are shared by too many bugs."""
 
+MIN_AGREEMENT = 0.7
+"""The share of a report's frames, or code bytes, that must match: the rest may be damaged."""
+
+MIN_MISSPELT_CHARS = 8
+"""Shorter names that differ in one character are too often two functions."""
+
+MAX_CANDIDATES = 200
+"""More bugs than this share only entry code with a report, which identifies none of them."""
+
+_NEAR_CALLERS = 3
 _HEADER_LINES = 3  # A rule of dashes and a message can come before the header.
 _PLACE = re.compile(r"(?<![\w./-])[\w./-]+\.(?:[chS]|rs):\d+")
 _PATH_FOR_A_FUNCTION = re.compile(r" in [\w./-]+\.(?:[chS]|rs)$")
 _NO_SYMPTOM = HEADLESS.title.partition(" in ")[0]
 
 
-def remember(db: Connection, variant: int, crash: Crash, *, afresh: bool = False) -> bool:
-    """Keep the stack of a variant's first sound report. Returns whether this was it."""
+def remember(db: Connection, variant: int, crash: Crash, *, afresh: bool = False) -> None:
+    """Keep what identifies a variant, from its first sound report."""
     query = "SELECT 1 FROM variants WHERE seq = ? AND stack IS NULL"
-    if not crash.function or not (afresh or db.execute(query, (variant,)).fetchone()):
-        return False
-    db.execute(
-        "UPDATE variants SET symptom = ?, place = ?, stack = ? WHERE seq = ?",
-        (_symptom(crash), _place(crash), "\n".join(stack_of(crash)), variant),
-    )
-    return True
+    if crash.function and (afresh or db.execute(query, (variant,)).fetchone()):
+        stack, code = "\n".join(stack_of(crash)), crash.code and storable(crash.code)
+        db.execute(
+            "UPDATE variants SET symptom = ?, place = ?, stack = ?, code = ?, frames = ?"
+            " WHERE seq = ?",
+            (_symptom(crash), _place(crash), stack, code, frames_of(crash), variant),
+        )
 
 
 def stack_of(crash: Crash) -> list[str]:
     """The blamed function, then its callers."""
     return _functions(crash.function, crash.frames)
+
+
+def frames_of(crash: Crash) -> str:
+    """The reliable frames of all its traces, one `function+offset` a line."""
+    frames = (*crash.frames, *(frame for trace in crash.traces for frame in trace.frames))
+    return "\n".join(dict.fromkeys(_call_site(frame) for frame in frames if frame.reliable))
 
 
 def score(stack: Sequence[str], stored: str | None) -> float:
@@ -45,44 +65,97 @@ def score(stack: Sequence[str], stored: str | None) -> float:
 
 
 def find(db: Connection, crash: Crash) -> int | None:
-    """The one bug that agrees with all that is certain in a cut-off or ambiguous report.
-
-    To join the wrong bug is to miss a new one, so a report that fits two joins neither.
-    """
-    if is_sound(crash):
+    """The one bug that a report with an unknown title is a damaged repeat of."""
+    if is_sound(crash) and not (crash.function and crash.code):
         return None
-    is_headless = _symptom(crash) == _NO_SYMPTOM
-    certain = [frame for frame in crash.frames if not frame.doubtful]
-    if not crash.function or is_machinery(crash.function):
-        fits = _by_callers(db, crash, _functions(None, certain))
-    elif _is_named_outside_the_trace(crash):
-        fits = _by_function(db, crash.function) if is_headless else set()
-    elif is_headless or crash.ambiguous:
-        fits = _by_callers(db, crash, _functions(None, certain))
-    else:
-        fits = set()  # The top of its trace is sound, and so is its title.
-    return fits.pop() if len(fits) == 1 else None
-
-
-def _by_function(db: Connection, function: str) -> set[int]:
-    function = storable(function)
-    rows = db.execute("SELECT * FROM variants WHERE instr(stack, ?) = 1", (function,))
-    return {row["bug"] for row in rows if row["stack"].split("\n")[0] == function}
-
-
-def _by_callers(db: Connection, crash: Crash, seen: Sequence[str]) -> set[int]:
-    if not seen:
+    report = _Report(crash)
+    if not (report.function or report.callers):
         return _by_header(db, crash)
-    symptom = _symptom(crash)
-    rows = db.execute(
-        "SELECT * FROM variants WHERE instr(stack, :first)"
-        + ("" if symptom == _NO_SYMPTOM else " AND symptom = :symptom"),
-        {"first": seen[0], "symptom": symptom},
-    )
-    return {row["bug"] for row in rows if _is_part_of(seen, row["stack"].split("\n"))}
+    fits: dict[int, int] = {}
+    for row in report.candidates(db):
+        if report.fits(row):
+            fits[row["bug"]] = max(fits.get(row["bug"], 0), report.evidence(row))
+    best = [bug for bug, evidence in fits.items() if evidence == max(fits.values())]
+    return best[0] if len(best) == 1 else None
 
 
-def _by_header(db: Connection, crash: Crash) -> set[int]:
+class _Report:
+    """What a report is certain of, to hold against a row of `variants`."""
+
+    def __init__(self, crash: Crash) -> None:
+        self._crash = crash
+        self._symptom, self._place = _symptom(crash), _place(crash)
+        self._frames = [frame for frame in crash.frames if frame.reliable and not frame.doubtful]
+        self.callers = _functions(None, self._frames)
+        named = [frame for frame in crash.frames if name_of(frame.function) == crash.function]
+        self._blamed_frame = named[0] if named else None
+        is_doubtful = bool(named) and named[0].doubtful
+        is_known = crash.function and not is_doubtful and not is_machinery(crash.function)
+        self.function = storable(crash.function or "") if is_known else None
+
+    def candidates(self, db: Connection) -> list[Row]:
+        """The variants that have its function, or else one of its first callers."""
+        callers = [] if is_sound(self._crash) else self.callers[:2]
+        found: list[Row] = []
+        for name in filter(None, dict.fromkeys([self.function, *callers])):
+            query = f"SELECT * FROM variants WHERE instr(stack, ?) LIMIT {MAX_CANDIDATES}"
+            rows = db.execute(query, (name,)).fetchall()
+            found += rows if len(rows) < MAX_CANDIDATES else []
+        return found
+
+    def fits(self, known: Row) -> bool:
+        """Whether nothing that it is certain of speaks against the variant, and enough for it."""
+        stack = known["stack"].split("\n")
+        agreeing = [name for name in self.callers if name in stack]
+        # In a tangle, the header and even frames that seem certain may be another CPU's.
+        if self._crash.ambiguous and self.function == stack[0]:
+            return len(agreeing) >= MIN_CALLERS - 1
+        if len(agreeing) < int(MIN_AGREEMENT * len(self.callers)) or not self._header_fits(known):
+            return False
+        if stack[0] == (self.function or self.callers[0]):
+            return self._is_headless or not self.function or len(agreeing) >= MIN_CALLERS - 1
+        # Callers further down are shared by unrelated bugs.
+        if len(agreeing) < MIN_CALLERS or not set(stack[1:_NEAR_CALLERS]).intersection(agreeing):
+            return False
+        if self.function is None:
+            return not self._crash.ambiguous
+        if self.function in stack:
+            return self._has_lost_its_top(known)
+        is_in_doubt = not is_sound(self._crash) and self._crash.file is None
+        return is_in_doubt and _is_misspelling(self.function, stack[0])
+
+    def evidence(self, known: Row) -> int:
+        """How many of its frames the variant has at the very same offset."""
+        return len(set(map(_call_site, self._frames)).intersection(known["frames"].split("\n")))
+
+    @property
+    def _is_headless(self) -> bool:
+        return self._symptom == _NO_SYMPTOM
+
+    def _header_fits(self, known: Row) -> bool:
+        """Whether the symptom, line of source and faulting instructions can be the variant's."""
+        is_same_symptom = self._symptom == known["symptom"]
+        if self._place and known["place"] and self._place != known["place"]:
+            return False
+        if self._crash.code and known["code"] and not self._crash.ambiguous:
+            # The same instructions on the same path are one fault, even under a damaged header.
+            is_plain_oops = self._crash.kind == HEADLESS.kind
+            may_differ = is_plain_oops or not is_sound(self._crash)
+            is_same_code = _is_same_code(self._crash.code, known["code"])
+            return is_same_code and (is_same_symptom or may_differ)
+        return (is_same_symptom or self._is_headless) and not is_sound(self._crash)
+
+    def _has_lost_its_top(self, known: Row) -> bool:
+        """Whether its function, one of the variant's callers, is blamed for want of a better."""
+        if self._blamed_frame is None:
+            return False  # The header or the program counter names it.
+        if self._is_headless or self._crash.ambiguous:
+            return True
+        is_same_call = _call_site(self._blamed_frame) in known["frames"].split("\n")
+        return is_same_call and self._blamed_frame.offset is not None
+
+
+def _by_header(db: Connection, crash: Crash) -> int | None:
     """With no line of source, it takes an open bug that this console or this kernel has had."""
     rows = db.execute(
         f"""
@@ -101,25 +174,27 @@ def _by_header(db: Connection, crash: Crash) -> set[int]:
             "host": storable(crash.host or ""),
             "kernel": crash.kernel and storable(crash.kernel),
         },
-    )
-    return {row["seq"] for row in rows}
+    ).fetchall()
+    return rows[0]["seq"] if len(rows) == 1 else None
 
 
-def _is_part_of(seen: Sequence[str], stack: Sequence[str]) -> bool:
-    rest = iter(stack)
-    is_in_order = all(function in rest for function in seen[: MAX_FUNCTIONS // 2])
-    return is_in_order and (seen[0] == stack[0] or len(seen) >= MIN_CALLERS)
+def _is_same_code(one: str, other: str) -> bool:
+    """The bytes up to the faulting one are compared, so two faults in one function differ."""
+    first, second = (code.partition("<")[0].partition("(")[0].split() for code in (one, other))
+    if not (first and second):
+        return one == other
+    same = sum(a == b for a, b in zip(reversed(first), reversed(second), strict=False))
+    return same >= MIN_AGREEMENT * min(len(first), len(second))
 
 
-def _is_named_outside_the_trace(crash: Crash) -> bool:
-    """Whether the header or the program counter names the function, as no lost frame can undo."""
-    own = [frame for frame in crash.frames if name_of(frame.function) == crash.function]
-    if not own:
-        return True
-    others = (frame for trace in crash.traces for frame in trace.frames)
-    printed = own[0].function
-    in_traces = sum(frame.function == printed for frame in (*crash.frames, *others))
-    return crash.report.count(f"{printed}+0x") > in_traces
+def _is_misspelling(name: str, known: str) -> bool:
+    """Whether one character of `known` was dropped or changed, other than a digit for a digit."""
+    differences = (at for at, (a, b) in enumerate(zip(name, known, strict=False)) if a != b)
+    start = next(differences, len(name))
+    is_dropped = name[start:] == known[start + 1 :]
+    is_changed = len(name) == len(known) and name[start + 1 :] == known[start + 1 :]
+    is_renumbered = (name[start : start + 1] + known[start : start + 1]).isdigit()
+    return len(known) >= MIN_MISSPELT_CHARS and (is_dropped or is_changed) and not is_renumbered
 
 
 def _symptom(crash: Crash) -> str:
@@ -132,6 +207,10 @@ def _place(crash: Crash) -> str | None:
     head = crash.report.split("\n", _HEADER_LINES)[:_HEADER_LINES]
     found = _PLACE.search(" ".join(head))
     return storable(found[0]) if found else None
+
+
+def _call_site(frame: Frame) -> str:
+    return storable(f"{frame.function}+{frame.offset or 0:#x}")
 
 
 def _functions(blamed: str | None, frames: Iterable[Frame]) -> list[str]:

@@ -138,7 +138,7 @@ def _words(db: Connection, wanted: Filter, values: dict[str, object]) -> list[st
 _SEARCHED_COLUMNS = ("bugs.title", "custom_title", "note", "file", "subsystem")
 _SEARCHED_TABLES = (
     "SELECT bug FROM bug_keys WHERE instr(lower(key), {word})",
-    "SELECT bug FROM variants WHERE instr(lower(title || ' ' || functions), {word})",
+    "SELECT bug FROM variants WHERE instr(lower(title || ' ' || frames), {word})",
     "SELECT coalesce(merged_into, seq) FROM bugs WHERE id BETWEEN {word} AND {word} || 'g'",
     # Fewer digits start too many crashes' ids to mean one.
     "SELECT bug FROM crashes WHERE length({word}) >= 6 AND id BETWEEN {word} AND {word} || 'g'",

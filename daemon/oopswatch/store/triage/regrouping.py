@@ -102,7 +102,7 @@ def delete(db: Connection, ids: Sequence[str], now: float) -> Outcome:
                 for table in ("reports", "bug_keys", "mutes", "unfixed_builds")
             ),
             f"UPDATE changes SET summary = '', before = NULL WHERE bug IN ({bugs.WITH_MERGED})",
-            "UPDATE variants SET functions = '', stack = NULL WHERE bug = :bug",
+            "UPDATE variants SET frames = '', stack = NULL WHERE bug = :bug",
             "UPDATE crashes SET timed = TRUE WHERE bug = :bug",  # No run may count them again.
             "UPDATE bugs SET state = 'deleted', custom_title = NULL, note = NULL, link = NULL"
             f" WHERE seq IN ({bugs.WITH_MERGED})",
@@ -214,8 +214,8 @@ def _divide(db: Connection, variant: Row, crashes: Sequence[Row]) -> int:
     """Move some of a variant's crashes to a new one. Later ones go to the more similar stack."""
     bug = variant["bug"]
     (new,) = db.execute(
-        "INSERT INTO variants (bug, title, kind, severity, functions)"
-        " SELECT bug, title, kind, severity, functions FROM variants WHERE seq = ? RETURNING seq",
+        "INSERT INTO variants (bug, title, kind, severity, frames)"
+        " SELECT bug, title, kind, severity, frames FROM variants WHERE seq = ? RETURNING seq",
         (variant["seq"],),
     ).fetchone()
     for row in crashes:

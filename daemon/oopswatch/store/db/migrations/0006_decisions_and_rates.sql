@@ -49,10 +49,11 @@ CREATE TABLE variants (
     title     TEXT NOT NULL,
     kind      TEXT NOT NULL,
     severity  TEXT NOT NULL,
-    functions TEXT NOT NULL DEFAULT '',  -- For searching: all in one report's traces.
+    frames    TEXT NOT NULL DEFAULT '',  -- Of all one report's traces: a function+offset a line.
     -- Of its first sound report, for recognising damaged ones. NULL until there is one.
     symptom   TEXT,  -- The title without its function.
     place     TEXT,  -- The file and line in the header, if that names them.
+    code      TEXT,  -- The instructions around the fault.
     stack     TEXT   -- One a line: the blamed function, then its callers.
 );
 CREATE INDEX variants_by_bug ON variants (bug, title);
@@ -63,7 +64,7 @@ INSERT INTO variants (bug, title, kind, severity)
     SELECT DISTINCT bug, crashes.title, kind, severity FROM crashes JOIN bugs ON bugs.seq = bug
     WHERE crashes.title != bugs.title;
 UPDATE variants SET symptom = old.symptom, place = old.place, stack = old.functions,
-        functions = old.functions
+        frames = old.functions
     FROM bug_stacks AS old WHERE old.bug = variants.bug AND instr(title, old.symptom || ' in ') = 1;
 DROP TABLE bug_stacks;
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Literal, NamedTuple
 
-from oopswatch.kernel import Crash, Parser
+from oopswatch.kernel import Crash, LiveParser
 from oopswatch.runner.findings import Finding, Findings
 from oopswatch.runner.processes import Command
 from oopswatch.runner.relay import Relay, has_keyboard, terminal_restored
@@ -36,7 +36,7 @@ class Job(NamedTuple):
     """A command, and how to watch it."""
 
     command: Sequence[str]
-    new_parser: Callable[[str], Parser]
+    new_parser: Callable[[str], LiveParser]
     """Makes the parser for the output with the given name."""
     stops_at: Callable[[Crash], bool]
     """Is given each revision of each crash, and says whether to stop the command."""
@@ -123,15 +123,14 @@ class _Loop:
                 relay.close()
                 self._collect(parser.close())
         self._transcript.close()
-        findings = self._findings.close()
         return Outcome(
-            findings=findings,
+            findings=self._findings.close(),
             status=status,
             duration_s=time.monotonic() - self._began,
             stopped_for=None if self._interrupted_by else stopped_for,
             interrupted_by=self._interrupted_by,
             missing=self._transcript.missing,
-            saw_kernel=self._transcript.saw_kernel or bool(findings),
+            saw_kernel=any(parser.saw_kernel for parser in self._parsers.values()),
             last_lines=list(self._transcript.last_lines),
             ends_in_newline=stdout.ends_in_newline and stderr.ends_in_newline,
         )

@@ -1,4 +1,4 @@
-"""What a command's output shows besides crashes: a running kernel, and the expected lines."""
+"""What a command's output shows besides crashes: the expected lines, and its last lines."""
 
 import re
 from collections import deque
@@ -10,11 +10,6 @@ MAX_LINE_BYTES = 16 * 1024
 """Of a line that is longer, only this much of its end is sure to be searched."""
 
 _ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|c)")
-_KERNEL_LINE = re.compile(
-    r"\[ *\d+\.\d{6}\]|^\d+,\d+,\d+,[-c+][,;]| kernel: "  # printk, /dev/kmsg, syslog.
-    r"|Linux version \d|Kernel command line:|Freeing unused kernel|Run \S+ as init process"
-    r"|reboot: (?:Power down|Restarting system|System halted)"
-)
 
 
 class Transcript:
@@ -23,7 +18,6 @@ class Transcript:
     def __init__(self, expected: Sequence[re.Pattern[str]]) -> None:
         self.missing = list(expected)
         """The patterns that no line has matched."""
-        self.saw_kernel = False
         self.last_lines: deque[str] = deque(maxlen=LAST_LINES)
         self._unfinished: dict[str, bytes] = {}
 
@@ -44,4 +38,3 @@ class Transcript:
         if line.strip():
             self.last_lines.append(line)
         self.missing = [pattern for pattern in self.missing if not pattern.search(line)]
-        self.saw_kernel = self.saw_kernel or _KERNEL_LINE.search(line) is not None

@@ -96,3 +96,11 @@ def test_a_side_that_cannot_be_read_is_not_taken_for_one_without_bugs(diff, tmp_
     ):
         assert (result.exit_code, result.stdout) == (2, "")
         assert complaint in result.stderr
+
+
+def test_a_bug_is_listed_with_the_tests_that_it_showed_in(diff):
+    log = "".join(
+        f"run fstests {test} at 2026-03-01 10:00:00\n{warning('f')}"
+        for test in ("generic/001", "ext4/002", "ext4/002")
+    )
+    assert "WARNING in f  [warning]  during ext4/002, generic/001\n" in diff("", log).stdout

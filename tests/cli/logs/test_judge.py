@@ -73,6 +73,7 @@ def test_two_crashes_that_start_on_one_line_are_both_kept(run):
     [
         pytest.param(BOOT + gpf("get"), (), "exit 3", 1, id="the bug"),
         pytest.param(BOOT + gpf("get"), (), "sleep 600", 1, id="the bug, then a hang"),
+        pytest.param(BOOT + kasan("get"), (), "", 1, id="another symptom"),
         pytest.param(BOOT, (), "", 0, id="clean"),
         pytest.param(BOOT + warning("other") + DONE, ("--expect", "done"), "", 0, id="a WARN"),
         pytest.param(DONE, ("--expect", "done"), "", 0, id="quiet, but at its end"),

@@ -10,6 +10,7 @@ import pytest
 
 from oopswatch.cli.logs import reading
 from oopswatch.kernel import Parser
+from tests.cli.logs.consoles import on_log, warning
 from tests.support.cli import json_lines, oopswatch
 from tests.support.daemon import FROM_CHECKOUT
 from tests.support.logs import GPF_LOG, GPF_TITLE, WARNING_LOG, lab_logs
@@ -23,9 +24,9 @@ def records(*files):
 
 def test_json_is_one_record_a_line_named_by_the_path_as_given(monkeypatch):
     monkeypatch.chdir(GPF_LOG.parent)
-    gpf, warning = records(f"./{GPF_LOG.name}", WARNING_LOG)
+    gpf, warn = records(f"./{GPF_LOG.name}", WARNING_LOG)
     assert (gpf["source"], gpf["title"]) == (f"./{GPF_LOG.name}", GPF_TITLE)
-    assert (warning["source"], warning["severity"]) == (str(WARNING_LOG), "warning")
+    assert (warn["source"], warn["severity"]) == (str(WARNING_LOG), "warning")
 
 
 def test_text_has_each_crash_and_a_summary():
@@ -95,9 +96,9 @@ def test_a_cut_off_log_is_an_error_but_its_crashes_are_kept(tmp_path):
 
 def test_a_summary_has_a_line_for_each_bug_with_its_count():
     logs = (WARNING_LOG, WARNING_LOG, WARNING_LOG, GPF_LOG, GPF_LOG)
-    error, warning = oopswatch("parse", "--summary", *logs).stdout.splitlines()
+    error, warn = oopswatch("parse", "--summary", *logs).stdout.splitlines()
     assert error == f"      2  {GPF_TITLE}  [error]"
-    assert warning.startswith("      3  WARNING in ")
+    assert warn.startswith("      3  WARNING in ")
     assert [(bug["count"], bug["known"]) for bug in records("--summary", *logs)] == [
         (2, False),
         (3, False),
@@ -163,3 +164,10 @@ def test_a_misspelt_command_gets_a_suggestion():
     result = oopswatch("pars")
     assert result.exit_code == 2
     assert "Did you mean 'parse'?" in result.stderr
+
+
+def test_junit_names_the_test_that_was_running(tmp_path):
+    log = "run fstests generic/475 at 2026-03-01 10:00:00\n" + warning("f")
+    on_log(log, "parse", "--junit", tmp_path / "xml")
+    failure = ElementTree.parse(tmp_path / "xml").find(".//failure")
+    assert failure.get("message") == "WARNING in f, seen 1 time, during generic/475"

@@ -53,7 +53,8 @@ def wanted_bug(title_or_path: str, settings: ParserSettings) -> BugSet:
     elif os.path.exists(title_or_path) or _looks_like_path(title_or_path):  # noqa: PTH110 - Path's raises on a long title
         records = list(_read(title_or_path, settings))
     else:
-        records = [title_record(title_or_path)]
+        record = title_record(title_or_path)
+        records = [record | {"keys": [*record["keys"], *kernel.keys_of_title(record["title"])]}]
     if not records:
         raise Refusal(f"{title_or_path}: expected one bug, but it has none")
     if any(_keys_of(record).isdisjoint(_keys_of(records[0])) for record in records):

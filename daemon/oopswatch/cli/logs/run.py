@@ -22,7 +22,7 @@ from oopswatch.cli.logs.verdict import Verdict
 from oopswatch.cli.options import ParserSettings, duration, parser_options
 from oopswatch.cli.render import render_crash
 from oopswatch.cli.terminal import Refusal, complain, counted, echo
-from oopswatch.kernel import Crash, Parser, Severity
+from oopswatch.kernel import Crash, LiveParser, Severity
 from oopswatch.runner import Finding, Findings, Job, Outcome, run_job
 from oopswatch.text import printable
 
@@ -133,7 +133,7 @@ def run(
         # Even a known panic leaves nothing to wait for.
         return bool(stop_on_crash or wanted) and (verdict.is_new(crash) or crash.panicked)
 
-    job = Job(command, partial(Parser, **settings), stops_at, expected, timeout_s)
+    job = Job(command, partial(LiveParser, **settings), stops_at, expected, timeout_s)
     result = _repeat(job, repeat, verdict, wanted)
     findings = [Finding(annotate(crash), times) for crash, times in result.findings]
     checks = list(checks_of(job, result.outcome))

@@ -13,6 +13,7 @@ from oopswatch.text import parse_duration
 
 if TYPE_CHECKING:
     from oopswatch.config import Config, Overrides
+    from oopswatch.kernel import Rules
     from oopswatch.kernelmap import KernelMap
 
 format_option = click.option(
@@ -57,6 +58,7 @@ _rules_option = click.option(
 class ParserSettings(TypedDict, total=False):
     """The keyword arguments for a parser that `--config` and `--map` give."""
 
+    rules: "Rules"
     kernel_map: "KernelMap"
 
 
@@ -65,10 +67,20 @@ def parser_settings(config_file: Path | None, maps: Sequence[Path]) -> ParserSet
     from oopswatch.kernelmap import KernelMap, MapError
 
     settings = ParserSettings()
-    try:
-        return settings | {"kernel_map": KernelMap(maps)} if maps else settings
-    except MapError as error:
-        raise Refusal(str(error)) from error
+    if config_file:
+        from oopswatch.config import ConfigError, load_parser_config
+
+        try:
+            settings["rules"], configured_maps = load_parser_config(config_file)
+        except ConfigError as error:
+            raise Refusal(str(error)) from error
+        maps = [*configured_maps, *maps]
+    if maps:
+        try:
+            settings["kernel_map"] = KernelMap(maps)
+        except MapError as error:
+            raise Refusal(str(error)) from error
+    return settings
 
 
 def parser_options(command: Callable[..., None]) -> Callable[..., None]:

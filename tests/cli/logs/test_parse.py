@@ -171,3 +171,16 @@ def test_junit_names_the_test_that_was_running(tmp_path):
     on_log(log, "parse", "--junit", tmp_path / "xml")
     failure = ElementTree.parse(tmp_path / "xml").find(".//failure")
     assert failure.get("message") == "WARNING in f, seen 1 time, during generic/475"
+
+
+def test_a_configuration_brings_the_users_rules_to_every_worker(three_cores, tmp_path):
+    (config := tmp_path / "rules.toml").write_text(
+        "[[pattern]]\nmatch = 'acme: FATAL: (?P<what>[a-z ]+)'\ntitle = 'acme: {what}'\n"
+    )
+    (log := tmp_path / "log").write_text("[    1.000000] acme: FATAL: firmware halted\n")
+    titles = [crash["title"] for crash in records("--config", config, log, log)]
+    assert titles == ["acme: firmware halted"] * 2
+    assert oopswatch("run", "--config", config, "--fail-on", "error", "cat", log).exit_code == 1
+    config.write_text("[[patern]]\n")
+    result = oopswatch("parse", "--config", config, log)
+    assert (result.exit_code, "patern" in result.stderr) == (2, True)

@@ -74,6 +74,9 @@ MAX_PAUSE_S = 30.0
 
 MAX_PAUSE_UNPROVEN_S = 0.5
 
+MAX_PAUSE_BEFORE_CRASH_S = 0.5
+"""A dump that has been silent for longer when another crash begins does not go on."""
+
 # When an episode ends.
 
 CHATTER_AFTER_END = 40

@@ -69,6 +69,10 @@ def test_a_tilde_in_the_state_folder_is_the_home_folder(file):
         (HOOK + 'timeout_s = "5s"', "webhook[1].timeout_s: expected a number"),
         ('"a\\nb" = 1', '"a\\nb": unknown key; expected one of state, source'),
         ("\nstate = /var", "not valid TOML: Invalid value (at line 2, column 9)"),
+        (
+            "state =\xa0'x'",
+            "not valid TOML: Invalid value (at line 1, column 8); that line has a no-",
+        ),
         ("state = 1".encode("utf-16"), "expected UTF-8 text"),
     ],
 )

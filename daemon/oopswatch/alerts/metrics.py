@@ -12,7 +12,7 @@ from oopswatch.store.alerting import outbox
 
 
 class AlertMetrics(Collector):
-    """Counts attempts as they end, and the outbox when scraped."""
+    """Counts each attempt as it ends, and reads the outbox's gauges at each scrape."""
 
     def __init__(self, registry: CollectorRegistry, store: Store) -> None:
         self._store = store

@@ -44,7 +44,8 @@ async def send_sample(
 
 
 async def _send(store: Store, settings: TargetSettings, page_url: str) -> Outcome:
-    (pending,) = await store.read(outbox.first_for, settings.name, 1)
+    pending = await store.read(outbox.next_for, settings.name)
+    assert pending is not None  # Its rules were set aside.
     content = pending.alert.content
     # The sample has no page of its own, but the link should still show whether people can get in.
     bug = {**content["bug"], "url": f"{page_url}/"}

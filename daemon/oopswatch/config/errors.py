@@ -1,8 +1,9 @@
-"""Pydantic's findings, in the words of someone who edits a TOML file."""
+"""Mistakes in a configuration, worded for someone who edits a TOML file."""
 
 import difflib
 import json
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import get_args
 
@@ -35,13 +36,16 @@ _EXPECTED = {
 }
 """By pydantic's error type. Any other keeps pydantic's own sentence."""
 
+_LOOK_ALIKE = re.compile("[\xa0\u200b\u2018\u2019\u201c\u201d]")
+"""The spaces and quotation marks of web pages and word processors."""
+
 
 class ConfigError(Exception):
     """One line for each mistake. Values are left out, since they may be secret."""
 
 
 def key_of(location: Location) -> str:
-    """Such as `web.listen`, or `source[2].name` for the second [[source]]."""
+    """A location as text, such as `web.listen`, or `source[2].name` for the second [[source]]."""
     return "".join(map(_step, location)).removeprefix(".")
 
 
@@ -68,6 +72,15 @@ def explain(error: ErrorDetails, schema: object) -> str:
         case kind if kind in _EXPECTED:
             return "expected " + _EXPECTED[kind].format_map(error.get("ctx", {}))
     return error["msg"].replace("Input should be", "expected")
+
+
+def explain_syntax(error: ValueError, text: str) -> str:
+    """The TOML parser's message, and any look-alike character that was pasted into that line."""
+    at = re.search(r"at line (\d+)", str(error))
+    pasted = at and _LOOK_ALIKE.search(text.split("\n")[int(at[1]) - 1])
+    return (
+        f"{error}; that line has a {unicodedata.name(pasted[0]).lower()}" if pasted else str(error)
+    )
 
 
 def keys_at(table: Sequence[str], schema: object) -> dict[str, object]:

@@ -17,7 +17,15 @@ from oopswatch.alerts.settings import (
     WebhookSettings,
 )
 from oopswatch.config import references
-from oopswatch.config.errors import ConfigError, Location, explain, key_of, keys_at, location_of
+from oopswatch.config.errors import (
+    ConfigError,
+    Location,
+    explain,
+    explain_syntax,
+    key_of,
+    keys_at,
+    location_of,
+)
 from oopswatch.config.parser import OverrideSettings, ParserConfig, ParserSettings, PatternSettings
 from oopswatch.fleet.address import is_nats_url
 from oopswatch.fleet.settings import TARGET, FleetSettings, HubSource
@@ -115,13 +123,13 @@ def load_config(file: Path | None) -> Config:
 
 
 def load_state_folder(file: Path) -> Path:
-    """The `state` key alone, which takes no right to read the secrets."""
+    """The `state` key alone. Reading it needs no access to the secrets."""
     document = {key: value for key, value in _read(file).items() if key == "state"}
     return _validated(file, document).state
 
 
 def load_parser_config(file: Path) -> ParserConfig:
-    """The parser's tables alone, which take no source and no right to read the secrets.
+    """The parser's tables alone, which need no source and no access to the secrets.
 
     An unknown table is still a mistake: a misspelt [[pattern]] must not pass unnoticed.
     """
@@ -132,13 +140,14 @@ def load_parser_config(file: Path) -> ParserConfig:
 
 def _read(file: Path) -> dict[str, object]:
     try:
-        return tomllib.loads(file.read_text(encoding="utf-8-sig"))
+        text = file.read_text(encoding="utf-8-sig")
+        return tomllib.loads(text)
     except OSError as error:
         raise ConfigError(f"{file}: {error.strerror}") from error
     except UnicodeDecodeError as error:
         raise ConfigError(f"{file}: expected UTF-8 text; save it in that encoding") from error
     except tomllib.TOMLDecodeError as error:
-        raise ConfigError(f"{file}: not valid TOML: {error}") from error
+        raise ConfigError(f"{file}: not valid TOML: {explain_syntax(error, text)}") from error
 
 
 def _validated(file: Path, document: dict[str, object]) -> Config:

@@ -4,6 +4,7 @@ The parser's own records check the values. Their RuleError names the key that is
 """
 
 import os
+from abc import abstractmethod
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple, Self
 
@@ -25,9 +26,9 @@ class ParserConfig(NamedTuple):
 class _Table(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
+    @abstractmethod
     def build(self) -> object:
         """The parser's record for this table."""
-        raise NotImplementedError
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -112,7 +112,7 @@ def first_for(db: Connection, target: str, limit: int) -> list[Pending]:
 
 
 def next_for(db: Connection, target: str) -> Pending | None:
-    """The first of `first_for`."""
+    """The target's pending alert that is due first, if it has one."""
     return next(iter(first_for(db, target, 1)), None)
 
 

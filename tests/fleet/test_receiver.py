@@ -72,7 +72,7 @@ def real(log=GPF_LOG):
 async def test_an_edge_queues_each_revision_once_even_of_a_muted_bug(tmp_path):
     async with open_store(tmp_path, forward_crash) as store:
         first = await put(store, crash(), machine="db1")
-        await store.write(triage.mute, first.bug.id, 0)
+        await store.write(triage.mute, [first.bug.id], 0)
         await put(store, crash(), machine="db1")
         await put(store, crash(report="longer than it was before, and fatal", panicked=True))
         queued = [each.alert.content for each in await store.read(outbox.first_for, "nats", 9)]

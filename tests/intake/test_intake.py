@@ -31,7 +31,7 @@ async def test_a_part_that_dies_ends_the_intake(tmp_path, monkeypatch):
         raise MemoryError
 
     monkeypatch.setattr(Spools, "run", die)
-    with pytest.raises(ExceptionGroup) as failure:  # noqa: PT012
+    with pytest.raises(ExceptionGroup) as failure:
         async with intake_rig(tmp_path) as rig:
             await rig.start()
             await asyncio.Event().wait()

@@ -99,7 +99,10 @@ def test_each_turn_of_a_crash_loop_is_the_same_crash(sample, clock):
     [once] = crashes_in(sample.lines)
     crashes = crashes_in(clock([*sample.lines, *(BOOT if once.panicked else ())] * 4))
     found = [(each.title, each.frames, each.report.strip(), each.ambiguous) for each in crashes]
-    assert found == [(once.title, once.frames, once.report.strip(), False)] * 4
+    if once.per_machine and not once.panicked:  # A burst of one fault is one incident.
+        assert [each.title for each in crashes] == [once.title]
+    else:
+        assert found == [(once.title, once.frames, once.report.strip(), False)] * 4
 
 
 @every_sample

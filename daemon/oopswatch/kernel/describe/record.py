@@ -6,6 +6,7 @@ from typing import Any
 from oopswatch.kernel.crash import Crash, Trace
 from oopswatch.kernel.describe import fields, titles
 from oopswatch.kernel.describe.explain import explain
+from oopswatch.kernel.describe.faults import fault_in
 from oopswatch.kernel.describe.report import Report, excerpt
 from oopswatch.kernel.describe.stacks import first_call_trace, stacks_in
 from oopswatch.kernel.knowledge import Knowledge
@@ -44,9 +45,6 @@ def _outline(assignment: Assignment, name: titles.Name, text: str, **facts: Any)
         severity=naming.severity,
         function=name.function,
         keys=name.keys,
-        device=header.details.values.get("device"),
-        hardware_fault=naming.hardware_fault,
-        per_machine=naming.per_machine,
         uptime_s=header.uptime_s,
         report=text,
         lines=tuple(sorted(numbers)),
@@ -63,7 +61,8 @@ def _describe(assignment: Assignment, knowledge: Knowledge, known: dict[str, Any
     stacks = stacks_in(report)
     main = first_call_trace(report, stacks)
     name = titles.name(report, stacks, knowledge)
-    who = fields.who(report)
+    fault = fault_in(name.naming, name.words, report.tokens)
+    who = {**fault.task, **fields.who(report)}
     arch = fields.architecture(report)
     registers = fields.registers(report)
     text = "\n".join([token.text for token in report.tokens]) + "\n"
@@ -73,7 +72,11 @@ def _describe(assignment: Assignment, knowledge: Knowledge, known: dict[str, Any
         name,
         text,
         time=date_in(header.wrapper) if header.wrapper else None,
-        explanation=explain(
+        device=fault.device,
+        hardware_fault=fault.hardware_fault,
+        per_machine=fault.per_machine,
+        explanation=fault.explanation
+        or explain(
             name.naming.kind,
             header.text,
             text,

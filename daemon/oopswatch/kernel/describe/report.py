@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from textwrap import shorten
 
-from oopswatch.kernel.crash import Excerpt, ExcerptLine
+from oopswatch.kernel.crash import SEVERITIES, Excerpt, ExcerptLine
 from oopswatch.kernel.lex.token import Token
 from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.linux.shapes import Shape
@@ -25,6 +26,8 @@ class Report:
         self.dumps = [_join_fragments(dump) for dump in assignment.dumps]
         """First the crash's own dump, then those that followed from it."""
         self.tokens = [token for dump in self.dumps for token in dump]
+        if self.header.header and self.header.header.per_machine:
+            self._lead_with_the_most_telling()
         self.by_shape: dict[Shape, list[Token]] = defaultdict(list)
         for token in self.tokens:
             self.by_shape[token.shape].append(token)
@@ -33,6 +36,24 @@ class Report:
         """The text of the first line of a shape, or nothing."""
         tokens = self.by_shape.get(shape)
         return tokens[0].text if tokens else ""
+
+    def _lead_with_the_most_telling(self) -> None:
+        """Describe a burst of faults by the WARN in it, else by its first most severe line."""
+        openings = [
+            (next((each for each in dump if each.header), None), dump) for dump in self.dumps
+        ]
+        leads = [
+            (token, token.header, dump)
+            for token, dump in openings
+            if token and token.header and token.header.kind != "panic"
+        ]
+        self.header, header, own = max(
+            leads, key=lambda each: (not each[1].per_machine, SEVERITIES.index(each[1].severity))
+        )
+        self.origin = replace(
+            self.origin, family=header.family, header=header, function=self.header.function
+        )
+        self.dumps.sort(key=lambda dump: dump is not own)
 
 
 def excerpt(assignment: Assignment, title: str) -> Excerpt:

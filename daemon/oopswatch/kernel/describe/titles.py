@@ -2,10 +2,11 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from oopswatch.kernel.describe.blame import blame, last_resort, name_of
+from oopswatch.kernel.describe.faults import words_in
 from oopswatch.kernel.describe.report import Report
 from oopswatch.kernel.describe.stacks import Stack
 from oopswatch.kernel.knowledge import Knowledge
@@ -49,11 +50,14 @@ class Name(NamedTuple):
     function: str | None
     keys: tuple[str, ...]
     problem: str | None
+    words: Mapping[str, str]
+    """What the report's lines said, by the names of the groups that matched it."""
 
 
 def name(report: Report, stacks: Sequence[Stack], knowledge: Knowledge) -> Name:
     """Title a report."""
     naming, words = _naming(report, knowledge.tables.variants)
+    words = words_in(naming, report.tokens) | words
     problem = None
     function: str | None
     if naming.blame is Blame.NAMED:
@@ -73,7 +77,8 @@ def name(report: Report, stacks: Sequence[Stack], knowledge: Knowledge) -> Name:
     )
     titles = [_fill(naming.title, words, place) or naming.kind for place in places or [""]]
     aliases = [f"{naming.alias} in {place}" for place in places if naming.alias]
-    return Name(naming, titles[0], function, tuple(dict.fromkeys([*titles, *aliases])), problem)
+    keys = tuple(dict.fromkeys([*titles, *aliases]))
+    return Name(naming, titles[0], function, keys, problem, words)
 
 
 def keys_of_title(title: str) -> tuple[str, ...]:
@@ -97,7 +102,7 @@ def fallback_name(assignment: Assignment) -> Name:
     function = next((each for each in functions if not is_machinery(each)), None)
     words = {"what": assignment.header.text[:_FALLBACK_CHARS]}
     title = _fill("{what} in {function}", words, function or "")
-    return Name(assignment.origin.header or HEADLESS, title, function, (title,), None)
+    return Name(assignment.origin.header or HEADLESS, title, function, (title,), None, {})
 
 
 def _naming(report: Report, variants: Sequence[Variant]) -> tuple[Naming, dict[str, str]]:

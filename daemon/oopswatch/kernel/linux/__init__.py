@@ -1,10 +1,13 @@
 """What Linux prints, as data. Nothing in this package imports a stage of the parser."""
 
-from oopswatch.kernel.crash import Severity
+from oopswatch.kernel.crash import SEVERITIES, Severity
 from oopswatch.kernel.linux import common
 from oopswatch.kernel.linux.arch import ARCHITECTURES
 from oopswatch.kernel.linux.families import (
     custom,
+    devices,
+    filesystems,
+    gpus,
     hardware,
     lockdep,
     memory,
@@ -26,6 +29,9 @@ _HEADERS = (
     *warn.HEADERS,
     *panic.HEADERS,
     *hardware.HEADERS,
+    *filesystems.HEADERS,
+    *devices.HEADERS,
+    *gpus.HEADERS,
     *other.HEADERS,
 )
 
@@ -40,19 +46,24 @@ LINUX = Tables(
         lockdep.PATTERNS,
         memory.PATTERNS,
         hardware.PATTERNS,
+        filesystems.PATTERNS,
+        devices.PATTERNS,
+        gpus.PATTERNS,
         other.PATTERNS,
         common.PATTERNS,
     ),
     headers=tuple(sorted(_HEADERS, key=lambda header: header.is_catch_all)),
-    variants=(*warn.VARIANTS, *memory.VARIANTS),
+    variants=(*warn.VARIANTS, *memory.VARIANTS, *devices.VARIANTS),
     side_dumps=stalls.SIDE_DUMPS | memory.SIDE_DUMPS | other.SIDE_DUMPS,
     headless=other.HEADLESS_DUMP,
     triggers=common.TRIGGERS,
 )
 """The built-in tables."""
 
+_NAMINGS = (*LINUX.headers, *LINUX.variants, *other.UNPRINTED, custom.CUSTOM)
+
 KINDS: dict[str, Severity] = {
     naming.kind: naming.severity
-    for naming in reversed((*LINUX.headers, *LINUX.variants, *other.UNPRINTED, custom.CUSTOM))
+    for naming in sorted(_NAMINGS, key=lambda naming: SEVERITIES.index(naming.severity))
 }
-"""Every kind's slug, and the severity that its first header gives it."""
+"""Every kind's slug, and the highest severity that a crash of that kind can have."""

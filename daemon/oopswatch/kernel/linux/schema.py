@@ -129,6 +129,10 @@ class Naming:
     per_machine: bool = False
     """It is a fault of one machine, not a bug in the code. The group `device` names the part."""
     hardware_fault: bool = False
+    explanation: str = ""
+    """For a fault, what it means in plain words: a format, like the title."""
+    details: tuple[str, ...] = ()
+    """Searched for in each line of the report. Their groups add to those of the header."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -154,6 +158,8 @@ class Header(Naming):
     """Of several crashes that a panic could follow, it prefers one of these families."""
     victim_pid: str | None = None
     """A panic follows from the crash that killed this task."""
+    related_folder: str = ""
+    """A fault is one incident with a WARN from this source folder, whichever comes first."""
     is_custom: bool = False
     """A user wrote it: the pattern is in RE2's syntax, and may match anywhere in the line."""
 

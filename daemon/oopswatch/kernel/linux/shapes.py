@@ -23,6 +23,8 @@ class Shape:
     is_frame: bool = False
     is_cut: bool = False
     """A `cut here` line."""
+    is_hint: bool = False
+    """A message that says what went wrong. Several may come before one report."""
     is_tail: bool = False
     """It commonly comes after the point at which its dump could have ended."""
     is_reprinted: bool = False
@@ -92,7 +94,7 @@ DROPPED = Shape("DROPPED")
 CUT = Shape("CUT", is_cut=True, is_commonplace=True)
 FAULT_CUT = Shape("FAULT_CUT", is_cut=True, is_commonplace=True)
 RULE = Shape("RULE")
-HINT = Shape("HINT", is_commonplace=True)
+HINT = Shape("HINT", is_commonplace=True, is_hint=True)
 END = Shape("END")
 AFTERMATH = Shape("AFTERMATH", is_commonplace=True)
 PANIC_DETAIL = Shape("PANIC_DETAIL")

@@ -152,7 +152,7 @@ def _preamble(
             break
         if token.shape not in wanted:
             passed.append(index)
-        elif token.shape is shapes.HINT:
+        elif token.shape.is_hint:
             found.append(index)
         else:
             # Without caller ids, a WARN's message looks like anybody's, unless nobody else prints.

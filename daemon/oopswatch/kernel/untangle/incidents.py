@@ -34,6 +34,10 @@ def cause_of(
     token: Token, header: Header, incidents: Collection[Incident], latest: Incident | None
 ) -> Incident | None:
     """The incident that a header is a mere consequence of."""
+    if header.per_machine or (latest and _is_lone_fault(latest)):
+        related = [each for each in incidents if _is_same_fault(each, token, header)]
+        if related or header.per_machine:
+            return related[-1] if related else None
     if header.shape is not shapes.PANIC:
         return latest if latest and _is_sequel(latest, token, header) else None
     ranks = {each: (_panic_rank(each, token, header), each.anchor) for each in incidents}
@@ -73,6 +77,28 @@ def _is_sequel(incident: Incident, token: Token, header: Header) -> bool:
         return True
     was_printing = crash.family.can_oops and not latest.ended
     return was_printing and token.caller is not None and header.family.is_oops
+
+
+def _is_lone_fault(incident: Incident) -> bool:
+    """Whether it is a machine fault that no other kind of report has joined."""
+    header = incident.origin.header
+    return header is not None and header.per_machine and incident.kinds == {header.kind}
+
+
+def _is_same_fault(incident: Incident, token: Token, header: Header) -> bool:
+    """Whether a header belongs to an incident, when one of the two is a machine fault."""
+    first = incident.origin.header
+    if first is None:
+        return False
+    earlier, later = incident.origin.token.details.values, token.details.values
+    if not first.per_machine:
+        return header.related_folder == earlier.get("folder")
+    if not header.per_machine:
+        return _is_lone_fault(incident) and first.related_folder == later.get("folder")
+    # A notice may be ignored, so nothing worse may hide in it.
+    is_hidden = first.severity == "notice" and header.severity != "notice"
+    devices = {earlier.get("device"), later.get("device")} - {None}
+    return first.kind in header.follows and len(devices) <= 1 and not is_hidden
 
 
 def _can_follow(header: Header, crash: Origin) -> bool:

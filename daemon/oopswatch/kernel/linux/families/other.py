@@ -11,7 +11,6 @@ PATTERNS: Patterns = {
         r"FAULT_INJECTION: ": "FAULT_INJECTION: forcing a failure.",
         r"sysrq: (?:SysRq : )?Show ": "sysrq: Show Blocked State",
         r"unchecked MSR access error": "unchecked MSR access error: RDMSR from 0x64e",
-        r"irq \d+: nobody cared": 'irq 16: nobody cared (try booting with the "irqpoll" option)',
         r"Showing stack for process": "Showing stack for process 412",
     },
 }

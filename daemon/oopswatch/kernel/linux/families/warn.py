@@ -99,7 +99,8 @@ HEADERS = (
         shape=shapes.BUG_AT,
     ),
     Header(
-        pattern=rf"WARNING: (?:CPU: \d+ PID: \d+ at|at {_SOURCE_LINE}|at \w+ \[verbose debug"
+        pattern=r"WARNING: (?=(?:.{0,40} )?(?P<folder>\w+/\w+)/|)"
+        rf"(?:CPU: \d+ PID: \d+ at|at {_SOURCE_LINE}|at \w+ \[verbose debug"
         rf"|(?:\[.{{0,500}}\] )?{_SOURCE_LINE} at\b)",
         trigger="WARNING:",
         example="WARNING: CPU: 1 PID: 412 at mm/slub.c:1127 object_err+0xa1/0x170",

@@ -1,0 +1,149 @@
+"""GPUs that hang, are reset or fall off the bus."""
+
+from oopswatch.kernel.crash import Severity
+from oopswatch.kernel.linux.families.faults import PCI_DEVICE, fault
+from oopswatch.kernel.linux.grammar import many
+from oopswatch.kernel.linux.schema import Family, Header, Patterns
+from oopswatch.kernel.linux.shapes import Shape
+
+_DETAIL = Shape("GPU_DETAIL")
+
+PATTERNS: Patterns = {
+    _DETAIL: {
+        r"amdgpu \S+: (?:amdgpu: )? ?(?:Process |(?:Starting|Ring) \S+ (?:ring )?reset"
+        r"|(?:MODE\d|BACO) reset|GPU reset(?:\(\d+\))? succeeded|VRAM is lost)": (
+            "amdgpu 0000:03:00.0: amdgpu: GPU reset(2) succeeded!"
+        ),
+        r"\[drm:amdgpu_job_timedout[^*]{1,20}\*ERROR\* Process ": (
+            "[drm:amdgpu_job_timedout [amdgpu]] *ERROR* Process information: process Xorg pid 812"
+        ),
+        r"i915 \S+: \[drm\] .{1,40} context reset due to": (
+            "i915 0000:00:02.0: [drm] Xorg[812] context reset due to GPU hang"
+        ),
+        r"xe \S+: \[drm\] (?:\w+: )*(?:trying reset|reset (?:queued|started|done))": (
+            "xe 0000:03:00.0: [drm] GT0: reset done"
+        ),
+        r"NVRM: GPU \S+ GPU has fallen off": "NVRM: GPU 0000:3b:00.0: GPU has fallen off the bus.",
+    },
+}
+
+_GPU = Family(name="GPU fault", grammar=many(_DETAIL))
+
+_TASK = (
+    r"[Pp]rocess (?!information)(?P<comm>\S{1,16}) pid (?P<pid>[1-9]\d{0,8})",
+    r"\bin (?P<comm>[^\[\n]{1,16}) \[(?P<pid>[1-9]\d{0,8})\]",
+    r"pid=(?P<pid>\d{1,9}), name=(?P<comm>[^,\n]{1,16}),",
+)
+"""How the drivers name the process whose work hung the GPU."""
+
+_TAGS = r"(?:amdgpu: |\[drm\S*(?: \[\w+\]\])? |\*ERROR\* |(?:Tile|GT)\d+: )*+"
+_AMDGPU = rf"(?:amdgpu {PCI_DEVICE}: |(?=\[drm:amdgpu_))" + _TAGS
+_I915 = rf"(?:i915 {PCI_DEVICE}: |(?=\[drm\] ))" + _TAGS
+_XE = rf"xe {PCI_DEVICE}: " + _TAGS
+
+_EXPLANATIONS: dict[Severity, str] = {
+    "notice": "A job ran too long and was cancelled. The GPU carried on.",
+    "warning": "The GPU stopped answering, and the driver tried to reset it.",
+    "error": "The GPU is unusable until the machine is restarted. Suspect it, its power or slot.",
+}
+
+
+def _gpu(
+    severity: Severity, title: str, pattern: str, trigger: str | tuple[str, ...], example: str
+) -> Header:
+    return fault(
+        "gpu-error",
+        severity,
+        title,
+        pattern=pattern,
+        trigger=trigger,
+        example=example,
+        explanation=_EXPLANATIONS[severity],
+        family=_GPU,
+        details=(PCI_DEVICE, *_TASK),
+        hardware_fault=severity == "error",
+    )
+
+
+def _xid(severity: Severity, numbers: str, explanation: str, *, hardware_fault: bool) -> Header:
+    """NVIDIA's errors of these numbers, a regular expression whose last branch is the example."""
+    example = numbers.rpartition("|")[2].replace(r"\d+", "31")
+    return fault(
+        "xid",
+        severity,
+        "NVIDIA Xid {number}",
+        pattern=rf"NVRM: Xid \((?:PCI:)?(?P<device>[^)]{{1,30}})\): (?P<number>{numbers})\b",
+        trigger="Xid",
+        example=f"NVRM: Xid (PCI:0000:3b:00): {example}, pid=412, name=gizmoctl, Ch 00000008",
+        explanation=explanation,
+        family=_GPU,
+        details=_TASK,
+        hardware_fault=hardware_fault,
+    )
+
+
+HEADERS = (
+    _gpu(
+        "notice",
+        "amdgpu: job timed out",
+        _AMDGPU + r"ring \S+ timeout, but soft recovered",
+        "soft recovered",
+        "amdgpu 0000:03:00.0: amdgpu: ring gfx_0.0.0 timeout, but soft recovered",
+    ),
+    _gpu(
+        "warning",
+        "amdgpu: GPU hang",
+        _AMDGPU + r"(?:ring \S+ timeout|GPU reset begin)",
+        ("signaled seq", "GPU reset"),
+        "[drm:amdgpu_job_timedout [amdgpu]] *ERROR* ring gfx timeout, signaled seq=7",
+    ),
+    _gpu(
+        "error",
+        "amdgpu: GPU reset failed",
+        _AMDGPU + r"(?:GPU reset\(\d+\) failed|GPU Recovery Failed)",
+        ("GPU reset", "GPU Recov"),
+        "amdgpu 0000:03:00.0: amdgpu: GPU reset(3) failed",
+    ),
+    _gpu(
+        "error",
+        "amdgpu: GPU fell off the bus",
+        _AMDGPU + "device lost from bus",
+        "lost from bus",
+        "amdgpu 0000:03:00.0: amdgpu: device lost from bus!",
+    ),
+    _gpu(
+        "warning",
+        "i915: GPU hang",
+        _I915 + r"(?:GPU HANG: |Resetting \w+ for )",
+        ("GPU HANG", "Resetting "),
+        "i915 0000:00:02.0: [drm] GPU HANG: ecode 9:1:85dffffb, in Xorg [812]",
+    ),
+    _gpu(
+        "error",
+        "i915: GPU reset failed",
+        _I915 + "(?:Failed to reset chip|Failed to .{1,30}, declaring it wedged)",
+        ("reset chip", "wedged"),
+        "i915 0000:00:02.0: [drm] *ERROR* GT0: Failed to reset chip",
+    ),
+    _gpu(
+        "warning",
+        "xe: GPU hang",
+        _XE + "(?:Engine reset: |Timedout job: )",
+        ("Engine reset", "Timedout job"),
+        "xe 0000:03:00.0: [drm] GT0: Engine reset: engine_class=rcs, logical_mask: 0x1, guc_id=9",
+    ),
+    _gpu(
+        "error",
+        "xe: GPU reset failed",
+        _XE + r"(?:reset failed \(|CRITICAL: Xe has declared device \S+ as wedged)",
+        ("reset failed (", "wedged"),
+        "xe 0000:03:00.0: [drm] *ERROR* GT0: reset failed (-ETIMEDOUT)",
+    ),
+    _xid("error", "79", "The GPU has fallen off the bus.", hardware_fault=True),
+    _xid("error", "48|64|95|140", "The GPU's memory has uncorrected errors.", hardware_fault=True),
+    _xid("error", "74", "An NVLink connection of the GPU failed.", hardware_fault=True),
+    _xid("error", "62|119|120|143", "The GPU's firmware stopped.", hardware_fault=False),
+    _xid("warning", "92|94", "The GPU's memory has errors, so far contained.", hardware_fault=True),
+    _xid("warning", "8|32|38|44|61|109", "The GPU stopped on a job.", hardware_fault=False),
+    _xid("notice", r"\d+", "Usually a program's fault. The GPU carried on.", hardware_fault=False),
+)

@@ -1,0 +1,231 @@
+"""Faults of one machine: each is one incident, names its device, and is quiet if provoked."""
+
+import pytest
+
+from oopswatch import parse
+
+BTRFS_WARN = """\
+------------[ cut here ]------------
+BTRFS: Transaction aborted (error -5)
+WARNING: CPU: 4 PID: 411 at fs/btrfs/transaction.c:2021 cleanup_transaction+0xd0/0xe0
+Modules linked in: btrfs
+CPU: 4 PID: 411 Comm: sync Not tainted 6.1.0 #1
+RIP: 0010:cleanup_transaction+0xd0/0xe0
+Call Trace:
+ btrfs_commit_transaction+0x10/0x20
+ ret_from_fork+0x22/0x30
+---[ end trace 0000000000000000 ]---
+"""
+BTRFS_STOP = "BTRFS info (device sdb state EA): forced readonly\n"
+
+FAULTS = [
+    (
+        "EXT4-fs error (device vda1): ext4_lookup:1853: inode #2: comm ls: deleted inode\n"
+        "Aborting journal on device vda1-8.\n"
+        "EXT4-fs (vda1): Remounting filesystem read-only\n"
+        "EXT4-fs (vda1): Remounting filesystem read-only\n",
+        ("ext4: file system went read-only", "error", "vda1", False),
+    ),
+    (
+        "XFS (dm-3): log I/O error -5\n"
+        "XFS (dm-3): Filesystem has been shut down due to log error (0x2).\n"
+        "XFS (dm-3): Please unmount the filesystem and rectify the problem(s).\n",
+        ("XFS: file system shut down", "error", "dm-3", False),
+    ),
+    (
+        "XFS (sdc): Internal error i != 1 at line 3305 of file fs/xfs/libxfs/xfs_btree.c.\n"
+        "CPU: 2 PID: 70 Comm: rm Not tainted 6.1.0 #1\nCall Trace:\n dump_stack_lvl+0x19/0x1b\n"
+        " xfs_error_report+0x3b/0x40 [xfs]\n xfs_btree_delete+0x1db/0x1f0 [xfs]\n"
+        " ret_from_fork+0x22/0x30\n"
+        "XFS (sdc): Corruption of in-memory data (0x8) detected at xfs_trans_cancel+0x1/0x2 "
+        "(fs/xfs/xfs_trans.c:1097).  Shutting down filesystem.\n",
+        ("XFS: internal error in xfs_btree_delete", "error", "sdc", False),
+    ),
+    (BTRFS_STOP, ("btrfs: file system went read-only", "error", "sdb", False)),
+    (BTRFS_STOP + BTRFS_WARN, ("WARNING in cleanup_transaction", "warning", "sdb", False)),
+    (BTRFS_WARN + BTRFS_STOP, ("WARNING in cleanup_transaction", "warning", "sdb", False)),
+    (
+        "F2FS-fs (mmcblk0p9): Stopped filesystem due to reason: 3\n",
+        ("f2fs: file system stopped", "error", "mmcblk0p9", False),
+    ),
+    (
+        "nvme nvme1: I/O 12 QID 3 timeout, aborting\n"
+        "nvme nvme1: I/O 12 QID 3 timeout, reset controller\n",
+        ("NVMe: controller reset", "warning", "nvme1", True),
+    ),
+    (
+        "nvme nvme1: controller is down; will reset: CSTS=0xffffffff, PCI_STATUS=0xffff\n"
+        "nvme nvme1: Disabling device after reset failure: -19\n",
+        ("NVMe: controller taken offline", "error", "nvme1", True),
+    ),
+    (
+        "sd 2:0:1:0: Device offlined - not ready after error recovery\n"
+        + "sd 2:0:1:0: rejecting I/O to offline device\n" * 50,
+        ("SCSI: device taken offline", "error", "2:0:1:0", True),
+    ),
+    (
+        "md/raid:md127: Disk failure on sdd, disabling device.\n"
+        "md/raid:md127: Operation continuing on 3 devices.\n",
+        ("md: disk failure", "error", "sdd", True),
+    ),
+    (
+        "[drm:amdgpu_job_timedout [amdgpu]] *ERROR* ring gfx timeout, signaled seq=7\n"
+        "amdgpu 0000:03:00.0: amdgpu: GPU reset begin!\n"
+        "amdgpu 0000:03:00.0: amdgpu: GPU reset(2) succeeded!\n",
+        ("amdgpu: GPU hang", "warning", "0000:03:00.0", False),
+    ),
+    (
+        "amdgpu 0000:03:00.0: amdgpu: ring sdma0 timeout, signaled seq=7, emitted seq=9\n"
+        "amdgpu 0000:03:00.0: amdgpu: device lost from bus!\n"
+        "amdgpu 0000:03:00.0: amdgpu: GPU reset(1) failed\n",
+        ("amdgpu: GPU fell off the bus", "error", "0000:03:00.0", True),
+    ),
+    (
+        "i915 0000:00:02.0: [drm] Resetting rcs0 for preemption time out\n"
+        "i915 0000:00:02.0: [drm] Xorg[812] context reset due to GPU hang\n"
+        "i915 0000:00:02.0: [drm] GPU HANG: ecode 12:1:85dffffb, in Xorg [812]\n",
+        ("i915: GPU hang", "warning", "0000:00:02.0", False),
+    ),
+    (
+        "xe 0000:03:00.0: [drm] Tile0: GT0: Timedout job: seqno=5, lrc_seqno=5, guc_id=9\n",
+        ("xe: GPU hang", "warning", "0000:03:00.0", False),
+    ),
+    (
+        "NVRM: Xid (PCI:0000:3b:00): 79, pid='<unknown>', GPU has fallen off the bus.\n"
+        "NVRM: GPU 0000:3b:00.0: GPU has fallen off the bus.\n"
+        "NVRM: Xid (PCI:0000:3b:00): 154, GPU recovery action changed\n",
+        ("NVIDIA Xid 79", "error", "0000:3b:00", True),
+    ),
+    (
+        "igb 0000:3b:00.0 eno1: NETDEV WATCHDOG: CPU: 3: transmit queue 0 timed out 5064 ms\n",
+        ("NETDEV WATCHDOG: igb transmit queue timed out", "warning", "eno1", False),
+    ),
+    (
+        "------------[ cut here ]------------\n"
+        "NETDEV WATCHDOG: eno2 (igb): transmit queue 0 timed out\n"
+        "WARNING: CPU: 3 PID: 0 at net/sched/sch_generic.c:525 dev_watchdog+0x207/0x210\n"
+        "CPU: 3 PID: 0 Comm: swapper/3 Not tainted 6.1.0 #1\n"
+        "RIP: 0010:dev_watchdog+0x207/0x210\nCall Trace:\n call_timer_fn+0x24/0x130\n"
+        "---[ end trace 0000000000000000 ]---\n",
+        ("NETDEV WATCHDOG: igb transmit queue timed out", "warning", "eno2", False),
+    ),
+    (
+        'irq 16: nobody cared (try booting with the "irqpoll" option)\n'
+        "CPU: 0 PID: 0 Comm: swapper/0 Not tainted 6.1.0 #1\nCall Trace:\n"
+        " dump_stack_lvl+0x44/0x5c\n __report_bad_irq+0x35/0xa7\n note_interrupt+0x2a/0x70\n"
+        " secondary_startup_64_no_verify+0xe5/0xeb\n"
+        "handlers:\n[<000000009350caa2>] usb_hcd_irq [usbcore]\nDisabling IRQ #16\n",
+        ("irq: nobody cared", "warning", "irq 16", False),
+    ),
+    (
+        "{1}[Hardware Error]: Hardware error from APEI Generic Hardware Error Source: 4\n"
+        "{1}[Hardware Error]: event severity: fatal\n"
+        "{1}[Hardware Error]:   section_type: memory error\n"
+        "{1}[Hardware Error]:   DIMM location: CPU 0 DIMM 2\n"
+        "Kernel panic - not syncing: Fatal hardware error!\nKernel Offset: disabled\n",
+        ("fatal memory hardware error", "error", "CPU 0 DIMM 2", True),
+    ),
+    (
+        "mce: Uncorrected hardware memory error in user-access at 4a1c040\n"
+        "EDAC MC1: 1 UE memory read error on DIMM_B2 (channel:1 slot:0 page:0x4a1c)\n"
+        "Memory failure: 0x4a1c: Sending SIGBUS to db:41 due to hardware memory corruption\n"
+        "Memory failure: 0x4a1c: recovery action for dirty LRU page: Recovered\n",
+        ("uncorrected memory error", "error", "DIMM_B2", True),
+    ),
+    (
+        "mce: [Hardware Error]: CPU 6: Machine Check: 0 Bank 5: bea0000000000108\n"
+        "mce: [Hardware Error]: TSC 0 ADDR 1ffff8 MISC d012000100000000\n",
+        ("uncorrected machine check in bank 5", "error", "CPU 6", True),
+    ),
+    (
+        "pcieport 0000:00:1c.0: AER: Uncorrected (Fatal) error received: 0000:03:00.0\n"
+        "nvme 0000:03:00.0: PCIe Bus Error: severity=Uncorrected (Fatal), type=Data Link Layer\n"
+        "nvme 0000:03:00.0:   device [144d:a808] error status/mask=00000020/00400000\n"
+        "nvme 0000:03:00.0:    [ 5] SDES                   (First)\n",
+        ("fatal PCIe error", "error", "0000:03:00.0", True),
+    ),
+]
+
+PROVOKED_OR_CORRECTED = [
+    "EXT4-fs (loop3): Remounting filesystem read-only\n",
+    "EXT4-fs (sda1): shut down requested (2)\nAborting journal on device sda1-8.\n",
+    "XFS (sdb): User initiated shutdown received.\n"
+    "XFS (sdb): Log I/O Error (0x6) detected at xfs_fs_goingdown+0x5/0x16 "
+    "(fs/xfs/xfs_fsops.c:466).  Shutting down filesystem.\n",
+    "XFS (loop0): Filesystem has been shut down due to log error (0x2).\n",
+    "BTRFS info (device loop1: state EA): forced readonly\n",
+    "F2FS-fs (sdb): Stopped filesystem due to reason: 0\n",
+    "md/raid1:md0: Disk failure on loop1, disabling device.\n",
+    "Injecting memory failure for pfn 0x4a1c at process virtual address 0x20000000\n"
+    "Memory failure: 0x4a1c: recovery action for dirty LRU page: Recovered\n",
+    "amdgpu 0000:03:00.0: amdgpu: ring gfx_0.0.0 timeout, but soft recovered\n",
+    "NVRM: Xid (PCI:0000:3b:00): 31, pid=412, name=train, Ch 00000008, MMU Fault\n",
+    "mce: [Hardware Error]: CPU 2: Machine Check: 0 Bank 7: 8c00004000010090\n",
+    "{2}[Hardware Error]: Hardware error from APEI Generic Hardware Error Source: 0\n"
+    "{2}[Hardware Error]: event severity: corrected\n",
+    "[Hardware Error]: Corrected error, no action required.\n"
+    "[Hardware Error]: CPU:0 (17:31:0) MC17_STATUS[Over|CE|MiscV]: 0xdc2040000000011b\n",
+    "nvme 0000:03:00.0: PCIe Bus Error: severity=Correctable, type=Physical Layer\n",
+]
+
+
+def stamped(log):
+    lines = enumerate(log.splitlines(keepends=True), 100)
+    return "".join(f"[   41.{number:06}] {line}" for number, line in lines)
+
+
+@pytest.mark.parametrize("form", [str, stamped])
+@pytest.mark.parametrize(("log", "expected"), FAULTS, ids=[each[1][0] for each in FAULTS])
+def test_a_burst_is_one_fault_of_one_device(log, expected, form):
+    (crash,) = parse(form(log))
+    assert (crash.title, crash.severity, crash.device, crash.hardware_fault) == expected
+    assert crash.per_machine
+    assert crash.explanation
+    assert log.splitlines()[-1] in crash.report
+
+
+@pytest.mark.parametrize("log", PROVOKED_OR_CORRECTED)
+def test_what_was_provoked_or_corrected_is_a_notice(log):
+    assert [crash.severity for crash in parse(stamped(log))] == ["notice"]
+
+
+def test_two_devices_are_two_incidents_even_if_their_lines_alternate():
+    log = "".join(f"sd 2:0:{n % 2}:0: rejecting I/O to offline device\n" for n in range(6))
+    assert [crash.device for crash in parse(log)] == ["2:0:0:0", "2:0:1:0"]
+
+
+def test_a_failure_does_not_hide_in_the_notice_before_it():
+    log = "EDAC MC0: 1 CE read error on DIMM_A1 (x)\nEDAC MC0: 1 UE read error on DIMM_A1 (x)\n"
+    assert [crash.severity for crash in parse(log)] == ["notice", "error"]
+
+
+def test_a_fault_takes_in_one_related_warning_and_no_other():
+    second = BTRFS_WARN.replace("cleanup_transaction", "btrfs_sync_log")
+    titles = [crash.title for crash in parse(BTRFS_STOP + BTRFS_WARN + second)]
+    assert titles == ["WARNING in cleanup_transaction", "WARNING in btrfs_sync_log"]
+
+
+def test_a_hung_gpu_names_the_process():
+    (crash,) = parse("i915 0000:00:02.0: [drm] GPU HANG: ecode 9:1:85dffffb, in Xorg [812]\n")
+    assert (crash.comm, crash.pid) == ("Xorg", 812)
+
+
+@pytest.mark.parametrize(
+    ("log", "meaning"),
+    [
+        (
+            "mce: [Hardware Error]: CPU 2: Machine Check Exception: 5 Bank 7: bd80000000100090\n",
+            "a memory error; uncorrected; software must act on it.",
+        ),
+        (
+            "mce: [Hardware Error]: CPU 2: Machine Check Exception: 5 Bank 4: f200000000070005\n",
+            "a parity error inside the processor; uncorrected; earlier errors were overwritten; "
+            "the processor's state is corrupt.",
+        ),
+        ("SError Interrupt on CPU2, code 0xbe000411 -- SError\n", "a RAS error, unrecoverable."),
+    ],
+)
+def test_a_status_word_is_decoded(log, meaning):
+    (crash,) = parse(log)
+    assert crash.hardware_fault
+    assert crash.explanation.endswith(meaning)

@@ -94,7 +94,8 @@ FILL = [
     ),
     f"""
     UPDATE bugs SET (count, timed, machines, first_seen, last_seen) =
-        (SELECT count(*), count(*), consoles, min(time), max(time) FROM crashes WHERE bug = bugs.seq)
+        (SELECT count(*), count(*), consoles, min(time), max(time)
+            FROM crashes WHERE bug = bugs.seq)
     WHERE seq >= {BUSIEST}
     """,
     """

@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from oopswatch.clock import Clock
 from oopswatch.kernel import Crash, excerpt_of, parse, with_excerpt
@@ -50,8 +49,8 @@ class _Boot:
 class Importer:
     """Parses logs and stores their crashes. It blocks, and raises StoreError."""
 
-    def __init__(self, folder: Path, clock: Clock, **parser_settings: Any) -> None:
-        self._folder, self._clock, self._parser = folder, clock, ParserSetup(**parser_settings)
+    def __init__(self, folder: Path, clock: Clock, parser: ParserSetup) -> None:
+        self._folder, self._clock, self._parser = folder, clock, parser
         importing.prepare(folder, self._parser)
         self.summary = Summary()
         self._crashes: list[tuple[Crash, Origin]] = []

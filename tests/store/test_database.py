@@ -61,6 +61,16 @@ async def test_a_new_store_is_private_and_in_wal_mode(tmp_path):
     assert folder.stat().st_mode & 0o777 == 0o700
 
 
+async def test_every_table_without_a_rowid_starts_with_its_key(tmp_path):
+    """Otherwise some releases of SQLite, such as 3.40, report a sound table as damaged."""
+    async with open_store(tmp_path) as store:
+        query = """
+            SELECT tbl_name, columns.name FROM sqlite_master, pragma_table_info(tbl_name) AS columns
+            WHERE sql LIKE '%WITHOUT ROWID' AND pk AND pk != cid + 1
+        """
+        assert await rows(store, query) == []
+
+
 async def test_a_second_daemon_is_refused(tmp_path):
     async with open_store(tmp_path) as first:
         with pytest.raises(StoreError, match="another oopswatch is already using"):

@@ -76,6 +76,7 @@ async def execute(store, statement):
 
 def assert_counts_agree(db):
     """Every table of counts says what the crashes say, as long as none was pruned."""
+    assert db.execute("PRAGMA integrity_check").fetchone()[0] == "ok"
     kept = "FROM crashes WHERE bug IN (SELECT seq FROM bugs WHERE state != 'deleted')"
     times = "min(time), max(time)"
     machine = "(SELECT machine FROM environments WHERE seq = environment)"

@@ -84,7 +84,7 @@ class Store:
         self._policies, self._clock = policies, clock
         self._subscribers: list[Callable[[CommitResult], None]] = []
         self._outbox_events: defaultdict[str, asyncio.Event] = defaultdict(asyncio.Event)
-        self._parser = parser
+        self.parser = parser
         self._rekeyed, self._parser_changed = asyncio.Event(), asyncio.Event()
         self._full = Problem(
             health, "store", failed="no room for new bugs", recovered="there is room for new bugs"
@@ -141,8 +141,8 @@ class Store:
 
     def use_parser(self, parser: ParserSetup) -> None:
         """Re-key the bugs if the rules or maps have changed. Call it before consoles use them."""
-        if parser.id != self._parser.id:
-            self._parser = parser
+        if parser.id != self.parser.id:
+            self.parser = parser
             self._rekeyed.clear()
             self._parser_changed.set()
 
@@ -286,7 +286,7 @@ class Store:
             if seems_new and not self._rekeyed.is_set():
                 raise _NotRekeyedYet("the known bugs are still being re-keyed")
             if result.before is None:
-                rekeying.mark_current(db, result.bug.id, self._parser)
+                rekeying.mark_current(db, result.bug.id, self.parser)
             committed.results.append(result)
             if result.changed:
                 committed.targets.update(self._raise_alerts(db, result, now))
@@ -328,7 +328,7 @@ class Store:
         while True:
             self._parser_changed.clear()
             try:
-                await self._rekey(self._parser)
+                await self._rekey(self.parser)
             except Exception:  # A repeated alert is better than none.
                 log.exception("cannot re-key the known bugs")
             if not self._parser_changed.is_set():

@@ -11,10 +11,10 @@ from pathlib import Path
 import click
 
 from oopswatch.cli.options import (
-    ParserSettings,
-    configured_file,
+    config_option,
     format_option,
-    parser_options,
+    map_option,
+    parser_settings,
     state_folder,
     state_option,
 )
@@ -33,13 +33,15 @@ _COMPRESSION_SUFFIX = re.compile(r"\.(gz|xz|zst|bz2)$")
 @label_option("Give every crash this label.")
 @format_option
 @state_option
-@parser_options
+@config_option
+@map_option
 def import_logs(
     paths: Sequence[str],
     labels: Mapping[str, str],
     output_format: str,
     state: Path | None,
-    settings: ParserSettings,
+    config_file: Path | None,
+    maps: Sequence[Path],
 ) -> None:
     """Store the crashes in old logs, and send no alert.
 
@@ -49,8 +51,9 @@ def import_logs(
     """
     from oopswatch.clock import Clock
     from oopswatch.importer import Importer
+    from oopswatch.store import ParserSetup
 
-    config_file = click.get_current_context().params["config_file"] or configured_file()
+    parser = ParserSetup(**parser_settings(config_file, maps))
     folder, failed = state_folder(config_file, state), set()
     # This first pass also refuses a wrong path, before anything is stored.
     sizes = (size_on_disk(file) or 0 for file, _ in _files(paths, lambda name, reason: None))
@@ -63,7 +66,7 @@ def import_logs(
                 complain(f"{name}: {reason}")
 
     with closing(progress), refusing():
-        importer = Importer(folder, Clock(), **settings)
+        importer = Importer(folder, Clock(), parser)
         for file, captured in _files(paths, on_error):
             for log in read_file(file, on_error, progress.advance):
                 # A log that has been compressed since is still the same log.

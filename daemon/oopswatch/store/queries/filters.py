@@ -95,6 +95,8 @@ def on_crashes(db: Connection, wanted: Filter) -> Where:
     """The condition on a row of `crashes`."""
     where, values = on_counts(db, wanted, indexed=_has_few_crashes(db, *on_environments(wanted)))
     own = {"panicked": "panicked = :panicked", "seen_since": "time >= :seen_since"}
+    # This only spares the walk through all the crashes since an old kernel's last.
+    own["kernel"] = "time <= (SELECT max(last_seen) FROM bug_kernels WHERE kernel = :kernel)"
     of_bug = [*_chosen(_OF_BUG, values), *_words(db, wanted, values), "state != 'deleted'"]
     bug = f"EXISTS (SELECT 1 FROM bugs WHERE bugs.seq = crashes.bug AND {_all(of_bug)})"
     return Where(_all([where, *_chosen(own, values), bug]), values)

@@ -113,7 +113,7 @@ CREATE TABLE kernel_runs (
     started     REAL NOT NULL,
     ended       REAL NOT NULL,
     PRIMARY KEY (environment, ended)
-) WITHOUT ROWID;
+);
 
 -- The same for each boot in an imported log, whose place in time is only an estimate.
 CREATE TABLE imported_runs (

@@ -175,3 +175,10 @@ async def test_report_adds_source_lines_to_a_crash_that_was_stored_without(tmp_p
     result = oopswatch("report", "--state", store.folder, "--vmlinux", vmlinux, stored.bug.id)
     inlined = f" setup init/main.c:{line_of(MAIN_C, 'the call')} [inline]\n start_kernel+0x"
     assert inlined in result.stdout.partition("Report:")[2]
+
+
+def test_report_refuses_another_builds_vmlinux(tmp_path):
+    (log := tmp_path / "log").write_text(build_vmlinux(tmp_path / "vmlinux").replace("#7", "#8"))
+    result = oopswatch("report", "--vmlinux", tmp_path / "vmlinux", log)
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert "is not the build that crashed" in result.stderr

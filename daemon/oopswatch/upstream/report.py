@@ -93,7 +93,10 @@ def upstream_report(
     cc = tuple(each for each in dict.fromkeys([*lists, KERNEL_LIST]) if each not in to)
     subject = printable(f"[BUG] {crash.title}")
     facts = _facts(crash, seen or Seen())
-    notes = [printable(each) for each in (crash.explanation, *crash.problems) if each]
+    notes = [
+        textwrap.fill(printable(note), _PROSE_WIDTH, break_on_hyphens=False)
+        for note in filter(None, (crash.explanation, *crash.problems))
+    ]
     blocks = {
         "Stack, from the faulting frame": "\n".join(_stack(crash)),
         "Report": "\n".join(_located_report(crash)),
@@ -208,7 +211,7 @@ def _plain_text(
     paragraphs = [
         "Hello,",
         f"We hit the following bug:\n\n  {printable(crash.title)}",
-        *(textwrap.fill(note, _PROSE_WIDTH, break_on_hyphens=False) for note in notes),
+        *notes,
         "\n".join(f"{name + ':':{width}} {value}" for name, value in facts.items()),
         *(f"{name}:\n\n{text}" for name, text in blocks.items()),
     ]
@@ -220,7 +223,7 @@ def _markdown(
 ) -> str:
     paragraphs = [
         f"# {code_span(subject)}",
-        *(code_block(textwrap.fill(note, _PROSE_WIDTH)) for note in notes),
+        *([code_block("\n\n".join(notes))] if notes else ()),
         "\n".join(f"- **{name}:** {code_span(value)}" for name, value in facts.items()),
         *(f"## {name}\n\n{code_block(text)}" for name, text in blocks.items()),
     ]

@@ -66,7 +66,7 @@ def wanted_bug(title_or_path: str, settings: ParserSettings) -> BugSet:
 
 def _looks_like_path(text: str) -> bool:
     """A mistyped path must not pass for a title that never shows, and so for a good commit."""
-    return " " not in text and ("/" in text or text.endswith(_RECORD_SUFFIXES))
+    return text.endswith(_RECORD_SUFFIXES) or ("/" in text and " " not in text)
 
 
 def _keys_of(record: Record) -> set[str]:

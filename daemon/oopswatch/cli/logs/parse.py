@@ -57,7 +57,7 @@ def parse(
     if junit:
         options.write_output(junit, "")
     logs, cases, bugs = Logs(paths, settings), JUnit(verdict), _Summary(verdict)
-    for finding in logs.findings():
+    for finding in logs.findings(is_printing=not summary):
         crash = annotate(finding.crash)
         verdict.count(crash)
         if junit:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, nullcontext
 from itertools import chain
 from typing import NamedTuple
 
@@ -45,8 +45,11 @@ class Logs:
         self._settings = settings
         self._with_saved_json = with_saved_json
 
-    def findings(self) -> Iterator[Finding]:
-        """Yield the crashes in the order of their logs. The caller may print between them."""
+    def findings(self, *, is_printing: bool = False) -> Iterator[Finding]:
+        """Yield the crashes in the order of their logs.
+
+        With `is_printing`, the progress bar makes room for the caller to print each crash.
+        """
         files = list(find_files(self._paths, self._fail))
         sizes = [size_on_disk(file) for file in files]
         total_bytes = None if None in sizes else sum(filter(None, sizes))
@@ -55,11 +58,11 @@ class Logs:
                 if isinstance(event, _Progress):
                     self.read_count += event.logs
                     progress.advance(event.read_bytes)
-                    continue
-                with progress.hidden():
-                    if isinstance(event, _Failure):
+                elif isinstance(event, _Failure):
+                    with progress.hidden():
                         self._fail(*event)
-                    else:
+                else:
+                    with progress.hidden() if is_printing else nullcontext():
                         yield event
 
     def all_findings(self) -> Iterator[Finding]:

@@ -20,6 +20,7 @@ from oopswatch.cli.options import (
 from oopswatch.cli.terminal import Refusal, complain, counted, listed
 from oopswatch.kernel import SEVERITIES, Crash
 from oopswatch.kernelmap import KernelMap, shipped_map
+from oopswatch.symbols.rewrite import with_problems
 from oopswatch.upstream import Seen, upstream_report
 from oopswatch.upstream.maintainers import (
     Maintainers,
@@ -81,10 +82,11 @@ def report(
         crash, seen = _from_store(subject, config_file, state)
     else:
         crash, seen = _from_logs(subject, title, settings)
+    # Why the daemon had no symbols is of no interest upstream.
+    crash = with_problems(crash, [])
     located = annotate(crash)
-    for problem in located.problems:
-        if problem not in crash.problems:
-            complain(problem)
+    if unused_files := [each for each in located.problems if each not in crash.problems]:
+        raise Refusal("\n".join(unused_files))
     kernel_map = settings.get("kernel_map") or shipped_map()
     maintainers = _maintainers(located, kernel_map, tree) if tree else None
     written = upstream_report(located, seen, maintainers=maintainers, kernel_map=kernel_map)

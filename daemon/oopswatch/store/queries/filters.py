@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from sqlite3 import Connection
 from typing import NamedTuple
 
@@ -17,9 +17,10 @@ _OF_BUG = {
 _OF_ENVIRONMENT = {
     "kernel": "kernel = :kernel",
     "console": "(:console IN (source, host, machine) OR instr(source, :console || ':') = 1)",
-    "labels": """NOT EXISTS (
-        SELECT key, value FROM json_each(:labels)
-        EXCEPT SELECT key, value FROM json_each(environments.labels))""",
+    "labels": """labels IN (
+        SELECT labels FROM (SELECT DISTINCT labels FROM environments) AS known WHERE NOT EXISTS (
+            SELECT key, value FROM json_each(:labels)
+            EXCEPT SELECT key, value FROM json_each(known.labels)))""",
 }
 
 _FEW_CRASHES = 20_000
@@ -110,7 +111,9 @@ def on_bugs(db: Connection, wanted: Filter) -> Where:
     where, values = on_counts(db, wanted, indexed=is_rare)
     own = {"panicked": "(panics > 0) = :panicked", "seen_since": "last_seen >= :seen_since"}
     conditions = ["bugs.count > 0", *_chosen(_OF_BUG | own, values)]
-    if wanted.selects_crashes:
+    if wanted.kernel is not None:  # Far fewer rows to look at, and often all there is to ask.
+        conditions.append("bugs.seq IN (SELECT bug FROM bug_kernels WHERE kernel = :kernel)")
+    if replace(wanted, kernel=None).selects_crashes:
         conditions.append(_has_counts(where, is_rare=is_rare))
     return Where(_all([*conditions, *_words(db, wanted, values)]), values)
 

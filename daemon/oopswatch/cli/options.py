@@ -1,6 +1,5 @@
 """Options that several commands share."""
 
-import os
 from collections.abc import Callable, Sequence
 from functools import wraps
 from pathlib import Path
@@ -94,12 +93,6 @@ def parser_options(command: Callable[..., None]) -> Callable[..., None]:
         command(settings=parser_settings(config_file, maps), **arguments)
 
     return _rules_option(map_option(with_settings))
-
-
-def configured_file() -> Path | None:
-    """The configuration that the environment names."""
-    name = os.environ.get("OOPSWATCH_CONFIG")
-    return Path(name) if name else None
 
 
 def duration(context: click.Context, option: click.Parameter, text: str | None) -> float | None:

@@ -103,4 +103,7 @@ def test_a_bug_is_listed_with_the_tests_that_it_showed_in(diff):
         f"run fstests {test} at 2026-03-01 10:00:00\n{warning('f')}"
         for test in ("generic/001", "ext4/002", "ext4/002")
     )
-    assert "WARNING in f  [warning]  during ext4/002, generic/001\n" in diff("", log).stdout
+    for new in (log, saved(log, "--summary")):
+        assert (
+            "3      WARNING in f  [warning]  during ext4/002, generic/001\n" in diff("", new).stdout
+        )

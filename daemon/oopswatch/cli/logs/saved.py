@@ -4,6 +4,7 @@ import codecs
 import json
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -37,13 +38,19 @@ def read_findings(chunks: Iterable[bytes]) -> Iterator[Finding]:
     for record in read_records(chunks):
         try:
             crash, times = Crash.from_dict(record), record.get("count", 1)
+            tests = list(record.get("tests", ()))
         except (TypeError, KeyError, AttributeError) as error:
             raise SavedError(
                 f"expected a whole JSON record, not only {record['title']!r}"
             ) from error
+        names = (crash.test, crash.source, crash.host, crash.kernel, *tests)
+        if not all(isinstance(name, str | None) for name in names):
+            raise SavedError(f"expected text for the test, source and kernel of {crash.title!r}")
         if crash.severity not in SEVERITIES or not isinstance(times, int):
             raise SavedError(f"expected a severity and a whole count for {crash.title!r}")
         yield Finding(crash, times)
+        # A summary names a bug's tests, but has no count for each.
+        yield from (Finding(replace(crash, test=test), 0) for test in tests)
 
 
 def read_records(chunks: Iterable[bytes]) -> list[Record]:

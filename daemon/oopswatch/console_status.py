@@ -1,5 +1,6 @@
 """How a console is doing: the one record that the page, the commands, alerts and the fleet read."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, get_args
@@ -9,6 +10,14 @@ State = Literal["down", "starting", "up", "gone", "ended"]
 
 STATES: tuple[State, ...] = get_args(State)
 """In the order in which consoles are listed, so that what needs attention comes first."""
+
+
+Condition = Literal["down", "silent", "starting", "up", "gone", "ended"]
+"""A state as it is shown to people, for whom a silent console is not simply up."""
+
+CONDITIONS: tuple[Condition, ...] = get_args(Condition)
+
+_NUMBER = re.compile(r"[0-9]+")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -38,9 +47,15 @@ class ConsoleStatus:
     discovered: bool = False
 
     @property
+    def condition(self) -> Condition:
+        """Its state, or `silent`."""
+        return "silent" if self.silent else self.state
+
+    @property
     def rank(self) -> tuple[str, str, str]:
-        """Its sort key: by state, with silent consoles first among those that are up."""
-        return f"{STATES.index(self.state)}{'' if self.silent else '+'}", self.name, self.source
+        """Its sort key: by condition, then by name, with vm-2 before vm-10."""
+        name = _NUMBER.sub(lambda number: number[0].zfill(20), self.name)
+        return str(CONDITIONS.index(self.condition)), name, self.source
 
 
 def matching(consoles: Iterable[ConsoleStatus], text: str) -> list[ConsoleStatus]:

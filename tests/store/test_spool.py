@@ -3,6 +3,7 @@ import threading
 
 import pytest
 
+from oopswatch.console_status import ConsoleStatus
 from oopswatch.health import Health
 from oopswatch.store.consoles import spool as spool_module
 from oopswatch.store.consoles.spool import Spools, spool_folder
@@ -10,6 +11,7 @@ from tests.support.clock import FastForwardClock
 from tests.support.waiting import eventually
 
 MAX_BYTES = 800
+GONE = ConsoleStatus(name="vm", source="vm", state="gone", since=0)
 
 
 @pytest.fixture
@@ -37,7 +39,7 @@ async def test_offsets_go_on_across_runs(spools):
     for piece in (b"first ", b"second"):
         spool = await spools.open("vm", pytest.fail)
         spool.append(piece)
-        await spool.close()
+        await spool.close(GONE)
     assert await read_all(spool) == (0, b"first second")
 
 
@@ -50,7 +52,7 @@ async def test_only_the_latest_bytes_are_kept(spools, tmp_path):
     first, content = await read_all(spool)
     assert content == written[first:]
     assert len(content) >= MAX_BYTES * 3 // 4
-    await spool.close()
+    await spool.close(GONE)
 
 
 async def test_a_stalled_disk_costs_counted_bytes_and_no_waiting(spools, health, monkeypatch):
@@ -67,7 +69,7 @@ async def test_a_stalled_disk_costs_counted_bytes_and_no_waiting(spools, health,
     assert losses == [10, 10]
     assert await spool.read(0, 100) == (0, b"a" * 10 + b"b" * 10)
     assert await spool.read(20, 100) == (40, b"later")
-    await spool.close()
+    await spool.close(GONE)
 
 
 async def test_a_failing_disk_is_counted_named_and_recovered_from(spools, health, tmp_path):
@@ -82,7 +84,7 @@ async def test_a_failing_disk_is_counted_named_and_recovered_from(spools, health
     spool.append(b"kept")
     assert await spool.read(0, 100) == (4, b"kept")
     assert not health.problems()
-    await spool.close()
+    await spool.close(GONE)
 
 
 def test_any_name_gets_its_own_folder_directly_under_the_root(tmp_path):
@@ -114,7 +116,7 @@ async def test_one_console_that_works_does_not_hide_one_that_fails(spools, healt
     assert health.problems()
     assert [spool.is_working for spool in opened] == [False, True]
     for spool in opened:
-        await spool.close()
+        await spool.close(GONE)
     assert not health.problems()
 
 

@@ -55,11 +55,14 @@ def skip_time(seconds):
 
 
 class LoopClock(Clock):
+    def __init__(self):
+        self._loop = asyncio.get_running_loop()
+
     def now(self):
         return super().now() + self.monotonic() - super().monotonic()
 
     def monotonic(self):
-        return asyncio.get_running_loop().time()
+        return self._loop.time()
 
     def skip(self, seconds):
         skip_time(seconds)
@@ -76,10 +79,13 @@ class Rig:
 
     async def start(self, *sources, spool=None, enrich=None, **settings):
         self.registry = CollectorRegistry()
-        self.store = await Store.open(self.folder, self.registry)
-        self._running.push_async_callback(self.store.close)
-        self.store.subscribe(lambda seen: self._stored.update({seen.crash.id: seen.crash}))
         self.health = Health(self.clock)
+        self.store = await Store.open(
+            self.folder, self.registry, clock=self.clock, health=self.health
+        )
+        self._running.push_async_callback(self.store.close)
+        self._running.callback(asyncio.create_task(self.store.maintain()).cancel)
+        self.store.subscribe(lambda seen: self._stored.update({seen.crash.id: seen.crash}))
         spools = self.folder / "spool"
         self.intake = Intake(self.store, spools, self.registry, self.health, spool, enrich)
         await self._running.enter_async_context(self.intake.running())

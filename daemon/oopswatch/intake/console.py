@@ -4,7 +4,7 @@ import asyncio
 import os
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from weakref import WeakValueDictionary
 
@@ -219,7 +219,8 @@ class OpenConsole:
                     await stream.drain()
             stream.close()
         if self._spool:
-            await self._spool.close()
+            gone = replace(self.status.snapshot(), state="gone", silent=False)
+            await self._spool.close(replace(gone, since=self.clock.now()))
         await self._committer.flush()
 
     def abandon(self) -> None:

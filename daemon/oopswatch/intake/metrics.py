@@ -45,6 +45,11 @@ class IntakeMetrics(Collector):
             "limit",
             _PARSER_LIMITS,
         )
+        self.replays_dropped = Counter(
+            "oopswatch_replays_dropped_total",
+            "Reports that were not counted because they repeat earlier output, as dmesg does.",
+            registry=registry,
+        )
         self.detection_latency = Histogram(
             "oopswatch_detection_latency_seconds",
             "Time from reading a crash's last line to having the crash on the disk.",

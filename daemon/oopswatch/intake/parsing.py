@@ -131,6 +131,9 @@ class StreamParser:
             if crashes:
                 self._status.parser_works()
         self.deadline = self._parser.deadline
+        if self._parser.replays_dropped:
+            self._status.metrics.replays_dropped.inc(self._parser.replays_dropped)
+            self._parser.replays_dropped = 0
         while self._parser.limits_hit:
             limit, count = self._parser.limits_hit.popitem()
             self._status.metrics.parser_limits.labels(limit).inc(count)
@@ -150,6 +153,7 @@ class StreamParser:
             id=self._store.crash_id(id_space, self._generation, crash.offset),
             time=crash.time or to_rfc3339(written_at or self._clock.now()),
             boot_id=crash.boot_id or boot_id,
+            kernel=crash.kernel or self._status.labels.get("kernel"),
             host=crash.host or self._status.host,
             labels=dict(self._status.labels),
         )

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from oopswatch.store import Cursor, Store, pruning
 from oopswatch.store.consoles import cursors
-from oopswatch.store.consoles.spool import spool_folder
+from oopswatch.store.consoles.spool import delete_segment, segments_in, spool_folder
 
 WhileClosed = Callable[[str], AbstractAsyncContextManager[bool]]
 """Yields whether the console at an address is out of use, and keeps it so during the block."""
@@ -21,8 +21,8 @@ class _Segment(NamedTuple):
     size: int
     address: str | None
     """None for a spool that no cursor leads to."""
-    is_spent: bool
-    """Parsed for good, and no longer written to."""
+    is_parsed: bool
+    """Whether it is wholly behind the saved cursor, and no longer written to."""
 
 
 class Pruned(NamedTuple):
@@ -58,27 +58,21 @@ async def prune_cursors(
             cursor = await store.read(cursors.load, stream) if is_closed else None
             if cursor is None:
                 continue
-            if await asyncio.to_thread(_leads_nowhere, root, purpose, address, cursor):
+            if await asyncio.to_thread(_is_orphaned, root, purpose, address, cursor):
                 deleted += await store.write(pruning.delete_cursor, stream, saved_before)
     return deleted
 
 
 async def _delete_if_unused(segment: _Segment, while_closed: WhileClosed, *, is_old: bool) -> bool:
-    if segment.address is None or segment.is_spent:
+    if segment.address is None or segment.is_parsed:
         # A recent spool with no cursor belongs to a console whose first cursor is on its way.
-        claim: AbstractAsyncContextManager[bool] = nullcontext(segment.is_spent or is_old)
+        claim: AbstractAsyncContextManager[bool] = nullcontext(segment.is_parsed or is_old)
     else:
         claim = while_closed(segment.address)
     async with claim as is_unused:
         if is_unused:
-            await asyncio.to_thread(_delete, segment.path)
+            await asyncio.to_thread(delete_segment, segment.path)
     return is_unused
-
-
-def _delete(segment: Path) -> None:
-    segment.unlink(missing_ok=True)
-    with suppress(OSError):  # It has other segments.
-        segment.parent.rmdir()
 
 
 def _list_segments(root: Path, saved: Mapping[str, Cursor]) -> list[_Segment]:
@@ -90,20 +84,20 @@ def _list_segments(root: Path, saved: Mapping[str, Cursor]) -> list[_Segment]:
     return sorted(
         segment
         for folder in root.glob("*")
-        for segment in _segments_in(folder, *owners.get(folder, (None, 0)))
+        for segment in _describe_segments(folder, *owners.get(folder, (None, 0)))
     )
 
 
-def _segments_in(folder: Path, address: str | None, parsed_to: int) -> Iterator[_Segment]:
-    paths = sorted(folder.glob("[0-9]" * 20 + ".log"))
+def _describe_segments(folder: Path, address: str | None, parsed_to: int) -> Iterator[_Segment]:
+    paths = segments_in(folder)
     for path in paths:
         with suppress(FileNotFoundError):  # The spool drops segments too.
             stat = path.stat()
-            is_spent = path != paths[-1] and int(path.stem) + stat.st_size <= parsed_to
-            yield _Segment(stat.st_mtime, path, stat.st_size, address, is_spent)
+            is_parsed = path != paths[-1] and int(path.stem) + stat.st_size <= parsed_to
+            yield _Segment(stat.st_mtime, path, stat.st_size, address, is_parsed)
 
 
-def _leads_nowhere(root: Path, purpose: str, address: str, cursor: Cursor) -> bool:
+def _is_orphaned(root: Path, purpose: str, address: str, cursor: Cursor) -> bool:
     """Whether the bytes that a cursor is a place in are gone."""
     if purpose == "direct":
         return address.startswith("/") and not os.path.lexists(address)

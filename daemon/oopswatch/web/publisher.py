@@ -42,4 +42,4 @@ async def _publish(triage: Triage) -> None:
 
 
 def _save(folder: Path, statuses: Sequence[snapshot.Status]) -> None:
-    snapshot.save(folder, map(snapshot.Console.of, statuses))
+    snapshot.save(folder, statuses)

@@ -5,11 +5,14 @@ import fcntl
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import fields
+from datetime import datetime
 from pathlib import Path
-from typing import NamedTuple, Protocol, Self, TypeVar
+from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 from oopswatch import console_status
 from oopswatch.clock import Clock
+from oopswatch.console_status import ConsoleStatus
 from oopswatch.store.db.codec import to_rfc3339
 from oopswatch.store.errors import StoreError
 
@@ -28,9 +31,30 @@ State = console_status.State
 STATES = console_status.STATES
 
 
-def as_json(status: console_status.ConsoleStatus) -> dict[str, object]:
+def as_json(status: ConsoleStatus) -> dict[str, Any]:
     """A status as the API, the commands and the saved copy give it, with times in RFC 3339."""
-    return Console.of(status)._asdict() | {"finder": status.finder, "kernel": status.kernel}
+    return {
+        "name": status.name,
+        "source": status.source,
+        "labels": dict(status.labels),
+        "state": status.state,
+        "silent": status.silent,
+        "reason": status.reason,
+        "since": to_rfc3339(status.since),
+        "last_output": None if status.last_output is None else to_rfc3339(status.last_output),
+        "bytes_read": status.bytes_read,
+        "losses": dict(status.losses),
+        "finder": status.finder,
+        "kernel": status.kernel,
+    }
+
+
+def from_json(record: Mapping[str, Any]) -> ConsoleStatus:
+    """The inverse of `as_json`. Raises KeyError, TypeError or ValueError for anything else."""
+    known = {each.name: record[each.name] for each in fields(ConsoleStatus) if each.name in record}
+    for name in ("since", "last_output"):
+        known[name] = record[name] and datetime.fromisoformat(record[name]).timestamp()
+    return ConsoleStatus(**known)
 
 
 class Status(Protocol):
@@ -71,6 +95,8 @@ class Console(NamedTuple):
     last_output: str | None
     bytes_read: int
     losses: dict[str, int]
+    finder: bool = False
+    kernel: str | None = None
 
     @classmethod
     def of(cls, status: Status) -> Self:
@@ -124,10 +150,10 @@ def keeping(folder: Path) -> Iterator[None]:
 
 
 async def keep_current(
-    folder: Path, statuses: Callable[[], Sequence[Status]], clock: Clock
+    folder: Path, statuses: Callable[[], Sequence[ConsoleStatus]], clock: Clock
 ) -> None:
     """Keep the copy up to date until cancelled."""
-    saved: Sequence[Status] = ()
+    saved: Sequence[ConsoleStatus] = ()
     with ExitStack() as stack:
         with suppress(OSError):  # A full disk is the store's to report.
             stack.enter_context(keeping(folder))
@@ -136,25 +162,24 @@ async def keep_current(
             # There are none only while the daemon starts or stops, which must not wipe the copy.
             if (latest := statuses()) and latest != saved:
                 with suppress(OSError):
-                    await asyncio.to_thread(save, folder, map(Console.of, latest))
+                    await asyncio.to_thread(save, folder, latest)
                     saved = latest
             rest_s = (clock.monotonic() - began) * REST_PER_WORK
             await clock.sleep(max(INTERVAL_S if saved else STARTING_INTERVAL_S, rest_s))
 
 
-def save(folder: Path, consoles: Iterable[Console]) -> None:
+def save(folder: Path, consoles: Iterable[ConsoleStatus]) -> None:
     """Replace the copy, so that a reader sees the old one or the new."""
     draft = folder / f"{FILE_NAME}.new"
-    draft.write_text(json.dumps([console._asdict() for console in consoles]))
+    draft.write_text(json.dumps([as_json(console) for console in consoles]))
     draft.replace(folder / FILE_NAME)
 
 
-def load(folder: Path) -> list[Console]:
+def load(folder: Path) -> list[ConsoleStatus]:
     """The consoles as the daemon last saw them."""
     path = folder / FILE_NAME
     try:
-        records = json.loads(path.read_bytes())
-        return [Console._make(record[name] for name in Console._fields) for record in records]
+        return [from_json(record) for record in json.loads(path.read_bytes())]
     except FileNotFoundError:
         raise StoreError(f"no list of consoles in {folder}: is that the right --state?") from None
     except OSError as error:

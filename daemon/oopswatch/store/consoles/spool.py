@@ -7,6 +7,7 @@ shows the console. Appending only touches memory. One thread does all disk work,
 import asyncio
 import hashlib
 import io
+import json
 import os
 import re
 import tempfile
@@ -17,7 +18,9 @@ from itertools import takewhile
 from pathlib import Path
 from typing import TypeVar
 
+from oopswatch.console_status import ConsoleStatus
 from oopswatch.health import Health, Problem
+from oopswatch.store.consoles.snapshot import as_json
 
 FLUSH_S = 0.25
 """What kill -9 can take. Writing more often costs more than reading 1,000 sockets does."""
@@ -36,7 +39,8 @@ MAX_UNWRITTEN_BYTES = 8 * 1024 * 1024
 MAX_TOTAL_UNWRITTEN_BYTES = 64 * 1024 * 1024
 """What one console, and all together, may hold for a slow disk: 5 s of 1,000 saturated UARTs."""
 
-_SEGMENT = re.compile(r"([0-9]{20})\.log")
+STATUS_FILE = "status.json"
+"""Beside the segments: whose output they are, for when the console is no longer watched."""
 
 T = TypeVar("T")
 
@@ -45,6 +49,20 @@ def spool_folder(root: Path, stream: str) -> Path:
     """Where a stream is spooled: a harmless form of its name, made unique by a hash."""
     readable = re.sub(r"[^A-Za-z0-9.]+", "-", stream)[-60:].strip("-.") or "console"
     return root / f"{readable}-{hashlib.sha256(os.fsencode(stream)).hexdigest()[:16]}"
+
+
+def segments_in(folder: Path) -> list[Path]:
+    """A spool's files, oldest first. The stem of each is its offset."""
+    return sorted(folder.glob("[0-9]" * 20 + ".log"))
+
+
+def delete_segment(segment: Path) -> None:
+    """Delete a file of a spool, and with the last one the spool."""
+    segment.unlink(missing_ok=True)
+    if not segments_in(segment.parent):
+        with suppress(OSError):
+            segment.with_name(STATUS_FILE).unlink(missing_ok=True)
+            segment.parent.rmdir()
 
 
 class _Segments:
@@ -60,10 +78,9 @@ class _Segments:
     def scan(self) -> int:
         """Find what an earlier run left, and return the offset at which it ends."""
         with suppress(OSError):
-            for path in sorted(self._folder.iterdir()):
-                if match := _SEGMENT.fullmatch(path.name):
-                    stat = path.stat()
-                    self._sizes[int(match[1])], self.last_written = stat.st_size, stat.st_mtime
+            for path in segments_in(self._folder):
+                stat = path.stat()
+                self._sizes[int(path.stem)], self.last_written = stat.st_size, stat.st_mtime
         return max((start + size for start, size in self._sizes.items()), default=0)
 
     def write(self, offset: int, data: bytes) -> tuple[int, OSError | None]:
@@ -116,6 +133,13 @@ class _Segments:
             with suppress(OSError):
                 self._last.close()
         self._last = None
+
+    def retire(self, status: str) -> None:
+        """Close, and leave the console's last status with whatever output there is."""
+        self.close()
+        if self._sizes:
+            with suppress(OSError):
+                (self._folder / STATUS_FILE).write_text(status)
 
     def _segment_for(self, offset: int) -> tuple[int, io.FileIO]:
         start = next(reversed(self._sizes), None)
@@ -208,10 +232,10 @@ class Spool:
         found = await self._owner._call(lambda: self._segments.read(offset, size))
         return found if found and found[0] < end else (end, b"")
 
-    async def close(self) -> None:
-        """Flush, and let go of the files."""
+    async def close(self, status: ConsoleStatus) -> None:
+        """Flush, and let go of the files. `status` is how the console is listed from now on."""
         await self.flush()
-        await self._owner._call(self._segments.close)
+        await self._owner._call(lambda: self._segments.retire(json.dumps(as_json(status))))
         self._owner._note_success(self)
 
     def _is_backed_up(self) -> bool:

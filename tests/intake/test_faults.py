@@ -145,7 +145,7 @@ async def test_a_parser_that_raises_costs_only_the_bytes_it_was_given(rig, fifo,
                 raise RuntimeError
             return super().feed(data, now)
 
-    monkeypatch.setattr("oopswatch.intake.console.LiveParser", Fragile)
+    monkeypatch.setattr("oopswatch.intake.parsing.LiveParser", Fragile)
     await rig.start(fifo, log)
     await send(rig, fifo, warning("before"))
     await rig.expect("before")

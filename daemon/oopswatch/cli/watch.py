@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from oopswatch.cli.options import config_option, state_option
+from oopswatch.cli.options import config_option, map_option, state_option
 from oopswatch.cli.render import render_crash
 from oopswatch.cli.terminal import Refusal
 
 if TYPE_CHECKING:
-    from oopswatch.config import Config, Overrides
+    from oopswatch.config import Overrides
     from oopswatch.log import Output
+    from oopswatch.service import Settings
     from oopswatch.store import CommitResult
 
 
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 @click.argument("sources", metavar="[SOURCE]...", nargs=-1)
 @config_option
 @state_option
+@map_option
 @click.option(
     "--listen",
     metavar="HOST:PORT",
@@ -47,7 +49,7 @@ if TYPE_CHECKING:
     type=click.Choice(["auto", "text", "json"]),
     help="Text also prints each crash. Default: text on a terminal, else JSON.",
 )
-def watch(config_file: Path | None, **options: Any) -> None:
+def watch(config_file: Path | None, maps: tuple[Path, ...], **options: Any) -> None:
     """Follow consoles, and announce each new bug once.
 
     \b
@@ -70,26 +72,25 @@ def watch(config_file: Path | None, **options: Any) -> None:
     from oopswatch import service
     from oopswatch.config import ConfigError, Overrides
     from oopswatch.log import logging_to_stderr
-    from oopswatch.service.interpreter import tune_interpreter
 
-    load = partial(_load, config_file, Overrides(**options))
+    load = partial(_load, config_file, Overrides(**options), maps)
     try:
-        config = load()
-        with logging_to_stderr(config.log) as output:
-            printer = partial(_print_new_crash, output) if config.log.for_people else None
-            tune_interpreter()
-            asyncio.run(service.run(config, load if config_file else None, printer))
+        settings = load()
+        with logging_to_stderr(settings.config.log) as output:
+            printer = partial(_print_new_crash, output) if settings.config.log.for_people else None
+            asyncio.run(service.run(settings, load if config_file else None, printer))
     except (ConfigError, service.StartError) as error:
         raise Refusal(str(error)) from error
 
 
-def _load(file: Path | None, overrides: "Overrides") -> "Config":
+def _load(file: Path | None, overrides: "Overrides", maps: tuple[Path, ...]) -> "Settings":
     from oopswatch.config import ConfigError, load_config
+    from oopswatch.service import Settings
 
     config = overrides.apply(load_config(file))
     if not config.all_sources:
         raise ConfigError("nothing to watch: name a SOURCE, or a --config with a [[source]] in it")
-    return config
+    return Settings.load(config, maps)
 
 
 def _print_new_crash(output: "Output", result: "CommitResult") -> None:

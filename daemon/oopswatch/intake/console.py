@@ -27,12 +27,11 @@ from oopswatch.intake.stream import (
     saved_place,
 )
 from oopswatch.intake.tasks import Tasks
-from oopswatch.kernel import LiveParser
 from oopswatch.sources.base import LostBytes, LostRecords, Refused, SourceError
 from oopswatch.sources.settings import SourceSettings
 from oopswatch.sources.stream.share import Share
 from oopswatch.sources.watcher import Watcher
-from oopswatch.store import Cursor, StoreError
+from oopswatch.store import Cursor, ParserSetup, StoreError
 from oopswatch.store.consoles.cursors import Key, Position, Purpose
 from oopswatch.store.consoles.spool import Spool, Spools
 
@@ -55,6 +54,7 @@ class Consoles:
     budget: DescriptorBudget
     metrics: IntakeMetrics
     health: Health
+    parser: ParserSetup = field(default_factory=ParserSetup)
     by_address: dict[str, "OpenConsole"] = field(default_factory=dict)
     is_stopping: bool = False
     _locks: WeakValueDictionary[str, asyncio.Lock] = field(default_factory=WeakValueDictionary)
@@ -118,6 +118,7 @@ class OpenConsole:
         self._spool: Spool | None = None
         self._spooled: SpooledStream | None = None
         self._file: FileStream | None = None
+        self._parsers: list[StreamParser] = []
         self._note: str | None = None
         self._was_refused = False
 
@@ -208,6 +209,11 @@ class OpenConsole:
         else:
             self._committer.add(self._key("started"), Batch(Cursor()))
 
+    def use_parser(self, setup: ParserSetup) -> None:
+        """Parse with these rules and this kernel map from now on."""
+        for parser in self._parsers:
+            parser.use(setup)
+
     async def finish(self) -> None:
         """Store all there is. When the daemon stops, an open report is left for the next run."""
         is_stopping = self._consoles.is_stopping
@@ -253,9 +259,11 @@ class OpenConsole:
             raise
         if self.settings.report_reboots is not None:
             report_reboots = self.settings.report_reboots
-        new_parser = partial(LiveParser, self.name, report_reboots=report_reboots)
         key, saved = self._key(purpose), await self._load(purpose) or Cursor()
-        return StreamParser(key, saved, new_parser, self.status, self._store, self.clock)
+        setup = self._consoles.parser
+        parser = StreamParser(key, saved, setup, report_reboots, self.status, self._store)
+        self._parsers.append(parser)
+        return parser
 
     def _expect_output(self, stream: Stream) -> None:
         if limit_s := self.settings.expect_output_every:

@@ -23,7 +23,7 @@ from oopswatch.sources.registry import parse_source
 from oopswatch.sources.settings import SourceSettings
 from oopswatch.sources.supervisor import LONGEST_PAUSE_S, supervise
 from oopswatch.sources.watcher import Watcher
-from oopswatch.store import Store
+from oopswatch.store import ParserSetup, Store
 from oopswatch.store.consoles.spool import Spools
 
 STOP_S = 2.0
@@ -101,6 +101,13 @@ class Intake:
         for address, (settings, source) in wanted.items():
             if address not in self._running:
                 self._start(settings, source)
+
+    def use_parser(self, setup: ParserSetup) -> None:
+        """Parse every console with these rules and this kernel map from now on."""
+        if setup.id != self._consoles.parser.id:
+            self._consoles.parser = setup
+            for console in self._consoles.by_address.values():
+                console.use_parser(setup)
 
     async def finished(self) -> None:
         """Return once every source has ended for good, and its crashes are stored."""

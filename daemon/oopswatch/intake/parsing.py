@@ -4,14 +4,14 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import structlog
 
-from oopswatch.clock import Clock
 from oopswatch.intake.status import StatusTracker
 from oopswatch.kernel import Checkpoint, Crash, LiveParser, excerpt_of, with_excerpt
-from oopswatch.store import Cursor, Store
+from oopswatch.store import Cursor, ParserSetup, Store
 from oopswatch.store.consoles.cursors import Position
 from oopswatch.store.db.codec import to_rfc3339
 
@@ -37,13 +37,13 @@ class StreamParser:
         self,
         key: str,
         saved: Cursor,
-        new_parser: Callable[[Checkpoint], LiveParser],
+        setup: ParserSetup,
+        report_reboots: bool,
         status: StatusTracker,
         store: Store,
-        clock: Clock,
     ) -> None:
-        self.key, self._new_parser = key, new_parser
-        self._status, self._store, self._clock = status, store, clock
+        self.key, self._setup, self._report_reboots = key, setup, report_reboots
+        self._status, self._store, self._clock = status, store, status.clock
         self._generation = saved.generation
         position = Position.of(saved)
         self.saved_bookmark = position.bookmark
@@ -52,13 +52,18 @@ class StreamParser:
         self.origin = position.origin
         """The boot id and Unix time to give to crashes whose text has none."""
         self._panicked_at = position.panicked_at
-        self._last_line_at = clock.monotonic()
+        self._last_line_at = self._clock.monotonic()
         self._has_failed = False
         self.found: list[Found] = []
         """The caller takes these away."""
         self.deadline: float | None = None
         """When silence would next emit a crash."""
         self._start_parser(Checkpoint(saved.offset, saved.memory))
+
+    def use(self, setup: ParserSetup) -> None:
+        """Go on with other rules or another kernel map."""
+        self._setup = setup
+        self._parser.use(**setup.settings)
 
     def feed(self, data: bytes, read_at: float) -> None:
         """Parse the bytes at `offset`."""
@@ -109,10 +114,16 @@ class StreamParser:
     def _start_parser(self, start: Checkpoint) -> None:
         self._started_at = self.offset = start.offset
         self.deadline = None
+        new_parser = partial(
+            LiveParser,
+            self._status.name,
+            report_reboots=self._report_reboots,
+            **self._setup.settings,
+        )
         try:
-            self._parser = self._new_parser(start)
+            self._parser = new_parser(start)
         except Exception:  # What another release remembered is dispensable.
-            self._parser = self._new_parser(Checkpoint(start.offset))
+            self._parser = new_parser(Checkpoint(start.offset))
 
     def _guarded(self, call: Callable[[], list[Crash]], size: int = 0) -> list[Crash]:
         """The result of a call to the parser. One that raises costs only the bytes it was given."""
@@ -131,6 +142,8 @@ class StreamParser:
             if crashes:
                 self._status.parser_works()
         self.deadline = self._parser.deadline
+        if kernel := self._parser.kernel:
+            self._status.kernel = kernel.release
         if self._parser.replays_dropped:
             self._status.metrics.replays_dropped.inc(self._parser.replays_dropped)
             self._parser.replays_dropped = 0
@@ -143,7 +156,6 @@ class StreamParser:
         for crash in crashes:
             if crash.panicked:
                 self._panicked_at = self.offset
-            self._status.kernel = crash.kernel or self._status.kernel
             self._identify(crash, self.key, self._last_line_at)
 
     def _identify(self, crash: Crash, id_space: str, read_at: float) -> None:

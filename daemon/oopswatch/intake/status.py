@@ -39,14 +39,14 @@ class StatusTracker:
     ) -> None:
         self.name, self.address, self.labels, self.settings = name, address, labels, settings
         self.discovered, self.metrics = discovered, metrics
-        self._clock, self._tasks = health.clock, tasks
+        self.clock, self._tasks = health.clock, tasks
         self.host: str | None = None
         self.kernel = labels.get("kernel")
         self.finder = self.silent = False
         self.last_output: float | None = None
         self.state: State = "starting"
         self._reason: str | None = None
-        self._since, self.changed_at = self._clock.now(), self._clock.monotonic()
+        self._since, self.changed_at = self.clock.now(), self.clock.monotonic()
         self._bytes_read = 0
         self._losses: Counter[str] = Counter()
         self._unlogged: Counter[str] = Counter()
@@ -102,7 +102,7 @@ class StatusTracker:
         if state != previous:
             self.metrics.sources.labels(previous).dec()
             self.metrics.sources.labels(state).inc()
-            self._since, self.changed_at = self._clock.now(), self._clock.monotonic()
+            self._since, self.changed_at = self.clock.now(), self.clock.monotonic()
             self.silent = False
         if state == "down":
             self._down.set(reason or "Down")
@@ -116,7 +116,7 @@ class StatusTracker:
 
     def count_read(self, size: int) -> None:
         """Record output."""
-        self.last_output, self.silent = self._clock.now(), False
+        self.last_output, self.silent = self.clock.now(), False
         self._bytes_read += size
         self.metrics.read_bytes += size
 
@@ -150,14 +150,14 @@ class StatusTracker:
         reason = None
         while reason != self._parser_failure.reason:  # Each failure changes the count in it.
             reason = self._parser_failure.reason
-            await self._clock.sleep(PARSER_FAILURE_S)
+            await self.clock.sleep(PARSER_FAILURE_S)
         self._parser_failure.discard()
 
     async def _log_further_losses(self, reason: str) -> None:
-        await self._clock.sleep(LOSS_LOG_S)
+        await self.clock.sleep(LOSS_LOG_S)
         while self._unlogged[reason]:
             self._log_loss(reason)
-            await self._clock.sleep(LOSS_LOG_S)
+            await self.clock.sleep(LOSS_LOG_S)
         del self._unlogged[reason]
 
     def _log_loss(self, reason: str) -> None:

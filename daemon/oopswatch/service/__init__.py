@@ -2,5 +2,6 @@
 
 from oopswatch.service.app import StartError
 from oopswatch.service.lifecycle import run
+from oopswatch.service.reloading import Settings
 
-__all__ = ["StartError", "run"]
+__all__ = ["Settings", "StartError", "run"]

@@ -19,10 +19,12 @@ from oopswatch.fleet.settings import TARGET
 from oopswatch.health import Health
 from oopswatch.intake import Intake
 from oopswatch.retention.pruner import Pruner
+from oopswatch.service.kernels import RunningKernels
 from oopswatch.service.watchdog import Probe
-from oopswatch.store import Alert, CommitResult, History, Store, StoreError
+from oopswatch.store import Alert, CommitResult, History, ParserSetup, Store, StoreError
 from oopswatch.store.alerting import outbox
 from oopswatch.store.db import database
+from oopswatch.store.ingest.rekeying import DEFAULT_PARSER
 from oopswatch.store.queries import bugs
 from oopswatch.symbols.background import Annotator
 from oopswatch.web.server import ListenError, serve
@@ -67,13 +69,16 @@ class App:
     dispatcher: Dispatcher
     pruner: Pruner
     fleet: FleetRole
+    kernels: RunningKernels
     url: str
     """Where the web server listens."""
 
-    def apply(self, config: Config) -> None:
+    def apply(self, config: Config, parser: ParserSetup) -> None:
         """Take up a configuration: the rules first, as they must judge the sources' crashes."""
         self.rules.apply(config)
         self.dispatcher.apply(self.rules.policy, _fleet_targets(config))
+        self.store.use_parser(parser)
+        self.intake.use_parser(parser)
         self.intake.apply(config.sources)
 
     async def run(self, config: Config) -> None:
@@ -82,6 +87,7 @@ class App:
         async with asyncio.TaskGroup() as group:
             group.create_task(store.maintain())
             group.create_task(self.dispatcher.run())
+            group.create_task(self.kernels.run())
             with suppress(StoreError):
                 await store.retrying(lambda: store.write(bugs.set_page_url, page_url))
 
@@ -114,7 +120,7 @@ class App:
 
 
 @asynccontextmanager
-async def assembled(config: Config) -> AsyncIterator[App]:
+async def assembled(config: Config, parser: ParserSetup = DEFAULT_PARSER) -> AsyncIterator[App]:
     """The parts, with no source started yet."""
     registry, clock = _new_registry(), Clock()
     health, rules = Health(clock), _AlertRules(config)
@@ -126,6 +132,7 @@ async def assembled(config: Config) -> AsyncIterator[App]:
                 [rules.announce, rules.forward],
                 clock=clock,
                 health=health,
+                parser=parser,
                 metric_labels=config.web.metric_labels,
             )
             stack.push_async_callback(store.close)
@@ -141,7 +148,10 @@ async def assembled(config: Config) -> AsyncIterator[App]:
         except (StoreError, ListenError) as error:
             raise StartError(str(error)) from error
         dispatcher = Dispatcher(store, alert_metrics, fleet.consoles, clock, health)
-        yield App(registry, clock, health, rules, store, intake, dispatcher, pruner, fleet, url)
+        kernels = RunningKernels(store, registry, fleet.consoles, clock)
+        yield App(
+            registry, clock, health, rules, store, intake, dispatcher, pruner, fleet, kernels, url
+        )
 
 
 def _fleet_targets(config: Config) -> list[str]:

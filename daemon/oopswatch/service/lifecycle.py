@@ -1,8 +1,10 @@
 """From start to stop: signals, readiness and the order of things."""
 
 import asyncio
+import gc
 import os
 import signal
+import sys
 import threading
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager
@@ -11,7 +13,7 @@ import structlog
 
 from oopswatch.config import Config
 from oopswatch.service.app import App, assembled
-from oopswatch.service.reloading import Reloader
+from oopswatch.service.reloading import Reloader, Settings
 from oopswatch.service.systemd import Systemd
 from oopswatch.service.watchdog import feed_while_moving
 from oopswatch.store import CommitResult
@@ -20,23 +22,34 @@ STOP_DEADLINE_S = 4.5  # We promise 5 s. The store survives an abrupt end, so le
 LAST_ALERTS_WAIT_S = 15  # Once the input ends: one slow attempt, or a few quick retries.
 EXIT_STUCK = 1
 
+GC_THRESHOLDS = (25_000, 2, 2)
+"""A full collection stops everything for 0.1 s for each 1,000 consoles. By default, the lines of
+open reports bring one on every few seconds, although counting references frees them all."""
+
+THREAD_SWITCH_S = 0.0005
+"""How long a thread waits for Python's lock while the parser is busy. The store's thread needs it
+back after every SQL statement, so the default of 5 ms would add up to a late alert."""
+
 log = structlog.get_logger()
 
 
 async def run(
-    config: Config,
-    reload: Callable[[], Config] | None = None,
+    settings: Settings,
+    reload: Callable[[], Settings] | None = None,
     on_commit: Callable[[CommitResult], None] | None = None,
 ) -> None:
     """Watch until SIGTERM or SIGINT, or until every source has ended for good.
 
     On SIGHUP, `reload` gives the new configuration or raises ConfigError.
     """
-    systemd = Systemd.take_from(os.environ)
+    gc.freeze()
+    gc.set_threshold(*GC_THRESHOLDS)
+    sys.setswitchinterval(THREAD_SWITCH_S)
+    config, systemd = settings.config, Systemd.take_from(os.environ)
     stop, hangup = _stop_on_signals(), asyncio.Event()
     if reload:
         asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, hangup.set)
-    async with assembled(config) as app:
+    async with assembled(*settings) as app:
         reloader = Reloader(app, config, systemd)
         app.store.subscribe(lambda result: _log_commit(result, reloader.config))
         if on_commit:
@@ -54,7 +67,7 @@ async def run(
         ):
             url = app.url
             log.info("watching", url=url, metrics=f"{url}/metrics", state=str(config.state))
-            app.apply(config)
+            app.apply(*settings)
             systemd.ready(reloader.status)
             await stop.wait()
             systemd.stopping()

@@ -1,15 +1,19 @@
 """Taking up a changed configuration while running."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple, Self
 
 import structlog
 from prometheus_client import Gauge
 
 from oopswatch.config import Config, ConfigError
+from oopswatch.kernelmap import KernelMap, MapError
 from oopswatch.log import set_level
 from oopswatch.service.app import App
 from oopswatch.service.systemd import Systemd
+from oopswatch.store import ParserSetup
 
 NEED_A_RESTART: dict[str, Callable[[Config], object]] = {
     "state": lambda config: config.state,
@@ -19,6 +23,23 @@ NEED_A_RESTART: dict[str, Callable[[Config], object]] = {
 }
 
 log = structlog.get_logger()
+
+
+class Settings(NamedTuple):
+    """All that the daemon reads from files at the start and at each reload."""
+
+    config: Config
+    parser: ParserSetup
+
+    @classmethod
+    def load(cls, config: Config, more_maps: Sequence[Path] = ()) -> Self:
+        """Open the kernel maps that `config` names, and `more_maps`. Raises ConfigError."""
+        rules, maps = config.parser_config()
+        try:
+            kernel_map = KernelMap([*maps, *more_maps]) if maps or more_maps else None
+        except MapError as error:
+            raise ConfigError(str(error)) from error
+        return cls(config, ParserSetup(rules=rules, kernel_map=kernel_map))
 
 
 class Reloader:
@@ -49,27 +70,27 @@ class Reloader:
                 await self._changed.wait()
                 work.cancel()
 
-    async def reload_when(self, asked: asyncio.Event, load: Callable[[], Config]) -> None:
+    async def reload_when(self, asked: asyncio.Event, load: Callable[[], Settings]) -> None:
         """Until cancelled, reload each time that `asked` is set."""
         while await asked.wait():
             asked.clear()
             self._systemd.reloading()
             try:
-                config = await asyncio.to_thread(load)
+                settings = await asyncio.to_thread(load)
             except ConfigError as error:
                 self._refuse(str(error).split("\n"))
             else:
-                self._apply(config)
+                self._apply(*settings)
 
     def _refuse(self, mistakes: list[str]) -> None:
         self._succeeded.set(0)
         log.error("reload refused; the old configuration stays in use", mistakes=mistakes)
         self._systemd.ready(f"Reload refused: {mistakes[0]}")
 
-    def _apply(self, config: Config) -> None:
+    def _apply(self, config: Config, parser: ParserSetup) -> None:
         self.config = config
         set_level(config.log)
-        self._app.apply(config)
+        self._app.apply(config, parser)
         self._changed.set()
         if keys := [key for key, of in NEED_A_RESTART.items() if of(config) != of(self._at_start)]:
             log.warning("some changes need a restart", keys=keys)

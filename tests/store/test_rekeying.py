@@ -7,13 +7,13 @@ from dataclasses import replace
 import pytest
 from prometheus_client import CollectorRegistry
 
-from oopswatch.kernel import excerpt_of, parse, with_excerpt
+from oopswatch.kernel import Rules, excerpt_of, parse, with_excerpt
 from oopswatch.store import ParserSetup, StoreOutage, pruning, triage
 from oopswatch.store.db import database
 from oopswatch.store.ingest import rekeying
 from oopswatch.store.queries import bugs
 from tests.support.intake import warning
-from tests.support.logs import lab_logs
+from tests.support.logs import GPF_LOG, lab_logs
 from tests.support.stores import counts, crash, execute, open_store, put, rekeyed, rows
 from tests.support.waiting import DEADLINE_S
 
@@ -138,3 +138,15 @@ async def test_stopping_half_way_announces_nothing(tmp_path, go_on):
         await waiting
     async with open_store(tmp_path) as store:
         assert await upgraded(store) == {"WARNING in f": 1}
+
+
+async def test_new_rules_rekey_the_bugs_of_a_running_store(tmp_path):
+    rules = Rules(skip_functions=("vport_*",))
+    [before], [after] = (
+        parse(GPF_LOG.read_bytes(), "vm1", rules=each) for each in (Rules(), rules)
+    )
+    async with open_store(tmp_path) as store:
+        await put(store, with_excerpt(before, excerpt_of(before)))
+        store.use_parser(ParserSetup(rules=rules))
+        bug = (await put(store, replace(after, code=None), 100)).bug
+        assert (bug.title, bug.count) == (after.title, 2) != (before.title, 2)

@@ -220,3 +220,10 @@ async def test_a_command_gets_its_turn_while_the_daemon_writes_without_pause(tmp
         assert await asyncio.to_thread(command) < len(jobs)
         storm.cancel()
         await asyncio.gather(storm, return_exceptions=True)
+
+
+async def test_the_kernel_can_be_a_label_of_the_metrics(tmp_path):
+    registry, labels = CollectorRegistry(), {"kind": "gpf", "severity": "error", "kernel": "6.1"}
+    async with open_store(tmp_path, registry=registry, metric_labels=["kernel"]) as store:
+        await put(store, crash(kernel="6.1"))
+    assert registry.get_sample_value("oopswatch_crashes_total", labels) == 1

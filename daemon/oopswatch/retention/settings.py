@@ -12,4 +12,4 @@ class RetentionSettings(BaseModel):
     max_report_bytes: int = Field(default=256 << 20, ge=0)
     max_spool_bytes: int = Field(default=1 << 30, ge=0)
     max_crashes: int = Field(default=100_000, ge=1000, le=1_000_000_000)
-    """Remembered without a report, so that another console's copy of one is not counted."""
+    """Crashes kept without a report: they are listed, and a late copy of one is not counted."""

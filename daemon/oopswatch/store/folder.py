@@ -9,7 +9,7 @@ from pathlib import Path
 
 from oopswatch.store.errors import FolderInUse, StoreError
 
-_ROOM_BYTES = 256 * 1024
+_NEEDED_BYTES = 256 * 1024
 """For SQLite's index of its log, and a first transaction."""
 
 
@@ -41,10 +41,10 @@ def owning(folder: Path) -> Iterator[None]:
 
 
 def why_unwritable(folder: Path) -> str | None:
-    """What the disk says to a small file, unless it takes it."""
+    """Why a small file cannot be written to the folder; None if it can."""
     try:
         with tempfile.TemporaryFile(dir=folder) as trial:
-            trial.write(bytes(_ROOM_BYTES))
+            trial.write(bytes(_NEEDED_BYTES))
     except OSError as error:
         return f"cannot write to {folder}: {error.strerror}"
     return None

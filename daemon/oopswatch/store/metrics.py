@@ -49,7 +49,7 @@ class StoreMetrics(Collector):
         )
         self.rekeyed = Counter(
             "oopswatch_rekeyed_bugs_total",
-            "Known bugs that this release titles differently.",
+            "Known bugs that a new release, or new rules, title differently.",
             registry=registry,
         )
         self.damaged = Gauge(

@@ -1,4 +1,4 @@
-"""What the database can do without, and deleting it.
+"""Finding and deleting the rows that retention no longer keeps.
 
 Finding scans tables, so it is done by a reader. Deleting takes a batch of what was found, so that
 the writer is never held for long.
@@ -9,13 +9,13 @@ from collections import Counter
 from collections.abc import Sequence
 from sqlite3 import Connection
 
-_MIDDLE_REPORT = """
-    crash != (SELECT crash FROM reports AS kin WHERE kin.bug = reports.bug
+_NOT_FIRST_OR_LATEST = """
+    crash != (SELECT crash FROM reports AS others WHERE others.bug = reports.bug
         ORDER BY time, crash LIMIT 1)
-    AND crash != (SELECT crash FROM reports AS kin WHERE kin.bug = reports.bug
+    AND crash != (SELECT crash FROM reports AS others WHERE others.bug = reports.bug
         ORDER BY time DESC, crash DESC LIMIT 1)
 """
-_BARE_CRASH = "NOT EXISTS (SELECT 1 FROM reports WHERE crash = crashes.seq)"
+_HAS_NO_REPORT = "NOT EXISTS (SELECT 1 FROM reports WHERE crash = crashes.seq)"
 _DONE_ALERT = "state IN ('delivered', 'digested', 'skipped')"
 _LISTED = "IN (SELECT value FROM json_each(?))"
 
@@ -38,7 +38,7 @@ def surplus_reports(db: Connection, stored_before: float, max_bytes: int) -> lis
     rows = db.execute(
         f"""
         SELECT crash, bug, stored_at, length(content) FROM reports
-        WHERE {_MIDDLE_REPORT} AND crash NOT IN (
+        WHERE {_NOT_FIRST_OR_LATEST} AND crash NOT IN (
             SELECT max(crash) FROM reports JOIN crashes ON seq = crash
             WHERE variant IN (SELECT variant FROM bug_keys)
                 AND reports.bug IN (SELECT bug FROM variants GROUP BY bug HAVING count(*) > 1)
@@ -62,8 +62,8 @@ def surplus_reports(db: Connection, stored_before: float, max_bytes: int) -> lis
 
 
 def delete_reports(db: Connection, crashes: Sequence[int]) -> int:
-    """Returns how many went. A revision may have made one its bug's first or latest meanwhile."""
-    query = f"DELETE FROM reports WHERE crash {_LISTED} AND {_MIDDLE_REPORT}"
+    """Returns how many were deleted. One may have become its bug's first or latest."""
+    query = f"DELETE FROM reports WHERE crash {_LISTED} AND {_NOT_FIRST_OR_LATEST}"
     return db.execute(query, (json.dumps(crashes),)).rowcount
 
 
@@ -76,7 +76,7 @@ def surplus_crashes(db: Connection, keep: int) -> list[int]:
     rows = db.execute(
         f"""
         SELECT seq FROM crashes JOIN cursors USING (stream)
-        WHERE seq <= (SELECT max(seq) FROM crashes) - :keep AND {_BARE_CRASH}
+        WHERE seq <= (SELECT max(seq) FROM crashes) - :keep AND {_HAS_NO_REPORT}
             AND (crashes.generation, crashes.offset) < (cursors.generation, cursors.offset)
             AND seq NOT IN (SELECT max(seq) FROM crashes GROUP BY stream)
             AND seq NOT IN (
@@ -92,13 +92,13 @@ def surplus_crashes(db: Connection, keep: int) -> list[int]:
 
 
 def delete_crashes(db: Connection, crashes: Sequence[int]) -> int:
-    """Returns how many went. Another console may have brought one a report meanwhile."""
-    query = f"DELETE FROM crashes WHERE seq {_LISTED} AND {_BARE_CRASH}"
+    """Returns how many were deleted. Another console may have given one a report since."""
+    query = f"DELETE FROM crashes WHERE seq {_LISTED} AND {_HAS_NO_REPORT}"
     return db.execute(query, (json.dumps(crashes),)).rowcount
 
 
 def surplus_alerts(db: Connection, attempted_before: float, keep: int) -> list[int]:
-    """Alerts that have gone out, and are too old or beyond their target's latest `keep`."""
+    """Alerts that were sent or skipped, and are too old or beyond their target's latest `keep`."""
     rows = db.execute(
         f"""
         SELECT seq FROM (
@@ -113,7 +113,7 @@ def surplus_alerts(db: Connection, attempted_before: float, keep: int) -> list[i
 
 
 def delete_alerts(db: Connection, alerts: Sequence[int]) -> int:
-    """Returns how many went."""
+    """Returns how many were deleted."""
     query = f"DELETE FROM outbox WHERE seq {_LISTED} AND {_DONE_ALERT}"
     return db.execute(query, (json.dumps(alerts),)).rowcount
 

@@ -20,14 +20,14 @@ log = structlog.get_logger()
 
 
 def check(db: sqlite3.Connection) -> None:
-    """Read every page, and raise if one is out of shape."""
+    """Read every page, and raise StoreDamaged if one is malformed."""
     (verdict,) = db.execute("PRAGMA quick_check(1)").fetchone()
     if verdict != "ok":
         raise StoreDamaged(verdict)
 
 
 def is_damaged(path: Path) -> bool:
-    """A thorough look, before anything is done about a suspicion."""
+    """Whether a full check, of long values too, confirms the damage that a query suggested."""
     try:
         with explained(path), closing(inspect(path)) as db:
             is_sound = db.execute("PRAGMA integrity_check(1)").fetchone()[0] == "ok"
@@ -38,7 +38,7 @@ def is_damaged(path: Path) -> bool:
 
 
 def replace(path: Path, uuid: str | None = None) -> None:
-    """Set the database aside, and put what is legible of it in its place. It must be closed."""
+    """Set the database aside, and put its readable rows in its place. It must be closed."""
     draft = _draft_of(path)
     with explained(path):
         _discard(draft)
@@ -52,7 +52,7 @@ def replace(path: Path, uuid: str | None = None) -> None:
 
 
 def finish_replacing(path: Path) -> None:
-    """Take up a `replace` that was killed. Its draft is whole once the database has moved."""
+    """Complete a `replace` that was killed. Its draft is whole once the database has moved."""
     if not path.exists() and _draft_of(path).exists():
         _swap(path, _draft_of(path))
 

@@ -42,7 +42,7 @@ def migrations() -> tuple[str, ...]:
 
 
 def error_type(error: Exception) -> type[StoreError]:
-    """Whose fault a failure is: the database's contents, its surroundings, or the caller's."""
+    """The error to raise for a failure: damage, an outage, or a mistake in what was asked."""
     # SQLite reports a damaged file with the base class itself.
     if type(error) in (sqlite3.DatabaseError, json.JSONDecodeError, StoreDamaged):
         return StoreDamaged

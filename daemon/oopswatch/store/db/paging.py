@@ -1,7 +1,7 @@
 """Long lists, a page at a time.
 
-A cursor holds the sort key of the last row given out, and not its position, so that rows which
-arrive meanwhile push none onto a second page.
+A page's cursor holds the sort key of its last row rather than a position, so that rows which
+arrive meanwhile make none appear on two pages.
 """
 
 import base64
@@ -32,7 +32,7 @@ class Window(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Page(Generic[T]):
-    """Some of a list."""
+    """One page of a list."""
 
     items: Sequence[T]
     next: str | None

@@ -23,14 +23,14 @@ _UNREADABLE = (sqlite3.DatabaseError, UnicodeError)
 def has_garbled_values(db: Connection) -> bool:
     """Whether any long value can no longer be decoded."""
     return not all(
-        _is_legible(table, row)
+        _is_readable(table, row)
         for table, column in _DECODERS
         for row in db.execute(f"SELECT {column} FROM {table}")
     )
 
 
 def salvage(damaged: Path, draft: Path, uuid: str | None) -> list[str]:
-    """Make `draft` a sound database with every legible row. Returns the tables that lost some.
+    """Make `draft` a sound database with every readable row. Returns the tables that lost some.
 
     A running daemon gives its `uuid`, which is part of the ids of the crashes that it holds.
     """
@@ -70,13 +70,13 @@ def _copy_tables(old: Connection, new: Connection) -> list[str]:
 
 
 def _copy(old: Connection, new: Connection, table: str) -> bool:
-    """Returns whether every row was legible."""
+    """Returns whether every row could be read."""
     columns = [name for (name,) in new.execute("SELECT name FROM pragma_table_info(?)", (table,))]
     names = ", ".join(f'"{name}"' for name in columns)
     insert = f"INSERT OR IGNORE INTO {table} ({names}) VALUES ({', '.join('?' * len(columns))})"
     is_whole = True
     for row in _rows(old, f"SELECT {names} FROM {table} NOT INDEXED", _sort_key(new, table)):
-        if row and _is_legible(table, row):
+        if row and _is_readable(table, row):
             new.execute(insert, tuple(row))
         else:
             is_whole = False
@@ -92,7 +92,7 @@ def _sort_key(db: Connection, table: str) -> list[str]:
 
 
 def _rows(old: Connection, select: str, key: list[str]) -> Iterator[Row | None]:
-    """A table from both ends, as far as the damage, which is None."""
+    """A table's rows, read from both ends up to the damage, for which None is yielded."""
     for direction in ("ASC", "DESC"):
         try:
             yield from old.execute(f"{select} ORDER BY {f' {direction}, '.join(key)} {direction}")
@@ -102,7 +102,7 @@ def _rows(old: Connection, select: str, key: list[str]) -> Iterator[Row | None]:
             return
 
 
-def _is_legible(table: str, row: Row) -> bool:
+def _is_readable(table: str, row: Row) -> bool:
     try:
         for (owner, column), decode in _DECODERS.items():
             if owner == table and row[column] is not None:

@@ -44,10 +44,10 @@ DEFAULT_PARSER = ParserSetup()
 
 
 class Rereading(NamedTuple):
-    """One bug's stored crashes, as this release reads them."""
+    """One bug's stored crashes, as the current parser reads them."""
 
     bug: int
-    namesake: Crash | None
+    title_crash: Crash | None
     """The crash that the bug is named after."""
     crashes: list[tuple[int, Crash]]
     """Each with its variant."""
@@ -76,7 +76,7 @@ def reread(db: Connection, seqs: Sequence[int], parser: ParserSetup) -> list[Rer
 def apply(db: Connection, rereadings: Sequence[Rereading], parser: ParserSetup) -> int:
     """Re-key the bugs, and raise no alert. Returns how many changed."""
     changed = 0
-    for seq, namesake, crashes in rereadings:
+    for seq, title_crash, crashes in rereadings:
         if not db.execute("UPDATE bugs SET titled_by = ? WHERE seq = ?", (parser.id, seq)).rowcount:
             continue  # It was lost with a damaged database meanwhile.
         before = bugs.load(db, seq)
@@ -84,8 +84,8 @@ def apply(db: Connection, rereadings: Sequence[Rereading], parser: ParserSetup) 
         for variant, crash in crashes:
             if variant in variants:  # Else a person has moved it meanwhile.
                 grouping.adopt(db, seq, variant, crash)
-        if namesake and _may_take_title(db, seq, namesake):
-            grouping.describe(db, seq, namesake)
+        if title_crash and _may_take_title(db, seq, title_crash):
+            grouping.describe(db, seq, title_crash)
         if (after := bugs.load(db, seq)).keys != before.keys:
             log.info("bug re-keyed", bug=after.id, title=after.title, was=before.title)
             changed += 1
@@ -93,7 +93,7 @@ def apply(db: Connection, rereadings: Sequence[Rereading], parser: ParserSetup) 
 
 
 def _reread(db: Connection, parser: ParserSetup, seq: int, started_by: str) -> Rereading:
-    bug, namesake, crashes = bugs.load(db, seq), None, []
+    bug, title_crash, crashes = bugs.load(db, seq), None, []
     for variant, stored in _samples(db, seq):
         # One that only resembles the bug gave it no key then, and gives it none now.
         if not grouping.shares_a_key(bug, stored) or not (crash := _parse_again(stored, parser)):
@@ -103,9 +103,9 @@ def _reread(db: Connection, parser: ParserSetup, seq: int, started_by: str) -> R
         # a doubtful reading of other lines may be another bug's, which nobody would then hear of.
         if is_sound(crash) or (is_starter and not is_sound(stored) and crash.lines == stored.lines):
             crashes.append((variant, crash))
-            if is_starter or (namesake is None and stored.title == bug.keys[0]):
-                namesake = crash
-    return Rereading(seq, namesake, crashes)
+            if is_starter or (title_crash is None and stored.title == bug.keys[0]):
+                title_crash = crash
+    return Rereading(seq, title_crash, crashes)
 
 
 def _may_take_title(db: Connection, seq: int, crash: Crash) -> bool:

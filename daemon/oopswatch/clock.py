@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from contextlib import suppress
+from contextlib import AbstractAsyncContextManager, suppress
 
 
 class Clock:
@@ -16,8 +16,12 @@ class Clock:
         """Seconds on a clock that nobody can set, for measuring how long something lasts."""
         return time.monotonic()
 
+    def timeout(self, seconds: float) -> AbstractAsyncContextManager[object]:
+        """Like `asyncio.timeout`: cancel the block after this long, and raise TimeoutError."""
+        return asyncio.timeout(seconds)
+
     async def sleep(self, seconds: float, until: asyncio.Event | None = None) -> None:
         """Wait this long, or until the event is set if that comes first."""
         with suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
+            async with self.timeout(seconds):
                 await (until or asyncio.Event()).wait()

@@ -22,9 +22,6 @@ from oopswatch.kernel.untangle.dump import Origin
 from oopswatch.kernel.untangle.episode import Episode
 from oopswatch.kernel.untangle.incidents import Incident
 
-_COMMAND_LINES = 3
-"""How far before the banner that `dmesg` shows the command itself may be."""
-
 
 @dataclass
 class Context:
@@ -221,7 +218,7 @@ class Console:
     def _boot(self, banner: Token) -> list[Crash]:
         context, machine, before = self._context, self._machine, self.episode.tokens
         self._restart([], None)
-        if any("dmesg" in token.raw for token in before[-_COMMAND_LINES:]):
+        if any("dmesg" in token.raw for token in before[-limits.COMMAND_LINES :]):
             self._machine = machine.with_banner(banner.text)
             return []
         self._machine = machine.booted().with_banner(banner.text)

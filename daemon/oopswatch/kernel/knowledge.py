@@ -17,6 +17,8 @@ from oopswatch.kernel.untangle.weights import WEIGHTS, Weights
 from oopswatch.kernelmap import KernelMap, shipped_map
 
 _NO_RULES = Rules()
+_BODY_TRIGGERS = (" Comm:", "Call Trace", "Call trace")
+"""The scan finds a weak header by the dump after it."""
 
 
 class Knowledge:
@@ -35,7 +37,11 @@ class Knowledge:
         self.tables = replace(tables, headers=headers)
         self.markers = (*rules.markers, *MARKERS)
         self.marker_triggers = _triggers(self.markers, COMMAND_LINE_TRIGGER)
-        self.triggers = _triggers((*headers, *self.markers), COMMAND_LINE_TRIGGER, *tables.triggers)
+        weak = [header for header in headers if is_weak(header)]
+        strong = [header for header in headers if not is_weak(header)]
+        self.weak_triggers = _triggers(weak)
+        others = (COMMAND_LINE_TRIGGER, *_BODY_TRIGGERS, *tables.triggers)
+        self.triggers = _triggers((*strong, *self.markers), *others)
         """For every line that the scan must find."""
         self.classifier = Classifier(self.tables, _triggers(headers))
         self.calls = CallModel(self.tables, weights, kernel_map)
@@ -45,6 +51,11 @@ class Knowledge:
 def shared_knowledge(kernel_map: KernelMap | None = None, rules: Rules | None = None) -> Knowledge:
     """The knowledge of every parser with this map and these rules."""
     return Knowledge(kernel_map or shipped_map(), rules or _NO_RULES)
+
+
+def is_weak(header: Header) -> bool:
+    """Whether firmware and programs print its like all the time, and it is no crash by itself."""
+    return header.is_catch_all and header.severity != "error"
 
 
 def _triggers(records: Sequence[Header | Marker], *more: str) -> Triggers:

@@ -41,6 +41,9 @@ LOOK_BACK_BYTES = MAX_LINE_BYTES
 LOOK_BACK_LINES = 24
 """The usual look-back: a report's preamble, and the context that is kept with it."""
 
+COMMAND_LINES = 3
+"""How far before the banner that `dmesg` shows the command itself may be."""
+
 PREAMBLE_LINES = 30
 """How far before its header a report's `cut here` line or message may be."""
 

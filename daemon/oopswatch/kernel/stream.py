@@ -4,14 +4,14 @@ from oopswatch.kernel import limits
 from oopswatch.kernel.checkpoint import Memory
 from oopswatch.kernel.console import Console, Context
 from oopswatch.kernel.crash import Crash
-from oopswatch.kernel.knowledge import Knowledge
+from oopswatch.kernel.knowledge import Knowledge, is_weak
 from oopswatch.kernel.lex.lexer import Lexer
 from oopswatch.kernel.lex.token import Token
 from oopswatch.kernel.lex.unfold import may_be_folded_header
 from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.scan.scanner import MAX_LOAD_BYTES, Line, Scanner
 
-_WAKING_SHAPES = frozenset({shapes.END, shapes.BOOT, shapes.SHUTDOWN, shapes.PSTORE_PART})
+_LANDMARKS = frozenset({shapes.END, shapes.BOOT, shapes.SHUTDOWN, shapes.PSTORE_PART})
 
 
 class Stream:
@@ -97,16 +97,42 @@ class Stream:
         # The lexer is kept, since this line may have shown it the prefix of the lines before.
         lexer = Lexer(context.knowledge.classifier)
         tokens = lexer.tokenize(line)
-        if any(_is_waking(each) or may_be_folded_header(each) for each in tokens):
+        if waking := [each for each in tokens if self._wakes(each, lexer) or self._confirms(each)]:
             self._lexer, self._woke_at = lexer, line[2]
             scanner.seek(self._woke_at)
-            # A reboot is judged by the kernel's last lines, which come before the firmware's.
-            is_boot = any(each.shape is shapes.BOOT for each in tokens)
-            scanner.rewind(far=is_boot and context.report_reboots)
+            scanner.rewind(self._look_back_for(waking[-1]))
             self._restart_point = (scanner.position, context.memory)
         else:
             for token in tokens:
                 context.observe(token)
+
+    def _wakes(self, token: Token, lexer: Lexer) -> bool:
+        if token.header and is_weak(token.header):
+            return False
+        if _is_landmark(token):
+            return True
+        is_marker = self.context.knowledge.marker_triggers.are_in
+        return may_be_folded_header(token) and not is_marker(token.text)
+
+    def _confirms(self, token: Token) -> bool:
+        """Whether the token may be the body of a weak header, which the scan has passed over."""
+        if not token.shape.is_dump_only:
+            return False
+        before = self.scanner.before(limits.REACH_UNPROVEN + 1)
+        return bool(self.context.knowledge.weak_triggers.find(before))
+
+    def _look_back_for(self, token: Token) -> int | None:
+        """How many lines before a waking token to read again. None for as many as are held."""
+        if token.shape not in (shapes.BOOT, shapes.SHUTDOWN):
+            return limits.LOOK_BACK_LINES
+        # An unexpected reboot is judged by the kernel's last lines, before the firmware's.
+        is_expected = self.context.memory.machine(token.host).expects_boot
+        is_judged = token.shape is shapes.BOOT and self.context.report_reboots and not is_expected
+        return None if is_judged else limits.COMMAND_LINES
+
+    def _is_idle(self, lexer: Lexer) -> bool:
+        """Whether nothing that the lexer holds is worth staying awake for."""
+        return not (lexer.is_sorting or (lexer.held and self._wakes(lexer.held, lexer)))
 
     def _read_lines(self, lexer: Lexer, now: float) -> None:
         """Read the next few lines, or fewer if the stream falls asleep."""
@@ -115,7 +141,7 @@ class Stream:
             for token in lexer.push(line):
                 self._route(token, heard_at)
             heard_at = now
-            if not self._busy and line[2] > self._woke_at and _is_idle(lexer):
+            if not self._busy and line[2] > self._woke_at and self._is_idle(lexer):
                 if lexer.held:
                     self.context.observe(lexer.held)
                 self.scanner.seek(line[3])
@@ -144,7 +170,7 @@ class Stream:
         self._found += console.add(token, now)
         if console.episode.incidents:
             self._busy[console] = self._count
-        elif _is_waking(token):
+        elif _is_landmark(token):
             self._floor = max(self._floor, token.end)
 
     def _finish(self, console: Console, token: Token) -> None:
@@ -176,11 +202,5 @@ class Stream:
         return found
 
 
-def _is_waking(token: Token) -> bool:
-    return token.header is not None or token.shape in _WAKING_SHAPES
-
-
-def _is_idle(lexer: Lexer) -> bool:
-    """Whether nothing that the lexer holds is worth staying awake for."""
-    held = lexer.held
-    return not lexer.is_sorting and not (held and (_is_waking(held) or may_be_folded_header(held)))
+def _is_landmark(token: Token) -> bool:
+    return token.header is not None or token.shape in _LANDMARKS

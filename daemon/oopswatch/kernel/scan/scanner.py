@@ -6,7 +6,6 @@ from itertools import accumulate, count
 
 from oopswatch.kernel.limits import (
     LOOK_BACK_BYTES,
-    LOOK_BACK_LINES,
     MAX_EPISODE_BYTES,
     MAX_LINE_BYTES,
 )
@@ -18,7 +17,7 @@ Line = tuple[str, int, int, int]
 MAX_LOAD_BYTES = 256 * 1024
 """Input is loaded in slices that stay in the CPU's cache."""
 
-_BATCH_BYTES = 4096
+_BATCH_BYTES = 2048
 """Lines are cut a few at a time, since the caller may soon go back to skipping."""
 
 _HISTORY_BYTES = LOOK_BACK_BYTES + 1
@@ -129,15 +128,18 @@ class Scanner:
         """The furthest back that `rewind` could go from here."""
         return self._position_of(self._furthest_back())
 
-    def rewind(self, *, far: bool) -> None:
-        """Move back over a report's preamble. With `far`, or inside a stack, go further."""
+    def rewind(self, lines: int | None) -> None:
+        """Move back by some lines. With None, or inside a stack, move as far as is allowed."""
         start = self._furthest_back()
-        if not far:
-            lines = self._buffer[start : self._cursor].splitlines(keepends=True)
-            nearest = b"".join(lines[-LOOK_BACK_LINES:])
-            if b"+0x" not in nearest:
-                start = self._cursor - len(nearest)
+        if lines is not None:
+            nearest = self._lines_back(lines, start)
+            if self._buffer.find(b"+0x", nearest, self._cursor) < 0:
+                start = nearest
         self._cursor = start
+
+    def before(self, lines: int) -> bytes:
+        """The last few lines before the cursor, as far as the look-back reaches."""
+        return bytes(self._buffer[self._lines_back(lines, self._furthest_back()) : self._cursor])
 
     def recent(self) -> list[str]:
         """The latest whole lines, whether they were cut or skipped."""
@@ -194,6 +196,13 @@ class Scanner:
     def _furthest_back(self) -> int:
         size = self.position - self._floor
         return self._cursor - max(0, size) if size <= LOOK_BACK_BYTES else self._recent_start()
+
+    def _lines_back(self, lines: int, limit: int) -> int:
+        """The index at which the last few lines before the cursor start, but none before `limit`."""
+        start = self._cursor
+        for _ in range(lines):
+            start = self._buffer.rfind(b"\n", limit, max(limit, start - 1)) + 1 or limit
+        return start
 
     def _recent_start(self) -> int:
         start = self._cursor - _HISTORY_BYTES

@@ -1,16 +1,23 @@
 """The search for the literals that make a line worth a closer look."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from math import ceil
 
 from ahocorasick_rs import BytesAhoCorasick, MatchKind
 
 from oopswatch.kernel.scan.user_regex import UserRegex
 
-_MAX_PER_SEARCH = 64
-"""With more literals the library drops its SIMD prefilter, which is ten times as fast."""
+_MAX_PER_SEARCH = 48
+"""The library's SIMD prefilter, which is ten times as fast as its automaton, takes 64 literals at
+most, and is fastest at about this many."""
 
-_DEBUG = "DEBUG:"
+_PREFILTER_BYTES = 4
+"""The prefilter compares as many bytes as the shortest literal has, up to this."""
+
+_DEBUG = b"DEBUG:"
 """A decoy for the `BUG:` in it."""
+
+_SAMPLE_BYTES = 1024
 
 _AFTER_COLON = (b"\x1b", b" \x1b", b" ^[", b"\xc2\xa0", b"\n", b" \n", b"\r", b" \r")
 """dmesg puts a colour code after a message's first colon, and mail may fold the line there."""
@@ -31,24 +38,23 @@ class Triggers:
         """A trigger that starts inside a decoy is not found. `regexes` have no literals."""
         spellings = sorted({each for text in literals for each in _spellings(text.encode())})
         spellings += _JOURNAL_BYTES
-        ignored = [each.encode() for each in (_DEBUG, *decoys)]
-        size = _MAX_PER_SEARCH - len(ignored)
-        self._decoy_count = len(ignored)
         self._regexes = regexes
-        # Only a leftmost match kind enables the prefilter.
-        self._searches = [
-            BytesAhoCorasick(
-                [*ignored, *spellings[start : start + size]], matchkind=MatchKind.LeftmostFirst
-            ).find_matches_as_indexes
-            for start in range(0, len(spellings), size)
-        ]
+        hiding = [_DEBUG, *(each.encode() for each in decoys)]
+        self._searches = []
+        for group in _groups(spellings):
+            ignored = [decoy for decoy in hiding if any(each in decoy for each in group)]
+            # Only a leftmost match kind enables the prefilter.
+            automaton = BytesAhoCorasick([*ignored, *group], matchkind=MatchKind.LeftmostFirst)
+            self._searches.append((automaton.find_matches_as_indexes, len(ignored)))
 
     def find(self, data: bytes) -> list[int]:
         """Where each trigger starts, in no particular order."""
+        # A decoy on every line costs more than one pass that takes them all out.
+        masked = data.replace(_DEBUG, _DEBUG.lower()) if _DEBUG in data[:_SAMPLE_BYTES] else data
         places = []
-        for search in self._searches:
-            if matches := search(data):
-                places += [start for which, start, _ in matches if which >= self._decoy_count]
+        for search, decoy_count in self._searches:
+            if matches := search(masked):
+                places += [start for which, start, _ in matches if which >= decoy_count]
         for regex in self._regexes:
             places += regex.find(data)
         return places
@@ -56,6 +62,17 @@ class Triggers:
     def are_in(self, text: str) -> bool:
         """Whether the text holds any."""
         return bool(self.find(text.encode()))
+
+
+def _groups(literals: list[bytes]) -> list[list[bytes]]:
+    """The literals in as few searches as is fast. A short one would slow down all the others."""
+    short = [each for each in literals if len(each) < _PREFILTER_BYTES]
+    long = [each for each in literals if len(each) >= _PREFILTER_BYTES]
+    groups = []
+    for part in (short, long) if len(literals) > _MAX_PER_SEARCH else (literals,):
+        size = ceil(len(part) / ceil(len(part) / _MAX_PER_SEARCH)) if part else 1
+        groups += [part[start : start + size] for start in range(0, len(part), size)]
+    return groups
 
 
 def _spellings(literal: bytes) -> Iterator[bytes]:

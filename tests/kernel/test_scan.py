@@ -64,7 +64,7 @@ def test_the_look_back_goes_further_inside_a_stack(line, count):
     scanner = Scanner(TRIGGERS, Counter())
     scanner.load(line * 100 + b"BUG: x\n")
     scanner.seek(scanner.next_candidate()[2])
-    scanner.rewind(LOOK_BACK_LINES)
+    scanner.rewind(far=False)
     assert next(iter(scanner.next_lines()))[1] == 101 - count
 
 

@@ -45,6 +45,13 @@ class Context:
             if (after := before.observe(token.text, self.knowledge.markers)) is not before:
                 self.memory = self.memory.with_machine(token.host, after)
 
+    def note_boot(self, banner: Token, lines_before: str) -> bool:
+        """Note a banner. Returns False if it is no new boot, but `dmesg` showing the last one."""
+        machine, is_new = self.memory.machine(banner.host), "dmesg" not in lines_before
+        machine = (machine.booted() if is_new else machine).with_banner(banner.text)
+        self.memory = self.memory.with_machine(banner.host, machine)
+        return is_new
+
     def finalise(self, crash: Crash, machine: Machine) -> list[Crash]:
         """The crash with its machine's facts and the user's overrides, or nothing if ignored."""
         overridden = self.knowledge.rules.override(machine.annotate(crash))
@@ -218,11 +225,10 @@ class Console:
     def _boot(self, banner: Token) -> list[Crash]:
         context, machine, before = self._context, self._machine, self.episode.tokens
         self._restart([], None)
-        if any("dmesg" in token.raw for token in before[-limits.COMMAND_LINES :]):
-            self._machine = machine.with_banner(banner.text)
-            return []
-        self._machine = machine.booted().with_banner(banner.text)
-        if not (context.report_reboots and is_sudden_boot(before, machine.expects_boot)):
+        is_new = context.note_boot(
+            banner, "".join(each.raw for each in before[-limits.COMMAND_LINES :])
+        )
+        if not (is_new and context.report_reboots and is_sudden_boot(before, machine.expects_boot)):
             return []
         is_first_on_line = banner.line_offset != self._crash_line
         offset = (banner.line_offset if is_first_on_line else banner.offset) * context.width

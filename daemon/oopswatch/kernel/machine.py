@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, cast
 
 from oopswatch.kernel.crash import Crash
 from oopswatch.kernel.limits import MAX_BOOT_LINE_CHARS, MAX_TEST_NAME_CHARS
@@ -79,7 +79,8 @@ class Machine(NamedTuple):
             command_line = found["text"].strip()[:MAX_BOOT_LINE_CHARS] or None
             return self._replace(command_line=command_line) if is_better else self
         for marker in markers:
-            if (groups := _search(marker, text)) is not None:
+            may_match = marker.is_custom or cast(str, marker.trigger) in text
+            if may_match and (groups := _search(marker, text)) is not None:
                 return self._with_marker(marker, groups)
         return self
 
@@ -113,5 +114,5 @@ class Machine(NamedTuple):
 def _search(marker: Marker, text: str) -> dict[str, str] | None:
     if marker.is_custom:
         return compile_user_regex(marker.pattern).search(text)
-    found = marker.triggers[0] in text and re.search(marker.pattern, text)
+    found = re.search(marker.pattern, text)
     return found.groupdict() if found else None

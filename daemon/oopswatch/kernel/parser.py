@@ -14,11 +14,11 @@ from oopswatch.kernel.knowledge import shared_knowledge
 from oopswatch.kernel.lex.lexer import Lexer
 from oopswatch.kernel.machine import RunningKernel
 from oopswatch.kernel.rules import Rules
+from oopswatch.kernel.scan.scanner import MAX_LOAD_BYTES
 from oopswatch.kernel.scan.utf16 import Utf16Decoder
 from oopswatch.kernel.stream import Stream
 from oopswatch.kernelmap import KernelMap
 
-_CHUNK_BYTES = 1024 * 1024
 _TIMESTAMP = re.compile(rb"\[ *\d{1,10}\.\d{6}\]")
 _TIMESTAMP_BYTES = 20
 
@@ -208,7 +208,7 @@ def parse(
         data = data.encode(errors="replace")
     if isinstance(data, bytes | bytearray | memoryview):
         whole = bytes(data)
-        data = (whole[at : at + _CHUNK_BYTES] for at in range(0, len(whole), _CHUNK_BYTES))
+        data = (whole[at : at + MAX_LOAD_BYTES] for at in range(0, len(whole), MAX_LOAD_BYTES))
     parser = Parser(source, rules=rules, kernel_map=kernel_map)
     for chunk in data:
         yield from parser.feed(chunk)

@@ -1,5 +1,7 @@
 """The stages, wired together for one stream: skip while asleep, read every line while awake."""
 
+from collections.abc import Sequence
+
 from oopswatch.kernel import limits
 from oopswatch.kernel.checkpoint import Memory
 from oopswatch.kernel.console import Console, Context
@@ -97,10 +99,15 @@ class Stream:
         # The lexer is kept, since this line may have shown it the prefix of the lines before.
         lexer = Lexer(context.knowledge.classifier)
         tokens = lexer.tokenize(line)
-        if waking := [each for each in tokens if self._wakes(each, lexer) or self._confirms(each)]:
+        if self._is_routine_boot(tokens):
+            before = scanner.before(limits.COMMAND_LINES + 1).decode(errors="replace")
+            context.note_boot(tokens[0], before.rpartition(line[0])[0])
+            scanner.forget_before(line[3])
+        elif any(self._wakes(each, lexer) or self._confirms(each) for each in tokens):
             self._lexer, self._woke_at = lexer, line[2]
             scanner.seek(self._woke_at)
-            scanner.rewind(self._look_back_for(waking[-1]))
+            # An unexpected reboot is judged by the kernel's last lines, before the firmware's.
+            scanner.rewind(far=tokens[-1].shape is shapes.BOOT)
             self._restart_point = (scanner.position, context.memory)
         else:
             for token in tokens:
@@ -121,14 +128,12 @@ class Stream:
         before = self.scanner.before(limits.REACH_UNPROVEN + 1)
         return bool(self.context.knowledge.weak_triggers.find(before))
 
-    def _look_back_for(self, token: Token) -> int | None:
-        """How many lines before a waking token to read again. None for as many as are held."""
-        if token.shape not in (shapes.BOOT, shapes.SHUTDOWN):
-            return limits.LOOK_BACK_LINES
-        # An unexpected reboot is judged by the kernel's last lines, before the firmware's.
-        is_expected = self.context.memory.machine(token.host).expects_boot
-        is_judged = token.shape is shapes.BOOT and self.context.report_reboots and not is_expected
-        return None if is_judged else limits.COMMAND_LINES
+    def _is_routine_boot(self, tokens: Sequence[Token]) -> bool:
+        """Whether a line is a whole banner, and so expected that no line before it need be read."""
+        if len(tokens) > 1 or tokens[0].shape is not shapes.BOOT or " #" not in tokens[0].text:
+            return False
+        machine = self.context.memory.machine(tokens[0].host)
+        return bool(machine.expects_boot) or not self.context.report_reboots
 
     def _is_idle(self, lexer: Lexer) -> bool:
         """Whether nothing that the lexer holds is worth staying awake for."""

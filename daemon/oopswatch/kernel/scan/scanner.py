@@ -6,6 +6,7 @@ from itertools import accumulate, count
 
 from oopswatch.kernel.limits import (
     LOOK_BACK_BYTES,
+    LOOK_BACK_LINES,
     MAX_EPISODE_BYTES,
     MAX_LINE_BYTES,
 )
@@ -78,8 +79,7 @@ class Scanner:
             if hits := self.triggers.find(block):
                 self._hits = sorted([start + hit for hit in hits], reverse=True)
             self._numbered = (start, self._next_number)
-            # Over twice as fast as `count`, which compares a byte at a time.
-            self._next_number += len(block) - len(block.replace(b"\n", b""))
+            self._next_number += _count_lines(block)
             if self._elided:
                 self._gap, self._elided = (_line_end(self._buffer, start), self._elided), 0
         self._hold(data[end:])
@@ -128,11 +128,11 @@ class Scanner:
         """The furthest back that `rewind` could go from here."""
         return self._position_of(self._furthest_back())
 
-    def rewind(self, lines: int | None) -> None:
-        """Move back by some lines. With None, or inside a stack, move as far as is allowed."""
+    def rewind(self, *, far: bool) -> None:
+        """Move back over a report's preamble. With `far`, or inside a stack, go further."""
         start = self._furthest_back()
-        if lines is not None:
-            nearest = self._lines_back(lines, start)
+        if not far:
+            nearest = self._lines_back(LOOK_BACK_LINES, start)
             if self._buffer.find(b"+0x", nearest, self._cursor) < 0:
                 start = nearest
         self._cursor = start
@@ -198,7 +198,7 @@ class Scanner:
         return self._cursor - max(0, size) if size <= LOOK_BACK_BYTES else self._recent_start()
 
     def _lines_back(self, lines: int, limit: int) -> int:
-        """The index at which the last few lines before the cursor start, but none before `limit`."""
+        """The index at which the last few lines before the cursor start, or else `limit`."""
         start = self._cursor
         for _ in range(lines):
             start = self._buffer.rfind(b"\n", limit, max(limit, start - 1)) + 1 or limit
@@ -210,7 +210,7 @@ class Scanner:
 
     def _number_at(self, index: int) -> int:
         known, number = self._numbered
-        number += self._buffer.count(b"\n", known, index) - self._buffer.count(b"\n", index, known)
+        number += _count_lines(self._buffer[known:index]) - _count_lines(self._buffer[index:known])
         self._numbered = (index, number)
         return number
 
@@ -222,6 +222,11 @@ class Scanner:
         gap, lost = self._gap
         index = position - self._start
         return index - lost if index >= gap else index
+
+
+def _count_lines(data: bytes | bytearray) -> int:
+    # Over twice as fast as `count`, which compares a byte at a time.
+    return len(data) - len(data.replace(b"\n", b""))
 
 
 def _line_end(buffer: bytearray, start: int) -> int:

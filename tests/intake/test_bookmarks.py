@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from oopswatch.intake import intake
-from tests.support.intake import CHATTER, halves, intake_rig, skip_time, warning
+from tests.support.intake import CHATTER, halves, intake_rig, warning
 from tests.support.waiting import eventually
 
 
@@ -21,7 +21,7 @@ class Ledger:
 
     async def follow(self, console):
         console.identify("db1")
-        stream = self.stream = await console.bookmarked()
+        stream = self.stream = await console.live(bookmarked=True)
         self.resumed_at = int(stream.bookmark or 0)
         console.set_state("up")
         while True:
@@ -30,7 +30,7 @@ class Ledger:
             if done < len(self.entries) or stream.bookmark is None:
                 await stream.feed(b"".join(self.entries[done:]), str(len(self.entries)))
             elif self.is_polling:
-                stream.silent_until(asyncio.get_running_loop().time())
+                stream.silent_until(console.clock.monotonic())
             await asyncio.sleep(0.01)
 
     async def add(self, *entries):
@@ -84,7 +84,7 @@ async def test_time_between_polls_is_not_silence(rig, ledger):
     ledger.is_polling = False
     await rig.start("-")
     await ledger.add(head)
-    skip_time(60)
+    rig.clock.skip(60)
     await ledger.add(tail)
     ledger.is_polling = True
     await rig.expect("slow")

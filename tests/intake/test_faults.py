@@ -13,7 +13,7 @@ from oopswatch.kernel import LiveParser
 from oopswatch.sources.settings import SourceSettings
 from oopswatch.store import StoreError
 from oopswatch.store.db.database import FILE_NAME
-from tests.support.intake import CHATTER, append, halves, skip_time, warning
+from tests.support.intake import CHATTER, append, halves, warning
 from tests.support.waiting import eventually
 
 
@@ -61,7 +61,7 @@ async def test_unread_input_is_not_silence(rig, request, kind):
     await rig.start(path)
     await send(rig, path, head)
     append(path, tail)
-    skip_time(60)
+    rig.clock.skip(60)
     await rig.expect("stalled")
     assert rig.crashes[0].revision == 0
 
@@ -135,7 +135,7 @@ async def test_crashes_are_stored_while_the_spool_cannot_be_written(rig, fifo):
     await send(rig, fifo, warning("told"))
     await rig.expect("told")
     assert rig.metric("lost_bytes_total", reason="spool_write") == len(warning("told"))
-    assert "spool" in rig.intake.problems()[0]
+    assert "spool" in rig.health.problems()[0]
 
 
 async def test_a_parser_that_raises_costs_only_the_bytes_it_was_given(rig, fifo, log, monkeypatch):
@@ -150,19 +150,19 @@ async def test_a_parser_that_raises_costs_only_the_bytes_it_was_given(rig, fifo,
     await send(rig, fifo, warning("before"))
     await rig.expect("before")
     await send(rig, fifo, b"poison\n")
-    await eventually(rig.intake.problems)
-    assert rig.intake.problems() == [
+    await eventually(rig.health.problems)
+    assert rig.health.problems() == [
         f"{fifo}: The parser failed (RuntimeError), and 7 bytes were skipped"
     ]
     await send(rig, fifo, warning("after"))
     append(log, warning("elsewhere"))
     await rig.expect("before", "after", "elsewhere")
     assert rig.metric("lost_bytes_total", reason="parser_error") == len(b"poison\n")
-    assert rig.intake.problems() == []
+    assert rig.health.problems() == []
     await send(rig, log, b"poison\n")
-    await eventually(rig.intake.problems)
-    skip_time(60)
-    await rig.until(lambda: not rig.intake.problems())
+    await eventually(rig.health.problems)
+    rig.clock.skip(60)
+    await rig.until(lambda: not rig.health.problems())
 
 
 async def test_a_crash_that_the_store_refuses_blocks_no_other(rig, log):

@@ -24,13 +24,13 @@ async def test_a_console_past_the_limit_is_counted_once_and_gets_in_when_another
     await rig.start(tmp_path / "*.log", from_start=True)
     await rig.expect("first")
     second.write_bytes(warning("second"))
-    problems = await rig.until(rig.intake.problems)
+    problems = await rig.until(rig.health.problems)
     assert problems == [f"{second}: Over the limit of 1 consoles; run a second daemon"]
     append(first, warning("undisturbed"))
     await rig.expect("first", "undisturbed")
     first.unlink()
     await rig.expect("first", "undisturbed", "second")
-    assert rig.intake.problems() == []
+    assert rig.health.problems() == []
     assert rig.metric("lost_records_total", reason="console_limit") == 1
 
 

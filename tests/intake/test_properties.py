@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from oopswatch.kernel import parse
 from oopswatch.sources.settings import SourceSettings
-from tests.support.intake import append, intake_rig, skip_time
+from tests.support.intake import append, intake_rig
 from tests.support.logs import GPF_LOG, lab_logs
 from tests.support.waiting import DEADLINE_S
 
@@ -89,13 +89,13 @@ def test_any_chunks_pauses_and_restarts_of_a_file(arrival):
             await rig.start(log)
             for piece, then in steps:
                 append(log, piece)
-                skip_time(PAUSES_S["long pause"])
+                rig.clock.skip(PAUSES_S["long pause"])
                 await asyncio.sleep(0.01)
                 if then == "restart":
                     await rig.stop()
                     await rig.start(log)
             log.unlink()
-            await rig.until(rig.intake.problems)
+            await rig.until(rig.health.problems)
         return essence(rig.crashes)
 
     # A stop that gave up on a slow disk would store crashes behind the rig's back.

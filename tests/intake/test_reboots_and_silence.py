@@ -5,7 +5,7 @@ import os
 import pytest
 
 from tests.sources.test_serial_port import PANIC, board
-from tests.support.intake import CHATTER, append, skip_time, warning
+from tests.support.intake import CHATTER, append, warning
 
 BOOT = b"[    0.000000] Linux version 6.1.0 (build@lab) (gcc 12.2.0) #1 SMP\n"
 LIFE = BOOT + b"[    1.500000] Run /init as init process\n[  812.250000] nvme0: last words\n"
@@ -49,7 +49,7 @@ async def test_a_guests_log_reports_reboots_only_if_asked(rig, tmp_path, setting
 
 
 async def fall_silent(rig):
-    skip_time(61)
+    rig.clock.skip(61)
     await rig.until(lambda: rig.intake.consoles()[0].silent)
 
 
@@ -60,7 +60,7 @@ async def test_each_silence_is_told_once_even_across_a_restart(rig, tmp_path):
         await rig.start(log, from_start=True, expect_output_every="1m")
         await rig.has_read(1)
         await fall_silent(rig)
-        assert rig.intake.problems() == []
+        assert rig.health.problems() == []
         await rig.stop()
     assert kinds(rig) == ["console-silent"]
     assert "nvme0: last words" in rig.crashes[0].report
@@ -78,7 +78,7 @@ async def test_output_in_time_is_no_silence(rig, tmp_path):
     log.touch()
     await rig.start(log, expect_output_every=600)
     for count in range(1, 5):
-        skip_time(400)
+        rig.clock.skip(400)
         append(log, CHATTER)
         await rig.has_read(count * len(CHATTER))
     await rig.stop()
@@ -88,10 +88,10 @@ async def test_output_in_time_is_no_silence(rig, tmp_path):
 async def test_a_source_that_is_down_is_not_silent(rig, tmp_path):
     with board(tmp_path / "tty"):
         await rig.start(f"serial:{tmp_path}/tty", expect_output_every=60)
-    await rig.until(rig.intake.problems)
-    skip_time(600)
+    await rig.until(rig.health.problems)
+    rig.clock.skip(600)
     with board(tmp_path / "tty") as master:
-        await rig.until(lambda: not rig.intake.problems())
+        await rig.until(lambda: not rig.health.problems())
         assert await kinds_so_far(rig, lambda data: os.write(master, data)) == []
 
 

@@ -94,7 +94,7 @@ async def test_a_console_in_use_keeps_its_last_segment_and_reads_on(rig, tmp_pat
     assert segments(rig) == [last]
     await send(rig, fifo, PAST_THE_LOOK_BACK * 3 + warning("after"))
     await rig.expect("before", "after")
-    assert rig.intake.problems() == []
+    assert rig.health.problems() == []
 
 
 async def test_a_console_that_returns_to_no_spool_has_its_next_crash_counted(rig, tmp_path):

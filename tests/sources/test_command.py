@@ -6,7 +6,7 @@ import pytest
 
 from oopswatch.sources import child
 from oopswatch.sources.stream import command
-from tests.support.intake import CHATTER, append, skip_time, warning
+from tests.support.intake import CHATTER, append, warning
 from tests.support.printk import stamped
 from tests.support.waiting import eventually
 
@@ -98,7 +98,7 @@ async def test_after_a_failure_a_command_is_down_until_it_prints(rig, tmp_path):
     await rig.start(shell(f"cd {tmp_path}; {script}"), name="board")
     await eventually((tmp_path / "again").exists)
     for _ in range(10):
-        skip_time(1)
+        rig.clock.skip(1)
         await asyncio.sleep(0)
     assert rig.health.problems() == ["board: sh exited with status 255"]
     append(tmp_path / "output", CHATTER)

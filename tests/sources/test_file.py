@@ -1,7 +1,7 @@
 import gzip
 import os
 import shutil
-from unittest.mock import AsyncMock
+from unittest.mock import Mock
 
 import pytest
 
@@ -64,9 +64,7 @@ async def test_a_file_that_is_far_behind_is_read_once(rig, log, monkeypatch, tro
     for name in ("FAR_BEHIND_BYTES", "FAR_BEHIND_READ_BYTES", "READ_BYTES"):
         monkeypatch.setattr(logfile, name, 1000)
     if trouble == "no thread":
-        monkeypatch.setattr(
-            "oopswatch.sources.file.follower._read_ahead", AsyncMock(side_effect=RuntimeError)
-        )
+        monkeypatch.setattr(logfile.LogFile, "read_ahead", Mock(side_effect=RuntimeError))
     functions = [f"fault_{letter}" for letter in "abcdefghij"]
     append(log, b"".join(500 * CHATTER + warning(each) for each in functions))
     await rig.start(log, from_start=True)

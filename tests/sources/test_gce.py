@@ -4,10 +4,9 @@ import sys
 import google.auth
 import pytest
 
-from oopswatch.sources.gce import api
 from oopswatch.sources.gce.rate_limit import FIRST_PAUSE_S
 from tests.support.compute import PROJECT, WINDOW_BYTES, ZONE, compute_api
-from tests.support.intake import BANNER, CHATTER, halves, skip_time, warning
+from tests.support.intake import BANNER, CHATTER, halves, warning
 from tests.support.waiting import eventually
 
 VM = f"{PROJECT}/{ZONE}/vm"
@@ -15,22 +14,21 @@ UNHURRIED = "requests_per_minute=60000"
 
 
 @pytest.fixture
-async def compute(tmp_path, monkeypatch):
+async def compute(rig, tmp_path, monkeypatch):
     monkeypatch.delattr(google.auth, "default")  # It would ask a metadata server.
-    monkeypatch.setattr(api, "REQUEST_TIMEOUT_S", 1e6)  # Time passes quickly here.
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    async with compute_api(tmp_path / "key.json") as server:
+    async with compute_api(tmp_path / "key.json", rig.clock) as server:
         yield server
 
 
-async def until(condition):
+async def until(rig, condition):
     """Wait while a poll's interval passes at every look."""
-    return await eventually(lambda: condition() or skip_time(2))
+    return await eventually(lambda: condition() or rig.clock.skip(2))
 
 
-async def requests(compute, count):
+async def requests(rig, compute, count):
     target = len(compute.requests) + count
-    await until(lambda: len(compute.requests) >= target)
+    await until(rig, lambda: len(compute.requests) >= target)
 
 
 async def test_history_is_skipped_once_and_nothing_is_repeated_or_missed(compute, rig):
@@ -50,7 +48,7 @@ async def test_a_report_split_between_two_slow_polls_is_one_crash(compute, rig):
     vm = compute.add("vm", output=first)
     await rig.start(compute.source(VM, f"poll_s=60&{UNHURRIED}"), from_start=True)
     vm.output += second
-    await until(lambda: rig.crashes)
+    await until(rig, lambda: rig.crashes)
     assert [(crash.complete, crash.revision) for crash in rig.crashes] == [(True, 0)]
 
 
@@ -66,7 +64,7 @@ async def test_a_stopped_instance_is_down_and_then_read_from_its_start(compute, 
     vm = compute.add("vm", output=BANNER + warning("each_boot"))
     await rig.start(compute.source(VM, UNHURRIED), name="vm", from_start=True)
     vm.status = "TERMINATED"
-    await until(lambda: rig.health.problems() == ["vm: The instance is terminated"])
+    await until(rig, lambda: rig.health.problems() == ["vm: The instance is terminated"])
     vm.start(vm.output)
     await rig.expect("each_boot", "each_boot")
 
@@ -76,8 +74,8 @@ async def test_a_stop_and_start_between_two_polls(compute, rig, lines_before):
     vm = compute.add("vm", output=CHATTER * lines_before + CHATTER * 5)
     await rig.start(compute.source(VM, f"poll_s=20&{UNHURRIED}"))
     vm.start(warning("early") + warning("later"))
-    await until(lambda: len(rig.crashes) >= 2)
-    await requests(compute, 3)
+    await until(rig, lambda: len(rig.crashes) >= 2)
+    await requests(rig, compute, 3)
     await rig.expect("early", "later")
 
 
@@ -93,11 +91,11 @@ async def test_a_rate_limit_slows_every_instance_and_loses_nothing(compute, rig)
     await rig.start(compute.source(PROJECT, UNHURRIED))
     await eventually(lambda: list(rig.states.values()) == ["up"] * 6)
     compute.failure = (403, "rateLimitExceeded", "Quota exceeded")
-    await until(lambda: any("rate limit" in problem for problem in rig.health.problems()))
-    await requests(compute, 8)
+    await until(rig, lambda: any("rate limit" in problem for problem in rig.health.problems()))
+    await requests(rig, compute, 8)
     assert compute.requests[-1] - compute.requests[-8] >= FIRST_PAUSE_S / 2
     compute.failure, vms[3].output = None, warning("meanwhile")
-    await until(lambda: rig.crashes and not rig.health.problems())
+    await until(rig, lambda: rig.crashes and not rig.health.problems())
     await rig.expect("meanwhile")
 
 
@@ -105,7 +103,7 @@ async def test_an_outage_does_not_hold_back_a_crash(compute, rig):
     compute.add("vm", output=warning("final"))
     await rig.start(compute.source(VM, UNHURRIED), name="vm", from_start=True)
     compute.failure = (503, "backendError", "Try again")
-    await until(lambda: rig.crashes)
+    await until(rig, lambda: rig.crashes)
     assert rig.health.problems() == ["vm: The API answered 503: Try again"]
 
 
@@ -118,17 +116,17 @@ async def test_a_lack_of_permission_is_not_a_rate_limit(compute, rig):
 async def test_a_token_is_kept_until_it_is_revoked_or_about_to_expire(compute, rig):
     vm = compute.add("vm")
     await rig.start(compute.source(VM, UNHURRIED))
-    await requests(compute, 3)
+    await requests(rig, compute, 3)
     assert compute.tokens_issued == 1
     compute.tokens, compute.token_life_s, vm.output = set(), 1, warning("renewed")
-    await until(lambda: compute.tokens_issued >= 3)
+    await until(rig, lambda: compute.tokens_issued >= 3)
     await rig.expect("renewed")
     assert not rig.health.problems()
 
 
 async def test_separate_sources_share_the_rate_limit_of_their_project(compute, rig):
     names = [compute.add(f"vm{number}").name for number in range(3)]
-    began = asyncio.get_running_loop().time()
+    began = rig.clock.monotonic()
     sources = (
         compute.source(f"{PROJECT}/{ZONE}/{name}", "requests_per_minute=30") for name in names
     )
@@ -146,10 +144,10 @@ async def test_instances_that_match_come_and_go(compute, rig, place):
     compute.add("unowned", labels={"pool": "fuzz"})
     compute.add("stopped", labels=labels, status="TERMINATED")
     await rig.start(compute.source(place, f"labels=pool=fuzz,owner&{UNHURRIED}"), name="gce")
-    await until(lambda: rig.states == dict.fromkeys(["gce", "gce/a", "gce/b", "gce/c"], "up"))
+    await until(rig, lambda: rig.states == dict.fromkeys(["gce", "gce/a", "gce/b", "gce/c"], "up"))
     del compute.vms["b"]
     compute.add("new", labels=labels, output=warning("at_boot"))
-    await until(lambda: set(rig.states) == {"gce", "gce/a", "gce/c", "gce/new"})
+    await until(rig, lambda: set(rig.states) == {"gce", "gce/a", "gce/c", "gce/new"})
     await rig.expect("at_boot")
     assert not rig.health.problems()
 
@@ -157,9 +155,9 @@ async def test_instances_that_match_come_and_go(compute, rig, place):
 async def test_instances_are_kept_while_their_zone_cannot_be_listed(compute, rig):
     vm = compute.add("vm", zone="us-east1-b")
     await rig.start(compute.source(PROJECT, UNHURRIED))
-    await until(lambda: rig.states.get("gce:lab/us-east1-b/vm") == "up")
+    await until(rig, lambda: rig.states.get("gce:lab/us-east1-b/vm") == "up")
     compute.unreachable.add(vm.zone)
-    await requests(compute, 20)
+    await requests(rig, compute, 20)
     vm.output = warning("still_read")
     await rig.expect("still_read")
 
@@ -195,7 +193,7 @@ async def test_a_backlog_is_read_without_a_pause_between_replies(compute, rig):
     vm = compute.add("vm", output=CHATTER * 10_000 + warning("behind"))
     await rig.start(compute.source(VM, f"poll_s=60&{UNHURRIED}"), from_start=True)
     await rig.has_read(len(vm.output))
-    await until(lambda: rig.functions == ["behind"])
+    await until(rig, lambda: rig.functions == ["behind"])
 
 
 async def test_an_instance_that_leaves_the_listing_is_read_to_its_end(compute, rig):
@@ -204,7 +202,7 @@ async def test_an_instance_that_leaves_the_listing_is_read_to_its_end(compute, r
     await rig.start(compute.source(PROJECT, f"labels=pool&poll_s=60&{UNHURRIED}"), name="gce")
     await eventually(lambda: rig.states.get("gce/vm") == "up")
     vm.labels, vm.output = {}, CHATTER * 100 + warning("final")
-    await until(lambda: "gce/vm" not in rig.states)
+    await until(rig, lambda: "gce/vm" not in rig.states)
     assert rig.functions == ["final"]
 
 
@@ -213,7 +211,7 @@ async def test_a_few_server_errors_do_not_make_a_console_down(compute, rig):
     await rig.start(compute.source(VM, UNHURRIED))
     compute.failure, compute.failures_left = (503, "backendError", "Try again"), 3
     vm.output = warning("after")
-    await until(lambda: rig.crashes or rig.health.problems())
+    await until(rig, lambda: rig.crashes or rig.health.problems())
     assert (rig.functions, rig.health.problems()) == (["after"], [])
 
 

@@ -4,7 +4,7 @@ import pytest
 from structlog.testing import capture_logs
 
 from oopswatch.sources.netconsole import source as netconsole
-from tests.support.intake import CHATTER, skip_time, warning
+from tests.support.intake import CHATTER, warning
 from tests.support.ports import free_udp_port
 from tests.support.printk import fragments, records
 from tests.support.waiting import eventually
@@ -102,7 +102,7 @@ async def test_at_the_cap_only_a_long_silent_sender_makes_room(rig, port):
     send(port, CHATTER, sender="127.0.0.2")
     send(port, warning("too_many"), sender="127.0.0.3")
     await eventually(lambda: lost(rig, "sender_refused") == 1)
-    skip_time(netconsole.STALE_S)
+    rig.clock.skip(netconsole.STALE_S)
     send(port, warning("in_its_place"), sender="127.0.0.3")
     await rig.expect("in_its_place")
     await eventually(lambda: rig.states == {"rack": "up", "rack/127.0.0.3": "up"})

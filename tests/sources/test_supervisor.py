@@ -1,11 +1,10 @@
-import asyncio
 from itertools import pairwise
 
 from structlog.testing import capture_logs
 
 from oopswatch.sources.base import Disconnected
 from oopswatch.sources.registry import SCHEMES
-from oopswatch.sources.supervisor import FIRST_PAUSE_S, LONGEST_PAUSE_S, Backoff
+from oopswatch.sources.supervisor import FIRST_PAUSE_S, LONGEST_PAUSE_S
 from tests.support.intake import warning
 
 
@@ -16,17 +15,9 @@ class Failing:
         self.error, self.attempts = error, []
 
     async def follow(self, console):
-        self.attempts.append(asyncio.get_running_loop().time())
+        self.attempts.append(console.clock.monotonic())
         console.set_state("up")
         raise self.error
-
-
-def test_pauses_grow_to_a_limit():
-    backoff = Backoff()
-    pauses = [backoff.next_s() for _ in range(50)]
-    assert pauses[:5] == sorted(pauses[:5])
-    assert pauses[0] == FIRST_PAUSE_S
-    assert all(LONGEST_PAUSE_S / 2 < pause <= LONGEST_PAUSE_S for pause in pauses[5:])
 
 
 async def test_a_source_that_closes_at_once_gets_back_off_and_few_log_lines(rig, monkeypatch):
@@ -37,7 +28,7 @@ async def test_a_source_that_closes_at_once_gets_back_off_and_few_log_lines(rig,
         await rig.until(lambda: len(source.attempts) >= 10)
     pauses = [later - earlier for earlier, later in pairwise(source.attempts)]
     assert min(pauses) >= FIRST_PAUSE_S * 0.99
-    assert pauses[-1] > LONGEST_PAUSE_S / 2
+    assert pauses[-1] >= LONGEST_PAUSE_S / 2
     assert len([line for line in logs if line["log_level"] != "debug"]) <= 6
 
 
@@ -48,4 +39,4 @@ async def test_a_source_with_a_bug_shows_in_health_and_stops_no_other(rig, tmp_p
     await rig.start("failing:", tmp_path / "vm.log", from_start=True)
     await rig.expect("unharmed")
     await rig.until(lambda: len(source.attempts) > 1)
-    assert rig.intake.problems() == ["failing:: internal error: ZeroDivisionError()"]
+    assert rig.health.problems() == ["failing:: internal error: ZeroDivisionError()"]

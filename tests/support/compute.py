@@ -1,6 +1,5 @@
 """The Compute Engine API and Google's token service, on loopback, as their documents have them."""
 
-import asyncio
 import json
 import math
 import re
@@ -76,7 +75,8 @@ def masked(reply, request):
 
 
 class Compute:
-    def __init__(self):
+    def __init__(self, clock):
+        self._clock = clock
         self.vms = {}
         self.failure = None
         """The status, reason and message with which to answer every request."""
@@ -86,7 +86,7 @@ class Compute:
         self.unreachable = set()
         self.tokens, self.token_life_s, self.tokens_issued = set(), 3600, 0
         self.requests = []
-        """The event loop's time at each request to the API."""
+        """The monotonic time of each request to the API."""
         self.options = ""
 
     def add(self, name, **details):
@@ -110,7 +110,7 @@ class Compute:
     @web.middleware
     async def _admit(self, request, handler):
         if request.path != "/token":
-            self.requests.append(asyncio.get_running_loop().time())
+            self.requests.append(self._clock.monotonic())
             if request.headers["Authorization"].removeprefix("Bearer ") not in self.tokens:
                 return error(401, "authError", "Invalid Credentials")
             if self.failure and self.failures_left:
@@ -168,9 +168,9 @@ def _private_key():
 
 
 @asynccontextmanager
-async def compute_api(key_file):
+async def compute_api(key_file, clock):
     """A running server. A service account's key that it accepts is written to `key_file`."""
-    compute = Compute()
+    compute = Compute(clock)
     async with TestServer(compute.application(), host="127.0.0.1") as server:
         url = f"http://127.0.0.1:{server.port}"
         key = {

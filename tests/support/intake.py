@@ -6,11 +6,11 @@ from contextlib import AsyncExitStack, asynccontextmanager
 import pytest
 from prometheus_client import CollectorRegistry
 
-from oopswatch.clock import Clock
 from oopswatch.health import Health
 from oopswatch.intake import Intake
 from oopswatch.sources.settings import SourceSettings
 from oopswatch.store import Store
+from tests.support.clock import FastForwardClock
 from tests.support.waiting import eventually
 
 BANNER = b"Linux version 6.1.0 (build@lab) (gcc 12.2.0) #1 SMP\nCommand line: console=ttyS0\n"
@@ -45,35 +45,12 @@ def append(path, data):
         file.write(data)
 
 
-def skip_time(seconds):
-    """Move the running event loop's clock, and with it every timer, forward."""
-    loop = asyncio.get_running_loop()
-    clock = loop.time
-    skipped = getattr(clock, "skipped", 0) + seconds
-    loop.time = lambda: type(loop).time(loop) + skipped
-    loop.time.skipped = skipped
-
-
-class LoopClock(Clock):
-    def __init__(self):
-        self._loop = asyncio.get_running_loop()
-
-    def now(self):
-        return super().now() + self.monotonic() - super().monotonic()
-
-    def monotonic(self):
-        return self._loop.time()
-
-    def skip(self, seconds):
-        skip_time(seconds)
-
-
 class Rig:
     """Starts and stops intakes on one state folder, and collects what they store."""
 
     def __init__(self, folder):
         self.folder = folder
-        self.clock = LoopClock()
+        self.clock = FastForwardClock()
         self._stored = {}
         self._running = AsyncExitStack()
 
@@ -118,7 +95,7 @@ class Rig:
 
     async def until(self, condition):
         """Wait for `condition` while time passes quickly."""
-        return await eventually(lambda: condition() or skip_time(0.25))
+        return await eventually(lambda: condition() or self.clock.skip(0.25))
 
     async def expect(self, *functions):
         """Exactly these crashes are stored, each of them whole."""

@@ -127,7 +127,7 @@ class Committer:
     async def _enriched(self, found: Found, enrich: Enrich) -> Found:
         """The crash with what `enrich` adds, or as it is if that fails or takes too long."""
         try:
-            async with asyncio.timeout(found.emitted_at + ENRICH_S - self._clock.monotonic()):
+            async with self._clock.timeout(found.emitted_at + ENRICH_S - self._clock.monotonic()):
                 return found._replace(crash=await enrich(found.crash, self._status.settings))
         except TimeoutError:
             return found

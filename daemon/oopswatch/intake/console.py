@@ -2,8 +2,14 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterator, Iterator, Mapping
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from contextlib import (
+    AbstractAsyncContextManager,
+    asynccontextmanager,
+    contextmanager,
+    nullcontext,
+    suppress,
+)
 from dataclasses import dataclass, field, replace
 from functools import partial
 from weakref import WeakValueDictionary
@@ -19,10 +25,9 @@ from oopswatch.intake.parsing import StreamParser
 from oopswatch.intake.scheduler import Scheduler
 from oopswatch.intake.status import StatusTracker
 from oopswatch.intake.stream import (
-    BookmarkedStream,
     FileStream,
+    ScheduledStream,
     SpooledStream,
-    Stream,
     StreamParts,
     saved_place,
 )
@@ -126,52 +131,50 @@ class OpenConsole:
         self.status.host = _storable(host)
 
     def set_state(self, state: State, reason: str | None = None) -> None:
+        if state == "up" and not self._parsers:
+            self.status.finder = True
         self.status.set_state(state, reason and _storable(reason))
 
-    def lost_bytes(self, reason: LostBytes, count: int) -> None:
+    def lost(self, reason: LostBytes | LostRecords, count: int = 1) -> None:
         self.status.lost(reason, count)
 
-    def lost_records(self, reason: LostRecords, count: int = 1) -> None:
-        self.status.lost(reason, count)
-
-    async def live(self, *, report_reboots: bool = False) -> SpooledStream:
+    async def live(
+        self, *, bookmarked: bool = False, report_reboots: bool = False
+    ) -> SpooledStream:
         if self._spooled is None:
             parser = await self._open_parser("spool", report_reboots)
-            spool = await self._open_spool()
+            on_loss = partial(self.status.lost, "spool_write")
+            spool = self._spool = await self._consoles.spools.open(self.status.address, on_loss)
+            self.status.last_output = spool.last_written
+            if bookmarked:
+                await spool.rewind(saved_place(parser)[0])
             if path := self.settings.share_path(self.status.labels):
                 self.share = Share(path, self._consoles.health, self.name)
                 self._tasks.start(self.share.serve())
-            self._spooled = SpooledStream(parser, self._parts, spool, self.share)
-            self._spooled.connect(lambda: False)
+            self._spooled = SpooledStream(
+                parser, self._parts, spool, self.share, bookmarked=bookmarked
+            )
             self._expect_output(self._spooled)
+        if bookmarked:  # What is in the spool must be parsed under the origin that it came with.
+            await self._spooled.drain()
         return self._spooled
 
-    async def bookmarked(self, *, report_reboots: bool = False) -> BookmarkedStream:
-        if not isinstance(self._spooled, BookmarkedStream):
-            parser = await self._open_parser("spool", report_reboots)
-            spool = await self._open_spool()
-            await spool.rewind(saved_place(parser)[0])
-            self._spooled = BookmarkedStream(parser, self._parts, spool)
-            self._expect_output(self._spooled)
-        await self._spooled.drain()
-        return self._spooled
-
-    async def replayable(self) -> FileStream:
-        if self._file is None:
-            self._file = FileStream(await self._open_parser("direct", False), self._parts)
-            self._expect_output(self._file)
-            if self.settings.share:
-                log.warning("a file is not shared; anyone can read it as it is", source=self.name)
+    async def replayable(self, bookmark_at: Callable[[int], str]) -> FileStream:
+        parser = await self._open_parser("direct", report_reboots=False)
+        self._file = FileStream(parser, self._parts, bookmark_at)
+        self._expect_output(self._file)
+        if self.settings.share:
+            log.warning("a file is not shared; anyone can read it as it is", source=self.name)
         return self._file
 
-    async def was_replayable(self) -> bool:
-        return await self._load("direct") is not None
-
-    async def saved_bookmarks(self) -> list[tuple[str, int]]:
-        with _as_source_error():
-            saved = await self._store.cursors()
-        of_files = (cursor for key, cursor in saved.items() if Key.parse(key).purpose == "direct")
-        positions = map(Position.of, of_files)
+    async def saved_bookmarks(self, *, of_all: bool) -> list[tuple[str, int]]:
+        if of_all:
+            with _as_source_error():
+                saved = await self._store.cursors()
+            cursors = [each for key, each in saved.items() if Key.parse(key).purpose == "direct"]
+        else:
+            cursors = [await self._load("direct") or Cursor()]
+        positions = map(Position.of, cursors)
         return [(each.bookmark, each.reached) for each in positions if each.bookmark]
 
     async def recall(self) -> str | None:
@@ -192,7 +195,6 @@ class OpenConsole:
         labels: Mapping[str, str] | None = None,
         preexisting: bool = False,
     ) -> AbstractAsyncContextManager["OpenConsole"]:
-        self.status.finder = True
         return self._consoles.open(
             address,
             name,
@@ -221,7 +223,7 @@ class OpenConsole:
             self._spooled.end_input()
         for stream in filter(None, (self._spooled, self._file)):
             with suppress(TimeoutError):
-                async with asyncio.timeout(LAST_PARSE_S if is_stopping else None):
+                async with self.clock.timeout(LAST_PARSE_S) if is_stopping else nullcontext():
                     await stream.drain()
             stream.close()
         if self._spool:
@@ -243,12 +245,6 @@ class OpenConsole:
         with _as_source_error():
             return await self._store.cursor(self._key(purpose))
 
-    async def _open_spool(self) -> Spool:
-        on_loss = partial(self.status.lost, "spool_write")
-        self._spool = await self._consoles.spools.open(self.status.address, on_loss)
-        self.status.last_output = self._spool.last_written
-        return self._spool
-
     async def _open_parser(self, purpose: Purpose, report_reboots: bool) -> StreamParser:
         try:
             self._consoles.budget.admit(self.status.address, 2 if purpose == "spool" else 1)
@@ -265,25 +261,27 @@ class OpenConsole:
         self._parsers.append(parser)
         return parser
 
-    def _expect_output(self, stream: Stream) -> None:
+    def _expect_output(self, stream: ScheduledStream) -> None:
         if limit_s := self.settings.expect_output_every:
             self._tasks.start(self._watch_for_silence(stream, limit_s))
 
-    async def _watch_for_silence(self, stream: Stream, limit_s: float) -> None:
+    async def _watch_for_silence(self, stream: ScheduledStream, limit_s: float) -> None:
         """Report once each time that the console is up and prints nothing for `limit_s`."""
         status, clock = self.status, self.clock
+        recheck_s = min(limit_s, SILENCE_CHECK_S)
+
+        def remaining_s() -> float:
+            return max(stream.read_at, status.changed_at) + limit_s - clock.monotonic()
+
         while True:
-            read_at = stream.read_at
-            due = max(read_at, status.changed_at) + limit_s
-            await clock.sleep(due - clock.monotonic())
-            # If it was the daemon that stood still, this lets it read what has come meanwhile.
-            await clock.sleep(min(limit_s, SILENCE_CHECK_S) if clock.monotonic() > due + 1 else 0)
-            if max(stream.read_at, status.changed_at) + limit_s > due:
-                continue
-            if status.state == "up" and not status.silent and not stream.is_behind:
-                status.silent = True
-                stream.report_silence(limit_s)
-            await clock.sleep(min(limit_s, SILENCE_CHECK_S))
+            await clock.sleep(max(remaining_s(), 0))
+            if remaining_s() < -recheck_s:  # The daemon may have stood still: let it read first.
+                await clock.sleep(recheck_s)
+            if remaining_s() <= 0:
+                if status.state == "up" and not status.silent and not stream.is_behind:
+                    status.silent = True
+                    stream.report_silence(limit_s)
+                await clock.sleep(recheck_s)
 
 
 @contextmanager

@@ -54,7 +54,7 @@ class Intake:
             CrashSink(store, enrich),
             Spools(spool_folder, (spool or SpoolSettings()).max_bytes_per_console, health),
             Scheduler(health.clock),
-            Watcher(),
+            Watcher(health.clock),
             DescriptorBudget(raise_descriptor_limit()),
             IntakeMetrics(registry),
             health,

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import structlog
@@ -114,16 +113,14 @@ class StreamParser:
     def _start_parser(self, start: Checkpoint) -> None:
         self._started_at = self.offset = start.offset
         self.deadline = None
-        new_parser = partial(
-            LiveParser,
-            self._status.name,
-            report_reboots=self._report_reboots,
-            **self._setup.settings,
-        )
         try:
-            self._parser = new_parser(start)
+            self._parser = self._new_parser(start)
         except Exception:  # What another release remembered is dispensable.
-            self._parser = new_parser(Checkpoint(start.offset))
+            self._parser = self._new_parser(Checkpoint(start.offset))
+
+    def _new_parser(self, start: Checkpoint) -> LiveParser:
+        name, settings = self._status.name, self._setup.settings
+        return LiveParser(name, start, report_reboots=self._report_reboots, **settings)
 
     def _guarded(self, call: Callable[[], list[Crash]], size: int = 0) -> list[Crash]:
         """The result of a call to the parser. One that raises costs only the bytes it was given."""

@@ -4,8 +4,10 @@ import asyncio
 import json
 import math
 import random
+from abc import abstractmethod
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from oopswatch.clock import Clock
@@ -47,7 +49,7 @@ class StreamParts(NamedTuple):
     clock: Clock
 
 
-class Stream(Job):
+class ScheduledStream(Job):
     """The bytes of one console, between their source and the parser."""
 
     def __init__(self, parser: StreamParser, parts: StreamParts) -> None:
@@ -62,6 +64,7 @@ class Stream(Job):
         self._slice_bytes = MIN_SLICE_BYTES
         self.read_at = self._clock.monotonic()
         self._has_unread: Callable[[], bool] | None = None
+        """None for a source that is polled, and so says itself when it was silent."""
         self._silent_until = -math.inf
         self._save_at = math.inf
         self._blocked_since: float | None = None
@@ -74,31 +77,19 @@ class Stream(Job):
         """Whether the parser has input waiting."""
         return self._parser.offset < self.offset or bool(self._input_ends)
 
-    @property
-    def deadline(self) -> float | None:
-        deadline = self._parser.deadline
-        if deadline is not None and deadline <= self._silent_until:
-            return self._clock.monotonic() + BEAT_S
-        return deadline
-
-    def connect(self, has_unread: Callable[[], bool]) -> None:
-        self._has_unread = has_unread
-        self._run_soon()
-
     def silent_until(self, time: float) -> None:
         self._silent_until = time
         if self._parser.deadline is not None:
             self._run_soon()
 
     async def drain(self) -> None:
+        """Return once the parser has caught up."""
         while self.is_behind and not self._is_closed:
             self._drained.clear()
             self._run_soon()
             await self._drained.wait()
 
     def end_input(self) -> None:
-        if self._has_unread:
-            self._has_unread = _nothing_unread
         if not self.is_behind:
             self._parser.end_input()
             self._save_soon()
@@ -113,7 +104,9 @@ class Stream(Job):
 
     def close(self) -> None:
         """Commit what was parsed, and parse no more. The next run reads the rest again."""
-        if not self._is_closed and (self._parser.found or self._save_at < math.inf):
+        has_news = self._parser.found or self._save_at < math.inf
+        # A file's bookmark takes in the text of an open report when its source is stopped.
+        if not self._is_closed and (has_news or self._parser.deadline is not None):
             self._commit()
         self._is_closed = True
         self._drained.set()
@@ -199,24 +192,30 @@ class Stream(Job):
         parser.found, self._save_at = [], math.inf
         self._committer.add(parser.key, batch)
 
+    @abstractmethod
     def _bookmark_at(self, offset: int) -> str | None:
         """What the source needs, beside the cursor's offset, to go on after a restart."""
-        raise NotImplementedError
 
     def _flush(self) -> Awaitable[object] | None:
         """Start making sure that what was read so far can be read again after a restart."""
         return None
 
 
-class SpooledStream(Stream):
-    """Bytes that cannot be read a second time, and so are kept in a spool.
+class SpooledStream(ScheduledStream):
+    """A `LiveStream`: bytes that cannot be read a second time, and so are kept in a spool.
 
     If the source has bookmarks, every commit saves the latest one and where the spool then ended.
     The next run cuts the spool back to there, so that it and the source meet exactly.
     """
 
     def __init__(
-        self, parser: StreamParser, parts: StreamParts, spool: Spool, share: Share | None = None
+        self,
+        parser: StreamParser,
+        parts: StreamParts,
+        spool: Spool,
+        share: Share | None,
+        *,
+        bookmarked: bool,
     ) -> None:
         super().__init__(parser, parts)
         self._spool, self._share = spool, share
@@ -224,6 +223,7 @@ class SpooledStream(Stream):
         if spool.end < parser.reached:  # Its end was lost, but those offsets are taken.
             spool.skip_to(parser.reached)
         self.offset = spool.end
+        self._has_unread = None if bookmarked else _nothing_unread
         self._run_soon()
 
     @property
@@ -235,6 +235,15 @@ class SpooledStream(Stream):
         room = self._spool.max_bytes if self._spool.is_working else UNSPOOLED_BUFFER_BYTES
         blocked_s = self._clock.monotonic() - (self._blocked_since or math.inf)
         return behind > room // 2 and blocked_s < STALLED_S
+
+    @contextmanager
+    def connected(self, has_unread: Callable[[], bool]) -> Iterator[None]:
+        self._has_unread = has_unread
+        self._run_soon()
+        try:
+            yield
+        finally:
+            self._has_unread = _nothing_unread
 
     def append(self, data: bytes, bookmark: str | None = None) -> None:
         if bookmark is not None and bookmark != self.bookmark:
@@ -255,13 +264,14 @@ class SpooledStream(Stream):
         self._spool.append(data)
         self._note_read(len(data))
 
-    feed = append
+    async def feed(self, data: bytes, bookmark: str | None = None) -> None:
+        self.append(data, bookmark)
+        await self.drain()
 
     def set_origin(self, boot_id: str | None = None, written_at: float | None = None) -> None:
         if (boot_id, written_at) != self._parser.origin:
-            has_unread = self._has_unread
             self.end_input()
-            self._parser.origin, self._has_unread = (boot_id, written_at), has_unread
+            self._parser.origin = boot_id, written_at
 
     async def _refill(self) -> None:
         parser = self._parser
@@ -280,48 +290,38 @@ class SpooledStream(Stream):
         return self._spool.flush()
 
 
-class BookmarkedStream(SpooledStream):
-    async def feed(self, data: bytes, bookmark: str) -> None:  # type: ignore[override]
-        self.append(data, bookmark)
-        await self.drain()
+class FileStream(ScheduledStream):
+    """A `ReplayableStream`. The source keeps the bytes, so it can simply be made to wait."""
 
-    def end_input(self) -> None:
-        has_unread = self._has_unread
-        super().end_input()
-        self._has_unread = has_unread
-
-
-class FileStream(Stream):
-    """Bytes that the source can read again, so that it can simply be made to wait."""
-
-    def __init__(self, parser: StreamParser, parts: StreamParts) -> None:
+    def __init__(
+        self, parser: StreamParser, parts: StreamParts, bookmark_at: Callable[[int], str]
+    ) -> None:
         super().__init__(parser, parts)
-        self.saved_bookmark = parser.saved_bookmark
-        self._source_bookmark_at: Callable[[int], str | None] = lambda _: self.saved_bookmark
+        self.bookmark, self._source_bookmark_at = parser.saved_bookmark, bookmark_at
 
-    def start(self, bookmark_at: Callable[[int], str]) -> None:
-        self._source_bookmark_at = bookmark_at
+    @property
+    def deadline(self) -> float | None:
+        deadline = self._parser.deadline
+        is_step_due = self.is_behind or (deadline is not None and deadline <= self._silent_until)
+        return self._clock.monotonic() + BEAT_S if is_step_due else deadline
 
-    def save_bookmark(self) -> None:
-        self._save_soon()
-
-    async def feed(self, data: bytes) -> None:
+    async def feed(self, data: bytes, written_at: float | None = None) -> None:
+        last_output = written_at or self._status.last_output
         if data:
             self._buffer += data
             self._note_read(len(data))
-            await self.drain()
+        self._status.last_output = last_output  # What is read now may be old, as after a restart.
+        await self.drain()
 
-    def end_input(self, resume_at: int | None = None) -> None:
-        self._parser.end_input(resume_at)
-        self.offset = self._parser.offset
-        self._save_soon()
-
-    def next_generation(self, offset: int = 0) -> None:
-        self._parser.next_generation(offset)
+    def skip_to(self, offset: int, *, replaced: bool) -> None:
+        if replaced:
+            self._parser.next_generation(offset)
+        else:
+            self._parser.end_input(resume_at=offset)
         self.offset = offset
         self._save_soon()
 
-    def _bookmark_at(self, offset: int) -> str | None:
+    def _bookmark_at(self, offset: int) -> str:
         return self._source_bookmark_at(offset)
 
 

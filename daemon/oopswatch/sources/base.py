@@ -1,7 +1,7 @@
-"""What a source is, and what it is given to write to."""
+"""What a source is, and what the daemon gives it to write to."""
 
 from collections.abc import Callable, Mapping
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from pathlib import Path
 from typing import Literal, Protocol
 
@@ -36,155 +36,97 @@ class Refused(SourceError):
     """A command or a service said no, and must not be asked again too soon."""
 
 
-class LiveStream(Protocol):
-    """Bytes that cannot be read a second time. They are spooled, so feeding never waits."""
+class Stream(Protocol):
+    """One console's bytes on their way to the parser."""
+
+    bookmark: str | None
+    """The source's own place, kept across restarts. None for a stream that is new."""
+
+    def silent_until(self, time: float) -> None:
+        """Say that all that was printed before this monotonic time has been given to the stream."""
+
+    def end_input(self) -> None:
+        """Emit the reports that are still open. Later bytes are a new input."""
+
+
+class LiveStream(Stream, Protocol):
+    """Bytes that the source does not read a second time. The daemon keeps them in a spool."""
 
     @property
     def is_flooded(self) -> bool:
         """Whether it is better to let the writer wait a moment than to read more."""
 
-    def connect(self, has_unread: Callable[[], bool]) -> None:
-        """Begin an input. It is never taken to be silent while `has_unread()` is true."""
-
-    def feed(self, data: bytes) -> None:
-        """Take the next bytes."""
-
-    def end_input(self) -> None:
-        """Report what is still open. Later bytes are a new input."""
-
-    async def drain(self) -> None:
-        """Wait for the parser to catch up. Only for a writer that it is harmless to hold up."""
-
-
-class ReplayableStream(Protocol):
-    """Bytes that the source can read again after a restart, from a bookmark of its own."""
-
-    @property
-    def offset(self) -> int:
-        """Where in the stream the next byte fed belongs. After a restart, the saved cursor."""
-
-    @property
-    def saved_bookmark(self) -> str | None:
-        """The bookmark saved with the cursor; None for a stream that is new."""
-
-    @property
-    def deadline(self) -> float | None:
-        """The event loop's time at which to look for input again and report any silence."""
-
-    def start(self, bookmark_at: Callable[[int], str]) -> None:
-        """Say how to make a bookmark from which the stream can be read again at some offset.
-
-        The offsets asked for trail what was fed, and never go back within a generation.
-        """
-
-    def save_bookmark(self) -> None:
-        """Have the bookmark saved again, although nothing was fed."""
-
-    async def feed(self, data: bytes) -> None:
-        """Take the next bytes. Waits while the store is behind."""
-
-    def silent_until(self, time: float) -> None:
-        """Say that everything written before the event loop's `time` has been fed."""
-
-    def end_input(self, resume_at: int | None = None) -> None:
-        """Report what is still open, and go on from here or from a later offset."""
-
-    def next_generation(self, offset: int = 0) -> None:
-        """End the input and count offsets anew: what was read so far has been replaced."""
-
-
-class BookmarkedStream(Protocol):
-    """Bytes from a source that can go on after a bookmark of its own, but knows no offsets.
-
-    What the parser needs to look back on is spooled, so nothing has to be read a second time.
-    """
-
-    @property
-    def bookmark(self) -> str | None:
-        """Go on with what comes after this. None for a stream that is new."""
-
-    @property
-    def deadline(self) -> float | None:
-        """The event loop's time at which silence would tell a crash."""
-
-    def connect(self, has_unread: Callable[[], bool]) -> None:
+    def connected(self, has_unread: Callable[[], bool]) -> AbstractContextManager[None]:
         """For a source that is not polled: it is silent whenever `has_unread()` is false."""
 
-    async def feed(self, data: bytes, bookmark: str) -> None:
-        """Take the next bytes, if any, and the place after them. Waits for a slow store."""
+    def append(self, data: bytes, bookmark: str | None = None) -> None:
+        """Take the next bytes, if any, and the source's place after them. It never waits."""
 
-    def silent_until(self, time: float) -> None:
-        """Say that a poll begun at the event loop's `time` brought nothing."""
-
-    def end_input(self) -> None:
-        """Report what is still open. Later bytes are a new input."""
+    async def feed(self, data: bytes, bookmark: str | None = None) -> None:
+        """`append`, and wait for the parser. For a writer that it is harmless to hold up."""
 
     def set_origin(self, boot_id: str | None = None, written_at: float | None = None) -> None:
-        """The boot and Unix time of what follows, where its text lacks them. A change ends the
-        input."""
+        """Give the boot and Unix time of what follows. A change ends the input."""
+
+
+class ReplayableStream(Stream, Protocol):
+    """Bytes that the source reads again after a restart, from the offset of the saved cursor."""
+
+    offset: int
+    """Where in the stream the next byte belongs."""
+
+    @property
+    def deadline(self) -> float | None:
+        """The monotonic time at which to look for input again, and report any silence."""
+
+    async def feed(self, data: bytes, written_at: float | None = None) -> None:
+        """Take the next bytes and the Unix time of the latest write, and wait for the parser."""
+
+    def skip_to(self, offset: int, *, replaced: bool) -> None:
+        """End the input and go on at `offset`. If the file was `replaced`, its crashes are new."""
 
 
 class Console(Protocol):
     """A source's handle on the daemon."""
 
-    @property
-    def name(self) -> str:
-        """What people see in crashes, logs and health."""
-
-    @property
-    def discovered(self) -> bool:
-        """Whether another source found it, so that it may leave without being missed."""
-
-    @property
-    def skip_history(self) -> bool:
-        """Whether a stream with no cursor starts at its end rather than at its start."""
-
-    @property
-    def configured_name(self) -> str | None:
-        """The `name` in the settings of the source that it is, or that found it."""
-
-    @property
-    def clock(self) -> Clock:
-        """For every wait and age. Deadlines are on its monotonic time."""
-
-    @property
-    def watcher(self) -> Watcher:
-        """Tells of changes to files."""
-
-    @property
-    def share(self) -> Share | None:
-        """Where its live stream is offered again."""
+    name: str
+    """What people see in crashes, logs and health."""
+    configured_name: str | None
+    """The `name` in the settings of this source, or of the source that found it."""
+    discovered: bool
+    """Whether another source found it, so that it may leave without being missed."""
+    skip_history: bool
+    """Whether a stream with no bookmark starts at its end rather than at its start."""
+    clock: Clock
+    watcher: Watcher
+    share: Share | None
 
     def identify(self, host: str) -> None:
         """Name the machine, for crashes whose text does not."""
 
     def set_state(self, state: State, reason: str | None = None) -> None:
-        """Show this in health and metrics. Only changes are logged."""
+        """Show a state in health and metrics. Only changes are logged."""
 
-    def lost_bytes(self, reason: LostBytes, count: int) -> None:
+    def lost(self, reason: LostBytes | LostRecords, count: int = 1) -> None:
         """Count and log a loss."""
 
-    def lost_records(self, reason: LostRecords, count: int = 1) -> None:
-        """Count and log a loss whose size in bytes is unknown."""
+    async def live(self, *, bookmarked: bool = False, report_reboots: bool = False) -> LiveStream:
+        """This console's live stream, the same one on every call.
 
-    async def live(self, *, report_reboots: bool = False) -> LiveStream:
-        """This console's spooled stream; the same one on every call.
-
-        `report_reboots` is the default for this kind of source: whether a boot out of the blue
-        is a crash. It is not where guests are killed routinely, or shutdowns are never seen.
+        `bookmarked` says that the source will give bookmarks, and go on after the saved one.
+        `report_reboots` is the default for this kind of source: whether an unannounced boot is a
+        crash. It is not where guests are killed routinely, or shutdowns are never seen.
         """
 
-    async def bookmarked(self, *, report_reboots: bool = False) -> BookmarkedStream:
-        """Likewise, in place of `live`, for a source that has bookmarks."""
+    async def replayable(self, bookmark_at: Callable[[int], str]) -> ReplayableStream:
+        """Open this console's replayable stream, once.
 
-    async def replayable(self) -> ReplayableStream:
-        """This console's replayable stream; the same one on every call."""
+        `bookmark_at` gives a bookmark from which the stream can be read again at some offset. The
+        offsets asked for trail what was fed, and go back only when the file is replaced.
+        """
 
-    async def was_replayable(self) -> bool:
-        """Whether an earlier run saved a replayable stream for this console."""
-
-    async def saved_bookmarks(self) -> list[tuple[str, int]]:
-        """Those of all consoles' replayable streams, each with the offset that it had reached."""
+    async def saved_bookmarks(self, *, of_all: bool) -> list[tuple[str, int]]:
+        """The bookmark of this or every console's replayable stream, with the offset it reached."""
 
     async def recall(self) -> str | None:
         """What was last given to `remember`, in this run or an earlier one."""

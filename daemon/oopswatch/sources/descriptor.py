@@ -6,11 +6,12 @@ import select
 from collections.abc import Callable
 from contextlib import nullcontext
 
+from oopswatch.clock import Clock
 from oopswatch.sources.base import Console, Disconnected, LiveStream
 from oopswatch.sources.poller import when_readable
 
 READ_BYTES = 16 * 1024
-"""One console's turn. It is parsed at once, so this bounds how long a flood delays the others."""
+"""The most that is read from one console before the others are."""
 
 FLOOD_PAUSE_S = 0.01
 
@@ -24,11 +25,21 @@ def has_unread(fd: int) -> bool:
     return bool(poller.poll(0))
 
 
-async def pump(fd: int, stream: LiveStream, decode: Recode = bytes) -> None:
-    """Feed everything that `fd` yields to `stream`, and return at its end."""
+async def until_readable(fd: int) -> None:
+    """Return once a read would not have to wait. Other tasks always run first."""
+    loop, readable = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_reader(fd, readable.set)
+    try:
+        await readable.wait()
+    finally:
+        loop.remove_reader(fd)
+
+
+async def pump(fd: int, stream: LiveStream, clock: Clock, decode: Recode = bytes) -> None:
+    """Append everything that `fd` yields to `stream`, and return at its end."""
     while await _pump_until_flooded(fd, stream, decode):
-        while stream.is_flooded:  # noqa: ASYNC110 (it also clears by the mere passing of time)
-            await asyncio.sleep(FLOOD_PAUSE_S)
+        while stream.is_flooded:
+            await clock.sleep(FLOOD_PAUSE_S)
 
 
 async def _pump_until_flooded(fd: int, stream: LiveStream, decode: Recode) -> bool:
@@ -40,7 +51,7 @@ async def _pump_until_flooded(fd: int, stream: LiveStream, decode: Recode) -> bo
             return
         try:
             data = os.read(fd, READ_BYTES)
-            stream.feed(decode(data))
+            stream.append(decode(data))
             if not data or stream.is_flooded:
                 has_more.set_result(bool(data))
         except BlockingIOError:
@@ -57,10 +68,10 @@ async def read_connection(
 ) -> None:
     """Read an open connection into `stream`. Its end is an error, so that it is made again."""
     console.set_state("up")
-    stream.connect(lambda: has_unread(fd))
     try:
-        with console.share.typing_into(fd, encode) if console.share else nullcontext():
-            await pump(fd, stream, decode)
+        typing = console.share.typing_into(fd, encode) if console.share else nullcontext()
+        with typing, stream.connected(lambda: has_unread(fd)):
+            await pump(fd, stream, console.clock, decode)
     except Exception:  # Not cancellation: after a restart, the rest of a report may yet come.
         stream.end_input()
         raise

@@ -26,7 +26,7 @@ class DiscoveredConsoles:
         new, room = sorted(found - self.keys), self._limit - len(self.keys)
         refused = set(new[room:])
         if newly_refused := refused - self._refused:
-            self._parent.lost_records("console_limit", len(newly_refused))
+            self._parent.lost("console_limit", len(newly_refused))
         self._refused = refused
         return new[:room]
 

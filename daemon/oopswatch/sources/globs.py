@@ -14,6 +14,7 @@ from oopswatch.sources.discovery import DiscoveredConsoles
 from oopswatch.sources.file.logfile import is_compressed, rotated_from
 from oopswatch.sources.file.source import refuse_compressed
 from oopswatch.sources.placeholders import PLACEHOLDER, as_glob, as_regex
+from oopswatch.sources.threads import in_thread
 from oopswatch.sources.watcher import POLL_S
 
 MAX_MATCHES = 10_000
@@ -61,7 +62,7 @@ class GlobSource:
             async with asyncio.TaskGroup() as tasks:
                 consoles = DiscoveredConsoles(console, tasks, MAX_MATCHES)
                 while True:
-                    found = await asyncio.to_thread(self._scan, consoles.keys | former)
+                    found = await in_thread(self._scan, consoles.keys | former)
                     for match in consoles.admit(found | former):
                         source = self._source_at(self._root / match)
                         name, labels = self._name(console.name, match), self._labels(match)

@@ -3,7 +3,6 @@
 A record is new by its boot and sequence number alone, never by its time.
 """
 
-import asyncio
 import os
 import re
 import socket
@@ -12,9 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from oopswatch.sources.base import BookmarkedStream, Console, Disconnected, Refused
-from oopswatch.sources.descriptor import has_unread
-from oopswatch.sources.readable import until_readable
+from oopswatch.sources.base import Console, Disconnected, LiveStream, Refused
+from oopswatch.sources.descriptor import has_unread, until_readable
+from oopswatch.sources.threads import in_thread
 
 MAX_RECORD_BYTES = 8192
 """The kernel's own limit (CONSOLE_EXT_LOG_MAX)."""
@@ -96,19 +95,18 @@ class KmsgSource:
 
     async def follow(self, console: Console) -> None:
         console.identify(socket.gethostname())
-        stream = await console.bookmarked(report_reboots=False)
-        boot_id = (await asyncio.to_thread(BOOT_ID_FILE.read_text)).strip().replace("-", "")
+        stream = await console.live(bookmarked=True)
+        boot_id = (await in_thread(BOOT_ID_FILE.read_text)).strip().replace("-", "")
         fd = open_device(self.device)
         try:
             stream.set_origin(boot_id=boot_id)
-            stream.connect(lambda: has_unread(fd))
-            await _follow(fd, boot_id, console, stream)
+            with stream.connected(lambda: has_unread(fd)):
+                await _follow(fd, boot_id, console, stream)
         finally:
-            stream.connect(lambda: False)
             os.close(fd)
 
 
-async def _follow(fd: int, boot_id: str, console: Console, stream: BookmarkedStream) -> None:
+async def _follow(fd: int, boot_id: str, console: Console, stream: LiveStream) -> None:
     next_sequence: int | None = None
     if stream.bookmark:
         saved_boot_id, _, saved_sequence = stream.bookmark.partition(" ")
@@ -121,9 +119,9 @@ async def _follow(fd: int, boot_id: str, console: Console, stream: BookmarkedStr
         await until_readable(fd)
         text, next_sequence, overwritten, unreadable = decode_batch(_read(fd), next_sequence)
         if overwritten:
-            console.lost_records("kmsg_overrun", overwritten)
+            console.lost("kmsg_overrun", overwritten)
         if unreadable:
-            console.lost_records("unreadable_record", unreadable)
+            console.lost("unreadable_record", unreadable)
         if text:
             await stream.feed(text, f"{boot_id} {next_sequence}")
 

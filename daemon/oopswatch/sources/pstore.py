@@ -4,7 +4,6 @@ Each dump is put together from its files and read once, in pstore itself or in t
 systemd-pstore moves it to.
 """
 
-import asyncio
 import hashlib
 import os
 import re
@@ -16,7 +15,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from oopswatch.sources.base import BookmarkedStream, Console
+from oopswatch.sources.base import Console, LiveStream
+from oopswatch.sources.threads import in_thread
 
 MAX_PART_BYTES = 8 * 1024 * 1024
 """Also once inflated. A dump is 10 kB by default, and ramoops records are rarely above 256 kB."""
@@ -163,16 +163,16 @@ class PstoreSource:
     async def follow(self, console: Console) -> None:
         if self.folder is None:
             console.identify(socket.gethostname())
-        stream = await console.bookmarked(report_reboots=False)
+        stream = await console.live(bookmarked=True)
         read: list[_DumpFile] = []
         while True:
-            found, errors = await asyncio.to_thread(self._scan)
+            found, errors = await in_thread(self._scan)
             if found != read:
                 await console.clock.sleep(SETTLE_S)
-                if found != (await asyncio.to_thread(self._scan))[0]:
+                if found != (await in_thread(self._scan))[0]:
                     continue
-                parts, unreadable = await asyncio.to_thread(_read, found)
-                await _feed_new(await asyncio.to_thread(assemble, parts), console, stream)
+                parts, unreadable = await in_thread(_read, found)
+                await _feed_new(await in_thread(assemble, parts), console, stream)
                 read, errors = [] if unreadable else found, errors + unreadable
             if errors:
                 console.set_state("down", _describe(errors[0]))
@@ -222,9 +222,7 @@ def _read(found: list[_DumpFile]) -> tuple[list[Part], list[OSError]]:
     return parts, errors
 
 
-async def _feed_new(
-    runs: list[list[PstoreDump]], console: Console, stream: BookmarkedStream
-) -> None:
+async def _feed_new(runs: list[list[PstoreDump]], console: Console, stream: LiveStream) -> None:
     """Feed the dumps that are new. The bookmark lists the digests of those fed before."""
     seen = dict.fromkeys((stream.bookmark or "").split())
     stream.end_input()  # In case the last run stopped before it emitted a dump's crash.
@@ -233,7 +231,7 @@ async def _feed_new(
             continue
         seen.update(dict.fromkeys(dump.digest for dump in new))
         if unreadable := sum(dump.text is None for dump in new):
-            console.lost_records("unreadable_record", unreadable)
+            console.lost("unreadable_record", unreadable)
         stream.set_origin(written_at=new[0].written_at)
         text = b"".join(dump.text or b"" for dump in new)
         await stream.feed(text, " ".join(list(seen)[-MAX_REMEMBERED:]))

@@ -1,13 +1,13 @@
 """Keeps a source running: whatever it raises, it is tried again after a pause."""
 
-import asyncio
 import os
-import random
 from contextlib import nullcontext
 
 import structlog
 
+from oopswatch.backoff import backoff_s
 from oopswatch.sources.base import Console, Disconnected, Refused, Source, SourceError
+from oopswatch.sources.threads import in_thread
 from oopswatch.sources.watcher import PathChanges
 
 FIRST_PAUSE_S = 0.1
@@ -28,31 +28,13 @@ _ABSENT = (Disconnected, FileNotFoundError, ConnectionError)
 log = structlog.get_logger()
 
 
-class Backoff:
-    """Pauses that double, with jitter so that a rack of consoles does not retry in step."""
-
-    def __init__(self) -> None:
-        self._next_s = FIRST_PAUSE_S
-
-    def reset(self) -> None:
-        """Start again from the shortest pause."""
-        self._next_s = FIRST_PAUSE_S
-
-    def next_s(self, longest_s: float = LONGEST_PAUSE_S) -> float:
-        """How long to pause now."""
-        pause_s = min(self._next_s, longest_s)
-        self._next_s = pause_s * 2
-        return random.uniform(max(FIRST_PAUSE_S, pause_s * 0.75), pause_s)
-
-
 async def supervise(source: Source, console: Console) -> None:
     """Follow `source` until it ends for good."""
-    loop = asyncio.get_running_loop()
-    backoff, last_reason = Backoff(), None
-    watch = console.watcher.watch(source.path) if source.path else nullcontext(PathChanges())
+    clock, failures, last_reason = console.clock, 0, None
+    watch = console.watcher.watch(source.path) if source.path else nullcontext(PathChanges(clock))
     with watch as changes:
         while True:
-            began = loop.time()
+            began = clock.monotonic()
             try:
                 await source.follow(console)
             except Exception as error:
@@ -67,11 +49,12 @@ async def supervise(source: Source, console: Console) -> None:
             console.set_state("gone" if gone else "down", last_reason := reason)
             if console.discovered and await _vanished(source):
                 return
-            if loop.time() - began >= STEADY_S:
-                backoff.reset()
-            pause_s = backoff.next_s(longest_s)
-            if await _pause(pause_s, changes):
-                backoff.reset()
+            failures = 1 if clock.monotonic() - began >= STEADY_S else failures + 1
+            retry_at = clock.monotonic() + backoff_s(failures, FIRST_PAUSE_S, longest_s)
+            await clock.sleep(FIRST_PAUSE_S)
+            await changes.wait(retry_at)
+            if clock.monotonic() < retry_at:  # Its path changed, so the failures are out of date.
+                failures = 0
 
 
 def _longest_pause_s(error: Exception, gone: bool) -> float:
@@ -80,17 +63,8 @@ def _longest_pause_s(error: Exception, gone: bool) -> float:
     return LONGEST_PAUSE_GONE_S if gone else LONGEST_PAUSE_S
 
 
-async def _pause(seconds: float, changes: PathChanges) -> bool:
-    """Wait, and say whether a change to the source's path ended the wait early."""
-    loop = asyncio.get_running_loop()
-    until = loop.time() + seconds
-    await asyncio.sleep(FIRST_PAUSE_S)
-    await changes.wait(until)
-    return loop.time() < until
-
-
 async def _vanished(source: Source) -> bool:
-    return source.path is not None and not await asyncio.to_thread(os.path.exists, source.path)
+    return source.path is not None and not await in_thread(os.path.exists, source.path)
 
 
 def _describe(error: Exception) -> str:

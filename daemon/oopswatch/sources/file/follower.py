@@ -9,13 +9,13 @@ import math
 import os
 from contextlib import suppress
 from pathlib import Path
-
-from aiofiles.os import wrap
+from typing import Self
 
 from oopswatch.sources.base import Console, ReplayableStream
 from oopswatch.sources.file import logfile
 from oopswatch.sources.file.logfile import FileBookmark, LogFile, ReadResult, Segment
 from oopswatch.sources.file.renames import RenameTracker, ResumePoint
+from oopswatch.sources.threads import in_thread
 from oopswatch.sources.watcher import POLL_S, PathChanges
 
 SUCCESSOR_WAIT_S = 2.0
@@ -29,28 +29,22 @@ COPY_POLL_S = 0.1
 MAX_OPEN_REPORT_BYTES = 256 * 1024
 """Text saved at a stop: several of the longest reports, with the chatter among them."""
 
-_open = wrap(LogFile)
-_seek = wrap(LogFile.seek)
-_read = wrap(LogFile.read)
-_read_ahead = wrap(LogFile.read_ahead)
-_is_original_of = wrap(LogFile.is_original_of)
-_is_copy_of = wrap(LogFile.is_copy_of)
-_is_start_of = wrap(LogFile.is_start_of)
-_find_rotated = wrap(logfile.find_rotated)
-_find_unseen_copies = wrap(logfile.find_unseen_copies)
-
 
 class FileFollower:
     """Feeds the successive files at one path to a stream."""
 
-    def __init__(
-        self, path: Path, console: Console, stream: ReplayableStream, renames: RenameTracker
-    ) -> None:
-        self._path, self._console, self._stream = path, console, stream
+    _stream: ReplayableStream
+
+    def __init__(self, path: Path, console: Console, renames: RenameTracker) -> None:
+        self._path, self._console = path, console
         self._renames, self._clock = renames, console.clock
-        self._segments, self._open_report = FileBookmark.load(stream.saved_bookmark)
-        self._open_report_end = stream.offset + len(self._open_report)
-        stream.start(self._bookmark_at)
+
+    async def open(self) -> Self:
+        """Open the console's stream, and take up its saved bookmark."""
+        self._stream = await self._console.replayable(self._bookmark_at)
+        self._segments, self._open_report = FileBookmark.load(self._stream.bookmark)
+        self._open_report_end = self._stream.offset + len(self._open_report)
+        return self
 
     async def follow(self, *, skip_history: bool) -> None:
         """Read until the path leads to no file, and raise the error that says so."""
@@ -60,7 +54,7 @@ class FileFollower:
             with self._console.watcher.watch(self._path) as changes:
                 while True:
                     with (
-                        await _open(self._path) as file,
+                        await in_thread(LogFile, self._path) as file,
                         self._renames.claim(file, self._console.name) as points,
                     ):
                         if (position := await self._read_elsewhere(file, points)) is not None:
@@ -105,18 +99,18 @@ class FileFollower:
             text = file.text_before(end - segment.start, MAX_OPEN_REPORT_BYTES)
             if file.is_original_of(segment):
                 self._open_report, self._open_report_end = text, end
-                self._stream.save_bookmark()
 
     async def _read_elsewhere(self, file: LogFile, points: list[ResumePoint]) -> int | None:
         """How far the file's text was read under another name. None if it was not."""
         for position, segment in points:
-            if await _is_original_of(file, segment):
+            if await in_thread(file.is_original_of, segment):
                 return None if segment in self._segments else position
         original = logfile.possible_original(self._path)
         if not (original and self._console.discovered):
             return None
-        if self._segments and await _is_original_of(file, self._segments[-1]):
-            return None
+        for latest in self._segments[-1:]:
+            if await in_thread(file.is_original_of, latest):
+                return None
         return await self._read_in_original(file, original)
 
     async def _read_in_original(self, file: LogFile, original: Path) -> int | None:
@@ -125,21 +119,21 @@ class FileFollower:
         `vm.1.log` may as well be another guest's log as a copy of `vm.log`, so its text decides.
         """
         size, grew_at = -1, self._clock.monotonic()
-        while await _is_start_of(file, original):
+        while await in_thread(file.is_start_of, original):
             if file.stat.st_size > size:
                 size, grew_at = file.stat.st_size, self._clock.monotonic()
             elif self._clock.monotonic() - grew_at > TRUNCATION_WAIT_S:
                 return None
             await self._clock.sleep(COPY_POLL_S)
         for position, segment in self._renames.points_in_copy_of(original):
-            if position <= file.stat.st_size and await _is_copy_of(file, segment):
+            if position <= file.stat.st_size and await in_thread(file.is_copy_of, segment):
                 return position
         return None
 
     async def _begin(self, file: LogFile, position: int) -> None:
-        await _seek(file, position)
+        await in_thread(file.seek, position)
         # The old generation's last crashes are saved with the new generation's cursor.
-        self._stream.next_generation(position)
+        self._stream.skip_to(position, replaced=True)
         self._segments, self._open_report = [file.segment(0)], b""
 
     async def _resume(self, file: LogFile, renamed: bool) -> None:
@@ -147,8 +141,8 @@ class FileFollower:
         *earlier, last = self._segments
         for segment in earlier:
             await self._reread(segment)
-        if await _is_original_of(file, last):
-            await _seek(file, self._stream.offset - last.start)
+        if await in_thread(file.is_original_of, last):
+            await in_thread(file.seek, self._stream.offset - last.start)
         elif await self._finish_rotated(last, file) or renamed:
             self._append(file)
         else:
@@ -157,23 +151,25 @@ class FileFollower:
     async def _reread(self, segment: Segment) -> None:
         """After a restart, read from the cursor to the end of a file that had been finished."""
         end = segment.end
-        if self._stream.offset < end and (found := await _find_rotated(self._path, segment)):
-            with await _open(found[0]) as file:
-                await _seek(file, self._stream.offset - segment.start)
-                while self._stream.offset < end and (data := (await _read(file)).data):
+        if self._stream.offset < end and (
+            found := await in_thread(logfile.find_rotated, self._path, segment)
+        ):
+            with await in_thread(LogFile, found[0]) as file:
+                await in_thread(file.seek, self._stream.offset - segment.start)
+                while self._stream.offset < end and (data := (await in_thread(file.read)).data):
                     await self._stream.feed(data[: end - self._stream.offset])
         if self._stream.offset < end:
-            self._stream.end_input(resume_at=end)
+            self._stream.skip_to(end, replaced=False)
 
     async def _finish_rotated(self, segment: Segment, current: LogFile) -> bool:
         """Read the rest of the segment's file and any rotated after it. False if it is gone."""
-        found = await _find_rotated(self._path, segment)
+        found = await in_thread(logfile.find_rotated, self._path, segment)
         for index, path in enumerate(found):
-            with await _open(path) as file:
+            with await in_thread(LogFile, path) as file:
                 if os.path.samestat(file.stat, current.stat):  # Rotated again meanwhile.
                     break
                 if index == 0:
-                    await _seek(file, self._stream.offset - segment.start)
+                    await in_thread(file.seek, self._stream.offset - segment.start)
                 else:
                     self._append(file)
                 await self._read_to_end(file)
@@ -181,9 +177,9 @@ class FileFollower:
 
     async def _read_unseen_copies(self, file: LogFile) -> None:
         """Read what copytruncate moved out of a file since it was last seen, empty."""
-        copies = await _find_unseen_copies(file, list(self._segments))
+        copies = await in_thread(logfile.find_unseen_copies, file, list(self._segments))
         for path in copies:
-            with await _open(path) as copy:
+            with await in_thread(LogFile, path) as copy:
                 self._append(copy)
                 await self._read_to_end(copy)
         if copies:
@@ -197,15 +193,13 @@ class FileFollower:
             pass
 
     async def _advance(self, file: LogFile) -> ReadResult:
-        result: ReadResult = await _read(file)
+        result = await in_thread(file.read)
         if result.data and file.position >= self._segments[-1].length:
             start = self._stream.offset + len(result.data) - file.position
             self._segments[-1] = file.segment(start)
             self._renames.note_read(self._path, self._segments[-1])
-        if file.is_far_behind:
-            await asyncio.gather(_try_to_read_ahead(file), self._stream.feed(result.data))
-        else:
-            await self._stream.feed(result.data)
+        feeding = self._stream.feed(result.data, file.stat.st_mtime if file.stat.st_size else None)
+        await (asyncio.gather(_try_to_read_ahead(file), feeding) if file.is_far_behind else feeding)
         return result
 
     async def _tail(self, file: LogFile, changes: PathChanges) -> bool:
@@ -245,12 +239,12 @@ class FileFollower:
 
     async def _count_unread(self, file: LogFile) -> None:
         unread = file.stat.st_size - file.position
-        if unread > 0 and not await _find_rotated(self._path, self._segments[-1]):
-            self._console.lost_bytes("file_truncated", unread)
+        if unread > 0 and not await in_thread(logfile.find_rotated, self._path, self._segments[-1]):
+            self._console.lost("file_truncated", unread)
 
 
 async def _try_to_read_ahead(file: LogFile) -> None:
     # An error here would restart the follower while a piece is still being fed, which would then
     # be counted twice. An error that matters comes again in the next read.
     with suppress(Exception):
-        await _read_ahead(file)
+        await in_thread(file.read_ahead)

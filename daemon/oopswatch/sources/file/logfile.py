@@ -1,6 +1,6 @@
 """One log file on disk: reading it, recognising it again, and finding where rotation put it.
 
-Everything here blocks, and is called through aiofiles' thread pool.
+Everything here blocks, and is called in a thread.
 """
 
 import json

@@ -47,7 +47,7 @@ class RenameTracker:
                 return
             self._saved = [
                 ResumePoint(position, segment)
-                for bookmark, offset in await console.saved_bookmarks()
+                for bookmark, offset in await console.saved_bookmarks(of_all=True)
                 for segment in FileBookmark.load(bookmark).segments
                 if (position := min(segment.length, offset - segment.start)) > 0
             ]

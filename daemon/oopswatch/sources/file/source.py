@@ -3,8 +3,6 @@
 import stat
 from pathlib import Path
 
-import aiofiles.os
-
 from oopswatch.sources.base import Console, Refused, SourceError
 from oopswatch.sources.file.follower import FileFollower
 from oopswatch.sources.file.logfile import is_compressed
@@ -12,6 +10,7 @@ from oopswatch.sources.file.renames import RenameTracker
 from oopswatch.sources.stream.pipes import follow_pipe
 from oopswatch.sources.stream.serial_port import SerialSource
 from oopswatch.sources.stream.sockets import UnixSource
+from oopswatch.sources.threads import in_thread
 
 
 class PathSource:
@@ -35,10 +34,11 @@ class PathSource:
 
     async def _mode(self, console: Console) -> int:
         try:
-            return (await aiofiles.os.stat(self.path)).st_mode
+            return (await in_thread(self.path.stat)).st_mode
         except FileNotFoundError:
             # The bookmark of a file deleted while the daemon was down may hold an open report.
-            if not self._was_absent and not self._follower and await console.was_replayable():
+            is_first_look = not self._was_absent and not self._follower
+            if is_first_look and await console.saved_bookmarks(of_all=False):
                 return stat.S_IFREG
             raise
 
@@ -61,8 +61,7 @@ class PathSource:
         if self._follower is None:
             if console.discovered:
                 await self._renames.load(console)
-            stream = await console.replayable()
-            self._follower = FileFollower(self.path, console, stream, self._renames)
+            self._follower = await FileFollower(self.path, console, self._renames).open()
         await self._follower.follow(skip_history=console.skip_history and not self._was_absent)
 
 

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from oopswatch.clock import Clock
-from oopswatch.sources.base import BookmarkedStream, Console, Disconnected, SourceError
+from oopswatch.sources.base import Console, Disconnected, LiveStream, SourceError
 from oopswatch.sources.gce.api import ComputeApi, RateLimited, SerialOutput
 from oopswatch.sources.gce.settings import GceSettings
 
@@ -43,7 +43,7 @@ class InstancePoller:
 
     async def follow(self, console: Console) -> None:
         console.identify(self._name)
-        stream = await console.bookmarked(report_reboots=True)
+        stream = await console.live(bookmarked=True, report_reboots=True)
         while self.is_listed:
             try:
                 size = await self._poll(console, stream)
@@ -59,7 +59,7 @@ class InstancePoller:
                     break
         stream.end_input()
 
-    def _note_failure(self, error: SourceError, stream: BookmarkedStream) -> None:
+    def _note_failure(self, error: SourceError, stream: LiveStream) -> None:
         if not isinstance(error, RateLimited):
             self._polls_until_check = 0
         if isinstance(error, Disconnected):
@@ -67,7 +67,7 @@ class InstancePoller:
         elif self._clock.monotonic() - self._answered_at >= OUTAGE_S:
             stream.silent_until(self._clock.monotonic())
 
-    async def _poll(self, console: Console, stream: BookmarkedStream) -> int:
+    async def _poll(self, console: Console, stream: LiveStream) -> int:
         """Feed the next output, and return its size in bytes."""
         if self._polls_until_check <= 0:
             await self._check_run(stream)
@@ -91,7 +91,7 @@ class InstancePoller:
             stream.silent_until(asked_at)
         return size
 
-    async def _check_run(self, stream: BookmarkedStream) -> None:
+    async def _check_run(self, stream: LiveStream) -> None:
         try:
             await self._look_up_run()
         except Disconnected:
@@ -118,11 +118,11 @@ class InstancePoller:
         return went_back or self._run != polled_run
 
     async def _feed(
-        self, output: SerialOutput, start: int, console: Console, stream: BookmarkedStream
+        self, output: SerialOutput, start: int, console: Console, stream: LiveStream
     ) -> None:
         if output.start > start:
             if stream.bookmark is not None:
-                console.lost_bytes("gce_gap", output.start - start)
+                console.lost("gce_gap", output.start - start)
             stream.end_input()
         if (bookmark := f"{self._run} {output.next}") != stream.bookmark:
             await stream.feed(output.contents.encode(errors="replace"), bookmark)

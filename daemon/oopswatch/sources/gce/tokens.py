@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from oopswatch.sources.base import Refused
+from oopswatch.sources.threads import in_thread
 
 SCOPES = ["https://www.googleapis.com/auth/compute.readonly"]
 REFRESH_TIMEOUT_S = 20
@@ -26,7 +27,7 @@ class Tokens:
         async with self._renewing:
             known = self._credentials
             if not (known and known.valid and known.token != self._rejected):
-                self._credentials, self._rejected = await asyncio.to_thread(self._renew), None
+                self._credentials, self._rejected = await in_thread(self._renew), None
             return str(self._credentials.token)
 
     def reject(self, token: str) -> None:

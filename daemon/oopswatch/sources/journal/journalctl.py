@@ -6,7 +6,7 @@ from contextlib import AbstractAsyncContextManager
 
 from oopswatch.sources.base import Refused
 from oopswatch.sources.child import ChildProcess, run_child
-from oopswatch.sources.readable import until_readable
+from oopswatch.sources.descriptor import until_readable
 
 READ_BYTES = 64 * 1024
 

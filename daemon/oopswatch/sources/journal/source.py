@@ -5,11 +5,12 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from oopswatch.sources.base import BookmarkedStream, Console, Refused
+from oopswatch.sources.base import Console, LiveStream, Refused
 from oopswatch.sources.descriptor import has_unread
 from oopswatch.sources.discovery import DiscoveredConsoles, discovered_name
 from oopswatch.sources.journal import journalctl
 from oopswatch.sources.journal.entries import FIELDS, boot_of, decode_entry, is_same_entry
+from oopswatch.sources.threads import in_thread
 
 MACHINE_ID_FILE = Path("/etc/machine-id")
 
@@ -49,8 +50,8 @@ class JournalSource:
     async def follow(self, console: Console) -> None:
         if self.host:
             console.identify(self.host)
-        stream = await console.bookmarked(report_reboots=False)
-        machine = await asyncio.to_thread(self._select_machine)
+        stream = await console.live(bookmarked=True)
+        machine = await in_thread(self._select_machine)
         await self._check_access(machine)
         selection = [*_KERNEL_AS_JSON, *machine]
         if stream.bookmark is None:
@@ -60,11 +61,8 @@ class JournalSource:
         start = await _start_at(cursor, selection)
         async with journalctl.run(["--follow", "--no-tail", *start, *selection]) as (process, fd):
             console.set_state("up")
-            stream.connect(lambda: has_unread(fd))
-            try:
+            with stream.connected(lambda: has_unread(fd)):
                 await self._read(fd, cursor, console, stream)
-            finally:
-                stream.connect(lambda: False)
             raise await journalctl.failure(process)
 
     def _select_machine(self) -> list[str]:
@@ -86,7 +84,7 @@ class JournalSource:
             )
 
     async def _read(
-        self, fd: int, cursor: str | None, console: Console, stream: BookmarkedStream
+        self, fd: int, cursor: str | None, console: Console, stream: LiveStream
     ) -> None:
         """Feed the entries. The first should be the one at `cursor`, which was read before."""
         async for lines in journalctl.read_lines(fd):
@@ -96,12 +94,12 @@ class JournalSource:
                 if is_same_entry(entries[0].cursor, cursor):
                     del entries[0]
                 else:
-                    console.lost_records("journal_gap")
+                    console.lost("journal_gap")
                     stream.end_input()
                 cursor = None
             ours = [each for each in entries if not self.folder or each.host == self.host]
             if unreadable := unreadable + sum(each.line is None for each in ours):
-                console.lost_records("unreadable_record", unreadable)
+                console.lost("unreadable_record", unreadable)
             if ours and ours[-1].host:
                 console.identify(ours[-1].host)
             if entries:
@@ -173,7 +171,7 @@ class JournalFolderSource:
 
     async def _hosts(self) -> set[str]:
         """The host names in the folder, or one empty name if no entry has any."""
-        if not await asyncio.to_thread(_has_journals, self.path):
+        if not await in_thread(_has_journals, self.path):
             return set()
         directory = f"--directory={self.path}"
         if lines := await journalctl.query([directory, "--field=_HOSTNAME"], 4 * MAX_HOSTS):

@@ -14,11 +14,10 @@ from typing import Self
 import structlog
 
 from oopswatch.sources.base import Console, LiveStream, SourceError
-from oopswatch.sources.descriptor import has_unread
+from oopswatch.sources.descriptor import has_unread, until_readable
 from oopswatch.sources.discovery import discovered_name
 from oopswatch.sources.netconsole.datagrams import DatagramDecoder
 from oopswatch.sources.options import boolean, split_options, whole_number
-from oopswatch.sources.readable import until_readable
 from oopswatch.sources.stream.sockets import Endpoint
 from oopswatch.sources.supervisor import supervise
 
@@ -134,36 +133,33 @@ class Sender:
         self._console = parent
         self._stream: LiveStream | None = None
         self._early = bytearray()
-        self._timer: asyncio.TimerHandle | None = None
-        self._closed = asyncio.Event()
+        self._is_closed = False
+        self._changed = asyncio.Event()
+        """Set when it is closed, or the decoder holds records back."""
 
     async def run(self) -> None:
         """Keep the console open until `close` is called."""
         name = discovered_name(self._parent, "netconsole", self._host)
-        try:
-            async with self._parent.discover(self.address, name) as console:
-                await supervise(self, console)
-        finally:
-            if self._timer:
-                self._timer.cancel()
+        async with self._parent.discover(self.address, name) as console:
+            await supervise(self, console)
 
     def close(self) -> None:
         """Make `run` return."""
-        self._closed.set()
+        self._is_closed = True
+        self._changed.set()
 
     async def follow(self, console: Console) -> None:
         console.identify(self._host)
-        self._stream = await console.live(report_reboots=False)
+        stream = self._stream = await console.live()
         self._console = console
         console.set_state("up")
-        self._stream.connect(lambda: self._decoder.deadline is not None or self._has_unread())
-        self._stream.feed(bytes(self._early))
+        stream.append(bytes(self._early))
         self._early.clear()
-        try:
-            await self._closed.wait()
-        finally:
-            self._deliver(self._decoder.release(math.inf))
-            self._stream.connect(lambda: False)
+        with stream.connected(lambda: self._decoder.deadline is not None or self._has_unread()):
+            try:
+                await self._release_when_overdue()
+            finally:
+                self._deliver(self._decoder.release(math.inf))
 
     def receive(self, datagram: bytes) -> None:
         """Take the next datagram."""
@@ -172,20 +168,25 @@ class Sender:
 
     def _deliver(self, text: bytes) -> None:
         if self._stream:
-            self._stream.feed(text)
+            self._stream.append(text)
         elif len(self._early) + len(text) <= MAX_EARLY_BYTES:
             self._early += text
         else:
-            self._console.lost_records("netconsole_overrun")
+            self._console.lost("netconsole_overrun")
         while self._decoder.losses:
-            self._console.lost_records(*self._decoder.losses.popitem())
-        if self._timer is None and (deadline := self._decoder.deadline) is not None:
-            wait_s = deadline - self._clock.monotonic()
-            self._timer = asyncio.get_running_loop().call_later(wait_s, self._release_overdue)
+            self._console.lost(*self._decoder.losses.popitem())
+        if self._decoder.deadline is not None:
+            self._changed.set()
 
-    def _release_overdue(self) -> None:
-        self._timer = None
-        self._deliver(self._decoder.release(self._clock.monotonic()))
+    async def _release_when_overdue(self) -> None:
+        """Until it is closed, pass on the records whose missing pieces have not come in time."""
+        while not self._is_closed:
+            self._changed.clear()
+            if (deadline := self._decoder.deadline) is None:
+                await self._changed.wait()
+            else:
+                await self._clock.sleep(deadline - self._clock.monotonic())
+                self._deliver(self._decoder.release(self._clock.monotonic()))
 
 
 class _Receiver:
@@ -254,7 +255,7 @@ class _Receiver:
         self._behind_since = self._behind_since or self._clock.monotonic()
 
     def _refuse(self, host: str) -> None:
-        self._console.lost_records("sender_refused")
+        self._console.lost("sender_refused")
         if self._clock.monotonic() - self._refusal_logged_at >= REFUSAL_LOG_S:
             self._refusal_logged_at = self._clock.monotonic()
             full = f"There are {self._source.max_senders:,} senders already: raise max_senders"
@@ -271,5 +272,5 @@ class _Receiver:
             counters = self._socket.getsockopt(socket.SOL_SOCKET, _SO_MEMINFO, _MEMINFO.size)
             [dropped] = _MEMINFO.unpack(counters)
             if dropped != self._dropped:
-                self._console.lost_records("netconsole_overrun", (dropped - self._dropped) % 2**32)
+                self._console.lost("netconsole_overrun", (dropped - self._dropped) % 2**32)
                 self._dropped = dropped

@@ -57,14 +57,16 @@ class CommandSource:
         return cls(tuple(words))
 
     async def follow(self, console: Console) -> None:
-        stream = await console.live(report_reboots=False)
+        stream = await console.live()
         output = _CommandOutput(console, stream, await console.recall() or "")
         # virsh and ipmitool insist on a terminal, and most programs buffer their output without.
         async with run_child(self.command, on_terminal=True) as (process, fd):
             async with asyncio.TaskGroup() as tasks:
                 marking = tasks.create_task(self._mark_up(console, output.has_begun))
+                timers = tasks.create_task(output.run_timers())
                 await output.read(fd)
                 marking.cancel()
+                timers.cancel()
             self._last_run_failed = await process.exit_status() != 0
             failure = Refused if self._last_run_failed else Disconnected
             raise failure(await process.describe_exit())
@@ -84,46 +86,42 @@ class _CommandOutput:
         self.has_begun = asyncio.Event()
         self._console, self._stream = console, stream
         self._filter = ReplayFilter(bytes.fromhex(previous_tail))
-        self._loop = asyncio.get_running_loop()
-        self._release_timer: asyncio.TimerHandle | None = None
-        self._save_timer: asyncio.TimerHandle | None = None
+        self._clock = console.clock
+        self._has_output = asyncio.Event()
 
     async def read(self, fd: int) -> None:
         """Read to the end. The input stays open, as the next run may print the rest of a report."""
-        self._stream.connect(lambda: self._filter.deadline is not None or has_unread(fd))
-        try:
-            await pump(fd, self._stream, self._take)
-        except OSError as error:
-            if error.errno != errno.EIO:  # How a terminal says that its other side has closed.
-                raise
-        finally:
-            self._stream.connect(lambda: False)
-            self._release()
-            self._save()
+        with self._stream.connected(lambda: self._filter.deadline is not None or has_unread(fd)):
+            try:
+                await pump(fd, self._stream, self._clock, self._take)
+            except OSError as error:
+                if error.errno != errno.EIO:  # How a terminal says that its other side has closed.
+                    raise
+            finally:
+                self._stream.append(self._filter.release())
+                self._save()
         if self._filter.ends_mid_line:
-            self._stream.feed(b"\n")
+            self._stream.append(b"\n")
+
+    async def run_timers(self) -> None:
+        """Until cancelled, release held output when it is due, and save the output's tail."""
+        while await self._has_output.wait():
+            while (deadline := self._filter.deadline) is not None:
+                if deadline > self._clock.monotonic():
+                    await self._clock.sleep(deadline - self._clock.monotonic())
+                else:
+                    self._stream.append(self._filter.release())
+            await self._clock.sleep(SAVE_S)
+            self._has_output.clear()
+            self._save()
 
     def _take(self, data: bytes) -> bytes:
         if data:
             self.has_begun.set()
-        new = self._filter.take(data, self._loop.time())
-        if self._release_timer:
-            self._release_timer.cancel()
-        if self._filter.deadline is not None:
-            self._release_timer = self._loop.call_at(self._filter.deadline, self._release)
-        elif self._save_timer is None:
-            self._save_timer = self._loop.call_later(SAVE_S, self._save)
-        return new
-
-    def _release(self) -> None:
-        if self._release_timer:
-            self._release_timer.cancel()
-        self._stream.feed(self._filter.release())
+            self._has_output.set()
+        return self._filter.take(data, self._clock.monotonic())
 
     def _save(self) -> None:
-        if self._save_timer:
-            self._save_timer.cancel()
-        self._save_timer = None
         if tail := self._filter.distinct_tail:
             self._console.remember(tail.hex())
 

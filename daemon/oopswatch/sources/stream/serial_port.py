@@ -1,6 +1,5 @@
 """`serial:` consoles: devices, ptys and ports on an RFC 2217 server."""
 
-import asyncio
 import errno
 import os
 import re
@@ -16,6 +15,7 @@ from oopswatch.sources.base import Console, Disconnected, LiveStream, SourceErro
 from oopswatch.sources.descriptor import read_connection
 from oopswatch.sources.stream.sockets import Endpoint, TelnetSource
 from oopswatch.sources.stream.telnet import com_port_greeting
+from oopswatch.sources.threads import in_thread
 
 DEFAULT_BAUD = 115200
 
@@ -60,9 +60,9 @@ class SerialSource:
     async def follow(self, console: Console) -> None:
         stream = await console.live(report_reboots=True)
         try:
-            locks = await asyncio.to_thread(_lock_files, self.path)
+            locks = await in_thread(_lock_files, self.path)
             check = partial(_check_unlocked, locks)
-            await asyncio.to_thread(check)  # Opening would change the holder's line settings.
+            await in_thread(check)  # Opening would change the holder's line settings.
             await console.watcher.guard(
                 LOCK_FOLDER, check, self._read(console, stream), entries=True
             )
@@ -77,12 +77,12 @@ class SerialSource:
             raise
 
     async def _read(self, console: Console, stream: LiveStream) -> None:
-        port = await asyncio.to_thread(self._open)
+        port = await in_thread(self._open)
         try:
             # Not `port.read`, which fails above descriptor 1023.
             await read_connection(port.fileno(), console, stream)
         finally:
-            await asyncio.to_thread(port.close)  # A USB adapter can take seconds.
+            await in_thread(port.close)  # A USB adapter can take seconds.
 
     def _open(self) -> serial.Serial:
         try:

@@ -26,7 +26,7 @@ MIN_AGREEMENT = 0.7
 MIN_MISSPELT_CHARS = 8
 """Shorter names that differ in one character are too often two functions."""
 
-MAX_CANDIDATES = 200
+MAX_CANDIDATES = 50
 """More bugs than this share only entry code with a report, which identifies none of them."""
 
 _NEAR_CALLERS = 3
@@ -40,12 +40,18 @@ def remember(db: Connection, variant: int, crash: Crash, *, afresh: bool = False
     """Keep what identifies a variant, from its first sound report."""
     query = "SELECT 1 FROM variants WHERE seq = ? AND stack IS NULL"
     if crash.function and (afresh or db.execute(query, (variant,)).fetchone()):
-        stack, code = "\n".join(stack_of(crash)), crash.code and storable(crash.code)
-        db.execute(
-            "UPDATE variants SET symptom = ?, place = ?, stack = ?, code = ?, frames = ?"
-            " WHERE seq = ?",
-            (_symptom(crash), _place(crash), stack, code, frames_of(crash), variant),
-        )
+        stack = stack_of(crash)
+        values = {
+            "symptom": _symptom(crash),
+            "place": _place(crash),
+            "function": stack[0],
+            "caller": stack[1] if len(stack) > 1 else None,
+            "code": crash.code and storable(crash.code),
+            "stack": "\n".join(stack),
+            "frames": frames_of(crash),
+        }
+        assignments = ", ".join(f"{name} = :{name}" for name in values)
+        db.execute(f"UPDATE variants SET {assignments} WHERE seq = :seq", values | {"seq": variant})
 
 
 def stack_of(crash: Crash) -> list[str]:
@@ -94,12 +100,12 @@ class _Report:
         self.function = storable(crash.function or "") if is_known else None
 
     def candidates(self, db: Connection) -> list[Row]:
-        """The variants that have its function, or else one of its first callers."""
+        """The variants whose stacks start with its function, or with one of its first callers."""
         callers = [] if is_sound(self._crash) else self.callers[:2]
         found: list[Row] = []
         for name in filter(None, dict.fromkeys([self.function, *callers])):
-            query = f"SELECT * FROM variants WHERE instr(stack, ?) LIMIT {MAX_CANDIDATES}"
-            rows = db.execute(query, (name,)).fetchall()
+            query = "SELECT * FROM variants WHERE (function = ? OR caller = ?) AND stack NOT NULL"
+            rows = db.execute(f"{query} LIMIT {MAX_CANDIDATES}", (name, name)).fetchall()
             found += rows if len(rows) < MAX_CANDIDATES else []
         return found
 

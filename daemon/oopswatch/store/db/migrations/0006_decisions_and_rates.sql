@@ -53,18 +53,22 @@ CREATE TABLE variants (
     -- Of its first sound report, for recognising damaged ones. NULL until there is one.
     symptom   TEXT,  -- The title without its function.
     place     TEXT,  -- The file and line in the header, if that names them.
+    function  TEXT,  -- With `caller`, the top of `stack`.
+    caller    TEXT,
     code      TEXT,  -- The instructions around the fault.
     stack     TEXT   -- One a line: the blamed function, then its callers.
 );
 CREATE INDEX variants_by_bug ON variants (bug, title);
 CREATE INDEX variants_by_symptom ON variants (symptom);
+CREATE INDEX variants_by_function ON variants (function);
+CREATE INDEX variants_by_caller ON variants (caller);
 INSERT INTO variants (seq, bug, title, kind, severity)
     SELECT seq, seq, title, kind, severity FROM bugs;
 INSERT INTO variants (bug, title, kind, severity)
     SELECT DISTINCT bug, crashes.title, kind, severity FROM crashes JOIN bugs ON bugs.seq = bug
     WHERE crashes.title != bugs.title;
 UPDATE variants SET symptom = old.symptom, place = old.place, stack = old.functions,
-        frames = old.functions
+        frames = old.functions, function = substr(title, length(old.symptom || ' in ') + 1)
     FROM bug_stacks AS old WHERE old.bug = variants.bug AND instr(title, old.symptom || ' in ') = 1;
 DROP TABLE bug_stacks;
 

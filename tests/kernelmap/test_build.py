@@ -2,7 +2,7 @@
 
 import pytest
 
-from oopswatch.kernelmap import KernelMap, Linkage
+from oopswatch.kernelmap import KernelMap, Linkage, system_call
 from tests.kernelmap.trees import function, write_map
 
 KERNEL = {
@@ -103,6 +103,7 @@ KERNEL = {
         }
         module_init(demo_probe);
     """,
+    "arch/x86/entry/syscalls/syscall_64.tbl": "# A comment\n17\tcommon\tread\tsys_read\n",
     "tools/perf/main.c": function("perf_main"),
 }
 
@@ -120,12 +121,14 @@ def kernel(tmp_path_factory):
         ("demo_read.cold", "__kmalloc", 2),
         ("__x64_sys_read", "vfs_read", 0),
         ("SyS_read", "vfs_read", 0),
+        (system_call(17), "__x64_sys_read", 0),
         ("asm_exc_page_fault", "vfs_read", 0),
         ("entry_SYSCALL_64_after_hwframe", "do_syscall_64", 0),
     ],
 )
 def test_calls_by_name(kernel, caller, callee, hidden_frames):
-    assert kernel.call(caller, callee) == (hidden_frames, None)
+    call = kernel.call(caller, callee)
+    assert (call.hidden_frames, call.rivals) == (hidden_frames, None)
 
 
 @pytest.mark.parametrize(
@@ -155,7 +158,6 @@ def test_calls_by_pointer(kernel, caller, callee):
         ("vfs_read", "demo_work"),
         ("demo_buffered_read", "demo_read"),
         ("entry_SYSCALL_64", "do_syscall_64"),
-        ("entry_SYSCALL_64_after_hwframe", "demo_probe"),
         ("vfs_read", "no_such_function"),
     ],
 )

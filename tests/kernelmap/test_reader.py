@@ -58,7 +58,7 @@ def small(path):
 
 
 def test_every_name_is_found_whatever_block_it_is_in(small):
-    assert all(small.call(f"many_{n}", f"many_{n + 1}") == (0, None) for n in range(300))
+    assert all(small.call(f"many_{n}", f"many_{n + 1}").hidden_frames == 0 for n in range(300))
 
 
 @pytest.mark.parametrize(

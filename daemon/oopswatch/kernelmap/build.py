@@ -7,12 +7,14 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from oopswatch.kernelmap.extract import SourceFile, read_assembly, read_c
+from oopswatch.kernelmap.extract import SourceFile, read_assembly, read_c, read_system_calls
 from oopswatch.kernelmap.link import Linker
 from oopswatch.kernelmap.maintainers import Section, read_sections
 from oopswatch.kernelmap.mapfile import MapError, encode
 
-_READERS = {".c": read_c, ".h": read_c, ".S": read_assembly}
+_READERS = {".c": read_c, ".h": read_c, ".S": read_assembly, ".tbl": read_system_calls}
+_SOURCE_SUFFIXES = (".c", ".h", ".S")
+_SYSTEM_CALLS = Path("arch/x86/entry/syscalls/syscall_64.tbl")
 _USER_SPACE = frozenset({"Documentation", "samples", "scripts", "tools", "usr"})
 """The top folders of a kernel tree whose code is no part of a running kernel."""
 
@@ -79,7 +81,9 @@ def _source_files(root: Path, skipped: frozenset[str]) -> Iterator[Path]:
         left_out = skipped if Path(folder) == root else ()
         subfolders[:] = [name for name in subfolders if name[0] != "." and name not in left_out]
         paths = (Path(folder, name) for name in names)
-        yield from (path for path in paths if path.suffix in _READERS and path.is_file())
+        yield from (path for path in paths if path.suffix in _SOURCE_SUFFIXES and path.is_file())
+    if (root / _SYSTEM_CALLS).is_file():
+        yield root / _SYSTEM_CALLS
 
 
 def _read_tree(

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from oopswatch.kernelmap.names import Linkage, field_slot, parameter_slot
+from oopswatch.kernelmap.names import Linkage, field_slot, parameter_slot, system_call
 
 
 class Definition(NamedTuple):
@@ -77,6 +77,7 @@ _ASSEMBLY_ENTRY = re.compile(
     re.MULTILINE,
 )
 _ASSEMBLY_CALL = re.compile(r"\s(?:callq?|jmp|bl?|jal|tail|brasl\s+%r14,)[ \t]*\b(?:CFUNC\()?(\w+)")
+_SYSTEM_CALL_ROW = re.compile(r"^(\d+)\s+(?:common|64)\s+\w+[ \t]+(\w+)", re.MULTILINE)
 
 
 def read_assembly(text: str) -> SourceFile:
@@ -86,6 +87,16 @@ def read_assembly(text: str) -> SourceFile:
         [
             Definition(name, Linkage.GLOBAL, tuple(_ASSEMBLY_CALL.findall(body)))
             for name, body in zip(parts[::2], parts[1::2], strict=True)
+        ]
+    )
+
+
+def read_system_calls(text: str) -> SourceFile:
+    """The rows of a table of system calls, each as a macro that calls its entry point."""
+    return SourceFile(
+        [
+            Definition(system_call(int(number)), Linkage.MACRO, (entry,))
+            for number, entry in _SYSTEM_CALL_ROW.findall(text)
         ]
     )
 

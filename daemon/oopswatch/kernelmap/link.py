@@ -63,6 +63,9 @@ _UBIQUITOUS = re.compile(
 
 _SHARED_HEADER = re.compile(r"(?:arch/\w+/)?include/")
 
+_MAX_CALLS_TO_INLINE = 3
+"""A global function with no more calls is small enough to be inlined within its file."""
+
 _MAX_CALLERS_OF_TAIL = 8
 """A function with more callers is a common helper, and not the body of a wrapper."""
 
@@ -119,7 +122,10 @@ class Linker:
         graph = {name: nodes[name] for name in kept}
         sizes = _slot_sizes(graph)
         for name, node in graph.items():
-            node.calls = tuple(useful.intersection(node.calls))
+            node.calls = node.frameless_calls = tuple(useful.intersection(node.calls))
+            if node.linkage == Linkage.GLOBAL and len(node.calls) > _MAX_CALLS_TO_INLINE:
+                tail_calls = (each for each in node.calls if (name, each) in self._tail_calls)
+                node.frameless_calls = tuple(tail_calls)
             node.references = sizes[name] if is_slot(name) else callers[name]
         return graph
 

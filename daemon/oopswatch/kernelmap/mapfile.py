@@ -5,7 +5,7 @@
 A column takes two sections, the offsets of its blocks and the blocks. A block is a few rows of
 UTF-8 text, separated by NUL and deflated, so one look-up unpacks about a kilobyte.
 
-A row refers to a name or a path by a *key*: the character whose code is its row number plus one.
+A row refers to a name or a path by a *key*: the character whose code is its row number plus two.
 A list of keys is thus a string, which is small in the file and in memory, and quick to search.
 """
 
@@ -15,7 +15,7 @@ import struct
 import sys
 import zlib
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
 from itertools import accumulate
 from pathlib import Path
@@ -25,7 +25,7 @@ from oopswatch.kernelmap.maintainers import Maintainers, Section
 from oopswatch.kernelmap.names import Linkage, Node
 
 FORMAT = 1
-MAX_NAMES = sys.maxunicode
+MAX_NAMES = sys.maxunicode - 1
 """As many as there are keys. Two releases of Linux have about 700,000."""
 
 _MAGIC = b"oopswatch map\n\0\0"
@@ -33,6 +33,9 @@ _HEADER = struct.Struct(f"<{len(_MAGIC)}sII")
 _SIZE = struct.Struct("<I")
 _SPAN = struct.Struct("<II")
 _RAW_DEFLATE = -15
+_DIVIDER = "\1"
+"""In a row of calls, it stands before those that always leave a frame."""
+_FIRST_KEY = 2
 
 _NAME_ROWS = 128
 _ROWS = 64
@@ -61,12 +64,16 @@ def encode(graph: Mapping[str, Node], sections: Sequence[Section]) -> bytes:
         raise MapError(f"A map holds at most {MAX_NAMES:,} names: index fewer trees into each.")
     names = sorted(graph)
     paths = sorted({path for node in graph.values() for path in node.files})
-    keys = {name: chr(row + 1) for row, name in enumerate(names)}
-    path_keys = {path: chr(row + 1) for row, path in enumerate(paths)}
+    keys = {name: chr(_FIRST_KEY + row) for row, name in enumerate(names)}
+    path_keys = {path: chr(_FIRST_KEY + row) for row, path in enumerate(paths)}
     nodes = [graph[name] for name in names]
 
-    def joined(keys: Mapping[str, str], listed: Sequence[str]) -> str:
+    def joined(keys: Mapping[str, str], listed: Iterable[str]) -> str:
         return "".join(sorted(keys[each] for each in listed))
+
+    def calls(node: Node) -> str:
+        framed = joined(keys, set(node.calls).difference(node.frameless_calls))
+        return joined(keys, node.frameless_calls) + (framed and _DIVIDER + framed)
 
     entries = [
         chr(1 + node.linkage + len(Linkage) * node.references.bit_length())
@@ -79,7 +86,7 @@ def encode(graph: Mapping[str, Node], sections: Sequence[Section]) -> bytes:
         *_pack_column(names, _NAME_ROWS),
         *_pack_column(entries, _NAME_ROWS),
         *_pack_column([joined(keys, node.slots) for node in nodes], _NAME_ROWS),
-        *_pack_column([joined(keys, node.calls) for node in nodes], _ROWS),
+        *_pack_column([calls(node) for node in nodes], _ROWS),
         *_pack_column(paths, _ROWS),
     ]
     body = b"".join(_SIZE.pack(len(part)) + part for part in parts)
@@ -98,8 +105,7 @@ class MapFile:
         self._entries = _Column(sections, _NAME_ROWS)
         self.slots = _Column(sections, _NAME_ROWS).row
         """The keys of the slots that a key's function is put into."""
-        self.calls = _Column(sections, _ROWS).row
-        """The keys of what a key's function calls."""
+        self._calls = _Column(sections, _ROWS)
         self._paths = _Column(sections, _ROWS)
 
     def key(self, name: str) -> str:
@@ -109,11 +115,19 @@ class MapFile:
             return ""
         block = self._names.block(number)
         at = bisect_left(block, name)
-        return chr(number * _NAME_ROWS + at + 1) if block[at : at + 1] == [name] else ""
+        return chr(_FIRST_KEY + number * _NAME_ROWS + at) if block[at : at + 1] == [name] else ""
 
     def name(self, key: str) -> str:
         """The name that a key stands for."""
         return self._names.row(key)
+
+    def calls(self, key: str) -> str:
+        """The keys of what a function calls."""
+        return self._calls.row(key).replace(_DIVIDER, "")
+
+    def frameless_calls(self, key: str) -> str:
+        """The keys of what a function can call without leaving a frame of its own."""
+        return self._calls.row(key).partition(_DIVIDER)[0]
 
     def entry(self, key: str) -> Entry:
         """How and where a key's function is defined."""
@@ -142,7 +156,7 @@ class _Column:
         return _unpack(self._blocks[start:end])
 
     def _row(self, key: str) -> str:
-        number, at = divmod(ord(key) - 1, self._rows_per_block)
+        number, at = divmod(ord(key) - _FIRST_KEY, self._rows_per_block)
         return self.block(number)[at]
 
 

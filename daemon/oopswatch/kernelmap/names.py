@@ -32,6 +32,8 @@ class Node:
     linkage: Linkage = Linkage.UNDEFINED
     files: tuple[str, ...] = ()
     calls: tuple[str, ...] = ()
+    frameless_calls: tuple[str, ...] = ()
+    """The calls during which it may have no frame, being inlined or having made a tail call."""
     slots: tuple[str, ...] = ()
     """Where its address, or for a slot its content, is put."""
     references: int = 0
@@ -56,6 +58,11 @@ def field_slot(field: str) -> str:
 def parameter_slot(function: str, position: int) -> str:
     """The slot for a parameter of a function or macro."""
     return f"{function}#{position}"
+
+
+def system_call(number: int) -> str:
+    """The name of a macro that calls x86-64's system call of this number."""
+    return f"SYSTEM_CALL_{number}"
 
 
 def is_slot(name: str) -> bool:

@@ -13,8 +13,8 @@ from oopswatch.kernelmap.names import Linkage, source_name
 
 SHIPPED = Path(__file__).with_name("linux.map")
 
-MAX_HIDDEN_FRAMES = 2
-"""How many inlined functions, macros or tail calls may lie between two frames of a stack."""
+_MAX_HIDDEN_FRAMES = 4
+"""How many inlined functions, macros and tail calls may lie between two frames of a stack."""
 
 _CACHED_FUNCTIONS = 2048
 _NAME_CHARACTERS = string.ascii_letters + string.digits + "_"
@@ -37,15 +37,19 @@ class Call(NamedTuple):
     """How one function reaches another."""
 
     hidden_frames: int
+    """How many functions and macros lie between the two."""
+    callees: int
+    """The bit length of the number of functions that the caller reaches as soon."""
     rivals: int | None
     """For a call by pointer, the bit length of the number of functions that it could reach."""
 
 
-class _Reach(NamedTuple):
-    """In one file, the keys of what a function calls: directly, through one other, and so on."""
+class _Level(NamedTuple):
+    """The keys, in one file, of what a function reaches past so many hidden frames."""
 
+    hidden_frames: int
     file: MapFile
-    levels: tuple[str, ...]
+    keys: str
 
 
 class KernelMap:
@@ -82,12 +86,11 @@ class KernelMap:
 
     def call(self, caller: str, callee: str) -> Call | None:
         """The shortest way in which the source lets `caller` be the frame after `callee`."""
-        reaches, targets = self._reach(caller), self._targets(callee)
-        for hidden in range(MAX_HIDDEN_FRAMES + 1):
-            for file, levels in reaches:
-                for key, rivals in targets[file]:
-                    if key in levels[hidden]:
-                        return Call(hidden, rivals)
+        targets = self._targets(callee)
+        for hidden, file, keys in self._reach(caller):
+            for key, rivals in targets[file]:
+                if key in keys:
+                    return Call(hidden, len(keys).bit_length(), rivals)
         return None
 
     def similar_names(self, name: str) -> list[str]:
@@ -168,7 +171,7 @@ class KernelMap:
             for file in self._files
         }
 
-    def _find_reach(self, symbol: str) -> list[_Reach]:
+    def _find_reach(self, symbol: str) -> list[_Level]:
         keys = dict(self._keys(source_name(symbol)))
         # What a driver calls is defined in the kernel's map, not in its own.
         outside = [
@@ -177,14 +180,11 @@ class KernelMap:
             if file in keys
             for callee in file.calls(keys[file])
         ]
-        reaches = []
+        levels: list[_Level] = []
         for file in self._files:
             direct = file.calls(keys[file]) if file in keys else ""
-            levels = [direct + "".join(map(file.key, outside))]
-            for _ in range(MAX_HIDDEN_FRAMES):
-                levels.append("".join(map(file.calls, set(levels[-1]))))
-            reaches.append(_Reach(file, tuple(levels)))
-        return reaches
+            levels += _levels(file, {*direct, *map(file.key, outside)} - {""})
+        return sorted(levels, key=lambda level: level.hidden_frames)
 
 
 @cache
@@ -202,6 +202,17 @@ def shipped_map() -> KernelMap:
 def _reopen(paths: tuple[Path, ...], shipped: bool) -> KernelMap:
     """A worker process opens the maps once, however many tasks bring them along."""
     return KernelMap(paths, shipped=shipped)
+
+
+def _levels(file: MapFile, direct: set[str]) -> Iterator[_Level]:
+    """A breadth-first search from what a function calls directly."""
+    keys, seen = direct, set(direct)
+    for hidden in range(_MAX_HIDDEN_FRAMES + 1):
+        if hidden:
+            keys = set("".join(map(file.frameless_calls, keys))) - seen
+            seen |= keys
+        if keys:
+            yield _Level(hidden, file, "".join(keys))
 
 
 def _edits(name: str) -> Iterator[str]:

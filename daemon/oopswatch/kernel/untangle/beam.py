@@ -1,12 +1,19 @@
 """The cheapest reading of a tangle, found by a beam search."""
 
+from functools import reduce
 from operator import itemgetter
 
 from oopswatch.kernel.limits import MAX_OPEN_DUMPS
 from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.linux.schema import Family
-from oopswatch.kernel.untangle.calls import callees_of
-from oopswatch.kernel.untangle.costs import Arrival, CostModel, Offer, is_overtaken
+from oopswatch.kernel.untangle.calls import Precedent, precedent_for
+from oopswatch.kernel.untangle.costs import (
+    STARTS_AN_INCIDENT,
+    Arrival,
+    CostModel,
+    Offer,
+    is_overtaken,
+)
 from oopswatch.kernel.untangle.doubt import Path, Reading, find_doubts
 from oopswatch.kernel.untangle.dump import Dump, Origin, advance, begin
 from oopswatch.kernel.untangle.open_dumps import admit
@@ -18,9 +25,6 @@ MAX_LAG = 9.0
 
 _BUDGET = 2400
 """Paths times tokens. Each token adds MIN_WIDTH, so a long, hard tangle gets the narrow beam."""
-
-_LOST_RIVAL = 1.0
-"""If a path this close to the best does not fit in the beam, the stacks are in doubt."""
 
 _WANTED = 2.5
 """A token fits a dump that takes it this cheaply. Then no unlikely owner is tried for it."""
@@ -37,45 +41,56 @@ _by_cost = itemgetter(0)
 class Search:
     """Improves on the greedy reading of one tangle, a token at a time.
 
-    The dumps that began with a header stay, so a search never changes which crashes there are,
-    only which lines they have.
+    It starts no crash of its own, and drops one only if another dump expects its header.
     """
 
     def __init__(self, start: int, costs: CostModel, headless: Family) -> None:
         self._start = self.stop = start
         self._costs = costs
         self._headless = headless
-        self._beam = [Path(0.0, 0, (), (), None)]
+        self._beam = [Path(0.0, 0, (), (), None, None)]
         self._budget = _BUDGET
         self._guesses: dict[int, Arrival] = {}
-        self._crowded: set[Origin] = set()
         self._reading: Reading | None = None
 
     def add(self, arrival: Arrival, greedy_owner: Dump | None) -> None:
         """Extend each path by the next token."""
         self.stop, self._reading = arrival.at + 1, None
-        shape, origin = arrival.token.shape, greedy_owner and greedy_owner.origin
-        if shape is shapes.GUESS:
+        token, origin = arrival.token, greedy_owner and greedy_owner.origin
+        if token.shape is shapes.GUESS:
             # `?` frames fit any trace: searching over them would only fill the beam with ties.
             self._guesses[arrival.at] = arrival
         elif origin and origin.start == arrival.at and not origin.is_headless:
-            dump = begin(origin)
-            self._beam = [_open(path, path.cost, dump) for path in self._beam]
-        elif origin or not shape.is_unknown:
-            width = max(MIN_WIDTH, min(MAX_WIDTH, self._budget))
-            self._beam = self._best_paths(self._moves(arrival), arrival, width)
-            self._budget = min(_BUDGET, max(0, self._budget - len(self._beam)) + MIN_WIDTH)
+            self._extend(self._opening_moves(arrival), arrival, origin)
+        elif origin or not token.shape.is_unknown:
+            if not (origin and origin.start == arrival.at):
+                origin = Origin(arrival.at, token, self._headless, is_headless=True)
+            self._extend(
+                self._moves(arrival), arrival, origin if token.shape.is_dump_only else None
+            )
 
     def reading(self) -> Reading:
         """The cheapest reading if the tangle ends here, with the owners from its start on."""
         if self._reading is None:
-            best, *rivals = sorted(map(self._finished, self._beam), key=_by_cost)
-            doubtful, in_doubt = find_doubts(best, rivals)
-            owners = self._with_guesses(best.owners())
-            self._reading = Reading(
-                owners, frozenset(doubtful), frozenset(in_doubt | self._crowded)
-            )
+            paths = sorted(map(self._finished, self._beam), key=_by_cost)
+            best = reduce(Path.beating, paths)
+            doubts = find_doubts(best, self._costs.weights.doubt_margin)
+            self._reading = Reading(self._with_guesses(best.owners()), doubts)
         return self._reading
+
+    def _extend(self, moves: list[_Move], arrival: Arrival, opening: Origin | None) -> None:
+        """Make the cheapest moves. A move that gives the token to no open dump starts `opening`."""
+        width = max(MIN_WIDTH, min(MAX_WIDTH, self._budget))
+        self._beam = self._best_paths(moves, arrival, width, opening and begin(opening))
+        self._budget = min(_BUDGET, max(0, self._budget - len(self._beam)) + MIN_WIDTH)
+
+    def _opening_moves(self, arrival: Arrival) -> list[_Move]:
+        """A first line starts a dump, unless one expects just that line, as a fault does `Oops`."""
+        unowned = self._costs.unowned(arrival.token)
+        moves: list[_Move] = [(path.cost + unowned, path, 0, None) for path in self._beam]
+        if arrival.token.shape not in STARTS_AN_INCIDENT:
+            moves += [move for move in self._moves(arrival) if move[3] and move[3].fit <= _WANTED]
+        return sorted(moves, key=_by_cost)
 
     def _moves(self, arrival: Arrival) -> list[_Move]:
         """Each way to extend each path. Paths share most of their dumps, so offers are cached."""
@@ -84,9 +99,8 @@ class Search:
         offers: dict[tuple[int, bool, bool], Offer | None] = {}
         moves: list[_Move] = []
         for path in self._beam:
-            cost, _, dumps, _, trail = path
+            cost, _, dumps, _, trail, _ = path
             latest = trail and trail[2].origin
-            callees = callees_of(token.function, dumps) if token.frame else ()
             likely: list[int] = []
             unlikely: list[int] = []
             for slot, dump in enumerate(dumps):
@@ -101,7 +115,13 @@ class Search:
             for slots in (likely, unlikely):
                 for slot in () if is_wanted else slots:
                     dump = dumps[slot]
-                    key = (id(dump), dump.origin is not latest, dump.previous in callees)
+                    key = (
+                        id(dump),
+                        dump.origin is not latest,
+                        precedent_for(token.function, dump, dumps)
+                        if token.frame
+                        else Precedent.NONE,
+                    )
                     if key not in offers:
                         offers[key] = price(dump, arrival, key[1], key[2])
                     if offer := offers[key]:
@@ -111,35 +131,37 @@ class Search:
                 moves.append((cost + unowned, path, 0, None))
         return sorted(moves, key=_by_cost)
 
-    def _best_paths(self, moves: list[_Move], arrival: Arrival, width: int) -> list[Path]:
-        """The cheapest few, and of those that will go on alike only the cheapest."""
+    def _best_paths(
+        self, moves: list[_Move], arrival: Arrival, width: int, opening: Dump | None
+    ) -> list[Path]:
+        """The cheapest few. A close path that is dropped becomes a rival of one that is kept."""
         token, index, best = arrival.token, arrival.at, moves[0][0]
+        margin = self._costs.weights.doubt_margin
         taken: dict[int, tuple[Dump, int]] = {}
-        headless = None
         kept: dict[int, Path] = {}
         for cost, path, slot, offer in moves:
-            if cost > best + MAX_LAG:
+            if cost > best + (MAX_LAG if len(kept) < width else margin):
                 break
-            if len(kept) == width:
-                if cost - best < _LOST_RIVAL and token.frame:
-                    self._crowded.update(each.dumps[at].origin for _, each, at, o in moves if o)
-                break
-            _, key, dumps, closed, trail = path
+            _, key, dumps, closed, trail, rival = path
             if offer:
                 old = dumps[slot]
                 if id(old) not in taken:
                     new = advance(old, offer.state, token, index) if offer.state else old
                     taken[id(old)] = new, _key(new) - _key(old)
                 new, change = taken[id(old)]
-                if (key := key + change) not in kept:
-                    dumps = (*dumps[:slot], new, *dumps[slot + 1 :])
-                    kept[key] = Path(cost, key, dumps, closed, (trail, index, new))
-            elif token.shape.is_dump_only:
-                headless = headless or begin(Origin(index, token, self._headless, is_headless=True))
-                opened = _open(path, cost, headless)
-                kept.setdefault(opened.key, opened)
-            elif key not in kept:
-                kept[key] = Path(cost, key, dumps, closed, trail)
+                dumps = (*dumps[:slot], new, *dumps[slot + 1 :])
+                path = Path(cost, key + change, dumps, closed, (trail, index, new), rival)
+            elif opening:
+                path = _open(path, cost, opening)
+            else:
+                path = Path(cost, key, dumps, closed, trail, rival)
+            winner = kept.get(path.key)
+            if winner is None and len(kept) < width:
+                kept[path.key] = path
+                continue
+            winner = winner or next(iter(kept.values()))
+            if cost - winner.cost < margin:
+                kept[winner.key] = winner.beating(path)
         return list(kept.values())
 
     def _finished(self, path: Path) -> Path:
@@ -164,7 +186,8 @@ class Search:
         offers = [
             (offer.cost, offer.state or dump.state, dump)
             for dump in dumps
-            if (offer := self._costs.offer(dump, arrival, False, False)) and offer.fit < unowned
+            if (offer := self._costs.offer(dump, arrival, False, Precedent.NONE))
+            and offer.fit < unowned
         ]
         if not offers:
             return None
@@ -173,14 +196,19 @@ class Search:
 
 
 def _key(dump: Dump) -> int:
-    """An open dump's share of its path's key."""
-    stack = dump.stack if dump.origin.header else ()
-    return hash((dump.origin, dump.state, dump.pid, dump.previous, dump.missing_bytes, stack))
+    """An open dump's share of its path's key: what decides the cost of its further tokens.
+
+    Once their stacks have begun, dumps with the same header are alike, whichever came first.
+    """
+    origin = dump.origin
+    who = origin.likeness if dump.stack else (origin, dump.pid)
+    future = (dump.state, dump.task[1:], dump.previous, dump.stack[-2:], dump.missing_bytes)
+    # A tuple's hash is nearly additive: unsquared, sums would collide when two dumps swap a part.
+    return hash((who, future)) ** 2
 
 
 def _open(path: Path, cost: float, dump: Dump) -> Path:
     dumps = tuple(admit(path.dumps, dump))
     closed = (*path.closed, *(each for each in path.dumps if each not in dumps))
-    key = sum(map(_key, dumps))
-    key += sum(hash((each.origin, each.stack)) for each in closed if each.origin.header)
-    return Path(cost, key, dumps, closed, (path.trail, dump.last, dump))
+    key = sum(map(_key, dumps)) + sum(hash(each.state.cost_to_finish) for each in closed)
+    return Path(cost, key, dumps, closed, (path.trail, dump.last, dump), path.rival)

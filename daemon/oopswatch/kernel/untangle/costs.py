@@ -7,9 +7,13 @@ from typing import NamedTuple
 from oopswatch.kernel import limits
 from oopswatch.kernel.lex.token import Token
 from oopswatch.kernel.linux import shapes
+from oopswatch.kernel.linux.grammar import ODD_COST
 from oopswatch.kernel.untangle.automaton import State
-from oopswatch.kernel.untangle.calls import CallModel, call_key
+from oopswatch.kernel.untangle.calls import CallModel, Precedent, call_key
 from oopswatch.kernel.untangle.dump import Dump
+
+STARTS_AN_INCIDENT = frozenset({shapes.HEAD, shapes.WARN, shapes.BUG_AT, shapes.FAULT})
+"""The headers that need no other before them."""
 
 _HOPELESS = 10.0
 _MAX_LINES_WAITED = 100
@@ -57,12 +61,11 @@ class CostModel:
         return self.weights.unowned_other
 
     def offer(
-        self, dump: Dump, arrival: Arrival, is_switch: bool, repeats_call: bool
+        self, dump: Dump, arrival: Arrival, is_switch: bool, precedent: Precedent
     ) -> Offer | None:
         """The cost of giving the token to the dump, or None if it cannot be the dump's.
 
-        `is_switch` says that another dump took the token before. `repeats_call` says that an
-        open dump's stack already has this frame's function calling the dump's latest.
+        `is_switch` says that another dump took the token before.
         """
         weights, token = self.weights, arrival.token
         fit, state = inf, None
@@ -76,17 +79,23 @@ class CostModel:
             return None
         cost = fit + weights.switch * is_switch
         if token.frame and token.function:
-            cost += self._calls.cost(dump, token.frame, token.function)
-            if dump.previous and token.frame.reliable:
-                known = self._known_calls
-                is_known = known and call_key(dump.previous, token.function) in known
-                cost += weights.known_call * bool(repeats_call or is_known)
+            known = self._known_calls
+            was_seen = bool(
+                precedent or (known and call_key(dump.previous, token.function) in known)
+            )
+            cost += weights.same_stack * (precedent is Precedent.STACK)
+            cost += self._calls.cost(dump, token.frame, token.function, was_seen)
+            if step and step.cost > ODD_COST and len(dump.stack) < 2:
+                cost += weights.frame_before_heading
         return Offer(cost, fit, state)
 
     def _mismatch(self, dump: Dump, arrival: Arrival) -> float:
         """The features of who printed the token, and when."""
         weights, token = self.weights, arrival.token
         if not is_within_reach(dump, token, arrival.at):
+            return inf
+        opens_report = token.shape.is_cut or token.shape in STARTS_AN_INCIDENT
+        if opens_report and dump.has_paused_before(token):
             return inf
         cost = weights.line_waited * min(arrival.at - dump.last - 1, _MAX_LINES_WAITED)
         if token.caller != dump.caller and token.caller and dump.caller:
@@ -121,6 +130,8 @@ class CostModel:
             return weights.same_function if is_same else weights.other_function
         if token.shape.checks_task and details.pid and dump.pid and not origin.family.spans_tasks:
             return weights.same_pid if details.pid == dump.pid else weights.other_pid
+        if dump.task.is_worker is not None and "work_function" in details.values:
+            return weights.work_of_worker if dump.task.is_worker else weights.work_of_other
         if details.is_trap is not None and len(dump.stack) == 1 and not dump.ended:
             is_expected = details.is_trap == origin.family.raised_by_trap
             return weights.expected_instruction if is_expected else weights.unexpected_instruction

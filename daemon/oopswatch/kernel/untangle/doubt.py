@@ -1,29 +1,26 @@
 """The readings of a tangle, and where the best one could as well be wrong."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from math import inf
+from types import MappingProxyType
 from typing import NamedTuple
 
+from oopswatch.kernel.linux import functions
 from oopswatch.kernel.untangle.dump import Dump, Origin
-
-DOUBT_MARGIN = 2.4
-"""A reading this close to the best could as well be the true one."""
-
-_FEW_FUNCTIONS = 18
-
-
-class Reading(NamedTuple):
-    """Who printed what."""
-
-    owners: Sequence[Dump | None]
-    """For each token, its dump as it was after taking it."""
-    doubtful: frozenset[int] = frozenset()
-    """The indexes of the tokens that a close rival gives to another dump."""
-    in_doubt: frozenset[Origin] = frozenset()
-    """The dumps whose stack a close rival reads differently."""
-
 
 Trail = tuple["Trail", int, Dump] | None
 """A linked list of choices, the latest first: the choices before, a token's index, its owner."""
+
+
+class Rival(NamedTuple):
+    """A path that the search dropped in favour of another, with both as they were then."""
+
+    lag: float
+    """How much more the loser cost."""
+    winner: "Path"
+    """Its own `rival` is the one that was dropped before this."""
+    loser: "Path"
 
 
 class Path(NamedTuple):
@@ -31,14 +28,15 @@ class Path(NamedTuple):
 
     cost: float
     key: int
-    """Equal for paths that give the crashes the same stacks so far, and will go on much alike."""
+    """Equal for paths that will go on alike, so that only the cheapest need be followed."""
     dumps: tuple[Dump, ...]
     closed: tuple[Dump, ...]
     trail: Trail
+    rival: Rival | None
 
-    def stacks(self) -> dict[Origin, tuple[str, ...]]:
-        """The stack of each dump."""
-        return {dump.origin: dump.stack for dump in (*self.dumps, *self.closed)}
+    def beating(self, loser: "Path") -> "Path":
+        """This path, with the other as its latest rival."""
+        return Path(*self[:-1], Rival(loser.cost - self.cost, self, loser))
 
     def owners(self) -> dict[int, Dump]:
         """The owner of each token that has one."""
@@ -49,26 +47,68 @@ class Path(NamedTuple):
         return owners
 
 
-def find_doubts(best: Path, rivals: Sequence[Path]) -> tuple[set[int], set[Origin]]:
-    """The tokens and the dumps on which the best path and its close rivals disagree."""
-    stacks, owners = best.stacks(), best.owners()
-    # Each guess about who calls whom can be wrong, so more functions need a clearer lead.
-    functions = {name for stack in stacks.values() for name in stack}
-    margin = DOUBT_MARGIN * max(1.0, len(functions) / _FEW_FUNCTIONS)
-    doubtful: set[int] = set()
-    in_doubt: set[Origin] = set()
-    for rival in rivals:
-        if rival.cost - best.cost >= margin:
-            continue
-        differing = {
-            origin for origin, stack in rival.stacks().items() if stacks.get(origin, stack) != stack
-        }
-        in_doubt |= differing
-        theirs = rival.owners() if differing else owners
-        doubtful.update(
-            index
-            for index, ours in owners.items()
-            if ours.origin in differing
-            and (index not in theirs or theirs[index].origin is not ours.origin)
-        )
-    return doubtful, in_doubt
+class Doubt(NamedTuple):
+    """How close rivals read one dump's stack."""
+
+    lag: float
+    """That of the closest rival that gives the dump another stack."""
+    functions: frozenset[str]
+    """The functions of the stack that a close rival takes from it."""
+
+
+NO_DOUBT = Doubt(inf, frozenset())
+UNSEARCHED = Doubt(0.0, frozenset())
+
+
+class Reading(NamedTuple):
+    """Who printed what."""
+
+    owners: Sequence[Dump | None]
+    """For each token, its dump as it was after taking it."""
+    doubts: Mapping[Origin, Doubt] = MappingProxyType({})
+
+
+def find_doubts(best: Path, margin: float) -> dict[Origin, Doubt]:
+    """The dumps whose stack is another in a reading that costs less than `margin` more."""
+    doubts: dict[Origin, Doubt] = {}
+    for lag, rival in _close_rivals(best, margin):
+        for origin, lost in _differences(rival.winner, rival.loser):
+            before = doubts.get(origin, NO_DOUBT)
+            doubts[origin] = Doubt(min(before.lag, lag), before.functions | lost)
+    return doubts
+
+
+def _close_rivals(best: Path, margin: float) -> Iterator[tuple[float, Rival]]:
+    """The path's rivals, and theirs in turn, each with how far it is behind the path."""
+    visited: dict[int, float] = {}
+    pending = [(0.0, best.rival)]
+    while pending:
+        behind, rival = pending.pop()
+        if rival and behind < visited.get(id(rival), margin):
+            visited[id(rival)] = behind
+            if (lag := behind + rival.lag) < margin:
+                yield lag, rival
+                pending.append((lag, rival.loser.rival))
+            pending.append((behind, rival.winner.rival))
+
+
+def _differences(ours: Path, theirs: Path) -> Iterator[tuple[Origin, frozenset[str]]]:
+    """Each dump whose stack the other path lacks, and the functions that it would lose."""
+    stacks = {dump.origin: dump.stack for dump in (*theirs.dumps, *theirs.closed)}
+    dumps = (*ours.dumps, *ours.closed)
+    for dump in dumps:
+        if stacks.get(dump.origin, dump.stack) != dump.stack:
+            twins = [each.origin for each in dumps if _are_twins(each, dump)]
+            others = [stacks[origin] for origin in twins if origin in stacks]
+            if dump.stack not in others:
+                lost = (Counter(dump.stack) - Counter(other) for other in others)
+                yield dump.origin, frozenset(min(lost, key=Counter.total))
+
+
+def _are_twins(one: Dump, other: Dump) -> bool:
+    """Whether two dumps have one title, so that it changes neither crash to swap their stacks."""
+    function = one.origin.function or (one.stack[0] if one.stack else None)
+    if one is other or not function or one.origin.header is not other.origin.header:
+        return one is other
+    is_same = function in (other.origin.function, *other.stack[:1])
+    return is_same and not functions.is_machinery(function)

@@ -4,12 +4,17 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from oopswatch.kernel.lex.token import Token
+from oopswatch.kernel.limits import MAX_PAUSE_BEFORE_CRASH_S
 from oopswatch.kernel.linux import shapes
+from oopswatch.kernel.linux.functions import plain_name
 from oopswatch.kernel.linux.schema import Family, Header
 from oopswatch.kernel.untangle.automaton import State, start_of
 
 _MAX_STACK = 64
 """Frames kept as evidence. Tangles are decided near the top of a stack."""
+
+_STACK_ENTRIES = frozenset({shapes.FRAME, shapes.BOTTOM, shapes.IP})
+_TASK_DETAILS = frozenset({shapes.TASK_DETAIL, shapes.LINK})
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -35,6 +40,34 @@ class Origin:
         """The dump that its incident began with."""
         return self.parent or self
 
+    @property
+    def likeness(self) -> object:
+        """Equal for dumps whose first lines say the same, apart from the CPU and the task."""
+        address = self.token.details.values.get("fault_address")
+        return (self.header, self.function, address) if self.header else self
+
+
+class Task(NamedTuple):
+    """What a dump's lines above its call trace say of the task that was running."""
+
+    pid: str | None = None
+    is_worker: bool | None = None
+    """Whether it serves a workqueue. None until it has been named."""
+    announced: tuple[str, ...] = ()
+    """Functions that its stack should hold: the work item's, and that of the link register."""
+
+    def after(self, token: Token) -> "Task":
+        """The task, once the dump has also printed this line."""
+        pid, is_worker, announced = self
+        values = token.details.values
+        if function := token.function or plain_name(values.get("work_function", "")):
+            announced = (*announced[-1:], function)
+        if "comm" in values:
+            is_worker = values["comm"].startswith("kworker")
+        elif "work_function" in values:
+            is_worker = True
+        return Task(pid or token.details.pid, is_worker, announced)
+
 
 class Dump(NamedTuple):
     """Immutable, so that rival readings can share it."""
@@ -46,7 +79,7 @@ class Dump(NamedTuple):
     done_at: int | None
     """The index at which it had first ended and shown a stack."""
     caller: str | None
-    pid: str | None
+    task: Task
     stack: tuple[str, ...]
     """The function at the program counter, then those of the first call trace."""
     previous: str
@@ -61,10 +94,21 @@ class Dump(NamedTuple):
     """The index of its latest token."""
 
     @property
+    def pid(self) -> str | None:
+        """The PID of its task, once it has named one."""
+        return self.task.pid
+
+    @property
     def is_unproven(self) -> bool:
         """Whether all it has is a line that anybody might have printed."""
-        origin = self.origin
-        return self.last == origin.start and origin.header is not None and origin.header.needs_body
+        header = self.origin.header
+        is_alone = self.last == self.origin.start
+        return is_alone and header is not None and (header.needs_body or header.is_custom)
+
+    def has_paused_before(self, header: Token) -> bool:
+        """Whether it had been silent for too long to overlap with a crash that starts here."""
+        then, now = self.uptime_s, header.uptime_s
+        return then is not None and now is not None and now - then > MAX_PAUSE_BEFORE_CRASH_S
 
 
 def begin(origin: Origin) -> Dump:
@@ -76,7 +120,7 @@ def begin(origin: Origin) -> Dump:
         ended=state.is_final,
         done_at=None,
         caller=token.caller,
-        pid=token.details.pid if origin.header else None,
+        task=Task(token.details.pid if origin.header else None),
         stack=(),
         previous="",
         module=None,
@@ -91,16 +135,16 @@ def begin(origin: Origin) -> Dump:
 
 def advance(dump: Dump, state: State, token: Token, index: int) -> Dump:
     """The dump once it has taken a token that leads to `state`."""
-    origin, _, ended, done, caller, pid, stack, previous, module, later, missing, then, _ = dump
+    origin, _, ended, done, caller, task, stack, previous, module, later, missing, then, _ = dump
     shape = token.shape
-    if function := token.function:
-        if shape is shapes.FRAME or shape is shapes.BOTTOM or shape is shapes.IP:
+    if shape in _STACK_ENTRIES:
+        if function := token.function:
             frame = token.frame or token.details.symbol
-            previous, module = function, frame.module if frame else None
+            previous, module = function, frame and frame.module
             if not (later or ended) and len(stack) < _MAX_STACK:
                 stack = (*stack, function)
-    elif shape.names_task:
-        pid = pid or token.details.pid
+    elif shape.names_task or shape in _TASK_DETAILS:
+        task = task.after(token)
     elif shape.starts_trace:
         # The first call trace goes on from the program counter.
         if later or shape is not shapes.TRACE:
@@ -111,23 +155,25 @@ def advance(dump: Dump, state: State, token: Token, index: int) -> Dump:
     if state.is_final:
         ended, done = True, done or (index if previous else None)
     caller, now = token.caller or caller, token.uptime_s or then
-    fields = (
-        origin,
-        state,
-        ended,
-        done,
-        caller,
-        pid,
-        stack,
-        previous,
-        module,
-        later,
-        missing,
-        now,
-        index,
-    )
     # Half the cost of calling the class, on the hottest path.
-    return tuple.__new__(Dump, fields)
+    return tuple.__new__(
+        Dump,
+        (
+            origin,
+            state,
+            ended,
+            done,
+            caller,
+            task,
+            stack,
+            previous,
+            module,
+            later,
+            missing,
+            now,
+            index,
+        ),
+    )
 
 
 def _missing_bytes(before: int, token: Token) -> int:

@@ -8,9 +8,9 @@ from oopswatch.kernel import limits
 from oopswatch.kernel.lex.token import Token
 from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.linux.schema import Tables
-from oopswatch.kernel.untangle.calls import callees_of
-from oopswatch.kernel.untangle.costs import Arrival, CostModel, Offer
-from oopswatch.kernel.untangle.doubt import DOUBT_MARGIN, Reading
+from oopswatch.kernel.untangle.calls import Precedent, precedent_for
+from oopswatch.kernel.untangle.costs import STARTS_AN_INCIDENT, Arrival, CostModel, Offer
+from oopswatch.kernel.untangle.doubt import Reading
 from oopswatch.kernel.untangle.dump import Dump, Origin, advance, begin
 from oopswatch.kernel.untangle.incidents import Incident, cause_of, host_of
 from oopswatch.kernel.untangle.open_dumps import admit
@@ -19,7 +19,8 @@ from oopswatch.kernel.untangle.tangles import Tangles
 _CONTEST_MARGIN = 5.0
 """If a second dump comes this close to taking a token, the tangle is searched."""
 
-_STARTS_AN_INCIDENT = frozenset({shapes.HEAD, shapes.WARN, shapes.BUG_AT, shapes.FAULT})
+_TIE_MARGIN = 2.4
+"""If a second dump comes this close to taking a line of registers, they may be mixed."""
 
 
 class Episode:
@@ -119,7 +120,7 @@ class Episode:
                 self._limits_hit["report_lines"] += self._mark_cut(unfinished)
                 return True
             header = token.header
-            if header and header.shape in _STARTS_AN_INCIDENT and not header.follows:
+            if header and header.shape in STARTS_AN_INCIDENT and not header.follows:
                 is_resting = not self._printing(limits.STORM_REST_LINES)
                 if is_resting or size > limits.MAX_STORM_LINES:
                     return True
@@ -161,10 +162,12 @@ class Episode:
     def _printing(self, within_lines: int) -> list[Dump]:
         """The crashes' dumps that have not ended, and had a token that recently."""
         horizon = len(self.tokens) - within_lines
+        unproven_horizon = len(self.tokens) - limits.REACH_UNPROVEN
         return [
             dump
             for dump in self._dumps
-            if not dump.ended and dump.last >= horizon and dump.origin.root in self.incidents
+            if not dump.ended and dump.origin.root in self.incidents
+            if dump.last >= (max(horizon, unproven_horizon) if dump.is_unproven else horizon)
         ]
 
     def _mark_cut(self, dumps: list[Dump]) -> bool:
@@ -206,13 +209,13 @@ class Episode:
         if not slots:
             return None
         arrival, unowned = self._arrival(index), costs.unowned(token)
-        callees = callees_of(token.function, dumps) if token.frame else ()
         offers = []
         for slot in slots:
             dump = dumps[slot]
-            offer = costs.offer(
-                dump, arrival, dump.last != self._last_owned, dump.previous in callees
+            precedent = (
+                precedent_for(token.function, dump, dumps) if token.frame else Precedent.NONE
             )
+            offer = costs.offer(dump, arrival, dump.last != self._last_owned, precedent)
             if offer and offer.fit < unowned:
                 offers.append((offer, slot))
         if len(offers) > 1:
@@ -231,7 +234,7 @@ class Episode:
         if len(rivals) > 1 and rivals[0].origin.root is not rivals[1].origin.root:
             self._tangles.note_close_call(rivals, index)
         is_registers = token.shape.arch or token.shape.is_reprinted
-        if is_registers and offers[1][0].cost - best.cost < DOUBT_MARGIN:
+        if is_registers and offers[1][0].cost - best.cost < _TIE_MARGIN:
             self.tied_registers.add(index)
 
     def _open(self, origin: Origin) -> Dump:

@@ -23,15 +23,26 @@ def admit(dumps: Sequence[Dump], new: Dump) -> list[Dump]:
     return [*kept, new]
 
 
+def _was_abandoned(dump: Dump, new: Dump) -> bool:
+    """Whether the dump had long been silent when another crash began, so that its rest is lost."""
+    is_other_task = dump.caller and dump.caller != new.caller
+    lacks_clock = dump.uptime_s is None and new.uptime_s is not None
+    return (lacks_clock or dump.has_paused_before(new.origin.token)) and not is_other_task
+
+
 def _is_superseded(dump: Dump, new: Dump) -> bool:
     family, new_family = dump.origin.family, new.origin.family
     both_panic = family.is_panic and new_family.is_panic
     if dump.ended and (both_panic or new.last - dump.last > LINGER_LINES):
         return True
+    if new.origin.header and not new.origin.parent and _was_abandoned(dump, new):
+        return True
     if dump.caller != new.caller or new.origin.is_headless:
         return False
     if family.is_unknown and dump.is_unproven:
         return True
+    if new_family.is_panic and dump.origin is new.origin.parent and family.can_panic_at_once:
+        return not dump.stack or (dump.caller is not None and dump.state.is_final)
     if dump.caller:
         # One task prints one dump at a time, though a second can interrupt an oops.
         return dump.state.is_final or dump.origin.header is None

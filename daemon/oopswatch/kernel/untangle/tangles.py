@@ -6,7 +6,7 @@ from oopswatch.kernel.limits import MAX_SEARCH_LINES
 from oopswatch.kernel.linux.schema import Family
 from oopswatch.kernel.untangle.beam import Search
 from oopswatch.kernel.untangle.costs import Arrival, CostModel
-from oopswatch.kernel.untangle.doubt import Reading
+from oopswatch.kernel.untangle.doubt import UNSEARCHED, Doubt, Reading
 from oopswatch.kernel.untangle.dump import Dump, Origin
 
 
@@ -39,17 +39,15 @@ class Tangles:
         if not self.close_calls:
             return Reading(greedy)
         owners = list(greedy)
-        doubtful: set[int] = set()
-        in_doubt: set[Origin] = set()
+        doubts: dict[Origin, Doubt] = {}
         for tangle in self._tangles():
             if len(tangle) > MAX_SEARCH_LINES:
-                in_doubt.update(dump.origin for index in tangle if (dump := greedy[index]))
+                doubts |= {dump.origin: UNSEARCHED for index in tangle if (dump := greedy[index])}
                 continue
             found = self._search(tangle)
             owners[tangle.start : tangle.stop] = found.owners
-            doubtful |= found.doubtful
-            in_doubt |= found.in_doubt
-        return Reading(owners, frozenset(doubtful), frozenset(in_doubt))
+            doubts |= found.doubts
+        return Reading(owners, doubts)
 
     def _search(self, tangle: range) -> Reading:
         search = self._searches.get(tangle.start)

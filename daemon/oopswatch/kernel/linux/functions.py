@@ -155,6 +155,14 @@ is_bottom = matcher("^" + _any_of(_BOTTOM, *(each.bottom_functions for each in A
 prints_stack = matcher(
     r"^(?:_*dump_stack|show_stack|dump_backtrace|walk_stackframe|unwind_backtrace)"
 )
+enters_interrupt = matcher(
+    r"^(?:el1h?_(?:64_)?(?:irq|sync)$|__irq_svc$|ret_from_intr$|apic_timer_interrupt$|\w+_common_virt$)"
+)
+serves_user = matcher(
+    r"^(?:ksys_|_+(?:do_|se_|x64_|ia32_|arm64_)?sys_|S[yY]SC?_|_*do_(?:fast_|int80_)?syscall|x64_sys_call"
+    r"|entry_SYS|invoke_syscall|(?:do_)?el0|system_call|do_trap_ecall_u)"
+)
+runs_work = matcher(r"^(?:process_one_work|process_scheduled_works|worker_thread)$")
 saves_stack = matcher(r"^(?:kasan_(?:save|set)_|save_stack|set_track|stack_trace_save)")
 
 

@@ -42,6 +42,10 @@ def assign(episode: Episode, incidents: Sequence[Incident]) -> Iterator[Assignme
         return
     reading = episode.reading()
     roots = [dump and (dump.origin.parent or dump.origin) for dump in reading.owners]
+    if episode.is_tangled:
+        # If a search finds that a header is a line of another crash, so is what followed from it.
+        holders = {each.origin: roots[each.anchor] for each in episode.incidents.values()}
+        roots = [root and (holders.get(root) or root) for root in roots]
     indexes: dict[Origin | None, list[int]] = {root: [] for root in set(roots)}
     for index, root in enumerate(roots):
         indexes[root].append(index)
@@ -49,7 +53,7 @@ def assign(episode: Episode, incidents: Sequence[Incident]) -> Iterator[Assignme
         # A search may give the end marker of a dump without a head to a crash that has one.
         holder = reading.owners[incident.anchor]
         if holder and (holder.origin is incident.origin or not holder.origin.root.header):
-            own = indexes[holder.origin.root]
+            own = indexes[roots[incident.anchor]]
             if _is_confirmed(incident, episode.tokens, own):
                 yield _assignment(incident, episode, reading, roots, own)
 
@@ -57,7 +61,7 @@ def assign(episode: Episode, incidents: Sequence[Incident]) -> Iterator[Assignme
 def _is_confirmed(incident: Incident, tokens: Sequence[Token], own: list[int]) -> bool:
     """A header that anybody might print, or that may be a quotation, needs a dump behind it."""
     header, token = incident.origin.header, tokens[incident.anchor]
-    if not header or not (header.needs_body or token.is_inferred):
+    if not header or header.is_custom or not (header.needs_body or token.is_inferred):
         return True
     # Only the kernel says BUG, or counts oopses, right after a timestamp of its own.
     if header.floats and header.severity != "warning" and token.uptime_s and not token.is_inferred:
@@ -101,9 +105,9 @@ def _assignment(
         header=tokens[incident.anchor],
         tokens=[tokens[index] for index in indexes],
         dumps=list(dumps.values()),
-        doubtful=frozenset(tokens[index].offset for index in reading.doubtful.intersection(own)),
+        doubtful=frozenset(_doubtful(tokens, reading, own) if reading.doubts else ()),
         ended=_has_ended(list(latest.values())),
-        ambiguous=not reading.in_doubt.isdisjoint(_up_to_first_stack(list(latest.values()))),
+        ambiguous=any(each in reading.doubts for each in _up_to_first_stack(list(latest.values()))),
         mixed_registers=any(
             tokens[index].shape is not shapes.IP and (dump := owners[index]) and not dump.ended
             for index in episode.tied_registers.intersection(own)
@@ -113,6 +117,14 @@ def _assignment(
         nearby=tokens[first : span.stop],
         nearby_owners=nearby_owners,
     )
+
+
+def _doubtful(tokens: Sequence[Token], reading: Reading, own: list[int]) -> Iterator[int]:
+    for index in own:
+        dump, token = reading.owners[index], tokens[index]
+        doubt = reading.doubts.get(dump.origin) if dump and not dump.in_later_trace else None
+        if doubt and token.frame and token.frame.reliable and token.function in doubt.functions:
+            yield token.offset
 
 
 def _up_to_first_stack(dumps: list[Dump]) -> list[Origin]:

@@ -74,7 +74,7 @@ def _is_sequel(incident: Incident, token: Token, header: Header) -> bool:
     if crash.header is None or token.caller != latest.caller:
         return False
     if _can_follow(header, crash):
-        return True
+        return header.follows_any or not latest.has_paused_before(token)
     was_printing = crash.family.can_oops and not latest.ended
     return was_printing and token.caller is not None and header.family.is_oops
 

@@ -14,25 +14,21 @@ from tempfile import TemporaryDirectory
 
 from aiohttp import ClientSession
 from prometheus_client import CollectorRegistry
-from store import BUGS, CRASHES, FILL, LOG
+from store import BUGS, BUSIEST, CRASHES, FILL, LIMIT_MS, LOG
 
-from oopswatch.intake.status import ConsoleStatus
+from oopswatch.clock import Clock
+from oopswatch.console_status import ConsoleStatus
 from oopswatch.kernel import excerpt_of, parse, with_excerpt
 from oopswatch.store import Store
+from oopswatch.web.backend import Backend
 from oopswatch.web.server import serve
 from oopswatch.web.settings import WebSettings
-from oopswatch.web.triage import Triage
 
-LIMIT_MS = 200
 REPEATS = 9
 CONSOLES = 1000
-BUSIEST = 101  # The row to which FILL gives half of the crashes.
-FILL_ENDS = 1.7e9 + 30 * CRASHES
 
-# FILL's year is made to end now, so that the sparklines have something to add up.
 FURNISH = [
-    f"UPDATE bug_hours SET hour = hour + {int(time.time() - FILL_ENDS) // 3600}",
-    "UPDATE bug_consoles SET host = 'host-' || source WHERE bug % 2",
+    "INSERT INTO targets (name, kind) VALUES ('hook', 'webhook')",
     "INSERT INTO mutes SELECT seq, '{}', NULL FROM bugs WHERE seq % 10 = 0",
     """
     INSERT INTO outbox (id, target, event, bug, state, raised_at)
@@ -49,10 +45,19 @@ PATHS = [
     "/?console=vm7",
     "/?console=host-vm7",
     "/?kernel=6.3",
+    "/?label=pool%3Dci",
     "/bugs/{bug}",
+    "/bugs/{bug}?console=vm7",
     "/bugs/{bug}/crashes",
     "/bugs/{bug}/consoles",
     "/crashes/{crash}",
+    "/crashes/{crash}/upstream",
+    "/crashes",
+    "/crashes?console=vm7",
+    "/overview",
+    "/overview?by=machine",
+    "/overview?by=subsystem",
+    "/compare?old=6.2&new=6.3",
     "/consoles",
     "/consoles/tail?console=vm7",
     "/deliveries",
@@ -67,13 +72,10 @@ STATUSES = [
         name=f"vm{number}",
         source=str(LOG),
         labels={"pool": "ci"},
-        discovered=True,
         state="up",
-        reason=None,
         since=time.time(),
         last_output=time.time(),
         bytes_read=number,
-        losses={},
     )
     for number in range(CONSOLES)
 ]
@@ -90,9 +92,9 @@ async def median_ms(session, path):
 
 
 async def measure(store, statuses, **ids):
-    triage = Triage(store, lambda: statuses)
+    backend = Backend(store, lambda: statuses, list, Clock())
     async with (
-        serve(WebSettings(listen="127.0.0.1:0"), CollectorRegistry(), [], triage) as url,
+        serve(WebSettings(listen="127.0.0.1:0"), CollectorRegistry(), backend) as url,
         ClientSession(url) as session,
     ):
         return {path: await median_ms(session, path.format(**ids)) for path in PATHS}

@@ -6,18 +6,21 @@ from dataclasses import dataclass
 from aiohttp.test_utils import TestClient, TestServer
 from prometheus_client import CollectorRegistry
 
-from oopswatch.intake.status import ConsoleStatus
+from oopswatch.console_status import ConsoleStatus
 from oopswatch.store import Store
+from oopswatch.web.backend import Backend
 from oopswatch.web.server import application
 from oopswatch.web.settings import WebSettings
-from oopswatch.web.triage import Triage
 from tests.support.stores import open_store
 
 
 def status(name, **fields):
-    defaults = {"source": f"tcp:{name}:1", "labels": {}, "discovered": False, "state": "up"}
-    defaults |= {"reason": None, "since": 0, "last_output": None, "bytes_read": 0, "losses": {}}
+    defaults = {"source": f"tcp:{name}:1", "state": "up", "since": 0}
     return ConsoleStatus(name=name, **defaults | fields)
+
+
+def backend_of(store, consoles=()):
+    return Backend(store, lambda: consoles, store.health.problems, store.clock)
 
 
 @dataclass
@@ -54,7 +57,6 @@ async def open_site(folder, **settings):
     """Whatever `listen` says, the server binds only loopback."""
     consoles = []
     async with open_store(folder) as store:
-        triage = Triage(store, lambda: consoles)
-        app = application(WebSettings(**settings), CollectorRegistry(), [], triage)
+        app = application(WebSettings(**settings), CollectorRegistry(), backend_of(store, consoles))
         async with TestClient(TestServer(app)) as client:
             yield Site(store, consoles, client)

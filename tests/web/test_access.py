@@ -2,7 +2,7 @@
 
 import pytest
 
-from oopswatch.web import session
+from oopswatch.web.access import SESSION_S
 from tests.support.site import open_site
 from tests.support.stores import crash, put
 
@@ -53,7 +53,7 @@ async def test_another_site_changes_nothing(tmp_path, headers, is_allowed):
 async def test_every_route_but_the_open_ones_needs_the_token(guarded):
     served = set()
     for route in guarded.client.app.router.routes():
-        path = route.resource.canonical.format(id=0, list="crashes", change="reopen", text="raw")
+        path = route.resource.canonical.format(id=0, name=0, list="kernels", decision="reopen")
         if (await guarded.client.request(route.method, path)).status != 401:
             served.add(path)
     assert served == {"/metrics", "/healthz", "/login"}
@@ -87,13 +87,35 @@ async def test_a_form_leads_to_no_other_site(guarded, back):
     assert not set(location) & set(":\\\r\n")
 
 
-def test_a_session_ends_with_its_time_or_its_token():
-    cookie = session.start(TOKEN, now=1000)
-    assert session.is_valid(cookie, TOKEN, now=2000)
-    assert not session.is_valid(cookie, TOKEN, now=1000 + session.LIFETIME_S)
-    assert not session.is_valid(cookie, "another-token-altogether", now=2000)
-    for forged in ("", ".", f"9{cookie}", "é.x"):
-        assert not session.is_valid(forged, TOKEN, now=2000)
+async def sign_in(site):
+    """The name and value of a new session's cookie, which the client does not keep."""
+    response = await site.client.post("/login", data={"token": TOKEN}, allow_redirects=False)
+    site.client.session.cookie_jar.clear()
+    (cookie,) = response.cookies.values()
+    return cookie.key, cookie.value
+
+
+async def admits(site, name, value):
+    return (await site.client.get("/", headers={"Cookie": f"{name}={value}"})).status == 200
+
+
+async def test_a_session_ends_with_its_time_and_cannot_be_altered(guarded):
+    name, value = await sign_in(guarded)
+    assert await admits(guarded, name, value)
+    for altered in ("", ".", f"9{value[1:]}", "é.x"):
+        assert not await admits(guarded, name, altered)
+    guarded.store.clock.skip(SESSION_S + 1)
+    assert not await admits(guarded, name, value)
+
+
+async def test_sessions_and_sign_outs_outlast_a_restart_but_not_a_new_token(tmp_path):
+    async with open_site(tmp_path, token=TOKEN) as site:
+        kept, ended = await sign_in(site), await sign_in(site)
+        await site.client.post("/logout", headers={"Cookie": "=".join(ended)})
+    async with open_site(tmp_path, token=TOKEN) as site:
+        assert (await admits(site, *kept), await admits(site, *ended)) == (True, False)
+    async with open_site(tmp_path, token="another-token-altogether") as site:
+        assert not await admits(site, *kept)
 
 
 @pytest.mark.parametrize("path", ["/", "/missing", "/api/v1/bugs", "/static/live.js"])

@@ -1,12 +1,16 @@
 """The JSON API."""
 
 import base64
+import csv
 import time
 
 import pytest
 
 from oopswatch.kernel import Excerpt, ExcerptLine, with_excerpt
-from oopswatch.store.db.codec import to_rfc3339, to_unix_s
+from oopswatch.store import KernelRun
+from oopswatch.store.db.codec import to_rfc3339
+from oopswatch.store.ingest import kernel_runs
+from oopswatch.web.inputs import MAX_PAGE_ROWS
 from tests.support.site import status
 from tests.support.stores import crash, execute, put
 
@@ -108,15 +112,15 @@ async def test_a_bad_parameter_is_named(site, query):
 async def test_a_bug_is_broken_down_by_crash_console_kernel_and_time(site):
     places = [("vm1", "6.1", 48), ("vm2", "6.2", 0), ("vm1", None, 0)]
     for offset, (source, kernel, age) in enumerate(places):
-        told = await put(
+        result = await put(
             site.store, crash(source=source, kernel=kernel, time=hours_ago(age)), offset
         )
-    path = f"bugs/{told.bug.id}"
+    path = f"bugs/{result.bug.id}"
 
     async def column(name, field):
         return [item[field] for (item,) in await site.pages(f"{path}/{name}", limit=1)]
 
-    assert await site.get(path) == {"bug": told.bug.to_dict(), "crash": told.crash.to_dict()}
+    assert await site.get(path) == {"bug": result.bug.to_dict(), "crash": result.crash.to_dict()}
     assert await column("crashes", "kernel") == [None, "6.2", "6.1"]
     assert await column("consoles", "crashes") == [2, 1]
     assert set(await column("kernels", "kernel")) == {None, "6.1", "6.2"}
@@ -128,9 +132,9 @@ async def test_a_bug_is_broken_down_by_crash_console_kernel_and_time(site):
 
 
 async def test_a_crash_comes_as_record_excerpt_and_inert_text(site):
-    told = await put(site.store, TANGLED)
-    path = f"crashes/{told.crash.id}"
-    assert (await site.get(path))["crash"] == told.crash.to_dict()
+    result = await put(site.store, TANGLED)
+    path = f"crashes/{result.crash.id}"
+    assert (await site.get(path))["crash"] == result.crash.to_dict()
     excerpt = await site.get(f"{path}/excerpt")
     assert excerpt["dumps"][excerpt["lines"][1]["dump"]] == "WARNING in g"
     assert await site.text(f"/api/v1/{path}/raw") == "head\nother\nnoise\n"
@@ -143,59 +147,61 @@ async def test_a_crash_comes_as_record_excerpt_and_inert_text(site):
 
 
 async def test_what_is_missing_or_pruned_is_said_so(site):
-    told = await put(site.store, TANGLED)
+    result = await put(site.store, TANGLED)
     for path in (
         "bugs/0",
-        f"bugs/{told.crash.id}",
-        f"crashes/{told.bug.id}",
+        f"bugs/{result.crash.id}",
+        f"crashes/{result.bug.id}",
         "bugs/0/crashes",
         "x",
     ):
         assert (await site.get(path, 404))["error"]
     await site.post("bugs/0/resolve", expect=404)
     await execute(site.store, "DELETE FROM reports")
-    assert told.bug.id in (await site.get(f"crashes/{told.crash.id}", 410))["error"]
-    assert (await site.get(f"bugs/{told.bug.id}"))["crash"] is None
+    assert result.bug.id in (await site.get(f"crashes/{result.crash.id}", 410))["error"]
+    assert (await site.get(f"bugs/{result.bug.id}"))["crash"] is None
 
 
-async def test_a_bug_is_muted_resolved_and_brought_back(site, three_bugs):
-    path = f"bugs/{three_bugs.id}"
-    partly = await site.post(f"{path}/mute", {"for": "2h", "labels": {"pool": "ci"}})
-    (mute,) = partly["mutes"]
-    assert (partly["state"], mute["labels"]) == ("open", {"pool": "ci"})
-    assert to_unix_s(mute["until"], 0) == pytest.approx(time.time() + 7200, abs=60)
-    for change, state in [("mute", "muted"), ("unmute", "open"), ("resolve", "resolved")]:
-        assert (await site.post(f"{path}/{change}"))["state"] == state
-        assert "panic in h" in titles(await site.get("bugs", state=state))
-    assert (await site.get("bugs", state="open"))["states"] == {
-        "open": 2,
-        "muted": 0,
-        "resolved": 1,
-    }
-    assert (await site.post(f"{path}/reopen"))["state"] == "open"
+async def test_a_filter_adds_the_counts_within_it(site):
+    for offset, (source, pool) in enumerate([("vm1", "ci"), ("vm2", "prod"), ("vm2", "prod")]):
+        fields = {"labels": {"pool": pool}, "file": "fs/ext4/inode.c", "subsystem": "EXT4"}
+        await put(site.store, crash(source=source, test=f"generic/00{offset}", **fields), offset)
+    (bug,) = (await site.get("bugs", label="pool=prod", file="fs/ext4", subsystem="ext4"))["items"]
+    assert (bug["count"], bug["matching_count"], bug["matching_consoles"]) == (3, 2, 1)
+    assert (await site.get("bugs", file="fs/xfs"))["items"] == []
+    assert len((await site.get("crashes", console="vm2"))["items"]) == 2
+    assert len((await site.get(f"bugs/{bug['id']}/tests"))["items"]) == 3
 
 
-@pytest.mark.parametrize(
-    ("suffix", "body"),
-    [
-        ("?for=1h", ""),
-        ("", "for=1h"),
-        ("", "[]"),
-        ("", '{"for": 60}'),
-        ("", '{"for": "0h"}'),
-        ("", '{"until": "1h"}'),
-        ("", '{"labels": {"pool": 1}}'),
-    ],
-)
-async def test_unclear_terms_never_become_a_mute_for_good(site, three_bugs, suffix, body):
-    response = await site.client.post(f"/api/v1/bugs/{three_bugs.id}/mute{suffix}", data=body)
-    assert response.status == 400
-    assert (await site.get(f"bugs/{three_bugs.id}"))["bug"]["mutes"] == []
+async def test_csv_has_every_row_and_no_formula(site):
+    crashes = [crash("=1+1", id=f"{number:024x}") for number in range(MAX_PAGE_ROWS + 1)]
+    await site.store.commit("vm1", None, crashes)
+    rows = list(csv.DictReader((await site.text("/api/v1/crashes.csv")).splitlines()))
+    assert len({row["id"] for row in rows}) == len(rows) == len(crashes)
+    (bug,) = csv.DictReader((await site.text("/api/v1/bugs.csv", console="vm1")).splitlines())
+    assert (bug["title"], bug["matching_count"]) == ("'=1+1", str(len(crashes)))
 
 
-async def test_only_post_changes_anything(site, three_bugs):
-    response = await site.client.get(f"/api/v1/bugs/{three_bugs.id}/resolve")
-    assert (response.status, response.headers["Allow"]) == (405, "POST")
+async def test_kernels_are_compared_by_their_rates(site):
+    now = time.time()
+    runs = [KernelRun("vm1", "6.1", now - 360_000, now), KernelRun("vm2", "6.2", now - 3600, now)]
+    await site.store.write(kernel_runs.record, runs)
+    await put(site.store, crash(kernel="6.1", time=hours_ago(1)))
+    for offset in range(5):
+        await put(site.store, crash(source="vm2", kernel="6.2", time=hours_ago(0.5)), offset)
+    rates = {each["name"]: each["rate"] for each in (await site.get("stats", by="kernel"))["items"]}
+    assert rates == {"6.1": pytest.approx(10), "6.2": pytest.approx(5000)}
+    comparison = await site.get("stats/compare", old="6.1", new="6.2")
+    assert (comparison["verdict"], comparison["bugs"][0]["change"]) == ("worse", "worse")
+    assert "crashes more often" in await site.text("/compare", old="6.1", new="6.2")
+    assert sum(day["crashes"] for day in (await site.get("stats/activity"))["days"]) == 6
+    await site.get("stats/compare", 404, old="6.1", new="7")
+
+
+async def test_a_hardware_fault_points_out_its_machine(site):
+    result = await put(site.store, crash(hardware_fault=True, per_machine=True, device="DIMM_A1"))
+    assert [each["machine"] for each in (await site.get("stats/suspects"))["items"]] == ["vm1"]
+    assert "The cause is hardware: check <b>DIMM_A1" in await site.text(f"/bugs/{result.bug.id}")
 
 
 async def test_consoles_that_are_down_come_first(site):
@@ -212,7 +218,9 @@ async def test_only_a_watched_console_has_a_tail(site, tmp_path):
         path.write_text("one\ntwo\nthree")
     site.consoles.append(status("vm", source=str(watched)))
     assert (await site.get("consoles/tail", console="vm", lines=2))["lines"] == ["two", "three"]
-    await site.get("consoles/tail", 404, console=str(private))
+    assert await site.text("/api/v1/consoles/output", console="vm") == "one\ntwo\nthree\n"
+    for route in ("tail", "output"):
+        await site.get(f"consoles/{route}", 404, console=str(private))
 
 
 async def test_refused_alerts_are_sent_again(site, three_bugs):
@@ -226,6 +234,7 @@ async def test_refused_alerts_are_sent_again(site, three_bugs):
     await site.post("deliveries/msg_0/resend", expect=404)
     assert await site.post("deliveries/resend") == {"resent": 2}
     assert (await site.get("deliveries"))["states"]["pending"] == 3
+    await site.post("targets/nobody/retry", expect=404)
 
 
 async def test_a_failing_store_is_a_503(site):

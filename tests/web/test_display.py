@@ -1,9 +1,8 @@
-"""Values as a page words them, and as people type them."""
+"""Values as a page words them."""
 
 import pytest
 
 from oopswatch.store.db.codec import to_rfc3339
-from oopswatch.text import parse_duration, parse_labels
 from oopswatch.web.display import bars, relative, split_digits
 
 NOW = 1_800_000_000
@@ -30,20 +29,3 @@ def test_one_crash_shows_beside_a_million():
 
 def test_a_register_of_zeros_keeps_a_digit():
     assert [split_digits(value) for value in ("0010", "0000")] == [("00", "10"), ("000", "0")]
-
-
-@pytest.mark.parametrize(("text", "seconds"), [("90s", 90), ("1h 30m", 5400), ("1.5 d", 129_600)])
-def test_durations(text, seconds):
-    assert parse_duration(text) == seconds
-
-
-@pytest.mark.parametrize("text", ["", "10", "0h", "-1h", "1h30", "2 months", "1M", "9" * 30 + "d"])
-def test_an_unclear_duration_is_refused(text):
-    with pytest.raises(ValueError, match="expected a duration"):
-        parse_duration(text)
-
-
-@pytest.mark.parametrize("pairs", [["ci"], ["pool="], ["=ci"], ["pool=a", "pool=b"]])
-def test_unclear_labels_are_refused(pairs):
-    with pytest.raises(ValueError, match="expected"):
-        parse_labels(pairs)

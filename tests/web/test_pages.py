@@ -1,4 +1,4 @@
-"""The pages as HTML. tests/e2e/test_browser.py uses them in a browser."""
+"""The pages as HTML. The tests in tests/e2e/browser use them in a browser."""
 
 import re
 from dataclasses import replace
@@ -9,6 +9,7 @@ import pytest
 
 from oopswatch.kernel import Excerpt, ExcerptLine, Frame, Trace, excerpt_of, parse, with_excerpt
 from oopswatch.store import Store
+from oopswatch.store.alerting import targets
 from tests.support.logs import lab_logs
 from tests.support.site import open_site, status
 from tests.support.stores import crash, execute, put
@@ -22,7 +23,7 @@ async def crawl(site):
     while waiting:
         path = waiting.pop()
         pages[path] = await site.text(path)
-        links = re.findall(r'(?:href|src)="(?!https:)([^"]*)"', pages[path])
+        links = re.findall(r'(?:href|src)="(?!https:|#)([^"]*)"', pages[path])
         # Filters combine without end, so only one at a time is followed.
         found = {urljoin(path, unescape(link)) for link in links if "?" not in path}
         waiting += found - pages.keys() - set(waiting)
@@ -38,6 +39,7 @@ async def test_an_empty_store_says_what_to_expect(site):
 async def test_every_link_works_and_console_text_stays_text(site, tmp_path):
     frames = (Frame(HOSTILE, 1, 2, HOSTILE, HOSTILE, 3, doubtful=True),)
     names = "source host function explanation comm kernel build arch tainted hardware code boot_id"
+    names += " file subsystem test device compiler command_line"
     hostile = crash(
         HOSTILE,
         HOSTILE * 2,
@@ -64,8 +66,8 @@ async def test_real_tangles_are_shown_line_by_line(site):
         for found in parse(log.read_bytes()):
             excerpt = excerpt_of(found)
             stored = with_excerpt(replace(found, source=log.name), excerpt)
-            told = await put(site.store, stored, found.offset)
-            page = await site.text(f"/crashes/{told.crash.id}")
+            result = await put(site.store, stored, found.offset)
+            page = await site.text(f"/crashes/{result.crash.id}")
             shown = re.findall(r'<li class="(own|dump\d|chatter)"[^>]*>(.*)</li>', page)
             assert [(style == "own", unescape(text)) for style, text in shown] == [
                 (line.dump == 0, line.text.rstrip("\r")) for line in excerpt.lines
@@ -73,8 +75,8 @@ async def test_real_tangles_are_shown_line_by_line(site):
 
 
 async def test_the_title_is_searched_for_as_a_phrase(site):
-    told = await put(site.store, crash("WARNING in a&b"))
-    page = await site.text(f"/crashes/{told.crash.id}")
+    result = await put(site.store, crash("WARNING in a&b"))
+    page = await site.text(f"/crashes/{result.crash.id}")
     for search in ("lore.kernel.org/all/", "groups.google.com/g/syzkaller-bugs/search"):
         assert f'"https://{search}?q=%22WARNING%20in%20a%26b%22"' in page
 
@@ -89,7 +91,12 @@ async def test_ticked_bugs_are_changed_together_and_leave_the_open_list(site):
 
 @pytest.mark.parametrize(
     ("form", "message"),
-    [({"action": "drop"}, "no such action"), ({"action": "mute", "labels": "ci"}, "NAME=VALUE")],
+    [
+        ({"action": "drop"}, "no such action"),
+        ({"action": "mute", "labels": "ci"}, "NAME=VALUE"),
+        ({"action": "resolve"}, "Select a bug"),
+        ({"action": "split", "bug": "0"}, "Select the crashes"),
+    ],
 )
 async def test_a_bad_form_is_explained(site, form, message):
     response = await site.client.post("/bugs", data=form)
@@ -99,6 +106,7 @@ async def test_a_bad_form_is_explained(site, form, message):
 
 async def test_trouble_shows_on_every_page_until_it_is_dealt_with(site):
     await put(site.store, crash())
+    await site.store.write(targets.configure, {"hook": "webhook"})
     await execute(site.store, "UPDATE outbox SET state = 'refused'")
     site.consoles += [status("a", state="down"), status("b", losses={"spool_write": 1200})]
     page = await site.text("/consoles")
@@ -106,14 +114,14 @@ async def test_trouble_shows_on_every_page_until_it_is_dealt_with(site):
         assert part in page
     after = await site.client.post("/deliveries", data={"delivery": "all", "back": "deliveries"})
     assert after.url.path == "/deliveries"
-    assert "1 refused" not in await after.text()
+    assert 'title="1 refused"' not in await after.text()
 
 
 async def test_a_bug_outlives_its_reports(site):
-    told = await put(site.store, crash())
+    result = await put(site.store, crash())
     await execute(site.store, "DELETE FROM reports")
-    assert "No report of this bug is kept" in (await crawl(site))[f"/bugs/{told.bug.id}"]
-    assert "was pruned" in await site.text(f"/crashes/{told.crash.id}", 410)
+    assert "No report of this bug is kept" in (await crawl(site))[f"/bugs/{result.bug.id}"]
+    assert "was pruned" in await site.text(f"/crashes/{result.crash.id}", 410)
 
 
 async def test_a_notice_of_the_store_is_on_the_page_and_fails_no_health_check(

@@ -4,18 +4,25 @@ import asyncio
 from contextlib import closing
 
 import pytest
-from aiohttp import ClientSession, web
-from aiohttp.test_utils import TestClient, TestServer
+from aiohttp import ClientSession
 from prometheus_client import CollectorRegistry
 from pydantic import ValidationError
 
+from oopswatch.health import Problem
 from oopswatch.web.limits import MAX_BODY_BYTES
-from oopswatch.web.server import ListenError, application, serve
+from oopswatch.web.server import ListenError, serve
 from oopswatch.web.settings import WebSettings
+from tests.support.site import backend_of, open_site
 from tests.support.stores import crash, open_store, put
 
 ANY_PORT = WebSettings(listen="127.0.0.1:0")
 TOKEN = "sixteen-or-more-characters"
+
+
+@pytest.fixture
+async def backend(tmp_path):
+    async with open_store(tmp_path) as store:
+        yield backend_of(store)
 
 
 async def get(url):
@@ -26,7 +33,10 @@ async def get(url):
 
 async def test_metrics_tell_what_the_store_holds(tmp_path):
     registry = CollectorRegistry()
-    async with open_store(tmp_path, registry=registry) as store, serve(ANY_PORT, registry) as url:
+    async with (
+        open_store(tmp_path, registry=registry) as store,
+        serve(ANY_PORT, registry, backend_of(store)) as url,
+    ):
         await put(store, crash())
         response = await get(f"{url}/metrics")
     lines = (await response.text()).splitlines()
@@ -35,16 +45,17 @@ async def test_metrics_tell_what_the_store_holds(tmp_path):
     assert 'oopswatch_bugs{state="open"} 1.0' in lines
 
 
-async def test_health_fails_while_any_part_has_a_problem():
-    problems = []
-    async with serve(ANY_PORT, CollectorRegistry(), [list, lambda: problems]) as url:
+async def test_health_fails_while_any_part_has_a_problem(backend):
+    health = backend.store.health
+    async with serve(ANY_PORT, CollectorRegistry(), backend) as url:
         healthy = await get(f"{url}/healthz")
-        problems += [f"vm{number} is down" for number in range(150)]
+        for number in range(150):
+            Problem(health, f"vm{number}", failed="down", recovered="up").set("down")
         failing = await get(f"{url}/healthz")
     assert healthy.status == 200
     assert await healthy.json() == {"status": "ok", "problems": [], "notices": []}
     assert failing.status == 503
-    assert (await failing.json())["problems"] == [*problems[:100], "and 50 more"]
+    assert (await failing.json())["problems"] == [*health.problems()[:100], "and 50 more"]
 
 
 async def exchange(url, request):
@@ -70,19 +81,19 @@ LONG = "x" * (MAX_BODY_BYTES + 1)
     ],
     ids=["declared", "chunked", "header", "garbled"],
 )
-async def test_a_request_past_a_limit_is_refused_and_counted(caplog, rest, status, reason):
+async def test_a_request_past_a_limit_is_refused_and_counted(backend, caplog, rest, status, reason):
     registry = CollectorRegistry()
-    async with serve(WebSettings(listen="127.0.0.1:0", token=TOKEN), registry) as url:
+    async with serve(WebSettings(listen="127.0.0.1:0", token=TOKEN), registry, backend) as url:
         assert (await exchange(url, POST + rest)).split()[1] == str(status)
     assert registry.get_sample_value("oopswatch_refused_requests_total", {"reason": reason}) == 1
     assert TOKEN not in caplog.text
 
 
-async def test_a_port_in_use_is_explained():
-    async with serve(ANY_PORT, CollectorRegistry()) as url:
+async def test_a_port_in_use_is_explained(backend):
+    async with serve(ANY_PORT, CollectorRegistry(), backend) as url:
         taken = WebSettings(listen=url.removeprefix("http://"))
         with pytest.raises(ListenError, match=f"{taken.listen}: Address already in use"):
-            async with serve(taken, CollectorRegistry()):
+            async with serve(taken, CollectorRegistry(), backend):
                 pass
 
 
@@ -102,16 +113,11 @@ async def test_a_port_in_use_is_explained():
         ("127.0.0.1:9797", TOKEN, "", 401),
     ],
 )
-async def test_the_token_rule(listen, token, authorization, status):
+async def test_the_token_rule(tmp_path, listen, token, authorization, status):
     """The application is told `listen`, but the test server binds only loopback."""
-
-    async def page(request):
-        return web.Response()
-
-    app = application(WebSettings(listen=listen, token=token), CollectorRegistry(), [])
-    app.router.add_get("/page", page)
-    async with TestClient(TestServer(app), headers={"Authorization": authorization}) as client:
-        statuses = [(await client.get(path)).status for path in ("/page", "/metrics", "/healthz")]
+    headers, paths = {"Authorization": authorization}, ("/", "/metrics", "/healthz")
+    async with open_site(tmp_path, listen=listen, token=token) as site:
+        statuses = [(await site.client.get(path, headers=headers)).status for path in paths]
     assert statuses == [status, 200, 200]
 
 

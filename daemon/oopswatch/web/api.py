@@ -1,135 +1,337 @@
-"""The JSON API. docs/api.md describes each route."""
+"""The JSON API, which docs/api.md describes. A GET changes nothing."""
 
+import asyncio
 import re
-import time
-from collections.abc import Iterable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import asdict
+from functools import partial
+from http import HTTPStatus
+from operator import attrgetter
+from sqlite3 import Connection
 from typing import Any
 
 from aiohttp import hdrs, web
 
-from oopswatch.kernel import Crash, excerpt_of
+from oopswatch import console_status, export
+from oopswatch.kernel import excerpt_of
+from oopswatch.store import triage
 from oopswatch.store.alerting import deliveries
-from oopswatch.store.db.paging import Page
-from oopswatch.store.queries import breakdowns, reports, search
+from oopswatch.store.consoles import snapshot, tails
+from oopswatch.store.db.paging import Page, Window
+from oopswatch.store.queries import breakdowns, reports, search, stats
+from oopswatch.text import printable
 from oopswatch.web import inputs
-from oopswatch.web.display import printable
+from oopswatch.web.backend import BACKEND, Decided
+from oopswatch.web.decisions import DECISIONS
+from oopswatch.web.errors import RequestError
 from oopswatch.web.inputs import body_of, query_of
-from oopswatch.web.triage import CHANGES, Triage, muting
+from oopswatch.web.uploads import UPLOADS
 
-PREFIX = "/api/v1"
+V1 = "/api/v1"
 
 _FILE_NAME_CHARS = 80
 
+routes = web.RouteTableDef()
 
-class Api:
-    """One handler for each route."""
 
-    def __init__(self, triage: Triage) -> None:
-        self._triage, self._store = triage, triage.store
+@routes.get(V1 + "/bugs")
+async def _bugs(request: web.Request) -> web.Response:
+    backend, query = request.app[BACKEND], query_of(request, inputs.BugQuery)
+    read, wanted = backend.store.read, query.filter(backend.clock.now())
+    page = await read(_bug_records, query.window, query, wanted)
+    return _paged(page, states=await read(search.count_by_state, wanted))
 
-    def routes(self) -> list[web.RouteDef]:
-        """GET changes nothing."""
-        return [
-            web.get(PREFIX + "/bugs", self._bugs),
-            web.get(PREFIX + "/bugs/{id}", self._bug),
-            web.get(PREFIX + "/bugs/{id}/activity", self._activity),
-            web.get(PREFIX + f"/bugs/{{id}}/{{list:{'|'.join(breakdowns.LISTS)}}}", self._bug_list),
-            web.post(PREFIX + "/bugs/{id}/mute", self._mute),
-            web.post(PREFIX + f"/bugs/{{id}}/{{change:{'|'.join(CHANGES)}}}", self._change),
-            web.get(PREFIX + "/crashes/{id}", self._crash),
-            web.get(PREFIX + "/crashes/{id}/excerpt", self._excerpt),
-            web.get(PREFIX + "/crashes/{id}/{text:report|raw}", self._text),
-            web.get(PREFIX + "/consoles", self._consoles),
-            web.get(PREFIX + "/consoles/tail", self._tail),
-            web.get(PREFIX + "/deliveries", self._deliveries),
-            web.post(PREFIX + "/deliveries/resend", self._resend_all),
-            web.post(PREFIX + "/deliveries/{id}/resend", self._resend),
-        ]
 
-    async def _bugs(self, request: web.Request) -> web.Response:
-        query = query_of(request, inputs.BugQuery)
-        wanted, state = query.filter(), query.only_state
-        page = await self._store.read(search.find, wanted, state, query.sort, query.window)
-        states = await self._store.read(search.count_by_state, wanted)
-        items = [bug.to_dict() for bug in page.items]
-        return web.json_response({"items": items, "next": page.next, "states": states})
+@routes.get(V1 + "/bugs.csv")
+async def _bugs_csv(request: web.Request) -> web.StreamResponse:
+    backend, query = request.app[BACKEND], query_of(request, inputs.BugQuery)
+    wanted = query.filter(backend.clock.now())
+    columns = export.BUG_COLUMNS + (search.WITHIN_FIELDS if wanted.selects_crashes else ())
+    fetch = partial(_bug_records, query=query, wanted=wanted)
+    return await _csv(request, "bugs", columns, fetch)
 
-    async def _bug(self, request: web.Request) -> web.Response:
-        bug = await self._triage.bug(request.match_info["id"])
-        crash = await self._store.read(reports.latest, bug.id)
-        return web.json_response({"bug": bug.to_dict(), "crash": crash and crash.to_dict()})
 
-    async def _activity(self, request: web.Request) -> web.Response:
-        bug = await self._triage.bug(request.match_info["id"])
-        spans = await self._store.read(breakdowns.activity, bug.id, time.time())
-        return web.json_response({name: _objects(steps) for name, steps in spans.items()})
+def _bug_records(
+    db: Connection, window: Window, query: inputs.BugQuery, wanted: search.Filter
+) -> Page[dict[str, Any]]:
+    """A page of bugs, each with its counts within the filter if that selects crashes."""
+    page = search.find(db, wanted, query.only_state, query.sort, window)
+    within = search.counts_within(db, [bug.id for bug in page.items], wanted)
+    added = {bug_id: counts.to_dict() for bug_id, counts in within.items()}
+    return Page([bug.to_dict() | added.get(bug.id, {}) for bug in page.items], page.next)
 
-    async def _bug_list(self, request: web.Request) -> web.Response:
-        bug = await self._triage.bug(request.match_info["id"])
-        fetch, window = (
-            breakdowns.LISTS[request.match_info["list"]],
-            query_of(request, inputs.Paged).window,
-        )
-        return _paged(await self._store.read(fetch, bug.id, window))
 
-    async def _mute(self, request: web.Request) -> web.Response:
-        change = muting(await body_of(request, inputs.MuteTerms))
-        bug = await self._triage.change(request.match_info["id"], change)
-        return web.json_response(bug.to_dict())
+@routes.get(V1 + "/bugs/{id}")
+async def _bug(request: web.Request) -> web.Response:
+    backend = request.app[BACKEND]
+    bug = await backend.bug(request.match_info["id"])
+    return _json({"bug": bug, "crash": await backend.store.read(reports.latest, bug.id)})
 
-    async def _change(self, request: web.Request) -> web.Response:
-        await body_of(request, inputs.Nothing)
-        change = CHANGES[request.match_info["change"]]
-        bug = await self._triage.change(request.match_info["id"], change)
-        return web.json_response(bug.to_dict())
 
-    async def _crash(self, request: web.Request) -> web.Response:
-        bug, crash = await self._triage.crash(request.match_info["id"])
-        return web.json_response({"bug": bug.to_dict(), "crash": crash.to_dict()})
+@routes.get(V1 + "/bugs/{id}/activity")
+async def _activity(request: web.Request) -> web.Response:
+    backend = request.app[BACKEND]
+    bug = await backend.bug(request.match_info["id"])
+    return _json(await backend.store.read(breakdowns.activity, bug.id, backend.clock.now()))
 
-    async def _excerpt(self, request: web.Request) -> web.Response:
-        _, crash = await self._triage.crash(request.match_info["id"])
-        return web.json_response(reports.excerpt_record(crash))
 
-    async def _text(self, request: web.Request) -> web.Response:
-        _, crash = await self._triage.crash(request.match_info["id"])
-        is_raw = request.match_info["text"] == "raw"
-        text = excerpt_of(crash).text.replace("\r\n", "\n") if is_raw else crash.report
-        name = _file_stem(crash) + (".log" if is_raw else ".txt")
-        # The file is likely to be shown in a terminal next.
-        return web.Response(
-            text=printable(text), headers={hdrs.CONTENT_DISPOSITION: f'inline; filename="{name}"'}
-        )
+@routes.get(V1 + "/bugs/{id}/history")
+async def _history(request: web.Request) -> web.Response:
+    backend = request.app[BACKEND]
+    bug = await backend.bug(request.match_info["id"])
+    return _json({"items": await backend.store.read(triage.history, bug.id)})
 
-    async def _consoles(self, request: web.Request) -> web.Response:
-        page, states = await self._triage.consoles(query_of(request, inputs.ConsoleQuery))
-        return _paged(page, states=states)
 
-    async def _tail(self, request: web.Request) -> web.Response:
-        console, lines = await self._triage.tail(query_of(request, inputs.TailQuery))
-        return web.json_response({"console": console._asdict(), "lines": lines})
+@routes.get(V1 + "/bugs/{id}/duplicates")
+async def _duplicates(request: web.Request) -> web.Response:
+    backend = request.app[BACKEND]
+    bug = await backend.bug(request.match_info["id"])
+    return _json({"items": await backend.store.read(search.likely_duplicates, bug.id)})
 
-    async def _deliveries(self, request: web.Request) -> web.Response:
-        query = query_of(request, inputs.DeliveryQuery)
-        page = await self._store.read(deliveries.find, query.state, query.window)
-        return _paged(page, states=await self._store.read(deliveries.count_by_state))
 
-    async def _resend(self, request: web.Request) -> web.Response:
-        await body_of(request, inputs.Nothing)
-        return web.json_response((await self._triage.resend(request.match_info["id"]))._asdict())
+@routes.get(V1 + "/crashes")
+@routes.get(V1 + "/bugs/{id}/crashes")
+async def _crashes(request: web.Request) -> web.Response:
+    query = query_of(request, inputs.CrashQuery)
+    _, page = await request.app[BACKEND].find_crashes(request.match_info.get("id"), query)
+    return _paged(page)
 
-    async def _resend_all(self, request: web.Request) -> web.Response:
-        await body_of(request, inputs.Nothing)
-        return web.json_response({"resent": await self._triage.resend_all()})
+
+@routes.get(V1 + "/crashes.csv")
+async def _crashes_csv(request: web.Request) -> web.StreamResponse:
+    backend, query = request.app[BACKEND], query_of(request, inputs.CrashQuery)
+    bug_id = (await backend.bug(query.bug)).id if query.bug else None
+    wanted = query.filter(backend.clock.now())
+    return await _csv(
+        request,
+        "crashes",
+        breakdowns.Occurrence._fields,
+        lambda db, window: breakdowns.crashes(db, bug_id, window, wanted),
+    )
+
+
+@routes.get(V1 + "/bugs/{id}/{list:consoles|kernels|tests|titles}")
+async def _breakdown(request: web.Request) -> web.Response:
+    backend, query = request.app[BACKEND], query_of(request, inputs.Paged)
+    bug = await backend.bug(request.match_info["id"])
+    fetch = breakdowns.LISTS[request.match_info["list"]]
+    return _paged(await backend.store.read(fetch, bug.id, query.window))
+
+
+@routes.post(V1 + f"/bugs/{{id}}/{{decision:{'|'.join(DECISIONS)}}}")
+async def _decide(request: web.Request) -> web.Response:
+    decision = await body_of(request, DECISIONS[request.match_info["decision"]])
+    return _decided(await request.app[BACKEND].decide(decision, [request.match_info["id"]]))
+
+
+@routes.post(V1 + "/changes/{id}/undo")
+async def _undo(request: web.Request) -> web.Response:
+    await body_of(request, inputs.Input)
+    return _decided(Decided(await request.app[BACKEND].undo(request.match_info["id"])))
+
+
+@routes.get(V1 + "/crashes/{id}")
+async def _crash(request: web.Request) -> web.Response:
+    backend = request.app[BACKEND]
+    bug, crash = await backend.crash(request.match_info["id"])
+    neighbours = await backend.store.read(breakdowns.neighbours, str(crash.id))
+    return _json({"bug": bug, "crash": crash, **neighbours._asdict()})
+
+
+@routes.get(V1 + "/crashes/{id}/excerpt")
+async def _excerpt(request: web.Request) -> web.Response:
+    _, crash = await request.app[BACKEND].crash(request.match_info["id"])
+    return _json(reports.excerpt_record(crash))
+
+
+@routes.get(V1 + "/crashes/{id}/report")
+async def _report(request: web.Request) -> web.Response:
+    _, crash = await request.app[BACKEND].crash(request.match_info["id"])
+    return _text(crash.report, crash.title, ".txt")
+
+
+@routes.get(V1 + "/crashes/{id}/raw")
+async def _raw(request: web.Request) -> web.Response:
+    _, crash = await request.app[BACKEND].crash(request.match_info["id"])
+    return _text(excerpt_of(crash).text, crash.title, ".log")
+
+
+@routes.get(V1 + "/crashes/{id}/upstream")
+async def _upstream(request: web.Request) -> web.Response:
+    backend, query = request.app[BACKEND], query_of(request, inputs.ReportQuery)
+    bug, crash = await backend.crash(request.match_info["id"])
+    report = await backend.upstream_report(bug, crash)
+    if query.format == "markdown":
+        return _text(report.markdown, crash.title, ".md")
+    return _text(report.as_mail(), crash.title, ".eml")
+
+
+@routes.post(V1 + "/import")
+async def _import(request: web.Request) -> web.Response:
+    summary, errors = await request.app[UPLOADS].import_logs(request)
+    return _json(asdict(summary) | {"errors": errors})
+
+
+@routes.get(V1 + "/stats")
+async def _rates(request: web.Request) -> web.Response:
+    backend, query = request.app[BACKEND], query_of(request, inputs.StatsQuery)
+    rates = await backend.store.read(stats.rates, query.grouping, query.filter(backend.clock.now()))
+    return _json({"items": rates})
+
+
+@routes.get(V1 + "/stats/compare")
+async def _compare(request: web.Request) -> web.Response:
+    query = query_of(request, inputs.CompareQuery)
+    return _json(await request.app[BACKEND].store.read(stats.compare, query.old, query.new))
+
+
+@routes.get(V1 + "/stats/activity")
+async def _all_activity(request: web.Request) -> web.Response:
+    backend = request.app[BACKEND]
+    return _json({"days": await backend.store.read(stats.activity, backend.clock.now())})
+
+
+@routes.get(V1 + "/stats/suspects")
+async def _suspects(request: web.Request) -> web.Response:
+    query_of(request, inputs.Input)
+    return _json({"items": await request.app[BACKEND].store.read(stats.suspect_machines)})
+
+
+@routes.get(V1 + "/consoles")
+async def _consoles(request: web.Request) -> web.Response:
+    backend, query = request.app[BACKEND], query_of(request, inputs.ConsoleQuery)
+    consoles = await backend.all_consoles(query)
+    page, states = await backend.find_consoles(consoles, query, attrgetter("state"))
+    items = [snapshot.as_json(console) for console in page.items]
+    return _paged(Page(items, page.next), states=dict.fromkeys(console_status.STATES, 0) | states)
+
+
+@routes.get(V1 + "/consoles/tail")
+async def _tail(request: web.Request) -> web.Response:
+    backend, query = request.app[BACKEND], query_of(request, inputs.TailQuery)
+    console = await backend.console(query.console)
+    lines = await backend.tail(console, query.lines)
+    return _json({"console": snapshot.as_json(console), "lines": lines})
+
+
+@routes.get(V1 + "/consoles/output")
+async def _output(request: web.Request) -> web.StreamResponse:
+    backend = request.app[BACKEND]
+    console = await backend.console(query_of(request, inputs.ConsoleName).console)
+    response = await _download(request, "text/plain", console.name, ".log")
+    batches = tails.all_lines(backend.store.folder, console.source)
+    texts = (_for_terminal("".join(f"{line}\n" for line in lines)) for lines in batches if lines)
+    with suppress(ConnectionError):
+        while text := await asyncio.to_thread(next, texts, ""):
+            await response.write(text.encode())
+    return response
+
+
+@routes.get(V1 + "/deliveries")
+async def _deliveries(request: web.Request) -> web.Response:
+    backend, query = request.app[BACKEND], query_of(request, inputs.DeliveryQuery)
+    states = await backend.store.read(deliveries.count_by_state)
+    return _paged(await backend.find_deliveries(query), states=states)
+
+
+@routes.post(V1 + "/deliveries/{id}/resend")
+async def _resend(request: web.Request) -> web.Response:
+    await body_of(request, inputs.Input)
+    delivery, was_refused = await request.app[BACKEND].resend(request.match_info["id"])
+    if not was_refused:
+        message = f"Only a refused alert can be sent again, and this one is {delivery.state}."
+        raise RequestError(HTTPStatus.CONFLICT, message)
+    return _json(delivery)
+
+
+@routes.post(V1 + "/deliveries/resend")
+async def _resend_all(request: web.Request) -> web.Response:
+    await body_of(request, inputs.Input)
+    return _json({"resent": await request.app[BACKEND].resend_all()})
+
+
+@routes.get(V1 + "/targets")
+async def _targets(request: web.Request) -> web.Response:
+    return _json({"items": await request.app[BACKEND].store.read(deliveries.targets)})
+
+
+@routes.post(V1 + "/targets/{name}/retry")
+async def _retry(request: web.Request) -> web.Response:
+    await body_of(request, inputs.Input)
+    return _json({"retried": await request.app[BACKEND].retry(request.match_info["name"])})
+
+
+def _decided(decided: Decided) -> web.Response:
+    """The first bug as it is now, if it still exists, with what was done under `change`."""
+    outcome = decided.outcome
+    change = {
+        "id": outcome.action,
+        "summary": outcome.summary,
+        "warning": decided.warning,
+        "undoable": outcome.undoable,
+        "bugs": [bug.id for bug in outcome.bugs],
+    }
+    return _json({**(outcome.bugs[0].to_dict() if outcome.bugs else {}), "change": change})
 
 
 def _paged(page: Page[Any], **more: object) -> web.Response:
-    return web.json_response({"items": _objects(page.items), "next": page.next, **more})
+    return _json({"items": page.items, "next": page.next, **more})
 
 
-def _objects(records: Iterable[Any]) -> list[dict[str, object]]:
-    return [record._asdict() for record in records]
+def _json(value: object) -> web.Response:
+    return web.json_response(_plain(value))
 
 
-def _file_stem(crash: Crash) -> str:
-    return re.sub(r"[^A-Za-z0-9_]+", "-", crash.title)[:_FILE_NAME_CHARS].strip("-") or "crash"
+def _plain(value: Any) -> Any:
+    """A value with its records, at any depth, as objects. `json` would make lists of some."""
+    if hasattr(value, "to_dict"):
+        return value.to_dict()
+    if hasattr(value, "_asdict"):
+        value = value._asdict()
+    if isinstance(value, dict):
+        return {name: _plain(each) for name, each in value.items()}
+    return [_plain(each) for each in value] if isinstance(value, list | tuple) else value
+
+
+async def _csv(
+    request: web.Request,
+    name: str,
+    columns: Sequence[str],
+    fetch: Callable[[Connection, Window], Page[Any]],
+) -> web.StreamResponse:
+    """A whole list, with one page of it in memory at a time."""
+    read = request.app[BACKEND].store.read
+    page = await read(fetch, Window(inputs.MAX_PAGE_ROWS))
+    response = await _download(request, "text/csv", name, ".csv")
+    lines = export.csv_lines(columns, _plain(page.items))
+    with suppress(ConnectionError):
+        await response.write("".join(lines).encode())
+        while page.next:
+            page = await read(fetch, Window(inputs.MAX_PAGE_ROWS, page.next))
+            _heading, *rows = export.csv_lines(columns, _plain(page.items))
+            await response.write("".join(rows).encode())
+    return response
+
+
+async def _download(
+    request: web.Request, content_type: str, title: str, suffix: str
+) -> web.StreamResponse:
+    response = web.StreamResponse(headers=_file_headers(title, suffix))
+    response.content_type, response.charset = content_type, "utf-8"
+    await response.prepare(request)
+    return response
+
+
+def _text(text: str, title: str, suffix: str) -> web.Response:
+    return web.Response(text=_for_terminal(text), headers=_file_headers(title, suffix))
+
+
+def _for_terminal(text: str) -> str:
+    """Console text that is safe to `cat`, which is what happens to a download next."""
+    return printable(text.replace("\r\n", "\n"), keep="\t\n")
+
+
+def _file_headers(title: str, suffix: str) -> dict[str, str]:
+    stem = re.sub(r"[^A-Za-z0-9_]+", "-", title)[:_FILE_NAME_CHARS].strip("-") or "crash"
+    return {hdrs.CONTENT_DISPOSITION: f'inline; filename="{stem}{suffix}"'}

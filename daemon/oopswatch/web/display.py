@@ -1,4 +1,4 @@
-"""Values as a page words them."""
+"""The filters of the templates: values as a page words and draws them."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -6,8 +6,9 @@ from functools import partial
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from oopswatch.kernel import Crash, Excerpt, Frame, excerpt_of
-from oopswatch.store.db.codec import to_unix_s
+from oopswatch.kernel import Excerpt, Frame, excerpt_of
+from oopswatch.stacks import stacks_of
+from oopswatch.store.db.codec import to_rfc3339, to_unix_s
 
 DUMP_COLOURS = 5
 """How many the style sheet has for foreign dumps. Further dumps use them again."""
@@ -22,13 +23,6 @@ class Share(NamedTuple):
     name: str
     style: str
     lines: int
-
-
-def printable(text: str) -> str:
-    """Spell out what a browser would hide or obey, such as a change of writing direction."""
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() or c in "\t\n" else ascii(c)[1:-1] for c in text)
 
 
 def distance(rfc3339: str, now: float) -> str:
@@ -79,10 +73,20 @@ def shares(excerpt: Excerpt) -> list[Share]:
     ]
 
 
-def blamed_frame(crash: Crash) -> Frame | None:
-    """The blamed function's frame. It has none if only the registers name it."""
-    reliable = (frame for frame in crash.frames if frame.reliable)
-    return next((f for f in reliable if f.function.partition(".")[0] == crash.function), None)
+def frame_of(frames: Sequence[Frame], function: str | None) -> Frame | None:
+    """The first reliable frame of a function."""
+    reliable = (frame for frame in frames if frame.reliable)
+    return next((frame for frame in reliable if frame.function.partition(".")[0] == function), None)
+
+
+def figure(value: float) -> str:
+    """A rate or a number of hours, with no more digits than are worth reading: `0.25`, `1,234`."""
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def compact(count: int) -> str:
+    """A count that fits above a bar: `950`, `12k`."""
+    return f"{count / 1000:.0f}k" if count >= 10_000 else str(count)
 
 
 def split_digits(value: str) -> tuple[str, str]:
@@ -94,17 +98,21 @@ def split_digits(value: str) -> tuple[str, str]:
 FILTERS: dict[str, Callable[..., Any]] = {
     "absolute": absolute,
     "bars": bars,
-    "blamed_frame": blamed_frame,
+    "compact": compact,
     "counted": counted,
     "distance": distance,
     "dump_style": dump_style,
     "excerpt_of": excerpt_of,
+    "figure": figure,
+    "frame_of": frame_of,
     "hex": "{:#x}".format,
     "number": "{:,}".format,
     "paired": lambda values: [(value, value) for value in values],
     "quoted": partial(quote, safe="", errors="replace"),
     "relative": relative,
+    "rfc3339": to_rfc3339,
     "shares": shares,
     "split_digits": split_digits,
+    "stacks_of": stacks_of,
     "unix_s": to_unix_s,
 }

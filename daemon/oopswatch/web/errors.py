@@ -1,13 +1,13 @@
-"""Refusals, told as JSON to the API's clients and as a page to people."""
+"""Error responses: JSON for the API's clients, and a page for people."""
 
 from http import HTTPStatus
 
 from aiohttp import hdrs, web
 from aiohttp.typedefs import Handler
 
-from oopswatch.store import StoreError
+from oopswatch.store import InvalidChange, StoreError, UnknownId
 from oopswatch.store.db.paging import CursorError
-from oopswatch.web.rendering import render
+from oopswatch.web.rendering import redirect, render
 
 
 class RequestError(Exception):
@@ -24,29 +24,36 @@ async def explain(request: web.Request, handler: Handler) -> web.StreamResponse:
     try:
         return await handler(request)
     except RequestError as error:
-        return await _refusal(request, error.status, str(error))
-    except CursorError as error:
-        return await _refusal(request, HTTPStatus.BAD_REQUEST, str(error))
+        return await _error(request, error.status, str(error))
+    except UnknownId as error:
+        return await _error(request, HTTPStatus.NOT_FOUND, str(error))
+    except (CursorError, InvalidChange) as error:
+        return await _error(request, HTTPStatus.BAD_REQUEST, str(error))
     except StoreError as error:
-        return await _refusal(request, HTTPStatus.SERVICE_UNAVAILABLE, str(error))
+        return await _error(request, HTTPStatus.SERVICE_UNAVAILABLE, str(error))
+    except web.HTTPNotFound:
+        if request.method == hdrs.METH_GET and request.path.endswith("/"):
+            return redirect(
+                request, str(request.rel_url.with_path(request.path.rstrip("/"), keep_query=True))
+            )
+        return await _error(request, HTTPStatus.NOT_FOUND, "There is nothing at this address.")
     except web.HTTPClientError as error:
         status = HTTPStatus(error.status)
-        response = await _refusal(request, status, f"{status.description}.")
+        response = await _error(request, status, f"{status.description}.")
         if allowed := error.headers.get(hdrs.ALLOW):
             response.headers[hdrs.ALLOW] = allowed
         return response
 
 
-async def _refusal(request: web.Request, status: HTTPStatus, message: str) -> web.Response:
+async def _error(request: web.Request, status: HTTPStatus, message: str) -> web.Response:
     needs_token = status == HTTPStatus.UNAUTHORIZED
     if request.path.startswith("/api/"):
-        response = web.json_response({"error": message})
+        response = web.json_response({"error": message}, status=status)
     elif needs_token:
         back = request.raw_path.lstrip("/") if request.method == hdrs.METH_GET else ""
-        response = await render(request, "login.html", back=back, refused=False)
+        response = await render(request, "login.html", status, back=back, wrong=False)
     else:
-        response = await render(request, "error.html", heading=status.phrase, message=message)
-    response.set_status(status)
+        response = await render(request, "error.html", status, heading=status.phrase, error=message)
     if needs_token:
         response.headers[hdrs.WWW_AUTHENTICATE] = "Bearer"
     return response

@@ -1,19 +1,29 @@
-"""What a request may ask for. The pages and the API take the same parameters."""
+"""What a request may ask for, and reading it. The pages and the API take the same parameters."""
 
-import time
-from collections.abc import Mapping
+import dataclasses
 from http import HTTPStatus
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Literal, TypeVar, get_origin
 from urllib.parse import parse_qsl
 
 from aiohttp import web
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from multidict import MultiDict, MultiMapping
+from pydantic import (
+    AfterValidator,
+    AwareDatetime,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+)
+from pydantic.fields import FieldInfo
 
+from oopswatch import console_status
 from oopswatch.kernel import Severity
 from oopswatch.store.alerting import outbox
-from oopswatch.store.consoles import snapshot
 from oopswatch.store.db.paging import Window
 from oopswatch.store.queries import search
+from oopswatch.store.queries.filters import Filter
 from oopswatch.store.records import BugState
 from oopswatch.text import parse_duration, parse_labels
 from oopswatch.web.errors import RequestError
@@ -25,23 +35,49 @@ MAX_PAGE_ROWS = 500
 MAX_SEARCH_CHARS = 300
 """A title can be pasted whole, and the words stay far fewer than SQLite's limits."""
 
+MAX_LABELS = 20
+"""In one filter, where each adds a condition to the query."""
+
 MAX_TAIL_LINES = 1000
 """More than a tail's bytes hold."""
 
-_REASONS = {"extra_forbidden": "no such parameter", "model_type": "expected a JSON object"}
+_REASONS = {
+    "extra_forbidden": "no such parameter",
+    "missing": "a value is needed",
+    "model_type": "expected a JSON object",
+}
+
+
+def _typed_labels(labels: object) -> object:
+    return parse_labels(labels.replace(",", " ").split()) if isinstance(labels, str) else labels
+
+
+def _checked_labels(pairs: list[str]) -> list[str]:
+    parse_labels(pairs)
+    return pairs
 
 
 Duration = Annotated[float, BeforeValidator(lambda value: parse_duration(str(value)))]
+Labels = Annotated[dict[str, str], BeforeValidator(_typed_labels)]
+"""An object, or text such as `pool=ci rack=a`."""
+LabelPairs = Annotated[list[str], Field(max_length=MAX_LABELS), AfterValidator(_checked_labels)]
 
 
-class _Input(BaseModel):
+class Input(BaseModel):
+    """The parameters of a request. This one has none."""
+
     model_config = ConfigDict(extra="forbid", frozen=True)
 
+    @classmethod
+    def parameters(cls) -> dict[str, FieldInfo]:
+        """The fields, by the names that a request gives them."""
+        return {field.alias or name: field for name, field in cls.model_fields.items()}
 
-Model = TypeVar("Model", bound=_Input)
+
+Model = TypeVar("Model", bound=Input)
 
 
-class Paged(_Input):
+class Paged(Input):
     """A page of a list."""
 
     limit: int = Field(PAGE_ROWS, ge=1, le=MAX_PAGE_ROWS)
@@ -53,17 +89,51 @@ class Paged(_Input):
         return Window(self.limit, self.cursor)
 
 
-class BugQuery(Paged):
-    """A search for bugs."""
+class Where(Input):
+    """Which consoles and kernels count, and for how long back."""
 
-    q: str = Field("", max_length=MAX_SEARCH_CHARS)
-    state: Literal[BugState, "all"] = "all"
+    console: str | None = None
+    kernel: str | None = None
+    label: LabelPairs = []
+    within: Duration | None = None
+
+    def filter(self, now: float) -> Filter:
+        """This query as the store takes it. A subclass's fields go in by their names."""
+        return Filter(
+            labels=parse_labels(self.label),
+            seen_since=None if self.within is None else now - self.within,
+            **self.model_dump(include={each.name for each in dataclasses.fields(Filter)}),
+        )
+
+
+class Scope(Where):
+    """Which of a bug's crashes a page is about."""
+
+    test: str | None = None
+
+
+class Search(Scope, Paged):
+    """The filters that bugs and crashes share."""
+
+    text: str = Field("", alias="q", max_length=MAX_SEARCH_CHARS)
     severity: Severity | None = None
     kind: str | None = None
     panicked: bool | None = None
-    within: Duration | None = None
-    console: str | None = None
-    kernel: str | None = None
+    file: str | None = None
+    subsystem: str | None = None
+
+
+class CrashQuery(Search):
+    """A search for crashes."""
+
+    bug: str | None = None
+    title: str | None = None
+
+
+class BugQuery(Search):
+    """A search for bugs."""
+
+    state: Literal[BugState, "all"] = "all"
     sort: search.Order = "last_seen"
 
     @property
@@ -71,33 +141,55 @@ class BugQuery(Paged):
         """The state that the bugs must be in, if any."""
         return None if self.state == "all" else self.state
 
-    def filter(self) -> search.Filter:
-        """All but the state, as the store takes it."""
-        return search.Filter(
-            text=self.q,
-            seen_since=None if self.within is None else time.time() - self.within,
-            **self.model_dump(include={"severity", "kind", "panicked", "console", "kernel"}),
-        )
-
 
 class BugPageQuery(BugQuery):
-    """The list of bugs as a page, which starts with those that need attention."""
+    """The list of bugs as a page, which starts with the open ones."""
 
     state: Literal[BugState, "all"] = "open"
     trend: Literal["hours", "days"] = "hours"
+
+
+class StatsQuery(Where):
+    """Crash rates, by `kernel`, `machine`, `subsystem` or the name of a label."""
+
+    by: str = "kernel"
+
+    @property
+    def label_name(self) -> str | None:
+        """The label to group by. `label:kernel` names one that has a reserved name."""
+        is_reserved = self.by in ("kernel", "machine", "subsystem")
+        return None if is_reserved else self.by.removeprefix("label:")
+
+    @property
+    def grouping(self) -> str:
+        """`by`, as the store takes it."""
+        return self.by if self.label_name is None else f"label:{self.label_name}"
+
+
+class CompareQuery(Input):
+    """Two kernel releases."""
+
+    old: str
+    new: str
 
 
 class ConsoleQuery(Paged):
     """A search for consoles."""
 
     q: str = Field("", max_length=MAX_SEARCH_CHARS)
-    state: snapshot.State | None = None
+    state: console_status.Condition | None = None
+    retired: bool = False
 
 
-class TailQuery(_Input):
-    """The end of one console."""
+class ConsoleName(Input):
+    """One console, by its source or its name."""
 
     console: str
+
+
+class TailQuery(ConsoleName):
+    """The end of one console."""
+
     lines: int = Field(500, ge=1, le=MAX_TAIL_LINES)
 
 
@@ -105,42 +197,46 @@ class DeliveryQuery(Paged):
     """A search for deliveries."""
 
     state: outbox.State | None = None
+    target: str | None = None
+    digest: str | None = None
+    bug: str | None = None
 
 
-def _pairs(labels: object) -> object:
-    return parse_labels(labels.replace(",", " ").split()) if isinstance(labels, str) else labels
+class ReportQuery(Input):
+    """The form of a report for upstream."""
+
+    format: Literal["text", "markdown"] = "text"
 
 
-class Nothing(_Input):
-    """The body of a change that takes no parameters."""
+class ImportQuery(Input):
+    """What is known about uploaded logs."""
 
-
-class MuteTerms(_Input):
-    """For how long and where to mute. With neither, it is for good and everywhere."""
-
-    for_s: Duration | None = Field(None, alias="for")
-    labels: Annotated[dict[str, str], BeforeValidator(_pairs)] = {}
-
-
-def filled(fields: Mapping[str, str]) -> dict[str, str]:
-    """The fields that have a value. A form sends the empty ones too."""
-    return {name: value for name, value in fields.items() if value}
+    name: str = Field("upload", max_length=MAX_SEARCH_CHARS)
+    """Of a log that is sent as the body. It becomes the console of its crashes."""
+    labels: Labels = {}
+    time: list[AwareDatetime] = []
+    """When each file was last written, which dates the crashes that their logs do not."""
 
 
 def query_of(request: web.Request, model: type[Model]) -> Model:
-    """The parameters in a request's address."""
-    return checked(model, filled(request.query))
+    """The parameters in a request's address.
+
+    The API refuses an unknown one. A page ignores it, as chat programs add their own to links.
+    """
+    return fields_of(request.query, model, strict=request.path.startswith("/api/"))
 
 
-def checked(model: type[Model], fields: object) -> Model:
-    """The fields as a `model`, or a refusal that names the first one at fault."""
-    try:
-        return model.model_validate(fields)
-    except ValidationError as error:
-        first = error.errors()[0]
-        place = ".".join(map(str, first["loc"])) or "the body"
-        reason = _REASONS.get(first["type"], first["msg"].removeprefix("Value error, "))
-        raise RequestError(HTTPStatus.BAD_REQUEST, f"{place}: {reason}") from None
+def fields_of(given: MultiMapping[str], model: type[Model], *, strict: bool = False) -> Model:
+    """A query or form as a `model`. An empty field counts as absent, unless it is required."""
+    known = model.parameters()
+    fields: dict[str, object] = {}
+    for name in given if strict else given.keys() & known.keys():
+        field, values = known.get(name), [value for value in given.getall(name) if value]
+        if field and get_origin(field.annotation) is list:
+            fields[name] = values
+        elif values or (field and field.is_required()):
+            fields[name] = values[-1] if values else ""
+    return _validated(model, fields)
 
 
 async def body_of(request: web.Request, model: type[Model]) -> Model:
@@ -151,9 +247,22 @@ async def body_of(request: web.Request, model: type[Model]) -> Model:
         fields = await request.json() if await request.read() else {}
     except (ValueError, LookupError, RecursionError):
         raise RequestError(HTTPStatus.BAD_REQUEST, "The body is not JSON.") from None
-    return checked(model, fields)
+    return _validated(model, fields)
 
 
-async def form_of(request: web.Request) -> list[tuple[str, str]]:
-    """The names and values of a posted form's filled fields."""
-    return parse_qsl((await request.read()).decode(errors="replace"))
+async def form_of(request: web.Request) -> MultiDict[str]:
+    """The fields of a posted form."""
+    text = (await request.read()).decode(errors="replace")
+    return MultiDict(parse_qsl(text, keep_blank_values=True))
+
+
+def _validated(model: type[Model], fields: object) -> Model:
+    """The fields as a `model`, or an error that names the first one at fault."""
+    try:
+        return model.model_validate(fields)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"])) or "the body"
+        reason = first["msg"].removeprefix("Value error, ").replace("Input should be", "expected")
+        message = f"{place}: {_REASONS.get(first['type'], reason)}"
+        raise RequestError(HTTPStatus.BAD_REQUEST, message) from None

@@ -1,144 +1,216 @@
-"""The pages, and the forms on them."""
+"""The pages. What their forms do is in forms.py."""
 
-import asyncio
-import time
-from http import HTTPStatus
+from collections import Counter
+from functools import cmp_to_key
+from operator import attrgetter
 from sqlite3 import Connection
 from typing import Any
 
 from aiohttp import web
 
+from oopswatch import console_status
 from oopswatch.kernel import SEVERITIES
-from oopswatch.store import Bug
-from oopswatch.store.alerting import deliveries, outbox
+from oopswatch.store import Bug, triage
+from oopswatch.store.alerting import deliveries
 from oopswatch.store.consoles import tails
 from oopswatch.store.db.paging import Window
-from oopswatch.store.queries import breakdowns, reports, search
+from oopswatch.store.queries import breakdowns, search, stats
+from oopswatch.store.releases import is_older
 from oopswatch.web import inputs
-from oopswatch.web.errors import RequestError
-from oopswatch.web.inputs import checked, filled, form_of, query_of
+from oopswatch.web.backend import BACKEND
+from oopswatch.web.inputs import query_of
+from oopswatch.web.limits import MAX_UPLOAD_BYTES
 from oopswatch.web.rendering import redirect, render
-from oopswatch.web.triage import CHANGES, Change, Triage, muting
 
-_PREVIEW = Window(4)
+_PREVIEW = Window(3)
 """Of each of a bug's lists, on its own page: few enough to leave the crash on the screen."""
 
+_HISTORY_SHOWN = 50
 
-class Pages:
-    """One handler for each route."""
+routes = web.RouteTableDef()
 
-    def __init__(self, triage: Triage) -> None:
-        self._triage, self._store = triage, triage.store
 
-    def routes(self) -> list[web.RouteDef]:
-        """GET changes nothing."""
-        return [
-            web.get("/", self._bugs),
-            web.get("/bugs", self._bugs),
-            web.post("/bugs", self._change_bugs),
-            web.get("/bugs/{id}", self._bug),
-            web.get(f"/bugs/{{id}}/{{list:{'|'.join(breakdowns.LISTS)}}}", self._bug_list),
-            web.get("/crashes/{id}", self._crash),
-            web.get("/consoles", self._consoles),
-            web.get("/consoles/tail", self._tail),
-            web.get("/deliveries", self._deliveries),
-            web.post("/deliveries", self._resend),
-        ]
-
-    async def _bugs(self, request: web.Request) -> web.Response:
-        query = query_of(request, inputs.BugPageQuery)
-        found = await self._store.read(_bug_table, query, time.time())
-        given = filled(request.query)
-        return await self._show(request, "bugs.html", query=query, given=given, **found)
-
-    async def _bug(self, request: web.Request) -> web.Response:
-        bug = await self._triage.bug(request.match_info["id"])
-        found = await self._store.read(_bug_details, bug, time.time())
-        return await self._show(request, "bug.html", bug=bug, **found)
-
-    async def _bug_list(self, request: web.Request) -> web.Response:
-        bug = await self._triage.bug(request.match_info["id"])
-        name, query = request.match_info["list"], query_of(request, inputs.Paged)
-        page = await self._store.read(breakdowns.LISTS[name], bug.id, query.window)
-        return await self._show(request, "tally.html", bug=bug, name=name, page=page, query=query)
-
-    async def _crash(self, request: web.Request) -> web.Response:
-        bug, crash = await self._triage.crash(request.match_info["id"])
-        return await self._show(request, "crash.html", bug=bug, crash=crash)
-
-    async def _consoles(self, request: web.Request) -> web.Response:
-        query = query_of(request, inputs.ConsoleQuery)
-        page, states = await self._triage.consoles(query)
-        return await self._show(request, "consoles.html", query=query, page=page, states=states)
-
-    async def _tail(self, request: web.Request) -> web.Response:
-        console, lines = await self._triage.tail(query_of(request, inputs.TailQuery))
-        is_elsewhere = tails.is_elsewhere(console.source)
-        return await self._show(
-            request, "tail.html", console=console, lines=lines, is_elsewhere=is_elsewhere
-        )
-
-    async def _deliveries(self, request: web.Request) -> web.Response:
-        query = query_of(request, inputs.DeliveryQuery)
-        page = await self._store.read(deliveries.find, query.state, query.window)
-        states = await self._store.read(deliveries.count_by_state)
-        return await self._show(request, "deliveries.html", query=query, page=page, states=states)
-
-    async def _change_bugs(self, request: web.Request) -> web.Response:
-        fields = await form_of(request)
-        form = dict(fields)
-        change = _change_in(form)
-        bug_ids = [value for name, value in fields if name == "bug"]
-        if len(bug_ids) > inputs.MAX_PAGE_ROWS:
-            raise RequestError(HTTPStatus.BAD_REQUEST, "That is more bugs than a page has.")
-        await asyncio.gather(*(self._triage.change(bug_id, change) for bug_id in bug_ids))
-        return redirect(request, form.get("back", ""))
-
-    async def _resend(self, request: web.Request) -> web.Response:
-        form = dict(await form_of(request))
-        chosen = form.get("delivery", "")
-        await (self._triage.resend_all() if chosen == "all" else self._triage.resend(chosen))
-        return redirect(request, form.get("back", ""))
-
-    async def _show(self, request: web.Request, template: str, **values: Any) -> web.Response:
-        """Every page tells of the store's troubles, consoles that are down and refused alerts."""
-        refused = await self._store.read(outbox.backlogs, "refused")
-        return await render(
-            request,
-            template,
-            notices=[*self._store.problems(), *self._store.notices()],
-            consoles_down=sum(status.state == "down" for status in self._triage.statuses()),
-            deliveries_refused=sum(backlog.alerts for backlog in refused.values()),
-            **values,
-        )
+@routes.get("/")
+@routes.get("/bugs")
+async def _bugs(request: web.Request) -> web.Response:
+    backend, query = request.app[BACKEND], query_of(request, inputs.BugPageQuery)
+    found = await backend.store.read(_bug_table, query, backend.clock.now())
+    parameters = inputs.BugQuery.parameters()
+    return await _page(request, "bugs.html", query=query, csv_parameters=parameters, **found)
 
 
 def _bug_table(db: Connection, query: inputs.BugPageQuery, now: float) -> dict[str, Any]:
-    wanted, span = query.filter(), breakdowns.SPANS[query.trend]
+    wanted, span = query.filter(now), breakdowns.SPANS[query.trend]
     page = search.find(db, wanted, query.only_state, query.sort, query.window)
     return {
         "page": page,
+        "within": search.counts_within(db, [bug.id for bug in page.items], wanted),
         "trends": {bug.id: breakdowns.counts(db, bug.id, span, now) for bug in page.items},
         "states": search.count_by_state(db, wanted),
         "kinds": search.kinds(db),
+        "subsystems": search.subsystems(db),
         "severities": SEVERITIES,
     }
 
 
-def _bug_details(db: Connection, bug: Bug, now: float) -> dict[str, Any]:
-    spans = breakdowns.SPANS.items()
+@routes.get("/bugs/{id}")
+async def _bug(request: web.Request) -> web.Response:
+    backend, scope = request.app[BACKEND], query_of(request, inputs.Scope)
+    bug = await backend.bug(request.match_info["id"])
+    if bug.id != request.match_info["id"]:
+        return redirect(request, f"bugs/{bug.id}?{request.rel_url.raw_query_string}".rstrip("?"))
+    found = await backend.store.read(_bug_details, bug, scope, backend.clock.now())
+    return await _page(request, "bug.html", bug=bug, **found)
+
+
+def _bug_details(db: Connection, bug: Bug, scope: inputs.Scope, now: float) -> dict[str, Any]:
+    wanted, spans = scope.filter(now), breakdowns.SPANS.items()
+    lists = {name: fetch(db, bug.id, _PREVIEW) for name, fetch in breakdowns.LISTS.items()}
     return {
-        "crash": reports.latest(db, bug.id),
+        "crash": breakdowns.latest_report(db, bug.id, wanted),
+        "within": search.counts_within(db, [bug.id], wanted).get(bug.id),
         "trends": {name: breakdowns.counts(db, bug.id, span, now) for name, span in spans},
-        "lists": {name: fetch(db, bug.id, _PREVIEW) for name, fetch in breakdowns.LISTS.items()},
+        "lists": lists | {"crashes": breakdowns.crashes(db, bug.id, _PREVIEW, wanted)},
+        "duplicates": search.likely_duplicates(db, bug.id),
+        "history": triage.history(db, bug.id)[:_HISTORY_SHOWN],
     }
 
 
-def _change_in(form: dict[str, str]) -> Change:
-    action = form.get("action", "")
-    if action == "mute":
-        terms = {name: form[name] for name in ("for", "labels") if name in form}
-        return muting(checked(inputs.MuteTerms, terms))
-    if action not in CHANGES:
-        raise RequestError(HTTPStatus.BAD_REQUEST, "There is no such action.")
-    return CHANGES[action]
+@routes.get("/bugs/{id}/{list:consoles|kernels|tests|titles}")
+async def _breakdown(request: web.Request) -> web.Response:
+    backend, query = request.app[BACKEND], query_of(request, inputs.Paged)
+    bug, name = await backend.bug(request.match_info["id"]), request.match_info["list"]
+    page = await backend.store.read(breakdowns.LISTS[name], bug.id, query.window)
+    return await _page(request, "breakdown.html", bug=bug, name=name, page=page)
+
+
+@routes.get("/crashes")
+@routes.get("/bugs/{id}/crashes")
+async def _crashes(request: web.Request) -> web.Response:
+    query = query_of(request, inputs.CrashQuery)
+    bug, page = await request.app[BACKEND].find_crashes(request.match_info.get("id"), query)
+    parameters = inputs.CrashQuery.parameters()
+    return await _page(request, "crashes.html", bug=bug, page=page, csv_parameters=parameters)
+
+
+@routes.get("/crashes/{id}")
+async def _crash(request: web.Request) -> web.Response:
+    backend, scope = request.app[BACKEND], query_of(request, inputs.Scope)
+    bug, crash = await backend.crash(request.match_info["id"])
+    wanted = scope.filter(backend.clock.now())
+    neighbours = await backend.store.read(breakdowns.neighbours, str(crash.id), wanted)
+    return await _page(request, "crash.html", bug=bug, crash=crash, neighbours=neighbours)
+
+
+@routes.get("/crashes/{id}/upstream")
+async def _upstream(request: web.Request) -> web.Response:
+    backend = request.app[BACKEND]
+    bug, crash = await backend.crash(request.match_info["id"])
+    report = await backend.upstream_report(bug, crash)
+    return await _page(request, "upstream.html", bug=bug, crash=crash, mail=report.as_mail())
+
+
+@routes.get("/overview")
+async def _overview(request: web.Request) -> web.Response:
+    backend, query = request.app[BACKEND], query_of(request, inputs.StatsQuery)
+    found = await backend.store.read(_fleet_figures, query, backend.clock.now())
+    return await _page(
+        request,
+        "overview.html",
+        query=query,
+        stats_parameters=inputs.StatsQuery.parameters(),
+        **found,
+    )
+
+
+def _fleet_figures(db: Connection, query: inputs.StatsQuery, now: float) -> dict[str, Any]:
+    return {
+        "days": stats.activity(db, now),
+        "kernels": _kernels(db),
+        "rates": stats.rates(db, query.grouping, query.filter(now)),
+        "suspects": stats.suspect_machines(db),
+        "label_names": stats.label_names(db),
+    }
+
+
+@routes.get("/compare")
+async def _compare(request: web.Request) -> web.Response:
+    read, query = request.app[BACKEND].store.read, query_of(request, inputs.CompareQuery)
+    comparison = await read(stats.compare, query.old, query.new)
+    kernels = await read(_kernels)
+    return await _page(request, "compare.html", query=query, comparison=comparison, kernels=kernels)
+
+
+def _kernels(db: Connection) -> list[str]:
+    """The known releases, the newest first."""
+    names = sorted((rate.name for rate in stats.rates(db, "kernel") if rate.name), reverse=True)
+    return sorted(names, key=cmp_to_key(_newer_first))
+
+
+def _newer_first(release: str, other: str) -> int:
+    return is_older(release, other) - is_older(other, release)
+
+
+@routes.get("/import")
+async def _import(request: web.Request) -> web.Response:
+    return await _page(request, "import.html", max_bytes=MAX_UPLOAD_BYTES)
+
+
+@routes.get("/consoles")
+async def _consoles(request: web.Request) -> web.Response:
+    backend, query = request.app[BACKEND], query_of(request, inputs.ConsoleQuery)
+    statuses = await backend.all_consoles(query)
+    # A glob or a listener is no console, but one that is down stands for those that it misses.
+    finders = [each for each in statuses if each.finder and each.state != "down"]
+    consoles = [each for each in statuses if not each.finder or each.state == "down"]
+    page, counts = await backend.find_consoles(consoles, query, attrgetter("condition"))
+    states = dict.fromkeys(console_status.CONDITIONS, 0) | counts
+    return await _page(
+        request, "consoles.html", query=query, page=page, states=states, finders=finders
+    )
+
+
+@routes.get("/consoles/tail")
+async def _tail(request: web.Request) -> web.Response:
+    backend, query = request.app[BACKEND], query_of(request, inputs.TailQuery)
+    console = await backend.console(query.console)
+    return await _page(
+        request,
+        "tail.html",
+        console=console,
+        lines=await backend.tail(console, query.lines),
+        is_elsewhere=tails.is_elsewhere(console.source),
+    )
+
+
+@routes.get("/deliveries")
+async def _deliveries(request: web.Request) -> web.Response:
+    backend, query = request.app[BACKEND], query_of(request, inputs.DeliveryQuery)
+    read = backend.store.read
+    return await _page(
+        request,
+        "deliveries.html",
+        query=query,
+        page=await backend.find_deliveries(query),
+        digest=query.digest and await read(deliveries.by_id, query.digest),
+        states=await read(deliveries.count_by_state),
+    )
+
+
+async def _page(request: web.Request, template: str, **values: Any) -> web.Response:
+    """Render a page, with what every page shows of trouble with the store, consoles and alerts."""
+    backend = request.app[BACKEND]
+    targets = await backend.store.read(deliveries.targets)
+    states = Counter(each.condition for each in backend.consoles())
+    stuck = sum(each.pending for each in targets if each.problem or not each.kind)
+    return await render(
+        request,
+        template,
+        targets=targets,
+        problems=backend.problems(),
+        notices=backend.store.notices(),
+        store_is_out=backend.store.is_out,
+        console_trouble={"down": states["down"], "silent": states["silent"]},
+        delivery_trouble={"refused": sum(each.refused for each in targets), "stuck": stuck},
+        **values,
+    )

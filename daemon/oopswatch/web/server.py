@@ -1,29 +1,53 @@
-"""Putting the routes together, and listening."""
+"""The HTTP listener: its routes put together, its headers, /metrics and /healthz."""
 
+import asyncio
 import os
 import socket
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, nullcontext
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import partial
+from http import HTTPStatus
 from pathlib import Path
 
-from aiohttp import web
+from aiohttp import hdrs, web
 from prometheus_client import CollectorRegistry
+from prometheus_client.exposition import choose_encoder
 
-from oopswatch.web import headers, login, monitoring
-from oopswatch.web.access import guard
-from oopswatch.web.api import Api
+from oopswatch.web import api, forms, pages, rendering
+from oopswatch.web.access import Sessions, guard
+from oopswatch.web.backend import BACKEND, Backend
 from oopswatch.web.errors import explain
 from oopswatch.web.limits import MAX_BODY_BYTES, MAX_LINE_BYTES, Limits
-from oopswatch.web.monitoring import Problems
-from oopswatch.web.pages import Pages
-from oopswatch.web.publisher import publishing
 from oopswatch.web.settings import WebSettings
-from oopswatch.web.triage import Triage
+from oopswatch.web.uploads import UPLOADS, Uploads
 
 STOP_GRACE_S = 0.5
 """For requests that are under way at shutdown."""
 
-_STATIC = Path(__file__).with_name("static")
+MAX_PROBLEMS = 100
+"""Listed by /healthz, which would otherwise name every console of a fleet that is down."""
+
+_CONTENT_SECURITY_POLICY = (
+    "default-src 'none'",
+    "script-src 'self'",
+    "style-src 'self'",
+    "img-src 'self'",
+    "connect-src 'self'",
+    "form-action 'self'",
+    "base-uri 'none'",
+    "frame-ancestors 'none'",
+    "require-trusted-types-for 'script'",
+    "trusted-types 'none'",
+)
+"""A second defence, in case console text ever did reach a page as markup."""
+
+_HEADERS = {
+    "Content-Security-Policy": "; ".join(_CONTENT_SECURITY_POLICY),
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",  # With `no-referrer`, our own forms would have no Origin.
+    "X-Content-Type-Options": "nosniff",
+    hdrs.SERVER: "oopswatch",
+}
 
 
 class ListenError(Exception):
@@ -31,15 +55,15 @@ class ListenError(Exception):
 
 
 def application(
-    settings: WebSettings,
-    registry: CollectorRegistry,
-    problems: Sequence[Problems],
-    triage: Triage | None = None,
+    settings: WebSettings, registry: CollectorRegistry, backend: Backend
 ) -> web.Application:
-    """Every route, behind the guard. Without `triage`, there are no pages and no API."""
-    limits = Limits(registry)
+    """Every route, behind the access rules."""
+    limits, store, sessions = Limits(registry), backend.store, None
+    if settings.token:
+        token = settings.token.get_secret_value()
+        sessions = Sessions(token, store.folder, store.uuid, backend.clock)
     app = web.Application(
-        middlewares=[explain, guard(settings), limits.check_body],
+        middlewares=[explain, guard(settings, sessions), limits.check_body],
         client_max_size=MAX_BODY_BYTES,
         handler_args={
             "max_line_size": MAX_LINE_BYTES,
@@ -48,28 +72,34 @@ def application(
             "logger": limits.logger(),
         },
     )
-    app.on_response_prepare.append(headers.protect)
-    app.add_routes(monitoring.routes(registry, problems, triage.store.notices if triage else list))
-    app.add_routes([web.static("/static", _STATIC), *login.routes(settings)])
-    if triage:
-        app.add_routes([*Api(triage).routes(), *Pages(triage).routes()])
+    app[BACKEND] = backend
+    app[UPLOADS] = Uploads(backend)
+    app[rendering.SITE] = rendering.Site(backend.clock, needs_token=sessions is not None)
+    app.on_response_prepare.append(_add_headers)
+    app.add_routes(
+        [
+            web.get("/metrics", partial(_metrics, registry)),
+            web.get("/healthz", _health),
+            web.static("/static", Path(__file__).with_name("static")),
+            *(sessions.routes() if sessions else ()),
+            *api.routes,
+            *pages.routes,
+            *forms.routes,
+        ]
+    )
     return app
 
 
 @asynccontextmanager
 async def serve(
-    settings: WebSettings,
-    registry: CollectorRegistry,
-    problems: Sequence[Problems] = (),
-    triage: Triage | None = None,
+    settings: WebSettings, registry: CollectorRegistry, backend: Backend
 ) -> AsyncIterator[str]:
     """Listen for as long as the context lasts. Yields the URL, with the port that was bound."""
-    app = application(settings, registry, problems, triage)
+    app = application(settings, registry, backend)
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=STOP_GRACE_S)
     await runner.setup()
     try:
-        async with publishing(triage) if triage else nullcontext():
-            yield await _listen(runner, settings)
+        yield await _listen(runner, settings)
     finally:
         await runner.cleanup()
 
@@ -86,3 +116,27 @@ async def _listen(runner: web.AppRunner, settings: WebSettings) -> str:
         ) from error
     host, port = runner.addresses[0][:2]
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+async def _add_headers(request: web.Request, response: web.StreamResponse) -> None:
+    """Only static files may be cached, and those are checked at each use."""
+    response.headers.update(_HEADERS)
+    is_static = request.path.startswith("/static/")
+    response.headers[hdrs.CACHE_CONTROL] = "no-cache" if is_static else "no-store"
+
+
+async def _metrics(registry: CollectorRegistry, request: web.Request) -> web.Response:
+    encode, content_type = choose_encoder(request.headers.get(hdrs.ACCEPT, ""))
+    body = await asyncio.to_thread(encode, registry)  # Some collectors read the database.
+    return web.Response(body=body, headers={hdrs.CONTENT_TYPE: content_type})
+
+
+async def _health(request: web.Request) -> web.Response:
+    backend = request.app[BACKEND]
+    problems, notices = backend.problems(), backend.store.notices()
+    if len(problems) > MAX_PROBLEMS:
+        problems[MAX_PROBLEMS:] = [f"and {len(problems) - MAX_PROBLEMS} more"]
+    return web.json_response(
+        {"status": "failing" if problems else "ok", "problems": problems, "notices": notices},
+        status=HTTPStatus.SERVICE_UNAVAILABLE if problems else HTTPStatus.OK,
+    )

@@ -1,92 +1,109 @@
-// Keeps a page fresh: asks for it again, and patches each `data-live` element in place, so that
-// focus, scrolling, ticked boxes and open menus all survive.
+// Keeps the page up to date by asking for it again, and says so whenever it is not up to date.
+//
+// A part that is in use is held back rather than changed: `data-steady` marks a part whose items
+// must not move under the reader, and `data-follow` one that stays scrolled to its end.
+
+import { patch } from "./patch.js";
 
 const INTERVAL_MS = document.querySelector("[data-follow]") ? 1000 : 2000;
-const TIMEOUT_MS = 10000;
+const TIMEOUT_MS = 8000;
 const END_SLACK_PX = 8;
-const READERS_OWN = new Set(["open", "hidden"]); // Attributes that the reader or a script has set.
 
-let latestRequest = null;
+const main = document.querySelector("main");
+let latestRefresh = null;
+let updatedAt = new Date();
+let pointedAt = null;
+let isScrolledUp = false;
 
-// Unlike DOMParser, XMLHttpRequest gives a document without needing a Trusted Types policy.
-function fetchPage() {
-  latestRequest?.abort();
-  const request = (latestRequest = new XMLHttpRequest());
-  request.open("GET", location.href);
+/** Resolves to the finished request. Unlike DOMParser, it needs no Trusted Types policy. */
+export function requestPage(url, body = null) {
+  const request = new XMLHttpRequest();
+  request.open(body ? "POST" : "GET", url);
   request.responseType = "document";
-  request.timeout = TIMEOUT_MS;
-  request.send();
-  return new Promise((resolve) => {
-    request.onloadend = () => resolve(request);
-  });
+  request.timeout = body ? 0 : TIMEOUT_MS;
+  request.send(body);
+  return new Promise((resolve) => request.addEventListener("loadend", () => resolve(request)));
 }
 
-function patch(old, fresh) {
-  if (old.nodeType !== Node.ELEMENT_NODE) {
-    if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
-  } else if (!old.isEqualNode(fresh)) {
-    patchAttributes(old, fresh);
-    patchChildren(old, fresh);
+export function isThisPage(url) {
+  return new URL(url).pathname === location.pathname;
+}
+
+/** Updates the page. With `force`, the reader has asked for it, so nothing is held back. */
+export async function refresh({ force = false } = {}) {
+  if (latestRefresh?.force && !force) return;
+  const thisRefresh = (latestRefresh = { force });
+  const { status, response, responseURL } = await requestPage(location.href);
+  if (thisRefresh !== latestRefresh) return;
+  latestRefresh = null;
+  if (status === 401) return location.reload();
+  if (status !== 200 || !response?.querySelector("main")) return showFailure(response);
+  if (!isThisPage(responseURL)) return location.replace(responseURL); // The bug was merged.
+  if (force) isScrolledUp = false;
+  update(response, force ? new Map() : partsToHold(response));
+}
+
+function update(fresh, held) {
+  document.title = fresh.title;
+  for (const part of ["#sections", "main"]) {
+    patch(document.querySelector(part), fresh.querySelector(part), held);
   }
+  updatedAt = new Date();
+  const [reason] = held.values();
+  if (reason) showStatus("paused", `Paused: ${reason}.`);
+  else showStatus("live", "Live");
+  follow();
+  document.dispatchEvent(new Event("refreshed"));
 }
 
-function patchAttributes(old, fresh) {
-  for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
-    const value = fresh.getAttribute(name);
-    if (READERS_OWN.has(name) || value === old.getAttribute(name)) continue;
-    if (value === null) old.removeAttribute(name);
-    else old.setAttribute(name, value);
-  }
-}
-
-// A node with an id is only ever patched into itself: a tick must not pass to another bug's row.
-function patchChildren(old, fresh) {
-  const unused = [...old.childNodes];
-  const children = [...fresh.childNodes].map((child) => {
-    const index = unused.findIndex((each) => each.nodeName === child.nodeName && each.id === child.id);
-    if (index < 0) return child;
-    const [kept] = unused.splice(index, 1);
-    patch(kept, child);
-    return kept;
-  });
-  unused.forEach((node) => node.remove());
-  children.forEach((node, index) => {
-    if (old.childNodes[index] !== node) old.insertBefore(node, old.childNodes[index] ?? null);
-  });
-}
-
-function isBeingRead(region) {
+/** The elements that must not change now, each with the reason. */
+function partsToHold(fresh) {
+  const held = new Map();
   const selection = getSelection();
-  if (!selection.isCollapsed && selection.containsNode(region, true)) return true;
-  const fromEnd = region.scrollHeight - region.scrollTop - region.clientHeight;
-  return "follow" in region.dataset && fromEnd > END_SLACK_PX;
-}
-
-function follow(region) {
-  if ("follow" in region.dataset) region.scrollTop = region.scrollHeight;
-}
-
-function showPulse(state) {
-  const pulse = document.getElementById("pulse");
-  if (pulse.dataset.state === state) return;
-  pulse.dataset.state = pulse.textContent = state;
-  pulse.hidden = false;
-}
-
-export async function refresh() {
-  const request = await fetchPage();
-  if (request !== latestRequest) return;
-  if (request.status === 401) return location.reload();
-  if (request.status !== 200) return showPulse(request.status ? "stale" : "offline");
-  showPulse("live");
-  for (const region of document.querySelectorAll("[data-live]")) {
-    const fresh = request.response.getElementById(region.id);
-    if (fresh && !isBeingRead(region)) {
-      patch(region, fresh);
-      follow(region);
+  if (!selection.isCollapsed && selection.containsNode(main, true)) {
+    held.set(main, "text is selected");
+  }
+  if (isScrolledUp) held.set(main.querySelector("[data-follow]"), "you have scrolled up");
+  for (const part of main.querySelectorAll("[data-steady]")) {
+    const isInUse = part.contains(pointedAt) || part.querySelector(":checked, :focus-visible");
+    if (isInUse && itemsOf(part) !== itemsOf(fresh.getElementById(part.id))) {
+      held.set(part, part.dataset.steady);
     }
   }
-  document.dispatchEvent(new Event("refreshed"));
+  return held;
+}
+
+function itemsOf(part) {
+  return [...(part?.querySelectorAll("[data-item]") ?? [])].map((item) => item.id).join(" ");
+}
+
+function showFailure(errorPage) {
+  const reason = errorPage?.querySelector("#error")?.textContent ?? "oopswatch does not answer.";
+  showStatus("offline", `Not live since ${updatedAt.toLocaleTimeString()}. ${reason}`);
+  if (!document.title.startsWith("Not live")) document.title = `Not live · ${document.title}`;
+}
+
+function showStatus(state, text) {
+  document.body.dataset.state = state;
+  const status = document.querySelector("#status span");
+  if (status.textContent !== text) status.textContent = text;
+}
+
+function follow() {
+  const tail = main.querySelector("[data-follow]");
+  if (tail && !isScrolledUp) tail.scrollTop = tail.scrollHeight;
+}
+
+// Only scrolling pauses a tail. A window that shrinks also hides its end, but scrolls nothing.
+function onScroll({ target }) {
+  if (!target.matches?.("[data-follow]")) return;
+  isScrolledUp = target.scrollHeight - target.scrollTop - target.clientHeight > END_SLACK_PX;
+}
+
+function resume() {
+  pointedAt = null;
+  getSelection().removeAllRanges();
+  refresh({ force: true });
 }
 
 async function keepFresh() {
@@ -97,7 +114,16 @@ async function keepFresh() {
   }
 }
 
-document.querySelectorAll("[data-follow]").forEach(follow);
+for (const type of ["pointermove", "pointerdown"]) {
+  document.addEventListener(type, ({ target }) => (pointedAt = target));
+}
+document.documentElement.addEventListener("pointerleave", ({ pointerType }) => {
+  if (pointerType === "mouse") pointedAt = null; // A finger leaves after every tap.
+});
+document.addEventListener("scroll", onScroll, true);
 document.addEventListener("visibilitychange", () => document.hidden || refresh());
-showPulse("live");
+document.querySelector("#status button").addEventListener("click", resume);
+window.addEventListener("resize", follow);
+follow();
+showStatus("live", "Live");
 setTimeout(keepFresh, INTERVAL_MS);

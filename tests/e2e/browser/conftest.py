@@ -1,0 +1,59 @@
+import shutil
+import threading
+from http.server import ThreadingHTTPServer
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.e2e.browser.lab import CONFIG, LONG_NAME, Lab, Receiver
+from tests.support.daemon import running_daemon
+from tests.support.waiting import DEADLINE_S
+
+expect.set_options(timeout=DEADLINE_S * 1000)
+
+
+@pytest.fixture(scope="package")
+def browser():
+    chromium = shutil.which("chromium")
+    assert chromium, "install Debian's chromium"
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
+
+
+@pytest.fixture(scope="package")
+def context(browser):
+    with browser.new_context(viewport={"width": 1280, "height": 720}) as context:
+        yield context
+
+
+@pytest.fixture
+def page(context):
+    """A script error, or anything that the content security policy blocks, fails the test."""
+    complaints = []
+    with context.new_page() as page:
+        page.on("pageerror", complaints.append)
+        page.on("console", lambda line: "Failed to load" in line.text or complaints.append(line))
+        yield page
+    assert complaints == []
+
+
+@pytest.fixture(scope="package")
+def shared_daemon(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("lab")
+    for pool in ("ci", "busy", "storm"):
+        (folder / pool).mkdir()
+    (folder / "quiet.log").touch()
+    with ThreadingHTTPServer(("127.0.0.1", 0), Receiver) as receiver:
+        receiver.statuses = {}
+        threading.Thread(target=receiver.serve_forever, args=[0.02], daemon=True).start()
+        url = f"http://127.0.0.1:{receiver.server_port}"
+        config = folder / "oopswatch.toml"
+        config.write_text(CONFIG.format(folder=folder, receiver=url, long_name=LONG_NAME))
+        with running_daemon("--config", config, "--state", folder / "state") as daemon:
+            yield daemon, folder, receiver.statuses
+        receiver.shutdown()
+
+
+@pytest.fixture
+def lab(shared_daemon):
+    return Lab(*shared_daemon)

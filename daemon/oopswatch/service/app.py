@@ -23,12 +23,13 @@ from oopswatch.service.kernels import RunningKernels
 from oopswatch.service.watchdog import Probe
 from oopswatch.store import Alert, CommitResult, History, ParserSetup, Store, StoreError
 from oopswatch.store.alerting import outbox
+from oopswatch.store.consoles import snapshot
 from oopswatch.store.db import database
 from oopswatch.store.ingest.rekeying import DEFAULT_PARSER
 from oopswatch.store.queries import bugs
 from oopswatch.symbols.background import Annotator
+from oopswatch.web.backend import Backend
 from oopswatch.web.server import ListenError, serve
-from oopswatch.web.triage import Triage
 
 OUTBOX_POLL_S = 0.05
 
@@ -88,6 +89,7 @@ class App:
             group.create_task(store.maintain())
             group.create_task(self.dispatcher.run())
             group.create_task(self.kernels.run())
+            group.create_task(snapshot.keep_current(store.folder, self.fleet.consoles, self.clock))
             with suppress(StoreError):
                 await store.retrying(lambda: store.write(bugs.set_page_url, page_url))
 
@@ -141,10 +143,10 @@ async def assembled(config: Config, parser: ParserSetup = DEFAULT_PARSER) -> Asy
             intake = Intake(store, spools, registry, health, config.spool, Annotator().annotate)
             pruner = Pruner(store, spools, registry, intake.while_closed)
             fleet = FleetRole(store, registry, alert_metrics, intake.consoles, health)
-            parts = (intake, pruner)
-            problems = [part.problems for part in parts]
-            triage = Triage(store, fleet.consoles)
-            url = await stack.enter_async_context(serve(config.web, registry, problems, triage))
+            backend = Backend(
+                store, fleet.consoles, lambda: [*health.problems(), *pruner.problems()], clock
+            )
+            url = await stack.enter_async_context(serve(config.web, registry, backend))
         except (StoreError, ListenError) as error:
             raise StartError(str(error)) from error
         dispatcher = Dispatcher(store, alert_metrics, fleet.consoles, clock, health)

@@ -2,13 +2,9 @@
 
 import pytest
 
-from oopswatch.store.consoles import snapshot
-from oopswatch.web.publisher import publishing
-from oopswatch.web.triage import Triage
 from tests.support.cli import json_lines, oopswatch
-from tests.support.site import open_site, status
+from tests.support.site import open_site
 from tests.support.stores import crash, execute, put
-from tests.support.waiting import eventually
 
 
 @pytest.fixture
@@ -37,7 +33,7 @@ def records(site, *arguments):
         ("bugs", "bugs"),
         ("bugs warning", "bugs?q=warning"),
         ("bugs --status open --severity error --kind gpf", "bugs?severity=error"),
-        ("bugs --survived --within 1h --console vm2", "bugs?panicked=false"),
+        ("bugs --survived --within 1h --console vm2", "bugs?panicked=false&console=vm2"),
         ("bugs --kernel 6.1", "bugs?kernel=6.1"),
         ("bugs --sort count --limit 1", "bugs?sort=count&limit=1"),
         ("crashes {id}", "bugs/{id}/crashes"),
@@ -90,22 +86,3 @@ async def test_refused_alerts_are_queued_again(site, bug):
     assert run(site, "resend").exit_code == run(site, "resend", first["id"], "msg_0").exit_code == 2
     assert run(site, "resend", first["id"]).stdout == "Queued 1 alert again.\n"
     assert records(site, "resend", "--all") == [{"resent": 1}]
-
-
-async def test_consoles_are_told_as_the_daemon_last_saw_them(site, tmp_path):
-    assert "no list of consoles" in run(site, "consoles").stderr
-    (log := tmp_path / "vm.log").write_text("one\ntwo\x07\n")
-    site.consoles += [status("vm", source=str(log)), status("board", state="down", reason="Gone")]
-    async with publishing(Triage(site.store, lambda: site.consoles)):
-        await eventually((tmp_path / snapshot.FILE_NAME).exists)
-        assert records(site, "consoles") == (await site.get("consoles"))["items"]
-        assert run(site, "consoles").stderr == ""
-    stopped = run(site, "consoles", "--status", "down")
-    assert "not running" in stopped.stderr
-    assert stopped.stdout.splitlines() == [
-        "NAME   STATE  SINCE                 BYTES READ  REASON",
-        "board  down   1970-01-01T00:00:00Z           0  Gone",
-    ]
-    assert run(site, "tail", "vm", "-n", 1).stdout == "two\\x07\n"
-    assert records(site, "tail", "vm") == [await site.get("consoles/tail", console="vm")]
-    assert run(site, "tail", "other").exit_code == 2

@@ -1,4 +1,4 @@
-"""Kills the daemon over and over while crashes stream in, and audits what it counted and told.
+"""Kills the daemon over and over while crashes stream in, and audits what it counted and announced.
 
 Run it from the repository's root: python -m benchmarks.kills
 """
@@ -10,7 +10,7 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tests.e2e.faults.killing import kill_run
+from tests.e2e.faults.kill_run import kill_run
 
 
 def main():

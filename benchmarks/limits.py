@@ -14,21 +14,21 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tests.e2e.faults import excesses
+from tests.e2e.faults import oversized
 from tests.e2e.faults.bench import bench_in
 
 SIZE = 1 << 30
 CASES = {
     "nothing": lambda bench, daemon, size: None,
-    "a line of 1 GiB, file": excesses.long_line,
-    "a line of 1 GiB, socket": partial(excesses.long_line, through="socket"),
-    "a report of 1 GiB, file": excesses.endless_report,
-    "a report of 1 GiB, socket": partial(excesses.endless_report, through="socket"),
-    "100 open dumps": excesses.open_dumps,
-    "a request of 1 GiB": excesses.big_request,
-    "1,010 senders": excesses.senders,
-    "10,010 consoles": excesses.consoles,
-    "100,050 bugs": excesses.bugs,
+    "a line of 1 GiB, file": oversized.long_line,
+    "a line of 1 GiB, socket": partial(oversized.long_line, through="socket"),
+    "a report of 1 GiB, file": oversized.endless_report,
+    "a report of 1 GiB, socket": partial(oversized.endless_report, through="socket"),
+    "100 open dumps": oversized.open_dumps,
+    "a request of 1 GiB": oversized.big_request,
+    "1,010 senders": oversized.senders,
+    "10,010 consoles": oversized.consoles,
+    "100,050 bugs": oversized.bugs,
 }
 
 
@@ -37,7 +37,7 @@ def measure(command, case):
         TemporaryDirectory() as scratch,
         redirect_stdout(io.StringIO()),  # The daemon's log.
         bench_in(Path(scratch), command) as bench,
-        excesses.capped_daemon(bench) as daemon,
+        oversized.capped_daemon(bench) as daemon,
     ):
         began = time.perf_counter()
         case(bench, daemon, SIZE)
@@ -49,7 +49,7 @@ def measure_parse(command):
     """Comes first, since its peak is that of all children so far."""
     with TemporaryDirectory() as scratch:
         began = time.perf_counter()
-        excesses.compressed_bomb([command], Path(scratch))
+        oversized.compressed_bomb([command], Path(scratch))
         return time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
 
 

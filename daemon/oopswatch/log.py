@@ -1,4 +1,4 @@
-"""The daemon's own output: readable on a terminal, JSON otherwise, and never in its way."""
+"""The daemon's own output: text on a terminal, JSON otherwise. Writing it never blocks."""
 
 import logging
 import os
@@ -11,6 +11,8 @@ from typing import Literal
 import structlog
 from pydantic import BaseModel, ConfigDict
 from structlog.typing import EventDict, Processor, WrappedLogger
+
+from oopswatch.text import printable
 
 STDOUT_FD = 1
 STDERR_FD = 2
@@ -135,13 +137,9 @@ def _as_text() -> list[Processor]:
 
 def _quote_unprintable(_logger: WrappedLogger, _method: str, event: EventDict) -> EventDict:
     """Keep console text from commanding the terminal. A traceback keeps its lines."""
-
-    def quote(text: str) -> str:
-        return text if text.isprintable() else repr(text)[1:-1]
-
     for key, value in event.items():
         if key == "exception":
-            event[key] = "\n".join(map(quote, value.split("\n")))
+            event[key] = printable(value, keep="\n")
         elif isinstance(value, str):
-            event[key] = quote(value)
+            event[key] = printable(value)
     return event

@@ -1,4 +1,4 @@
-"""How many consoles the process takes on. The rest are refused, so that these stay well served."""
+"""The limits on consoles and file descriptors. A console past them is refused."""
 
 import resource
 from contextlib import suppress

@@ -2,6 +2,6 @@
 
 from oopswatch.service.app import StartError
 from oopswatch.service.lifecycle import run
-from oopswatch.service.reloading import Settings
+from oopswatch.service.reload import Settings
 
 __all__ = ["Settings", "StartError", "run"]

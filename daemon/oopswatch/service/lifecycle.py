@@ -1,4 +1,4 @@
-"""From start to stop: signals, readiness and the order of things."""
+"""Runs the daemon: signals, readiness, and the order in which the parts start and stop."""
 
 import asyncio
 import gc
@@ -13,12 +13,14 @@ import structlog
 
 from oopswatch.config import Config
 from oopswatch.service.app import App, assembled
-from oopswatch.service.reloading import Reloader, Settings
+from oopswatch.service.reload import Reloader, Settings
 from oopswatch.service.systemd import Systemd
-from oopswatch.service.watchdog import feed_while_moving
+from oopswatch.service.watchdog import feed_watchdog
 from oopswatch.store import CommitResult
 
-STOP_DEADLINE_S = 4.5  # We promise 5 s. The store survives an abrupt end, so leaving is safe.
+STOP_DEADLINE_S = (
+    4.5  # The manual promises 5 s. The store survives an abrupt end, so leaving is safe.
+)
 LAST_ALERTS_WAIT_S = 15  # Once the input ends: one slow attempt, or a few quick retries.
 EXIT_STUCK = 1
 
@@ -54,16 +56,16 @@ async def run(
         app.store.subscribe(lambda result: _log_commit(result, reloader.config))
         if on_commit:
             app.store.subscribe(on_commit)
-        duties = [_stop_at_end(app, reloader, stop)]
+        jobs = [_stop_at_end(app, reloader, stop)]
         if reload:
-            duties.append(reloader.reload_when(hangup, reload))
+            jobs.append(reloader.reload_when(hangup, reload))
         if systemd.watchdog_s:
-            duties.append(feed_while_moving(systemd.alive, app.probes(), systemd.watchdog_s))
+            jobs.append(feed_watchdog(systemd.alive, app.probes(), systemd.watchdog_s, app.clock))
         # These stop in the reverse order, so that the sources' last crashes can still be sent.
         async with (
             _in_background(app.run(config), reloader.work()),
             app.intake.running(),
-            _in_background(*duties),
+            _in_background(*jobs),
         ):
             url = app.url
             log.info("watching", url=url, metrics=f"{url}/metrics", state=str(config.state))
@@ -76,7 +78,7 @@ async def run(
 
 @asynccontextmanager
 async def _in_background(*jobs: Coroutine[object, object, None]) -> AsyncIterator[None]:
-    """Run `jobs` during the block. If one fails, so does the daemon: it never runs half dead."""
+    """Run `jobs` during the block. If one fails, the daemon exits rather than run without it."""
     async with asyncio.TaskGroup() as group:
         tasks = [group.create_task(job) for job in jobs]
         yield
@@ -106,7 +108,7 @@ async def _stop_at_end(app: App, reloader: Reloader, stop: asyncio.Event) -> Non
     if reloader.config.hub:
         return  # Its edges are input that never ends.
     try:
-        async with asyncio.timeout(LAST_ALERTS_WAIT_S):
+        async with app.clock.timeout(LAST_ALERTS_WAIT_S):
             await app.deliver_the_rest(reloader.config)
     except TimeoutError:
         log.warning("some alerts are not delivered yet; the next start will send them")

@@ -1,4 +1,4 @@
-"""The sd_notify protocol: what a service tells systemd."""
+"""The sd_notify protocol: what a service reports to systemd."""
 
 import os
 import socket
@@ -18,11 +18,11 @@ class Systemd:
 
     address: str | None = None
     watchdog_s: float | None = None
-    """How long it waits for a sign of life before it kills us."""
+    """How long it waits for a WATCHDOG=1 before it kills the daemon."""
 
     @classmethod
     def take_from(cls, environ: MutableMapping[str, str]) -> Self:
-        """Remove the variables too, or a command that we start would speak in our name."""
+        """Read and remove the variables, or a command that the daemon starts could notify in its place."""
         address = environ.pop("NOTIFY_SOCKET", "")
         microseconds = environ.pop("WATCHDOG_USEC", "")
         watches_us = environ.pop("WATCHDOG_PID", str(os.getpid())) == str(os.getpid())

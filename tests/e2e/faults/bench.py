@@ -1,10 +1,10 @@
-"""The installed daemon with a file, a socket and a webhook: the setting of each fault."""
+"""The installed daemon with a file, a socket and a webhook, to inject faults into."""
 
 import os
 import shutil
 from contextlib import closing, contextmanager
 
-from tests.e2e.faults.outside import Guest, counts, problems, toml_table, webhook
+from tests.e2e.faults.peers import Guest, counts, problems, toml_table, webhook
 from tests.support.daemon import running_daemon
 from tests.support.intake import append, warning
 from tests.support.waiting import wait_until
@@ -47,14 +47,14 @@ class Bench:
         self.expected[title] = self.expected.get(title, 0) + 1
         return warning(function)
 
-    def assert_all_is_well(self, daemon):
-        """Health is good, each crash was counted once, and each bug was told under one id."""
+    def assert_recovered(self, daemon):
+        """Health is good, each crash was counted once, and each bug was announced under one id."""
         wait_until(lambda: self.hook.announced().keys() >= self.expected.keys())
         wait_until(lambda: not problems(daemon))
         wait_until(lambda: sum(counts(daemon).values()) >= sum(self.expected.values()))
         assert counts(daemon) == self.expected
-        told = {title: len(ids) for title, ids in self.hook.announced().items()}
-        assert told == dict.fromkeys(self.expected, 1)
+        announced = {title: len(ids) for title, ids in self.hook.announced().items()}
+        assert announced == dict.fromkeys(self.expected, 1)
 
     def altered(self, module, code):
         """The environment for another release: ours, with `code` at the end of `module`."""

@@ -1,6 +1,6 @@
 """The wall clock jumps, as libfaketime has the daemon see it."""
 
-from tests.e2e.faults.outside import accept, problems
+from tests.e2e.faults.peers import accept, problems
 from tests.e2e.rig import debian
 from tests.support.waiting import wait_until
 
@@ -31,9 +31,9 @@ def test_jumps_split_no_report_and_delay_no_retry(bench):
             draft.rename(offset)
             bench.guest.write(report[200:])
             bench.hook.answer = accept
-            bench.assert_all_is_well(daemon)
+            bench.assert_recovered(daemon)
         bench.crash(daemon, "after")
-        bench.assert_all_is_well(daemon)
+        bench.assert_recovered(daemon)
     crashes = [alert["crash"] for alert in bench.hook.requests]
     assert all(crash["complete"] for crash in crashes if "across" in crash["title"])
     assert len({crash["time"][:4] for crash in crashes}) == 3

@@ -4,7 +4,7 @@ import shutil
 import sqlite3
 from contextlib import closing
 
-from tests.e2e.faults.outside import counts, health, listed, problems
+from tests.e2e.faults.peers import counts, health, listed, problems
 from tests.support.intake import append, warning
 from tests.support.logs import GPF_LOG, GPF_TITLE, ROOT
 from tests.support.waiting import wait_until
@@ -29,24 +29,24 @@ def connect(bench):
 
 
 def test_a_lock_that_outlasts_a_restart(bench):
-    with bench.running() as daemon, connect(bench) as intruder:
+    with bench.running() as daemon, connect(bench) as other:
         bench.crash(daemon, "before")
-        bench.assert_all_is_well(daemon)
-        intruder.execute("BEGIN EXCLUSIVE")
+        bench.assert_recovered(daemon)
+        other.execute("BEGIN EXCLUSIVE")
         bench.crash(daemon, "locked")
         wait_until(lambda: "database is locked" in problems(daemon))
         assert daemon.stop() == 0
         with bench.running() as restarted:
             bench.crash(restarted, "still_locked")
             wait_until(lambda: "database is locked" in problems(restarted))
-            intruder.execute("ROLLBACK")
-            bench.assert_all_is_well(restarted)
+            other.execute("ROLLBACK")
+            bench.assert_recovered(restarted)
 
 
 def test_damage_under_a_running_daemon(bench):
     with bench.running() as daemon:
         bench.crash(daemon, "known")
-        bench.assert_all_is_well(daemon)
+        bench.assert_recovered(daemon)
         with connect(bench) as db:
             query = "SELECT rootpage FROM sqlite_master WHERE name = 'reports'"
             (page,) = db.execute(query).fetchone()
@@ -56,7 +56,7 @@ def test_damage_under_a_running_daemon(bench):
                 file.write(b"a bad sector" * 300)
         bench.crash(daemon, "known")
         bench.crash(daemon, "unknown")
-        bench.assert_all_is_well(daemon)
+        bench.assert_recovered(daemon)
         [kept] = bench.state.glob("damaged-*/oopswatch.db")
         assert b"a bad sector" in kept.read_bytes()
         assert health(daemon)["notices"] == [f"a damaged database was set aside in {kept.parent}"]
@@ -65,7 +65,7 @@ def test_damage_under_a_running_daemon(bench):
         assert health(daemon)["notices"] == []
     with bench.running() as daemon:
         bench.crash(daemon, "known")
-        bench.assert_all_is_well(daemon)
+        bench.assert_recovered(daemon)
 
 
 def test_a_database_of_which_nothing_is_left(bench):
@@ -73,7 +73,7 @@ def test_a_database_of_which_nothing_is_left(bench):
     (bench.state / "oopswatch.db").write_bytes(b"\xa5" * 100_000)
     with bench.running() as daemon:
         bench.crash(daemon, "afresh")
-        bench.assert_all_is_well(daemon)
+        bench.assert_recovered(daemon)
     [kept] = bench.state.glob("damaged-*/oopswatch.db")
     assert kept.read_bytes() == b"\xa5" * 100_000
 

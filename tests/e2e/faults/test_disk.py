@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.e2e.faults.outside import problems
+from tests.e2e.faults.peers import problems
 from tests.e2e.rig.cache import run
 from tests.support.waiting import wait_until
 
@@ -44,7 +44,7 @@ def disk(bench):
 def test_a_disk_that_fills_up(bench, disk):
     with bench.running(under=disk.enter) as daemon:
         bench.crash(daemon, "before")
-        bench.assert_all_is_well(daemon)
+        bench.assert_recovered(daemon)
         disk.fill()
         bench.crash(daemon, "full")
         wait_until(lambda: "disk is full" in problems(daemon))
@@ -53,7 +53,7 @@ def test_a_disk_that_fills_up(bench, disk):
         wait_until(lambda: "spool" in problems(daemon))
         assert daemon.metric("oopswatch_lost_bytes_total", reason="spool_write")
         disk.empty()
-        bench.assert_all_is_well(daemon)
+        bench.assert_recovered(daemon)
 
 
 def test_a_disk_that_stops_taking_writes(bench):
@@ -66,7 +66,7 @@ def test_a_disk_that_stops_taking_writes(bench):
         wait_until(lambda: "oopswatch.db: disk I/O error" in problems(daemon))
         bench.crash(daemon, "still_refused")
         resource.prlimit(*limit, usual)
-        bench.assert_all_is_well(daemon)
+        bench.assert_recovered(daemon)
 
 
 def test_starting_on_a_full_disk_and_on_a_read_only_one(bench, disk):
@@ -77,12 +77,12 @@ def test_starting_on_a_full_disk_and_on_a_read_only_one(bench, disk):
     ]
     with bench.running(under=disk.enter) as daemon:
         bench.crash(daemon, "before")
-        bench.assert_all_is_well(daemon)
+        bench.assert_recovered(daemon)
         daemon.stop()
-    for number, (begin, complaint, end) in enumerate(faults):
+    for number, (begin, reason, end) in enumerate(faults):
         begin()
         with bench.running(under=disk.enter) as daemon:
             bench.crash(daemon, f"during{number}")
-            assert f"cannot write to {bench.state}: {complaint}" in problems(daemon)
+            assert f"cannot write to {bench.state}: {reason}" in problems(daemon)
             end()
-            bench.assert_all_is_well(daemon)
+            bench.assert_recovered(daemon)

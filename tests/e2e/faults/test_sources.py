@@ -2,7 +2,7 @@
 
 import shutil
 
-from tests.e2e.faults.outside import latest_crash, problems, toml_table
+from tests.e2e.faults.peers import latest_crash, problems, toml_table
 from tests.support.intake import append, warning
 from tests.support.waiting import wait_until
 
@@ -46,7 +46,7 @@ def test_rotation_in_the_middle_of_a_report(bench):
             wait_until(lambda due=due: daemon.metric("oopswatch_read_bytes_total") >= due)
             rotate(f"{bench.log}.{number}")
             append(bench.log, report[middle:])
-            bench.assert_all_is_well(daemon)
+            bench.assert_recovered(daemon)
             title = f"WARNING in {rotate.__name__}"
             wait_until(lambda title=title: latest_crash(daemon, title)["complete"])
             frames = latest_crash(daemon, title)["frames"]
@@ -59,7 +59,7 @@ def test_a_parser_that_raises(bench):
         wait_until(lambda: daemon.metric("oopswatch_lost_bytes_total", reason="parser_error"))
         assert "parser" in problems(daemon)
         bench.crash(daemon, "next")
-        bench.assert_all_is_well(daemon)
+        bench.assert_recovered(daemon)
         assert len(daemon.log("the parser failed")) == 1
 
 
@@ -67,12 +67,12 @@ def test_a_source_that_raises(bench):
     poison, other = bench.folder / "serial.poison", bench.folder / "other.log"
     poison.touch()
     other.touch()
-    environment = bench.altered("sources/sockets.py", POISONED_SOURCE)
+    environment = bench.altered("sources/stream/sockets.py", POISONED_SOURCE)
     with bench.running(toml_table("source", source=str(other)), env=environment) as daemon:
         wait_until(lambda: problems(daemon) == "socket: internal error: IndexError('poisoned')")
         append(bench.log, bench.expect("meanwhile"))
         wait_until(bench.hook.announced)
         poison.unlink()
-        wait_until(bench.guest.is_heard)
+        wait_until(bench.guest.is_connected)
         bench.crash(daemon, "after")
-        bench.assert_all_is_well(daemon)
+        bench.assert_recovered(daemon)

@@ -4,7 +4,7 @@ import threading
 import time
 from contextlib import ExitStack
 
-from tests.e2e.faults.outside import accept, problems, webhook
+from tests.e2e.faults.peers import accept, problems, webhook
 from tests.support.waiting import DEADLINE_S, wait_until
 
 
@@ -24,17 +24,17 @@ def endlessly(status):
 
 
 def test_down_slow_hanging_and_endless(bench):
-    mended = threading.Event()
+    repaired = threading.Event()
     answers = {
         "down": accept,
         "slow": slowly,
-        "hanging": lambda request: mended.wait(4 * DEADLINE_S),
+        "hanging": lambda request: repaired.wait(4 * DEADLINE_S),
         "endless": endlessly(200),
         "throttling": endlessly(429),  # The one answer whose body is read.
     }
     with ExitStack() as stack:
         hooks = {name: stack.enter_context(webhook(started=name != "down")) for name in answers}
-        stack.callback(mended.set)
+        stack.callback(repaired.set)
         for name, hook in hooks.items():
             hook.answer = answers[name]
         tables = [
@@ -44,19 +44,19 @@ def test_down_slow_hanging_and_endless(bench):
         daemon = stack.enter_context(bench.running(*tables))
 
         bench.crash(daemon, "first")
-        complaints = [
+        expected = [
             "webhook down: connection refused",
             "webhook hanging: no answer within 1 s",
             "webhook throttling: HTTP 429 Too Many Requests",
         ]
-        wait_until(lambda: problems(daemon).splitlines() == complaints)
+        wait_until(lambda: problems(daemon).splitlines() == expected)
         bench.crash(daemon, "second")
         wait_until(lambda: len(bench.hook.announced()) == 4)
 
         hooks["down"].start()
         hooks["hanging"].answer = hooks["throttling"].answer = accept
         wait_until(lambda: not daemon.metric("oopswatch_outbox_pending"))
-        bench.assert_all_is_well(daemon)
+        bench.assert_recovered(daemon)
         for name, hook in hooks.items():
             assert [len(ids) for ids in hook.announced().values()] == [1] * 4, name
         assert len(hooks["endless"].requests) == len(hooks["slow"].requests) == 4

@@ -1,4 +1,4 @@
-"""Taking up a changed configuration while running."""
+"""Loads the settings, and applies changed ones while the daemon runs."""
 
 import asyncio
 from collections.abc import Callable, Sequence

@@ -1,4 +1,4 @@
-"""What surrounds a daemon under test: a guest's socket, a webhook, and a view of both ends."""
+"""The peers of a daemon under test: a guest's socket, a webhook and a client of its API."""
 
 import json
 import socket
@@ -20,7 +20,7 @@ class Guest:
         self._server.setblocking(False)
         self._client = None
 
-    def is_heard(self):
+    def is_connected(self):
         """Take up the latest connection, and say whether there is one."""
         with suppress(BlockingIOError):
             while True:
@@ -32,7 +32,7 @@ class Guest:
 
     def write(self, data):
         """Raises TimeoutError if the daemon stops reading."""
-        if self.is_heard():
+        if self.is_connected():
             try:
                 self._client.sendall(data)
             except ConnectionError:
@@ -70,7 +70,7 @@ class Hook(ThreadingHTTPServer):
         self.is_started = True
 
     def announced(self):
-        """The ids under which each title was told as a new bug."""
+        """The ids under which each title was announced as a new bug."""
         ids = defaultdict(set)
         for alert in list(self.requests):
             if alert["event"] == "bug.new":

@@ -12,7 +12,7 @@ from contextlib import closing
 from functools import partial
 from urllib.parse import urlsplit
 
-from tests.e2e.faults.outside import counts, latest_crash, listed, problems, toml_table
+from tests.e2e.faults.peers import counts, latest_crash, listed, problems, toml_table
 from tests.support.intake import CHATTER, append, warning
 from tests.support.ports import free_udp_port
 from tests.support.waiting import wait_until
@@ -21,7 +21,7 @@ CAP_BYTES = 512 << 20
 CAPPED = ("prlimit", f"--data={CAP_BYTES}")
 """It counts all memory that can be written, used or not, such as each thread's 8 MB of stack."""
 
-PATIENCE_S = 300
+TIMEOUT_S = 300
 _MIB = 1 << 20
 
 
@@ -36,7 +36,7 @@ def capped_daemon(bench):
 def long_line(bench, daemon, size, through="file"):
     """One line of `size` bytes, in the middle of a report."""
     head, tail = warning("long_line").split(b"Comm: busybox")
-    _pour(bench, daemon, through, head + b"Comm: busybox", b"x" * _MIB, size, tail)
+    _write_oversized(bench, daemon, through, head + b"Comm: busybox", b"x" * _MIB, size, tail)
     wait_until(lambda: " [...] " in _found(daemon, "WARNING in long_line")["report"])
     assert daemon.metric("oopswatch_parser_limits_total", limit="line_length") == 1
 
@@ -45,7 +45,7 @@ def endless_report(bench, daemon, size, through="file"):
     """A call trace of `size` bytes."""
     head, _ = warning("endless").split(b" </TASK>")
     frames = b"".join(b" recurse_%d+0x30/0x38c\n" % number for number in range(40_000))
-    _pour(bench, daemon, through, head, frames, size, CHATTER)
+    _write_oversized(bench, daemon, through, head, frames, size, CHATTER)
     wait_until(lambda: "was cut" in str(_found(daemon, "WARNING in endless")["problems"]))
     assert daemon.metric("oopswatch_parser_limits_total", limit="report_lines")
 
@@ -87,15 +87,15 @@ def consoles(bench, daemon, size):
     for number in range(10_010):
         (bench.folder / "many" / f"{number}.log").touch()
     refused = partial(daemon.metric, "oopswatch_lost_records_total", reason="console_limit")
-    wait_until(lambda: refused() >= 10, PATIENCE_S)
-    wait_until(lambda: not daemon.metric("oopswatch_sources", state="starting"), PATIENCE_S)
+    wait_until(lambda: refused() >= 10, TIMEOUT_S)
+    wait_until(lambda: not daemon.metric("oopswatch_sources", state="starting"), TIMEOUT_S)
     bench.guest.write(warning("among_many"))
     _found(daemon, "WARNING in among_many")
 
 
 def bugs(bench, daemon, size):
     """New titles, when there are 100,000 bugs. Those are put straight into the database."""
-    with closing(sqlite3.connect(bench.state / "oopswatch.db", PATIENCE_S)) as db, db:
+    with closing(sqlite3.connect(bench.state / "oopswatch.db", TIMEOUT_S)) as db, db:
         db.execute("""
             WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 100000)
             INSERT INTO bugs (id, title, kind, severity, started_by, first_seen, last_seen)
@@ -106,7 +106,7 @@ def bugs(bench, daemon, size):
     title = "too many bugs: further warning crashes"
     assert counts(daemon)[title] == 50
     assert "100,000 bugs are unresolved" in problems(daemon)
-    wait_until(lambda: title in bench.hook.announced(), PATIENCE_S)
+    wait_until(lambda: title in bench.hook.announced(), TIMEOUT_S)
 
 
 def compressed_bomb(command, folder):
@@ -123,7 +123,7 @@ def _printed_by(cpu, report):
     return [b"[    5.000000][%6b] %b" % (b"C%d" % cpu, line) for line in lines]
 
 
-def _pour(bench, daemon, through, head, filling, size, tail):
+def _write_oversized(bench, daemon, through, head, filling, size, tail):
     """Returns once the daemon has found a sound report that comes after it all."""
     write = bench.guest.write if through == "socket" else partial(append, bench.log)
     write(head)
@@ -134,4 +134,4 @@ def _pour(bench, daemon, through, head, filling, size, tail):
 
 
 def _found(daemon, title):
-    return wait_until(lambda: latest_crash(daemon, title), PATIENCE_S)
+    return wait_until(lambda: latest_crash(daemon, title), TIMEOUT_S)

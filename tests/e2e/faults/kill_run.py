@@ -1,4 +1,4 @@
-"""Kills the daemon at seeded moments while crashes stream in, then audits what it counted and told.
+"""Kills the daemon at seeded moments while crashes stream in, then audits what it counted and announced.
 
 Each crash names a kernel release of its own, so the audit can tell every one apart.
 """
@@ -16,7 +16,7 @@ from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 
-from tests.e2e.faults.outside import Guest, accept, listed, toml_table, webhook
+from tests.e2e.faults.peers import Guest, accept, listed, toml_table, webhook
 from tests.e2e.rig.journal import JournalWriter
 from tests.support.daemon import running_daemon
 from tests.support.intake import CHATTER, append, warning
@@ -137,10 +137,10 @@ def kill_run(command, folder, kills, seed, on_kill=lambda number: None):
                 consoles.write()
             early_s = chance.random() * start_s if chance.random() < EARLY_KILLS else None
             life_s = chance.uniform(0, LONGEST_LIFE_S)
-            start_s = _live_and_die(command, config, consoles, early_s, life_s) or start_s
+            start_s = _run_and_kill(command, config, consoles, early_s, life_s) or start_s
             on_kill(number)
         with running_daemon("--config", config, command=command) as daemon:
-            wait_until(consoles.guest.is_heard)
+            wait_until(consoles.guest.is_connected)
             consoles.write(Script.rest)
             return _settled_audit(daemon, consoles, hook, folder / "state" / "spool")
 
@@ -154,7 +154,7 @@ def _configure(folder, consoles, hook):
     return config
 
 
-def _live_and_die(command, config, consoles, early_s, life_s):
+def _run_and_kill(command, config, consoles, early_s, life_s):
     """Kill it `early_s` into its start, else `life_s` after. Returns how long a start took."""
     log, began, start_s = config.with_name("daemon.log"), time.monotonic(), None
     watch = [*command, "watch", "--listen", "127.0.0.1:0", "--config", config]
@@ -175,9 +175,9 @@ def _live_and_die(command, config, consoles, early_s, life_s):
 
 def _settled_audit(daemon, consoles, hook, spools):
     """The audit, once every console has been read to its end and every alert has gone out."""
-    last = warning("last_word")  # Whatever was read twice is counted before this is.
+    last = warning("last_crash")  # Whatever was read twice is counted before this is.
     consoles.write(lambda script: CHATTER + last)
-    wait_until(lambda: _times_seen(daemon, "WARNING in last_word") >= 3, SETTLE_S)
+    wait_until(lambda: _times_seen(daemon, "WARNING in last_crash") >= 3, SETTLE_S)
     wait_until(lambda: not daemon.metric("oopswatch_outbox_pending"), SETTLE_S)
     segments = sorted(spools.glob("*serial.sock*/*.log"))
     return _audit(daemon, consoles.scripts, hook, b"".join(map(Path.read_bytes, segments)))
@@ -204,11 +204,11 @@ def _audit(daemon, scripts, hook, spooled):
     audit.faults += [f"{each['source']} never had {each['title']!r}" for each in strays]
     if (total := sum(bug["count"] for bug in bugs)) != len(crashes):
         audit.faults.append(f"the bugs count {total} crashes, but list {len(crashes)}")
-    told = {bug["id"]: [] for bug in bugs}
+    announced = {bug["id"]: [] for bug in bugs}
     for alert in hook.requests:
         if alert["event"] == "bug.new":
-            told.setdefault(alert["bug"]["id"], []).append(alert["id"])
-    for bug, ids in told.items():
+            announced.setdefault(alert["bug"]["id"], []).append(alert["id"])
+    for bug, ids in announced.items():
         audit.redeliveries += len(ids) - len(set(ids))
         if len(set(ids)) != 1:
             audit.faults.append(f"bug {bug} was announced under {len(set(ids))} ids")

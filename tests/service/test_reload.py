@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from tests.support.cli import oopswatch
 from tests.support.daemon import running_daemon
 from tests.support.inbox import webhook_inbox
 from tests.support.logs import GPF_LOG, GPF_TITLE, WARNING_LOG
@@ -81,3 +82,21 @@ def test_a_bad_file_is_refused_and_the_old_one_runs_on(running):
 
     running.reload(running.source)
     assert running.daemon.metric(SUCCEEDED) == 1
+
+
+def test_new_rules_reach_a_console_that_stays_connected(running):
+    running.console.sendall(GPF_LOG.read_bytes())
+    wait_until(lambda: running.inbox.alerts)
+    pattern = "[[pattern]]\nmatch = 'acme: FATAL: (?P<what>[a-z]+)'\ntitle = 'acme: {what}'\n"
+    running.reload(running.source + webhook(running.inbox) + pattern)
+    running.console.sendall(b"[  900.000000] acme: FATAL: overheated\n")
+    wait_until(lambda: len(running.inbox.alerts) == 2)
+    assert running.inbox.alerts[1]["bug"]["title"] == "acme: overheated"
+
+
+def test_a_kernel_map_that_cannot_be_used_is_refused(running, tmp_path):
+    (tmp_path / "bad.map").write_text("not a map")
+    assert "bad.map" in running.reload(running.source + '[parser]\nmaps = ["bad.map"]\n')
+    assert running.daemon.metric(SUCCEEDED) == 0
+    refused = oopswatch("watch", "-", "--map", tmp_path / "bad.map")
+    assert (refused.exit_code, "bad.map" in refused.stderr) == (2, True)

@@ -22,7 +22,7 @@ class Systemd:
 
     @classmethod
     def take_from(cls, environ: MutableMapping[str, str]) -> Self:
-        """Read and remove the variables, or a command that the daemon starts could notify in its place."""
+        """Read the variables and remove them, or a child process could notify in our place."""
         address = environ.pop("NOTIFY_SOCKET", "")
         microseconds = environ.pop("WATCHDOG_USEC", "")
         watches_us = environ.pop("WATCHDOG_PID", str(os.getpid())) == str(os.getpid())

@@ -1,4 +1,4 @@
-"""Kills the daemon at seeded moments while crashes stream in, then audits what it counted and announced.
+"""Kills the daemon at seeded moments while crashes stream in, then audits its counts and alerts.
 
 Each crash names a kernel release of its own, so the audit can tell every one apart.
 """

@@ -1,8 +1,9 @@
 """The parser's speed in CPU time, against a line-and-regex scan of the same bytes in the same run.
 
-python benchmarks/parser.py [FOLDER]
+python benchmarks/parser.py [PATH...]
 
-FOLDER holds crash logs (*.log); the default is the lab's captures with caller ids.
+A folder is read as one set of crash logs (*.log). A file is read as a boot log, and repeated.
+With no PATH, the lab's captures are read.
 """
 
 import random
@@ -12,13 +13,18 @@ import subprocess
 import sys
 import time
 import tracemalloc
+from functools import partial
 from pathlib import Path
 
 from oopswatch import parse
+from oopswatch.kernel import LiveParser, Pattern, Rules
 
 ROOT = Path(__file__).resolve().parent.parent
 CHUNK_BYTES = 256 * 1024
 ROUNDS = 5
+BOOT_LOG_BYTES = 10_000_000
+UART_BYTES_PER_S = 11_520
+READ_BYTES = 512
 
 # What the simplest watcher would look for to catch the same kinds of crash.
 KEYWORDS = re.compile(
@@ -51,6 +57,19 @@ def chatter(size):
     return block * (size // len(block))
 
 
+def syslog(level):
+    line = "Mar  5 09:41:{:02} node7 app[{}]: {} request {} handled in 12 ms for client 10.0.0.7\n"
+    return "".join(line.format(n % 60, n % 997, level, n) for n in range(100_000)).encode()
+
+
+def with_test_markers(log):
+    """The log with a test starting every 200 lines."""
+    lines = log.splitlines(keepends=True)
+    for number in range(0, len(lines), 200):
+        lines[number] = b"[ 1.000000] run fstests generic/%d at 2024-03-05 09:41:07\n" % number
+    return b"".join(lines)
+
+
 def chunks(data):
     return (data[at : at + CHUNK_BYTES] for at in range(0, len(data), CHUNK_BYTES))
 
@@ -59,8 +78,19 @@ def baseline(data):
     return sum(1 for chunk in chunks(data) for line in chunk.split(b"\n") if KEYWORDS.search(line))
 
 
-def count_crashes(data):
-    return sum(1 for _ in parse(chunks(data)))
+def count_crashes(data, rules=None):
+    return sum(1 for _ in parse(chunks(data), rules=rules))
+
+
+def feed_live(data):
+    """As a UART delivers it, with a tick whenever the parser asks for one."""
+    parser = LiveParser()
+    for at in range(0, len(data), READ_BYTES):
+        now = at / UART_BYTES_PER_S
+        if parser.deadline is not None and parser.deadline <= now:
+            parser.tick(now)
+        parser.feed(data[at : at + READ_BYTES], now)
+    parser.close()
 
 
 def cpu_seconds(work, logs):
@@ -70,16 +100,35 @@ def cpu_seconds(work, logs):
     return time.process_time() - start
 
 
+def best_times(first, second, logs):
+    rounds = [(cpu_seconds(first, logs), cpu_seconds(second, logs)) for _ in range(ROUNDS)]
+    return [min(times) for times in zip(*rounds, strict=True)]
+
+
 def compare(name, logs):
-    rounds = [
-        (cpu_seconds(baseline, logs), cpu_seconds(count_crashes, logs)) for _ in range(ROUNDS)
-    ]
-    theirs, ours = (min(times) for times in zip(*rounds, strict=True))
+    theirs, ours = best_times(baseline, count_crashes, logs)
     megabytes = sum(map(len, logs)) / 1e6
     ratio = f"{theirs / ours:.1f} times" if theirs > ours else f"1/{ours / theirs:.1f} of"
     print(
         f"{name}: {megabytes / ours:.1f} MB/s, {ratio} the baseline's {megabytes / theirs:.0f} MB/s"
     )
+
+
+def with_patterns(log):
+    patterns = (
+        Pattern(match=rf"acme{n} \S+: FATAL{n}: (?P<what>[a-z ]+)", title="acme: {what}")
+        for n in range(20)
+    )
+    rules = Rules(patterns=tuple(patterns))
+    plain, ruled = best_times(count_crashes, partial(count_crashes, rules=rules), [log])
+    print(f"with twenty patterns: {plain / ruled:.2f} of the speed")
+
+
+def live_tangles():
+    paths = sorted((ROOT / "tests/data/lab-stacks").glob("*.bare.log"))
+    log = b"".join(path.read_bytes() for path in paths)
+    whole, live = best_times(count_crashes, feed_live, [log])
+    print(f"tangles fed live, with ticks: {live / whole:.2f} times the cost of `parse`")
 
 
 def peak_bytes(log, repeats):
@@ -110,12 +159,24 @@ def start_up():
     print(f"`oopswatch parse` on one small log: {statistics.median(times):.2f} s")
 
 
+def logs_in(folder):
+    return [path.read_bytes() for path in sorted(folder.glob("*.log"))]
+
+
 def main():
-    folder = Path(sys.argv[1]) if sys.argv[1:] else ROOT / "tests/data/lab-tagged"
-    logs = [path.read_bytes() for path in sorted(folder.glob("*.log"))]
-    compare("crash-free text", [chatter(50_000_000)])
-    compare(f"{len(logs)} crash logs", logs)
-    scaling(logs)
+    quiet = chatter(20_000_000)
+    compare("crash-free text", [quiet])
+    compare("with test markers", [with_test_markers(quiet)])
+    with_patterns(quiet)
+    for level in ("INFO", "INFO:", "DEBUG:"):
+        compare(f"syslog with {level}", [syslog(level)])
+    for path in map(Path, sys.argv[1:] or [ROOT / "tests/data/lab-tagged"]):
+        if path.is_dir():
+            compare(path.name, logs_in(path))
+        else:
+            compare(path.name, [path.read_bytes() * (BOOT_LOG_BYTES // path.stat().st_size + 1)])
+    live_tangles()
+    scaling(logs_in(ROOT / "tests/data/lab-tagged"))
     start_up()
 
 

@@ -1,7 +1,9 @@
 """`python -m fuzz TARGET [LIBFUZZER_FLAG...]`: fuzz one target with atheris."""
 
 import argparse
+import random
 import sys
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
@@ -33,8 +35,19 @@ def main():
         f"-timeout={HANG_S}",
         f"-report_slow_units={HANG_S}",
     )
-    atheris.Setup([sys.argv[0], *flags, *options.flags, str(corpus)], target.check)
+    mutators = (
+        {"custom_mutator": partial(_mutate, target.mutate)} if hasattr(target, "mutate") else {}
+    )
+    atheris.Setup([sys.argv[0], *flags, *options.flags, str(corpus)], target.check, **mutators)
     atheris.Fuzz()
+
+
+def _mutate(own_mutation, data, max_size, seed):
+    """Half of the time the target's own mutation, else libFuzzer's."""
+    chance = random.Random(seed)
+    if chance.random() < 0.5:
+        return atheris.Mutate(data, max_size)
+    return own_mutation(data, chance)[:max_size]
 
 
 def _escaped(token):

@@ -44,7 +44,6 @@ class ConsoleStatus:
     """Whether it only finds consoles, as a glob or a listener does, and has no output itself."""
     kernel: str | None = None
     """The release that it runs, from its latest boot banner or report, or its `kernel` label."""
-    discovered: bool = False
 
     @property
     def condition(self) -> Condition:

@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from oopswatch.console_status import named
+from oopswatch.store.consoles import tails
 from tests.support.intake import BANNER, CHATTER, append, warning
 
 LONG_AGO = 1_700_000_000
@@ -75,6 +76,7 @@ async def test_a_file_that_vanishes_does_not_stay_up(rig, tmp_path, remove):
     await rig.until(lambda: rig.states.get(str(log)) == "up")
     remove(log)
     await rig.until(lambda: str(log) not in rig.states)
+    assert tails.find(rig.folder, rig.intake.consoles(), str(log)).state == "gone"
 
 
 async def test_a_report_that_is_printed_again_is_counted_as_a_replay(rig, tmp_path):

@@ -97,6 +97,17 @@ async def test_a_console_in_use_keeps_its_last_segment_and_reads_on(rig, tmp_pat
     assert rig.health.problems() == []
 
 
+async def test_the_status_of_a_file_that_has_gone_is_kept_as_long_as_a_spool(rig, tmp_path):
+    (log := tmp_path / "vm.log").touch()
+    await rig.start(tmp_path / "*.log")
+    await rig.until(lambda: rig.states.get(str(log)) == "up")
+    log.unlink()
+    await rig.until(lambda: str(log) not in rig.states)
+    for days_later, kept in ((1, 1), (31, 0)):
+        await prune(rig, RetentionSettings(), days_later=days_later)
+        assert len(list(rig.folder.glob("spool/*"))) == kept
+
+
 async def test_a_console_that_returns_to_no_spool_has_its_next_crash_counted(rig, tmp_path):
     os.mkfifo(fifo := tmp_path / "fifo")
     for boot in (1, 2):

@@ -226,9 +226,11 @@ class OpenConsole:
                 async with self.clock.timeout(LAST_PARSE_S) if is_stopping else nullcontext():
                     await stream.drain()
             stream.close()
+        gone = replace(self.status.snapshot(), state="gone", silent=False, since=self.clock.now())
         if self._spool:
-            gone = replace(self.status.snapshot(), state="gone", silent=False)
-            await self._spool.close(replace(gone, since=self.clock.now()))
+            await self._spool.close(gone)
+        elif self._file and self.status.state == "gone":
+            await self._consoles.spools.note_gone(gone)
         await self._committer.flush()
 
     def abandon(self) -> None:

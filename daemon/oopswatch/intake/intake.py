@@ -132,9 +132,6 @@ class Intake:
         """Return once the thread that writes the spools has shown that it moves."""
         await self._consoles.spools.probe()
 
-    def problems(self) -> list[str]:
-        return self._consoles.health.problems()
-
     def _start(self, settings: SourceSettings, source: Source) -> None:
         if self._tasks and (task := self._tasks.start(self._follow(settings, source))):
             self._running[source.address] = _Running(settings, task)

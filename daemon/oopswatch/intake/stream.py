@@ -4,6 +4,7 @@ import asyncio
 import json
 import math
 import random
+import time
 from abc import abstractmethod
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterator
@@ -77,8 +78,8 @@ class ScheduledStream(Job):
         """Whether the parser has input waiting."""
         return self._parser.offset < self.offset or bool(self._input_ends)
 
-    def silent_until(self, time: float) -> None:
-        self._silent_until = time
+    def silent_until(self, when: float) -> None:
+        self._silent_until = when
         if self._parser.deadline is not None:
             self._run_soon()
 
@@ -148,9 +149,9 @@ class ScheduledStream(Job):
             size = min(self._slice_bytes, ends[0] - parser.offset) if ends else self._slice_bytes
             data = bytes(self._buffer[:size])
             del self._buffer[:size]
+            began = time.thread_time()
             parser.feed(data, self.read_at)
-            growth = min(2.0, SLICE_S / (self._clock.monotonic() - now + 1e-9))
-            self._slice_bytes = min(max(int(len(data) * growth), MIN_SLICE_BYTES), MAX_SLICE_BYTES)
+            self._slice_bytes = _next_slice_bytes(len(data), time.thread_time() - began)
             self._save_later(now)
 
     async def _unblock(self) -> None:
@@ -275,7 +276,7 @@ class SpooledStream(ScheduledStream):
 
     async def _refill(self) -> None:
         parser = self._parser
-        start, data = await self._spool.read(parser.offset, 4 * self._slice_bytes)
+        start, data = await self._spool.read(parser.offset, BUFFER_BYTES + 4 * self._slice_bytes)
         if start > parser.offset:
             if (unparsed := start - max(parser.offset, parser.reached)) > 0:
                 self._status.lost("spool_overrun", unparsed)
@@ -329,6 +330,11 @@ def saved_place(parser: StreamParser) -> tuple[int, str | None]:
     """Where the spool ended at the last commit, and the source's bookmark for that place."""
     spool_end, bookmark = json.loads(parser.saved_bookmark or "[0, null]")
     return spool_end, bookmark
+
+
+def _next_slice_bytes(last_bytes: int, cpu_s: float) -> int:
+    growth = 2.0 if 2 * cpu_s < SLICE_S else SLICE_S / cpu_s
+    return min(max(int(last_bytes * growth), MIN_SLICE_BYTES), MAX_SLICE_BYTES)
 
 
 def _nothing_unread() -> bool:

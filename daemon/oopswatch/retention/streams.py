@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from oopswatch.store import Cursor, Store, pruning
 from oopswatch.store.consoles import cursors
-from oopswatch.store.consoles.spool import delete_segment, segments_in, spool_folder
+from oopswatch.store.consoles.spool import STATUS_FILE, delete_segment, segments_in, spool_folder
 
 WhileClosed = Callable[[str], AbstractAsyncContextManager[bool]]
 """Yields whether the console at an address is out of use, and keeps it so during the block."""
@@ -90,10 +90,10 @@ def _list_segments(root: Path, saved: Mapping[str, Cursor]) -> list[_Segment]:
 
 def _describe_segments(folder: Path, address: str | None, parsed_to: int) -> Iterator[_Segment]:
     paths = segments_in(folder)
-    for path in paths:
-        with suppress(FileNotFoundError):  # The spool drops segments too.
+    for path in paths or [folder / STATUS_FILE]:  # A log file that has gone leaves only that.
+        with suppress(OSError):  # The spool drops segments too.
             stat = path.stat()
-            is_parsed = path != paths[-1] and int(path.stem) + stat.st_size <= parsed_to
+            is_parsed = path in paths[:-1] and int(path.stem) + stat.st_size <= parsed_to
             yield _Segment(stat.st_mtime, path, stat.st_size, address, is_parsed)
 
 

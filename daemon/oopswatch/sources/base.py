@@ -42,7 +42,7 @@ class Stream(Protocol):
     bookmark: str | None
     """The source's own place, kept across restarts. None for a stream that is new."""
 
-    def silent_until(self, time: float) -> None:
+    def silent_until(self, when: float) -> None:
         """Say that all that was printed before this monotonic time has been given to the stream."""
 
     def end_input(self) -> None:

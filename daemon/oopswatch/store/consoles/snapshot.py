@@ -8,9 +8,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import fields
 from datetime import datetime
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, Self, TypeVar
+from typing import Any
 
-from oopswatch import console_status
 from oopswatch.clock import Clock
 from oopswatch.console_status import ConsoleStatus
 from oopswatch.store.db.codec import to_rfc3339
@@ -26,9 +25,6 @@ STARTING_INTERVAL_S = 0.25
 
 REST_PER_WORK = 20
 """A list so long that it is slow to write is written less often, in a twentieth of the time."""
-
-State = console_status.State
-STATES = console_status.STATES
 
 
 def as_json(status: ConsoleStatus) -> dict[str, Any]:
@@ -57,92 +53,8 @@ def from_json(record: Mapping[str, Any]) -> ConsoleStatus:
     return ConsoleStatus(**known)
 
 
-class Status(Protocol):
-    """What the daemon knows of a console. Times are Unix seconds."""
-
-    @property
-    def name(self) -> str: ...
-    @property
-    def source(self) -> str: ...
-    @property
-    def labels(self) -> Mapping[str, str]: ...
-    @property
-    def state(self) -> State: ...
-    @property
-    def reason(self) -> str | None: ...
-    @property
-    def since(self) -> float: ...
-    @property
-    def last_output(self) -> float | None: ...
-    @property
-    def bytes_read(self) -> int: ...
-    @property
-    def losses(self) -> Mapping[str, int]: ...
-    @property
-    def silent(self) -> bool: ...
-
-
-class Console(NamedTuple):
-    """A source, or a console that a source found, as the API and the commands tell it."""
-
-    name: str
-    source: str
-    labels: dict[str, str]
-    state: State
-    silent: bool
-    reason: str | None
-    since: str
-    last_output: str | None
-    bytes_read: int
-    losses: dict[str, int]
-    finder: bool = False
-    kernel: str | None = None
-
-    @classmethod
-    def of(cls, status: Status) -> Self:
-        """The record of a status."""
-        return cls(
-            name=status.name,
-            source=status.source,
-            labels=dict(status.labels),
-            state=status.state,
-            silent=status.silent,
-            reason=status.reason,
-            since=to_rfc3339(status.since),
-            last_output=None if status.last_output is None else to_rfc3339(status.last_output),
-            bytes_read=status.bytes_read,
-            losses=dict(status.losses),
-        )
-
-    @property
-    def rank(self) -> tuple[str, str, str]:
-        """Its place in a list."""
-        return str(STATES.index(self.state)), self.name, self.source
-
-
-Named = TypeVar("Named", bound=Status | Console)
-
-
-def matching(consoles: Iterable[Console], text: str) -> list[Console]:
-    """Those whose name, source or `label=value` pairs hold each word of `text`, by rank."""
-    words = text.casefold().split()
-
-    def matches(console: Console) -> bool:
-        labels = map("=".join, console.labels.items())
-        haystack = " ".join([console.name, console.source, *labels]).casefold()
-        return all(word in haystack for word in words)
-
-    return sorted(filter(matches, consoles), key=lambda console: console.rank)
-
-
-def named(consoles: Sequence[Named], name: str) -> Named | None:
-    """The console with this source, else the first with this name."""
-    by_source = (each for each in consoles if each.source == name)
-    return next(by_source, None) or next((each for each in consoles if each.name == name), None)
-
-
 @contextmanager
-def keeping(folder: Path) -> Iterator[None]:
+def _locked(folder: Path) -> Iterator[None]:
     """Let readers know that the copy is being kept up to date. The lock ends with the process."""
     with (folder / _LOCK_NAME).open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
@@ -156,7 +68,7 @@ async def keep_current(
     saved: Sequence[ConsoleStatus] = ()
     with ExitStack() as stack:
         with suppress(OSError):  # A full disk is the store's to report.
-            stack.enter_context(keeping(folder))
+            stack.enter_context(_locked(folder))
         while True:
             began = clock.monotonic()
             # There are none only while the daemon starts or stops, which must not wipe the copy.

@@ -65,6 +65,12 @@ def delete_segment(segment: Path) -> None:
             segment.parent.rmdir()
 
 
+def _save_status(folder: Path, status: ConsoleStatus) -> None:
+    with suppress(OSError):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        (folder / STATUS_FILE).write_text(json.dumps(as_json(status)))
+
+
 class _Segments:
     """One spool's files. Used by the spool thread only."""
 
@@ -134,12 +140,11 @@ class _Segments:
                 self._last.close()
         self._last = None
 
-    def retire(self, status: str) -> None:
+    def retire(self, status: ConsoleStatus) -> None:
         """Close, and leave the console's last status with whatever output there is."""
         self.close()
         if self._sizes:
-            with suppress(OSError):
-                (self._folder / STATUS_FILE).write_text(status)
+            _save_status(self._folder, status)
 
     def _segment_for(self, offset: int) -> tuple[int, io.FileIO]:
         start = next(reversed(self._sizes), None)
@@ -235,7 +240,7 @@ class Spool:
     async def close(self, status: ConsoleStatus) -> None:
         """Flush, and let go of the files. `status` is how the console is listed from now on."""
         await self.flush()
-        await self._owner._call(lambda: self._segments.retire(json.dumps(as_json(status))))
+        await self._owner._call(lambda: self._segments.retire(status))
         self._owner._note_success(self)
 
     def _is_backed_up(self) -> bool:
@@ -273,6 +278,10 @@ class Spools:
         """A stream's spool. `on_loss` is given the number of bytes that could not be written."""
         segments = _Segments(spool_folder(self._root, stream), self._max_bytes_each)
         return Spool(self, segments, await self._call(segments.scan), on_loss)
+
+    async def note_gone(self, status: ConsoleStatus) -> None:
+        """Leave the last status of a console that has no spool, such as a log file."""
+        await self._call(lambda: _save_status(spool_folder(self._root, status.source), status))
 
     async def run(self) -> None:
         """Flush regularly until cancelled."""

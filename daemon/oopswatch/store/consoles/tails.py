@@ -27,7 +27,7 @@ class _Tail(NamedTuple):
 
 
 def retired(state: Path, watched: Sequence[ConsoleStatus]) -> list[ConsoleStatus]:
-    """The consoles that are no longer watched and whose spool is still kept, the latest first."""
+    """The consoles that are no longer watched and not yet pruned, the latest first."""
     root, found = state / "spool", []
     in_use = {spool_folder(root, each.source) for each in watched}
     for folder in set(root.glob("*")) - in_use:
@@ -120,8 +120,8 @@ def _is_log_file(source: str) -> bool:
 
 
 def _end_of_rotated(source: str) -> bytes:
-    """The end of the file that an empty log was last rotated to, if there is one."""
-    if _is_log_file(source):
+    """The end of the file that an empty or missing log was last rotated to, if there is one."""
+    if source.startswith("/"):
         log = Path(source)
         with suppress(OSError, ValueError):
             rotated = (

@@ -1,9 +1,11 @@
 """Data moves from sources to the parser, the store, then alerts. Imports never point back."""
 
 import ast
+import re
 import subprocess
 import sys
 import tomllib
+from graphlib import TopologicalSorter
 from importlib.metadata import packages_distributions
 from importlib.util import resolve_name
 from itertools import chain
@@ -56,6 +58,7 @@ IMPURE = {
 }
 NEED_NO_DECLARING = {"oopswatch", "pydantic_core", "_typeshed", "compression"}  # Last: 3.14's.
 FEATURES = {"gce", "nats"}
+SQL_CALL = re.compile(r"\.execute(?:many|script)?\(")
 SLOW_TO_IMPORT = {"aiohttp", "asyncio", "prometheus_client", "pydantic", "rich", "structlog"}
 
 
@@ -86,13 +89,31 @@ def module_of(path):
 
 def test_every_part_has_a_rule():
     parts = {path.relative_to(PACKAGE).parts[0] for path in PACKAGE.rglob("*.py")}
-    assert {part.removesuffix(".py") for part in parts} <= set(MAY_IMPORT)
+    assert {part.removesuffix(".py") for part in parts} == set(MAY_IMPORT)
 
 
 @pytest.mark.parametrize("part", MAY_IMPORT)
 def test_imports_point_one_way(part):
     used = {name.split(".")[1] for name in imports_of(part) if name.startswith("oopswatch.")}
     assert used - {part} - LEAVES <= MAY_IMPORT[part]
+
+
+def test_no_files_import_each_other():
+    modules = {module_of(path): path for path in PACKAGE.rglob("*.py")}
+
+    def file_of(name):
+        return name if name in modules else name.rpartition(".")[0]
+
+    graph = {
+        module: {file_of(name) for name in imports_in(path)} & modules.keys()
+        for module, path in modules.items()
+    }
+    assert len(list(TopologicalSorter(graph).static_order())) == len(modules)  # Or it raises.
+
+
+def test_only_the_store_speaks_sql():
+    speakers = [path for path in PACKAGE.rglob("*.py") if SQL_CALL.search(path.read_text())]
+    assert {path.relative_to(PACKAGE).parts[0] for path in speakers} == {"store"}
 
 
 def test_the_parser_has_no_io_clock_or_logging():

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from sqlite3 import Connection
 
 import structlog
 from nats.aio.client import Client
@@ -79,14 +78,15 @@ class Forwarder:
         """Publish a batch, record what was published, and then raise the first failure."""
         attempts = (self._publish(publisher, pending) for pending in batch)
         results = await asyncio.gather(*attempts, return_exceptions=True)
-        done: dict[str, Fit] = {}
+        done: dict[str, tuple[outbox.State, str]] = {}
         for pending, result in zip(batch, results, strict=True):
             if isinstance(result, BaseException):
                 self._metrics.count_delivery(Verdict.RETRY)
             else:
-                done[pending.id] = result
+                done[pending.id] = _OUTCOMES[result]
                 self._report(pending, result, publisher.limit_bytes)
-        await self._store.retrying(lambda: self._store.write(_record, done, self._clock.now()))
+        now = self._clock.now()
+        await self._store.retrying(lambda: self._store.write(outbox.note_attempts, done, now))
         for result in results:
             if isinstance(result, Exception):
                 raise result
@@ -129,8 +129,3 @@ _OUTCOMES: dict[Fit, tuple[outbox.State, str]] = {
     "shortened": ("delivered", "published, shortened"),
     "too_large": ("refused", "above the server's limit, even when shortened"),
 }
-
-
-def _record(db: Connection, done: dict[str, Fit], now: float) -> None:
-    for alert_id, fit in done.items():
-        outbox.note_attempt(db, alert_id, *_OUTCOMES[fit], now)

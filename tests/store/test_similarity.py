@@ -115,11 +115,16 @@ async def test_a_garbled_repeat_joins_only_on_evidence(store, damaged, joins):
     assert (result.bug.keys == known.keys) == joins
 
 
-async def test_a_tangled_report_joins_by_its_stack_under_another_cpus_header(store):
+async def test_a_tangled_report_with_another_symptom_may_be_another_bug(store):
     await put(store, stall(*CALLERS))
-    mixed = replace(stall(*CALLERS, ambiguous=True), title="WARNING in ring_pop", keys=())
-    assert (await put(store, mixed, 1)).before
-    assert (await put(store, replace(mixed, ambiguous=False), 2)).before is None
+    other = replace(stall(*CALLERS, ambiguous=True), title="WARNING in ring_pop", keys=())
+    assert (await put(store, other, 1)).before is None
+
+
+async def test_a_report_whose_frames_are_all_in_doubt_is_not_judged_by_its_header(store):
+    await put(store, stall(*CALLERS))
+    frames = ("gpu_wait", "gpu_flush", "gpu_close")
+    assert (await put(store, stall(*frames, doubtful=frames, ambiguous=True), 1)).before is None
 
 
 async def test_a_guess_is_undone_when_the_rest_of_the_report_comes(store):

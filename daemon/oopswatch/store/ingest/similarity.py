@@ -29,7 +29,6 @@ MIN_MISSPELT_CHARS = 8
 MAX_CANDIDATES = 50
 """More bugs than this share only entry code with a report, which identifies none of them."""
 
-_NEAR_CALLERS = 3
 _HEADER_LINES = 3  # A rule of dashes and a message can come before the header.
 _PLACE = re.compile(r"(?<![\w./-])[\w./-]+\.(?:[chS]|rs):\d+")
 _PATH_FOR_A_FUNCTION = re.compile(r" in [\w./-]+\.(?:[chS]|rs)$")
@@ -86,22 +85,24 @@ def find(db: Connection, crash: Crash) -> int | None:
 
 
 class _Report:
-    """What a report is certain of, to hold against a row of `variants`."""
+    """A report with an unknown title, to hold against rows of `variants`."""
 
     def __init__(self, crash: Crash) -> None:
         self._crash = crash
         self._symptom, self._place = _symptom(crash), _place(crash)
-        self._frames = [frame for frame in crash.frames if frame.reliable and not frame.doubtful]
-        self.callers = _functions(None, self._frames)
-        named = [frame for frame in crash.frames if name_of(frame.function) == crash.function]
-        self._blamed_frame = named[0] if named else None
-        is_doubtful = bool(named) and named[0].doubtful
-        is_known = crash.function and not is_doubtful and not is_machinery(crash.function)
-        self.function = storable(crash.function or "") if is_known else None
+        self._is_headless = self._symptom == _NO_SYMPTOM
+        # A doubtful frame can speak for a bug, but not against it.
+        self.callers = _functions(None, crash.frames)
+        self._certain = _functions(None, (frame for frame in crash.frames if not frame.doubtful))
+        self._call_sites = {_call_site(frame) for frame in crash.frames if frame.reliable}
+        named = (frame for frame in crash.frames if name_of(frame.function) == crash.function)
+        self._blamed_frame = next(named, None)
+        is_named = crash.function and not is_machinery(crash.function)
+        self.function = storable(crash.function or "") if is_named else None
 
     def candidates(self, db: Connection) -> list[Row]:
         """The variants whose stacks start with its function, or with one of its first callers."""
-        callers = [] if is_sound(self._crash) else self.callers[:2]
+        callers = [] if is_sound(self._crash) else self.callers[:2] + self._certain[:2]
         found: list[Row] = []
         for name in filter(None, dict.fromkeys([self.function, *callers])):
             query = "SELECT * FROM variants WHERE (function = ? OR caller = ?) AND stack NOT NULL"
@@ -112,31 +113,30 @@ class _Report:
     def fits(self, known: Row) -> bool:
         """Whether nothing that it is certain of speaks against the variant, and enough for it."""
         stack = known["stack"].split("\n")
-        agreeing = [name for name in self.callers if name in stack]
-        # In a tangle, the header and even frames that seem certain may be another CPU's.
-        if self._crash.ambiguous and self.function == stack[0]:
-            return len(agreeing) >= MIN_CALLERS - 1
-        if len(agreeing) < int(MIN_AGREEMENT * len(self.callers)) or not self._header_fits(known):
+        agreeing = len(set(self.callers).intersection(stack))
+        certain_agreeing = len(set(self._certain).intersection(stack))
+        if certain_agreeing < int(MIN_AGREEMENT * len(self._certain)) or not self._header_fits(
+            known
+        ):
             return False
         if stack[0] == (self.function or self.callers[0]):
-            return self._is_headless or not self.function or len(agreeing) >= MIN_CALLERS - 1
-        # Callers further down are shared by unrelated bugs.
-        if len(agreeing) < MIN_CALLERS or not set(stack[1:_NEAR_CALLERS]).intersection(agreeing):
+            return self._is_headless or not self.function or agreeing >= MIN_CALLERS - 1
+        if agreeing < MIN_CALLERS:
             return False
         if self.function is None:
-            return not self._crash.ambiguous
+            return True
         if self.function in stack:
             return self._has_lost_its_top(known)
+        if self._blamed_frame and self._blamed_frame.doubtful:  # Another CPU's frame is on top.
+            return (
+                known["frames"].partition("\n")[0] in self._call_sites and stack[0] in self.callers
+            )
         is_in_doubt = not is_sound(self._crash) and self._crash.file is None
         return is_in_doubt and _is_misspelling(self.function, stack[0])
 
     def evidence(self, known: Row) -> int:
         """How many of its frames the variant has at the very same offset."""
-        return len(set(map(_call_site, self._frames)).intersection(known["frames"].split("\n")))
-
-    @property
-    def _is_headless(self) -> bool:
-        return self._symptom == _NO_SYMPTOM
+        return len(self._call_sites.intersection(known["frames"].split("\n")))
 
     def _header_fits(self, known: Row) -> bool:
         """Whether the symptom, line of source and faulting instructions can be the variant's."""

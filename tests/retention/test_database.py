@@ -2,7 +2,6 @@
 
 import asyncio
 import random
-import time
 from dataclasses import replace
 
 import pytest
@@ -12,7 +11,7 @@ from oopswatch.retention import pruner
 from oopswatch.retention.pruner import Pruner
 from oopswatch.retention.settings import RetentionSettings
 from oopswatch.store import Cursor, pruning
-from tests.support.stores import counts, crash, execute, open_store, put, rows
+from tests.support.stores import counts, crash, execute, in_time, open_store, put, rows
 from tests.support.waiting import eventually
 
 DAY_S = 86_400
@@ -35,18 +34,18 @@ async def in_background(store):
 
 
 def pruner_of(store, *, days_later=0, registry=None):
-    now = time.time() + days_later * DAY_S
-    return Pruner(store, store.folder, registry or CollectorRegistry(), None, lambda: now)
+    store.clock.wall_error_s = days_later * DAY_S
+    return Pruner(store, store.folder, registry or CollectorRegistry(), None, store.health)
 
 
-async def put_many(store, told, offsets, *, cursor=None, machine=None):
+async def put_many(store, found, offsets, *, cursor=None, machine=None):
     """Commit a crash at each offset, and by default a cursor that is past them all."""
     crashes = [
-        replace(told, id=store.crash_id(told.source, 0, at), offset=at, uptime_s=at)
+        replace(found, id=store.crash_id(found.source, 0, at), offset=at, uptime_s=at)
         for at in offsets
     ]
     cursor = Cursor(0, max(offsets) + 1 if cursor is None else cursor)
-    return await store.commit(told.source, cursor, crashes, machine)
+    return await store.commit(found.source, cursor, crashes, machine)
 
 
 async def reported(store, source="vm1"):
@@ -152,11 +151,9 @@ async def test_a_crash_loop_does_not_wait_for_the_next_minute(store, monkeypatch
     assert await counts(store) == {crash().title: 150}
 
 
-async def test_a_pass_that_fails_is_a_problem_and_not_the_end(store, monkeypatch, in_background):
-    monkeypatch.setattr(pruner, "INTERVAL_S", 0.01)
+async def test_a_pass_that_fails_is_a_problem_and_not_the_end(store, in_background):
     await execute(store, "ALTER TABLE crash_copies RENAME TO hidden")
-    running = pruner_of(store)
-    in_background(running.run(NOTHING))
-    await eventually(lambda: any("prune the database" in each for each in running.problems()))
+    in_background(pruner_of(store).run(NOTHING))
+    await eventually(lambda: any("prune the database" in each for each in store.health.problems()))
     await execute(store, "ALTER TABLE hidden RENAME TO crash_copies")
-    await eventually(lambda: not running.problems())
+    await in_time(store, lambda: not store.health.problems())

@@ -1,36 +1,33 @@
 """Applies the retention settings, every minute and whenever crashes pile up."""
 
 import asyncio
-import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from sqlite3 import Connection
 
-import structlog
 from prometheus_client import CollectorRegistry, Counter, Gauge
 
+from oopswatch.health import Health, Problem
 from oopswatch.retention.settings import RetentionSettings
 from oopswatch.retention.streams import WhileClosed, prune_cursors, prune_spools
 from oopswatch.store import CommitResult, Store, StoreError, pruning
 from oopswatch.store.db import database
+from oopswatch.store.db.codec import DAY_S
 
 INTERVAL_S = 60.0
-"""Also the wait before spools are first pruned, in which sources find their consoles again."""
+"""Between passes. Spools wait this long after a start, so sources can find their consoles again."""
 
 CRASHES_BETWEEN_PASSES = 2000
-"""So the limits are overshot by about 10 MB, however fast crashes come."""
+"""A pass starts early after this many, so the limits are exceeded by about 10 MB at most."""
 
 BATCH_ROWS = 5000
-"""More than all consoles together can store while one batch waits its turn, so pruning keeps up."""
+"""Rows deleted in one write: more than can be stored meanwhile, so pruning keeps up."""
 
 MAX_DONE_ALERTS = 10_000
-"""For each webhook. Without its content, one takes about 200 bytes."""
+"""Sent alerts kept for each target. Without its content, one takes about 200 bytes."""
 
-_DAY_S = 86_400
 _PRUNABLE = ("report", "crash", "alert", "spool_segment", "cursor")
-
-log = structlog.get_logger()
 
 
 class Pruner:
@@ -42,13 +39,22 @@ class Pruner:
         spool_root: Path,
         registry: CollectorRegistry,
         while_closed: WhileClosed,
-        clock: Callable[[], float] = time.time,
+        health: Health,
     ) -> None:
         self._store, self._spool_root = store, spool_root
-        self._while_closed, self._clock = while_closed, clock
+        self._while_closed, self._clock = while_closed, health.clock
         self._crashes_since_pass = 0
         self._piling_up = asyncio.Event()
-        self._failures: dict[str, str] = {}
+        self._database_problem, self._spools_problem = (
+            Problem(
+                health,
+                f"cannot prune {part}",
+                failed="cannot prune",
+                recovered="pruning works again",
+                part=part,
+            )
+            for part in ("the database", "spools")
+        )
         self._pruned = Counter(
             "oopswatch_pruned_total", "What retention has deleted.", ["what"], registry=registry
         )
@@ -59,17 +65,13 @@ class Pruner:
         )
         sizes.labels("database").set_function(self._database_bytes)
         self._spool_bytes = sizes.labels("spool")
-        store.subscribe(self._note)
+        store.subscribe(self._count_crash)
 
     async def run(self, settings: RetentionSettings) -> None:
         """Prune until cancelled. It can then be run again with other settings."""
         async with asyncio.TaskGroup() as group:
-            group.create_task(self._keep_database(settings))
-            group.create_task(self._keep_streams(settings))
-
-    def problems(self) -> list[str]:
-        """What is wrong, for the health check."""
-        return [f"cannot prune {part}: {reason}" for part, reason in self._failures.items()]
+            group.create_task(self._prune_database_regularly(settings))
+            group.create_task(self._prune_streams_regularly(settings))
 
     async def prune_database(self, settings: RetentionSettings) -> None:
         """One pass over reports, crashes and alerts."""
@@ -92,29 +94,17 @@ class Pruner:
         self._spool_bytes.set(spools.bytes_left)
         self._pruned.labels("cursor").inc(await prune_cursors(*where, cutoff))
 
-    async def _keep_database(self, settings: RetentionSettings) -> None:
+    async def _prune_database_regularly(self, settings: RetentionSettings) -> None:
         while True:  # A pass comes first, or a daemon that never lives for long would never prune.
             self._crashes_since_pass = 0
             self._piling_up.clear()
-            await self._attempt("the database", self.prune_database(settings))
-            with suppress(TimeoutError):
-                async with asyncio.timeout(INTERVAL_S):
-                    await self._piling_up.wait()
+            await _attempt(self._database_problem, self.prune_database(settings))
+            await self._clock.sleep(INTERVAL_S, until=self._piling_up)
 
-    async def _keep_streams(self, settings: RetentionSettings) -> None:
+    async def _prune_streams_regularly(self, settings: RetentionSettings) -> None:
         while True:
-            await asyncio.sleep(INTERVAL_S)
-            await self._attempt("spools", self.prune_streams(settings))
-
-    async def _attempt(self, part: str, work: Awaitable[None]) -> None:
-        try:
-            await work
-        except (StoreError, OSError) as error:
-            if self._failures.get(part) != str(error):
-                log.error("cannot prune", part=part, reason=str(error))
-            self._failures[part] = str(error)
-        else:
-            self._failures.pop(part, None)
+            await self._clock.sleep(INTERVAL_S)
+            await _attempt(self._spools_problem, self.prune_streams(settings))
 
     async def _delete(
         self, what: str, delete: Callable[[Connection, Sequence[int]], int], rows: list[int]
@@ -123,13 +113,13 @@ class Pruner:
             deleted = await self._store.write(delete, rows[start : start + BATCH_ROWS])
             self._pruned.labels(what).inc(deleted)
 
-    def _note(self, _sighting: CommitResult) -> None:
+    def _count_crash(self, _result: CommitResult) -> None:
         self._crashes_since_pass += 1
         if self._crashes_since_pass >= CRASHES_BETWEEN_PASSES:
             self._piling_up.set()
 
     def _cutoff(self, settings: RetentionSettings) -> float:
-        return self._clock() - settings.max_age_days * _DAY_S
+        return self._clock.now() - settings.max_age_days * DAY_S
 
     def _database_bytes(self) -> int:
         total = 0
@@ -137,3 +127,12 @@ class Pruner:
             with suppress(OSError):
                 total += path.stat().st_size
         return total
+
+
+async def _attempt(problem: Problem, work: Awaitable[None]) -> None:
+    try:
+        await work
+    except (StoreError, OSError) as error:
+        problem.set(str(error))
+    else:
+        problem.clear()

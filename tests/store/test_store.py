@@ -169,7 +169,9 @@ async def test_console_labels_are_opted_in_and_bounded(tmp_path, monkeypatch):
     assert by_rack == [2, 1, None, 2]
 
 
-async def test_past_the_limit_on_bugs_crashes_are_kept_by_kind_and_told_once(tmp_path, monkeypatch):
+async def test_past_the_limit_on_bugs_crashes_are_kept_by_kind_and_announced_once(
+    tmp_path, monkeypatch
+):
     monkeypatch.setattr(grouping, "MAX_BUGS", 2)
     registry, overflow = CollectorRegistry(), "too many bugs: further gpf crashes"
     async with open_store(tmp_path, registry=registry) as store:
@@ -179,7 +181,7 @@ async def test_past_the_limit_on_bugs_crashes_are_kept_by_kind_and_told_once(tmp
         assert seen[3].crash.title == "d"
         assert await rows(store, "SELECT count(*) FROM outbox") == [(3,)]
         assert registry.get_sample_value("oopswatch_ungrouped_crashes_total") == 2
-        assert "2 bugs are unresolved" in store.health.problems()[0]
+        await in_time(store, lambda: "2 bugs are unresolved" in str(store.health.problems()))
 
         for result in seen[:2]:
             await store.write(triage.resolve, [result.bug.id], 0)

@@ -91,11 +91,11 @@ class CommitResult:
     counted: bool
     """False for a revision, a crash read again, or another console's copy of a known crash."""
     changed: bool = True
-    """False when the store had nothing to learn from it."""
+    """False when the store already held all that it says."""
     returned: bool = False
     """True when the bug was once resolved, and this crash's kernel should have had the fix."""
     first_panic: bool = False
-    """True when this is the first that the store hears of this crash's panic."""
+    """True when the crash has panicked, and no earlier revision of it said so."""
     machine: str | None = None
     """The machine that its console is configured to belong to."""
     new_machine: bool = False

@@ -125,10 +125,6 @@ class Store:
             cls, folder, registry, policies, clock, health or Health(clock), metric_labels, parser
         )
 
-    def problems(self) -> list[str]:
-        """To be removed."""
-        return []
-
     async def maintain(self) -> None:
         """Re-key bugs, look for damage and recover from outages, until cancelled."""
         async with asyncio.TaskGroup() as group:
@@ -272,7 +268,8 @@ class Store:
         loop = asyncio.get_running_loop()
         for result in results:
             if result.counted:
-                self._count(result)
+                self._metrics.count(result.crash)
+                self._metrics.ungrouped.inc(grouping.is_overflow(result.bug))
             for callback in self._subscribers if result.changed else ():
                 loop.call_soon(callback, result)  # One that raises must not fail the commit.
         return results
@@ -313,17 +310,6 @@ class Store:
             self._policy_failure.clear()
         return targets
 
-    def _count(self, result: CommitResult) -> None:
-        self._metrics.count(result.crash)
-        if grouping.is_overflow(result.bug):
-            self._metrics.ungrouped.inc()
-            self._report_full()
-
-    def _report_full(self) -> None:
-        self._full.set(
-            f"{grouping.MAX_BUGS:,} bugs are unresolved, so no new one is announced: resolve some"
-        )
-
     async def _keep_rekeyed(self) -> None:
         while True:
             self._parser_changed.clear()
@@ -354,12 +340,11 @@ class Store:
                 await self._clock.sleep(backoff_s(repairs, CHECK_EVERY_S, LONGEST_REPAIR_PAUSE_S))
 
     async def _watch_bug_limit(self) -> None:
-        """Polls while there is no room, since another process may resolve bugs."""
+        """Polls, since a command may resolve bugs from another process."""
+        unresolved = f"{grouping.MAX_BUGS:,} bugs are unresolved"
         while True:
             if await self.retrying(partial(self.read, grouping.is_full)):
-                self._report_full()
+                self._full.set(f"{unresolved}, so no new one is announced: resolve some")
             else:
                 self._full.clear()
             await self._clock.sleep(CHECK_EVERY_S)
-            while self._full.reason is None:
-                await self._clock.sleep(CHECK_EVERY_S)

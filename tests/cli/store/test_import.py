@@ -50,6 +50,7 @@ def test_labels_dates_and_hours_come_from_the_path_and_the_log(tmp_path):
     write(tmp_path / "logs/prod/db1/a.log", boot("6.1.0", 90))
     result = run("import", "logs/{pool}/{machine}/*.log")
     assert (result.exit_code, result.stdout) == (0, "Imported 5 crashes from 2 logs: 2 new bugs.\n")
+    run("import", "logs")  # Without the pattern, it takes no label away.
     assert {each["time"] for each in records("crashes")} == {"2026-03-01T00:00:00Z"}
     for by, expected in {
         "kernel": [("6.2.0", 4, 1), ("6.1.0", 1, 100)],

@@ -132,7 +132,7 @@ def _revise(
     db: Connection, known: Row, incoming: Crash, origin: Origin, now: float
 ) -> CommitResult:
     stored = reports.load(db, known["seq"])
-    crash = _successor(known, stored, incoming)
+    crash = _successor(known, stored, incoming, origin)
     if crash is None or bugs.is_deleted(db, known["bug"]):
         same = bugs.load(db, known["bug"])
         return CommitResult(
@@ -164,10 +164,10 @@ def _revise(
     )
 
 
-def _successor(known: Row, stored: Crash | None, incoming: Crash) -> Crash | None:
+def _successor(known: Row, stored: Crash | None, incoming: Crash, origin: Origin) -> Crash | None:
     """The record to keep from now on; None if the incoming one adds nothing."""
     is_fuller = len(incoming.report) > known["report_chars"]
-    if not is_fuller and not _is_correction(known, stored, incoming):
+    if not is_fuller and (origin.is_imported or not _is_correction(known, stored, incoming)):
         return None
     # A crash is dated when it is first read, not when it is read again.
     time = stored.time if stored else to_rfc3339(known["time"])

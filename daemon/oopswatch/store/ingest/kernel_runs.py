@@ -32,9 +32,10 @@ def record(db: Connection, runs: Iterable[KernelRun]) -> None:
 
 
 def record_imported(db: Connection, run_id: str, run: KernelRun) -> None:
-    """Add a boot from an old log, or replace the one with this id. Its crashes come `timed`."""
+    """Add a boot from an old log, or update its times. Its crashes come `timed`."""
     db.execute(
-        "INSERT OR REPLACE INTO imported_runs VALUES (?, ?, ?, ?)",
+        "INSERT INTO imported_runs VALUES (?, ?, ?, ?)"
+        " ON CONFLICT DO UPDATE SET started = excluded.started, ended = excluded.ended",
         (run_id, _environment(run).row(db), run.started, run.ended),
     )
 

@@ -74,8 +74,10 @@ def seq_of(db: Connection, bug_id: str) -> int | None:
 
 def seqs_of(db: Connection, ids: Sequence[str]) -> list[int]:
     """The rows of these bugs, each once. Raises UnknownId if there is none or one is missing."""
+    if not ids:
+        raise UnknownId("no bug was chosen")
     seqs = []
-    for bug_id in [ids] if isinstance(ids, str) else ids or [""]:
+    for bug_id in ids:
         if (seq := seq_of(db, bug_id)) is None:
             raise UnknownId(f"no bug has the id {bug_id!r}")
         seqs.append(seq)

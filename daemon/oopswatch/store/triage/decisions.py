@@ -56,7 +56,7 @@ def mute(
     return _decide(db, ids, now, "mute", f"Muted {terms}", change)
 
 
-def unmute(db: Connection, ids: Sequence[str], now: float = 0) -> Outcome:
+def unmute(db: Connection, ids: Sequence[str], now: float) -> Outcome:
     """Lift all of each bug's mutes."""
 
     def change(bug: int) -> None:
@@ -66,7 +66,7 @@ def unmute(db: Connection, ids: Sequence[str], now: float = 0) -> Outcome:
 
 
 def resolve(
-    db: Connection, ids: Sequence[str], now: float = 0, *, fixed_in: str | None = None
+    db: Connection, ids: Sequence[str], now: float, *, fixed_in: str | None = None
 ) -> Outcome:
     """Call bugs fixed: in the release `fixed_in`, or else in any build that comes after now."""
     fixed_in = fixed_in and fixed_in.strip()
@@ -87,7 +87,7 @@ def resolve(
     return _decide(db, ids, now, "resolve", summary, change)
 
 
-def reopen(db: Connection, ids: Sequence[str], now: float = 0) -> Outcome:
+def reopen(db: Connection, ids: Sequence[str], now: float) -> Outcome:
     """Take back `resolve`."""
 
     def change(bug: int) -> None:
@@ -130,14 +130,10 @@ def _decide(
     summary: str,
     change: Callable[[int], object],
 ) -> Outcome:
-    if isinstance(ids, str) and not bugs.seq_of(db, ids):
-        return None  # type: ignore[return-value]
     chosen, action = bugs.seqs_of(db, ids), changes.Action(db, what, now)
     for bug in chosen:
         action.log(bug, storable(summary), changes.snapshot(db, bug))
         change(bug)
-    if isinstance(ids, str):
-        return bugs.load(db, chosen[0])  # type: ignore[return-value]
     return Outcome(action.number, summary, [bugs.load(db, bug) for bug in chosen])
 
 

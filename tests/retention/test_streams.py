@@ -7,11 +7,13 @@ import time
 
 from prometheus_client import CollectorRegistry
 
+from oopswatch.health import Health
 from oopswatch.intake.settings import SpoolSettings
 from oopswatch.retention.pruner import Pruner
 from oopswatch.retention.settings import RetentionSettings
 from oopswatch.store import Cursor
 from oopswatch.store.consoles.spool import spool_folder
+from tests.support.clock import FastForwardClock
 from tests.support.intake import CHATTER, append, warning
 from tests.support.stores import counts
 
@@ -22,9 +24,12 @@ PAST_THE_LOOK_BACK = CHATTER * 3000
 
 
 async def prune(rig, settings=NOTHING, *, days_later=0):
-    now = time.time() + days_later * DAY_S
+    clock = FastForwardClock()
+    clock.skip(days_later * DAY_S)
     registry = CollectorRegistry()
-    pruner = Pruner(rig.store, rig.folder / "spool", registry, rig.intake.while_closed, lambda: now)
+    pruner = Pruner(
+        rig.store, rig.folder / "spool", registry, rig.intake.while_closed, Health(clock)
+    )
     await pruner.prune_database(settings)
     await pruner.prune_streams(settings)
     return lambda name, **labels: registry.get_sample_value(f"oopswatch_{name}", labels)

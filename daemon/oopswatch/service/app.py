@@ -141,11 +141,9 @@ async def assembled(config: Config, parser: ParserSetup = DEFAULT_PARSER) -> Asy
             alert_metrics = AlertMetrics(registry, store)
             spools = config.state / "spool"
             intake = Intake(store, spools, registry, health, config.spool, Annotator().annotate)
-            pruner = Pruner(store, spools, registry, intake.while_closed)
+            pruner = Pruner(store, spools, registry, intake.while_closed, health)
             fleet = FleetRole(store, registry, alert_metrics, intake.consoles, health)
-            backend = Backend(
-                store, fleet.consoles, lambda: [*health.problems(), *pruner.problems()], clock
-            )
+            backend = Backend(store, fleet.consoles, health.problems, clock)
             url = await stack.enter_async_context(serve(config.web, registry, backend))
         except (StoreError, ListenError) as error:
             raise StartError(str(error)) from error

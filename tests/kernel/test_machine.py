@@ -19,7 +19,14 @@ RUNNERS = [
     ("fork13", ["LTP: starting fork13 (fork13 -i 10)"], ["<<<execution_status>>>"]),
     ("fork13", ["kirk[7]: fork13: start (command: x)"], ["kirk[7]: fork13: end (returncode: 0)"]),
     ("generic/475", ["run fstests generic/475 at 2024-03-05 09:41:07"], ["Ran: generic/475"]),
-    ("nvme/012", ["run blktests nvme/012 at 2024-03-05 09:41:07"], ["reboot: Power down"]),
+    ("nvme/012", ["run blktests nvme/012 at 2024-03-05 09:41:07"], ["nvme/012 (mkfs) [passed]"]),
+    ("xfs/001", ["run fstests xfs/001 at 2024-03-05 09:41:07"], ["xfs/001 3s ...  4s"]),
+    ("DRM buddy tests", ["    # Subtest: DRM buddy tests"], ["ok 1 DRM buddy tests"]),
+    (
+        "a@b",
+        ["[IGT] a: starting subtest b", "[IGT] a: finished subtest c, FAIL"],
+        ["reboot: Power down"],
+    ),
     ("kms_flip@a", ["[IGT] kms_flip: starting subtest a"], ["[IGT] kms_flip: exiting, ret=0"]),
     ("usb", ["<LAVA_SIGNAL_STARTTC usb>"], ["<LAVA_SIGNAL_ENDTC usb>"]),
 ]

@@ -28,13 +28,18 @@ class Sighting(NamedTuple):
 def sighting_of(crash: Crash, assignment: Assignment, boot: int) -> Sighting:
     """The sighting of a crash in the given boot of its machine."""
     header = assignment.header
-    frames = [(frame.function, frame.offset) for frame in crash.frames]
-    facts = (header.text.strip(), crash.title, crash.cpu, crash.pid, frames, crash.registers)
+    frames = [f"{frame.function}+{frame.offset}" for frame in crash.frames]
+    facts = (
+        header.text.strip(),
+        crash.title,
+        f"{crash.cpu}/{crash.pid}",
+        *crash.registers.values(),
+    )
     # A serial line can drop a byte of the header's timestamp.
     timed = next(
         (each for each in (header, *assignment.tokens) if each.uptime_s is not None), header
     )
-    digest = crc32(repr(facts).encode())
+    digest = crc32(" ".join((*facts, *frames)).encode())
     return Sighting(digest, bool(frames), timed.uptime_s, _style(timed), header.host, boot)
 
 

@@ -4,13 +4,13 @@ Their regular expressions are RE2's, which takes linear time on any text.
 """
 
 import fnmatch
-import hashlib
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 from string import Formatter
 from typing import Literal
+from zlib import crc32
 
 from oopswatch.kernel.crash import SEVERITIES, Crash, Severity
 from oopswatch.kernel.linux import KINDS
@@ -132,7 +132,7 @@ class Rules:
         if not (patterns or self.overrides or self.skip_functions):
             return ""
         text = repr((patterns, self.overrides, sorted(self.skip_functions)))
-        return hashlib.blake2b(text.encode(), digest_size=8).hexdigest()
+        return f"{crc32(text.encode()):08x}"
 
     @property
     def markers(self) -> list[Marker]:

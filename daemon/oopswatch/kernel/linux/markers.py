@@ -1,5 +1,7 @@
 """The lines with which test runners announce a test's start and its end on the console."""
 
+from dataclasses import replace
+
 from oopswatch.kernel.linux.schema import Marker
 
 DECOYS = ("  ok ", "# ok ", "ook ")
@@ -7,6 +9,8 @@ DECOYS = ("  ok ", "# ok ", "ook ")
 
 _RESULT = r"\bok \d+ (?:- )?"
 _SELFTEST = r"selftests: (?P<test>[\w./-]+: [^\s#]+)"
+_SUITE = r"(?P<test>[^#]*[^#\s])"
+_SUBTEST = "{test}@{subtest}"
 _IGT = r"\[IGT\] (?P<test>[\w-]+): "
 
 
@@ -14,8 +18,8 @@ def _start(runner: str, pattern: str, trigger: str, example: str, name: str = "{
     return Marker(runner=runner, pattern=pattern, trigger=trigger, example=example, name=name)
 
 
-def _end(runner: str, pattern: str, trigger: str, example: str) -> Marker:
-    return Marker(runner=runner, pattern=pattern, trigger=trigger, example=example, ends=True)
+def _end(runner: str, pattern: str, trigger: str, example: str, name: str = "{test}") -> Marker:
+    return replace(_start(runner, pattern, trigger, example, name), ends=True)
 
 
 MARKERS = (
@@ -29,8 +33,8 @@ MARKERS = (
     ),
     # KUnit names a case only when it has ended, so the suite stands for it. A deeper indent is a
     # case with parameters.
-    _start("KTAP", r"(?<! {6})# Subtest: (?P<test>\S+)", "Subtest:", "    # Subtest: list-test"),
-    _end("KTAP", _RESULT + r"(?P<test>\S+)", "ok ", "ok 1 list-test"),
+    _start("KTAP", r"(?<! {6})# Subtest: " + _SUITE, "Subtest:", "    # Subtest: list-test"),
+    _end("KTAP", _RESULT + _SUITE, "ok ", "ok 1 list-test"),
     _start("LTP", r"LTP: starting (?P<test>\S+)", "LTP:", "LTP: starting fork13 (fork13 -i 10)"),
     _start("LTP", r"\btag=(?P<test>\S+) stime=\d", "stime=", "tag=fork13 stime=1700000000"),
     _end("LTP", r"<<<(?:execution_status|test_end)>>>", "<<<", "<<<test_end>>>"),
@@ -46,12 +50,16 @@ MARKERS = (
         "(returncode:",
         "kirk[412]: fork13: end (returncode: 0)",
     ),
-    # These two mark no test's end in the kernel's log: a test lasts until the next starts.
+    # These two print a result only on their own terminal. In dmesg, a test lasts until the next.
     _start(
         "xfstests",
         r"run fstests (?P<test>\S+) at ",
         "fstests ",
         "run fstests generic/475 at 2024-03-05 09:41:07",
+    ),
+    _end("xfstests", r"(?P<test>\w+/\d+) +\d+s \.\.\. +\d+s", "s ... ", "generic/475 3s ...  4s"),
+    _end(
+        "xfstests", r"(?P<test>\w+/\d+) [\ds. ]*\[not run\]", "[not run]", "generic/475 [not run]"
     ),
     _end("xfstests", r"\bRan: \w+/\d", "Ran:", "Ran: generic/475 generic/476"),
     _start(
@@ -60,13 +68,30 @@ MARKERS = (
         "blktests ",
         "run blktests nvme/012 at 2024-03-05 09:41:07",
     ),
-    _start("IGT", _IGT + "(?:executing|finished subtest)", "[IGT]", "[IGT] kms_flip: executing"),
+    *(
+        _end(
+            "blktests",
+            rf"(?P<test>\w+/\d+)\b.*\) +\[{result}\]",
+            f"[{result}]",
+            f"nvme/012 (run mkfs) [{result}]",
+        )
+        for result in ("passed", "failed", "not run")
+    ),
+    _start("IGT", _IGT + "executing", "[IGT]", "[IGT] kms_flip: executing"),
     _start(
-        "IGT",
+        "IGT subtest",
         _IGT + r"starting subtest (?P<subtest>\S+)",
         "[IGT]",
         "[IGT] kms_flip: starting subtest plain-flip",
-        name="{test}@{subtest}",
+        _SUBTEST,
+    ),
+    # A dynamic subtest ends with the same words, but under its own name.
+    _end(
+        "IGT subtest",
+        _IGT + r"finished subtest (?P<subtest>[^\s,]+)",
+        "[IGT]",
+        "[IGT] kms_flip: finished subtest plain-flip, SUCCESS",
+        _SUBTEST,
     ),
     _end("IGT", r"\[IGT\] [\w-]+: exiting", "[IGT]", "[IGT] kms_flip: exiting, ret=0"),
     _start(

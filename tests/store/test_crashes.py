@@ -6,8 +6,8 @@ import pytest
 
 from oopswatch.kernel import Excerpt, ExcerptLine, excerpt_of, with_excerpt
 from oopswatch.store.ingest import grouping
-from oopswatch.store.queries import bugs, reports
-from tests.support.stores import counts, crash, execute, open_store, put, rows
+from oopswatch.store.queries import reports
+from tests.support.stores import all_bugs, counts, crash, execute, open_store, put, rows
 
 
 @pytest.fixture
@@ -78,7 +78,7 @@ async def test_a_pruned_crash_is_not_counted_or_kept_when_read_again(store):
 async def test_counts_outlive_the_crashes(store):
     first = await put(store, crash(kernel="6.1"))
     await execute(store, "DELETE FROM crashes")
-    assert await store.read(bugs.recent) == [first.bug]
+    assert await store.read(all_bugs) == [first.bug]
 
 
 async def test_text_that_sqlite_cannot_hold_is_escaped(store):
@@ -154,7 +154,7 @@ class TestRevisions:
         alone = await put(store, replace(self.CUT, time="2026-03-01T00:00:00Z"))
         await put(store, replace(self.CUT, source="vm2", time="2026-03-02T00:00:00Z"))
         moved = await put(store, replace(self.WHOLE, source="vm2"))
-        assert await store.read(bugs.recent) == [moved.bug, alone.bug]
+        assert await store.read(all_bugs) == [moved.bug, alone.bug]
         assert await alert_count(store) == 2
 
     @pytest.mark.parametrize("revision", [0, 1, 2])

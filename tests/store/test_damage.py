@@ -10,8 +10,7 @@ import pytest
 from oopswatch.store import StoreOutage, triage
 from oopswatch.store.alerting import outbox
 from oopswatch.store.db import damage, database
-from oopswatch.store.queries import bugs
-from tests.support.stores import counts, crash, execute, in_time, open_store, put, rows
+from tests.support.stores import all_bugs, counts, crash, execute, in_time, open_store, put, rows
 
 PAGE = 4096
 TITLES = [f"WARNING in f{number}" for number in range(12)]
@@ -65,13 +64,13 @@ async def test_a_file_that_is_no_database_is_kept_as_it_was(tmp_path):
 
 async def test_damage_to_reports_costs_no_bug_count_mute_cursor_or_alert(path):
     async with open_store(path.parent) as store:
-        before = await store.read(bugs.recent), await store.cursors(), store.uuid
+        before = await store.read(all_bugs), await store.cursors(), store.uuid
         alerts = await rows(store, "SELECT id FROM outbox")
     wreck_table(path, "reports")
     damaged = path.read_bytes()
     async with open_store(path.parent) as store:
         assert (await replaced(store)).read_bytes() == damaged
-        assert (await store.read(bugs.recent), await store.cursors(), store.uuid) == before
+        assert (await store.read(all_bugs), await store.cursors(), store.uuid) == before
         assert await rows(store, "SELECT id FROM outbox") == alerts
         assert not (await put(store, crash(TITLES[3]), 3)).counted
 
@@ -146,7 +145,7 @@ async def test_a_damaged_store_of_the_first_schema_is_upgraded_too(tmp_path):
     wreck_table(path, "outbox")
     async with open_store(tmp_path) as store:
         await replaced(store)
-        states = [bug.state for bug in await store.read(bugs.recent)]
+        states = [bug.state for bug in await store.read(all_bugs)]
         assert states == ["resolved", "open", "muted", "open"]
 
 

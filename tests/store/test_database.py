@@ -11,7 +11,7 @@ from oopswatch.store import Cursor, StoreError, default_state_folder, triage
 from oopswatch.store.alerting import outbox
 from oopswatch.store.db import database
 from oopswatch.store.queries import bugs
-from tests.support.stores import counts, crash, open_store, put, rekeyed, rows
+from tests.support.stores import all_bugs, counts, crash, open_store, put, rekeyed, rows
 
 SCHEMA_1 = Path(__file__).with_name("schema-1.sql")
 
@@ -140,7 +140,7 @@ async def test_a_store_of_the_first_schema_opens_whole(tmp_path):
         assert await rows(store, "PRAGMA user_version") == [(len(database.migrations()),)]
         assert await rows(store, "PRAGMA integrity_check") == [("ok",)]
         assert await rows(store, "PRAGMA foreign_key_check") == []
-        found = await store.read(bugs.recent)
+        found = await store.read(all_bugs)
         assert [(b.title, b.state, b.count, b.consoles, b.kernels, b.panicked) for b in found] == [
             ("out of memory", "resolved", 1, 1, (), False),
             ("KASAN: use-after-free Read in ring_pop", "open", 2, 2, ("6.8.0",), False),

@@ -11,10 +11,9 @@ from oopswatch.kernel import Rules, excerpt_of, parse, with_excerpt
 from oopswatch.store import ParserSetup, StoreOutage, pruning, triage
 from oopswatch.store.db import database
 from oopswatch.store.ingest import rekeying
-from oopswatch.store.queries import bugs
 from tests.support.intake import warning
 from tests.support.logs import GPF_LOG, lab_logs
-from tests.support.stores import counts, crash, execute, open_store, put, rekeyed, rows
+from tests.support.stores import all_bugs, counts, crash, execute, open_store, put, rekeyed, rows
 from tests.support.waiting import DEADLINE_S
 
 
@@ -115,7 +114,7 @@ async def test_the_same_parser_changes_no_bug_however_tangled_its_lines(tmp_path
         await upgraded(store)
         known = {key for each in crashes for key in each.keys}
         assert {key for _, key in await rows(store, with_keys)} <= known
-        assert all(bug.title in known for bug in await store.read(bugs.recent))
+        assert all(bug.title in known for bug in await store.read(all_bugs))
 
 
 async def test_only_what_seems_new_waits(tmp_path, go_on):

@@ -104,10 +104,10 @@ async def test_an_ambiguous_report_joins_if_its_certain_frames_agree(store, inco
     ("damaged", "joins"),
     [
         (LOG.replace("RIP: 0010", "RIP; 0010"), True),
-        (before("---[ end").replace("vport_get_caps", "vport_gt_caps"), True),
+        (LOG.replace("RIP: 0010", "RIP; 0010").replace("+0x", "+0x1").replace("Code:", ""), False),
         (LOG.replace("vport_get_caps", "vport_set_caps"), False),
     ],
-    ids=["program counter lost", "cut off and misspelt", "whole, with a similar name"],
+    ids=["program counter lost", "and with other call sites", "whole, with a similar name"],
 )
 async def test_a_garbled_repeat_joins_only_on_evidence(store, damaged, joins):
     known = (await put(store, parsed(LOG))).bug

@@ -15,7 +15,16 @@ from oopswatch.store import InvalidChange, KernelRun, UnknownId, pruning, triage
 from oopswatch.store.ingest import kernel_runs
 from oopswatch.store.queries import bugs, search
 from oopswatch.store.releases import is_older
-from tests.support.stores import assert_counts_agree, counts, crash, execute, open_store, put, rows
+from tests.support.stores import (
+    all_bugs,
+    assert_counts_agree,
+    counts,
+    crash,
+    execute,
+    open_store,
+    put,
+    rows,
+)
 
 
 @pytest.fixture
@@ -78,7 +87,7 @@ async def test_a_wrong_value_or_id_changes_nothing(store, action, options):
         await do(store, action, [bug.id, bug.id], **options)
     with pytest.raises(UnknownId, match="nonsense"):
         await do(store, triage.resolve, [bug.id, "nonsense"])
-    assert await store.read(bugs.recent) == [bug]
+    assert await store.read(all_bugs) == [bug]
     assert await store.read(triage.history, bug.id) == []
 
 
@@ -201,7 +210,7 @@ class TestRegrouping:
         bug = await bug_of(store, crash("a"))
         outcome = await do(store, triage.delete, [bug.id])
         assert not (await put(store, crash("a", report="a\nfuller\n"))).changed
-        assert await store.read(bugs.look_up, bug.id, 1) == await store.read(bugs.recent) == []
+        assert await store.read(bugs.look_up, bug.id, 1) == await store.read(all_bugs) == []
         with pytest.raises(InvalidChange, match="cannot be undone"):
             await do(store, triage.undo, outcome.action)
         assert (await put(store, crash("a"), 1)).before is None
@@ -225,11 +234,11 @@ class TestUndoing:
         second = await bug_of(store, crash("c"))
         await do(store, triage.mute, [first.id], labels={"pool": "ci"})
         await do(store, triage.resolve, [second.id], fixed_in="6.2")
-        before = await store.read(bugs.recent)
+        before = await store.read(all_bugs)
         outcome = await do(store, action, [first.id, second.id])
-        assert await store.read(bugs.recent) != before
+        assert await store.read(all_bugs) != before
         await do(store, triage.undo, outcome.action)
-        assert await store.read(bugs.recent) == before
+        assert await store.read(all_bugs) == before
         with pytest.raises(InvalidChange, match="undone already"):
             await do(store, triage.undo, outcome.action)
 
@@ -256,7 +265,7 @@ _ACTIONS = ["merge", "split", "split one", "delete", "undo", "undo", "run"]
 
 
 def _act(db, name, number):
-    ids = [bug.id for bug in sorted(bugs.recent(db), key=lambda bug: bug.title)] or ["none"]
+    ids = [bug.id for bug in sorted(all_bugs(db), key=lambda bug: bug.title)] or ["none"]
     bug, crashes = ids[number % len(ids)], db.execute("SELECT id FROM crashes ORDER BY seq")
     match name:
         case "merge":

@@ -14,12 +14,12 @@ import pytest
 from oopswatch.store import triage
 from oopswatch.store.db import database
 from oopswatch.store.db.paging import Window
-from oopswatch.store.queries import breakdowns, bugs, search, stats
+from oopswatch.store.queries import breakdowns, search, stats
 from tests.support.cli import json_lines, oopswatch
 from tests.support.daemon import running_daemon
 from tests.support.inbox import webhook_inbox
 from tests.support.intake import warning
-from tests.support.stores import assert_counts_agree
+from tests.support.stores import all_bugs, assert_counts_agree
 from tests.support.waiting import wait_until
 
 FIXTURE = Path(__file__).with_name("schema-5")
@@ -83,7 +83,7 @@ def test_crashes_that_were_pruned_before_the_upgrade_stay_counted(state):
         consoles = [breakdowns.consoles(db, each, Window()).items for each in ids]
         triage.undo(db, triage.merge(db, ids, now=0).action, now=0)
         assert [breakdowns.consoles(db, each, Window()).items for each in ids] == consoles
-        assert [(bug.count, bug.panicked) for bug in bugs.recent(db)] == [
+        assert [(bug.count, bug.panicked) for bug in all_bugs(db)] == [
             (bug["count"], bug["panicked"]) for bug in LISTED
         ]
         within = search.counts_within(db, ids, search.Filter(kernel="6.1.195"))
@@ -104,6 +104,6 @@ def test_the_daemon_resumes_and_sends_only_what_was_waiting_or_is_new(state):
     assert [alert["bug"]["title"] for alert in hook.alerts] == ["WARNING in something_new"]
     assert len(pager.alerts) == 2
     with database.visiting(state) as db:
-        after = {bug.id: bug for bug in bugs.recent(db)}
+        after = {bug.id: bug for bug in all_bugs(db)}
         assert sum(bug.count for bug in after.values()) == sum(bug["count"] for bug in LISTED) + 3
         assert [after[bug["id"]].state for bug in LISTED] == [bug["state"] for bug in LISTED]

@@ -9,7 +9,8 @@ from prometheus_client import CollectorRegistry
 from oopswatch.health import Health
 from oopswatch.kernel import Crash
 from oopswatch.store import Alert, Cursor, Store
-from oopswatch.store.queries import bugs
+from oopswatch.store.db.paging import Window
+from oopswatch.store.queries import search
 from tests.support.clock import FastForwardClock
 from tests.support.waiting import eventually
 
@@ -61,9 +62,14 @@ async def put(store, crash, offset=0, *, generation=0, machine=None):
     return result
 
 
+def all_bugs(db):
+    """The last seen first."""
+    return search.find(db, search.Filter(), None, "last_seen", Window()).items
+
+
 async def counts(store):
     """Each bug's title and count."""
-    return {bug.title: bug.count for bug in await store.read(bugs.recent)}
+    return {bug.title: bug.count for bug in await store.read(all_bugs)}
 
 
 async def rows(store, query):

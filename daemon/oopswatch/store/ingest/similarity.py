@@ -23,9 +23,6 @@ MIN_CALLERS = 3
 MIN_AGREEMENT = 0.7
 """The share of a report's frames, or code bytes, that must match: the rest may be damaged."""
 
-MIN_MISSPELT_CHARS = 8
-"""Shorter names that differ in one character are too often two functions."""
-
 MAX_CANDIDATES = 50
 """More bugs than this share only entry code with a report, which identifies none of them."""
 
@@ -113,26 +110,16 @@ class _Report:
     def fits(self, known: Row) -> bool:
         """Whether nothing that it is certain of speaks against the variant, and enough for it."""
         stack = known["stack"].split("\n")
-        agreeing = len(set(self.callers).intersection(stack))
-        certain_agreeing = len(set(self._certain).intersection(stack))
-        if certain_agreeing < int(MIN_AGREEMENT * len(self._certain)) or not self._header_fits(
-            known
-        ):
+        if not (self._header_fits(known) and self._certain_frames_fit(stack)):
             return False
+        agreeing = len(set(self.callers).intersection(stack))
         if stack[0] == (self.function or self.callers[0]):
             return self._is_headless or not self.function or agreeing >= MIN_CALLERS - 1
         if agreeing < MIN_CALLERS:
             return False
-        if self.function is None:
-            return True
         if self.function in stack:
             return self._has_lost_its_top(known)
-        if self._blamed_frame and self._blamed_frame.doubtful:  # Another CPU's frame is on top.
-            return (
-                known["frames"].partition("\n")[0] in self._call_sites and stack[0] in self.callers
-            )
-        is_in_doubt = not is_sound(self._crash) and self._crash.file is None
-        return is_in_doubt and _is_misspelling(self.function, stack[0])
+        return self.function is None or self._has_a_foreign_top(known)
 
     def evidence(self, known: Row) -> int:
         """How many of its frames the variant has at the very same offset."""
@@ -150,6 +137,16 @@ class _Report:
             is_same_code = _is_same_code(self._crash.code, known["code"])
             return is_same_code and (is_same_symptom or may_differ)
         return (is_same_symptom or self._is_headless) and not is_sound(self._crash)
+
+    def _certain_frames_fit(self, stack: Sequence[str]) -> bool:
+        agreeing = len(set(self._certain).intersection(stack))
+        return agreeing >= int(MIN_AGREEMENT * len(self._certain))
+
+    def _has_a_foreign_top(self, known: Row) -> bool:
+        """Whether its function is a doubtful frame, with the variant's whole top below it."""
+        is_doubtful = self._blamed_frame is not None and self._blamed_frame.doubtful
+        first_frame = known["frames"].partition("\n")[0]
+        return is_doubtful and known["function"] in self.callers and first_frame in self._call_sites
 
     def _has_lost_its_top(self, known: Row) -> bool:
         """Whether its function, one of the variant's callers, is blamed for want of a better."""
@@ -191,16 +188,6 @@ def _is_same_code(one: str, other: str) -> bool:
         return one == other
     same = sum(a == b for a, b in zip(reversed(first), reversed(second), strict=False))
     return same >= MIN_AGREEMENT * min(len(first), len(second))
-
-
-def _is_misspelling(name: str, known: str) -> bool:
-    """Whether one character of `known` was dropped or changed, other than a digit for a digit."""
-    differences = (at for at, (a, b) in enumerate(zip(name, known, strict=False)) if a != b)
-    start = next(differences, len(name))
-    is_dropped = name[start:] == known[start + 1 :]
-    is_changed = len(name) == len(known) and name[start + 1 :] == known[start + 1 :]
-    is_renumbered = (name[start : start + 1] + known[start : start + 1]).isdigit()
-    return len(known) >= MIN_MISSPELT_CHARS and (is_dropped or is_changed) and not is_renumbered
 
 
 def _symptom(crash: Crash) -> str:

@@ -9,7 +9,7 @@ from oopswatch.upstream import Seen, upstream_report
 from oopswatch.upstream.maintainers import Maintainers
 from tests.cli.logs.consoles import gpf
 
-[CRASH] = parse(gpf("get"))
+[CRASH] = parse(gpf("acme_get"))
 
 
 def test_the_body_says_what_ran_and_how_often_it_crashed():
@@ -37,8 +37,8 @@ def test_the_report_gains_source_lines_and_inlined_frames():
         for frame in unlocated_frames(CRASH)
     }
     stack, report = upstream_report(with_locations(CRASH, chains)).body.split("Report:")
-    assert "frame:\n\n inner a.h:1 [inline]\n get+0x1/0x20 b.c:2\n" in stack
-    assert "RIP: 0010:inner a.h:1 [inline]\nRIP: 0010:get+0x1/0x20 b.c:2\n" in report
+    assert "frame:\n\n inner a.h:1 [inline]\n acme_get+0x1/0x20 b.c:2\n" in stack
+    assert "RIP: 0010:inner a.h:1 [inline]\nRIP: 0010:acme_get+0x1/0x20 b.c:2\n" in report
     assert " <TASK>\n inner a.h:1 [inline]\n vfs_write+0x9/0x40 b.c:2\n" in report
     assert [crash.title for crash in parse(report)] == [CRASH.title]
 

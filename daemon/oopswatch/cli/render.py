@@ -27,7 +27,7 @@ def render_crash(crash: Crash, *, with_report: bool = False, known: bool = False
     sections = [
         list(_heading(crash, known)),
         list(_facts(crash)),
-        [*_stack("Call trace", stacks.frames, crash.function), *_callees(stacks.callees)],
+        [*_stack(stacks.label, stacks.frames, crash.function), *_callees(stacks.callees)],
         *(list(_stack(trace.label, trace.frames, None)) for trace in stacks.others),
     ]
     if with_report:
@@ -125,7 +125,7 @@ def _stack(label: str, frames: Sequence[Frame], blamed: str | None) -> Iterator[
 
 
 def _callees(frames: Sequence[Frame]) -> Iterator[str]:
-    """The frames above the faulting one, by name only, each before its callee."""
+    """The frames that were printed above the faulting one, by name only, in order of call."""
     names = [frame.function for frame in reversed(frames) if frame.reliable and not frame.inline]
     text = names and f"Above the first frame: {', '.join(names)}"
     for line in textwrap.wrap(text or "", _PROSE_WIDTH, subsequent_indent="  "):

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from oopswatch.kernel import Crash, Frame, Trace, name_of
-from oopswatch.stacks import FAULT_LABEL, faulting_counter, program_counters
+from oopswatch.stacks import FAULT_LABEL, faulting_frame
 from oopswatch.symbols.tools import Chain
 
 _PROBLEM = "Symbols were not used"
@@ -13,7 +13,7 @@ _PROBLEM = "Symbols were not used"
 def unlocated_frames(crash: Crash) -> list[Frame]:
     """Each frame that has an address and no file yet, once."""
     traced = (frame for trace in crash.traces for frame in trace.frames)
-    frames = dict.fromkeys((*program_counters(crash), *crash.frames, *traced))
+    frames = dict.fromkeys(filter(None, (faulting_frame(crash), *crash.frames, *traced)))
     return [each for each in frames if each.offset is not None and each.size and not each.file]
 
 
@@ -22,12 +22,12 @@ def with_locations(crash: Crash, chains: Mapping[Frame, Chain]) -> Crash:
     traces = [replace(trace, frames=_located(trace.frames, chains)) for trace in crash.traces]
     explanation = crash.explanation
     # The faulting function is in no x86 call trace, yet its line is the one that people want.
-    counter = faulting_counter(crash)
+    faulting = faulting_frame(crash)
     is_located = any(trace.label == FAULT_LABEL for trace in traces)
-    if counter and chains.get(counter) and not is_located:
-        traces.insert(0, Trace(FAULT_LABEL, _located([counter], chains)))
-        if name_of(counter.function) == crash.function:
-            _, file, line = chains[counter][-1]
+    if faulting and chains.get(faulting) and not is_located:
+        traces.insert(0, Trace(FAULT_LABEL, _located([faulting], chains)))
+        if name_of(faulting.function) == crash.function:
+            _, file, line = chains[faulting][-1]
             name = file.rpartition("/")[2] if file.startswith("/") else file
             explanation = f"{explanation or ''} It happened at {name}:{line}.".lstrip()
     frames = _located(crash.frames, chains)

@@ -8,9 +8,9 @@ from email.message import EmailMessage
 from email.policy import default as default_policy
 from typing import Any, NamedTuple, Self
 
-from oopswatch.kernel import Crash, Frame, find_symbol
+from oopswatch.kernel import Crash, Frame, find_symbol, location_in
 from oopswatch.kernelmap import KernelMap, shipped_map
-from oopswatch.stacks import COUNTER_LINE, stacks_of
+from oopswatch.stacks import stacks_of
 from oopswatch.text import printable
 from oopswatch.upstream.maintainers import Maintainers, source_files
 from oopswatch.upstream.markdown import code_block, code_span
@@ -23,7 +23,6 @@ MAX_NAMES = 5
 
 _PROSE_WIDTH = 72
 _MAX_MAIL_LINE = 998
-_FRAME_PREFIX = re.compile(r"[\s?\[\]<>()0-9a-f]*")
 _READ_BY_GIT = re.compile(r"^(?=(?:[a-z-]*-by|cc):|---(?:\s|$)|diff -|From )", re.I | re.M)
 """`git send-email` would add a recipient for such a line, or `git am` start a patch at it."""
 
@@ -185,8 +184,9 @@ def _located_report(crash: Crash) -> Iterator[str]:
             yield line
             continue
         *inlined, outermost = chain
-        prefix = line.partition(f"{symbol.function}+")[0]
-        if "?" not in prefix and (_FRAME_PREFIX.fullmatch(prefix) or COUNTER_LINE.match(line)):
+        location = location_in(line)
+        if location and location.role != "header" and location.frame.reliable:
+            prefix = line.partition(f"{symbol.function}+")[0]
             yield from (prefix + _frame(frame) for frame in inlined)
         yield f"{line.rstrip()} {_source_line(outermost)}"
 

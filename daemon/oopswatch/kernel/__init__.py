@@ -19,6 +19,7 @@ from oopswatch.kernel.lex.frames import find_symbol
 from oopswatch.kernel.linux import KINDS
 from oopswatch.kernel.linux.families.other import HEADLESS
 from oopswatch.kernel.linux.functions import is_machinery, plain_name
+from oopswatch.kernel.locations import Location, location_in
 from oopswatch.kernel.machine import RunningKernel
 from oopswatch.kernel.parser import LiveParser, Parser, parse
 from oopswatch.kernel.rules import Override, Pattern, RuleError, Rules
@@ -34,6 +35,7 @@ __all__ = [
     "ExcerptLine",
     "Frame",
     "LiveParser",
+    "Location",
     "Override",
     "Parser",
     "Pattern",
@@ -46,6 +48,7 @@ __all__ = [
     "find_symbol",
     "is_machinery",
     "keys_of_title",
+    "location_in",
     "name_of",
     "parse",
     "plain_name",

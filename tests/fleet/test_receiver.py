@@ -23,7 +23,7 @@ from oopswatch.store.alerting import outbox
 from oopswatch.store.hub import dead_letters
 from oopswatch.store.queries import bugs, reports
 from tests.support.logs import GPF_LOG, lab_logs
-from tests.support.stores import counts, crash, open_store, put, rows
+from tests.support.stores import all_bugs, counts, crash, open_store, put, rows
 
 EDGE = Sender("a1", "lab-a")
 TIME = "2026-01-01T00:00:00Z"
@@ -102,12 +102,12 @@ async def test_a_sighting_has_its_bug_as_the_store_does(hub):
     changes += [{"kernel": "6.1"}, {"kernel": "6.1"}, {"kernel": "6.2"}, {"keys": ("alias",)}]
     for offset, change in enumerate(changes):
         result = await put(hub.store, replace(crash(), **change), offset)
-        assert [result.bug] == await hub.store.read(bugs.recent)
+        assert [result.bug] == await hub.store.read(all_bugs)
 
 
 async def test_a_bug_on_200_hosts_is_one_alert_with_200_consoles(hub):
     await hub.take(*(payload(sender=Sender(f"e{n}", f"host{n}"), id=f"c{n}") for n in range(200)))
-    (bug,) = await hub.store.read(bugs.recent)
+    (bug,) = await hub.store.read(all_bugs)
     assert (bug.count, bug.consoles) == (200, 200)
     assert await rows(hub.store, "SELECT event FROM outbox") == [("bug.new",)]
 
@@ -131,7 +131,7 @@ async def test_one_machine_seen_by_two_edges_counts_once_and_its_panic_is_kept(h
         payload(sender=Sender("b2", "lab-b"), id="c2", report="a\nb\n", **seen),
         payload(report="a\nb\npanic\n", revision=1, panicked=True, **seen),
     )
-    (bug,) = await hub.store.read(bugs.recent)
+    (bug,) = await hub.store.read(all_bugs)
     assert (bug.count, bug.panicked) == (1, True)
 
 

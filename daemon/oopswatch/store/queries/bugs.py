@@ -95,19 +95,6 @@ def load(db: Connection, seq: int) -> Bug:
     return _bug(db.execute(f"{_SELECT} WHERE seq = ?", (seq,)).fetchone())
 
 
-def recent(db: Connection, limit: int | None = None) -> list[Bug]:
-    """Bugs, the last seen first. One whose only crash was revised into another is left out."""
-    rows = db.execute(
-        f"""
-        {_SELECT} WHERE seq IN (
-            SELECT seq FROM bugs WHERE count > 0 ORDER BY last_seen DESC, seq DESC LIMIT ?)
-        ORDER BY last_seen DESC, seq DESC
-        """,
-        (-1 if limit is None else limit,),
-    )
-    return [_bug(row) for row in rows]
-
-
 def count_by_state(db: Connection) -> dict[BugState, int]:
     """How many bugs are in each state."""
     rows = db.execute(f"SELECT {STATE}, count(*) FROM bugs WHERE count > 0 GROUP BY 1")

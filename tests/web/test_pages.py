@@ -89,6 +89,14 @@ async def test_ticked_bugs_are_changed_together_and_leave_the_open_list(site):
     assert "for good" in await site.text(f"/bugs/{bugs[0].id}")
 
 
+async def test_a_tick_on_a_bug_that_was_merged_meanwhile_changes_no_other(site):
+    first, second = [(await put(site.store, crash(f"bug {n}"), n)).bug.id for n in range(2)]
+    await site.post(f"bugs/{first}/merge", {"bugs": [second]})
+    response = await site.client.post("/bugs", data={"bug": second, "action": "delete"})
+    assert "has been merged" in await response.text()
+    assert (await site.get(f"bugs/{first}"))["bug"]["count"] == 2
+
+
 @pytest.mark.parametrize(
     ("form", "message"),
     [

@@ -231,7 +231,7 @@ def fields_of(given: MultiMapping[str], model: type[Model], *, strict: bool = Fa
     known = model.parameters()
     fields: dict[str, object] = {}
     for name in given if strict else given.keys() & known.keys():
-        field, values = known.get(name), [value for value in given.getall(name) if value]
+        field, values = known.get(name), [*filter(None, map(str.strip, given.getall(name)))]
         if field and get_origin(field.annotation) is list:
             fields[name] = values
         elif values or (field and field.is_required()):

@@ -2,7 +2,7 @@
 
 import asyncio
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
 from http import HTTPStatus
@@ -28,6 +28,8 @@ class Message(NamedTuple):
     undo: int | None = None
     """The change that an Undo button would take back."""
     warning: str | None = None
+    titles: Sequence[str] = ()
+    """Of the bugs that it changed."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -56,7 +56,7 @@ def test_rows_stay_under_the_pointer_and_the_action_is_reported_and_undone(page,
     expect(page.locator("#status")).to_contain_text("Paused: the list has changed")
     expect(page.locator(".title")).to_have_text([lab.title("b"), lab.title("a")])
     decide(page, "Resolve")
-    expect(page.locator("#outcome")).to_contain_text("esolved")
+    expect(page.locator("#outcome")).to_contain_text(f"Resolved {lab.title('a')}")
     expect(page.locator(".title")).to_have_text([lab.title("c"), lab.title("b")])
     assert lab.states() == {"a": "resolved", "b": "open", "c": "open"}
     page.get_by_role("button", name="Undo").click()
@@ -107,7 +107,7 @@ def test_a_bug_is_annotated_merged_split_and_deleted(page, lab):
     expect(page.locator("#heading")).to_contain_text("1 crash on")
     decide(page, "Delete")
     expect(page).to_have_url(f"{lab.url}/")
-    expect(page.locator("#outcome")).to_contain_text("eleted")
+    expect(page.locator("#outcome")).to_contain_text("Deleted")
     assert lab.states() == {"a": "open"}
 
 

@@ -98,14 +98,14 @@ def test_a_failing_webhook_has_a_badge_a_reason_and_a_retry_button(page, lab):
 
 def test_an_alert_in_a_refused_digest_is_not_green_and_a_double_click_resends_once(page, lab):
     lab.statuses["/picky"] = 400
-    lab.crash("a", "b", pool="storm")
+    lab.crash("a", "b", "c", pool="storm")
     page.goto(f"{lab.url}/deliveries?target=picky")
-    page.get_by_role("link", name="in a digest: refused").click()
-    expect(page.locator("#rows .refused")).to_have_count(2)
+    page.get_by_role("link", name="in a digest: refused").first.click()
+    expect(page.locator("#rows .refused")).to_have_count(3)
     del lab.statuses["/picky"]
     page.get_by_role("button", name="Resend", exact=True).dblclick()
     expect(page.locator("#outcome")).to_contain_text("Queued the alert again")
-    expect(page.locator("#rows .delivered")).to_have_count(2)
+    expect(page.locator("#rows .delivered")).to_have_count(3)
 
 
 def test_filters_agree_with_the_list_after_back_and_gain_new_kinds(page, lab):

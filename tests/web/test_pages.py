@@ -85,7 +85,7 @@ async def test_ticked_bugs_are_changed_together_and_leave_the_open_list(site):
     bugs = [(await put(site.store, crash(f"bug {n}"), n)).bug for n in range(3)]
     form = [("bug", bugs[0].id), ("bug", bugs[1].id), ("action", "mute"), ("for", ""), ("back", "")]
     page = await (await site.client.post("/bugs", data=form)).text()
-    assert re.findall(r">(bug \d)<", page) == ["bug 2"]
+    assert re.findall(r">(bug \d)</a>", page) == ["bug 2"]
     assert "for good" in await site.text(f"/bugs/{bugs[0].id}")
 
 

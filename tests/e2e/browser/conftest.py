@@ -21,27 +21,29 @@ def browser():
 
 
 @pytest.fixture(scope="package")
-def context(browser):
-    with browser.new_context(viewport={"width": 1280, "height": 720}) as context:
-        yield context
+def shared_page(browser):
+    """One tab, because each new one starts a process."""
+    complaints = []
+    with browser.new_context() as context:
+        page = context.new_page()
+        page.on("pageerror", complaints.append)
+        page.on("console", lambda line: "Failed to load" in line.text or complaints.append(line))
+        yield page, complaints
 
 
 @pytest.fixture
-def page(context):
+def page(shared_page):
     """A script error, or anything that the content security policy blocks, fails the test."""
-    complaints = []
-    with context.new_page() as page:
-        page.on("pageerror", complaints.append)
-        page.on("console", lambda line: "Failed to load" in line.text or complaints.append(line))
-        yield page
+    page, complaints = shared_page
+    complaints.clear()
+    page.set_viewport_size({"width": 1280, "height": 720})
+    yield page
     assert complaints == []
 
 
 @pytest.fixture(scope="package")
 def shared_daemon(tmp_path_factory):
     folder = tmp_path_factory.mktemp("lab")
-    for pool in ("ci", "busy", "storm"):
-        (folder / pool).mkdir()
     (folder / "quiet.log").touch()
     with ThreadingHTTPServer(("127.0.0.1", 0), Receiver) as receiver:
         receiver.statuses = {}

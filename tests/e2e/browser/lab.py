@@ -14,7 +14,7 @@ _uptimes_s = itertools.count(10)
 
 CONFIG = """
 [[source]]
-source = "{folder}/{{pool}}/*.log"
+source = "{folder}/{{pool}}_case*.log"
 from_start = true
 
 [[source]]
@@ -81,7 +81,7 @@ class Lab:
         self.bugs_url = f"{self.url}/?q={self.prefix}"
 
     def log(self, console="vm", pool="ci"):
-        return self._folder / pool / f"{self.prefix}-{console}.log"
+        return self._folder / f"{pool}_{self.prefix}-{console}.log"
 
     def print(self, text, **where):
         with self.log(**where).open("a") as file:

@@ -37,14 +37,13 @@ def test_a_first_tick_moves_nothing_and_the_buttons_stay_in_view(page, lab):
 
 def test_enter_on_a_tick_box_presses_no_button_and_slash_still_searches(page, lab):
     lab.crash("a", "b")
-    posts = []
-    page.on("request", lambda request: request.method == "POST" and posts.append(request))
     page.goto(lab.bugs_url)
     page.get_by_label("Select all").check()
     page.keyboard.press("Enter")
     page.keyboard.press("/")
     expect(page.get_by_role("searchbox")).to_be_focused()
-    assert (posts, lab.states()) == ([], {"a": "open", "b": "open"})
+    poll(page)
+    assert lab.states() == {"a": "open", "b": "open"}
 
 
 def test_rows_stay_under_the_pointer_and_the_action_is_reported_and_undone(page, lab):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import time
 from pathlib import Path
 
@@ -15,8 +16,10 @@ from oopswatch.store.db.codec import to_rfc3339
 from tests.support.alerts import alerting
 from tests.support.cli import oopswatch
 from tests.support.clock import FastForwardClock
+from tests.support.daemon import running_daemon
+from tests.support.logs import GPF_LOG
 from tests.support.stores import crash, open_store, put
-from tests.support.waiting import eventually
+from tests.support.waiting import eventually, wait_until
 
 COUNTS_ITSELF = "echo $$ >> runs"
 WAITS = f"{COUNTS_ITSELF}; until [ -e go ]; do sleep 0.02; done"
@@ -125,6 +128,19 @@ async def test_nothing_in_its_process_group_outlives_an_action(state, ending, ou
     assert delivery.outcome == outcome
     (child,) = runs()
     await eventually(lambda: not is_running(child))
+
+
+def test_an_action_and_its_children_end_when_the_daemon_is_killed(state):
+    Path("vm.log").write_bytes(GPF_LOG.read_bytes())
+    Path("lab.toml").write_text(f"""
+        state = "{state}"
+        source = [{{ source = "vm.log", from_start = true }}]
+        action = [{{ command = ["sh", "-c", "cat >/dev/null; sleep 60 & echo $$ $! >runs; wait"] }}]
+    """)
+    with running_daemon("--config", "lab.toml") as daemon:
+        pids = wait_until(runs)
+        daemon.stop(signal.SIGKILL)
+    assert wait_until(lambda: not any(map(is_running, pids)))
 
 
 async def test_a_storm_is_run_a_few_at_a_time_and_never_as_a_digest(state):

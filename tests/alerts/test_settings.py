@@ -31,7 +31,6 @@ URL = "https://hooks.example.org/hush"
         {"remind_every_s": 60},
         {"format": "irc"},
         {"url": "https://{vm}.example.org/hush"},
-        {"url": "https://example.org/hush/{vm}", "storm_alerts": 5},
         {"ticket_url": "html url"},
         {"ticket_url": "html_url", "events": "source.down"},
     ],

@@ -3,6 +3,8 @@
 import pytest
 
 from oopswatch.alerts.message import Answer
+from oopswatch.alerts.placeholders import fill_url
+from oopswatch.alerts.settings import WebhookSettings
 from oopswatch.alerts.targets.webhook import MAX_RETRY_AFTER_S, judge, webhook_headers
 
 KEY = "MDEyMzQ1Njc4OWFiY2RlZjAxMjM0NTY3"
@@ -50,3 +52,17 @@ def test_the_signature_is_that_of_the_reference_library(secret):
 
 def test_without_a_secret_there_is_an_id_but_no_signature():
     assert set(webhook_headers("m1", 0, b"{}", None)) == {"webhook-id", "webhook-timestamp"}
+
+
+@pytest.mark.parametrize(
+    ("url", "filled"),
+    [
+        ("http://a/{chat}/x?to={chat}&vm={vm}", "http://a/-100/x?to=-100&vm=..%2Fa%26b%FF"),
+        ("http://a/{vm}", "http://a/..%2Fa%26b%FF"),
+        ('http://me:{chat}@a/?q={"a":1}&t={{chat}}&m={message}&', None),
+    ],
+)
+def test_a_url_takes_any_label_and_keeps_its_other_braces(url, filled):
+    settings = WebhookSettings(url=url)
+    values = {"chat": "-100", "vm": "../a&b\udcff"}
+    assert fill_url(settings.url.get_secret_value(), values) == (filled or url)

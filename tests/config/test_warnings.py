@@ -31,6 +31,7 @@ def warnings(text):
         (HOOK + 'titles = "ext4"\n[alerts]\nignore = "ext4"', "also under `ignore`"),
         (HOOK + 'labels = { pool = "prod", rack = "a" }', "no [[source]] has its `labels`"),
         (ACTION + 'labels.pool = "ci"', "action `action` cannot fill {vm}"),
+        (HOOK.replace('/"', '/{vm}"') + "storm_alerts = 5", "ignores `storm_alerts`"),
         (ACTION.replace("true", "/absent"), "/absent is not found"),
     ],
 )

@@ -1,7 +1,11 @@
-"""`{name}` in a webhook's URL or an action's command. `{{name}}` stands for the text `{name}`."""
+"""`{name}` in a webhook's URL or an action's command. `{{name}}` stands for the text `{name}`.
+
+Labels can come from file names and from other machines, so no value is trusted.
+"""
 
 import re
 from collections.abc import Callable, Mapping
+from urllib.parse import quote
 
 from oopswatch.store.alerting.outbox import Pending
 from oopswatch.text import printable
@@ -10,6 +14,13 @@ BUILT_IN = ("console", "event", "alert_id", "bug_id", "crash_id")
 """Besides these, only labels fill placeholders. Nothing that a console printed does."""
 
 _PLACEHOLDER = re.compile(r"\{(\{[A-Za-z_]\w*\}|[A-Za-z_]\w*)\}", re.ASCII)
+
+_URL_PARTS = re.compile(r"([^/]*//[^/?#]*)([^?#]*)(.*)")
+"""The scheme and server, the path, and the query. Unlike `urlsplit`, it loses no character."""
+
+_DOT_SEGMENTS = {".", ".."}
+
+Values = Mapping[str, str | None]
 
 
 class PlaceholderError(Exception):
@@ -21,7 +32,7 @@ def names_in(text: str) -> set[str]:
     return {name for name in _PLACEHOLDER.findall(text) if not name.startswith("{")}
 
 
-def values_for(pending: Pending) -> dict[str, str | None]:
+def values_for(pending: Pending) -> Values:
     """What an alert's placeholders are filled with."""
     content = pending.alert.content
     bug, crash, source = (content.get(key) or {} for key in ("bug", "crash", "source"))
@@ -30,24 +41,57 @@ def values_for(pending: Pending) -> dict[str, str | None]:
     return {**dict(zip(BUILT_IN, built_in, strict=True)), **(crash or source).get("labels", {})}
 
 
-def fill(text: str, values: Mapping[str, str | None], escape: Callable[[str], str] = str) -> str:
-    """The text with each placeholder replaced by its escaped value."""
+def fill_argument(argument: str, values: Values) -> str:
+    """A command's argument, with each placeholder replaced by its value."""
+    return _fill(argument, values, _as_argument)
 
+
+def fill_url(url: str, values: Values) -> str:
+    """A URL, with the placeholders in its path and query replaced by their encoded values.
+
+    In the query, braces that name no value are kept: services have their own uses for them.
+    """
+
+    def in_query(found: re.Match[str]) -> str:
+        value = values.get(found[1])
+        return _encoded(value) if value else found[0]
+
+    _, server, path, query, _ = _URL_PARTS.split(url, maxsplit=1)
+    return server + _fill(path, values, _as_path_segment) + _PLACEHOLDER.sub(in_query, query)
+
+
+def _fill(text: str, values: Values, convert: Callable[[str], str]) -> str:
     def replace(found: re.Match[str]) -> str:
         name = found[1]
-        return name if name.startswith("{") else escape(_checked(name, values.get(name)))
+        if name.startswith("{"):
+            return name
+        if not (value := values.get(name)):
+            missing = "this alert has none" if name in BUILT_IN else "the console has no such label"
+            raise PlaceholderError(f"cannot fill {{{name}}}: {missing}")
+        try:
+            return convert(value)
+        except ValueError as error:
+            shown = printable(value[:80])
+            raise PlaceholderError(f"cannot fill {{{name}}} with `{shown}`: {error}") from None
 
     return _PLACEHOLDER.sub(replace, text)
 
 
-def _checked(name: str, value: str | None) -> str:
-    """Labels can come from file names and other machines, so a value is not trusted."""
-    if not value:
-        missing = "this alert has none" if name in BUILT_IN else "the console has no such label"
-        raise PlaceholderError(f"cannot fill {{{name}}}: {missing}")
-    if value.startswith("-") or not value.isprintable() or {".", ".."} & set(value.split("/")):
-        raise PlaceholderError(
-            f"cannot fill {{{name}}} with `{printable(value[:80])}`: a value may not start with -, "
-            "have . or .. as a part of a path, or hold control characters"
-        )
+def _as_argument(value: str) -> str:
+    if value.startswith("-"):
+        raise ValueError("it starts with -, as an option does")
+    if not value.isprintable():
+        raise ValueError("it holds a control character")
+    if _DOT_SEGMENTS.intersection(value.split("/")):
+        raise ValueError("it has . or .. as a part of a path")
     return value
+
+
+def _as_path_segment(value: str) -> str:
+    if value in _DOT_SEGMENTS:
+        raise ValueError("it would lead to another path")
+    return _encoded(value)
+
+
+def _encoded(value: str) -> str:
+    return quote(value, safe="", errors="surrogateescape")

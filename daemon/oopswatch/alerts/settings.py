@@ -125,14 +125,15 @@ class _DigestSettings(TargetSettings):
     @property
     def rate_limit(self) -> RateLimit | None:
         """When a storm begins. With None, every alert is delivered by itself."""
-        usual = STORM_ALERTS if self._can_take_digests and not self.chosen_format.groups else 0
-        alerts = usual if self.storm_alerts is None else self.storm_alerts
+        # A digest is no ticket for any one bug, and has no labels to fill a URL with.
+        if self.files_tickets or self.placeholder_names:
+            return None
+        alerts = self._default_storm_alerts if self.storm_alerts is None else self.storm_alerts
         return RateLimit(alerts, self.storm_window_s) if alerts else None
 
     @property
-    def _can_take_digests(self) -> bool:
-        """A digest is no ticket for any one bug, and has no labels to fill a URL with."""
-        return not (self.files_tickets or self.placeholder_names)
+    def _default_storm_alerts(self) -> int:
+        return STORM_ALERTS
 
 
 class WebhookSettings(_DigestSettings):
@@ -165,8 +166,13 @@ class WebhookSettings(_DigestSettings):
 
     @property
     def placeholder_names(self) -> set[str]:
-        """The placeholders in the URL."""
-        return placeholders.names_in(self.url.get_secret_value())
+        """The placeholders in the URL's path. Those in its query need no value."""
+        return placeholders.names_in(urlsplit(self.url.get_secret_value()).path)
+
+    @property
+    def _default_storm_alerts(self) -> int:
+        may_route_by_label = placeholders.names_in(urlsplit(self.url.get_secret_value()).query)
+        return 0 if may_route_by_label or self.chosen_format.groups else STORM_ALERTS
 
     @property
     def content_type(self) -> str:
@@ -183,8 +189,6 @@ class WebhookSettings(_DigestSettings):
         has_user = "@" in urlsplit(self.url.get_secret_value()).netloc
         if has_user and "authorization" in map(str.lower, self.headers):
             raise ValueError("expected a user in the `url` or an Authorization header, not both")
-        if self.storm_alerts and not self._can_take_digests:
-            raise ValueError("expected no `storm_alerts` with a `ticket_url` or a {label} in `url`")
         asked = set(self.events if "events" in self.model_fields_set else ())
         if self.files_tickets and (useless := asked & {*SOURCE_EVENTS, "bug.reminder"}):
             raise ValueError(f'expected no "{min(useless)}" with a `ticket_url`: it files none')
@@ -221,7 +225,7 @@ class WebhookSettings(_DigestSettings):
         text = url.get_secret_value().strip()
         if not is_http_url(text):
             raise ValueError("expected an http:// or https:// URL")
-        if placeholders.names_in(urlsplit(text).netloc):
+        if placeholders.names_in(urlsplit(text).hostname or ""):
             raise ValueError("expected a {label} only in the URL's path or query, not in its host")
         return SecretStr(text)
 

@@ -81,6 +81,6 @@ def redacted(text: str, secrets: Iterable[SecretStr | None]) -> str:
     """The text with *** for each word of a secret: a server may repeat a part, or re-escape it."""
     plain = " ".join(secret.get_secret_value() for secret in secrets if secret)
     words = set(re.findall(rf"[^\W_]{{{MIN_SECRET_CHARS},}}", f"{plain} {unquote(plain)}"))
-    for word in sorted(words, key=len, reverse=True):
+    for word in sorted(words - {"http", "https"}, key=len, reverse=True):
         text = text.replace(word, "***")
     return text

@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Iterator
 
 from oopswatch.alerts import placeholders
-from oopswatch.alerts.settings import SOURCE_EVENTS, ActionSettings, TargetSettings
+from oopswatch.alerts.settings import SOURCE_EVENTS, ActionSettings, TargetSettings, WebhookSettings
 from oopswatch.config.file import Config
 from oopswatch.kernel import KINDS, SEVERITIES, Severity
 from oopswatch.sources.placeholders import placeholders as labels_in_path
@@ -22,6 +22,8 @@ def warnings_about(config: Config) -> list[str]:
         reasons = [*_about_rules(target, config), *_about_labels(target, config)]
         if isinstance(target, ActionSettings):
             reasons += _about_program(target)
+        if isinstance(target, WebhookSettings) and target.storm_alerts and not target.rate_limit:
+            reasons.append("ignores `storm_alerts`: a digest files no ticket and fills no {label}")
         warnings += (f"{target.kind} `{target.name}` {reason}" for reason in reasons)
     return warnings
 

@@ -1,10 +1,13 @@
 """Running a command for an alert. `delivery` decides whether it may run."""
 
 import asyncio
+import fcntl
 import os
 import signal
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from subprocess import STDOUT
+from typing import cast
 
 from oopswatch.alerts import placeholders
 from oopswatch.alerts.formats import FORMATS
@@ -12,6 +15,7 @@ from oopswatch.alerts.message import Request
 from oopswatch.alerts.outcome import Outcome, Verdict
 from oopswatch.alerts.settings import ActionSettings
 from oopswatch.alerts.text import redacted
+from oopswatch.clock import Clock
 from oopswatch.store.alerting.outbox import Pending
 from oopswatch.text import printable
 
@@ -28,21 +32,63 @@ INHERITED_VARIABLES = ("PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "TZ"
 """Any other variable of the daemon's may hold a secret."""
 
 
-class _Run(asyncio.SubprocessProtocol):
-    """Keeps the end of a process's output. Its exit is seen even if a child holds the pipe open."""
+class _Process(asyncio.SubprocessProtocol):
+    """A command and its process group.
+
+    Unlike asyncio's own `Process`, it sees the command exit while a child holds the output open.
+    """
 
     def __init__(self) -> None:
         self.tail = b""
-        self.exited, self.closed = asyncio.Event(), asyncio.Event()
+        self._exited, self._closed = asyncio.Event(), asyncio.Event()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.SubprocessTransport, transport)
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         self.tail = (self.tail + data)[-_TAIL_BYTES:]
 
     def process_exited(self) -> None:
-        self.exited.set()
+        self._exited.set()
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self.closed.set()
+        self._closed.set()
+
+    def write_input(self, data: bytes) -> None:
+        """Give the command all of its input, which it need not read."""
+        stdin = cast(asyncio.WriteTransport, self._transport.get_pipe_transport(0))
+        if not stdin.is_closing():
+            stdin.write(data)
+            stdin.close()
+
+    def kill_when_closed(self, pipe: int) -> None:
+        """Have the kernel kill the group when this pipe, which the group inherited, has no writer.
+
+        The daemon is the only writer, so this works even when the daemon gets SIGKILL.
+        PR_SET_PDEATHSIG would reach the command, but not its children.
+        """
+        with suppress(ProcessLookupError):  # A quick command has ended already.
+            fcntl.fcntl(pipe, fcntl.F_SETOWN, -self._transport.get_pid())
+        fcntl.fcntl(pipe, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(pipe, fcntl.F_SETFL, os.O_ASYNC)
+
+    async def wait(self, timeout_s: float) -> int | None:
+        """The exit status; None if the time ran out, and the group was sent SIGTERM."""
+        await Clock().sleep(timeout_s, until=self._exited)
+        if (status := self._transport.get_returncode()) is None:
+            self._signal(signal.SIGTERM)
+            await Clock().sleep(EXIT_WAIT_S, until=self._exited)
+        return status
+
+    async def kill(self) -> None:
+        """Kill what is left of the group, and read the rest of its output."""
+        self._signal(signal.SIGKILL)
+        await Clock().sleep(EXIT_WAIT_S, until=self._closed)
+        self._transport.close()
+
+    def _signal(self, number: signal.Signals) -> None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._transport.get_pid(), number)
 
 
 class Action:
@@ -61,52 +107,41 @@ class Action:
     async def send(self, pending: Pending, now: float) -> Outcome:
         """Run the command once. Nothing in its process group outlives the call."""
         settings, values = self._settings, placeholders.values_for(pending)
-        command = [placeholders.fill(argument, values) for argument in settings.command]
+        command = [placeholders.fill_argument(argument, values) for argument in settings.command]
         record = FORMATS["json"].body(Request(pending.id, pending.alert, now))
         try:
-            process, run = await asyncio.get_running_loop().subprocess_exec(
-                _Run, *command, stderr=STDOUT, env=self._environment, start_new_session=True
-            )
+            async with _running(command, self._environment) as process:
+                process.write_input(record + b"\n")
+                status = await process.wait(settings.timeout_s)
         except OSError as error:
             return Outcome(self._failure, f"cannot run {command[0]}: {error.strerror}")
-        is_on_time = await _finish(process, run, record + b"\n", settings.timeout_s)
-        text = redacted(run.tail.decode(errors="replace"), settings.environment.values())
+        text = redacted(process.tail.decode(errors="replace"), settings.environment.values())
         output = printable(text.replace("\r\n", "\n").strip(), keep="\n\t")[-MAX_OUTPUT_CHARS:]
-        status = process.get_returncode()
-        if status is None or not is_on_time:
-            return Outcome(
-                self._failure, f"timed out after {settings.timeout_s:g} s", output=output
-            )
-        reason = f"exit status {status}" if status >= 0 else f"killed by signal {-status}"
-        return Outcome(self._failure if status else Verdict.DELIVERED, reason, output=output)
+        if status is None:
+            reason = f"timed out after {settings.timeout_s:g} s"
+        else:
+            reason = f"exit status {status}" if status >= 0 else f"killed by signal {-status}"
+        return Outcome(Verdict.DELIVERED if status == 0 else self._failure, reason, output=output)
 
 
-async def _finish(
-    process: asyncio.SubprocessTransport, run: _Run, data: bytes, timeout_s: float
-) -> bool:
-    """Give the process its input, and end its group. Returns whether it exited by itself."""
-    stdin: asyncio.WriteTransport = process.get_pipe_transport(0)  # type: ignore[assignment]
+@asynccontextmanager
+async def _running(command: list[str], environment: dict[str, str]) -> AsyncIterator[_Process]:
+    """Run a command in a process group that ends with the block, or with the daemon."""
+    inherited, held = os.pipe()
     try:
-        if not stdin.is_closing():
-            stdin.write(data)
-            stdin.close()
-        if not (is_on_time := await _is_set_within(run.exited, timeout_s)):
-            _signal_group(process, signal.SIGTERM)
-            await _is_set_within(run.exited, EXIT_WAIT_S)
-        return is_on_time
+        _, process = await asyncio.get_running_loop().subprocess_exec(
+            _Process,
+            *command,
+            stderr=STDOUT,
+            env=environment,
+            start_new_session=True,
+            pass_fds=[inherited],
+        )
+        try:
+            process.kill_when_closed(inherited)
+            yield process
+        finally:
+            await process.kill()
     finally:
-        _signal_group(process, signal.SIGKILL)
-        await _is_set_within(run.closed, EXIT_WAIT_S)
-        process.close()
-
-
-async def _is_set_within(event: asyncio.Event, seconds: float) -> bool:
-    with suppress(TimeoutError):
-        async with asyncio.timeout(seconds):
-            await event.wait()
-    return event.is_set()
-
-
-def _signal_group(process: asyncio.SubprocessTransport, number: signal.Signals) -> None:
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(process.get_pid(), number)
+        os.close(inherited)
+        os.close(held)

@@ -37,8 +37,6 @@ MAX_RETRY_AFTER_S = 3_600.0
 
 MAX_LINK_CHARS = 500
 
-_escape = partial(quote, safe="")
-
 
 class Webhook:
     """The only user of a webhook's URL. It has its own connections, so it starves no other."""
@@ -65,7 +63,7 @@ class Webhook:
         """Post the alert once. Only a test's outcome quotes the answer, as it is not stored."""
         settings, is_test = self._settings, pending.alert.event == "test"
         values = placeholders.values_for(pending)
-        url = placeholders.fill(settings.url.get_secret_value(), values, _escape)
+        url = placeholders.fill_url(settings.url.get_secret_value(), values)
         body = await self._body(pending, now)
         try:
             async with await self._post(url, pending.id, body, now) as response:
@@ -180,7 +178,7 @@ def _ticket_link(ticket_url: str, answer: str) -> str | None:
         return str(value)
 
     try:
-        filled = re.sub(r"\{([^{}]+)\}", lambda found: _escape(field(found[1])), ticket_url)
+        filled = re.sub(r"\{([^{}]+)\}", lambda found: quote(field(found[1]), safe=""), ticket_url)
         link = filled if "{" in ticket_url else field(ticket_url)
     except (ValueError, LookupError, TypeError, RecursionError):
         return None

@@ -7,10 +7,10 @@ from dataclasses import replace
 import pytest
 
 from oopswatch.alerts import periodic
-from oopswatch.alerts.message import Request
+from oopswatch.alerts.message import Request, compose
 from oopswatch.console_status import ConsoleStatus
 from oopswatch.store import triage
-from oopswatch.store.alerting import digests
+from oopswatch.store.alerting import digests, outbox
 from tests.support.alerts import PAGE, open_desk
 from tests.support.stores import counts, crash
 
@@ -195,6 +195,31 @@ async def test_a_pagerduty_incident_is_resolved_when_the_console_is_back(tmp_pat
     down, up = await outage_bodies(tmp_path, 300, 3_600, routing_key="key")
     assert (down["event_action"], up["event_action"]) == ("trigger", "resolve")
     assert down["dedup_key"] == up["dedup_key"]
+
+
+async def test_a_pagerduty_digest_of_outages_is_resolved_when_the_last_console_is_back(tmp_path):
+    async def sent_while_down(names, wait_s):
+        desk.consoles[:] = [
+            ConsoleStatus(name=name, source=name, state="down" if name in names else "up", since=0)
+            for name in "abc"
+        ]
+        alerts = [*await desk.wait(0), *await desk.wait(wait_s), *await desk.wait(0)]
+        return [json.loads(body(desk, alert)) for alert in alerts]
+
+    async with open_desk(tmp_path, routing_key="key", storm_alerts=1) as desk:
+        await sent_while_down("abc", 300)
+        await flood(desk, "xy")
+        desk.clock.skip(60)
+        await desk.periodic.send_digests(desk.policy.targets)
+        digests_sent = await desk.store.read(outbox.first_for, "webhook", 9)
+        assert len(await desk.sent()) == 2
+        assert len(await sent_while_down("c", 10)) == 2
+        _, last = await sent_while_down("", 10)
+        assert await sent_while_down("", 10) == []
+    of_outages, of_bugs = digests_sent
+    assert listed(of_bugs.alert) == ["x", "y"]
+    incident = compose(of_outages.id, of_outages.alert).key
+    assert (last["event_action"], last["dedup_key"]) == ("resolve", incident)
 
 
 async def test_alertmanager_fires_for_as_long_as_the_console_is_down(tmp_path):

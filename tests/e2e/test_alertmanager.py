@@ -1,6 +1,7 @@
 """From a console to a real Alertmanager, and on to its own receiver."""
 
 import re
+import socket
 import subprocess
 from contextlib import contextmanager
 
@@ -19,7 +20,7 @@ def alertmanager(folder, receiver_url):
     """Its URL."""
     root = unpack("prometheus-alertmanager")
     (folder / "alertmanager.yml").write_text(f"""
-        route: {{receiver: inbox, group_by: [alertname], group_wait: 0s}}
+        route: {{receiver: inbox, group_by: [alertname], group_wait: 0s, group_interval: 1s}}
         receivers: [{{name: inbox, webhook_configs: [{{url: "{receiver_url}"}}]}}]
     """)
     command = [
@@ -41,7 +42,7 @@ def alertmanager(folder, receiver_url):
             print(log.read_text())
 
 
-def test_alertmanager_routes_a_crash_and_an_outage(tmp_path):
+def test_alertmanager_routes_a_crash_and_an_outage_and_its_end(tmp_path):
     config = tmp_path / "oopswatch.toml"
     with webhook_inbox() as inbox, alertmanager(tmp_path, inbox.url) as url:
         config.write_text(f"""
@@ -50,12 +51,16 @@ def test_alertmanager_routes_a_crash_and_an_outage(tmp_path):
             webhook = [{{ url = "{url}/api/v2/alerts" }}]
             source = [
                 {{ source = "{GPF_LOG}", name = "vm1", from_start = true, labels.pool = "ci" }},
-                {{ source = "unix:{tmp_path}/absent.sock", name = "board" }},
+                {{ source = "unix:{tmp_path}/board.sock", name = "board" }},
             ]
         """)
-        with running_daemon("--config", config) as daemon:
+        with running_daemon("--config", config) as daemon, socket.socket(socket.AF_UNIX) as board:
             wait_until(lambda: len(inbox.alerts) == 2)
-    alerts = {each["labels"]["alertname"]: each for sent in inbox.alerts for each in sent["alerts"]}
+            board.bind(f"{tmp_path}/board.sock")
+            board.listen()
+            wait_until(lambda: len(inbox.alerts) == 3)
+    *firing, end = (each for sent in inbox.alerts for each in sent["alerts"])
+    alerts = {each["labels"]["alertname"]: each for each in firing}
     crash, outage = alerts["KernelCrash"], alerts["KernelConsoleDown"]
     assert crash["status"] == outage["status"] == "firing"
     assert crash["annotations"]["summary"] == f"New bug: {GPF_TITLE}"
@@ -63,3 +68,4 @@ def test_alertmanager_routes_a_crash_and_an_outage(tmp_path):
     assert crash["generatorURL"] == f"{daemon.url}/bugs/{crash['labels']['bug']}"
     assert {"console": "vm1", "pool": "ci", "kind": "gpf"}.items() <= crash["labels"].items()
     assert outage["labels"]["console"] == "board"
+    assert (end["status"], end["fingerprint"]) == ("resolved", outage["fingerprint"])

@@ -161,6 +161,11 @@ def _incident_key(event: str, bug_id: str, machine: str | None) -> str:
     return "-".join(map(_line, filter(None, parts)))
 
 
+def _outage_key(name: str) -> str:
+    """The key of the incident that a `source.up` with this name resolves."""
+    return f"oopswatch-down-{_line(name)}"
+
+
 def _about_a_source(event: str, source: Mapping[str, Any]) -> Message:
     is_down = event == "source.down"
     facts = {
@@ -175,7 +180,7 @@ def _about_a_source(event: str, source: Mapping[str, Any]) -> Message:
         headline=_headline(event),
         title=_line(source["name"]),
         urgency="warning" if is_down else "info",
-        key=f"oopswatch-down-{_line(source['name'])}",
+        key=_outage_key(source["name"]),
         url=source["url"],
         explanation=warning if is_down else "This source is read again, or has been removed.",
         facts=_known(facts),
@@ -184,6 +189,7 @@ def _about_a_source(event: str, source: Mapping[str, Any]) -> Message:
 
 def _about_a_digest(alert_id: str, digest: Mapping[str, Any]) -> Message:
     entries = sorted(digest["entries"], key=urgency_rank)
+    are_outages = all(entry["event"] == "source.down" for entry in entries)
     events: Counter[str] = Counter()
     for entry in entries:
         events[_headline(entry["event"])] += entry["alerts"]
@@ -192,7 +198,7 @@ def _about_a_digest(alert_id: str, digest: Mapping[str, Any]) -> Message:
         headline=_headline("digest"),
         title=f"{events.total():,} more alerts",
         urgency=_entry_urgency(entries[0]),
-        key=f"oopswatch-{alert_id}",
+        key=_outage_key(alert_id) if are_outages else f"oopswatch-{alert_id}",
         url=digest["url"],
         explanation="These came too fast to be sent one by one.",
         facts={headline: f"{count:,}" for headline, count in events.most_common()},

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from oopswatch.alerts.formats import Format
 from oopswatch.alerts.message import entry_lines, urgency_rank
 from oopswatch.alerts.policy import Policy, crash_content
 from oopswatch.alerts.settings import TargetSettings
@@ -52,6 +53,7 @@ class PeriodicAlerts:
                 await self._check_sources(policy, consoles),
                 await self._remind(policy.targets),
                 await self.send_digests(policy.targets),
+                await self._resolve_digests(policy.targets),
             ]
         )
 
@@ -63,8 +65,21 @@ class PeriodicAlerts:
             window_s = target.rate_limit.window_s if target.rate_limit and not early else 0
             # The distance, so that a clock that was set back holds nothing for long.
             if abs(now - held[target.name].oldest_raised_at) >= window_s:
-                split = partial(_split_digest, target.chosen_format.digest_bytes)
+                split = partial(_split_digest, target.chosen_format)
                 await self._store.write(digests.fold_held, target.name, split, now)
+                was_sent = True
+        return was_sent
+
+    async def _resolve_digests(self, targets: Sequence[TargetSettings]) -> bool:
+        """A digest of outages is one incident, which ends when the last of its sources is back."""
+        was_sent = False
+        for target in (each for each in targets if each.chosen_format.resolves):
+            for digest_id in await self._store.read(outages.ended_digests, target.name):
+                source = {"name": digest_id, "labels": {}} | dict.fromkeys(
+                    ("reason", "since", "url")
+                )
+                alert = Alert(target.name, "source.up", _source_content(source))
+                await self._store.write(outbox.add, alert, None, self._clock.now())
                 was_sent = True
         return was_sent
 
@@ -130,16 +145,21 @@ def _key(console: ConsoleStatus) -> str:
     return console.source if console.source.isascii() else storable(console.source)
 
 
+def _source_content(source: outages.Record) -> dict[str, object]:
+    return {"bug": None, "crash": None, "source": source}
+
+
 def _source_down(targets: Sequence[TargetSettings], source: outages.Record) -> Iterator[Alert]:
-    content = {"bug": None, "crash": None, "source": source}
     for target in targets:
         is_wanted = "source.down" in target.events and not target.files_tickets
         if is_wanted and target.admits_console(source["labels"]):
-            yield Alert(target.name, "source.down", content, target.rate_limit)
+            # A digest is not sent again, so it would expire while the source is still down.
+            rate_limit = None if target.chosen_format.expires else target.rate_limit
+            yield Alert(target.name, "source.down", _source_content(source), rate_limit)
 
 
 def _source_up(targets: Sequence[TargetSettings], source: outages.Record) -> Iterator[Alert]:
-    content = {"bug": None, "crash": None, "source": source}
+    content = _source_content(source)
     for target in (each for each in targets if each.admits_console(source["labels"])):
         if target.chosen_format.resolves and "source.down" in target.events:
             yield Alert(target.name, "source.up", content)  # In a digest it would resolve nothing.
@@ -157,17 +177,20 @@ def _reminder(targets: Sequence[TargetSettings], reminder: reminders.Reminder) -
     return Alert(name, "bug.reminder", content, target.rate_limit)
 
 
-def _split_digest(room: int | None, entries: Sequence[digests.DigestEntry]) -> list[list[int]]:
-    """The indexes of each message's entries, with `room` bytes of lines in a message."""
+def _split_digest(service: Format, entries: Sequence[digests.DigestEntry]) -> list[list[int]]:
+    """The indexes of each message's entries."""
     rest = list(range(len(entries)))
-    if room is None:
+    if service.resolves:  # Outages go apart, so that their end resolves no bug's incident.
+        down = [index for index in rest if entries[index]["event"] == "source.down"]
+        return list(filter(None, [down, sorted({*rest} - {*down})]))
+    if service.digest_bytes is None:
         return [rest]
     rest.sort(key=lambda index: urgency_rank(entries[index]))
     # No service's escaping makes a line longer than this does.
     lines = [html.escape(line) for line in entry_lines([entries[index] for index in rest])]
     parts: list[list[int]] = []
     while rest and len(parts) < MAX_DIGEST_PARTS - 1:
-        fitting = how_many_fit(lines, room)
+        fitting = how_many_fit(lines, service.digest_bytes)
         parts.append(rest[:fitting])
         rest, lines = rest[fitting:], lines[fitting:]
     return list(filter(None, [*parts, rest]))

@@ -16,8 +16,8 @@ def check_config(file: Path | None, config_file: Path | None) -> None:
     """Check a configuration file, without starting anything.
 
     Name it as FILE, or with --config. The exit status is 2 if it has a mistake, such as a pattern
-    that does not match its example. A setting that cannot
-    take effect, such as a webhook that can never fire, gets a warning.
+    that does not match its example. A setting that cannot take effect, such as a webhook that can
+    never fire, gets a warning.
     """
     from oopswatch.config import warnings_about
 

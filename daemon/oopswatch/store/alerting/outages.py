@@ -41,6 +41,30 @@ def end(db: Connection, sources: Iterable[str], alerts_for: AlertsFor, now: floa
         _queue(db, db.execute(query, (source,)).fetchall(), alerts_for, now)
 
 
+def ended_digests(db: Connection, target: str) -> list[str]:
+    """The ids of the target's delivered digests whose outages have all ended.
+
+    A digest is left out once a `source.up` has been queued with its id for the source's name.
+    """
+    rows = db.execute(
+        """
+        WITH alerts AS NOT MATERIALIZED (
+            SELECT seq, event, console, digest FROM outbox INDEXED BY outbox_by_source
+            WHERE event IN ('source.down', 'source.up') AND target = ?)
+        SELECT digest FROM alerts AS down
+        WHERE event = 'source.down' AND digest IS NOT NULL
+            AND NOT EXISTS (SELECT 1 FROM alerts WHERE console = down.digest)
+            AND (SELECT state FROM outbox WHERE id = down.digest) = 'delivered'
+        GROUP BY digest
+        HAVING min(EXISTS (
+            SELECT 1 FROM alerts
+            WHERE console = down.console AND event = 'source.up' AND seq > down.seq))
+        """,
+        (target,),
+    )
+    return [digest for (digest,) in rows]
+
+
 def _queue(db: Connection, rows: Iterable[Any], alerts_for: AlertsFor, now: float) -> None:
     for (record,) in rows:
         for alert in alerts_for(unpack(record)) if record else ():  # Schema 5 kept no record.

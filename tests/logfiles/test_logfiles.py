@@ -10,7 +10,7 @@ import zipfile
 
 import pytest
 
-from oopswatch.logfiles import archives, read_logs, reader, streams
+from oopswatch.logfiles import archives, compression, read_logs, reader
 from oopswatch.zstd import zstd
 
 each_codec = pytest.mark.parametrize("codec", [gzip, lzma, zstd, bz2], ids=lambda m: m.__name__)
@@ -161,7 +161,7 @@ def test_a_bomb_is_refused_but_a_long_log_is_not(read, pack, monkeypatch):
 @pytest.mark.parametrize(
     ("module", "limit", "content", "refusal"),
     [
-        (streams, "MAX_WINDOW_BYTES", lzma.compress(TEXT), "takes over 1 MiB to decompress"),
+        (compression, "MAX_WINDOW_BYTES", lzma.compress(TEXT), "takes over 1 MiB to decompress"),
         (archives, "MAX_INDEX_BYTES", tar_of({"x" * (2 << 20): b""}), "an index of over 1 MiB"),
         (
             archives,

@@ -1,8 +1,7 @@
 from dataclasses import replace
 
 from oopswatch.kernel import Crash
-from oopswatch.runner import Findings
-from oopswatch.runner.findings import MAX_KEPT_PER_TITLE
+from oopswatch.runner.findings import MAX_KEPT_PER_TITLE, Findings
 
 CRASH = Crash(title="WARNING in f", kind="warning", severity="warning")
 

@@ -2,19 +2,13 @@
 
 import os
 import stat
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from io import FileIO
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, NamedTuple
 
-from oopswatch.logfiles.streams import (
-    CHUNK_BYTES,
-    DECOMPRESS_IT_YOURSELF,
-    Stream,
-    UnreadableError,
-    decompressed,
-)
+from oopswatch.logfiles.streams import CHUNK_BYTES, DECOMPRESS_IT_YOURSELF, Stream, UnreadableError
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
@@ -31,6 +25,14 @@ MAX_LAYERS = 6
 _ZIP_MAGICS = (b"PK\x03\x04", b"PK\x05\x06")  # The second starts an empty archive.
 _TAR_MAGICS, _TAR_MAGIC_AT = (b"ustar\x0000", b"ustar  \0"), 257
 _HEAD_BYTES = 512
+
+_COMPRESSION = {
+    b"\x1f\x8b\x08": "gzip",
+    b"\xfd7zXZ\x00": "xz",
+    b"\x28\xb5\x2f\xfd": "zstd",
+    **{b"BZh%d" % level: "bzip2" for level in range(1, 10)},
+}
+"""A format is told by the first bytes, since a pipe has no suffix."""
 
 _UNSUPPORTED = {
     b"7z\xbc\xaf\x27\x1c": "is a 7z archive: unpack it first",
@@ -132,12 +134,14 @@ class _Unpacker:
         head = stream.peek(_HEAD_BYTES)
         if head.startswith(_TAR_MAGICS, _TAR_MAGIC_AT) or head.startswith(_ZIP_MAGICS):
             yield from self._archived_logs(packed.name, stream, layers)
-        elif chunks := decompressed(stream):
-            yield from self.logs(packed._replace(chunks=self._limited(chunks)), layers + 1)
+        elif method := _by_magic(_COMPRESSION, head):
+            from oopswatch.logfiles.compression import decompressed  # It is slow to import.
+
+            chunks = self._limited(decompressed(stream, method))
+            yield from self.logs(packed._replace(chunks=chunks), layers + 1)
+        elif reason := _by_magic(_UNSUPPORTED, head):
+            raise UnreadableError(reason)
         else:
-            for magic, reason in _UNSUPPORTED.items():
-                if head.startswith(magic):
-                    raise UnreadableError(reason)
             yield packed._replace(chunks=self._until_error(packed.name, stream))
 
     def _archived_logs(self, archive: str, stream: Stream, layers: int) -> Iterator[Log]:
@@ -173,6 +177,10 @@ class _Unpacker:
     def _until_error(self, name: str, stream: Stream) -> Iterator[bytes]:
         with _reporting(name, self._on_error):
             yield from stream
+
+
+def _by_magic(table: Mapping[bytes, str], head: bytes) -> str | None:
+    return next((value for magic, value in table.items() if head.startswith(magic)), None)
 
 
 @contextmanager

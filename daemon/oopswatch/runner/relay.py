@@ -40,9 +40,7 @@ class Relay:
         with suppress(termios.error):
             termios.tcsetwinsize(self.source, termios.tcgetwinsize(self.outlet))
 
-    def read(
-        self,
-    ) -> bytes:
+    def read(self) -> bytes:
         """What the command has printed since the last call, which may be nothing."""
         try:
             data = os.read(self.source, READ_BYTES)

@@ -107,3 +107,13 @@ def test_a_bug_is_listed_with_the_tests_that_it_showed_in(diff):
         assert (
             "3      WARNING in f  [warning]  during ext4/002, generic/001\n" in diff("", new).stdout
         )
+
+
+@pytest.mark.parametrize(
+    ("content", "status"),
+    [('{"error": "not found"}', 2), ('{"schema": 1, "id', 2), ("<html>", 2), ("[]", 0), ("", 0)],
+)
+def test_json_without_records_does_not_pass_for_a_clean_night(tmp_path, content, status):
+    (old := tmp_path / "old.log").write_text(warning("f"))
+    (new := tmp_path / "new.json").write_text(content)
+    assert oopswatch("diff", "--fail-on", "warning", old, new).exit_code == status

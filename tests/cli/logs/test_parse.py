@@ -116,14 +116,33 @@ def test_junit_has_a_case_for_the_logs_and_for_each_title(tmp_path):
     ]
 
 
+def test_junit_does_not_overwrite_a_log(tmp_path):
+    (log := tmp_path / "a.log").write_bytes(GPF_LOG.read_bytes())
+    result = oopswatch("parse", "--junit", log, WARNING_LOG)
+    assert (result.exit_code, log.read_bytes()) == (2, GPF_LOG.read_bytes())
+
+
+def test_the_junit_file_is_not_one_of_the_folders_logs(tmp_path):
+    result = oopswatch("parse", "--fail-on", "error", "--junit", tmp_path / "out.xml", tmp_path)
+    assert (result.exit_code, "no log to read" in result.stderr) == (2, True)
+
+
 @pytest.fixture
 def three_cores(monkeypatch):
     monkeypatch.setattr(os, "sched_getaffinity", lambda pid: {0, 1, 2})
     monkeypatch.setattr(reading, "MIN_PARALLEL_BYTES", 0)
+    monkeypatch.setattr(reading, "WARM_UP_BYTES", 0)
 
 
-def test_many_cores_print_what_one_does(three_cores):
+def test_a_few_small_logs_start_no_worker(monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: {0, 1, 2})
+    monkeypatch.delattr(os, "fork")
+    assert len(records(*[GPF_LOG] * 5)) == 5
+
+
+def test_many_cores_print_what_one_does(three_cores, monkeypatch):
     logs = lab_logs()[:10]
+    monkeypatch.setattr(reading, "WARM_UP_BYTES", logs[0].stat().st_size)
     assert records(*logs) == [crash for log in logs for crash in records(log)]
 
 

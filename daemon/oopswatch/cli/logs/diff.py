@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple, get_args
 import click
 
 from oopswatch.cli.logs import options
-from oopswatch.cli.logs.reading import Logs
+from oopswatch.cli.logs.reading import tally_of
 from oopswatch.cli.logs.tally import Grouping, TalliedBug, Tally, importance
 from oopswatch.cli.logs.verdict import is_at_least
 from oopswatch.cli.options import ParserSettings, parser_options
@@ -77,20 +77,13 @@ def diff(
     if old == new == STDIN:
         raise click.UsageError("Only one of OLD and NEW can be standard input.")
     grouping = Grouping()
-    differences = _compare(_tally(old, grouping, settings), _tally(new, grouping, settings))
+    differences = _compare(tally_of(old, settings, grouping), tally_of(new, settings, grouping))
     render = {"text": _text, "markdown": _markdown, "json": _json}[output_format]
     for line in render(differences):
         echo(line)
     new_bugs = (each.bug for each in differences if each.change == "new")
     if fail_on and any(is_at_least(bug.severity, fail_on) for bug in new_bugs):
         raise SystemExit(EXIT_FAILED)
-
-
-def _tally(path: str, grouping: Grouping, settings: ParserSettings) -> Tally:
-    tally = Tally(grouping)
-    for finding in Logs([path], settings, with_saved_json=True).all_findings():
-        tally.add(*finding)
-    return tally
 
 
 def _compare(old: Tally, new: Tally) -> list[Difference]:

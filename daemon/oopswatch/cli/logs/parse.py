@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -15,9 +16,9 @@ from oopswatch.cli.logs.tally import TalliedBug, Tally
 from oopswatch.cli.logs.verdict import Verdict
 from oopswatch.cli.options import ParserSettings, format_option, parser_options
 from oopswatch.cli.render import render_crash
-from oopswatch.cli.terminal import EXIT_BAD_INPUT, EXIT_FAILED, complain, counted, echo
+from oopswatch.cli.terminal import EXIT_BAD_INPUT, EXIT_FAILED, Refusal, complain, counted, echo
 from oopswatch.kernel import Crash, Severity
-from oopswatch.runner import Finding
+from oopswatch.runner.findings import Finding
 
 
 @click.command()
@@ -55,8 +56,9 @@ def parse(
     verdict = Verdict(fail_on, known_bugs(known_paths, settings) if known_paths else None)
     annotate = options.annotator(vmlinux, modules)
     if junit:
+        _check_is_no_log(junit)
         options.write_output(junit, "")
-    logs, cases, bugs = Logs(paths, settings), JUnit(verdict), _Summary(verdict)
+    logs, cases, bugs = Logs(paths, settings, output=junit), JUnit(verdict), _Summary(verdict)
     for finding in logs.findings(is_printing=not summary):
         crash = annotate(finding.crash)
         verdict.count(crash)
@@ -78,6 +80,15 @@ def parse(
         options.write_output(junit, xml)
     if problems or verdict.fails:
         raise SystemExit(EXIT_BAD_INPUT if problems else EXIT_FAILED)
+
+
+def _check_is_no_log(junit: Path) -> None:
+    """`parse --junit *.log` would otherwise erase the first log, and pass without its crashes."""
+    with suppress(OSError):  # Writing it will say what is wrong.
+        if junit.is_file() and junit.suffix != ".xml":
+            with junit.open("rb") as file:
+                if file.read(len(b"<?xml")) not in (b"", b"<?xml"):
+                    raise Refusal(f"--junit would overwrite {junit}, which is not XML")
 
 
 def _print_crash(crash: Crash, verdict: Verdict, output_format: str, *, with_report: bool) -> None:

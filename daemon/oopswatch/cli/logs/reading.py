@@ -1,21 +1,32 @@
 """The crashes in the logs that a command line names, and how reading those logs went."""
 
 import os
+from bisect import bisect
 from collections.abc import Iterator, Sequence
 from contextlib import closing, nullcontext
-from itertools import chain
+from itertools import accumulate, chain
+from pathlib import Path
 from typing import NamedTuple
 
 from oopswatch import kernel
-from oopswatch.cli.logs.saved import SavedError, is_saved_json, read_findings
+from oopswatch.cli.logs.saved import (
+    SavedError,
+    is_meant_as_saved_json,
+    is_saved_json,
+    read_findings,
+)
+from oopswatch.cli.logs.tally import Grouping, Tally
 from oopswatch.cli.options import ParserSettings
 from oopswatch.cli.progress import ProgressBar
 from oopswatch.cli.terminal import EXIT_BAD_INPUT, Refusal, complain
 from oopswatch.logfiles import Log, find_files, read_file, size_on_disk
-from oopswatch.runner import Finding
+from oopswatch.runner.findings import Finding
 
-MIN_PARALLEL_BYTES = 200_000
-"""Less input than this is parsed sooner than workers are started."""
+WARM_UP_BYTES = 200_000
+"""Files are read here up to this total. Workers then inherit the patterns that were compiled."""
+
+MIN_PARALLEL_BYTES = 500_000
+"""If less than this remains, it is parsed sooner than workers are started."""
 
 
 class _Failure(NamedTuple):
@@ -35,15 +46,24 @@ class Logs:
     """Files, folders and archives of logs. A failure in one log does not touch the others."""
 
     def __init__(
-        self, paths: Sequence[str], settings: ParserSettings, *, with_saved_json: bool = False
+        self,
+        paths: Sequence[str],
+        settings: ParserSettings,
+        *,
+        with_saved_json: bool = False,
+        output: Path | None = None,
     ) -> None:
-        """With `with_saved_json`, a file may also hold the JSON records that a command wrote."""
+        """With `with_saved_json`, a file may also hold the JSON records that a command wrote.
+
+        `output` is a file that the command writes, which is no log even if it lies among them.
+        """
         self.read_count = 0
         self.failures: dict[str, str] = {}
         """The reason for each log that could not be read to its end, by the log's name."""
         self._paths = paths
         self._settings = settings
         self._with_saved_json = with_saved_json
+        self._output = output
 
     def findings(self, *, is_printing: bool = False) -> Iterator[Finding]:
         """Yield the crashes in the order of their logs.
@@ -51,10 +71,13 @@ class Logs:
         With `is_printing`, the progress bar makes room for the caller to print each crash.
         """
         files = list(find_files(self._paths, self._fail))
+        if self._output:
+            output = os.path.realpath(self._output)
+            files = [file for file in files if os.path.realpath(file) != output]
         sizes = [size_on_disk(file) for file in files]
         total_bytes = None if None in sizes else sum(filter(None, sizes))
         with closing(ProgressBar(total_bytes)) as progress:
-            for event in self._events(files, total_bytes):
+            for event in self._events(files, sizes):
                 if isinstance(event, _Progress):
                     self.read_count += event.logs
                     progress.advance(event.read_bytes)
@@ -64,14 +87,6 @@ class Logs:
                 else:
                     with progress.hidden() if is_printing else nullcontext():
                         yield event
-
-    def all_findings(self) -> Iterator[Finding]:
-        """Like `findings`, but end the command unless there are logs and all can be read."""
-        yield from self.findings()
-        if self.failures:
-            raise SystemExit(EXIT_BAD_INPUT)
-        if not self.read_count:
-            raise Refusal(self.no_logs_message)
 
     @property
     def no_logs_message(self) -> str:
@@ -83,17 +98,15 @@ class Logs:
             self.failures[name] = reason
             complain(f"{name}: {reason}")
 
-    def _events(self, files: Sequence[str], total_bytes: int | None) -> Iterator[_Event]:
-        worker_count = min(len(files), len(os.sched_getaffinity(0)))
-        # With a pipe among the files there is no total, and only this process reads.
-        if worker_count < 2 or (total_bytes or 0) < MIN_PARALLEL_BYTES:
-            return chain.from_iterable(map(self._read, files))
-        from oopswatch.cli.logs.workers import in_parallel
+    def _events(self, files: Sequence[str], sizes: Sequence[int | None]) -> Iterator[_Event]:
+        cores = len(os.sched_getaffinity(0))
+        read_here = len(files) if cores < 2 else _count_to_read_here(sizes)
+        for file in files[:read_here]:
+            yield from self._read(file)
+        if rest := files[read_here:]:
+            from oopswatch.cli.logs.workers import in_parallel
 
-        def on_death(file: str) -> _Event:
-            return _Failure(file, "the process that was reading it was killed")
-
-        return in_parallel(self._read, files, worker_count, on_death)
+            yield from in_parallel(self._read, rest, min(cores, len(rest)), _killed)
 
     def _read(self, file: str) -> Iterator[_Event]:
         """One file's events. This may run in a worker, so it neither prints nor changes `self`."""
@@ -115,7 +128,7 @@ class Logs:
         first = next(log.chunks, b"")
         chunks = chain([first], log.chunks)
         try:
-            if self._with_saved_json and is_saved_json(first):
+            if self._with_saved_json and self._has_records(log.name, first):
                 yield from ([finding] for finding in read_findings(chunks))
                 return
             parser = kernel.Parser(log.name, **self._settings)
@@ -126,3 +139,32 @@ class Logs:
             yield [_Failure(log.name, str(error))]
         except Exception as error:
             yield [_Failure(log.name, f"the parser failed, which is a bug in oopswatch: {error!r}")]
+
+    def _has_records(self, name: str, head: bytes) -> bool:
+        # A folder of results may hold any JSON, so only a file that was named is held to it.
+        return is_saved_json(head) or (name in self._paths and is_meant_as_saved_json(name, head))
+
+
+def tally_of(path: str, settings: ParserSettings, grouping: Grouping | None = None) -> Tally:
+    """The bugs in logs or saved JSON. It ends the command unless there are some, all readable."""
+    logs, tally = Logs([path], settings, with_saved_json=True), Tally(grouping)
+    for finding in logs.findings():
+        tally.add(*finding)
+    if logs.failures:
+        raise SystemExit(EXIT_BAD_INPUT)
+    if not logs.read_count:
+        raise Refusal(logs.no_logs_message)
+    return tally
+
+
+def _count_to_read_here(sizes: Sequence[int | None]) -> int:
+    """How many of the first files to read without workers. A pipe, which has no size, means all."""
+    known = [size for size in sizes if size is not None]
+    warm_up = bisect(list(accumulate(known)), WARM_UP_BYTES)
+    rest = known[warm_up:]
+    is_worth_workers = len(rest) > 1 and sum(rest) >= MIN_PARALLEL_BYTES
+    return warm_up if is_worth_workers and None not in sizes else len(sizes)
+
+
+def _killed(file: str) -> _Failure:
+    return _Failure(file, "the process that was reading it was killed")

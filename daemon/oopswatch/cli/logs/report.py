@@ -8,8 +8,8 @@ from pathlib import Path
 import click
 
 from oopswatch.cli.logs import options
-from oopswatch.cli.logs.reading import Logs
-from oopswatch.cli.logs.tally import TalliedBug, Tally
+from oopswatch.cli.logs.reading import tally_of
+from oopswatch.cli.logs.tally import TalliedBug
 from oopswatch.cli.options import (
     ParserSettings,
     config_option,
@@ -82,6 +82,8 @@ def report(
         crash, seen = _from_store(subject, config_file, state)
     else:
         crash, seen = _from_logs(subject, title, settings)
+    if crash.hardware_fault:
+        complain("this is a fault of the hardware, which the kernel's developers cannot fix")
     # Why the daemon had no symbols is of no interest upstream.
     crash = with_problems(crash, [])
     located = annotate(crash)
@@ -111,10 +113,7 @@ def _from_store(prefix: str, config_file: Path | None, state: Path | None) -> tu
 
 
 def _from_logs(path: str, title: str | None, settings: ParserSettings) -> tuple[Crash, Seen]:
-    tally = Tally()
-    for finding in Logs([path], settings, with_saved_json=True).all_findings():
-        tally.add(*finding)
-    bug = _chosen(list(tally.by_name.values()), title, path)
+    bug = _chosen(list(tally_of(path, settings).by_name.values()), title, path)
     if not bug.example.report:
         raise Refusal(f"{path}: expected a log or crash records; a bug's record has no report")
     return bug.example, Seen(

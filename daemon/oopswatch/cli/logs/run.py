@@ -9,7 +9,7 @@ from typing import NamedTuple
 import click
 
 from oopswatch.cli.logs import options
-from oopswatch.cli.logs.judge import (
+from oopswatch.cli.logs.exit_status import (
     EXIT_CANNOT_TELL,
     Judgement,
     checks_of,
@@ -23,7 +23,8 @@ from oopswatch.cli.options import ParserSettings, duration, parser_options
 from oopswatch.cli.render import render_crash
 from oopswatch.cli.terminal import Refusal, complain, counted, echo
 from oopswatch.kernel import Crash, LiveParser, Severity
-from oopswatch.runner import Finding, Findings, Job, Outcome, run_job
+from oopswatch.runner.findings import Finding, Findings
+from oopswatch.runner.loop import Job, Outcome, run_job
 from oopswatch.text import printable
 
 

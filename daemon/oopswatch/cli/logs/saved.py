@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from oopswatch.kernel import SEVERITIES, Crash
-from oopswatch.runner import Finding
+from oopswatch.runner.findings import Finding
 
 MAX_SAVED_BYTES = 256 * 1024 * 1024
 """A saved file is read whole. This holds about 25,000 crash records."""
@@ -18,6 +18,8 @@ MAX_SAVED_BYTES = 256 * 1024 * 1024
 _SYZBOT_NUMBER = re.compile(r" \(\d+\)$")  # syzbot numbers a title that returns after a fix.
 _JSON_START = re.compile(r'[ \t]*(?P<value>\{|\[\s*[]{"])')
 _RECORDS = re.compile(r'\s*(?:\[\s*)?\{.*?"title"\s*:.*?"severity"\s*:', re.DOTALL)
+_JSON_LOG = re.compile(rb'"MESSAGE"|\[ *\d+\.\d{6}\]|\+0x[0-9a-f]+')
+"""What a console log in JSON has: the journal's field, a kernel's timestamp or a frame."""
 _SNIFFED_BYTES = 4096
 
 Record = dict[str, Any]
@@ -31,6 +33,11 @@ class SavedError(ValueError):
 def is_saved_json(head: bytes) -> bool:
     """Whether a file that starts so holds bug or crash records. A log may be JSON too."""
     return _RECORDS.match(_decode(head[:_SNIFFED_BYTES])) is not None
+
+
+def is_meant_as_saved_json(name: str, head: bytes) -> bool:
+    """Whether a file is named as JSON and is no log. Read as one, it would seem to have no bugs."""
+    return name.endswith((".json", ".jsonl")) and not _JSON_LOG.search(head)
 
 
 def read_findings(chunks: Iterable[bytes]) -> Iterator[Finding]:

@@ -6,7 +6,7 @@ from collections import Counter
 from oopswatch.cli.logs.known import BugSet
 from oopswatch.cli.terminal import counted
 from oopswatch.kernel import SEVERITIES, Crash, Severity
-from oopswatch.runner import Finding
+from oopswatch.runner.findings import Finding
 from oopswatch.text import printable
 
 MAX_TITLES = 20

@@ -4,6 +4,7 @@ A process pool would return each file's results in one piece, however many there
 stream through a bounded queue.
 """
 
+import gc
 import multiprocessing
 import signal
 import threading
@@ -62,7 +63,7 @@ class _Worker(Generic[Result]):
     """A process that works through its share of the files."""
 
     def __init__(self, job: Callable[[str], Iterable[Result]], files: Sequence[str]) -> None:
-        context = multiprocessing.get_context("fork")  # The parser is imported already.
+        context = multiprocessing.get_context("fork")  # The worker inherits the compiled parser.
         self._results, sender = context.Pipe(duplex=False)
         self._process = context.Process(target=self._work, args=(job, files, sender), daemon=True)
         self._process.start()
@@ -83,6 +84,7 @@ class _Worker(Generic[Result]):
     def _work(
         self, job: Callable[[str], Iterable[Result]], files: Sequence[str], sender: Connection
     ) -> None:
+        gc.freeze()  # A collection would walk, and so copy, all that the parent has built.
         self._results.close()
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent answers Ctrl-C.
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # End quietly if the parent is killed.

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from oopswatch.cli.logs.junit import Check
 from oopswatch.cli.logs.known import BugSet
 from oopswatch.cli.terminal import EXIT_FAILED, KILLED_BY
-from oopswatch.runner import Job, Outcome
+from oopswatch.runner.loop import Job, Outcome
 
 EXIT_CANNOT_TELL = 125
 """Makes `git bisect run` skip the commit."""

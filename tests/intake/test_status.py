@@ -7,6 +7,7 @@ import pytest
 
 from oopswatch.console_status import named
 from oopswatch.store.consoles import tails
+from oopswatch.store.consoles.spool import spool_folder
 from tests.support.intake import BANNER, CHATTER, append, warning
 
 LONG_AGO = 1_700_000_000
@@ -36,6 +37,27 @@ async def test_a_spooled_consoles_last_output_survives_a_restart(rig, tmp_path):
     os.utime(next(rig.folder.glob("spool/*/*.log")), (LONG_AGO, LONG_AGO))
     await rig.start(fifo)
     assert status_of(rig, fifo).last_output == LONG_AGO
+
+
+async def test_a_crash_from_before_the_start_has_the_time_of_its_file(rig, tmp_path):
+    (log := tmp_path / "vm.log").write_bytes(warning("old"))
+    os.utime(log, (LONG_AGO, LONG_AGO))
+    await rig.start(log, from_start=True)
+    await rig.has_read(1)
+    append(log, warning("new"))
+    await rig.expect("old", "new")
+    assert [crash.time == "2023-11-14T22:13:20Z" for crash in rig.crashes] == [True, False]
+
+
+async def test_a_crash_left_in_a_spool_has_the_time_of_the_spool(rig, tmp_path):
+    os.mkfifo(fifo := tmp_path / "fifo")
+    segment = spool_folder(rig.folder / "spool", str(fifo)) / f"{0:020}.log"
+    segment.parent.mkdir(parents=True)
+    segment.write_bytes(warning("old"))
+    os.utime(segment, (LONG_AGO, LONG_AGO))
+    await rig.start(fifo)
+    await rig.expect("old")
+    assert rig.crashes[0].time == "2023-11-14T22:13:20Z"
 
 
 async def test_the_kernel_is_the_latest_named_or_else_the_label(rig, tmp_path):

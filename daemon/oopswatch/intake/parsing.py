@@ -50,6 +50,9 @@ class StreamParser:
         """Every crash that an earlier run found before this offset was stored."""
         self.origin = position.origin
         """The boot id and Unix time to give to crashes whose text has none."""
+        self.backlog: tuple[int, float | None] = (0, None)
+        """The offset at which output from before this run ends, and its Unix time. A crash in it
+        must not pass for a recent one, or an action could reset a machine that has recovered."""
         self._panicked_at = position.panicked_at
         self._last_line_at = self._clock.monotonic()
         self._has_failed = False
@@ -96,7 +99,7 @@ class StreamParser:
         """End the input, and count from `offset` with ids that were never used."""
         self.end_input(resume_at=offset)
         self._generation += 1
-        self.reached, self._panicked_at = offset, None
+        self.reached, self._panicked_at, self.backlog = offset, None, (0, None)
 
     def cursor(self, bookmark_at: Callable[[int], str | None]) -> Cursor | None:
         """Where to restart so that no crash is missed. None if that cannot be worked out."""
@@ -157,6 +160,8 @@ class StreamParser:
 
     def _identify(self, crash: Crash, id_space: str, read_at: float) -> None:
         boot_id, written_at = self.origin
+        if written_at is None and crash.offset < self.backlog[0]:
+            written_at = self.backlog[1]
         identified = replace(
             with_excerpt(crash, excerpt_of(crash)),
             id=self._store.crash_id(id_space, self._generation, crash.offset),

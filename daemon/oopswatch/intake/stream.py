@@ -223,7 +223,7 @@ class SpooledStream(ScheduledStream):
         self.bookmark = saved_place(parser)[1]
         if spool.end < parser.reached:  # Its end was lost, but those offsets are taken.
             spool.skip_to(parser.reached)
-        self.offset = spool.end
+        self.offset, parser.backlog = spool.end, (spool.end, spool.last_written)
         self._has_unread = None if bookmarked else _nothing_unread
         self._run_soon()
 
@@ -299,6 +299,7 @@ class FileStream(ScheduledStream):
     ) -> None:
         super().__init__(parser, parts)
         self.bookmark, self._source_bookmark_at = parser.saved_bookmark, bookmark_at
+        self._opened_at = self._clock.now()
 
     @property
     def deadline(self) -> float | None:
@@ -311,6 +312,8 @@ class FileStream(ScheduledStream):
         if data:
             self._buffer += data
             self._note_read(len(data))
+            if written_at and written_at < self._opened_at:
+                self._parser.backlog = self.offset, written_at
         self._status.last_output = last_output  # What is read now may be old, as after a restart.
         await self.drain()
 

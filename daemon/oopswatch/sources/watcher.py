@@ -132,6 +132,7 @@ class Watcher:
     async def _stat_all(self, names: set[str], tasks: asyncio.TaskGroup) -> dict[str, _Stat]:
         """The `stat` of each path, except those in a folder that hangs, as a dead mount does."""
         stats: dict[str, _Stat] = {}
+        folders = self._wanted_folders()
 
         def stat_each(queue: list[str]) -> None:
             while queue:
@@ -144,10 +145,8 @@ class Watcher:
             while not thread.done() and left != len(queue):
                 left = len(queue)
                 await asyncio.wait([thread], timeout=HUNG_STAT_S)
-            for name in queue[-1:]:
-                self._skip_until(
-                    thread, name if name in self._wanted_folders() else _folder_of(name)
-                )
+            for name in queue[-1:]:  # The thread is stuck at this one.
+                self._skip_until(thread, name if name in folders else _folder_of(name))
             queue.clear()
         return stats.copy()
 

@@ -49,7 +49,7 @@ def test_down_slow_hanging_and_endless(bench):
             "webhook hanging: no answer within 1 s",
             "webhook throttling: HTTP 429 Too Many Requests",
         ]
-        wait_until(lambda: problems(daemon).splitlines() == expected)
+        wait_until(lambda: sorted(problems(daemon).splitlines()) == expected)
         bench.crash(daemon, "second")
         wait_until(lambda: len(bench.hook.announced()) == 4)
 

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from oopswatch.config import Config, ConfigError, Overrides, load_config
+from oopswatch.config import Config, ConfigError, WatchOptions, load_config
 from oopswatch.fleet.address import Address
 from tests.support.manual import example
 
@@ -69,12 +69,12 @@ def test_a_mistake_is_explained_without_the_password(tmp_path, text, expected):
 )
 def test_nor_does_the_command_line_echo_it(options):
     with pytest.raises(ConfigError) as raised:
-        Overrides(**options).apply(Config())
+        WatchOptions(**options).apply(Config())
     assert "hunter2" not in str(raised.value)
 
 
 def test_a_nats_source_is_a_secret_and_no_console(tmp_path):
-    config = Overrides(sources=["vm.log"], from_start=True).apply(load(tmp_path, HUB))
+    config = WatchOptions(sources=["vm.log"], from_start=True).apply(load(tmp_path, HUB))
     assert [each.source for each in config.sources] == ["vm.log"]
     assert config.hub.source.get_secret_value() == URL
     assert "hunter2" not in repr(config)

@@ -11,7 +11,7 @@ from oopswatch.cli.terminal import Refusal
 from oopswatch.text import parse_duration
 
 if TYPE_CHECKING:
-    from oopswatch.config import Config, Overrides
+    from oopswatch.config import Config, WatchOptions
     from oopswatch.kernel import Rules
     from oopswatch.kernelmap import KernelMap
 
@@ -103,7 +103,7 @@ def duration(context: click.Context, option: click.Parameter, text: str | None) 
         raise click.BadParameter(str(error)) from error
 
 
-def configuration(config_file: Path | None, overrides: "Overrides | None" = None) -> "Config":
+def configuration(config_file: Path | None, overrides: "WatchOptions | None" = None) -> "Config":
     """The configuration that the options give. A mistake in it ends the command."""
     from oopswatch.config import ConfigError, load_config
 

@@ -52,13 +52,13 @@ def test_alert(
     import asyncio
 
     from oopswatch.alerts.sample import send_sample
-    from oopswatch.config import Overrides
+    from oopswatch.config import WatchOptions
 
     try:
         labels = parse_labels(pairs)
     except ValueError as error:
         raise Refusal(f"--label: {error}") from None
-    config = configuration(config_file, Overrides(webhook_urls=urls))
+    config = configuration(config_file, WatchOptions(webhook_urls=urls))
     targets = _chosen(config, names)
     page_url = config.web.url or f"http://{config.web.listen}"
     outcomes = asyncio.run(send_sample(targets, page_url, labels))

@@ -11,7 +11,7 @@ from oopswatch.cli.render import render_crash
 from oopswatch.cli.terminal import Refusal
 
 if TYPE_CHECKING:
-    from oopswatch.config import Overrides
+    from oopswatch.config import WatchOptions
     from oopswatch.log import Output
     from oopswatch.service import Settings
     from oopswatch.store import CommitResult
@@ -70,10 +70,10 @@ def watch(config_file: Path | None, maps: tuple[Path, ...], **options: Any) -> N
     import asyncio
 
     from oopswatch import service
-    from oopswatch.config import ConfigError, Overrides
+    from oopswatch.config import ConfigError, WatchOptions
     from oopswatch.log import logging_to_stderr
 
-    load = partial(_load, config_file, Overrides(**options), maps)
+    load = partial(_load, config_file, WatchOptions(**options), maps)
     try:
         settings = load()
         with logging_to_stderr(settings.config.log) as output:
@@ -83,7 +83,7 @@ def watch(config_file: Path | None, maps: tuple[Path, ...], **options: Any) -> N
         raise Refusal(str(error)) from error
 
 
-def _load(file: Path | None, overrides: "Overrides", maps: tuple[Path, ...]) -> "Settings":
+def _load(file: Path | None, overrides: "WatchOptions", maps: tuple[Path, ...]) -> "Settings":
     from oopswatch.config import ConfigError, load_config
     from oopswatch.service import Settings
 

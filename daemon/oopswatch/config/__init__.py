@@ -2,15 +2,15 @@
 
 from oopswatch.config.errors import ConfigError
 from oopswatch.config.file import Config, load_config, load_parser_config, load_state_folder
-from oopswatch.config.overrides import Overrides
+from oopswatch.config.options import WatchOptions
 from oopswatch.config.parser import ParserConfig
 from oopswatch.config.warnings import warnings_about
 
 __all__ = [
     "Config",
     "ConfigError",
-    "Overrides",
     "ParserConfig",
+    "WatchOptions",
     "load_config",
     "load_parser_config",
     "load_state_folder",

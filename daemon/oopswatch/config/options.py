@@ -16,7 +16,7 @@ from oopswatch.sources.settings import SourceSettings
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Overrides:
+class WatchOptions:
     """The options of `watch`. They are checked by the same rules as the file."""
 
     sources: Sequence[str] = ()

@@ -79,7 +79,7 @@ MARKERS = (
     ),
     _start("IGT", _IGT + "executing", "[IGT]", "[IGT] kms_flip: executing"),
     _start(
-        "IGT subtest",
+        "IGT",
         _IGT + r"starting subtest (?P<subtest>\S+)",
         "[IGT]",
         "[IGT] kms_flip: starting subtest plain-flip",
@@ -87,7 +87,7 @@ MARKERS = (
     ),
     # A dynamic subtest ends with the same words, but under its own name.
     _end(
-        "IGT subtest",
+        "IGT",
         _IGT + r"finished subtest (?P<subtest>[^\s,]+)",
         "[IGT]",
         "[IGT] kms_flip: finished subtest plain-flip, SUCCESS",

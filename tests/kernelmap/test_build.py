@@ -2,7 +2,7 @@
 
 import pytest
 
-from oopswatch.kernelmap import KernelMap, Linkage, system_call
+from oopswatch.kernelmap import KernelMap, Linkage
 from tests.kernelmap.trees import function, write_map
 
 KERNEL = {
@@ -121,7 +121,6 @@ def kernel(tmp_path_factory):
         ("demo_read.cold", "__kmalloc", 2),
         ("__x64_sys_read", "vfs_read", 0),
         ("SyS_read", "vfs_read", 0),
-        (system_call(17), "__x64_sys_read", 0),
         ("asm_exc_page_fault", "vfs_read", 0),
         ("entry_SYSCALL_64_after_hwframe", "do_syscall_64", 0),
     ],
@@ -163,6 +162,10 @@ def test_calls_by_pointer(kernel, caller, callee):
 )
 def test_comments_strings_and_other_slots_make_no_call(kernel, caller, callee):
     assert kernel.call(caller, callee) is None
+
+
+def test_system_calls_are_known_by_number(kernel):
+    assert (kernel.system_call(17), kernel.system_call(18)) == ("sys_read", None)
 
 
 def test_a_function_is_placed_at_its_definition_and_not_at_its_stub(kernel):

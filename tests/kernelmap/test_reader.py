@@ -105,6 +105,7 @@ def test_the_shipped_map_knows_linux():
     assert SHIPPED.stat().st_size <= 12_000_000
     assert linux.call("vfs_write", "ext4_file_write_iter")
     assert linux.subsystem_of(linux.file_of("ext4_map_blocks")).name == "EXT4 FILE SYSTEM"
+    assert "EXT4 FILE SYSTEM" in linux.subsystems()
     assert linux.identity == ""
 
 

@@ -6,7 +6,7 @@ for `oopswatch index`. `mapfile` stores the graph, and `reader` answers the pars
 
 from oopswatch.kernelmap.maintainers import Subsystem
 from oopswatch.kernelmap.mapfile import MapError
-from oopswatch.kernelmap.names import Linkage, source_name, system_call
+from oopswatch.kernelmap.names import Linkage, source_name
 from oopswatch.kernelmap.reader import Call, Function, KernelMap, shipped_map
 
 __all__ = [
@@ -18,5 +18,4 @@ __all__ = [
     "Subsystem",
     "shipped_map",
     "source_name",
-    "system_call",
 ]

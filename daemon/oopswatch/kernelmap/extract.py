@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from oopswatch.kernelmap.names import Linkage, field_slot, parameter_slot, system_call
+from oopswatch.kernelmap.names import Linkage, field_slot, parameter_slot, system_call_macro
 
 
 class Definition(NamedTuple):
@@ -95,7 +95,7 @@ def read_system_calls(text: str) -> SourceFile:
     """The rows of a table of system calls, each as a macro that calls its entry point."""
     return SourceFile(
         [
-            Definition(system_call(int(number)), Linkage.MACRO, (entry,))
+            Definition(system_call_macro(int(number)), Linkage.MACRO, (entry,))
             for number, entry in _SYSTEM_CALL_ROW.findall(text)
         ]
     )

@@ -47,9 +47,9 @@ class Maintainers:
     """Finds a path's section as scripts/get_maintainer.pl ranks them: most specific first."""
 
     def __init__(self, sections: Iterable[Section]) -> None:
-        self._sections = list(sections)
+        self.sections = list(sections)
         self._by_folder: defaultdict[str, list[tuple[str, int]]] = defaultdict(list)
-        for number, section in enumerate(self._sections):
+        for number, section in enumerate(self.sections):
             for pattern in section.files:
                 literal = _WILDCARD.split(pattern, 1)[0]
                 self._by_folder[literal[: literal.rfind("/") + 1]].append((pattern, number))
@@ -64,11 +64,11 @@ class Maintainers:
             if _covers(pattern, path)
         ] or [
             (0, 0, at)
-            for at, section in enumerate(self._sections)
+            for at, section in enumerate(self.sections)
             if any(re.search(regex, path) for regex in section.regexes)
         ]
         for *_, at in sorted(ranked, reverse=True):
-            section = self._sections[at]
+            section = self.sections[at]
             if not any(_covers(pattern, path) for pattern in section.excluded):
                 return Subsystem(section.name, tuple(section.lists))
         return None

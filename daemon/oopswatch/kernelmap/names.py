@@ -60,7 +60,7 @@ def parameter_slot(function: str, position: int) -> str:
     return f"{function}#{position}"
 
 
-def system_call(number: int) -> str:
+def system_call_macro(number: int) -> str:
     """The name of a macro that calls x86-64's system call of this number."""
     return f"SYSTEM_CALL_{number}"
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from oopswatch.kernelmap.maintainers import Subsystem
 from oopswatch.kernelmap.mapfile import MapFile
-from oopswatch.kernelmap.names import Linkage, source_name
+from oopswatch.kernelmap.names import Linkage, source_name, system_call_macro
 
 SHIPPED = Path(__file__).with_name("linux.map")
 
@@ -93,6 +93,11 @@ class KernelMap:
                     return Call(hidden, len(keys).bit_length(), rivals)
         return None
 
+    def system_call(self, number: int) -> str | None:
+        """The source name of the function behind x86-64's system call of this number."""
+        found = self._keys(system_call_macro(number))
+        return next((file.name(entry) for file, key in found for entry in file.calls(key)), None)
+
     def similar_names(self, name: str) -> list[str]:
         """The known functions whose name has one character more, less or other than `name`."""
         found = (edit for edit in sorted(set(_edits(name)) - {name}) if self._has(edit))
@@ -108,7 +113,7 @@ class KernelMap:
     ) -> str | None:
         """The source file of a function, or None if the map cannot tell.
 
-        If several files define the name, the architecture, the frames next to it (nearest first)
+        If several files define the name, the architecture, the frames next to it
         and its module may settle which is meant.
         """
         function = self.function(symbol)
@@ -127,6 +132,10 @@ class KernelMap:
         """The section of MAINTAINERS that covers a path, which is relative to its tree."""
         found = (file.maintainers.subsystem_of(path) for file in self._files)
         return next(filter(None, found), None)
+
+    def subsystems(self) -> set[str]:
+        """The name of every section of MAINTAINERS."""
+        return {section.name for file in self._files for section in file.maintainers.sections}
 
     @cached_property
     def _files(self) -> list[MapFile]:

@@ -3,10 +3,10 @@
 from functools import reduce
 from operator import itemgetter
 
+from oopswatch.kernel.lex.token import Token
 from oopswatch.kernel.limits import MAX_OPEN_DUMPS
 from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.linux.schema import Family
-from oopswatch.kernel.untangle.calls import Precedent, precedent_for
 from oopswatch.kernel.untangle.costs import (
     STARTS_AN_INCIDENT,
     Arrival,
@@ -14,23 +14,26 @@ from oopswatch.kernel.untangle.costs import (
     Offer,
     is_overtaken,
 )
-from oopswatch.kernel.untangle.doubt import Path, Reading, find_doubts
+from oopswatch.kernel.untangle.doubt import Path, Reading, Rival, find_doubts
 from oopswatch.kernel.untangle.dump import Dump, Origin, advance, begin
 from oopswatch.kernel.untangle.open_dumps import admit
 
 MAX_WIDTH = 40
 MIN_WIDTH = 6
-MAX_LAG = 9.0
+MAX_LAG = 7.5
 """How many paths are kept, and how far behind the best one a path may fall."""
 
 _BUDGET = 2400
 """Paths times tokens. Each token adds MIN_WIDTH, so a long, hard tangle gets the narrow beam."""
 
+_CROWDED_LAG = 2.0
+"""A path this close to the best that does not fit in the beam puts its stacks in doubt."""
+
 _WANTED = 2.5
 """A token fits a dump that takes it this cheaply. Then no unlikely owner is tried for it."""
 
-_LONG_GAP = 3.5
-"""What a grammar charges for three missing lines."""
+_MISSING_LINE = 3.0
+"""The least that a grammar charges for skipping a line that it requires."""
 
 _Move = tuple[float, Path, int, Offer | None]
 """A path's cost after one more token, that path, and the slot and offer of the token's owner."""
@@ -51,6 +54,8 @@ class Search:
         self._beam = [Path(0.0, 0, (), (), None, None)]
         self._budget = _BUDGET
         self._guesses: dict[int, Arrival] = {}
+        self._crowded_out: list[Rival] = []
+        """At each token, the best path that did not fit in the beam, if it was a close one."""
         self._reading: Reading | None = None
 
     def add(self, arrival: Arrival, greedy_owner: Dump | None) -> None:
@@ -74,7 +79,7 @@ class Search:
         if self._reading is None:
             paths = sorted(map(self._finished, self._beam), key=_by_cost)
             best = reduce(Path.beating, paths)
-            doubts = find_doubts(best, self._costs.weights.doubt_margin)
+            doubts = find_doubts(best, self._crowded_out, self._costs.weights.doubt_margin)
             self._reading = Reading(self._with_guesses(best.owners()), doubts)
         return self._reading
 
@@ -89,47 +94,53 @@ class Search:
         unowned = self._costs.unowned(arrival.token)
         moves: list[_Move] = [(path.cost + unowned, path, 0, None) for path in self._beam]
         if arrival.token.shape not in STARTS_AN_INCIDENT:
-            moves += [move for move in self._moves(arrival) if move[3] and move[3].fit <= _WANTED]
+            moves += [move for move in self._moves(arrival) if move[3] and move[3].cost <= _WANTED]
         return sorted(moves, key=_by_cost)
 
     def _moves(self, arrival: Arrival) -> list[_Move]:
-        """Each way to extend each path. Paths share most of their dumps, so offers are cached."""
-        token, price = arrival.token, self._costs.offer
-        shape, unowned = token.shape, self._costs.unowned(token)
-        offers: dict[tuple[int, bool, bool], Offer | None] = {}
+        """Each way to extend each path. Paths share most of their dumps, so bids are cached."""
+        token = arrival.token
+        unowned, is_commonplace = self._costs.unowned(token), token.shape.is_commonplace
+        bids: dict[int, tuple[Offer | None, bool]] = {}
         moves: list[_Move] = []
         for path in self._beam:
-            cost, _, dumps, _, trail, _ = path
-            latest = trail and trail[2].origin
-            likely: list[int] = []
-            unlikely: list[int] = []
-            for slot, dump in enumerate(dumps):
-                if step := dump.state.steps[shape]:
-                    is_unlikely = step.cost >= _LONG_GAP or (
-                        dump.ended and is_overtaken(dump, arrival)
-                    )
-                    (unlikely if is_unlikely else likely).append(slot)
-                elif token.caller:
-                    likely.append(slot)
-            is_wanted = False
-            for slots in (likely, unlikely):
-                for slot in () if is_wanted else slots:
-                    dump = dumps[slot]
-                    key = (
-                        id(dump),
-                        dump.origin is not latest,
-                        precedent_for(token.function, dump, dumps)
-                        if token.frame
-                        else Precedent.NONE,
-                    )
-                    if key not in offers:
-                        offers[key] = price(dump, arrival, key[1], key[2])
-                    if offer := offers[key]:
-                        moves.append((cost + offer.cost, path, slot, offer))
-                        is_wanted |= offer.fit <= _WANTED and slots is likely
-            if not is_wanted or shape.is_commonplace:
-                moves.append((cost + unowned, path, 0, None))
-        return sorted(moves, key=_by_cost)
+            is_wanted, unlikely = False, []
+            for slot, dump in enumerate(path.dumps):
+                offer, is_likely = bids.get(id(dump)) or bids.setdefault(
+                    id(dump), self._bid(dump, arrival)
+                )
+                if offer and is_likely:
+                    moves.append((path.cost + offer.cost, path, slot, offer))
+                    is_wanted |= offer.cost <= _WANTED
+                elif offer:
+                    unlikely.append((path.cost + offer.cost, path, slot, offer))
+            if not is_wanted:
+                moves += unlikely
+            if not is_wanted or is_commonplace:
+                moves.append((path.cost + unowned, path, 0, None))
+        return sorted(self._with_frame_costs(moves, token) if token.frame else moves, key=_by_cost)
+
+    def _bid(self, dump: Dump, arrival: Arrival) -> tuple[Offer | None, bool]:
+        """The dump's offer, and whether it is worth trying even if another dump wants the token."""
+        token = arrival.token
+        step = dump.state.steps[token.shape]
+        if step is None:
+            return (self._costs.offer(dump, arrival) if token.caller else None), True
+        # A CPU prints no frame before its own `Call Trace:`, nor any other line out of turn.
+        is_early = step.cost >= _MISSING_LINE
+        is_late = dump.ended and is_overtaken(dump, arrival)
+        return self._costs.offer(dump, arrival), not (is_early or is_late)
+
+    def _with_frame_costs(self, moves: list[_Move], token: Token) -> list[_Move]:
+        """The moves, with the cost of the call that each assumes, unless all assume the same."""
+        owners = [offer and path.dumps[slot] for _, path, slot, offer in moves]
+        if len({dump and (dump.origin, dump.stack, dump.previous) for dump in owners}) == 1:
+            return moves
+        price = self._costs.frame_cost
+        return [
+            (cost + price(dump, token, path.dumps) if dump else cost, path, slot, offer)
+            for (cost, path, slot, offer), dump in zip(moves, owners, strict=True)
+        ]
 
     def _best_paths(
         self, moves: list[_Move], arrival: Arrival, width: int, opening: Dump | None
@@ -140,7 +151,7 @@ class Search:
         taken: dict[int, tuple[Dump, int]] = {}
         kept: dict[int, Path] = {}
         for cost, path, slot, offer in moves:
-            if cost > best + (MAX_LAG if len(kept) < width else margin):
+            if cost > best + (MAX_LAG if len(kept) < width else _CROWDED_LAG):
                 break
             _, key, dumps, closed, trail, rival = path
             if offer:
@@ -155,18 +166,19 @@ class Search:
                 path = _open(path, cost, opening)
             else:
                 path = Path(cost, key, dumps, closed, trail, rival)
-            winner = kept.get(path.key)
-            if winner is None and len(kept) < width:
+            if winner := kept.get(path.key):
+                if cost - winner.cost < margin:
+                    kept[path.key] = winner.beating(path)
+            elif len(kept) < width:
                 kept[path.key] = path
-                continue
-            winner = winner or next(iter(kept.values()))
-            if cost - winner.cost < margin:
-                kept[winner.key] = winner.beating(path)
+            else:
+                self._crowded_out.append(Rival(cost - best, next(iter(kept.values())), path))
+                break
         return list(kept.values())
 
     def _finished(self, path: Path) -> Path:
         left_open = sum(dump.state.cost_to_finish for dump in (*path.dumps, *path.closed))
-        return path._replace(cost=path.cost + self._costs.weights.grammar * left_open)
+        return path._replace(cost=path.cost + left_open)
 
     def _with_guesses(self, found: dict[int, Dump]) -> list[Dump | None]:
         """The owner of each token, once each `?` frame has gone to the dump that it fits best."""
@@ -182,12 +194,11 @@ class Search:
         return owners
 
     def _owner_of_guess(self, arrival: Arrival, dumps: list[Dump]) -> Dump | None:
-        unowned = self._costs.unowned(arrival.token)
+        costs, token = self._costs, arrival.token
         offers = [
-            (offer.cost, offer.state or dump.state, dump)
+            (offer.cost + costs.frame_cost(dump, token, ()), offer.state or dump.state, dump)
             for dump in dumps
-            if (offer := self._costs.offer(dump, arrival, False, Precedent.NONE))
-            and offer.fit < unowned
+            if (offer := costs.offer(dump, arrival)) and offer.cost < costs.unowned(token)
         ]
         if not offers:
             return None

@@ -1,9 +1,8 @@
 """How likely a frame is to be the next of a stack: the features that share out frames."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from enum import IntEnum
 from functools import lru_cache
-from itertools import pairwise
 from zlib import crc32
 
 from oopswatch.kernel.crash import Frame
@@ -11,9 +10,17 @@ from oopswatch.kernel.linux import functions
 from oopswatch.kernel.linux.schema import Family, Tables
 from oopswatch.kernel.untangle.dump import Dump
 from oopswatch.kernel.untangle.weights import Weights
-from oopswatch.kernelmap import Call, Function, KernelMap, Linkage, source_name
+from oopswatch.kernelmap import Call, Function, KernelMap, source_name
 
 _CACHED = 4096
+
+
+class _Distance(IntEnum):
+    SAME_FILE = 0
+    SAME_FOLDER = 1
+    SAME_AREA = 2
+    """Such as fs/ or drivers/usb/."""
+    FAR = 3
 
 
 class CallModel:
@@ -29,19 +36,12 @@ class CallModel:
         }
         self._printed_by = lru_cache(_CACHED)(self._families_printed_by)
         self._pair_cost = lru_cache(_CACHED)(self._price_pair)
-        self._folders = lru_cache(_CACHED)(self._folders_of)
 
     def cost(self, dump: Dump, frame: Frame, name: str, was_seen: bool) -> float:
-        """The cost of the frame, whose plain name is given, being the dump's next.
+        """The cost of a reliable frame, whose plain name is given, being the dump's next.
 
         `was_seen` says that another stack shows this function calling the dump's latest.
         """
-        weights = self.weights
-        if not frame.reliable:
-            # Stale return addresses on a stack are mostly from its own functions. An address at a
-            # function's very start or end is a mere pointer.
-            is_own = name in dump.stack or name == dump.origin.function
-            return weights.stale_own_frame * (is_own and frame.offset not in (0, frame.size))
         cost = self._reporter_cost(dump, name)
         if dump.previous:
             cost += self._pair_cost(dump.previous, name, was_seen)
@@ -50,60 +50,58 @@ class CallModel:
             cost += self._task_cost(dump, name) + self._stack_cost(dump.stack, name)
         return cost
 
+    def ran_system_call(self, stack: Sequence[str], number: int) -> bool:
+        """Whether the stack holds the entry point of the system call with this number."""
+        return self._map.system_call(number) in map(source_name, stack)
+
     def _price_pair(self, callee: str, caller: str, was_seen: bool) -> float:
         """The features of two functions as neighbours."""
         weights = self.weights
         if callee == caller:
             cost = weights.bottom_twice if functions.is_bottom(callee) else weights.function_twice
-            return cost + weights.seen_call_in_map * was_seen
+            return cost + weights.seen_known_call * was_seen
         if functions.enters_interrupt(callee):
-            return weights.interrupted + weights.seen_call * was_seen
+            # Anything may have been interrupted.
+            return weights.seen_call * was_seen
         cost = self._layer_cost(callee, caller)
+        if source_name(caller) == source_name(callee):
+            return cost + weights.generated_wrapper
         inner, outer = self._map.function(callee), self._map.function(caller)
-        if _wraps(caller, callee):
-            return cost + weights.wrapper
         if call := self._map.call(caller, callee):
-            cost += self._call_cost(call, inner) + weights.seen_call_in_map * was_seen
-            return cost + weights.call_nearby * (_nearness(inner, outer) > 1)
-        cost += self._name_cost(callee, caller) + weights.seen_call * was_seen
-        cost += weights.past_bottom * functions.is_bottom(callee)
+            return cost + self._call_cost(call, inner, outer) + weights.seen_known_call * was_seen
+        cost += weights.seen_call * was_seen + weights.past_bottom * functions.is_bottom(callee)
+        same_prefix, shared_words = _name_likeness(callee, caller)
         if inner and outer:
-            is_reversed = self._map.call(callee, caller) is not None
-            return cost + self._no_call_cost(inner, outer) + weights.reversed_call * is_reversed
-        if inner:
-            return cost + weights.unknown_caller
-        return cost + (weights.unknown_callee if outer else weights.both_unknown)
+            cost += weights.reversed_call * (self._map.call(callee, caller) is not None)
+            cost += weights.no_call_shared_word * shared_words
+            return cost + self._no_call_cost(inner, outer)
+        cost += weights.one_unknown if inner or outer else weights.both_unknown
+        return cost + weights.same_prefix * same_prefix + weights.shared_word * shared_words
 
-    def _call_cost(self, call: Call, callee: Function | None) -> float:
-        """The more functions could stand in the callee's or caller's place, the less it tells."""
+    def _call_cost(self, call: Call, callee: Function | None, caller: Function | None) -> float:
+        """The map shows a call. The more others it shows for either function, the less it tells."""
         weights = self.weights
-        cost = weights.callee_count * call.callees
-        cost += weights.hidden_frame * call.hidden_frames
+        cost = weights.hidden_frame * call.hidden_frames + weights.callee_count * call.callees
+        cost += weights.call_nearby * (_distance(callee, caller) <= _Distance.SAME_FOLDER)
         if call.rivals is not None:
             return cost + weights.pointer_call + weights.pointer_rivals * call.rivals
-        popularity = callee.popularity if callee else 0
-        return cost + weights.named_call + weights.callee_popularity * popularity
+        return (
+            cost + weights.named_call + weights.caller_count * (callee.popularity if callee else 0)
+        )
 
     def _no_call_cost(self, callee: Function, caller: Function) -> float:
-        """The map shows no call. It misses more of those by pointer, and of popular functions."""
+        """The map has both functions, and shows no call."""
         weights = self.weights
-        cost = (
-            weights.no_call_far,
-            weights.no_call_same_area,
-            weights.no_call_same_folder,
+        by_distance = (
             weights.no_call_same_file,
-        )[_nearness(callee, caller)]
-        cost += weights.no_call_never_named * (not callee.popularity and not callee.slots)
-        cost += weights.no_call_static * (
-            callee.linkage is Linkage.STATIC and _nearness(callee, caller) < 2
+            weights.no_call_same_folder,
+            weights.no_call_same_area,
+            weights.no_call_far,
         )
-        return cost + weights.no_call_popularity * callee.popularity
-
-    def _name_cost(self, callee: str, caller: str) -> float:
-        inner, outer = _words(callee), _words(caller)
-        cost = self.weights.same_prefix * (inner[0] == outer[0])
-        shared = {word for word in inner[inner[0] == outer[0] :] if len(word) > 2} & {*outer}
-        return cost + self.weights.shared_word * min(len(shared), 2)
+        is_never_named = not (callee.popularity or callee.slots)
+        cost = by_distance[_distance(callee, caller)]
+        cost += weights.no_call_caller_count * callee.popularity
+        return cost + weights.callee_never_named * is_never_named
 
     def _layer_cost(self, callee: str, caller: str) -> float:
         weights = self.weights
@@ -137,19 +135,11 @@ class CallModel:
         return cost
 
     def _stack_cost(self, stack: tuple[str, ...], name: str) -> float:
-        """The features of the frames before the latest."""
+        """The features of a function that the stack already holds."""
         weights = self.weights
         if stack == (name,):
             return weights.repeats_program_counter
-        earlier = stack[:-1]
-        if name in earlier:
-            return weights.repeated_function
-        folders = self._folders(name)
-        is_familiar = any(not folders.isdisjoint(self._folders(each)) for each in earlier[-6:])
-        cost = weights.familiar_folder * is_familiar
-        if earlier and self._map.call(name, earlier[-1]):
-            cost += weights.calls_earlier_frame
-        return cost
+        return weights.repeated_function * (name in stack[:-1])
 
     def _reporter_cost(self, dump: Dump, name: str) -> float:
         """The features of the functions that print a dump, which are at the top of its stack."""
@@ -173,24 +163,14 @@ class CallModel:
         weights, previous, culprit = self.weights, dump.previous, dump.origin.function
         if not previous or functions.prints_stack(previous):
             return weights.missing_reporter
-        if not functions.is_machinery(previous):
+        if not culprit or culprit in dump.stack or not functions.is_machinery(previous):
             return 0.0
-        if not culprit or culprit in dump.stack:
-            return weights.below_machinery
         if name == culprit:
             return weights.reaches_culprit
         return weights.machinery_goes_on if functions.is_machinery(name) else weights.passes_culprit
 
     def _families_printed_by(self, name: str) -> frozenset[Family]:
         return frozenset(family for family, prints in self._reporters.items() if prints(name))
-
-    def _folders_of(self, name: str) -> frozenset[str]:
-        function = self._map.function(name)
-        return (
-            frozenset(path.rpartition("/")[0] for path in function.files)
-            if function
-            else frozenset()
-        )
 
 
 @lru_cache(_CACHED)
@@ -199,41 +179,12 @@ def call_key(callee: str, caller: str) -> int:
     return crc32(f"{callee} {caller}".encode())
 
 
-class Precedent(IntEnum):
-    """What the other stacks that are being printed show of a frame as a dump's next."""
-
-    NONE = 0
-    CALL = 1
-    """One has the frame's function calling the dump's latest."""
-    STACK = 2
-    """One is the same as the dump's would be, from the top to this frame."""
-
-
-def precedent_for(function: str | None, dump: Dump, dumps: Iterable[Dump]) -> Precedent:
-    """What the dumps' stacks show of the function as the next of this one's."""
-    found = Precedent.NONE
-    for other in dumps:
-        if function in other.stack:
-            if other.stack[: len(dump.stack) + 1] == (*dump.stack, function) and dump.stack:
-                return Precedent.STACK
-            if (dump.previous, function) in pairwise(other.stack):
-                found = Precedent.CALL
-    return found
-
-
-def _wraps(caller: str, callee: str) -> bool:
-    """Whether a macro generated both from one function, as `__x64_sys_read` and `__do_sys_read`."""
-    return source_name(caller) == source_name(callee)
-
-
-def _nearness(one: Function | None, other: Function | None) -> int:
-    """3 for the same file, 2 for the same folder, 1 for an area such as drivers/usb, else 0."""
-    if not (one and other):
-        return 0
-    for nearness, place in enumerate((str, _folder, _area)):
-        if not set(map(place, one.files)).isdisjoint(map(place, other.files)):
-            return 3 - nearness
-    return 0
+def _distance(one: Function | None, other: Function | None) -> _Distance:
+    """How close in the source tree two functions are."""
+    for distance, place in zip(_Distance, (str, _folder, _area), strict=False):
+        if one and other and not set(map(place, one.files)).isdisjoint(map(place, other.files)):
+            return distance
+    return _Distance.FAR
 
 
 def _folder(path: str) -> str:
@@ -243,6 +194,14 @@ def _folder(path: str) -> str:
 def _area(path: str) -> str:
     top, second, *_ = f"{path}/".split("/")
     return f"{top}/{second}" if top in ("drivers", "arch") else top
+
+
+def _name_likeness(one: str, other: str) -> tuple[bool, int]:
+    """Whether two names start with the same word, and how many more they share, up to two."""
+    ours, theirs = _words(one), _words(other)
+    same_prefix = ours[0] == theirs[0]
+    shared = {word for word in ours[same_prefix:] if len(word) > 2}.intersection(theirs)
+    return same_prefix, min(len(shared), 2)
 
 
 def _words(name: str) -> list[str]:

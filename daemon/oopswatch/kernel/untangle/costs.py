@@ -1,21 +1,23 @@
 """The one cost function. The greedy pass and the beam search both decide by it."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterable, Mapping
+from itertools import pairwise
 from math import inf
 from typing import NamedTuple
 
 from oopswatch.kernel import limits
 from oopswatch.kernel.lex.token import Token
 from oopswatch.kernel.linux import shapes
-from oopswatch.kernel.linux.grammar import ODD_COST
 from oopswatch.kernel.untangle.automaton import State
-from oopswatch.kernel.untangle.calls import CallModel, Precedent, call_key
+from oopswatch.kernel.untangle.calls import CallModel, call_key
 from oopswatch.kernel.untangle.dump import Dump
 
 STARTS_AN_INCIDENT = frozenset({shapes.HEAD, shapes.WARN, shapes.BUG_AT, shapes.FAULT})
 """The headers that need no other before them."""
 
 _HOPELESS = 10.0
+_MAX_TWIN_FRAMES = 4
+"""Two stacks that agree this far are one stack printed twice. More agreement tells no more."""
 _MAX_LINES_WAITED = 100
 """A longer wait costs no more."""
 
@@ -36,8 +38,7 @@ class Offer(NamedTuple):
     """The terms on which a dump would take a token."""
 
     cost: float
-    fit: float
-    """The part of the cost that is no guess about who calls whom."""
+    """For a frame, `CostModel.frame_cost` comes on top."""
     state: State | None
     """Where it leads. None if the token is the dump's, but no part of its grammar."""
 
@@ -60,34 +61,40 @@ class CostModel:
             return self.weights.unowned_opening
         return self.weights.unowned_other
 
-    def offer(
-        self, dump: Dump, arrival: Arrival, is_switch: bool, precedent: Precedent
-    ) -> Offer | None:
-        """The cost of giving the token to the dump, or None if it cannot be the dump's.
-
-        `is_switch` says that another dump took the token before.
-        """
-        weights, token = self.weights, arrival.token
-        fit, state = inf, None
+    def offer(self, dump: Dump, arrival: Arrival) -> Offer | None:
+        """The cost of giving the token to the dump, or None if it cannot be the dump's."""
+        token = arrival.token
+        cost, state = inf, None
         if step := dump.state.steps[token.shape]:
-            fit, state = weights.grammar * step.cost + self._mismatch(dump, arrival), step.state
+            cost, state = step.cost + self._mismatch(dump, arrival), step.state
         if token.caller and (not step or step.cost) and _prints_inside(dump, arrival):
-            inside = self.unowned(token) + weights.same_caller
-            if inside < fit:
-                fit, state = inside, None
-        if fit >= _HOPELESS:
-            return None
-        cost = fit + weights.switch * is_switch
-        if token.frame and token.function:
-            known = self._known_calls
-            was_seen = bool(
-                precedent or (known and call_key(dump.previous, token.function) in known)
-            )
-            cost += weights.same_stack * (precedent is Precedent.STACK)
-            cost += self._calls.cost(dump, token.frame, token.function, was_seen)
-            if step and step.cost > ODD_COST and len(dump.stack) < 2:
-                cost += weights.frame_before_heading
-        return Offer(cost, fit, state)
+            inside = self.unowned(token) + self.weights.same_caller
+            if inside < cost:
+                cost, state = inside, None
+        return Offer(cost, state) if cost < _HOPELESS else None
+
+    def frame_cost(self, dump: Dump, token: Token, open_dumps: Iterable[Dump]) -> float:
+        """The cost of a frame's function being the next of the dump's stack.
+
+        It needs the kernel map, so it is asked for only when there is a choice to make.
+        """
+        weights, frame, name = self.weights, token.frame, token.function
+        if not (frame and name):
+            return 0.0
+        if not frame.reliable:
+            # Stale return addresses on a stack are mostly from its own functions. An address at a
+            # function's very start or end is a mere pointer.
+            is_own = name in dump.stack or name == dump.origin.function
+            return weights.stale_own_frame * (is_own and frame.offset not in (0, frame.size))
+        call, longer = (dump.previous, name), (*dump.stack, name)
+        stacks = [each.stack for each in open_dumps if name in each.stack]
+        was_seen = any(call in pairwise(stack) for stack in stacks) or (
+            bool(self._known_calls) and call_key(*call) in self._known_calls
+        )
+        cost = self._calls.cost(dump, frame, name, was_seen)
+        if any(stack[: len(longer)] == longer for stack in stacks):
+            cost += weights.twin_frame * min(len(dump.stack), _MAX_TWIN_FRAMES)
+        return cost
 
     def _mismatch(self, dump: Dump, arrival: Arrival) -> float:
         """The features of who printed the token, and when."""
@@ -97,7 +104,9 @@ class CostModel:
         opens_report = token.shape.is_cut or token.shape in STARTS_AN_INCIDENT
         if opens_report and dump.has_paused_before(token):
             return inf
-        cost = weights.line_waited * min(arrival.at - dump.last - 1, _MAX_LINES_WAITED)
+        cost = 0.0
+        if waited := arrival.at - dump.last - 1:
+            cost = weights.switch + weights.line_waited * min(waited, _MAX_LINES_WAITED)
         if token.caller != dump.caller and token.caller and dump.caller:
             # An exception can move a task's output to its CPU's id, but never to another task's.
             if token.caller[0] == dump.caller[0] or dump.ended:
@@ -130,14 +139,27 @@ class CostModel:
             return weights.same_function if is_same else weights.other_function
         if token.shape.checks_task and details.pid and dump.pid and not origin.family.spans_tasks:
             return weights.same_pid if details.pid == dump.pid else weights.other_pid
-        if dump.task.is_worker is not None and "work_function" in details.values:
-            return weights.work_of_worker if dump.task.is_worker else weights.work_of_other
         if details.is_trap is not None and len(dump.stack) == 1 and not dump.ended:
             is_expected = details.is_trap == origin.family.raised_by_trap
             return weights.expected_instruction if is_expected else weights.unexpected_instruction
-        found = not token.header and details.values.get("fault_address")
-        if found and (expected := origin.token.details.values.get("fault_address")):
-            return weights.same_address if found == expected else weights.other_address
+        return (
+            self._value_cost(dump, details.values) if details.values and not token.header else 0.0
+        )
+
+    def _value_cost(self, dump: Dump, values: Mapping[str, str]) -> float:
+        weights, stated = self.weights, dump.origin.token.details.values
+        if "work_function" in values and dump.task.is_worker is not None:
+            return (
+                weights.workqueue_of_worker if dump.task.is_worker else weights.workqueue_of_other
+            )
+        if "syscall" in values:
+            is_own = self._calls.ran_system_call(dump.stack, int(values["syscall"], 16))
+            return weights.own_system_call * is_own
+        if "fault_address" in values and "fault_address" in stated:
+            is_same = values["fault_address"] == stated["fault_address"]
+            return weights.same_address if is_same else weights.other_address
+        if "cpu" in values and "cpu" in stated and not dump.origin.family.spans_tasks:
+            return weights.same_cpu if values["cpu"] == stated["cpu"] else weights.other_cpu
         return 0.0
 
     def _code_piece(self, dump: Dump, token: Token) -> float:

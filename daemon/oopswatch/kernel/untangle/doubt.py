@@ -1,7 +1,8 @@
 """The readings of a tangle, and where the best one could as well be wrong."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from math import inf
 from types import MappingProxyType
 from typing import NamedTuple
@@ -68,10 +69,11 @@ class Reading(NamedTuple):
     doubts: Mapping[Origin, Doubt] = MappingProxyType({})
 
 
-def find_doubts(best: Path, margin: float) -> dict[Origin, Doubt]:
+def find_doubts(best: Path, crowded_out: Iterable[Rival], margin: float) -> dict[Origin, Doubt]:
     """The dumps whose stack is another in a reading that costs less than `margin` more."""
     doubts: dict[Origin, Doubt] = {}
-    for lag, rival in _close_rivals(best, margin):
+    unfollowed = ((rival.lag, rival) for rival in crowded_out)
+    for lag, rival in chain(_close_rivals(best, margin), unfollowed):
         for origin, lost in _differences(rival.winner, rival.loser):
             before = doubts.get(origin, NO_DOUBT)
             doubts[origin] = Doubt(min(before.lag, lag), before.functions | lost)

@@ -8,7 +8,6 @@ from oopswatch.kernel import limits
 from oopswatch.kernel.lex.token import Token
 from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.linux.schema import Tables
-from oopswatch.kernel.untangle.calls import Precedent, precedent_for
 from oopswatch.kernel.untangle.costs import STARTS_AN_INCIDENT, Arrival, CostModel, Offer
 from oopswatch.kernel.untangle.doubt import Reading
 from oopswatch.kernel.untangle.dump import Dump, Origin, advance, begin
@@ -37,7 +36,7 @@ class Episode:
         self._costs = costs
         self._limits_hit = limits_hit
         self._owners: list[Dump | None] = []
-        self._tangles = Tangles(self._owners, self._arrival, costs, tables.headless)
+        self._tangles = Tangles(self._owners, costs, tables.headless)
         self._dumps: list[Dump] = []
         self._first_shown: dict[str, int] = {}
         self._crash_starts = [-1]
@@ -128,7 +127,11 @@ class Episode:
 
     def reading(self) -> Reading:
         """Who printed what, as far as the tokens so far tell."""
-        return self._tangles.reading()
+        return self._tangles.reading(self._arrival)
+
+    def search_ahead(self) -> None:
+        """Search the tangles so far. It changes no result, but spreads the work over the feeds."""
+        self._tangles.search_ahead(self._arrival)
 
     def _grow(self, incident: Incident, dump: Dump, now: float) -> None:
         incident.latest, incident.heard_at, incident.has_news = dump, now, True
@@ -201,40 +204,32 @@ class Episode:
     def _best_offer(self, token: Token, index: int) -> tuple[Offer, int] | None:
         """The cheapest offer and its slot. A guess about calls never makes a frame nobody's."""
         dumps, costs = self._dumps, self._costs
-        slots = [
-            slot
-            for slot, dump in enumerate(dumps)
-            if dump.state.steps[token.shape] or (token.caller and token.caller == dump.caller)
-        ]
-        if not slots:
-            return None
         arrival, unowned = self._arrival(index), costs.unowned(token)
-        offers = []
-        for slot in slots:
-            dump = dumps[slot]
-            precedent = (
-                precedent_for(token.function, dump, dumps) if token.frame else Precedent.NONE
-            )
-            offer = costs.offer(dump, arrival, dump.last != self._last_owned, precedent)
-            if offer and offer.fit < unowned:
-                offers.append((offer, slot))
+        offers = [
+            (offer, slot)
+            for slot, dump in enumerate(dumps)
+            if dump.state.steps[token.shape] or token.caller
+            if (offer := costs.offer(dump, arrival)) and offer.cost < unowned
+        ]
         if len(offers) > 1:
             offers.sort(key=lambda each: each[0].cost)
             if not token.caller:
                 self._note_contest(offers, token, index)
+            if token.frame and offers[1][0].cost - offers[0][0].cost < _TIE_MARGIN:
+                offers.sort(
+                    key=lambda each: each[0].cost + costs.frame_cost(dumps[each[1]], token, dumps)
+                )
         return offers[0] if offers else None
 
     def _note_contest(self, offers: list[tuple[Offer, int]], token: Token, index: int) -> None:
-        best = offers[0][0]
+        best = offers[0][0].cost
         rivals = [
-            self._dumps[slot]
-            for offer, slot in offers
-            if min(offer.cost - best.cost, offer.fit - best.fit) < _CONTEST_MARGIN
+            self._dumps[slot] for offer, slot in offers if offer.cost - best < _CONTEST_MARGIN
         ]
-        if len(rivals) > 1 and rivals[0].origin.root is not rivals[1].origin.root:
+        if len({each.origin.root for each in rivals}) > 1:
             self._tangles.note_close_call(rivals, index)
         is_registers = token.shape.arch or token.shape.is_reprinted
-        if is_registers and offers[1][0].cost - best.cost < _TIE_MARGIN:
+        if is_registers and offers[1][0].cost - best < _TIE_MARGIN:
             self.tied_registers.add(index)
 
     def _open(self, origin: Origin) -> Dump:

@@ -6,6 +6,9 @@ from oopswatch.kernel.limits import LINGER_LINES, MAX_OPEN_DUMPS
 from oopswatch.kernel.untangle.costs import is_within_reach
 from oopswatch.kernel.untangle.dump import Dump
 
+_REGISTERS_BEFORE_PANIC = 3
+"""A handler that shows the registers and then panics prints at most this many lines between."""
+
 
 def admit(dumps: Sequence[Dump], new: Dump) -> list[Dump]:
     """The open dumps once `new` has begun."""
@@ -41,12 +44,19 @@ def _is_superseded(dump: Dump, new: Dump) -> bool:
         return False
     if family.is_unknown and dump.is_unproven:
         return True
-    if new_family.is_panic and dump.origin is new.origin.parent and family.can_panic_at_once:
-        return not dump.stack or (dump.caller is not None and dump.state.is_final)
+    if new_family.is_panic and _is_cut_short_by(dump, new):
+        return True
     if dump.caller:
         # One task prints one dump at a time, though a second can interrupt an oops.
         return dump.state.is_final or dump.origin.header is None
-    if new_family.is_open_ended:
-        return family is new_family and dump.state.is_final
-    is_its_panic = new_family.is_panic and dump.origin is new.origin.parent
-    return is_its_panic and family.can_panic_at_once and not dump.stack
+    return new_family.is_open_ended and family is new_family and dump.state.is_final
+
+
+def _is_cut_short_by(dump: Dump, panic: Dump) -> bool:
+    """Whether the lines after a panic's first are the panic's, though the dump could take them."""
+    origin = dump.origin
+    if origin.is_headless:
+        return panic.last - dump.last <= _REGISTERS_BEFORE_PANIC
+    if origin.family.is_open_ended:
+        return dump.state.is_final
+    return origin is panic.origin.parent and origin.family.can_panic_at_once and not dump.stack

@@ -1,7 +1,8 @@
 """The one table of weights. Every cost is a sum of weights, each times its feature's value.
 
 Costs are roughly negative log-likelihoods: 0 is unremarkable, 3 is a missing line, and at 8 the
-line is more likely to be from a dump whose beginning was never seen.
+line is more likely to be from a dump whose beginning was never seen. tools/fit_weights.py fits the
+weights that stand under "Fitted"; the others are set by judgement.
 """
 
 from dataclasses import dataclass
@@ -20,10 +21,8 @@ class Weights:
     """Added to those when a task prints a line that is no part of its dump's grammar."""
 
     # The order and the timing of lines.
-    grammar: float = 1.0
-    """Times what the grammar charges."""
     switch: float = 0.1
-    """Another dump printed the line before. A CPU tends to print a few lines in a row."""
+    """Another line came after the dump's last. A CPU tends to print a few lines in a row."""
     line_waited: float = 0.03
     line_waited_for_tail: float = 0.3
     """Also charged for each line, to an ended dump that takes a frame or a register."""
@@ -40,6 +39,12 @@ class Weights:
     other_function: float = 4.0
     same_pid: float = -3.0
     other_pid: float = 6.5
+    same_cpu: float = -3.0
+    other_cpu: float = 3.0
+    workqueue_of_worker: float = -2.0
+    workqueue_of_other: float = 4.0
+    own_system_call: float = -3.0
+    """The system call whose number is among the user's registers is on the dump's stack."""
     same_address: float = -1.5
     other_address: float = 2.0
     expected_instruction: float = -1.5
@@ -49,67 +54,76 @@ class Weights:
     """`Code:` has a space after each byte; hex dumps have it before."""
     bytes_as_numbers: float = 1.0
 
-    work_of_worker: float = -2.0
-    work_of_other: float = 4.0
-    frame_before_heading: float = 3.0
+    # Frames that labelled stacks say nothing about.
     stale_own_frame: float = -0.5
+    twin_frame: float = -1.0
+    """For each frame above it, if another dump's stack is the same down to this one."""
+    expected_stack_saver: float = -3.5
+    unexpected_stack_saver: float = 1.5
+    stored_trace_without_saver: float = 1.0
 
-    same_stack: float = -1.5
-    doubt_margin: float = 4.0
-    # Fitted
-    past_bottom: float = 4.01
-    callee_count: float = 0.33
-    hidden_frame: float = 1.01
-    named_call: float = -7.49
-    bottom_twice: float = 2.76
-    function_twice: float = 1.07
-    interrupted: float = -0.12
-    wrapper: float = -4.23
-    seen_call_in_map: float = -1.14
-    call_nearby: float = -0.97
-    seen_call: float = -5.68
-    reversed_call: float = 2.48
-    unknown_caller: float = 0.31
-    unknown_callee: float = 0.01
-    both_unknown: float = -1.39
-    pointer_call: float = -7.48
-    pointer_rivals: float = 0.16
-    callee_popularity: float = 0.23
-    no_call_far: float = 3.89
-    no_call_same_area: float = 2.74
-    no_call_same_folder: float = 2.62
-    no_call_same_file: float = 1.11
-    no_call_never_named: float = -3.92
-    no_call_static: float = -0.60
-    no_call_popularity: float = -0.10
-    same_prefix: float = -1.47
-    shared_word: float = -2.48
-    reenters_vfs: float = 2.40
-    layer_backwards: float = 4.05
-    layer_skipped: float = 1.05
-    next_layer: float = 0.31
-    reporter_above_other_code: float = 3.74
-    same_module: float = -2.24
-    other_module: float = 0.60
-    module_boundary: float = 0.50
-    announced_function: float = -3.80
-    system_call_of_worker: float = 2.75
-    work_of_other_task: float = 3.43
-    repeats_program_counter: float = -5.96
-    repeated_function: float = 0.35
-    familiar_folder: float = -0.15
-    calls_earlier_frame: float = -0.36
-    expected_stack_saver: float = -3.57
-    unexpected_stack_saver: float = 1.10
-    expected_stack_printer: float = -4.61
-    unexpected_reporter: float = 1.21
-    expected_reporter: float = -3.69
-    stored_trace_without_saver: float = 0.83
-    missing_reporter: float = 3.05
-    below_machinery: float = -0.26
-    reaches_culprit: float = -6.21
-    machinery_goes_on: float = 1.50
-    passes_culprit: float = 2.53
+    # Fitted: the map shows that a frame's function calls the one before.
+    named_call: float = -7.48
+    pointer_call: float = -9.0
+    hidden_frame: float = 1.18
+    """For each inlined function, macro or tail call between the two."""
+    callee_count: float = 0.25
+    caller_count: float = 0.24
+    pointer_rivals: float = 0.31
+    """These three count for each doubling of the functions that could be in one's place."""
+    call_nearby: float = -1.11
+    generated_wrapper: float = -5.39
+    seen_known_call: float = -1.43
+
+    # Fitted: the map has both functions, and shows no call.
+    no_call_same_file: float = 0.17
+    no_call_same_folder: float = 1.68
+    no_call_same_area: float = 2.78
+    no_call_far: float = 3.33
+    no_call_shared_word: float = -2.12
+    no_call_caller_count: float = -0.04
+    callee_never_named: float = -3.77
+    """Nothing in the map calls the callee or takes its address: the map has missed its caller."""
+    reversed_call: float = 2.55
+
+    # Fitted: the map lacks a function.
+    one_unknown: float = 0.45
+    both_unknown: float = -0.46
+    same_prefix: float = -3.23
+    shared_word: float = -3.17
+
+    # Fitted: other evidence on the two functions.
+    seen_call: float = -5.08
+    """An earlier clean stack, or one that is being printed, shows the call."""
+    same_module: float = -2.98
+    other_module: float = 0.34
+    module_boundary: float = 0.28
+    function_twice: float = 0.48
+    bottom_twice: float = 2.51
+    past_bottom: float = 4.8
+    next_layer: float = 0.79
+    layer_skipped: float = 1.21
+    layer_backwards: float = 4.37
+    reenters_vfs: float = 2.41
+
+    # Fitted: a frame against the rest of its dump.
+    announced_function: float = -5.98
+    system_call_of_worker: float = 2.32
+    work_of_other_task: float = 3.52
+    repeats_program_counter: float = -6.29
+    repeated_function: float = -0.72
+    expected_stack_printer: float = -4.93
+    expected_reporter: float = -4.68
+    unexpected_reporter: float = 0.35
+    missing_reporter: float = 2.72
+    reporter_above_other_code: float = 2.43
+    reaches_culprit: float = -6.51
+    machinery_goes_on: float = 0.68
+    passes_culprit: float = 2.22
+
+    # Fitted: doubt.
+    doubt_margin: float = 5.6
+    """A stack is in doubt if a reading that costs less than this much more gives another."""
 
 
 WEIGHTS = Weights()

@@ -1,0 +1,246 @@
+"""Fit the weights that share out frames, and the margin of doubt, to labelled logs.
+
+    python tools/fit_weights.py [--write] FOLDER...
+
+Each folder holds logs and a cases.json: a list of {"file", "crashes": [{"frames": [names]}]}. A
+crash may give its "header_line", and a case may say "either_stack" if its headers are alike.
+
+The call weights are fitted by logistic regression, which learns to tell each true next frame from
+frames of other stacks. Their sum is then a log-likelihood ratio, which is what the search adds up.
+The margin is the least that leaves almost no wrong stack unmarked. A third of the stacks is kept
+out of both, the same third in every folder, and is scored separately.
+"""
+
+import argparse
+import json
+import math
+import random
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import fields, replace
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, NamedTuple
+from zlib import crc32
+
+from oopswatch.kernel.describe.record import describe
+from oopswatch.kernel.knowledge import Knowledge
+from oopswatch.kernel.lex.lexer import Lexer
+from oopswatch.kernel.lex.token import Token
+from oopswatch.kernel.untangle import weights as table
+from oopswatch.kernel.untangle.assignment import assign
+from oopswatch.kernel.untangle.beam import MAX_LAG
+from oopswatch.kernel.untangle.calls import CallModel
+from oopswatch.kernel.untangle.costs import CostModel
+from oopswatch.kernel.untangle.doubt import NO_DOUBT
+from oopswatch.kernel.untangle.dump import Dump, advance
+from oopswatch.kernel.untangle.episode import Episode
+from oopswatch.kernel.untangle.weights import WEIGHTS, Weights
+from oopswatch.kernelmap import shipped_map
+
+DECOYS = 24
+"""Frames of other stacks that are set against each true one."""
+REMEMBERED_STACKS = 10
+"""How many other stacks a parser is taken to have seen, for half of the examples."""
+RIDGE = 0.3
+"""The pull towards zero, which keeps the weights of rare features finite."""
+PASSES = 80
+MAX_UNMARKED = 0.002
+"""The share of stacks that may be wrong and not in doubt."""
+
+
+class Case(NamedTuple):
+    """A log and its labels."""
+
+    folder: str
+    tokens: list[Token]
+    crashes: list[dict[str, Any]]
+    either_stack: bool
+
+
+class Example(NamedTuple):
+    """A true stack: its frames, and its dump before each and after the last."""
+
+    frames: list[Token]
+    dumps: list[Dump]
+
+
+class Outcome(NamedTuple):
+    """How the parser did on one labelled stack."""
+
+    folder: str
+    is_kept_out: bool
+    is_right: bool
+    lag: float
+    """How far behind the closest reading with another stack was."""
+
+
+class Features(dict[str, float]):
+    """Stands in for a weight, so that the parser's own sums yield the features behind a cost."""
+
+    def __add__(self, other: Any) -> "Features":
+        if not other:
+            return self
+        return Features({name: self.get(name, 0) + other.get(name, 0) for name in {*self, *other}})
+
+    __radd__ = __add__
+
+    def __mul__(self, factor: float) -> "Features":
+        return Features({name: value * factor for name, value in self.items() if factor})
+
+
+Row = tuple[tuple[tuple[str, float], ...], bool]
+"""The features of a frame as a dump's next, and whether it really was."""
+
+
+def load(folder: Path, knowledge: Knowledge) -> Iterator[Case]:
+    for case in json.loads((folder / "cases.json").read_text()):
+        lexer, tokens, offset = Lexer(knowledge.classifier), [], 0
+        text = (folder / case["file"]).read_text(errors="replace")
+        for number, line in enumerate(text.split("\n"), 1):
+            tokens += lexer.push((line, number, offset, offset + len(line) + 1))
+            offset += len(line) + 1
+        crashes = [crash for crash in case["crashes"] if crash.get("frames")]
+        yield Case(folder.name, [*tokens, *lexer.flush()], crashes, case.get("either_stack", False))
+
+
+def is_kept_out(crash: Mapping[str, Any]) -> bool:
+    return crc32(" ".join(crash["frames"]).encode()) % 3 == 0
+
+
+def untangle(case: Case, knowledge: Knowledge) -> Episode:
+    episode = Episode(knowledge.tables, CostModel(knowledge.calls, ()), Counter())
+    for token in case.tokens:
+        episode.add(token, 0.0)
+    return episode
+
+
+def examples_in(case: Case, knowledge: Knowledge) -> Iterator[Example]:
+    """Each labelled stack, put after what the parser gives its crash above the call trace."""
+    episode = untangle(case, knowledge)
+    heads: dict[int, Dump] = {}
+    for token, dump in zip(episode.tokens, episode.reading().owners, strict=True):
+        if dump and dump.origin.header and token.shape.starts_trace:
+            heads.setdefault(dump.origin.token.number, dump)
+    frames = {
+        each.frame.function: each for each in case.tokens if each.frame and each.frame.reliable
+    }
+    for crash in case.crashes:
+        head = heads.get(crash.get("header_line", min(heads, default=0)))
+        if head and not is_kept_out(crash):
+            if case.either_stack:
+                head = head._replace(task=type(head.task)())
+            example = Example([frames[name] for name in crash["frames"] if name in frames], [head])
+            for token in example.frames:
+                example.dumps.append(advance(example.dumps[-1], head.state, token, 0))
+            yield example
+
+
+def rows_of(examples: Sequence[Example], knowledge: Knowledge) -> Counter[Row]:
+    """Each true step, and decoys for it and for the end of its stack."""
+    probes: Any = {each.name: Features({each.name: 1}) for each in fields(Weights)}
+    model = CallModel(knowledge.tables, Weights(**probes), knowledge.kernel_map)
+    chance, rows = random.Random(0), Counter[Row]()
+    for number, example in enumerate(examples):
+        others = [each for each in examples if each is not example]
+        decoys = [token for each in others for token in each.frames]
+        remembered = chance.choices(others, k=REMEMBERED_STACKS * (number % 2))
+        seen = {call for each in remembered for call in pairwise(each.dumps[-1].stack)}
+        for dump, true in zip(example.dumps, [*example.frames, None], strict=True):
+            drawn = chance.choices(decoys, k=DECOYS)
+            wrong = [each for each in drawn if not true or each.function != true.function]
+            for token in [true, *wrong]:
+                if token and token.frame and token.function:
+                    was_seen = (dump.previous, token.function) in seen
+                    features: Any = model.cost(dump, token.frame, token.function, was_seen) or {}
+                    rows[tuple(sorted(features.items())), token is true] += 1
+    return rows
+
+
+def regress(rows: Counter[Row]) -> dict[str, float]:
+    """Logistic regression, by Newton steps on one weight at a time."""
+    columns = defaultdict(list)
+    for at, ((features, is_true), count) in enumerate(rows.items()):
+        for name, value in features:
+            columns[name].append((at, value, is_true, count))
+    weights = dict.fromkeys(sorted(columns), 0.0)
+    costs = [math.log(DECOYS)] * len(rows)
+    for name in [*weights] * PASSES:
+        slope, curvature = RIDGE * weights[name], RIDGE
+        for at, value, is_true, count in columns[name]:
+            likelihood = 1 / (1 + math.exp(costs[at]))
+            slope += count * value * (is_true - likelihood)
+            curvature += count * value**2 * likelihood * (1 - likelihood)
+        step = max(-1.0, min(1.0, -slope / curvature))
+        weights[name] += step
+        for at, value, _, _ in columns[name]:
+            costs[at] += step * value
+    return {name: round(weight, 2) for name, weight in weights.items()}
+
+
+def outcomes_of(case: Case, knowledge: Knowledge) -> Iterator[Outcome]:
+    episode = untangle(case, knowledge)
+    found = {}
+    for assignment in assign(episode, list(episode.incidents.values())):
+        frames = describe(assignment, knowledge, source=None, offset=0).frames
+        lag = episode.reading().doubts.get(assignment.origin, NO_DOUBT).lag
+        found[assignment.header.number] = [each.function for each in frames if each.reliable], lag
+    for crash in case.crashes:
+        stack, lag = found.get(crash.get("header_line", min(found, default=0)), ([], math.inf))
+        allowed = [each["frames"] for each in (case.crashes if case.either_stack else [crash])]
+        yield Outcome(case.folder, is_kept_out(crash), stack in allowed, lag)
+
+
+def least_margin(outcomes: Sequence[Outcome]) -> float:
+    """Errors that no rival reading comes near are beyond any margin, and do not count."""
+    fitted = [each for each in outcomes if not each.is_kept_out]
+    lags = sorted(each.lag for each in fitted if not each.is_right and each.lag < math.inf)
+    marked = lags[: len(lags) - int(MAX_UNMARKED * len(fitted))]
+    return round(max(marked, default=0.0) + 0.1, 1)
+
+
+def print_scores(outcomes: Sequence[Outcome], margin: float) -> None:
+    groups = defaultdict(list)
+    for each in outcomes:
+        groups[each.folder, "kept out" if each.is_kept_out else "fitted"].append(each)
+    for (folder, part), group in sorted(groups.items()):
+        right = sum(each.is_right for each in group)
+        honest = sum(each.is_right or each.lag < margin for each in group)
+        sure = sum(each.is_right and each.lag >= margin for each in group)
+        print(f"{folder:14}{part:10}of {len(group):3}: right {right}, honest {honest}, sure {sure}")
+
+
+def write_weights(fitted: Mapping[str, float]) -> None:
+    path = Path(table.__file__)
+    text = path.read_text()
+    for name, weight in fitted.items():
+        text = re.sub(rf"(?m)^(    {name}: float = ).*", rf"\g<1>{weight}", text)
+    path.write_text(text)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("folders", metavar="FOLDER", nargs="+", type=Path)
+    parser.add_argument("--write", action="store_true", help="put the result into weights.py")
+    arguments = parser.parse_args()
+    knowledge = Knowledge(shipped_map())
+    cases = [case for folder in arguments.folders for case in load(folder, knowledge)]
+    found = (example for case in cases for example in examples_in(case, knowledge))
+    examples = list({example.dumps[-1].stack: example for example in found}.values())
+    if len(examples) < 2:
+        parser.error("too few labelled stacks to fit anything")
+    fitted = regress(rows_of(examples, knowledge))
+    trial = Knowledge(shipped_map(), weights=replace(WEIGHTS, **fitted, doubt_margin=MAX_LAG))
+    outcomes = [outcome for case in cases for outcome in outcomes_of(case, trial)]
+    fitted["doubt_margin"] = least_margin(outcomes)
+    print(f"From {len(examples)} stacks:", json.dumps(fitted))
+    print_scores(outcomes, fitted["doubt_margin"])
+    if arguments.write:
+        write_weights(fitted)
+
+
+if __name__ == "__main__":
+    main()

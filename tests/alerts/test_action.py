@@ -184,6 +184,26 @@ async def test_an_action_expires_while_the_daemon_is_down_and_for_an_old_crash(s
     assert runs() == []
 
 
+@pytest.fixture(params=["WEST+8", "EAST-2"])
+def _local_zone(request):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TZ", request.param)
+        time.tzset()
+        yield
+    time.tzset()
+
+
+@pytest.mark.usefixtures("_local_zone")
+@pytest.mark.parametrize("clock_face", [time.localtime, time.gmtime])
+async def test_a_date_with_no_zone_may_be_local_time_or_utc(state, clock_face):
+    async with alerting(state, action(COUNTS_ITSELF)) as daemon:
+        for age_s, end in ((10, "delivered"), (600, "skipped")):
+            date = time.strftime("%Y-%m-%dT%H:%M:%S-00:00", clock_face(time.time() - age_s))
+            await daemon.see(time=date)
+            await daemon.reach(end)
+    assert len(runs()) == 1
+
+
 @pytest.mark.parametrize(("retry", "end", "count"), [(False, "refused", 1), (True, "delivered", 2)])
 async def test_a_restart_runs_an_action_again_only_if_it_says_so(state, retry, end, count):
     settings = action(WAITS, retry=retry, cooldown_s=600)

@@ -81,7 +81,7 @@ def test_a_mistake_names_its_key_and_what_was_expected(file, content, expected):
     assert line.startswith(expected)
 
 
-def test_every_mistake_is_told_at_once_and_no_secret_is(file):
+def test_every_mistake_is_reported_at_once_and_no_secret_is(file):
     lines = mistakes(file, '[[webhook]]\nurl = "hunter2"\nsecret = "hunter2!"\ntokn = "hunter2"')
     assert len(lines) == 3
     assert "hunter2" not in "".join(lines)

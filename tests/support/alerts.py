@@ -24,7 +24,7 @@ PAGE = "https://oops.example.org"
 _offsets = count()
 
 
-class Desk:
+class AlertQueue:
     """Raises alerts and delivers none: `sent` empties the outbox."""
 
     def __init__(self, store, policy, clock):
@@ -59,12 +59,12 @@ class Desk:
 
 
 @asynccontextmanager
-async def open_desk(folder, alerts=None, **webhook):
+async def open_queue(folder, alerts=None, **webhook):
     webhooks = [WebhookSettings(**{"url": "http://127.0.0.1/"} | webhook)]
     policy, clock = Policy(webhooks, AlertSettings(**alerts or {})), FastForwardClock()
     async with open_store(folder, policy, clock=clock) as store:
         await store.write(bugs.set_page_url, PAGE)
-        yield Desk(store, policy, clock)
+        yield AlertQueue(store, policy, clock)
 
 
 class Alerting:

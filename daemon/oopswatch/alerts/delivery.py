@@ -1,6 +1,7 @@
 """Emptying one target's share of the outbox. Every kind of target is served the same way."""
 
 import asyncio
+import time
 from contextlib import aclosing
 from functools import partial
 
@@ -176,4 +177,7 @@ def _event_time(pending: outbox.Pending) -> float:
     crash = pending.alert.content["crash"]
     if not crash or pending.alert.event == "bug.reminder":
         return pending.raised_at
-    return min(pending.raised_at, to_unix_s(crash["time"], pending.raised_at))
+    readings = [to_unix_s(crash["time"], pending.raised_at)]
+    if (crash["time"] or "").endswith("-00:00"):  # The log gave no zone: it is UTC, or our own.
+        readings.append(readings[0] - time.localtime(pending.raised_at).tm_gmtoff)
+    return min(pending.raised_at, min(readings, key=lambda at: abs(at - pending.raised_at)))

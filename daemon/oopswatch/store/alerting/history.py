@@ -19,7 +19,7 @@ _COLUMNS = "title, kind, severity, panicked, labels, file, subsystem"
 _VALUES = "(:bug, :title, :kind, :severity, :panicked, :labels, :file, :subsystem)"
 
 _COPIED_BY_SPLIT = {
-    "told": "target, event, time",
+    "sent_events": "target, event, time",
     "announced_machines": "target, machine",
     "bug_match_fields": _COLUMNS,
 }
@@ -110,7 +110,9 @@ class History:
     @cached_property
     def _sent(self) -> list[tuple[str, str, float]]:
         # Read as one row: beside a busy parser, each row of a query waits its turn for the GIL.
-        query = "SELECT json_group_array(json_array(target, event, time)) FROM told WHERE bug = ?"
+        query = """
+            SELECT json_group_array(json_array(target, event, time)) FROM sent_events WHERE bug = ?
+        """
         return list(json.loads(self._db.execute(query, (self._bug,)).fetchone()[0]))
 
     def _fields_row(self) -> dict[str, object]:
@@ -121,7 +123,7 @@ class History:
 
 def forget_alerts(db: Connection, bug: int) -> None:
     """Let a bug that was resolved be announced again."""
-    for table in ("told", "reminders", "announced_machines"):
+    for table in ("sent_events", "reminders", "announced_machines"):
         db.execute(f"DELETE FROM {table} WHERE bug = ?", (bug,))
 
 

@@ -83,7 +83,7 @@ def add(db: Connection, alert: Alert, bug_id: str | None, now: float) -> str:
         row | {"bug_id": bug_id, "content": pack(alert.content)},
     ).fetchone()
     if row["bug"] is not None:
-        db.execute("INSERT OR REPLACE INTO told VALUES (:bug, :target, :event, :now)", row)
+        db.execute("INSERT OR REPLACE INTO sent_events VALUES (:bug, :target, :event, :now)", row)
         db.execute("INSERT OR IGNORE INTO first_alerts VALUES (:bug, :target, :id)", row)
         db.execute("DELETE FROM reminders WHERE bug = :bug AND target = :target", row)
     return str(row["id"])

@@ -60,3 +60,5 @@ CREATE TABLE bug_match_fields (
 ) WITHOUT ROWID;
 INSERT INTO bug_match_fields SELECT *, '', '' FROM bug_traits;
 DROP TABLE bug_traits;
+
+ALTER TABLE told RENAME TO sent_events;

@@ -22,9 +22,9 @@ async def alert_count(store):
 
 async def test_a_crash_comes_back_whole(store):
     excerpt = Excerpt((ExcerptLine("login:", None), ExcerptLine("BUG", 0)), ("BUG",))
-    stored = await put(store, with_excerpt(crash(labels={"rack": "4"}, pid=7), excerpt))
-    stored = await store.read(reports.latest, stored.bug.id)
-    assert stored == stored.crash
+    result = await put(store, with_excerpt(crash(labels={"rack": "4"}, pid=7), excerpt))
+    stored = await store.read(reports.latest, result.bug.id)
+    assert stored == result.crash
     assert excerpt_of(stored) == excerpt
 
 
@@ -177,7 +177,7 @@ class TestOneMachine:
     PSTORE = crash(source="pstore", uptime_s=4.25, report="short\nand the rest\n")
 
     @pytest.mark.parametrize("order", [(NET, PSTORE), (PSTORE, NET)])
-    async def test_its_consoles_tell_one_crash_and_the_fullest_is_kept(self, store, order):
+    async def test_its_consoles_report_one_crash_and_the_fullest_is_kept(self, store, order):
         for each in order * 2:
             last = await put(store, each, machine="db1")
         assert (last.bug.count, last.bug.consoles) == (1, 1)

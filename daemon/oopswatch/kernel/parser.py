@@ -133,11 +133,13 @@ class LiveParser(Parser):
         self._saw_timestamp = False
 
     def feed(self, data: bytes, now: float = 0.0) -> list[Crash]:
-        """As `Parser.feed`."""
+        """As `Parser.feed`, with its work spread evenly over the calls."""
         if not self._saw_timestamp:
             before = self._stream.scanner.unfinished_line[-_TIMESTAMP_BYTES:]
             self._saw_timestamp = _TIMESTAMP.search(before + data) is not None
-        return super().feed(data, now)
+        crashes = super().feed(data, now)
+        self._stream.search_ahead()
+        return crashes
 
     def use(self, *, rules: Rules | None = None, kernel_map: KernelMap | None = None) -> None:
         """Read the input from here on with other rules and another map."""

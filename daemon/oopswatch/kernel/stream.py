@@ -87,6 +87,11 @@ class Stream:
         self._sleep(self.scanner.position)
         return self._take_found()
 
+    def search_ahead(self) -> None:
+        """Search the open tangles now, so that the call that ends an episode stays short."""
+        for console in self._busy:
+            console.episode.search_ahead()
+
     def use(self, knowledge: Knowledge) -> None:
         """Read the lines from here on with other knowledge."""
         self._release()

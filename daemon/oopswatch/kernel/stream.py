@@ -9,7 +9,6 @@ from oopswatch.kernel.crash import Crash
 from oopswatch.kernel.knowledge import Knowledge, is_weak
 from oopswatch.kernel.lex.lexer import Lexer
 from oopswatch.kernel.lex.token import Token
-from oopswatch.kernel.lex.unfold import may_be_folded_header
 from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.scan.scanner import MAX_LOAD_BYTES, Line, Scanner
 
@@ -124,7 +123,7 @@ class Stream:
         if _is_landmark(token):
             return True
         is_marker = self.context.knowledge.marker_triggers.are_in
-        return may_be_folded_header(token) and not is_marker(token.text)
+        return lexer.may_be_folded_header(token) and not is_marker(token.text)
 
     def _confirms(self, token: Token) -> bool:
         """Whether the token may be the body of a weak header, which the scan has passed over."""

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 from oopswatch.kernel.crash import Frame
 from oopswatch.kernel.describe.demangle import demangle
@@ -11,11 +12,14 @@ from oopswatch.kernel.describe.stacks import Stack, first_call_trace
 from oopswatch.kernel.lex.frames import find_symbol
 from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.linux.functions import (
+    is_die,
     is_dispatcher,
+    is_exception_entry,
     is_machinery,
     is_timer_interrupt,
     is_waiting,
     plain_name,
+    prints_stack,
 )
 from oopswatch.kernel.linux.schema import Blame, Naming
 from oopswatch.kernel.rules import Rules
@@ -26,33 +30,48 @@ _SHARED_WAITS = (
 )
 """Every task hangs on these once one holder is stuck, so their waiters make one bug."""
 
-_CROSS_CPU_CALL = re.compile(r"smp_call_function|^on_each_cpu|^csd_lock_wait")
+_CROSS_CPU_CALL = re.compile(r"smp_call_function|^on_each_cpu|^csd_lock_wait|^generic_exec_single")
 _GRACE_PERIOD_THREAD = "rcu_gp_kthread"
+_MAX_LEAF_BYTES = 0x20
+_IN_EVERY_MODULE = frozenset({"init_module", "cleanup_module"})
 
 
-def blame(naming: Naming, report: Report, stacks: Sequence[Stack], rules: Rules) -> str | None:
+class Culprit(NamedTuple):
+    """The function that a crash is named after."""
+
+    function: str | None
+    doubt: str | None = None
+    """Why it may be the wrong one, or why there is none."""
+
+
+def blame(naming: Naming, report: Report, stacks: Sequence[Stack], rules: Rules) -> Culprit:
     """The innermost function that is not machinery, or what the kind of crash calls for."""
-    if naming.blame is Blame.NOBODY:
-        return None
-    names = _names(_suspects(naming.blame, report, stacks))
-    if naming.blame is Blame.INTERRUPTED:
-        names = _interrupted(stacks)
-    skip = re.compile(naming.skip or "$^")
-    own = [
-        name for name in names if not (is_machinery(name) or skip.search(name) or rules.skips(name))
-    ]
-    if naming.blame is Blame.WAITER:
-        return _waiter(own)
-    if naming.blame in (Blame.DISPATCHED, Blame.INTERRUPTED):
-        return _dispatched(own)
-    return own[0] if own else None
-
-
-def last_resort(report: Report, stacks: Sequence[Stack], rules: Rules) -> str | None:
-    """Where it crashed, though that is machinery."""
+    how = naming.blame
+    if how is Blame.NOBODY or (how is Blame.PRECEDING and not report.has_preceding_dump):
+        return Culprit(None)
+    if function := _choose(naming, _suspects(how, report, stacks), rules):
+        return Culprit(function)
+    if "{function}" not in naming.title or how is Blame.PRECEDING:
+        return Culprit(None)
+    if function := _choose(naming, _guesses(report, stacks), rules):
+        return Culprit(function, f"No reliable frame was printed, so {function} is a guess.")
     counters = (stack.path[:1] for stack in stacks[:1] if stack.path[:1] != stack.frames[:1])
-    names = _names([*_in_header(report), *(frame for path in counters for frame in path)])
-    return next((name for name in names if not rules.skips(name)), None)
+    for name in _names([*_in_header(report), *(frame for path in counters for frame in path)]):
+        if not rules.skips(name):
+            return Culprit(
+                name, f"No caller of {name} was printed, so the title may name a helper."
+            )
+    return Culprit(None, "The report names no function to blame.")
+
+
+def with_module(function: str, stacks: Sequence[Stack]) -> str:
+    """The function as a title names it: with its module, if every module has one of that name."""
+    frames = (frame for stack in stacks for frame in (*stack.path, *stack.frames))
+    if function in _IN_EVERY_MODULE and (
+        module := next((each.module for each in frames if each.function == function), None)
+    ):
+        return f"{function} [{module}]"
+    return function
 
 
 @lru_cache(maxsize=8192)
@@ -65,14 +84,35 @@ def _names(frames: Iterable[Frame]) -> list[str]:
     return [name_of(frame.function) for frame in frames]
 
 
+def _choose(naming: Naming, suspects: Iterable[Frame], rules: Rules) -> str | None:
+    skip = re.compile(naming.skip or "$^")
+    names = _names(suspects)
+    own = [
+        name for name in names if not (is_machinery(name) or skip.search(name) or rules.skips(name))
+    ]
+    if naming.blame is Blame.WAITER:
+        return _waiter(own)
+    if naming.blame in (Blame.DISPATCHED, Blame.INTERRUPTED):
+        return _dispatched(own)
+    return own[0] if own else None
+
+
+def _guesses(report: Report, stacks: Sequence[Stack]) -> list[Frame]:
+    """The `?` frames that can be return addresses. One at offset 0 is a pointer to a function."""
+    main = first_call_trace(report, stacks)
+    return [frame for frame in main.frames if frame.offset and not frame.reliable] if main else []
+
+
 def _in_header(report: Report) -> list[Frame]:
     symbol, text = report.header.details.symbol, report.header.text
     return [symbol] if symbol and ("+0x" in text or "(" in text) else []
 
 
 def _suspects(how: Blame, report: Report, stacks: Sequence[Stack]) -> list[Frame]:
+    if how is Blame.INTERRUPTED:
+        return _interrupted(stacks)
     main = first_call_trace(report, stacks)
-    trace = main.path if main else []
+    trace = _outside_die(main.path) if main else []
     if how is Blame.EVERY_TRACE:
         return [frame for stack in stacks for frame in stack.path]
     if how is Blame.ALLOCATOR:
@@ -85,21 +125,39 @@ def _suspects(how: Blame, report: Report, stacks: Sequence[Stack]) -> list[Frame
         return [*takers[:2], *(stacks[0].path if stacks else ()), *trace]
     # Before 4.10 the program counter also had a line of its own, ahead of the oops.
     early = (find_symbol(each.text) for each in report.dumps[0][:6] if each.text.startswith("IP: "))
-    counters = (stack.path for stack in stacks[:1] if not stack.frames)
-    return [
-        *_in_header(report),
-        *filter(None, early),
-        *(f for path in counters for f in path),
-        *trace,
-    ]
+    registers = [frame for stack in stacks[:1] for frame in _in_registers(stack) if frame]
+    counters = [frame for stack in stacks[:1] if not stack.frames for frame in stack.path]
+    return [*_in_header(report), *filter(None, early), *registers, *counters, *trace]
 
 
-def _interrupted(stacks: Sequence[Stack]) -> list[str]:
-    paths = [_names(stack.path) for stack in stacks]
-    paths = [path for path in paths if _GRACE_PERIOD_THREAD not in path and len(path) > 1]
-    for path in paths[:1]:
-        timer = next((at for at, name in enumerate(path) if is_timer_interrupt(name)), -1)
-        return path[timer + 1 :] or path
+def _in_registers(stack: Stack) -> tuple[Frame | None, ...]:
+    """The program counter, and the link register where it can be trusted.
+
+    The caller of a leaf function, or of a bad pointer, is in that register and in no frame.
+    """
+    counter = stack.counter
+    is_leaf = counter and (counter.offset == 0 or 0 < (counter.size or 0) <= _MAX_LEAF_BYTES)
+    return (counter, stack.link) if is_leaf or not counter else (counter,)
+
+
+def _outside_die(path: list[Frame]) -> list[Frame]:
+    """The path without its innermost frames, if a handler that die() called printed it."""
+    names = _names(path)
+    if not (names and prints_stack(names[0])):
+        return path
+    die = next((at for at, name in enumerate(names) if is_die(name)), None)
+    if die is None:
+        return path
+    entry = next((at for at in range(die, len(names)) if is_exception_entry(names[at])), die)
+    return path[entry + 1 :]
+
+
+def _interrupted(stacks: Sequence[Stack]) -> list[Frame]:
+    for stack in stacks:
+        names = _names(stack.path)
+        if _GRACE_PERIOD_THREAD not in names and len(names) > 1:
+            timer = next((at for at, name in enumerate(names) if is_timer_interrupt(name)), -1)
+            return stack.path[timer + 1 :] or stack.path
     return []
 
 

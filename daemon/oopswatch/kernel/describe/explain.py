@@ -14,10 +14,16 @@ _KERNEL_HALF = 0xFFFF800000000000
 
 _KASAN_SHADOW_OFFSETS = {each.name: each.kasan_shadow_offsets for each in ARCHITECTURES}
 
+_LIST_POISON_NEXT = 0xDEAD000000000100
+_LIST_POISON_PREV = 0xDEAD000000000122
+_OLD_LIST_POISON_PREV = 0xDEAD000000000200
+"""Before 5.3."""
+_LIST_POISON_REACH = 0x200
+"""Beyond this lie the poisons of timers and of pages."""
+_OBJECT_BYTES = 0x1000
+"""How far a field may be from the pointer through which it was reached."""
+
 _POISONS = {
-    0xDEAD000000000100: "the next pointer of a list entry that was already deleted",
-    0xDEAD000000000122: "the prev pointer of a list entry that was already deleted",
-    0xDEAD000000000200: "the prev pointer of a list entry that was already deleted",
     0x6B6B6B6B6B6B6B6B: "a pointer read from freed memory",
     0x5A5A5A5A5A5A5A5A: "a pointer read from uninitialised memory",
 }
@@ -45,6 +51,24 @@ _TAINTS = {
     "J": "a debug operation changed a device through fwctl",
 }
 
+_SIGNALS = {
+    4: " (SIGILL, an illegal instruction)",
+    6: " (SIGABRT)",
+    8: " (SIGFPE, an arithmetic error)",
+    9: " (SIGKILL)",
+    11: " (SIGSEGV, a bad memory access)",
+}
+"""Those that have one number on every architecture."""
+_EXIT_CODES = {
+    126: ", which a shell gives for a program that cannot be executed",
+    127: ", which usually means that a program or a library was not found",
+}
+
+_INIT_STATUS = re.compile(r"kill init! exitcode=0x([0-9a-f]{1,8})\b")
+_BUS_ERROR = (
+    "A bus or a device refused the access, though its address is mapped. Often the device is "
+    "powered down, or the memory is reserved for firmware."
+)
 _ACCESS = re.compile(r"(Read|Write) of size (\d+)(?: at addr (\w+))?")
 _PLACE = re.compile(r"located (\d+ bytes (?:inside|to the \w+) of)\s+(?:(\w+) )?(\d+)-byte region")
 _CACHE = re.compile(r"belongs to the cache (\S+)")
@@ -64,8 +88,15 @@ def explain(
 ) -> str | None:
     """A sentence or three, or None if the report says no more than its title."""
     instruction = faulting_instruction(arch, code, registers) if code and kind in _TRAPS else None
+    cause = None
+    if "external abort" in header:
+        cause = _BUS_ERROR
+    elif kind in _FAULTS:
+        cause = _bad_address(header, instruction, arch, "KASAN" in report)
+    elif status := _INIT_STATUS.search(header):
+        cause = _exit_of_init(int(status[1], 16))
     sentences = [
-        _bad_address(header, instruction, arch, "KASAN" in report) if kind in _FAULTS else None,
+        cause,
         _kasan_access(report) if kind == "kasan" else None,
         f"The faulting instruction is `{instruction.text}`." if instruction else None,
         _taint(tainted) if tainted else None,
@@ -98,13 +129,36 @@ def _behind_shadow(address: int, arch: str | None) -> int:
 def _meaning(address: int) -> str:
     if address < _NULL_PAGE_END:
         return f"A NULL pointer was dereferenced at offset {address:#x}."
+    if -_OBJECT_BYTES < address - _LIST_POISON_NEXT < _LIST_POISON_REACH:
+        return _list_poison(address)
     for poison, meaning in _POISONS.items():
-        if 0 <= address - poison < 0x1000 and (address == poison or poison >> 56 != 0xDE):
+        if 0 <= address - poison < _OBJECT_BYTES:
             return f"The kernel used {meaning} ({address:#x})."
     if address >= (1 << 64) - 4095:
         code = address - (1 << 64)
         return f"An error code, or a field before a NULL pointer, was used as an address ({code})."
     return f"The kernel touched the invalid address {address:#x}."
+
+
+def _list_poison(address: int) -> str:
+    # Fields are aligned, so the low bits tell the two apart. KASAN's shadow drops those bits.
+    if address % 4 == _LIST_POISON_PREV % 4 or address == _LIST_POISON_PREV & ~7:
+        pointer, offset = "prev", address - _LIST_POISON_PREV if address % 4 else 0
+    elif address - _OLD_LIST_POISON_PREV in (0, 8):
+        pointer, offset = "prev", address - _OLD_LIST_POISON_PREV
+    else:
+        pointer, offset = "next", address - _LIST_POISON_NEXT
+    place = f", at offset {offset:#x}" if offset else ""
+    entry = "a list entry that was already deleted"
+    return f"The kernel used the {pointer} pointer of {entry}{place} ({address:#x})."
+
+
+def _exit_of_init(status: int) -> str:
+    """The kernel prints the status as wait() returns it."""
+    number, code = status & 0x7F, status >> 8 & 0xFF
+    if number:
+        return f"Init was killed by signal {number}{_SIGNALS.get(number, '')}."
+    return f"Init exited with status {code}{_EXIT_CODES.get(code, '')}."
 
 
 def _kasan_access(report: str) -> str | None:

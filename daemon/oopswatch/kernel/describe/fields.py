@@ -1,7 +1,7 @@
 """The facts that a report states: who was running, on what, with which registers."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 
@@ -11,32 +11,44 @@ from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.linux.arch import ARCHITECTURES
 from oopswatch.kernel.linux.functions import matcher
 
-# Red Hat's kernels add a column of dashes and flags of their own.
-_TAINT = r"(?:Not tainted|Tainted: (?P<tainted>[A-Z ]{0,40}[A-Z])(?![a-z])(?: ++-[-A-Za-z ]*+)?)"
-_RELEASE = r"\(?(?P<kernel>[^\s#]+)(?: (?P<build>#.*))?"
 _TASK = re.compile(
-    r"(?:CPU: (?P<cpu>\d{1,9}) (?:UID: \d+ )?PID: |Pid: )(?P<pid>\d{1,9}),? "
-    rf"[Cc]omm: (?P<comm>.{{0,64}}?)(?: Kdump: loaded)?(?: +{_TAINT} *{_RELEASE}| *$)"
+    r" *(?:CPU:? +(?P<cpu>\d{1,9})\b ?(?:UID: \d+ )?)?(?:(?:PID|Pid): (?P<pid>\d{1,9})\b,?"
+    # The name ends at the next column, of which vendors add their own, or where the line was cut.
+    r"(?: [Cc]omm: (?P<comm>.{0,16}?)"
+    r"(?= +[A-Z]\w+:(?: |$)| +Not(?: tainted| *$)| \d+\.\d+\.\d| *$))?)?"
 )
-_EARLY_TASK = re.compile(rf"CPU:? (?P<cpu>\d{{1,9}})(?: +{_TAINT} +{_RELEASE}| *$)")
-_VERSION = re.compile(rf" *{_TAINT} +{_RELEASE}")
-_LOCKDEP_VERSION = re.compile(rf" *(?P<kernel>\S+) (?P<build>#\S+) {_TAINT}")
+# Red Hat's kernels add a column of dashes and flags of their own, in which L is a soft lockup.
+_TAINT = (
+    r"(?:Not tainted|Tainted: (?P<tainted>[A-Z ]{0,40}[A-Z])(?![a-z])"
+    r"(?: ++(?:--(?P<lockup>L))?-[-A-Za-z ]*+)?)"
+)
+_RELEASE = r"(?P<kernel>(?:Xen-)?\d+\.\d+[^\s#)]*)"
+_VERSIONS = (
+    re.compile(rf"{_TAINT} *\(?{_RELEASE}(?: (?P<build>#.*))?"),
+    re.compile(rf"{_RELEASE} (?P<build>#\S+) {_TAINT}"),
+    re.compile(rf"----\[ {_RELEASE}"),
+)
 _HUNG_TASK = re.compile(r"INFO: task (?P<comm>.{1,40}):(?P<pid>\d{1,9}) ")
+_ANDROID_COLUMN = re.compile(r"\[(?P<cpu>\d{1,2}): *(?P<comm>[^\]]{1,15}): *(?P<pid>\d{1,7})\]")
 _IN_HEADER = (
     re.compile(r"CPU: (?P<cpu>\d{1,9}) PID: (?P<pid>\d{1,9})"),
     re.compile(
         r"CPU#(?P<cpu>\d{1,9})(?::|,| stuck for \d+s!) \[?(?P<comm>.{1,40})[:/](?P<pid>\d{1,9})"
     ),
+    re.compile(r"SError Interrupt on CPU(?P<cpu>\d{1,9})"),
     re.compile(r"by task (?P<comm>.{1,40})/(?P<pid>\d{1,9})"),
     re.compile(r"pid: (?P<pid>\d{1,9}), name: (?P<comm>.{1,40})"),
     re.compile(r"^Process (?P<comm>.{1,20}) \(pid: (?P<pid>\d{1,9})"),
     re.compile(r'comm "(?P<comm>.{0,16})", pid (?P<pid>\d{1,9})'),
 )
 
+_OPENING_LINES = 6
+_S390_REGISTERS = 16
+
 _REGISTER = re.compile(r"(?<![\w$])([A-Za-z][\w]{0,7}) *: *(?:[0-9a-f]{4}:)?([0-9a-f]{4,16})\b")
 _SPACED_REGISTER = re.compile(r"\b([a-z]\w) ([0-9a-f]{16})\b")
-_REGISTER_ROW = re.compile(r"(GPR|\$) ?(\d\d?) *:((?: +[0-9a-f]{8,16})+)")
-_MODULE = re.compile(r"\[last unloaded: [^\]]*\]|([\w-]+)(?:\(\S*\))?")
+_REGISTER_ROW = re.compile(r"(GPR|\$|s?r(?=\d\d-)) ?(\d\d?)(?: *:|-\d\d)((?: +[0-9a-f]{8,16})+)")
+_MODULE = re.compile(r"\[last\b[^\]]*|([\w-]+)(?:\(\S*\))?")
 _OWN_FUNCTIONS = {
     each.name: matcher(f"^(?:{each.own_functions})") for each in ARCHITECTURES if each.own_functions
 }
@@ -54,34 +66,37 @@ class Registers:
 def who(report: Report) -> dict[str, str]:
     """Those of cpu, pid, comm, tainted, kernel and build that are stated. The first wins."""
     facts: dict[str, str] = {}
-    for found in _mentions(report.header, report.tokens):
+    for found in _mentions(report):
         if found:
-            facts = {name: text.strip() for name, text in found.groupdict().items() if text} | facts
+            stated = {name: text.strip() for name, text in found.groupdict().items() if text}
+            # A line about another task says nothing about this one's CPU or name.
+            if stated.get("pid", facts.get("pid")) == facts.get("pid", stated.get("pid")):
+                facts = stated | facts
     if "tainted" in facts:
-        facts["tainted"] = facts["tainted"].replace(" ", "")
+        facts["tainted"] = facts["tainted"].replace(" ", "") + facts.pop("lockup", "")
     return facts
 
 
-def _mentions(header: Token, tokens: Sequence[Token]) -> Iterator[re.Match[str] | None]:
+def _mentions(report: Report) -> Iterator[re.Match[str] | None]:
+    """What the report's lines say about the task and the kernel, the most trusted first."""
+    header, by_shape = report.header, report.by_shape
+    tasks = by_shape.get(shapes.TASK, [])
+    # One CPU may report another's lockup, and print its own state too.
+    cpu = header.details.values.get("cpu")
+    task = [each for each in tasks if each.details.values.get("cpu") == cpu][:1] or tasks[:1]
     # A hung task is reported by another, whose `CPU:` line says nothing about it.
     hung = _HUNG_TASK.search(header.text)
-    yield hung
-    for token in tokens:
-        if token.shape is shapes.VERSION:
-            yield _VERSION.match(token.text) or _LOCKDEP_VERSION.match(token.text)
-        elif token.shape in (shapes.TASK, shapes.DIE_DETAIL) and (
-            early := _EARLY_TASK.match(token.text)
-        ):
-            yield early
-        elif token.shape is shapes.TASK and not hung and (task := _TASK.search(token.text)):
-            yield task
-            return
-    if not hung:
-        for token in (
-            *tokens[:6],
-            *(each for each in tokens if each.shape is shapes.TASK_DETAIL),
-        ):
+    banners = (each for each in report.tokens[:_OPENING_LINES] if each.shape.starts_side_dump)
+    for token in (*by_shape.get(shapes.VERSION, ())[:1], *task, *banners):
+        yield next(filter(None, (pattern.search(token.text) for pattern in _VERSIONS)), None)
+    if hung:
+        yield hung
+        return
+    yield from (_TASK.match(token.text) for token in (*task, *by_shape.get(shapes.DIE_DETAIL, ())))
+    if not (task and task[0].details.values.keys() >= {"cpu", "comm"}):
+        for token in (*report.tokens[:_OPENING_LINES], *by_shape.get(shapes.TASK_DETAIL, ())):
             yield from (pattern.search(token.text) for pattern in _IN_HEADER)
+        yield _ANDROID_COLUMN.search(header.raw)
 
 
 def hardware(report: Report) -> str | None:
@@ -154,7 +169,8 @@ def _read_registers(token: Token, target: dict[str, str]) -> None:
 def _read_numbered(values: str, target: dict[str, str]) -> None:
     """s390 prints its sixteen registers in rows of four, with no names."""
     first = sum(name.startswith("GPR") for name in target)
-    target.update((f"GPR{number}", value) for number, value in enumerate(values.split(), first))
+    numbered = zip(range(first, _S390_REGISTERS), values.split(), strict=False)
+    target.update((f"GPR{number}", value) for number, value in numbered)
 
 
 def _code(token: Token) -> str | None:

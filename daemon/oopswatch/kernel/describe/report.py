@@ -32,6 +32,17 @@ class Report:
         for token in self.tokens:
             self.by_shape[token.shape].append(token)
 
+    @property
+    def has_preceding_dump(self) -> bool:
+        """Whether its first dump has no header, and was printed before the one that has."""
+        return all(token.offset != self.header.offset for token in self.dumps[0])
+
+    @property
+    def after_header(self) -> list[Token]:
+        """The lines that follow its header."""
+        at = next(at for at, token in enumerate(self.tokens) if token.offset == self.header.offset)
+        return self.tokens[at + 1 :]
+
     def first_text(self, shape: Shape) -> str:
         """The text of the first line of a shape, or nothing."""
         tokens = self.by_shape.get(shape)
@@ -70,10 +81,11 @@ def excerpt(assignment: Assignment, title: str) -> Excerpt:
         if token.line_offset != line_offset:
             line_offset = token.line_offset
             lines.append((token.raw, numbers[owner]))
-            if token.folded:
-                lines += ((each.raw, numbers[owner]) for each in token.folded)
         elif owner is assignment.origin:
             lines[-1] = (token.raw, 0)
+        for rest in token.folded:
+            line_offset = rest.line_offset
+            lines.append((rest.raw, numbers[owner]))
     return Excerpt(tuple(map(_excerpt_line, lines)), tuple(names))
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from oopswatch.kernel.crash import Frame
 from oopswatch.kernel.describe.report import Report
+from oopswatch.kernel.lex.frames import bare_address
 from oopswatch.kernel.lex.token import Token
 from oopswatch.kernel.linux import shapes
 
@@ -23,6 +24,10 @@ class Stack:
     frames: list[Frame] = field(default_factory=list)
     path: list[Frame] = field(default_factory=list)
     """What can be blamed: the reliable, real frames, and the program counters among them."""
+    counter: Frame | None = None
+    """The program counter in the registers before it, if that has a symbol."""
+    link: Frame | None = None
+    """The return address in those registers. Often it is stale."""
 
 
 def stacks_in(report: Report) -> list[Stack]:
@@ -31,7 +36,7 @@ def stacks_in(report: Report) -> list[Stack]:
         stack
         for number, tokens in enumerate(report.dumps)
         for stack in _stacks(tokens, number, report.doubtful)
-        if stack.frames or stack.path
+        if stack.frames or stack.path or stack.link
     ]
 
 
@@ -59,6 +64,11 @@ def _stacks(tokens: Sequence[Token], dump: int, doubtful: frozenset[int]) -> Ite
         elif shape is shapes.IP or shape is shapes.CONTEXT:
             if (symbol := token.details.symbol) and not symbol.inline:
                 stack.path.append(symbol)
+                stack.counter = stack.counter or (None if stack.frames else symbol)
+        elif shape is shapes.LINK and not stack.frames:
+            stack.link = stack.link or token.details.symbol
+        elif shape is shapes.ADDRESS and (address := bare_address(token.text)) not in (None, "0x0"):
+            stack.frames.append(Frame(str(address), reliable=False))
         elif shape in _LABELS:
             yield stack
             stack = Stack(_label(token.text), False)
@@ -75,10 +85,9 @@ def _add_frame(stack: Stack, token: Token, doubtful: frozenset[int]) -> None:
     if frame is None:
         return
     callee = token.details.callee
-    if callee and not stack.frames:
-        stack.frames.append(callee)
-    if callee and callee.function not in (each.function for each in stack.path[-1:]):
-        stack.path.append(callee)
+    for frames in (stack.frames, stack.path):
+        if callee and callee.function not in (each.function for each in frames[-1:]):
+            frames.append(callee)
     # After a call that never returns, the return address is the start of the next function.
     is_misnamed = callee is not None and frame.offset == 0 and token.shape is shapes.FRAME
     if frame.reliable and not frame.inline and not is_misnamed:

@@ -5,21 +5,26 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from oopswatch.kernel.describe.blame import blame, last_resort, name_of
+from oopswatch.kernel.describe.blame import blame, name_of, with_module
 from oopswatch.kernel.describe.faults import words_in
 from oopswatch.kernel.describe.report import Report
 from oopswatch.kernel.describe.stacks import Stack
 from oopswatch.kernel.knowledge import Knowledge
 from oopswatch.kernel.linux import LINUX, shapes
 from oopswatch.kernel.linux.families.other import HEADLESS
+from oopswatch.kernel.linux.families.warn import RUST
 from oopswatch.kernel.linux.functions import is_machinery
 from oopswatch.kernel.linux.schema import Blame, Naming, Variant
 from oopswatch.kernel.untangle.assignment import Assignment
 
 MAX_TITLE = 120
 _FALLBACK_CHARS = 60
+_DETAIL_LINES = 7
 
-_TELLING = frozenset({shapes.WARN, shapes.BUG_AT, shapes.IP, shapes.OOM_KILL})
+
+_TELLING = frozenset(
+    {shapes.WARN, shapes.BUG_AT, shapes.IP, shapes.CODE, shapes.CODE_START, shapes.OOM_KILL}
+)
 _SYSCALL_WRAPPER = re.compile(
     r"^(?:(?:compat_)?S[yY]SC?_|_{2,4}sys_|__(?:se|do)_(?:compat_)?sys_|ksys_"
     r"|__(?:x64|ia32|arm64|riscv|s390x?|powerpc)_)"
@@ -58,36 +63,29 @@ def name(report: Report, stacks: Sequence[Stack], knowledge: Knowledge) -> Name:
     """Title a report."""
     naming, words = _naming(report, knowledge.tables.variants)
     words = words_in(naming, report.tokens) | words
-    problem = None
-    function: str | None
     if naming.blame is Blame.NAMED:
         function = name_of(words["function"]) or None
+        problem = None if function else "The report names no function to blame."
     else:
-        function = blame(naming, report, stacks, knowledge.rules)
-    if not function and "{function}" in naming.title:
-        function = last_resort(report, stacks, knowledge.rules)
-        problem = (
-            f"No caller of {function} was printed, so the title may name a helper."
-            if function
-            else "The report names no function to blame."
-        )
-    path = None if function else _SOURCE_PATH.search(report.header.text)
-    places = (
-        [_SYSCALL_WRAPPER.sub("", function), function] if function else [path[1]] if path else []
-    )
+        function, problem = blame(naming, report, stacks, knowledge.rules)
+    if function:
+        place = with_module(function, stacks)
+        places = [_SYSCALL_WRAPPER.sub("", place), place]
+    else:
+        places = _SOURCE_PATH.findall(report.header.text)[:1] if problem else []
     titles = [_fill(naming.title, words, place) or naming.kind for place in places or [""]]
-    aliases = [f"{naming.alias} in {place}" for place in places if naming.alias]
+    aliases = [f"{alias} in {place}" for alias in naming.aliases for place in places]
     keys = tuple(dict.fromkeys([*titles, *aliases]))
     return Name(naming, titles[0], function, keys, problem, words)
 
 
 def keys_of_title(title: str) -> tuple[str, ...]:
-    """The keys that a crash with this title has: the title, and its alias if it has one."""
+    """The keys that a crash with this title has: the title, and its aliases."""
     symptom, _, place = title.rpartition(" in ")
     fitting = [each for each in (*LINUX.headers, *LINUX.variants) if _fits(each.title, symptom)]
     # The template with the most words of its own is the most specific.
     naming = max(fitting, key=lambda each: len(_FIELD.sub("", each.title)), default=None)
-    return (title, f"{naming.alias} in {place}") if naming and naming.alias else (title,)
+    return (title, *(f"{alias} in {place}" for alias in (naming.aliases if naming else ())))
 
 
 def _fits(template: str, symptom: str) -> bool:
@@ -114,8 +112,7 @@ def _naming(report: Report, variants: Sequence[Variant]) -> tuple[Naming, dict[s
     own = report.dumps[0]
     words |= report.header.details.values
     _add_details(words, report)
-    variants = [variant for variant in variants if variant.of == header.kind]
-    if (variants and header.shape is not shapes.HEAD) or header.kind == "oom":
+    if variants := [variant for variant in variants if variant.of == header.kind]:
         telling = " ".join([token.text for token in own if token.shape in _TELLING][:2])
         for variant in variants:
             if found := re.search(variant.when, telling):
@@ -130,14 +127,14 @@ def _groups(found: re.Match[str] | None) -> dict[str, str]:
 
 def _add_details(words: dict[str, str], report: Report) -> None:
     """Words of the title that the lines after the header hold."""
-    for token in report.dumps[0][:8]:
+    for token in report.after_header[:_DETAIL_LINES]:
         if token.shape is shapes.ACCESS:
             words["access"] = token.text.split()[0]
         elif token.shape is shapes.ATOMIC and (found := _LAST_FUNCTION.search(token.text)):
             words["function"] = found[1]
         elif token.shape in (shapes.CHATTER, shapes.NAME, shapes.HINT, shapes.INDENTED):
             words.setdefault("message", token.text.strip())
-    words.setdefault("message", "Rust panic")
+    words.setdefault("message", "Rust panic" if report.origin.family is RUST else "no message")
 
 
 def _fill(template: str, words: dict[str, str], place: str) -> str:
@@ -146,14 +143,16 @@ def _fill(template: str, words: dict[str, str], place: str) -> str:
     filled = defaultdict(str, words, function=place)
     for free_text in ("what", "message"):
         if free_text in words and f"{{{free_text}}}" in template:
-            filled[free_text] = _generalise(words[free_text])
+            text = _generalise(words[free_text])
+            filled[free_text] = text.rstrip(". ") if place else text
     title = " ".join(template.format_map(filled).split())
     return title.encode("ascii", "replace").decode()[:MAX_TITLE].rstrip()
 
 
 def _generalise(text: str) -> str:
     """Without what changes from one occurrence of a bug to the next."""
-    text = text[: 4 * MAX_TITLE]
+    if len(text) > MAX_TITLE:
+        text = text.partition(". ")[0][: 4 * MAX_TITLE]
     for pattern, replacement in _VARIABLE:
         text = pattern.sub(replacement, text)
     return text

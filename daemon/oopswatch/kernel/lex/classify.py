@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import Generic, TypeVar
 
-from oopswatch.kernel.lex.frames import arm_callee, find_symbol, is_bare_address, parse_frame
+from oopswatch.kernel.lex.frames import arm_callee, bare_address, find_symbol, parse_frame
 from oopswatch.kernel.lex.token import NO_DETAILS, Content, Details
 from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.linux.arch import ARCHITECTURES
@@ -28,7 +28,7 @@ _MODULE_NAMES = re.compile(
     r"(?: +(?!\d+\b)[\w-]++(?:\([A-Z+-]+\))?)*+(?: +\[last unloaded: \S+\])? *$"
 )
 _PID = re.compile(r"PID: (\d{1,9})|, pid: (\d{1,9})|/(\d{1,9}):?$|:(\d{1,9})\]$")
-_ADDRESS = re.compile(r"(?:address:?|\bat) +(?:(?:0x)?([0-9a-f]{8,16})\b|\(null\))")
+_ADDRESS = re.compile(r"(?:address:?|\bat(?: addr)?) +(?:(?:0x)?([0-9a-f]{8,16})\b|\(null\))")
 _TRAP_CODES = {each.trap_code for each in ARCHITECTURES if each.trap_code}
 
 
@@ -163,7 +163,7 @@ def _pid_in(text: str) -> str | None:
 
 
 def _loose_shape(text: str) -> Shape:
-    if is_bare_address(text):
+    if bare_address(text):
         return shapes.ADDRESS
     if text[0] not in " \t":
         return shapes.CHATTER if " " in text else shapes.NAME

@@ -1,25 +1,31 @@
 """The date that a log's wrapper gives a line."""
 
 import re
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 _ISO = re.compile(
     r"(\d{4})[-/](\d\d)[-/](\d\d)[T ](\d\d:\d\d:\d\d)(?:[.,](\d+))?(Z|[+-]\d\d:?\d\d)?"
 )
 _CTIME = re.compile(r"([A-Z][a-z]{2}) +(\d\d?) (\d\d:\d\d:\d\d) (\d{4})")
+_SYSLOG = re.compile(r"([A-Z][a-z]{2}) +(\d\d?) (\d\d:\d\d:\d\d(?:\.\d{1,6})?)")
 _EPOCH = re.compile(r"(\d{10})\.(\d{6}) ")
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _UNKNOWN_ZONE = "-00:00"
 
 
-def date_in(wrapper: str) -> str | None:
-    """In RFC 3339, with `-00:00` where the log names no zone. None where it names no year."""
+def date_in(wrapper: str, not_after: datetime | None = None) -> str | None:
+    """In RFC 3339, with `-00:00` where the log names no zone.
+
+    Syslog names no year: it is taken to be the latest that `not_after` allows, if that is given.
+    """
     if found := _ISO.search(wrapper):
         year, month, day, time, fraction, zone = found.groups()
         return _rfc3339(f"{year}-{month}-{day}T{time}.{(fraction or '0')[:6]}", zone)
     if (found := _CTIME.search(wrapper)) and found[1] in _MONTHS:
         month, day = _MONTHS.index(found[1]) + 1, int(found[2])
         return _rfc3339(f"{found[4]}-{month:02}-{day:02}T{found[3]}", None)
+    if not_after and (found := _SYSLOG.search(wrapper)) and found[1] in _MONTHS:
+        return _latest(f"{_MONTHS.index(found[1]) + 1:02}-{int(found[2]):02}T{found[3]}", not_after)
     found = _EPOCH.match(wrapper)
     return from_epoch_us(found[1] + found[2]) if found else None
 
@@ -31,6 +37,13 @@ def from_epoch_us(digits: str) -> str | None:
         return datetime.fromtimestamp(seconds, UTC).replace(microsecond=microseconds).isoformat()
     except (ValueError, OverflowError, OSError):
         return None
+
+
+def _latest(day_and_time: str, not_after: datetime) -> str | None:
+    # The log's zone is unknown, and may be a day ahead. 29 February may be eight years back.
+    limit = not_after + timedelta(days=1)
+    dates = (_rfc3339(f"{limit.year - back}-{day_and_time}", None) for back in range(9))
+    return next((date for date in dates if date and date <= limit.isoformat()), None)
 
 
 def _rfc3339(local: str, zone: str | None) -> str | None:

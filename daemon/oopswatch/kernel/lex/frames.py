@@ -10,7 +10,9 @@ _MODULE = r"(?: \[(?!inline\])(?P<module>[\w-]+)(?: \w+)?\])?"
 # addr2line writes `?` for what it does not know.
 _PATH = r"(?:(?P<file>[\w./+-]+\.(?:[chS]|rs))|\?\?):(?:(?P<line>\d{1,9})|\?)"
 # x86 before 4.10 marks stack switches on the frame's line; powerpc prints two addresses.
-_LEAD = r"[ \t]*+(?:<<?[A-Z#]+>>? *+)?(?:\(?\[<?[0-9a-f]{8,16}>?\] *+){0,2}(?P<guess>\? )?"
+# Xen puts a letter for how it found the frame, and the source file of a static function.
+_LEAD = r"[ \t]*+(?:<<?[A-Z#]+>>? *+)?(?:\(?\[<?[0-9a-f]{8,16}>?\] *+){0,2}"
+_LEAD += r"(?:(?P<guess>\? |(?<=\] )S )|(?<=\] )[RF] )?(?:[\w/-]+\.[cSo]#)?"
 
 _PARTS = ("guess", "function", "offset", "size", "module", "file", "line", "rest")
 _NO_GUESS = "(?P<guess>)"
@@ -27,7 +29,7 @@ _ARM = re.compile(
     rf"[ \t]*+(?:\[<\w+>\] \()?(?P<callee>{_NAME})\S*(?: \[[\w-]+\])?\)? from (?:\[<\w+>\] \()?"
     rf"{_SYMBOL}{_MODULE}(?: {_PATH})?(?P<rest>.*){_NO_GUESS}"
 )
-_ADDRESS = re.compile(rf"{_LEAD}(?:0x[0-9a-f]+\)?|\(null\))(?: \(unreliable\))? *$")
+_ADDRESS = re.compile(rf"{_LEAD}(?:(?P<address>0x[0-9a-f]+)\)?|\(null\))(?: \(unreliable\))? *$")
 _ANYWHERE = re.compile(rf"(?<![\w$.]){_SYMBOL}{_MODULE}(?: \(?{_PATH})?(?P<rest>){_NO_GUESS}")
 _DECODED_ANYWHERE = re.compile(
     rf"[: ](?!at |in )(?P<function>{_NAME}) \(?{_PATH}(?P<rest>.*){_NO_GUESS}{_NO_OFFSET}"
@@ -52,9 +54,10 @@ def parse_frame(text: str) -> Frame | None:
     return None
 
 
-def is_bare_address(text: str) -> bool:
-    """Whether the line is a call trace entry that the kernel had no symbol for."""
-    return _ADDRESS.match(text) is not None
+def bare_address(text: str) -> str | None:
+    """The address in a call trace entry that the kernel had no symbol for."""
+    found = _ADDRESS.match(text)
+    return (found["address"] or "0x0") if found else None
 
 
 def arm_callee(text: str) -> Frame | None:

@@ -1,13 +1,14 @@
-"""The steps from a line to its tokens, in order: unwrap, classify, unfold, sort pstore's parts."""
+"""The steps from a line to its tokens: unwrap, classify, unfold, drop copies, sort pstore."""
 
 from collections.abc import Sequence
 
 from oopswatch.kernel.lex.classify import Classifier, unclassified
 from oopswatch.kernel.lex.infer_prefix import PrefixLearner
 from oopswatch.kernel.lex.pstore import PstoreSorter
+from oopswatch.kernel.lex.repeats import RepeatFilter
 from oopswatch.kernel.lex.token import Token
-from oopswatch.kernel.lex.unfold import Unfolder
-from oopswatch.kernel.lex.unwrap import Message, split_plain, unwrap
+from oopswatch.kernel.lex.unfold import Unfolder, may_be_folded
+from oopswatch.kernel.lex.unwrap import Message, split_messages, split_plain, unwrap
 from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.scan.scanner import Line
 
@@ -16,38 +17,54 @@ class Lexer:
     """Turns consecutive lines into tokens. The latest is held, in case the next continues it."""
 
     def __init__(self, classifier: Classifier) -> None:
-        self._classify = classifier.classify
-        self._learner = PrefixLearner(classifier)
-        self._unfolder = Unfolder(classifier)
-        self._pstore = PstoreSorter()
+        self.held: Token | None = None
+        """The latest token, if it has not been released."""
         self.reordered_to = 0
         """Where the last line of a pstore dump ends. Reading cannot restart inside one."""
-
-    @property
-    def held(self) -> Token | None:
-        """The latest token, if it has not been released."""
-        return self._unfolder.held
+        self._classify = classifier.classify
+        self._triggers = classifier.triggers
+        self._learner = PrefixLearner(classifier)
+        self._unfolder = Unfolder(classifier, self._learner)
+        self._is_repeat = RepeatFilter().is_repeat
+        self._pstore = PstoreSorter()
 
     @property
     def is_sorting(self) -> bool:
         """Whether parts of a pstore dump are held."""
         return bool(self._pstore.parts)
 
+    def may_be_folded_header(self, token: Token) -> bool:
+        """Whether a line that is no header could be one, if joined to the lines around it."""
+        # In reflowed mail, what precedes a timestamp is the end of the message before.
+        unread = token.wrapper + token.text if token.shape.is_unknown else token.wrapper
+        return bool(unread) and may_be_folded(token) and self._triggers.are_in(unread)
+
     def push(self, line: Line) -> Sequence[Token]:
         """Take the next line, and return the tokens that are now final."""
-        released = []
-        for token in self.tokenize(line):
-            if final := self._unfolder.push(token, self._learner.is_unproven):
-                if self._pstore.parts or final.shape is shapes.PSTORE_PART:
-                    released += self._sort(final)
+        held, was_unproven = self.held, self._learner.is_unproven
+        tokens = self.tokenize(line)
+        first = tokens[0]
+        if held and (first.uptime_s is None or first.wrapper or held.host):
+            if joined := self._unfolder.join(held, first, was_unproven and held.is_inferred):
+                held, tokens = None, self._split(joined, first, line)
+            elif held.host and first.is_bare:
+                tokens = [token._replace(host=held.host) for token in tokens]
+        released: list[Token] = []
+        for token in tokens:
+            if held and not self._is_repeat(held):
+                if self._pstore.parts or held.shape is shapes.PSTORE_PART:
+                    released += self._sort(held)
                 else:
-                    released.append(final)
+                    released.append(held)
+            held = token
+        self.held = held
         return released
 
     def flush(self) -> Sequence[Token]:
         """Release all that is held."""
-        held = self._unfolder.flush()
-        return [*(self._sort(held) if held else ()), *self._pstore.flush()]
+        held, self.held = self.held, None
+        released = self._sort(held) if held and not self._is_repeat(held) else ()
+        return [*released, *self._pstore.flush()]
 
     def tokenize(self, line: Line) -> Sequence[Token]:
         """The tokens of one line by itself: one, or several if it holds several messages."""
@@ -94,6 +111,18 @@ class Lexer:
             *classify(message.text),
         )
         return self._learner.apply(token) if message.from_kernel else token
+
+    def _split(self, joined: Token, rest: Token, line: Line) -> list[Token]:
+        """The token that `line` continues, then those of the messages that begin in `line`."""
+        whole = Message(joined.text, joined.wrapper, joined.uptime_s, joined.caller, joined.host)
+        first, *others = split_messages(whole, line[0])
+        joined = joined.with_content(self._classify(first.text))._replace(
+            uptime_s=first.uptime_s,
+            caller=first.caller,
+            end=rest.end,
+            folded=(*joined.folded, rest),
+        )
+        return [joined, *(self._token(line, message) for message in others)]
 
     def _sort(self, token: Token) -> list[Token]:
         if self._pstore.parts or token.shape is shapes.PSTORE_PART:

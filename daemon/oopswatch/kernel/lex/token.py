@@ -46,7 +46,7 @@ class Token(NamedTuple):
     """What stood before the text, apart from the kernel's own timestamp and caller id."""
     uptime_s: float | None
     caller: str | None
-    """`T123` for a task, `C2` for a CPU in interrupt context."""
+    """`T123` for a task, `C2` for a CPU in interrupt context, `XEN` for the hypervisor."""
     host: str | None
     boot_id: str | None
     is_inferred: bool

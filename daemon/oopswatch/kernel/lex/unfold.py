@@ -1,87 +1,211 @@
-"""Join the lines that a mail program or an editor folded."""
+"""Tell whether a line is the rest of the one before, which a mail program or a terminal folded.
+
+A serial console also has lines without a timestamp, written by user space. So a first fold must be
+proved by what the two lines say. From then on the log is known to be folded, and less is needed.
+"""
 
 import re
 
 from oopswatch.kernel.lex.classify import Classifier
+from oopswatch.kernel.lex.infer_prefix import PrefixLearner
 from oopswatch.kernel.lex.token import Token
+from oopswatch.kernel.lex.unwrap import ends_in_syslog_prefix, unquote
 from oopswatch.kernel.limits import MAX_LINE_BYTES
+from oopswatch.kernel.linux import shapes
 
-_FOLD_COLUMNS = range(68, 121)
-"""Where mail programs and editors fold."""
+_MIN_COLUMN = 60
+_TERMINAL_COLUMNS = 80
+_MAX_COLUMN = 120
 
-_REPORT_FRAGMENT = re.compile(
-    r".{0,80}\+0x[0-9a-f]+/0x|0x[0-9a-f]{8}|(?:\w{2,8}: ?)?[0-9a-f]{16}\b"
-    r"|(?:<?[0-9a-f]{2}>? ){3}|\[\w+[] ]|(?:\d+ )?seconds\."
-    r"|\S+\.[chS]:\d|\d+\.\d+\.\d\S* #|#\d|\[#\d|(?:Not t|T)ainted"
+_REST_OF_REPORT_LINE = re.compile(
+    r".{0,80}\+0x[0-9a-f]+/0x|0x[0-9a-f]{8}|(?:\w{2,8}[:=] ?|x\d : )?[0-9a-f]{16}\b"
+    r"|[0-9a-f]{8}\b(?!-)"
+    r"|(?:<?[0-9a-f]{2}>? ){3}|\[[\w-]+(?: \w{40})?\]$|(?:\d+ )?seconds\.|\S+\.[chS]:\d"
+    r"|(?:[A-Z] +)*\(?\d+\.\d+\.\d+\S*(?: #|\)$)|#\d|\[#\d|(?:Not )?[Tt]ainted"
+    r"|.{0,70}(?:\d\d/\d\d/\d{4}|\(DT\)|\]---)$|\(unreliable\)"
 )
-_LONG_HEADERS = (
-    *("INFO: ", "PANIC", "Unable to ", "general protection ", "watchdog: ", "rcu: ", "Kernel "),
-    *("mce: ", "UBSAN: ", "rust_kernel: "),
+_UNFINISHED = re.compile(
+    r"(?:\b(?:at|in|on|to|of|for|from|address|than):?|\w[,=]|at: \[<\w+>\]) ?$"
 )
+_REST_OF_TIMESTAMP = re.compile(r" *(?:\d+\.\d{3,9}|[TC]\d+)\]")
+_BUILD_NUMBER = re.compile(r" #\d")
+_MODULE_NAMES = re.compile(r"(?=.*[_(])(?: *[\w-]++(?:\([A-Z+-]+\))?)++(?: \[last\b.*)? *$")
+_MODULE_LISTS = (shapes.MODULES, shapes.MODULE_NAMES)
 
 
 class Unfolder:
-    """Joins a line that lost its prefix to the one it was folded from.
+    """Joins folded lines, and remembers how this log is folded."""
 
-    That takes one line of look-ahead, so the latest line is held until the next or a `flush`.
-    """
+    def __init__(self, classifier: Classifier, learner: PrefixLearner) -> None:
+        self._classify = classifier.classify
+        self._learner = learner
+        self._longest = 0
+        """The length of the longest line that was proved to be folded. 0 until one is."""
+        self._cut_column = _TERMINAL_COLUMNS
+        """A line of exactly this length was cut by a terminal, perhaps inside a word."""
 
-    def __init__(self, classifier: Classifier) -> None:
-        self.held: Token | None = None
-        self._classifier = classifier
-        self._folding = False
-        self._held_may_be_stump = False
+    def join(self, held: Token, token: Token, may_be_stump: bool) -> Token | None:
+        """`held` with the line of `token` added to its text, or None if that is a line of its own.
 
-    def push(self, token: Token, is_prefix_unproven: bool) -> Token | None:
-        """Take a token, and release the one before it unless this one continues it.
-
-        A prefix that was inferred from one line only may be the stump of a line that was cut off.
+        `may_be_stump` says that the prefix of `held` may only be the start of a line that was cut.
         """
-        held = self.held
-        if token.uptime_s is None and held and _has_prefix(held) and not _has_prefix(token):
-            token = token._replace(host=held.host) if held.host else token
-            if self._continues(held, token):
-                self._folding = True
-                self.held = self._join(held, token)
-                return None
-        self.held, self._held_may_be_stump = token, is_prefix_unproven and token.is_inferred
-        return held
+        if len(held.text) > MAX_LINE_BYTES:
+            return None
+        if _is_folded_in_prefix(held, token):
+            return self._join_whole_line(held, token)
+        if token.uptime_s is not None:
+            return self._join_whole_line(held, token) if self._is_reflowed(held, token) else None
+        if token.is_inferred and not held.is_inferred and (_has_prefix(held) or held.header):
+            # The words before a fold's landmark were taken for a prefix.
+            token = self._alone(token, unquote(token.raw))
+        if token.shape is shapes.BLANK or token.shape.is_never_folded or _has_prefix(token):
+            return None
+        return self._join_bare_line(held, token, may_be_stump)
 
-    def flush(self) -> Token | None:
-        """Release the held token."""
-        held, self.held = self.held, None
-        return held
+    def _join_bare_line(self, held: Token, token: Token, may_be_stump: bool) -> Token | None:
+        is_marked = _has_prefix(held) and not (may_be_stump and held.uptime_s is None)
+        if not (is_marked or _is_loose(token) or held.shape is shapes.TASK):
+            return None
+        last = _last_line(held)
+        # The column by which the line would have had to end, had its next word been on it.
+        needed = len(last) + 1 + len(token.text) - len(token.text.lstrip().partition(" ")[2])
+        if needed < _MIN_COLUMN and not (
+            (is_marked and self._longest) or held.shape is shapes.TASK
+        ):
+            return None
+        joined = self._joined(held, token, len(last))
+        if _completes(held, token, joined) or (
+            len(last) < _MAX_COLUMN and _looks_folded(held, token, last, is_marked)
+        ):
+            self._longest = max(self._longest, len(last))
+            if _MIN_COLUMN <= len(last) < _TERMINAL_COLUMNS:
+                self._cut_column = 0
+            return joined
+        if token.text[0] in " \t{}" or len(last) >= _MAX_COLUMN:
+            return None
+        if is_marked:
+            is_message = held.header or held.shape in (shapes.HINT, shapes.PANIC_END)
+            is_likely = is_message and token.shape.is_unknown and len(last) <= _TERMINAL_COLUMNS
+            return joined if self._longest or is_likely else None
+        is_likely = token.shape.is_unknown and not (held.shape.is_unknown or held.frame)
+        return joined if is_likely and 0 < self._longest < needed else None
 
-    def _continues(self, held: Token, token: Token) -> bool:
-        last = (held.folded[-1] if held.folded else held).raw
-        if not token.text or token.text[0] in " \t" or len(held.text) > MAX_LINE_BYTES:
-            return False
-        if len(last) >= _FOLD_COLUMNS.stop or token.shape.is_never_folded:
-            return False
-        if self._held_may_be_stump and held.uptime_s is None:
-            return False
-        next_word = token.text.partition(" ")[0]
-        had_to_fold = len(last) + 1 + len(next_word) >= _FOLD_COLUMNS.start
-        return self._folding or (had_to_fold and self._proves_a_fold(held, token))
+    def _is_reflowed(self, held: Token, token: Token) -> bool:
+        """Whether what stands before a line's timestamp is the end of `held`.
 
-    def _proves_a_fold(self, held: Token, token: Token) -> bool:
-        """On a serial console a line without the prefix is user space's, so more is needed."""
-        if _REPORT_FRAGMENT.match(token.text) or "kernel:" in held.wrapper:
+        Outlook runs messages together into paragraphs.
+        """
+        if token.host or not _has_prefix(held):
+            return False
+        if held.host:
+            return not held.text or ends_in_syslog_prefix(held.text)
+        if not (lead := unquote(token.wrapper).strip()) or unquote(held.wrapper).strip():
+            return False
+        if self._longest or _shows_mail(held) or _REST_OF_REPORT_LINE.match(lead):
+            return len(_last_line(held)) < _MAX_COLUMN
+        return _completes(held, self._alone(token, lead), self._read(held, f"{held.text} {lead}"))
+
+    def _join_whole_line(self, held: Token, token: Token) -> Token:
+        self._longest = max(self._longest, _MIN_COLUMN)
+        return held._replace(text=f"{held.text} {unquote(token.raw)}")
+
+    def _joined(self, held: Token, token: Token, length: int) -> Token:
+        """The two pieces with a space between them, unless the fold took none away."""
+        glued, spaced = held.text + token.text, f"{held.text} {token.text}"
+        if not held.text:
+            return self._read(held, spaced if _MODULE_NAMES.match(token.text) else glued)
+        if held.text.endswith(" ") or (held.text.endswith("_") and held.shape is not shapes.TASK):
+            return self._read(held, glued)
+        if length >= _TERMINAL_COLUMNS and held.shape not in _MODULE_LISTS:
+            gain = _information(self._read(held, glued)) - _information(self._read(held, spaced))
+            if gain:
+                self._cut_column = length if gain > 0 else 0
+        return self._read(held, glued if length == self._cut_column else spaced)
+
+    def _alone(self, token: Token, text: str) -> Token:
+        return token.with_content(self._classify(text))._replace(wrapper="")
+
+    def _read(self, held: Token, text: str) -> Token:
+        token = held.with_content(self._classify(text))
+        has_unknown_prefix = token.shape.is_unknown and not _has_prefix(token)
+        return self._learner.apply(token) if has_unknown_prefix else token
+
+
+def may_be_folded(token: Token) -> bool:
+    """Whether the line is short enough to be a piece of a folded one."""
+    return len(_last_line(token)) < _MAX_COLUMN
+
+
+def _is_folded_in_prefix(held: Token, token: Token) -> bool:
+    """Whether the fold is inside a timestamp, or inside the syslog prefix of a reflowed line."""
+    if held.text.rstrip().endswith("[") and _REST_OF_TIMESTAMP.match(unquote(token.raw)):
+        return True
+    if held.host and not token.host and "kernel:" in token.raw:
+        before, tag, _ = unquote(token.raw).partition("kernel:")
+        return ends_in_syslog_prefix(f"{held.text} {before}{tag}")
+    return False
+
+
+def _completes(held: Token, token: Token, joined: Token) -> bool:
+    """Whether the joined line says something that neither piece does."""
+    if held.shape in _MODULE_LISTS:
+        return token.shape.is_unknown and _MODULE_NAMES.match(token.text) is not None
+    if token.shape is shapes.DIE and held.shape is shapes.HEAD and held.header:
+        # The oops counter at the end of a long first line looks like a first line itself.
+        return held.header.family.is_oops and "[#" not in held.text and _is_guess(token)
+    if held.shape is shapes.TASK:
+        lacks_release = not (_BUILD_NUMBER.search(held.text) or token.shape.is_dump_only)
+        return lacks_release and _BUILD_NUMBER.search(joined.text) is not None
+    return _is_loose(token) and _information(joined) > _information(held)
+
+
+def _looks_folded(held: Token, token: Token, last: str, is_marked: bool) -> bool:
+    """Whether the pieces, or what wraps them, show a fold."""
+    if not is_marked:
+        if held.shape.is_unknown or held.shape.starts_trace or held.shape is token.shape:
+            return False
+        if not _is_loose(token):
+            return False
+        if _UNFINISHED.search(held.text):
             return True
-        if held.header and not token.header and held.raw.endswith(" "):
-            return True
-        joined = self._classifier.match_header(f"{held.text} {token.text}")
-        return joined is not None and joined is not held.header and not token.header
-
-    def _join(self, first: Token, rest: Token) -> Token:
-        space = "" if first.text.endswith((" ", "_")) else " "
-        joined = first.with_content(self._classifier.classify(first.text + space + rest.text))
-        return joined._replace(end=rest.end, folded=(*first.folded, rest))
+        return not token.frame and _REST_OF_REPORT_LINE.match(token.text) is not None
+    if "kernel:" in held.wrapper or _shows_mail(held):
+        return token.text[0] not in " \t" or token.shape.is_unknown
+    if token.text[0] in " \t":
+        return not token.frame and held.shape.holds_registers and token.shape.is_unknown
+    is_flowed = last.endswith(" ") and not held.shape.is_unknown and token.shape.is_unknown
+    return is_flowed or _REST_OF_REPORT_LINE.match(token.text) is not None
 
 
-def may_be_folded_header(token: Token) -> bool:
-    """Whether a line that is no header could become one when the next is joined to it."""
-    return _has_prefix(token) and token.text.startswith(_LONG_HEADERS)
+def _shows_mail(token: Token) -> bool:
+    """Whether the line is quoted, or is one of several that were run together with spaces."""
+    column = token.offset - token.line_offset
+    return token.wrapper.startswith(">") or (column > 0 and token.raw[column - 1 : column] == " ")
+
+
+def _is_guess(token: Token) -> bool:
+    return token.shape.is_unknown or (token.header is not None and token.header.is_catch_all)
+
+
+def _information(token: Token) -> int:
+    """How much of a line was understood."""
+    if _is_guess(token):
+        return 0
+    details = token.details
+    # Any header can be followed by a line that names a function, but a WARN's always names one.
+    frame = token.frame or (details.symbol if token.shape is not shapes.HEAD else None)
+    return 1 + len(details.values) + bool(frame) + bool(frame and frame.module)
+
+
+def _is_loose(token: Token) -> bool:
+    """Whether the text could be any line's end, as opposed to the start of one of a report's."""
+    if token.frame:
+        return token.text[0] not in " \t["
+    return token.shape.is_unknown or token.shape.ends_lines
+
+
+def _last_line(token: Token) -> str:
+    return (token.folded[-1] if token.folded else token).raw
 
 
 def _has_prefix(token: Token) -> bool:

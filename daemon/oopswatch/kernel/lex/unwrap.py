@@ -16,7 +16,8 @@ _VENDOR_COLUMNS = (
 
 _VENDOR = "|".join(map(without_groups, _VENDOR_COLUMNS))
 _STAMP = re.compile(
-    rf"\[ *(?P<uptime>\d{{1,10}}\.\d{{3,9}})\](?:{_CALLER} ?|(?P<vendor>{_VENDOR})| ?)"
+    rf"\[ *(?P<uptime>\d{{1,12}}\.\d{{3,9}})\](?!\[ *$)"
+    rf"(?:{_CALLER} ?|(?P<vendor>{_VENDOR})| ?)"
 )
 _KMSG = re.compile(
     r"(?:\d+\.\d[^,]{0,60},)?(?P<priority>\d{1,4}),\d+,(?P<us>\d{1,18}),[-c+](?P<more>,[^;]{0,200})?;"
@@ -37,11 +38,18 @@ _SYSLOG = re.compile(
 _LOGCAT = re.compile(
     r"\d\d-\d\d \d\d:\d\d:\d\d\.\d+ +(?P<pid>\d+) +\d+ [VDIWEF] (?P<tag>[^:]{0,40}?) {0,8}: ?"
 )
+_SYSLOG_AT_END = re.compile(rf"{without_groups(_SYSLOG.pattern)}$")
+_QUOTE = r"\s*(?:> ?)+(?![0-9a-f]{8,16}:)"
+"""Of quoted mail, but not the mark on a row of KASAN's shadow memory."""
+_LEADING_QUOTE = re.compile(f"^{_QUOTE}")
 _KNOWN_PREFIX = re.compile(
     "|".join(
         (
-            r"\s*(?:> ?)+(?![0-9a-f]{8,16}:)",  # quoted mail, but not KASAN's marked row
+            _QUOTE,
             r"<(?P<priority>\d{1,3})>",  # dmesg -r, pstore
+            r"(?P<xen>\(XEN\)) ?",
+            r"<[cd]>",  # the levels "continued" and "default", before 3.5
+            rf"(?P<sender>[\w.:-]+) (?={without_groups(_KMSG.pattern)})",  # netconsole in syslog
             rf"(?:(?P<node>\S+): )?(?P<facility>[a-z0-9]+) *: *(?:{_LEVELS}) *: ",  # dmesg -x
             r"\[[^\[\]]{0,24}\d:\d\d[^\[\]]{0,24}\]:? ?",  # dmesg -T and -H, in any locale
             r"\[ *(?:\d+\.\d+ *)?(?:\+\d+\.\d+|< *\d+\.\d+>)\] ?",  # dmesg -H and -d
@@ -53,6 +61,8 @@ _KNOWN_PREFIX = re.compile(
         )
     )
 )
+_XEN = "XEN"
+"""Stands for a caller id on the lines of the hypervisor."""
 _MAX_PREFIXES = 6
 _OPENING_CHARS = 16
 _CONTROL = re.compile(r"\x1b\[[0-9;?]*+[@-~]|\x1b[()][A-Z0-9]|\x1b.|[\x00-\x08\x0b-\x1f\x7f\ufeff]")
@@ -65,7 +75,7 @@ _NEWLINE = re.compile(r"\\x0a|#012")
 _ESCAPE = re.compile(r"\\x([0-9a-f]{2})|#0(11)")
 _KERNEL_FACILITY_ENDS = 8
 _PLAIN_STAMP = re.compile(
-    rf"\[ *(\d{{1,10}}\.\d{{3,9}})\](?:\[ *([TC]\d{{1,9}})\]|(?!{_VENDOR})) ?"
+    rf"\[ *(\d{{1,12}}\.\d{{3,9}})\](?:\[ *([TC]\d{{1,9}})\]|(?!{_VENDOR})) ?"
 )
 _ANY_WRAPPER = re.compile(
     "|".join(without_groups(each.pattern) for each in (_KMSG, _SYSLOG, _LOGCAT, _KNOWN_PREFIX))
@@ -101,18 +111,32 @@ def split_plain(line: str) -> tuple[float | None, str | None, str] | None:
 
 def unwrap(line: str) -> list[Message]:
     """The messages in a line: one, unless it holds escaped newlines or a newline was lost."""
-    text = line
-    if not text.isprintable():
-        text = _CONTROL.sub("", text).replace("\xa0", " ")
-    if text.endswith(_LINE_ENDS) or "^[[" in text:
-        text = _SPELT_CONTROL.sub("", text)
+    text = _printable(line)
     stamp = _PLAIN_STAMP.match(text)
     if stamp and not _holds_more(rest := text[stamp.end() :]):
         return [Message(rest, "", float(stamp[1]), stamp[2])]
     message = Message(text)
     entry = json_entry(text)
     message.from_kernel = _peel(message) if entry is None else _take_entry(message, entry)
-    return _split(message, line) if _holds_more(message.text) else [message]
+    return split_messages(message, line)
+
+
+def unquote(line: str) -> str:
+    """The printable text of a line, without the marks of quoted mail."""
+    return _LEADING_QUOTE.sub("", _printable(line))
+
+
+def ends_in_syslog_prefix(text: str) -> bool:
+    """Whether the text ends as a line of a syslog file starts."""
+    return _SYSLOG_AT_END.search(text.rstrip()) is not None
+
+
+def _printable(text: str) -> str:
+    if not text.isprintable():
+        text = _CONTROL.sub("", text).replace("\xa0", " ")
+    if text.endswith(_LINE_ENDS) or "^[[" in text:
+        text = _SPELT_CONTROL.sub("", text)
+    return text
 
 
 def _holds_more(text: str) -> bool:
@@ -151,8 +175,8 @@ def _peel(message: Message) -> bool:
                 message.text = f"{found['tag']}: {text[found.end() :]}"
                 return from_kernel
         elif found := _KNOWN_PREFIX.match(text):
-            message.host = message.host or found["node"]
-            message.caller = found["caller"] or message.caller
+            message.host = message.host or found["node"] or found["sender"]
+            message.caller = found["caller"] or (found["xen"] and _XEN) or message.caller
             from_kernel &= int(found["priority"] or 0) < _KERNEL_FACILITY_ENDS
             from_kernel &= found["facility"] in (None, "kern")
         else:
@@ -174,7 +198,7 @@ def _peel(message: Message) -> bool:
 
 def _take_stamp(message: Message, stamp: re.Match[str]) -> None:
     message.uptime_s = float(stamp["uptime"])
-    message.caller = stamp["caller"]
+    message.caller = stamp["caller"] or (_XEN if message.caller == _XEN else None)
     for pattern in _VENDOR_COLUMNS if stamp["vendor"] else ():
         if found := re.match(pattern, stamp["vendor"]):
             in_task = found["irq"] != "I" and found["pid"] != "0"
@@ -190,13 +214,16 @@ def _take_entry(message: Message, entry: Entry) -> bool:
     return from_kernel and entry.from_kernel
 
 
-def _split(message: Message, line: str) -> list[Message]:
+def split_messages(message: Message, line: str) -> list[Message]:
     """Part the lines of one escaped message, and messages that began before the last one ended."""
+    if not _holds_more(message.text):
+        return [message]
     pieces: list[tuple[str, Message]] = []
     for text in _NEWLINE.split(message.text):
         current, start, opening = replace(message), 0, text[:_OPENING_CHARS]
         for stamp in _STAMP.finditer(text):
-            if piece := text[start : stamp.start()].rstrip():
+            piece = text[start : stamp.start()].rstrip()
+            if piece := _SYSLOG_AT_END.sub("", piece).rstrip() if message.host else piece:
                 pieces.append((opening, replace(current, text=piece)))
             _take_stamp(current, stamp)
             start, opening = stamp.end(), stamp[0]

@@ -17,6 +17,7 @@ from oopswatch.kernel.linux.families import (
     sanitizers,
     stalls,
     warn,
+    xen,
 )
 from oopswatch.kernel.linux.schema import Tables
 
@@ -32,6 +33,7 @@ _HEADERS = (
     *filesystems.HEADERS,
     *devices.HEADERS,
     *gpus.HEADERS,
+    *xen.HEADERS,
     *other.HEADERS,
 )
 
@@ -49,12 +51,13 @@ LINUX = Tables(
         filesystems.PATTERNS,
         devices.PATTERNS,
         gpus.PATTERNS,
+        xen.PATTERNS,
         other.PATTERNS,
         common.PATTERNS,
     ),
     headers=tuple(sorted(_HEADERS, key=lambda header: header.is_catch_all)),
-    variants=(*warn.VARIANTS, *memory.VARIANTS, *devices.VARIANTS),
-    side_dumps=stalls.SIDE_DUMPS | memory.SIDE_DUMPS | other.SIDE_DUMPS,
+    variants=(*warn.VARIANTS, *memory.VARIANTS, *devices.VARIANTS, *hardware.VARIANTS),
+    side_dumps=stalls.SIDE_DUMPS | memory.SIDE_DUMPS | xen.SIDE_DUMPS | other.SIDE_DUMPS,
     headless=other.HEADLESS_DUMP,
     triggers=common.TRIGGERS,
 )

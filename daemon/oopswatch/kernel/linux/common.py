@@ -53,11 +53,19 @@ PATTERNS: Patterns = {
         r"Workqueue: ": "Workqueue: events gizmo_work",
         rf"task: {WORD}": "task: ffff880036a58000 ti: ffff880036a60000 task.ti: ffff880036a60000",
         r"Process .{1,20} \(pid: ": "Process sh (pid: 97, stack limit = 0x5c1e2a77)",
+        r"Stopper: ": "Stopper: multi_cpu_stop+0x0/0x230 <- stop_machine_cpuslocked+0x188/0x1e0",
         r"Sched_ext: ": "Sched_ext: simple (enabled+all)",
         r"Stack guard": "Stack guard page was hit",
     },
     shapes.MODULES: {
         r"Modules linked in:": "Modules linked in: gizmo(OE) ext4 mbcache jbd2",
+    },
+    shapes.UNLOADED_MODULES: {
+        r"Unloaded tainted modules:": "Unloaded tainted modules: gizmo(E):1",
+    },
+    shapes.DEBUGGER: {
+        r'PANIC: "': 'PANIC: "Oops: 0002 [#1] SMP" (check log for details)',
+        r"RIP: \w{16} +RSP: ": "RIP: ffffffff81a2b410  RSP: ffffc900004bfe70  RFLAGS: 00010046",
     },
     shapes.FTRACE: {
         r"Dumping ftrace buffer:": "Dumping ftrace buffer:",
@@ -108,12 +116,15 @@ PATTERNS: Patterns = {
         r"(?:[0-9a-f]{4,16}:? +)?[<(]?[0-9a-fX]{8,16}[>)]?(?: +[<(]?[0-9a-fX]{8,16}[>)]?)*+$": (
             "0000000000000004 0000000000000000 0000000082a1c000 0000000000000002"
         ),
-        r"[#>]?[0-9a-f]{16}: \w{4,12}\s": ">000003ff7fd0a13e: e31020000004\tlg\t%r1,0(%r2)",
+        r"[#*>]?[0-9a-f]{16}: \w{4,12}\s": ">000003ff7fd0a13e: e31020000004\tlg\t%r1,0(%r2)",
+        # Android's kernels show the memory that each register points to.
+        r"(?:PC|LR|SP|IP|FP|[XR]\d\d?) ?: 0x[0-9a-f]+:$": "X19: 0xffffffc13ba1ca80:",
+        r"[0-9a-f]{4}:?(?: +[0-9a-f?*]{8})++$": "ef80  ???????? ???????? 34a1c000 ffffffc1",
         r"\.\.\.$": "...",
     },
 }
 
-MODULES = seq(shapes.MODULES, many(shapes.MODULE_NAMES))
+MODULES = seq(shapes.MODULES, many(shapes.MODULE_NAMES), opt(shapes.UNLOADED_MODULES))
 TASK = seq(shapes.TASK, opt(shapes.TAINT), usual(shapes.HARDWARE), many(shapes.TASK_DETAIL))
 IRQ_STAMPS = many(shapes.IRQ_STAMP)
 LOCK = seq(shapes.LOCK, opt(shapes.MEMORY), many(seq(shapes.LOCK_PIECE, opt(shapes.NAME))))

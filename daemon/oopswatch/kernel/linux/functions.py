@@ -12,6 +12,7 @@ from oopswatch.kernel.linux.arch import ARCHITECTURES
 
 _REPORTING = r"""
     __sanitizer __asan __hwasan kasan __msan kmsan kcsan_ __tsan ubsan
+    ^handle_(?:overflow|null_ptr_deref|misaligned_access|object_size_mismatch)$
     kfence_(?:report|guarded|handle)
     check_memory_region check_heap_object check_object read_word_at_a_time _once_\w*nocheck
     print_address_description print_report print_usage_bug print_unlock
@@ -26,6 +27,7 @@ _TRAP_ENTRY = r"""
     exc_control_protection$ ^do_kernel_cp_fault$
     ^__do_kernel_fault$ ^do_(?:translation|tag_check)_fault$ ^do_mem_abort$ ^do_bad_area$
     ^el1h?_(?:64_)?(?:abort|sync|da|dbg) ^brk_handler$ ^do_debug_exception$ ^call_break_hook$
+    serror ^el[01][ht]?_(?:64_|32_)?error ^nmi_panic ^segv(?:_handler)?$ ^(?:sig|hard)_handler
 """
 _PRINTING = r"""
     string pointer snprintf scnprintf kasprintf kvasprintf printk va_format hex_dump
@@ -34,6 +36,7 @@ _PRINTING = r"""
 _ALLOCATION = r"""
     alloc_page alloc_frozen_pages [a-z]*[mzc]alloc krealloc kmem_cache allocate_slab slab_
     ^_*kv?free(?:_const|_sensitive)?$ kfree_skb sk_skb_reason_drop memdup strn?dup
+    get_page_from_freelist ^rmqueue
     ^ida_(?:free|destroy) ^find_and_remove_object$
 """
 _PAGE_CACHE = r"""
@@ -46,7 +49,7 @@ _LOCKS = r"""
     ^check_(?:prevs?_add|noncircular|deadlock|wait_context)$ ^validate_chain$ ^print_\w+_bug
     trace_(?:hard|soft)irq bh_(?:en|dis)able raw_spin_rq (?:spin|read|write)_(?:try|un)?lock
     ^down$ ^up$ down_(?:read|write|trylock|interruptible|killable|timeout) up_(?:read|write)
-    ^_*(?:rt_|ww_)?mutex_ ^rwsem_ ^rwbase_ ^rtlock_ owner_on_cpu
+    ^_*(?:rt_|ww_)?mutex_ ^rwsem_ ^rwbase_ ^rtlock_ _rt_mutex$ owner_on_cpu
     osq_(?:un)?lock seqprop_assert might_(?:fault|sleep|resched) (?:init|cleanup)_srcu_struct
 """
 _COUNTERS = r"""
@@ -66,7 +69,8 @@ _CONTAINERS = r"""
 """
 _TIMERS_AND_WORK = r"""
     debug_object _is_static_object del_timer ^_*timer_delete ^_*mod_timer$ lock_timer_base
-    flush_work cancel_work try_to_grab_pending (?:drain|destroy)_workqueue queue_(?:delayed_)?work
+    (?:flush|cancel|disable)_(?:delayed_)?work ^_*timer_shutdown ^sk_stop_timer
+    try_to_grab_pending (?:drain|destroy)_workqueue queue_(?:delayed_)?work
     insert_work __wake_up finish_wait kthread_stop ^complete$ wait_for_completion
 """
 # Subsystems are named one by one: syzbot blames the driver for `tty_unregister_device`, but not
@@ -82,8 +86,8 @@ _PLUMBING = r"""
 """
 
 _WAITING = r"""
-    sched _lock _slowlock down rwsem completion kthread wait synchronize context_switch __switch_to
-    cancel_delayed_work rcu_barrier usb_bulk_msg
+    (?:re)?sched (?<=_)(?:slow)?lock(?:ed)?(?![a-z]) down(?![a-z]) rwsem completion kthread
+    wait [a-z]+wait(?![a-z]) synchronize context_switch switch_to rcu_barrier usb_bulk_msg
 """
 
 _DISPATCHERS = r"""
@@ -148,7 +152,13 @@ is_machinery = matcher(
         *(_ACCESSORS, _CONTAINERS, _TIMERS_AND_WORK, _PLUMBING),
     )
 )
-is_waiting = matcher(_any_of(_WAITING))
+is_waiting = matcher(r"(?<![^_])" + _any_of(_WAITING))
+is_die = matcher(r"^(?:notify_die|_*die)$")
+is_exception_entry = matcher(
+    r"^(?:el1h?_(?:64_)?(?:sync|da|ia|dbg|undef)|__(?:dabt|pabt|und)_svc|asm_exc_\w+|page_fault)$"
+)
+is_task_exit = matcher(r"^(?:do_exit|make_task_dead|rewind_stack\w+)$")
+takes_crash_dump = matcher(r"crash_kexec|mrdump|ipanic")
 is_dispatcher = matcher(_any_of(_DISPATCHERS))
 is_timer_interrupt = matcher(_any_of(*(each.timer_functions for each in ARCHITECTURES)))
 is_bottom = matcher("^" + _any_of(_BOTTOM, *(each.bottom_functions for each in ARCHITECTURES)))

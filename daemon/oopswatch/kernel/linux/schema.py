@@ -38,6 +38,8 @@ class Architecture:
     """The registers of interrupted kernel code, printed in the middle of a call trace."""
     entry_state: Grammar | None = None
     """The user's registers, printed at the end of a call trace."""
+    oops_ending: Grammar | None = None
+    """What ends an oops that has no end marker."""
     after_oops: Grammar | None = None
     """What follows an oops's end marker."""
     trap_code: str = ""
@@ -67,6 +69,8 @@ class Family:
     """It kills the task: a panic may follow after a pause, and registers after the end marker."""
     is_panic: bool = False
     """It stops the machine, and so cuts short the report that caused it."""
+    always_panics: bool = False
+    """The kernel panics right after it, with any message."""
     is_stall: bool = False
     """Other CPUs' and tasks' dumps may follow it after some chatter."""
     is_unknown: bool = False
@@ -109,6 +113,8 @@ class Blame(Enum):
     """Where the two locks that close the cycle were taken."""
     EVERY_TRACE = auto()
     """Each trace in the order printed."""
+    PRECEDING = auto()
+    """As INNERMOST if a dump without a header came just before it, else nobody."""
     ALLOCATOR = auto()
     """The trace that allocated the page."""
 
@@ -124,7 +130,7 @@ class Naming:
     blame: Blame = Blame.INNERMOST
     skip: str = ""
     """Functions never blamed for this kind, besides those in functions.py."""
-    alias: str = ""
+    alias: str | tuple[str, ...] = ""
     """Ties other symptoms to this bug: `bad-access` gives the key `bad-access in f`."""
     per_machine: bool = False
     """It is a fault of one machine, not a bug in the code. The group `device` names the part."""
@@ -133,6 +139,11 @@ class Naming:
     """For a fault, what it means in plain words: a format, like the title."""
     details: tuple[str, ...] = ()
     """Searched for in each line of the report. Their groups add to those of the header."""
+
+    @property
+    def aliases(self) -> tuple[str, ...]:
+        """`alias` as a tuple."""
+        return tuple(filter(None, [self.alias])) if isinstance(self.alias, str) else self.alias
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -148,6 +159,8 @@ class Header(Naming):
     shape: Shape = shapes.HEAD
     needs_body: bool = False
     """Anybody might print such a line: it is a crash only if a kernel dump follows."""
+    is_late: bool = False
+    """It is a later line of its report, and starts a crash only if the first ones were lost."""
     floats: bool = False
     """It starts with free text, so it cannot tell where an unknown prefix ends."""
     follows: frozenset[str] = frozenset()

@@ -31,6 +31,8 @@ class Shape:
     """It is printed again after an oops's end marker."""
     is_never_folded: bool = False
     """It may lack a prefix without being the rest of a folded line."""
+    ends_lines: bool = False
+    """The rest of a folded line can look like it."""
     starts_side_dump: bool = False
     starts_trace: bool = False
     names_function: bool = False
@@ -89,6 +91,8 @@ BOOT = Shape("BOOT")
 SHUTDOWN = Shape("SHUTDOWN")
 PSTORE_PART = Shape("PSTORE_PART")
 DROPPED = Shape("DROPPED")
+DEBUGGER = Shape("DEBUGGER", is_commonplace=True)
+"""A line of crash(8) that quotes the kernel."""
 
 # Around a report.
 CUT = Shape("CUT", is_cut=True, is_commonplace=True)
@@ -101,18 +105,19 @@ PANIC_DETAIL = Shape("PANIC_DETAIL")
 PANIC_END = Shape("PANIC_END")
 
 # What happened, and who was running.
-FAULT_DETAIL = Shape("FAULT_DETAIL")
+FAULT_DETAIL = Shape("FAULT_DETAIL", values=r"^\[0*(?P<fault_address>[0-9a-f]+)\] ")
 PAGE_TABLE = Shape("PAGE_TABLE", is_fragment=True)
-DIE_DETAIL = Shape("DIE_DETAIL", is_commonplace=True)
+DIE_DETAIL = Shape("DIE_DETAIL", is_commonplace=True, ends_lines=True)
 FTRACE = Shape("FTRACE", is_commonplace=True)
 MODULES = Shape("MODULES", is_dump_only=True)
 MODULE_NAMES = Shape("MODULE_NAMES", is_commonplace=True, is_fragment=True)
+UNLOADED_MODULES = Shape("UNLOADED_MODULES")
 TASK = Shape(
     "TASK",
     is_dump_only=True,
     names_task=True,
     checks_task=True,
-    values=r"^CPU: (?P<cpu>\d+)(?:.*? Comm: (?P<comm>\S+))?",
+    values=r"^CPU: +(?P<cpu>\d+)(?:.*? Comm: (?P<comm>\S+))?",
 )
 TAINT = Shape("TAINT")
 HARDWARE = Shape("HARDWARE", is_dump_only=True)
@@ -129,7 +134,7 @@ FAULT_CR2 = Shape("FAULT_CR2")
 CODE = Shape("CODE", is_reprinted=True, is_tail=True)
 CODE_START = Shape("CODE_START", full_bytes=64)
 BYTES = Shape("BYTES", is_commonplace=True, is_fragment=True, is_tail=True)
-MEMORY = Shape("MEMORY", is_commonplace=True)
+MEMORY = Shape("MEMORY", is_commonplace=True, ends_lines=True)
 
 # Stacks.
 TRACE = Shape("TRACE", is_dump_only=True, starts_trace=True)
@@ -139,7 +144,7 @@ GUESS = Shape("GUESS", is_frame=True, is_dump_only=True)
 """A frame that the unwinder marked with `?`."""
 BOTTOM = Shape("BOTTOM", is_frame=True, is_dump_only=True)
 """A frame at which a stack ends."""
-ADDRESS = Shape("ADDRESS")
+ADDRESS = Shape("ADDRESS", ends_lines=True)
 TASK_OPEN = Shape("TASK_OPEN", is_dump_only=True)
 TASK_CLOSE = Shape("TASK_CLOSE", is_tail=True)
 CONTEXT = Shape("CONTEXT", names_function=True)
@@ -149,7 +154,7 @@ LAST_BRANCH = Shape("LAST_BRANCH")
 ACCESS = Shape("ACCESS", names_task=True)
 SANITIZER = Shape("SANITIZER")
 SHADOW = Shape("SHADOW")
-PAGE = Shape("PAGE")
+PAGE = Shape("PAGE", is_hint=True)
 UBSAN = Shape("UBSAN")
 LOCKDEP = Shape("LOCKDEP", is_commonplace=True)
 LOCK_LABEL = Shape("LOCK_LABEL", starts_trace=True)
@@ -162,5 +167,5 @@ RCU = Shape("RCU", is_commonplace=True)
 HUNG = Shape("HUNG")
 WORKQUEUE = Shape("WORKQUEUE")
 MEMORY_STATE = Shape("MEMORY_STATE", is_commonplace=True, is_tail=True)
-NUMBERS = Shape("NUMBERS", is_commonplace=True, is_tail=True)
+NUMBERS = Shape("NUMBERS", ends_lines=True, is_commonplace=True, is_tail=True)
 MCE = Shape("MCE")

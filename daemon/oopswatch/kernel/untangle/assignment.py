@@ -1,7 +1,7 @@
 """Collect each crash's own tokens from a reading of its episode."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from oopswatch.kernel.lex.token import Token
 from oopswatch.kernel.limits import CONTEXT_LINES, PREAMBLE_LINES
@@ -9,7 +9,10 @@ from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.untangle.doubt import Reading
 from oopswatch.kernel.untangle.dump import Dump, Origin
 from oopswatch.kernel.untangle.episode import Episode
+from oopswatch.kernel.untangle.followups import Printed, find_hosts
 from oopswatch.kernel.untangle.incidents import Incident
+
+_MAX_MESSAGE_LINES = 8
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,8 @@ class Assignment:
     """Every token from a few before its first to its last."""
     nearby_owners: Sequence[Origin | None]
     """For each of those, the origin of its incident. That is `origin` for its own."""
+    namesake: "Assignment | None" = None
+    """If it was cut off, a fuller report that the same source line raised."""
 
 
 def assign(episode: Episode, incidents: Sequence[Incident]) -> Iterator[Assignment]:
@@ -46,16 +51,63 @@ def assign(episode: Episode, incidents: Sequence[Incident]) -> Iterator[Assignme
         # If a search finds that a header is a line of another crash, so is what followed from it.
         holders = {each.origin: roots[each.anchor] for each in episode.incidents.values()}
         roots = [root and (holders.get(root) or root) for root in roots]
-    indexes: dict[Origin | None, list[int]] = {root: [] for root in set(roots)}
-    for index, root in enumerate(roots):
-        indexes[root].append(index)
-    for incident in incidents:
+    indexes = _indexes_by_root(roots)
+    if len(indexes) > 1 and (hosts := find_hosts(_printed(episode, reading, indexes))):
+        roots = [root and hosts.get(root, root) for root in roots]
+        indexes = _indexes_by_root(roots)
+        merged = (hosts.get(each.origin, each.origin) for each in incidents)
+        incidents = list(dict.fromkeys(episode.incidents[origin] for origin in merged))
+
+    def assignment_of(incident: Incident) -> Assignment | None:
         # A search may give the end marker of a dump without a head to a crash that has one.
-        holder = reading.owners[incident.anchor]
-        if holder and (holder.origin is incident.origin or not holder.origin.root.header):
-            own = indexes[roots[incident.anchor]]
-            if _is_confirmed(incident, episode.tokens, own):
-                yield _assignment(incident, episode, reading, roots, own)
+        holder, root = reading.owners[incident.anchor], roots[incident.anchor]
+        if not (holder and root) or (root is not incident.origin and root.header):
+            return None
+        if not _is_confirmed(incident, episode.tokens, indexes[root]):
+            return None
+        return _assignment(incident, episode, reading, roots, indexes[root])
+
+    for incident in incidents:
+        if assignment := assignment_of(incident):
+            namesake = None if assignment.ended else _namesake(incident, episode)
+            yield replace(assignment, namesake=assignment_of(namesake)) if namesake else assignment
+
+
+def _indexes_by_root(roots: Sequence[Origin | None]) -> dict[Origin, list[int]]:
+    indexes: dict[Origin, list[int]] = {root: [] for root in dict.fromkeys(roots) if root}
+    for index, root in enumerate(roots):
+        if root:
+            indexes[root].append(index)
+    return indexes
+
+
+def _printed(
+    episode: Episode, reading: Reading, indexes: dict[Origin, list[int]]
+) -> dict[Origin, Printed]:
+    printed = {}
+    for root, all_indexes in indexes.items():
+        own = [
+            (episode.tokens[index], dump)
+            for index in all_indexes
+            if (dump := reading.owners[index]) and dump.origin is root
+        ]
+        if own and (root in episode.incidents or not root.header):
+            printed[root] = Printed(own[-1][1], [token for token, _ in own])
+    return printed
+
+
+def _namesake(incident: Incident, episode: Episode) -> Incident | None:
+    """Another crash of the episode that the same source line raised, and that shows a stack."""
+    site = incident.origin.token.details.values.get("site")
+    others = (each for each in episode.incidents.values() if site and each is not incident)
+    return next(
+        (
+            each
+            for each in others
+            if each.origin.token.details.values.get("site") == site and each.latest.previous
+        ),
+        None,
+    )
 
 
 def _is_confirmed(incident: Incident, tokens: Sequence[Token], own: list[int]) -> bool:
@@ -80,12 +132,16 @@ def _assignment(
     tokens, owners = episode.tokens, reading.owners
     span = range(own[0], own[-1] + 1)
     strays = [index for index in span if owners[index] is None]
-    is_quiet = all(tokens[index].shape is shapes.BLANK for index in strays)
+    foreign = [index for index in strays if tokens[index].shape is not shapes.BLANK]
+    # Before 4.15 a WARN printed its message after its first line.
+    message = foreign if foreign == [own[0] + 1] and tokens[own[0]].shape is shapes.WARN else []
+    is_quiet = foreign == message
     extra = [
+        *message,
         *_preamble(incident.origin, tokens, owners, own[0], is_quiet),
         *_continuations(tokens, set(own), strays),
     ]
-    indexes = sorted([*own, *extra])
+    indexes = sorted({*own, *extra})
     dumps: dict[Origin, list[Token]] = {}
     latest: dict[Origin, Dump] = {}
     origin = next(dump.origin for index in own if (dump := owners[index]))
@@ -137,7 +193,8 @@ def _has_ended(dumps: list[Dump]) -> bool:
     own, *followers = dumps
     if own.origin.family.is_open_ended:
         return any(dump.previous for dump in dumps) and dumps[-1].state.is_final
-    return own.ended or any(dump.ended and dump.origin.family.is_panic for dump in followers)
+    panics = [dump for dump in followers if dump.origin.family.is_panic]
+    return own.ended or any(panic.ended or own.origin.family.always_panics for panic in panics)
 
 
 def _follows_loss(token: Token) -> bool:
@@ -185,8 +242,20 @@ def _continuations(tokens: Sequence[Token], own: set[int], strays: list[int]) ->
             belongs = index + 1 in own and (after is shapes.TASK or not after.is_dump_only)
         else:
             is_indented = token.is_bare and not before.is_bare and token.text.startswith("    ")
-            is_same_message = token.number == before.number and token.uptime_s == before.uptime_s
+            is_same_message = token.uptime_s == before.uptime_s and (
+                token.number == before.number or _goes_on_with_panic(tokens, index)
+            )
             belongs = is_indented or is_same_message
         if belongs:
             own.add(index)
             yield index
+
+
+def _goes_on_with_panic(tokens: Sequence[Token], index: int) -> bool:
+    """Whether a line is part of a panic's message that ends in a colon: it has its timestamp."""
+    uptime_s = tokens[index].uptime_s
+    above = tokens[max(0, index - _MAX_MESSAGE_LINES) : index]
+    return uptime_s is not None and any(
+        token.shape is shapes.PANIC and token.uptime_s == uptime_s and token.text.endswith(":")
+        for token in above
+    )

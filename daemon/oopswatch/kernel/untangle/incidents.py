@@ -60,9 +60,13 @@ def _panic_rank(incident: Incident, token: Token, panic: Header) -> int:
     if latest.is_unproven:
         return 0
     same_caller = token.caller is not None and token.caller == latest.caller
-    if _can_follow(panic, incident.origin):
-        is_expected = incident.origin.family in panic.causes
-        return 1 + (not incident.panicked) + 2 * same_caller + 4 * is_expected
+    family = incident.origin.family
+    is_due = family.always_panics and not incident.panicked
+    if is_due or _can_follow(panic, incident.origin):
+        # An oops panics only after its end marker, so not while it is still printing.
+        is_ready = not incident.panicked and (latest.ended or not family.is_oops)
+        is_expected = is_due or family in panic.causes
+        return 1 + (not incident.panicked) + is_ready + 3 * same_caller + 6 * is_expected
     is_fatal = header is None or (header.severity == "error" and header.kind != panic.kind)
     killed = panic.victim_pid is not None and panic.victim_pid == latest.pid
     return int(is_fatal and (killed or same_caller))

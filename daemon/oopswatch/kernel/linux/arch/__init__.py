@@ -1,8 +1,21 @@
 """One file for each architecture. Where two share a pattern's start, the stricter comes first."""
 
-from oopswatch.kernel.linux.arch import arm, arm64, loongarch, mips, powerpc, riscv, s390, x86
+from oopswatch.kernel.linux.arch import (
+    arm,
+    arm64,
+    loongarch,
+    mips,
+    parisc,
+    powerpc,
+    riscv,
+    s390,
+    sparc,
+    um,
+    x86,
+)
 
 ARCHITECTURES = (
+    um.UM,
     x86.X86_64,
     x86.I386,
     arm64.ARM64,
@@ -12,4 +25,6 @@ ARCHITECTURES = (
     powerpc.POWERPC,
     s390.S390,
     mips.MIPS,
+    sparc.SPARC,
+    parisc.PARISC,
 )

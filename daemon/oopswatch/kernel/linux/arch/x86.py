@@ -40,7 +40,7 @@ USER_RSP = Shape(
     is_user_mode=True,
     is_tail=True,
 )
-FLAGS = Shape("FLAGS", values=_SYSCALL, is_fragment=True, is_tail=True)
+FLAGS = Shape("FLAGS", values=_SYSCALL, ends_lines=True, is_fragment=True, is_tail=True)
 I386_REGISTERS = shapes.registers("I386_REGISTERS", "i386")
 
 # Segment selectors 0033, 0023, 002b and 0073 are user mode's. A `Code:` line has exactly 64 bytes,
@@ -69,13 +69,13 @@ PATTERNS: Patterns = {
         r"RIP: \w{4}:.* \[inline\]": "RIP: 0010:list_empty include/linux/list.h:373 [inline]",
     },
     shapes.LAST_IP: {
-        r"RIP: .* RSP: ": "RIP: gizmo_poll+0x19/0x40 RSP: ffff88003d2c7d10",
+        r"RIP: (?!\w{16} ).* RSP: ": "RIP: gizmo_poll+0x19/0x40 RSP: ffff88003d2c7d10",
         r"RIP +\[<": "RIP  [<ffffffffa0241034>] gizmo_flush+0x4/0x30 [gizmo]",
         r"RSP <": "RSP <ffff880036a63e60>",
         r"EIP: .* SS:ESP": "EIP: gizmo_poll+0x19/0x40 SS:ESP: 0068:f5c3be84",
     },
     shapes.IP: {
-        r"RIP: ": "RIP: 0010:debug_print_object+0x67/0x230",
+        r"RIP: (?!\w{16} +RSP)": "RIP: 0010:debug_print_object+0x67/0x230",
         r"EIP: ": "EIP: gizmo_poll+0x5/0x10",
         r"EIP is at ": "EIP is at gizmo_poll+0x19/0x40",
     },
@@ -119,11 +119,11 @@ PATTERNS: Patterns = {
     },
 }
 
-_GENERAL = seq(many(FLAGS), RAX, RDX, RBP, R10, R13)
+GENERAL_REGISTERS = seq(many(FLAGS), RAX, RDX, RBP, R10, R13)
 # Code follows RIP since 4.18; before, it followed the call trace.
-_KERNEL = seq(many(shapes.INLINE_IP), shapes.IP, usual(CODE), RSP, _GENERAL)
+_KERNEL = seq(many(shapes.INLINE_IP), shapes.IP, usual(CODE), RSP, GENERAL_REGISTERS)
 _CONTROL = seq(FS, CS, CR2, many(DEBUG))
-_USER = seq(shapes.USER_IP, usual(CODE), USER_RSP, _GENERAL)
+_USER = seq(shapes.USER_IP, usual(CODE), USER_RSP, GENERAL_REGISTERS)
 _I386 = seq(
     either(shapes.IP, shapes.USER_IP), opt(shapes.IP), opt(CODE), block(I386_REGISTERS, CR2, DEBUG)
 )

@@ -60,7 +60,7 @@ _DISKS = (
         "NVMe: controller taken offline",
         pattern=_NVME + "(?:Disabling device after reset failure|Removing after probe failure"
         "|I/O .* timeout, disable controller)",
-        trigger=("reset failure", "probe failure", "disable controller"),
+        trigger=("Disabling device a", "reset failure", "probe failure", "disable controller"),
         example="nvme nvme0: Disabling device after reset failure: -19",
         explanation=_OFFLINE,
         family=_DISK,
@@ -119,7 +119,7 @@ _TX_TIMEOUT = fault(
     "warning",
     "NETDEV WATCHDOG: {driver} transmit queue timed out",
     pattern=rf"(?:(?P<driver>[\w-]+) \S+ )?{DEVICE}: NETDEV WATCHDOG: CPU: (?P<cpu>\d{{1,9}}): ",
-    trigger="NETDEV WATCH",
+    trigger="WATCHDOG:",
     example="igb 0000:3b:00.0 eno1: NETDEV WATCHDOG: CPU: 3: transmit queue 0 timed out 5064 ms",
     explanation="{device} sent nothing for too long. Suspect the card, its firmware or its driver.",
 )

@@ -7,7 +7,7 @@ from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.linux.common import STACK
 from oopswatch.kernel.linux.families.faults import PCI_DEVICE, fault
 from oopswatch.kernel.linux.grammar import many
-from oopswatch.kernel.linux.schema import Family, Header, Patterns
+from oopswatch.kernel.linux.schema import Blame, Family, Header, Patterns, Variant
 from oopswatch.kernel.linux.shapes import Shape
 
 _APEI_SOURCE = Shape("APEI_SOURCE", is_hint=True)
@@ -93,7 +93,7 @@ def _bus_error(severity: Severity, title: str, pattern: str, example: str) -> He
         severity,
         title,
         pattern=rf"[\w-]+ {PCI_DEVICE}: (?:AER: )?PCIe Bus Error: severity={pattern}",
-        trigger="PCIe Bus E",
+        trigger="severity=",
         example=f"nvme 0000:03:00.0: PCIe Bus Error: severity={example}, type=Transaction Layer",
         explanation=_CORRECTED if severity == "notice" else _UNCORRECTED,
         family=_BUS_ERROR,
@@ -101,13 +101,25 @@ def _bus_error(severity: Severity, title: str, pattern: str, example: str) -> He
     )
 
 
+# Often a driver touched a device that was powered down, so it is titled as a bug.
+SERROR = Header(
+    pattern=r"SError Interrupt on CPU",
+    trigger="SError",
+    example="SError Interrupt on CPU2, code 0x00000000bf000002 -- SError",
+    kind="machine-check",
+    title="SError interrupt in {function}",
+    explanation="The hardware raised the error, some time after the access that caused it.",
+    family=STACK,
+    hardware_fault=True,
+)
+
 HEADERS = (
     # Each CPU that the exception reached reports it.
     _hardware(
         "error",
         "machine check exception in bank {number}",
         _PREFIX + r"CPU \d+: Machine Check Exception: \w+ Bank (?P<number>\d+)",
-        "Hardware Error",
+        "Error]:",
         "mce: [Hardware Error]: CPU 2: Machine Check Exception: 5 Bank 4: b200000000070005",
     ),
     # Found by polling, often at the boot after the crash. Bit 61 of the status says uncorrected.
@@ -115,28 +127,28 @@ HEADERS = (
         "error",
         "uncorrected machine check in bank {number}",
         _PREFIX + r"CPU \d+: Machine Check: \w+ Bank (?P<number>\d+): [abef][0-9a-f]{15}",
-        "Hardware Error",
+        "Error]:",
         "mce: [Hardware Error]: CPU 2: Machine Check: 0 Bank 5: bea0000000000108",
     ),
     _hardware(
         "error",
         "uncorrected machine check",
         _PREFIX + _AMD_UNCORRECTED,
-        "Hardware Error",
+        "Error]:",
         "[Hardware Error]: Uncorrected, software restartable error.",
     ),
     _hardware(
         "error",
         "fatal {part} hardware error",
         _PREFIX + "event severity: fatal",
-        "Hardware Error",
+        "Error]:",
         "{1}[Hardware Error]: event severity: fatal",
     ),
     _hardware(
         "error",
         "uncorrected {part} hardware error",
         _PREFIX + "event severity: recoverable",
-        "Hardware Error",
+        "Error]:",
         "{1}[Hardware Error]: event severity: recoverable",
     ),
     replace(
@@ -144,7 +156,7 @@ HEADERS = (
             "notice",
             "hardware error",
             _PREFIX,
-            "Hardware Error",
+            "Error]:",
             "mce: [Hardware Error]: Machine check events logged",
         ),
         shape=shapes.HARDWARE_ERROR,
@@ -188,15 +200,17 @@ HEADERS = (
     _bus_error("error", "fatal PCIe error", r"Uncorrect\w+ \(Fatal", "Uncorrectable (Fatal)"),
     _bus_error("warning", "uncorrected PCIe error", "Uncorrect", "Uncorrected (Non-Fatal)"),
     _bus_error("notice", "corrected PCIe error", "Correct", "Correctable"),
-    # Often a driver touched a device that was powered down, so it is titled as a bug.
-    Header(
-        pattern=r"SError Interrupt on CPU",
-        trigger="SError Interrupt",
-        example="SError Interrupt on CPU2, code 0x00000000bf000002 -- SError",
+    SERROR,
+)
+
+VARIANTS = (
+    Variant(
+        of="machine-check",
+        when=r"^pc : (?:0x)?0000[0-9a-f]{12}$",
         kind="machine-check",
-        title="SError interrupt in {function}",
-        explanation="The hardware raised the error, some time after the access that caused it.",
-        family=STACK,
+        title="SError interrupt from user mode",
+        blame=Blame.NOBODY,
+        explanation="A program was running, and may have touched a device's memory that it mapped.",
         hardware_fault=True,
     ),
 )

@@ -4,7 +4,7 @@ from oopswatch.kernel.linux import common, shapes
 from oopswatch.kernel.linux.arch import ARCHITECTURES
 from oopswatch.kernel.linux.arch.pieces import CODE
 from oopswatch.kernel.linux.common import STACK
-from oopswatch.kernel.linux.grammar import either, many, odd, opt, rare, seq, usual
+from oopswatch.kernel.linux.grammar import block, either, many, odd, opt, rare, seq, usual
 from oopswatch.kernel.linux.schema import BAD_ACCESS, Blame, Family, Header, Patterns
 from oopswatch.kernel.linux.shapes import Shape
 
@@ -21,10 +21,13 @@ PATTERNS: Patterns = {
         r"\*pd(?:e|pt) = ": "*pde = 00000000",
         r"pgd = ": "pgd = c0004000",
         r"\[\w{8,16}\] (?:\*?pgd|\w+ )": "[00000008] *pgd=00000000",
+        r"Thread overran stack": "Thread overran stack, or stack corrupted",
+        r"(?:Access size|SSE|SF) = ": "SSE = 0, SRT = 2",
         r"(?:Mem|Data) abort info:": "Data abort info:",
         r"(?:ESR|EC|SET|EA|FSC|ISV|CM|GCS) = ": "CM = 0, WnR = 0, TnD = 0, TagAccess = 0",
         r"\w+ pgtable: ": "user pgtable: 4k pages, 48-bit VAs, pgdp=0000000043a1c000",
         r"Exception class = ": "Exception class = DABT (current EL), IL = 32 bits",
+        r"NON-RESUMABLE ERROR: (?!Reporting)": "NON-RESUMABLE ERROR: type [precise nonresumable]",
         r"Faulting instruction address": "Faulting instruction address: 0xc000000000a41c28",
         r"Failing address: ": "Failing address: 000003ffdead0000 TEID: 000003ffdead0803",
         r"AS:\w+ ": "AS:0000000001d5c007 R3:0000000000000024",
@@ -62,8 +65,14 @@ _AFTER_DIE = seq(
     common.registers_and_trace(
         common.REGISTERS, rare(common.MODULES), common.AFTER_REGISTERS, rare(CODE)
     ),
-    # s390 panics before it prints an end marker.
-    either(_END, odd(common.LAST_BRANCH, opt(common.HELD_LOCKS, shapes.END))),
+    # Samsung's kernels print the stack's contents, then the trace again.
+    rare(block(shapes.MEMORY), common.CALL_TRACE),
+    either(
+        _END,
+        # s390 panics before it prints an end marker.
+        odd(common.LAST_BRANCH, opt(common.HELD_LOCKS, shapes.END)),
+        *(each.oops_ending for each in ARCHITECTURES if each.oops_ending),
+    ),
 )
 _AFTER_WARN = seq(
     many(shapes.HINT),
@@ -83,17 +92,22 @@ FAULT = Family(
     is_oops=True,
 )
 DIE = Family(name="die", grammar=_AFTER_DIE, preamble=frozenset({shapes.HINT}), is_oops=True)
+FATAL_TRAP = Family(
+    name="fatal trap",
+    grammar=seq(many(shapes.FAULT_DETAIL), common.ANY_DUMP),
+    always_panics=True,
+)
 BUG = Family(
     name="BUG",
     grammar=seq(either(shapes.TRAP, odd(shapes.DIE)), _AFTER_DIE),
-    preamble=frozenset({shapes.CUT, shapes.HINT}),
+    preamble=frozenset({shapes.CUT, shapes.HINT, shapes.PAGE}),
     is_oops=True,
     raised_by_trap=True,
 )
 WARN = Family(
     name="WARN",
     grammar=_AFTER_WARN,
-    preamble=frozenset({shapes.CUT, shapes.HINT}),
+    preamble=frozenset({shapes.CUT, shapes.HINT, shapes.PAGE}),
     raised_by_trap=True,
     can_panic_at_once=True,
 )
@@ -141,7 +155,7 @@ def _trap(
     kind: str,
     title: str,
     shape: Shape,
-    alias: str = "",
+    alias: str | tuple[str, ...] = "",
     *,
     trigger: str | tuple[str, ...] = _DIE_COUNTERS,
     example: str,
@@ -337,6 +351,15 @@ HEADERS = (
         shapes.DIE,
         example="Oops: Machine check, sig: 7 [#1]",
     ),
+    # The bus refused the access: the address itself is mapped. The aliases are syzbot's keys.
+    _trap(
+        r"Internal error: .*external abort.*\[#\d",
+        "oops",
+        "external abort",
+        shapes.DIE,
+        ("Internal error", BAD_ACCESS),
+        example="Internal error: synchronous external abort: 96000210 [#1] SMP",
+    ),
     _trap(
         r"Internal error: .*\[#\d",
         "oops",
@@ -351,6 +374,37 @@ HEADERS = (
         "Oops",
         shapes.DIE,
         example="Oops: Oops: 0000 [#1] PREEMPT SMP NOPTI",
+    ),
+    # sparc and parisc name the task first.
+    Header(
+        pattern=r".{1,16}(?:\(\d+\): (?=[^\[]+ \[#\d+\]$)| \(pid \d+\): (?=.* \(code -?\d+\)$))"
+        r"(?P<what>[^\[(]+)",
+        trigger=(*_DIE_COUNTERS, " (code "),
+        example="gizmod(412): Kernel illegal instruction [#1]",
+        kind="oops",
+        title="{what} in {function}",
+        family=DIE,
+        shape=shapes.DIE,
+        needs_body=True,
+        floats=True,
+    ),
+    Header(
+        pattern=r"(?P<what>[A-Z][\w :()-]{3,50}): Code=\d+ (?:\(|regs=)",
+        trigger=": Code=",
+        example="Kernel Fault: Code=26 (Data memory access rights trap) at addr 00000008",
+        kind="page-fault",
+        title="{what} in {function}",
+        alias=BAD_ACCESS,
+        family=FATAL_TRAP,
+    ),
+    Header(
+        pattern=r"NON-RESUMABLE ERROR: Reporting on cpu",
+        trigger="NON-RESUMABLE",
+        example="NON-RESUMABLE ERROR: Reporting on cpu 4",
+        kind="oops",
+        title="non-resumable error in {function}",
+        explanation="The hypervisor reported an access that the hardware could not complete.",
+        family=FATAL_TRAP,
     ),
     Header(
         pattern=_OOPS

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from oopswatch.kernel.linux import common, shapes
-from oopswatch.kernel.linux.families import oops, sanitizers, stalls, warn
+from oopswatch.kernel.linux.families import hardware, oops, sanitizers, stalls, warn
 from oopswatch.kernel.linux.grammar import either, many, seq
 from oopswatch.kernel.linux.schema import Blame, Family, Header, Patterns
 
@@ -38,7 +38,7 @@ PANIC = Family(
 )
 
 _PREFIX = "Kernel panic - not syncing: "
-_TRIGGER = "Kernel panic"
+_TRIGGER = ("Kernel panic", "syncing:")
 _SUBSYSTEM = r"(?:[^:]{1,40}: ){0,2}"
 
 
@@ -67,7 +67,7 @@ def _panic(
 
 def _consequence(pattern: str, example: str, *causes: Family) -> Header:
     """A panic that only ever follows another report."""
-    header = _panic(rf"(?P<what>{pattern})", example)
+    header = _panic(rf"(?P<what>{pattern})", example, "{what} in {function}", blame=Blame.PRECEDING)
     return replace(header, follows_any=True, causes=frozenset(causes))
 
 
@@ -121,10 +121,22 @@ HEADERS = (
         follows="stack-overflow",
     ),
     _panic(
-        r"(?P<what>[\w ]{0,20}[Mm]achine check|Asynchronous SError|Fatal hardware error"
+        r"(?P<what>[\w ]{0,20}[Mm]achine check|Fatal hardware error"
         r"|Failed kernel mode recovery|Timeout: (?:Not all CPUs|MCA synchronization))",
         "Fatal machine check",
         follows="machine-check",
+    ),
+    # Titled as the report before it is, whose first line may have been lost.
+    replace(
+        _panic("Asynchronous SError", "Asynchronous SError Interrupt", follows="machine-check"),
+        kind="machine-check",
+        title=hardware.SERROR.title,
+        blame=Blame.INNERMOST,
+        explanation=hardware.SERROR.explanation,
+        hardware_fault=True,
+    ),
+    _panic(
+        r"(?:\w\w: )?(?P<what>An NMI occurred)", "02: An NMI occurred. Depending on your system"
     ),
     _panic(
         "stack-protector: ",
@@ -148,7 +160,12 @@ HEADERS = (
         "(?P<what>Attempted to kill [^!]{1,20}!|Couldn't open N_TTY ldisc)",
         "Couldn't open N_TTY ldisc for ptm3",
     ),
-    _panic("?(?P<what>.*)", "VFS: Unable to mount root fs on unknown-block(0,0)"),
+    _panic(
+        "?(?P<what>.*)",
+        "VFS: Unable to mount root fs on unknown-block(0,0)",
+        "{what} in {function}",
+        blame=Blame.PRECEDING,
+    ),
     # A panic's last line repeats its first, which may have been missed.
     Header(
         pattern=r"---\[ end Kernel panic - not syncing: (?P<what>.*?)(?: \]---)?$",
@@ -160,5 +177,6 @@ HEADERS = (
         family=common.ONE_LINE,
         shape=shapes.PANIC_END,
         follows_any=True,
+        is_late=True,
     ),
 )

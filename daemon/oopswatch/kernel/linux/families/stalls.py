@@ -28,15 +28,15 @@ PATTERNS: Patterns = {
         r"(?:rcu: )?\s*\d+(?:-[.\w!]{3,4})?: \(\d+ (?:ticks|GPs)": (
             "rcu: \t1-....: (5249 ticks this GP) idle=a1c4/1/0x4000000000000000"
         ),
-        r"(?:rcu: )?\s*\((?:t=|detected by)": "rcu: \t(t=5250 jiffies g=1041 q=37 ncpus=2)",
         r"(?:rcu: )?rcu_\w+ kthread ": "rcu: rcu_preempt kthread starved for 10500 jiffies!",
         r"(?:rcu: )?(?:All QSes|RCU grace-period|blocking rcu_)": "rcu: RCU grace-period kthread",
-        r"rcu: \s": "rcu: \tUnless rcu_preempt kthread gets sufficient CPU time",
+        r"rcu: \s++(?!\(t=|\(detected)": "rcu: \tUnless rcu_preempt kthread gets CPU time",
         r"rcu: Stack dump": "rcu: Stack dump where RCU GP kthread last ran:",
         r"Tasks blocked on level": "Tasks blocked on level-0 rcu_node (CPUs 0-1): P412",
         r"Sending NMI (?:from|to)": "Sending NMI from CPU 0 to CPUs 1:",
         r"NMI backtrace for cpu \d+ skipped": "NMI backtrace for cpu 1 skipped: idling at",
         r"CPU#\d+ Utilization every": "CPU#1 Utilization every 4s during lockup:",
+        r"(?:watchdog: )?CPU \d+ Hard LOCKUP": "watchdog: CPU 4 Hard LOCKUP",
         r"(?:watchdog: )?CPU \d+ TB:": "watchdog: CPU 4 TB:41237766201, last heartbeat",
     },
     shapes.HUNG: {
@@ -61,6 +61,8 @@ LOCKUP = Family(
     grammar=seq(
         many(shapes.RCU),
         usual(common.MODULES),
+        # Before 3.10, show_regs() printed the CPU's number and the modules again.
+        rare(shapes.DIE_DETAIL, common.MODULES),
         common.IRQ_STAMPS,
         common.SHOW_REGS,
         many(shapes.RCU),
@@ -70,7 +72,12 @@ LOCKUP = Family(
 )
 RCU_STALL = Family(
     name="RCU stall",
-    grammar=many(shapes.RCU, common.SHOW_TASK, odd(common.CPU_STACK), odd(common.CALL_TRACE)),
+    grammar=many(
+        shapes.RCU,
+        common.SHOW_TASK,
+        odd(opt(common.MODULES), common.CPU_STACK),
+        odd(common.CALL_TRACE),
+    ),
     reporters=_BACKTRACE_BY_NMI,
     is_stall=True,
     is_open_ended=True,
@@ -90,7 +97,7 @@ HUNG_TASK = Family(
 
 HEADERS = (
     Header(
-        pattern=r"(?:(?:NMI )?watchdog: )?BUG: soft lockup",
+        pattern=r"(?:(?:NMI )?watchdog: )?BUG: soft lockup(?: - CPU#(?P<cpu>\d{1,9}))?",
         trigger="BUG:",
         example="watchdog: BUG: soft lockup - CPU#1 stuck for 26s! [gizmoctl:412]",
         kind="soft-lockup",
@@ -100,7 +107,8 @@ HEADERS = (
         family=LOCKUP,
     ),
     Header(
-        pattern=r"(?:(?:NMI )?watchdog: )?(?:CPU ?\d+:? )?(?:Watchdog |self-)?detected hard LOCKUP",
+        pattern=r"(?:(?:NMI )?watchdog: )?(?:CPU ?\d+:? )?(?:Watchdog |self-)?detected hard LOCKUP"
+        r"(?: on (?:cpu|other CPUs) (?P<cpu>\d{1,9}))?",
         trigger="LOCKUP",
         example="watchdog: Watchdog detected hard LOCKUP on cpu 1",
         kind="hard-lockup",
@@ -120,6 +128,20 @@ HEADERS = (
         blame=Blame.INTERRUPTED,
         alias="stall",
         family=RCU_STALL,
+    ),
+    Header(
+        pattern=r"(?:rcu: )?\s*\((?:t=\d+ jiffies|detected by \d)",
+        trigger=("(detected", "jiffies g="),
+        example="rcu: \t(t=5250 jiffies g=1041 q=37 ncpus=2)",
+        kind="rcu-stall",
+        severity="warning",
+        title="INFO: rcu detected stall in {function}",
+        blame=Blame.INTERRUPTED,
+        alias="stall",
+        family=RCU_STALL,
+        shape=shapes.RCU,
+        follows=frozenset({"rcu-stall"}),
+        is_late=True,
     ),
     Header(
         pattern=r"INFO: task .{1,40} can't die for more than",
@@ -156,7 +178,7 @@ HEADERS = (
     ),
     Header(
         pattern=r"unregister_netdevice: waiting for \S+ to become free",
-        trigger="to become free",
+        trigger="_netdevice:",
         example="unregister_netdevice: waiting for veth3 to become free. Usage count = 2",
         kind="netdev-leak",
         severity="warning",
@@ -169,6 +191,8 @@ HEADERS = (
 _OTHER_CPU = Family(
     name="other CPU",
     grammar=seq(
+        # Qualcomm's kernels print the registers, then the task again with its stack.
+        rare(common.TASK, common.REGISTERS, common.AFTER_REGISTERS),
         either(common.CPU_STACK, common.SHOW_TASK),
         many(shapes.RCU, shapes.PANIC_DETAIL, shapes.FTRACE, odd(shapes.PANIC_END)),
     ),

@@ -1,4 +1,6 @@
-"""Assertions: WARN, BUG, Rust's panics and ZFS's checks."""
+"""Assertions: WARN, BUG, Rust's panics, and the checks of ZFS and Lustre."""
+
+from dataclasses import replace
 
 from oopswatch.kernel.crash import Severity
 from oopswatch.kernel.linux import shapes
@@ -23,9 +25,13 @@ PATTERNS: Patterns = {
         r"DEBUG_\w+_WARN_ON\(": "DEBUG_LOCKS_WARN_ON(lock->magic != lock)",
         r"kernel tried to execute ": "kernel tried to execute NX-protected page - exploit attempt?",
         r"unable to execute userspace code": "unable to execute userspace code (SMEP?) (uid: 0)",
-        r"[Aa]ssertion failed: ": "assertion failed: refs > 0, in fs/btrfs/extent-tree.c:812",
+        r"(?:\w{2,12}: )?[Aa]ssertion failed[: ]": "XFS: Assertion failed: refs > 0, file:",
         r"VERIFY\w*\(.* failed": "VERIFY3(rs_start <= start) failed (8192 <= 4096)",
         r"ASSERT\w*\(.* failed": "ASSERT(refs > 0) failed",
+        r"WARN_ON(?:_ONCE)?\(": "WARN_ON(!list_empty(&gizmo->queue))",
+        r"LustreError: .*\) ASSERTION\(": (
+            "LustreError: 412:0:(gizmo.c:71:gizmo_lock()) ASSERTION( refs > 0 ) failed:"
+        ),
         r"Bad mode in \w+ ": "Bad mode in Error handler detected on CPU1",
         r"NETDEV WATCHDOG: ": "NETDEV WATCHDOG: eth0 (e1000e): transmit queue 0 timed out",
         r"do not call blocking ops": "do not call blocking ops when !TASK_RUNNING; state=1",
@@ -90,7 +96,7 @@ HEADERS = (
         follows=frozenset({"__fortify_report"}),
     ),
     Header(
-        pattern=r"[Kk]ernel BUG at ",
+        pattern=r"[Kk]ernel BUG at (?P<site>\S+:\d+)?",
         trigger="BUG at",
         example="kernel BUG at drivers/misc/gizmo.c:212!",
         kind="bug",
@@ -100,9 +106,10 @@ HEADERS = (
     ),
     Header(
         pattern=r"WARNING: (?=(?:.{0,40} )?(?P<folder>\w+/\w+)/|)"
+        r"(?=(?:.{0,40} )?(?P<site>\S+:\d+) |)"
         rf"(?:CPU: \d+ PID: \d+ at|at {_SOURCE_LINE}|at \w+ \[verbose debug"
         rf"|(?:\[.{{0,500}}\] )?{_SOURCE_LINE} at\b)",
-        trigger="WARNING:",
+        trigger=("WARNING: CPU", "WARNING: at", ", CPU#"),
         example="WARNING: CPU: 1 PID: 412 at mm/slub.c:1127 object_err+0xa1/0x170",
         kind="warning",
         severity="warning",
@@ -113,7 +120,7 @@ HEADERS = (
     Header(
         pattern=r"WARNING: kernel stack (?P<what>regs|frame pointer) at .{1,80} has bad "
         r"(?P<value>(?:'\w+' )?value)",
-        trigger="WARNING:",
+        trigger="WARNING: kernel",
         example="WARNING: kernel stack regs at ffff8801 in sh:7 has bad 'bp' value 0",
         kind="warning",
         severity="warning",
@@ -138,6 +145,15 @@ HEADERS = (
         title="PANIC: assertion failed in {function}",
         blame=Blame.NAMED,
         family=STACK,
+    ),
+    Header(
+        pattern=r"L(?:ustre|Net)Error: \d+:\d+:\(\S+:\d+:(?P<function>\w+)\(\)\) LBUG",
+        trigger="LBUG",
+        example="LustreError: 412:0:(gizmo.c:71:gizmo_lock()) LBUG",
+        kind="assertion",
+        title="LBUG: assertion failed in {function}",
+        blame=Blame.NAMED,
+        family=replace(STACK, name="LBUG", always_panics=True),
     ),
     Header(
         pattern=r"PANIC: (?P<what>(?:zfs|\w+: blkptr|blkptr)\b.*)",
@@ -210,5 +226,14 @@ VARIANTS = (
     Variant(
         of="bug", when=r"mm/usercopy\.c", kind="usercopy", title="BUG: bad usercopy in {function}"
     ),
+    # BUG() raises this trap on x86, and the line that says so may have been lost.
+    Variant(
+        of="trap",
+        when=r":__list_\w+_valid",
+        kind="list-corruption",
+        title="BUG: corrupted list in {function}",
+        alias=BAD_ACCESS,
+    ),
+    Variant(of="trap", when=r"<0f> 0b", kind="bug", title="kernel BUG in {function}"),
     Variant(of="bug", when=r"fortify_panic", kind="fortify", title="kernel BUG in {function}"),
 )

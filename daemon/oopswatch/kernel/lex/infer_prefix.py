@@ -16,6 +16,7 @@ _HEADER_START = re.compile(
     r"|[Kk]ernel |Un(?:able|handled) |general prot|divide error|invalid opcode|Internal error"
     r"|rust_kernel|unreferenced object|BUG \S+ \(|traps: |CFI failure|Insufficient stack|SError"
 )
+_DAMAGED_TIMESTAMP = re.compile(r"(?=.{0,16}\d{3}).{4,48}\] ")
 _PIECE = re.compile(r"(?P<number>\d+)|(?P<word>[^\W\d]+)|(?P<space> +)|.")
 
 
@@ -53,6 +54,9 @@ class PrefixLearner:
         if is_unknown and (length := self._prefix_length(token.text)):
             self._learn(token.text[:length], token.raw)
             return self._strip(token, length)
+        if is_unknown and "+0x" in token.text and (found := _DAMAGED_TIMESTAMP.match(token.text)):
+            stripped = self._strip(token, found.end())
+            return stripped if stripped.frame else token
         return token
 
     def _learn(self, prefix: str, line: str) -> None:

@@ -16,6 +16,7 @@ from oopswatch.kernel.linux import shapes
 _MIN_COLUMN = 60
 _TERMINAL_COLUMNS = 80
 _MAX_COLUMN = 120
+"""Mail programs and editors fold between the two limits."""
 
 _REST_OF_REPORT_LINE = re.compile(
     r".{0,80}\+0x[0-9a-f]+/0x|0x[0-9a-f]{8}|(?:\w{2,8}[:=] ?|x\d : )?[0-9a-f]{16}\b"
@@ -63,15 +64,16 @@ class Unfolder:
         return self._join_bare_line(held, token, may_be_stump)
 
     def _join_bare_line(self, held: Token, token: Token, may_be_stump: bool) -> Token | None:
+        # If `held` has a prefix, the lack of one marks this line as a possible continuation.
         is_marked = _has_prefix(held) and not (may_be_stump and held.uptime_s is None)
         if not (is_marked or _is_loose(token) or held.shape is shapes.TASK):
             return None
         last = _last_line(held)
         # The column by which the line would have had to end, had its next word been on it.
         needed = len(last) + 1 + len(token.text) - len(token.text.lstrip().partition(" ")[2])
-        if needed < _MIN_COLUMN and not (
-            (is_marked and self._longest) or held.shape is shapes.TASK
-        ):
+        # A second fold leaves short lines, and a fold among taint flags drops their spaces.
+        may_be_short = (is_marked and self._longest) or held.shape is shapes.TASK
+        if needed < _MIN_COLUMN and not may_be_short:
             return None
         joined = self._joined(held, token, len(last))
         if _completes(held, token, joined) or (
@@ -81,6 +83,7 @@ class Unfolder:
             if _MIN_COLUMN <= len(last) < _TERMINAL_COLUMNS:
                 self._cut_column = 0
             return joined
+        # Without proof, only what is likely is joined. Braces are those of indented JSON.
         if token.text[0] in " \t{}" or len(last) >= _MAX_COLUMN:
             return None
         if is_marked:

@@ -11,9 +11,9 @@ from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.linux.functions import is_task_exit
 from oopswatch.kernel.untangle.dump import Dump, Origin
 
-_MAX_LINES_APART = 3
+_MAX_LINES_APART = 10
 _MAX_PAUSE_S = 1.0
-"""Between a dump and a header that follows at once."""
+"""Between a dump and a header that follows at once. Unknown architectures need the lines."""
 
 
 class Printed(NamedTuple):

@@ -1,4 +1,4 @@
-"""Text to and from people: untrusted text made safe to show, and typed durations and labels."""
+"""Text to and from people: untrusted text made safe, counts in words, and typed values."""
 
 import re
 from collections.abc import Iterable
@@ -15,6 +15,18 @@ def printable(text: str, keep: str = "") -> str:
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() or c in keep else ascii(c)[1:-1] for c in text)
+
+
+def counted(number: int, singular: str, plural: str | None = None) -> str:
+    """A number with its noun: `1 line`, `1,200 lines`."""
+    return f"{number:,} {singular if number == 1 else plural or singular + 's'}"
+
+
+def listed(names: Iterable[str], most: int = 3) -> str:
+    """The first few names, and how many are left out: `a, b, c and 2 more`."""
+    everything = list(names)
+    more = len(everything) - most
+    return ", ".join(everything[:most]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def parse_duration(text: str) -> float:

@@ -42,7 +42,7 @@ def test_a_url_is_parted_from_its_credentials(text, shown, login):
         (HUB + HUB, "expected one NATS source"),
         (HUB + EDGE, "a hub cannot also forward"),
         (EDGE.replace(":1", ":1,nats://other@b"), "the same credentials for every server"),
-        (EDGE + '[[webhook]]\nname = "nats"\nurl = "http://127.0.0.1:1"', "no webhook named nats"),
+        (EDGE + '[[webhook]]\nname = "nats"\nurl = "http://127.0.0.1:1"', "no target named nats"),
         (EDGE + 'name = "a b"', "fleet.name: expected up to 255 letters"),
         (EDGE + 'stream = "a.b"', "fleet.stream: expected up to 32 letters"),
         (EDGE + 'password = "hunter2"', "expected `user` and `password` together"),

@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 
 from oopswatch.cli.options import config_option, configuration
-from oopswatch.cli.terminal import complain, counted, echo
-from oopswatch.text import printable
+from oopswatch.cli.terminal import complain, echo
+from oopswatch.text import counted, printable
 
 
 @click.command()

@@ -9,8 +9,8 @@ import click
 
 from oopswatch.cli.stored import database, limit_option, print_json, print_list, store_options
 from oopswatch.cli.tables import record_table
-from oopswatch.cli.terminal import Refusal, counted, echo
-from oopswatch.text import printable
+from oopswatch.cli.terminal import Refusal, echo
+from oopswatch.text import counted, printable
 
 if TYPE_CHECKING:
     from oopswatch.store.alerting.deliveries import Delivery

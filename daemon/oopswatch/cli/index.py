@@ -6,8 +6,8 @@ from pathlib import Path
 import click
 
 from oopswatch.cli.progress import ProgressBar
-from oopswatch.cli.terminal import Refusal, counted, echo
-from oopswatch.text import printable
+from oopswatch.cli.terminal import Refusal, echo
+from oopswatch.text import counted, printable
 
 
 @click.command()

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import click
 
-from oopswatch.cli.terminal import counted, echo
+from oopswatch.cli.terminal import echo
 from oopswatch.kernel import Crash, Excerpt, Frame, Severity, excerpt_of, name_of
 from oopswatch.stacks import stacks_of
-from oopswatch.text import printable
+from oopswatch.text import counted, printable
 
 SEVERITY_COLOURS: dict[Severity, str] = {"error": "red", "warning": "yellow", "notice": "cyan"}
 _LABEL_WIDTH = 9

@@ -1,7 +1,6 @@
 """What every command shares: output, error lines and exit statuses."""
 
 import os
-from collections.abc import Iterable
 from typing import IO, Any
 
 import click
@@ -12,8 +11,6 @@ EXIT_FAILED = 1
 EXIT_BAD_INPUT = 2
 KILLED_BY = 128
 """Plus a signal's number, this is the exit status that shells give a killed command."""
-
-MAX_LISTED = 3
 
 
 class Refusal(click.ClickException):
@@ -34,15 +31,3 @@ def echo(text: str, *, err: bool = False) -> None:
 def complain(message: str) -> None:
     """Print one error line."""
     echo(f"{click.style('oopswatch:', fg='red')} {printable(message)}", err=True)
-
-
-def counted(number: int, singular: str, plural: str | None = None) -> str:
-    """`1 line`, `1,200 lines`."""
-    return f"{number:,} {singular if number == 1 else plural or singular + 's'}"
-
-
-def listed(names: Iterable[str]) -> str:
-    """`a, b, c and 2 more`."""
-    everything = list(names)
-    more = len(everything) - MAX_LISTED
-    return ", ".join(everything[:MAX_LISTED]) + (f" and {more:,} more" if more > 0 else "")

@@ -45,11 +45,6 @@ def absolute(rfc3339: str) -> str:
     return rfc3339.replace("T", " ").replace("Z", " UTC")
 
 
-def counted(number: int, noun: str, plural: str | None = None) -> str:
-    """`1 bug`, `1,200 bugs`."""
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
-
-
 def bars(counts: Sequence[int], height: int) -> list[int]:
     """The height of each bar of a chart. One crash beside a million still shows."""
     peak = max(counts)

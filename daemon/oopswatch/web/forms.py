@@ -7,9 +7,9 @@ from aiohttp import web
 
 from oopswatch.store import InvalidChange
 from oopswatch.store.queries import search
+from oopswatch.text import counted
 from oopswatch.web.backend import BACKEND
 from oopswatch.web.decisions import DECISIONS, Delete, Split
-from oopswatch.web.display import counted
 from oopswatch.web.errors import RequestError
 from oopswatch.web.inputs import MAX_PAGE_ROWS, fields_of, form_of
 from oopswatch.web.rendering import Message, redirect

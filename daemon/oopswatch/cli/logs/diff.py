@@ -13,10 +13,10 @@ from oopswatch.cli.logs.reading import tally_of
 from oopswatch.cli.logs.tally import Grouping, TalliedBug, Tally, importance
 from oopswatch.cli.logs.verdict import is_at_least
 from oopswatch.cli.options import ParserSettings, parser_options
-from oopswatch.cli.terminal import EXIT_FAILED, echo, listed
+from oopswatch.cli.terminal import EXIT_FAILED, echo
 from oopswatch.kernel import Severity
 from oopswatch.logfiles import STDIN
-from oopswatch.text import printable
+from oopswatch.text import listed, printable
 from oopswatch.upstream.markdown import code_span
 
 Change = Literal["new", "more", "fewer", "gone", "same"]

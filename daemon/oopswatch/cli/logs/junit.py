@@ -9,9 +9,8 @@ import click
 from oopswatch.cli.logs.tally import TalliedBug
 from oopswatch.cli.logs.verdict import Verdict
 from oopswatch.cli.render import render_crash
-from oopswatch.cli.terminal import counted, listed
 from oopswatch.kernel import Crash
-from oopswatch.text import printable
+from oopswatch.text import counted, listed, printable
 
 
 class Check(NamedTuple):

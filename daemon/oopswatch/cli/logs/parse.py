@@ -16,9 +16,10 @@ from oopswatch.cli.logs.tally import TalliedBug, Tally
 from oopswatch.cli.logs.verdict import Verdict
 from oopswatch.cli.options import ParserSettings, format_option, parser_options
 from oopswatch.cli.render import render_crash
-from oopswatch.cli.terminal import EXIT_BAD_INPUT, EXIT_FAILED, Refusal, complain, counted, echo
+from oopswatch.cli.terminal import EXIT_BAD_INPUT, EXIT_FAILED, Refusal, complain, echo
 from oopswatch.kernel import Crash, Severity
 from oopswatch.runner.findings import Finding
+from oopswatch.text import counted
 
 
 @click.command()

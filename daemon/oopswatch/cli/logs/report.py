@@ -17,10 +17,11 @@ from oopswatch.cli.options import (
     parser_settings,
     state_option,
 )
-from oopswatch.cli.terminal import Refusal, complain, counted, listed
+from oopswatch.cli.terminal import Refusal, complain
 from oopswatch.kernel import SEVERITIES, Crash
 from oopswatch.kernelmap import KernelMap, shipped_map
 from oopswatch.symbols.rewrite import with_problems
+from oopswatch.text import counted, listed
 from oopswatch.upstream import Seen, upstream_report
 from oopswatch.upstream.maintainers import (
     Maintainers,

@@ -21,11 +21,11 @@ from oopswatch.cli.logs.known import BugSet, known_bugs, wanted_bug
 from oopswatch.cli.logs.verdict import Verdict
 from oopswatch.cli.options import ParserSettings, duration, parser_options
 from oopswatch.cli.render import render_crash
-from oopswatch.cli.terminal import Refusal, complain, counted, echo
+from oopswatch.cli.terminal import Refusal, complain, echo
 from oopswatch.kernel import Crash, LiveParser, Severity
 from oopswatch.runner.findings import Finding, Findings
 from oopswatch.runner.loop import Job, Outcome, run_job
-from oopswatch.text import printable
+from oopswatch.text import counted, printable
 
 
 class _Result(NamedTuple):

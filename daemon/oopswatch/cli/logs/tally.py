@@ -6,9 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from oopswatch.cli.render import render_title
-from oopswatch.cli.terminal import listed
 from oopswatch.kernel import SEVERITIES, Crash, Severity
-from oopswatch.text import printable
+from oopswatch.text import listed, printable
 
 
 @dataclass(eq=False)

@@ -4,10 +4,9 @@ import json
 from collections import Counter
 
 from oopswatch.cli.logs.known import BugSet
-from oopswatch.cli.terminal import counted
 from oopswatch.kernel import SEVERITIES, Crash, Severity
 from oopswatch.runner.findings import Finding
-from oopswatch.text import printable
+from oopswatch.text import counted, printable
 
 MAX_TITLES = 20
 """The most bugs that a summary names as new, or as panicking. The crashes above it have all."""

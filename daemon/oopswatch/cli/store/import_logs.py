@@ -20,8 +20,9 @@ from oopswatch.cli.options import (
 )
 from oopswatch.cli.progress import ProgressBar
 from oopswatch.cli.stored import label_option, print_json, refusing
-from oopswatch.cli.terminal import EXIT_BAD_INPUT, Refusal, complain, counted, echo
+from oopswatch.cli.terminal import EXIT_BAD_INPUT, Refusal, complain, echo
 from oopswatch.logfiles import STDIN, OnError, find_files, read_file, size_on_disk
+from oopswatch.text import counted
 
 _COMPRESSION_SUFFIX = re.compile(r"\.(gz|xz|zst|bz2)$")
 

@@ -7,14 +7,14 @@ import click
 
 from oopswatch.cli.render import SEVERITY_COLOURS, print_crash
 from oopswatch.cli.stored import print_json
-from oopswatch.cli.terminal import Refusal, counted, echo
+from oopswatch.cli.terminal import Refusal, echo
 from oopswatch.kernel import Crash, excerpt_of
 from oopswatch.store import Bug
 from oopswatch.store.queries.breakdowns import ConsoleCount, CountByTest, TitleCount
 from oopswatch.store.queries.reports import excerpt_record
 from oopswatch.store.queries.search import Duplicate, Within
 from oopswatch.store.triage import Change
-from oopswatch.text import printable
+from oopswatch.text import counted, printable
 
 
 class BugDetails(NamedTuple):

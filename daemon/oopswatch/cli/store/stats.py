@@ -10,8 +10,8 @@ import click
 from oopswatch.cli.store.bugs import where_options
 from oopswatch.cli.stored import database, export_options, print_records
 from oopswatch.cli.tables import Number, record_table, table
-from oopswatch.cli.terminal import Refusal, counted, echo
-from oopswatch.text import printable
+from oopswatch.cli.terminal import Refusal, echo
+from oopswatch.text import counted, printable
 
 if TYPE_CHECKING:
     from oopswatch.store.queries.stats import Comparison, Rate, Suspect

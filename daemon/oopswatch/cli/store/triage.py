@@ -11,8 +11,8 @@ import click
 
 from oopswatch.cli.options import duration
 from oopswatch.cli.stored import database, label_option, only_match, print_json, store_options
-from oopswatch.cli.terminal import Refusal, counted, echo
-from oopswatch.text import printable
+from oopswatch.cli.terminal import Refusal, echo
+from oopswatch.text import counted, printable
 
 if TYPE_CHECKING:
     from oopswatch.store import Bug

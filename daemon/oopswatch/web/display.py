@@ -9,6 +9,7 @@ from urllib.parse import quote
 from oopswatch.kernel import Excerpt, Frame, excerpt_of
 from oopswatch.stacks import stacks_of
 from oopswatch.store.db.codec import to_rfc3339, to_unix_s
+from oopswatch.text import counted
 
 DUMP_COLOURS = 5
 """How many the style sheet has for foreign dumps. Further dumps use them again."""

@@ -1,5 +1,7 @@
 """The test that was running, and the facts of the boot in which a crash happened."""
 
+from datetime import UTC, datetime
+
 import pytest
 
 from oopswatch import parse
@@ -118,3 +120,9 @@ def test_whether_a_kernel_printed_anything(lines, expected):
         parser.feed(bytes([byte]))
     parser.close()
     assert parser.saw_kernel is expected
+
+
+def test_a_syslog_date_gets_its_year_from_when_the_log_was_written():
+    log = log_of(f"Dec 30 09:41:07 node7 kernel: {line}" for line in WARNING.lines)
+    [crash] = parse(log, written_by=datetime(2025, 1, 2, tzinfo=UTC))
+    assert crash.time.startswith("2024-12-30T09:41:07")

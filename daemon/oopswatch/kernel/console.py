@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from itertools import dropwhile, pairwise
 
 from oopswatch.kernel import limits, replays
@@ -31,6 +32,7 @@ class Context:
     memory: Memory
     source: str | None = None
     report_reboots: bool = False
+    written_by: datetime | None = None
     width: int = 1
     """Bytes of the stream for each byte that is scanned."""
     limits_hit: Counter[str] = field(default_factory=Counter)
@@ -75,7 +77,7 @@ class _Entry:
     machine: Machine
     """As it was when the incident began."""
     is_duplicate: bool
-    """Whether its header only repeats an earlier line."""
+    """Whether it is only the last line of a panic that was already read."""
     sighting: replays.Sighting | None = None
 
 
@@ -164,12 +166,9 @@ class Console:
         # The first crash on a line has the line's offset, wherever on the line it starts.
         offset = header.offset if header.line_offset == self._crash_line else header.line_offset
         self._crash_line = header.line_offset
-        machine, tokens = self._machine, self.episode.tokens
+        machine = self._machine
         clocks = [each.latest.uptime_s or 0.0 for each in self.episode.incidents.values()]
-        if header.shape is shapes.PANIC_END:
-            is_duplicate = bool(machine.expects_boot)
-        else:
-            is_duplicate = len(tokens) > 1 and replays.is_printed_twice(tokens[-2], header)
+        is_duplicate = header.shape is shapes.PANIC_END and machine.is_stopped
         machine = machine._replace(clock_s=max(machine.clock_s, *clocks))
         return _Entry(offset * self._context.width, machine, is_duplicate)
 
@@ -181,7 +180,11 @@ class Console:
         for assignment in assign(self.episode, wanted):
             entry = self._entries[assignment.origin]
             crash = describe(
-                assignment, context.knowledge, source=context.source, offset=entry.offset
+                assignment,
+                context.knowledge,
+                context.written_by,
+                source=context.source,
+                offset=entry.offset,
             )
             entry.sighting = replays.sighting_of(crash, assignment, entry.machine.boot)
             described += context.finalise(crash, entry.machine)

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from datetime import datetime
 
 from oopswatch.kernel import limits
 from oopswatch.kernel.checkpoint import Checkpoint, Memory
@@ -32,9 +33,14 @@ class Parser:
         *,
         rules: Rules | None = None,
         kernel_map: KernelMap | None = None,
+        written_by: datetime | None = None,
     ) -> None:
-        """`source` is copied into each crash. Without `kernel_map`, the shipped one is used."""
-        self._start(Context(shared_knowledge(kernel_map, rules), Memory(), source), 0)
+        """`source` is copied into each crash. Without `kernel_map`, the shipped one is used.
+
+        `written_by` is a time by which the log had been written. It gives syslog's dates a year.
+        """
+        knowledge = shared_knowledge(kernel_map, rules)
+        self._start(Context(knowledge, Memory(), source, written_by=written_by), 0)
 
     def _start(self, context: Context, offset: int) -> None:
         self._context = context
@@ -204,6 +210,7 @@ def parse(
     *,
     rules: Rules | None = None,
     kernel_map: KernelMap | None = None,
+    written_by: datetime | None = None,
 ) -> Iterator[Crash]:
     """Yield each crash in a whole log, or in its chunks, once and in bounded memory."""
     if isinstance(data, str):
@@ -211,7 +218,7 @@ def parse(
     if isinstance(data, bytes | bytearray | memoryview):
         whole = bytes(data)
         data = (whole[at : at + MAX_LOAD_BYTES] for at in range(0, len(whole), MAX_LOAD_BYTES))
-    parser = Parser(source, rules=rules, kernel_map=kernel_map)
+    parser = Parser(source, rules=rules, kernel_map=kernel_map, written_by=written_by)
     for chunk in data:
         yield from parser.feed(chunk)
     yield from parser.close()

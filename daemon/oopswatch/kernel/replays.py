@@ -57,14 +57,6 @@ def remember(
     return (*kept, new)[-MAX_REMEMBERED_REPORTS:], original is not None
 
 
-def is_printed_twice(before: Token, header: Token) -> bool:
-    """Whether a header only repeats the line before it, as when two consoles share a port."""
-    return header.uptime_s is not None and (before.uptime_s, before.text) == (
-        header.uptime_s,
-        header.text,
-    )
-
-
 def _is_replay(old: Sighting, new: Sighting, clock_s: float) -> bool:
     if old.host and new.host and old.host != new.host:
         return False

@@ -14,6 +14,9 @@ from oopswatch.kernel.scan.scanner import MAX_LOAD_BYTES, Line, Scanner
 
 _LANDMARKS = frozenset({shapes.END, shapes.BOOT, shapes.SHUTDOWN, shapes.PSTORE_PART})
 
+_LOOKS_FAR_BACK = frozenset({shapes.BOOT, shapes.PANIC})
+"""A reboot is judged by the lines before the firmware's, and a panic takes the dump before it."""
+
 
 class Stream:
     """Routes the tokens of one stream to a console for each host in it."""
@@ -107,11 +110,10 @@ class Stream:
             before = scanner.before(limits.COMMAND_LINES + 1).decode(errors="replace")
             context.note_boot(tokens[0], before.rpartition(line[0])[0])
             scanner.forget_before(line[3])
-        elif any(self._wakes(each, lexer) or self._confirms(each) for each in tokens):
+        elif any(self._wakes(each, lexer) or self._is_body(each) for each in tokens):
             self._lexer, self._woke_at = lexer, line[2]
             scanner.seek(self._woke_at)
-            # An unexpected reboot is judged by the kernel's last lines, before the firmware's.
-            scanner.rewind(far=tokens[-1].shape is shapes.BOOT)
+            scanner.rewind(far=tokens[-1].shape in _LOOKS_FAR_BACK)
             self._restart_point = (scanner.position, context.memory)
         else:
             for token in tokens:
@@ -119,16 +121,15 @@ class Stream:
 
     def _wakes(self, token: Token, lexer: Lexer) -> bool:
         if token.header and is_weak(token.header):
-            return False
-        if _is_landmark(token):
-            return True
-        is_marker = self.context.knowledge.marker_triggers.are_in
-        return lexer.may_be_folded_header(token) and not is_marker(token.text)
+            # With a trigger of another header in it, it is that header's first half.
+            return self.context.knowledge.triggers.are_in(token.text)
+        return _is_landmark(token) or lexer.may_be_folded_header(token)
 
-    def _confirms(self, token: Token) -> bool:
-        """Whether the token may be the body of a weak header, which the scan has passed over."""
-        if not token.shape.is_dump_only:
-            return False
+    def _is_body(self, token: Token) -> bool:
+        """Whether the token may follow a header that the scan passed over: a weak or folded one."""
+        if token.shape is not shapes.TRACE:
+            return token.shape is shapes.TASK
+        # sysrq prints hundreds of traces with no other line, and each would cost a look-back.
         before = self.scanner.before(limits.REACH_UNPROVEN + 1)
         return bool(self.context.knowledge.weak_triggers.find(before))
 

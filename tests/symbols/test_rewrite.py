@@ -3,11 +3,11 @@ from dataclasses import replace
 from oopswatch import parse
 from oopswatch.kernel import Frame, Trace, excerpt_of
 from oopswatch.symbols.rewrite import unlocated_frames, with_locations
-from oopswatch.symbols.tools import Location
+from oopswatch.symbols.tools import SourceLine
 from tests.support.logs import GPF_LOG
 from tests.support.stores import crash
 
-CHAIN = (Location("inner", "a.h", 1), Location("outer", "b.c", 2))
+CHAIN = (SourceLine("inner", "a.h", 1), SourceLine("outer", "b.c", 2))
 
 
 def test_only_frames_traces_and_explanation_change():

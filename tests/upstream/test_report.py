@@ -4,7 +4,7 @@ from email import message_from_string, policy
 
 from oopswatch import parse
 from oopswatch.symbols.rewrite import unlocated_frames, with_locations
-from oopswatch.symbols.tools import Location
+from oopswatch.symbols.tools import SourceLine
 from oopswatch.upstream import Seen, upstream_report
 from oopswatch.upstream.maintainers import Maintainers
 from tests.cli.logs.consoles import gpf
@@ -33,7 +33,7 @@ def test_the_body_says_what_ran_and_how_often_it_crashed():
 
 def test_the_report_gains_source_lines_and_inlined_frames():
     chains = {
-        frame: (Location("inner", "a.h", 1), Location(frame.function, "b.c", 2))
+        frame: (SourceLine("inner", "a.h", 1), SourceLine(frame.function, "b.c", 2))
         for frame in unlocated_frames(CRASH)
     }
     stack, report = upstream_report(with_locations(CRASH, chains)).body.split("Report:")
@@ -61,3 +61,15 @@ def test_console_text_adds_no_header_recipient_or_patch(tmp_path):
     assert (tmp_path / "body").read_text() == report.body
     assert "\n Cc: a@example.org\n Acked-by: b@example.org\n" in report.body
     assert report.markdown.endswith("\n```\n\\x1b[2Jend\n````\n")
+
+
+def test_a_crash_that_was_stored_without_its_file_still_goes_to_its_list():
+    [crash] = parse(gpf("ext4_dirty_folio"))
+    report = upstream_report(replace(crash, file=None, subsystem=None))
+    assert report.to == ("linux-ext4@vger.kernel.org",)
+
+
+def test_a_crash_that_blames_no_function_goes_to_no_subsystem():
+    [crash] = parse(gpf("ext4_dirty_folio"))
+    report = upstream_report(replace(crash, function=None, file=None, subsystem=None))
+    assert (report.to, report.cc) == (("linux-kernel@vger.kernel.org",), ())

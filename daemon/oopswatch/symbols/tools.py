@@ -17,7 +17,7 @@ _ADDRESS_LINE = re.compile(r"^0x[0-9a-f]+\n", re.MULTILINE)
 _PLACE = re.compile(r"(?P<file>[^?].*):(?P<line>[1-9]\d*)(?: \(discriminator \d+\))?")
 
 
-class Location(NamedTuple):
+class SourceLine(NamedTuple):
     """A line of source."""
 
     function: str
@@ -25,7 +25,7 @@ class Location(NamedTuple):
     line: int
 
 
-Chain = tuple[Location, ...]
+Chain = tuple[SourceLine, ...]
 """One address: the innermost inlined function first, the real one last. Empty if unknown."""
 
 
@@ -89,10 +89,10 @@ def _ask(
 def _chain(answer: str) -> Chain:
     """Parse a tool's answer, which is pairs of lines: a function, then its `file:line`."""
     lines = answer.splitlines()
-    chain: list[Location] = []
+    chain: list[SourceLine] = []
     for function, text in zip(lines[::2], lines[1::2], strict=False):
         if place := _PLACE.fullmatch(text):
-            chain.append(Location(function, os.path.normpath(place["file"]), int(place["line"])))
+            chain.append(SourceLine(function, os.path.normpath(place["file"]), int(place["line"])))
         else:
             chain.clear()  # Without its caller, an inlined function's line would be misplaced.
     return tuple(chain)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from oopswatch.kernel import Crash, name_of
+from oopswatch.kernel import Crash, name_of, parse
 from oopswatch.kernelmap import KernelMap
 from oopswatch.stacks import stacks_of
 
@@ -38,19 +38,19 @@ def check_tree(tree: Path) -> None:
 
 def source_files(crash: Crash, kernel_map: KernelMap) -> Iterator[str]:
     """Paths that the blamed function's source file may have in its tree, the surest first."""
-    frames = [frame for frame in stacks_of(crash).frames if frame.reliable and not frame.inline]
-    blamed = [frame for frame in frames if name_of(frame.function) == crash.function] or frames[:1]
     if crash.file:
         yield crash.file
-    for frame in blamed[:1]:
-        if frame.file:  # It may start with the folder in which the kernel was built.
+    for frame in stacks_of(crash).frames:
+        if frame.file and frame.reliable and name_of(frame.function) == crash.function:
+            # A path from symbols may start with the folder in which the kernel was built.
             parts = [part for part in frame.file.split("/") if part not in ("", ".", "..")]
             yield from ("/".join(parts[start:]) for start in range(len(parts) - 1))
-        neighbours = [other.function for other in frames if other is not frame]
-        if file := kernel_map.file_of(
-            frame.function, neighbours, module=frame.module, arch=crash.arch
-        ):
-            yield file
+            break
+    if crash.function and not crash.file:
+        # The crash may have been stored by an earlier release, or without this map.
+        for again in parse(crash.report, kernel_map=kernel_map):
+            if again.file and again.function == crash.function:
+                yield again.file
 
 
 def file_in_tree(crash: Crash, kernel_map: KernelMap, tree: Path) -> str | None:

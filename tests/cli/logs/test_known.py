@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from tests.cli.logs.consoles import PANIC, gpf, kasan, on_log
+from tests.cli.logs.consoles import PANIC, gpf, kasan, on_log, warning
 from tests.support.cli import json_lines, oopswatch
 from tests.support.logs import GPF_LOG, GPF_TITLE, WARNING_LOG
 
@@ -104,3 +104,8 @@ def test_a_known_bug_that_now_panics_is_pointed_out(tmp_path, before, is_pointed
     assert result.exit_code == 0
     assert ("now panics: general protection fault in get" in result.stderr) == is_pointed_out
     assert ("a known bug that now panics" in (tmp_path / "xml").read_text()) == is_pointed_out
+
+
+def test_a_page_of_bugs_from_the_api_is_known(tmp_path):
+    (known := tmp_path / "bugs.json").write_text('{"items": [{"title": "WARNING in f"}]}')
+    assert on_log(warning("f"), "parse", "--fail-on", "warning", "--known", known).exit_code == 0

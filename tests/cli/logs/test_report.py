@@ -73,3 +73,11 @@ def test_the_subsystem_and_its_list_come_from_the_kernel_map(tmp_path):
     mail = report("--map", tmp_path / "map", log=gpf("acme_get")).stdout
     assert mail.startswith("To: acme@example.org\nCc: linux-kernel@vger.kernel.org\n")
     assert "ACME DRIVER\nFile:         acme/port.c\n" in mail
+
+
+def test_a_hardware_fault_is_said_to_be_no_matter_for_upstream():
+    log = (
+        "{1}[Hardware Error]: Hardware error from APEI Generic Hardware Error Source: 4\n"
+        "{1}[Hardware Error]: event severity: fatal\n"
+    )
+    assert "a fault of the hardware" in report(log=log).stderr

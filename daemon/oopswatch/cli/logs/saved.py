@@ -119,7 +119,7 @@ def _records_in(value: object) -> Iterator[Record]:
             yield value
         case {"bug": bug, "crash": crash}:  # From `show`, or an alert.
             yield from _records_in(crash or bug)
-        case list(items) | {"bugs": list(items)}:
+        case list(items) | {"bugs": list(items)} | {"items": list(items)}:  # From the API.
             for item in items:
                 yield from _records_in(item)
         case _:

@@ -1,4 +1,4 @@
-"""The options that the commands on logs share, and the files that those options name."""
+"""The options that `parse`, `run`, `diff` and `report` share, and the files that they name."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path

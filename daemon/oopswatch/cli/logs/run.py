@@ -151,9 +151,12 @@ def run(
 
 
 def _repeat(job: Job, times: int, verdict: Verdict, wanted: BugSet | None) -> _Result:
-    """Run until a run fails. One that cannot tell is followed by the next, which may fail."""
+    """Run the job until it fails. The last run that did not pass decides, or else the last run.
+
+    When bisecting, a run that cannot tell does not end the series: a later one may show the bug.
+    """
     findings, duration_s = Findings(), 0.0
-    deciding: tuple[Outcome, Judgement] | None = None
+    not_passed: tuple[Outcome, Judgement] | None = None
     for runs in range(1, times + 1):
         if times > 1:
             echo(f"Run {runs:,} of {times:,}.", err=True)
@@ -166,12 +169,12 @@ def _repeat(job: Job, times: int, verdict: Verdict, wanted: BugSet | None) -> _R
             judgement = judge_for_bisect(job, outcome, wanted)
         else:
             judgement = judge_for_ci(outcome, fail_on_is_met=verdict.fails)
-        if judgement.status or not (deciding and deciding[1].status):
-            deciding = (outcome, judgement)
+        if judgement.status:
+            not_passed = (outcome, judgement)
         if judgement.status and not (wanted and judgement.status == EXIT_CANNOT_TELL):
             break
-    assert deciding is not None
-    return _Result(findings.close(), *deciding, runs, duration_s)
+    outcome, judgement = not_passed or (outcome, judgement)
+    return _Result(findings.close(), outcome, judgement, runs, duration_s)
 
 
 def _run_once(job: Job, *, is_bisecting: bool) -> Outcome:

@@ -113,6 +113,7 @@ def importance(bug: TalliedBug) -> tuple[int, int]:
 
 
 def _is_sound(crash: Crash) -> bool:
+    """Whether the report is whole and surely its own, so that its title can be trusted."""
     return crash.complete and not crash.ambiguous
 
 

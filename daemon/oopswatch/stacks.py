@@ -48,7 +48,7 @@ def stacks_of(crash: Crash) -> Stacks:
         start += printed
     elif faulting:
         located = (each.frames for each in crash.traces if each.label == FAULT_LABEL)
-        missing = next(located, None) or _with_inlined(faulting, locations)
+        missing = next(located, ()) or _with_inlined(faulting, locations)
     while start and frames[start - 1].inline:
         start -= 1
     others = tuple(each for each in traces if each is not trace and each.frames)

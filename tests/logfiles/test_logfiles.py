@@ -5,12 +5,11 @@ import lzma
 import os
 import random
 import tarfile
-import tracemalloc
 import zipfile
 
 import pytest
 
-from oopswatch.logfiles import archives, compression, read_logs, reader
+from oopswatch.logfiles import archives, compression, read_logs, reader, streams
 from oopswatch.zstd import zstd
 
 each_codec = pytest.mark.parametrize("codec", [gzip, lzma, zstd, bz2], ids=lambda m: m.__name__)
@@ -186,15 +185,15 @@ def test_a_file_may_not_ask_for_any_amount_of_memory(
     assert refusal in error
 
 
-def test_memory_does_not_grow_with_an_archive(tmp_path):
-    files = {str(number): b"x" for number in range(2000)} | {"long": TEXT * 500}
-    (tmp_path / "tgz").write_bytes(gzip.compress(tar_of(files), compresslevel=1))
-    tracemalloc.start()
-    logs = read_logs([str(tmp_path / "tgz")], pytest.fail)
-    total = sum(len(chunk) for log in logs for chunk in log.chunks)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < total / 4
+def test_an_archive_is_read_as_a_stream(tmp_path):
+    text = random.Random(0).randbytes(8 * streams.CHUNK_BYTES)
+    (tmp_path / "tgz").write_bytes(gzip.compress(tar_of({"long": text}), compresslevel=1))
+    sizes, delivered = [], 0
+    for log in read_logs([str(tmp_path / "tgz")], pytest.fail, sizes.append):
+        for chunk in log.chunks:
+            assert sum(sizes) - delivered < 3 * streams.CHUNK_BYTES
+            delivered += len(chunk)
+    assert delivered == len(text)
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 from oopswatch.kernel import Crash, Frame, find_symbol, location_in
 from oopswatch.kernelmap import KernelMap, shipped_map
 from oopswatch.stacks import stacks_of
-from oopswatch.text import printable
+from oopswatch.text import counted, listed, printable
 from oopswatch.upstream.maintainers import Maintainers, source_files
 from oopswatch.upstream.markdown import code_block, code_span
 
@@ -143,14 +143,11 @@ def _how_often(crash: Crash, seen: Seen) -> str:
     when = f", from {first} to {last}" if first != last else first and f", on {first}"
     if seen.times == 1:
         return f"once{when}"
-    consoles = "1 console" if seen.consoles == 1 else f"{seen.consoles:,} consoles"
-    return f"{seen.times:,} times on {consoles}{when}"
+    return f"{seen.times:,} times on {counted(seen.consoles, 'console')}{when}"
 
 
 def _some(names: Iterable[str]) -> str:
-    distinct = list(dict.fromkeys(names))
-    more = len(distinct) - MAX_NAMES
-    return ", ".join(distinct[:MAX_NAMES]) + (f" and {more:,} more" if more > 0 else "")
+    return listed(dict.fromkeys(names), MAX_NAMES)
 
 
 def _stack(crash: Crash) -> Iterator[str]:

@@ -32,6 +32,8 @@ def warnings(text):
         (HOOK + 'labels = { pool = "prod", rack = "a" }', "no [[source]] has its `labels`"),
         (ACTION + 'labels.pool = "ci"', "action `action` cannot fill {vm}"),
         (HOOK.replace('/"', '/{vm}"') + "storm_alerts = 5", "ignores `storm_alerts`"),
+        (HOOK + 'subsystems = "ext4"', 'did you mean "EXT4 FILE SYSTEM"?'),
+        (HOOK + 'subsystems = ["ext4 *", "ext5"]', '"ext5": MAINTAINERS has no such section'),
         (ACTION.replace("true", "/absent"), "/absent is not found"),
     ],
 )

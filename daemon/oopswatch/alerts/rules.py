@@ -60,6 +60,7 @@ class RoutingRules(BaseModel):
 
     def admits(self, crash: MatchFields) -> bool:
         """Whether a crash passes."""
+        subsystems = (is_subsystem(crash.subsystem, glob) for glob in self.subsystems)
         return (
             self.admits_severity(crash.severity)
             and (not self.kinds or crash.kind in self.kinds)
@@ -67,7 +68,7 @@ class RoutingRules(BaseModel):
             and not any_matches(self.ignore, crash.title)
             and self.panicked in (None, crash.panicked)
             and (not self.files or any(_is_within(crash.file, each) for each in self.files))
-            and (not self.subsystems or self._admits_subsystem(crash.subsystem))
+            and (not self.subsystems or any(subsystems))
             and self.admits_console(crash.labels)
         )
 
@@ -82,17 +83,17 @@ class RoutingRules(BaseModel):
             for name, globs in self.labels.items()
         )
 
-    def _admits_subsystem(self, subsystem: str) -> bool:
-        name = subsystem.upper()
-        # A section's own name can hold brackets, which a glob would read as a set of characters.
-        return bool(name) and any(
-            name == glob or fnmatchcase(name, glob) for glob in map(str.upper, self.subsystems)
-        )
-
 
 def any_matches(patterns: tuple[str, ...], title: str) -> bool:
     """Whether one of the patterns is found anywhere in the title."""
     return any(re.search(pattern, title) for pattern in patterns)
+
+
+def is_subsystem(name: str, glob: str) -> bool:
+    """Whether a section of MAINTAINERS matches a glob, in upper or lower case."""
+    name, glob = name.upper(), glob.upper()
+    # A section's own name can hold brackets, which a glob would read as a set of characters.
+    return bool(name) and (name == glob or fnmatchcase(name, glob))
 
 
 def _is_within(file: str, glob: str) -> bool:

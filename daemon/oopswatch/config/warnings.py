@@ -5,9 +5,11 @@ import shutil
 from collections.abc import Iterator
 
 from oopswatch.alerts import placeholders
+from oopswatch.alerts.rules import is_subsystem
 from oopswatch.alerts.settings import SOURCE_EVENTS, ActionSettings, TargetSettings, WebhookSettings
 from oopswatch.config.file import Config
 from oopswatch.kernel import KINDS, SEVERITIES, Severity
+from oopswatch.kernelmap import KernelMap
 from oopswatch.sources.placeholders import placeholders as labels_in_path
 from oopswatch.sources.settings import SourceSettings
 from oopswatch.symbols import Symbols, SymbolsError
@@ -19,7 +21,8 @@ def warnings_about(config: Config) -> list[str]:
     """One line for each. It reads files; a kernel that is missing now may be built later."""
     warnings = list(_about_sources(config))
     for target in config.targets:
-        reasons = [*_about_rules(target, config), *_about_labels(target, config)]
+        checks = (_about_rules, _about_subsystems, _about_labels)
+        reasons = [reason for check in checks for reason in check(target, config)]
         if isinstance(target, ActionSettings):
             reasons += _about_program(target)
         if isinstance(target, WebhookSettings) and target.storm_alerts and not target.rate_limit:
@@ -65,6 +68,17 @@ def _severities_of(kind: str, config: Config) -> set[Severity]:
     usual = {each.severity for each in config.patterns} if kind == "custom" else {KINDS[kind]}
     overriding = (each.severity for each in config.overrides if each.kind in (None, kind))
     return usual and usual | {severity for severity in overriding if severity != "ignore"}
+
+
+def _about_subsystems(target: TargetSettings, config: Config) -> Iterator[str]:
+    if not target.subsystems:
+        return
+    names = sorted(KernelMap(config.parser.maps).subsystems(), key=lambda name: (len(name), name))
+    for glob in target.subsystems:
+        if not any(is_subsystem(name, glob) for name in names):
+            similar = next((name for name in names if is_subsystem(name, f"*{glob}*")), None)
+            hint = f'did you mean "{similar}"?' if similar else "MAINTAINERS has no such section"
+            yield f'can never fire for the subsystem "{glob}": {hint}'
 
 
 def _about_labels(target: TargetSettings, config: Config) -> Iterator[str]:

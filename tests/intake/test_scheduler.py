@@ -22,18 +22,21 @@ class Work(Job):
     def step(self, now):
         self.order.append(self.name)
         self.clock.skip(self.cost_s)
+        self.clock.cpu_s += self.cost_s
         self.steps -= 1
         return self.steps > 0
 
 
 @pytest.fixture
 def clock():
-    return FastForwardClock()
+    clock = FastForwardClock()
+    clock.cpu_s = 0.0
+    return clock
 
 
 @pytest.fixture
 async def scheduler(clock):
-    scheduler = Scheduler(clock)
+    scheduler = Scheduler(clock, cpu_time=lambda: clock.cpu_s)
     running = asyncio.create_task(scheduler.run())
     yield scheduler
     running.cancel()
@@ -51,11 +54,22 @@ async def test_a_quiet_job_goes_ahead_of_every_flood(scheduler, clock):
     order = []
     for _ in range(16):
         scheduler.run_soon(Work("flood", order, clock, 10**6, 0.05), clock.monotonic())
-    await eventually(lambda: len(order) > 32)
+    await eventually(lambda: len(order) > 64)
     order.clear()
     scheduler.run_soon(Work("quiet", order, clock, 1, 0), clock.monotonic())
     await eventually(lambda: order)
     assert order[0] == "quiet"
+
+
+async def test_one_crash_does_not_move_a_job_back(scheduler, clock):
+    order = []
+    crashed = Work("crashed", order, clock, steps=1, cost_s=0.01)
+    scheduler.run_soon(crashed, clock.monotonic())
+    await eventually(lambda: order)
+    for job in (crashed, Work("quiet", order, clock, 1, 0)):
+        scheduler.run_soon(job, clock.monotonic())
+    await eventually(lambda: len(order) == 3)
+    assert order == ["crashed", "crashed", "quiet"]
 
 
 async def test_a_flood_is_forgiven(scheduler, clock):

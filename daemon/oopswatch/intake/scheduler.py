@@ -4,7 +4,9 @@ import asyncio
 import heapq
 import itertools
 import math
+import time
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 
 from oopswatch.clock import Clock
 
@@ -17,18 +19,24 @@ REST_S = 0.001
 steps of the event loop and of other threads, and each would otherwise wait for a whole turn."""
 
 PENALTY = 100
-"""How far a job moves back in the queue for the time that it takes. A console at 115200 baud takes
-less than a hundredth of the time, so it stays ahead of every flood."""
+"""How far a job moves back in the queue for the CPU time that it takes. A console at 115200 baud
+takes less than a hundredth of a core, so it stays ahead of every flood."""
 
 MAX_PENALTY_S = 10.0
 """How soon a console that has stopped flooding is treated like the others again."""
+
+CREDIT_S = 3.0
+"""The penalty that a quiet job is let off: about what one crash costs. Without it, the consoles
+that have a crash would be the last to be served when the core is full."""
 
 
 class Job(ABC):
     """Work that is done in short steps."""
 
-    queue_at = 0.0
+    queue_at = -math.inf
     """Its place in the queue: a time, which is in the future if it has lately worked much."""
+    last_step_s = 0.0
+    """The CPU time of its last step."""
 
     @abstractmethod
     def step(self, now: float) -> bool:
@@ -38,8 +46,8 @@ class Job(ABC):
 class Scheduler:
     """Runs the jobs that are due, first those that have lately taken the least time."""
 
-    def __init__(self, clock: Clock) -> None:
-        self._clock = clock
+    def __init__(self, clock: Clock, cpu_time: Callable[[], float] = time.thread_time) -> None:
+        self._clock, self._cpu_time = clock, cpu_time
         self._queue: list[tuple[float, int, Job]] = []
         self._queued: set[Job] = set()
         self._arrivals = itertools.count()
@@ -52,8 +60,8 @@ class Scheduler:
         """Queue a job for one step, unless it is queued already."""
         if job not in self._queued:
             self._queued.add(job)
-            job.queue_at = max(job.queue_at, now)
-            heapq.heappush(self._queue, (job.queue_at, next(self._arrivals), job))
+            job.queue_at = max(job.queue_at, now - CREDIT_S)
+            heapq.heappush(self._queue, (max(job.queue_at, now), next(self._arrivals), job))
             self._changed.set()
 
     def run_at(self, job: Job, when: float) -> None:
@@ -83,12 +91,13 @@ class Scheduler:
                 await self._changed.wait()
 
     def _take_turn(self, now: float) -> None:
-        ends = now + TURN_S
+        ends, used_s = now + TURN_S, self._cpu_time()
         while self._queue and now < ends:
             job = heapq.heappop(self._queue)[-1]
             self._queued.remove(job)
-            began, has_more = now, job.step(now)
-            now = self._clock.monotonic()
-            job.queue_at = min(job.queue_at + (now - began) * PENALTY, now + MAX_PENALTY_S)
+            has_more = job.step(now)
+            now, job.last_step_s = self._clock.monotonic(), self._cpu_time() - used_s
+            used_s += job.last_step_s
+            job.queue_at = min(job.queue_at + job.last_step_s * PENALTY, now + MAX_PENALTY_S)
             if has_more:
                 self.run_soon(job, now)

@@ -4,7 +4,6 @@ import asyncio
 import json
 import math
 import random
-import time
 from abc import abstractmethod
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterator
@@ -62,7 +61,8 @@ class ScheduledStream(Job):
         """The bytes from the parser's offset on. A spool may have more."""
         self._input_ends: deque[int] = deque()
         """Offsets at which an input ended, and which the parser has yet to reach."""
-        self._slice_bytes = MIN_SLICE_BYTES
+        self._slice_bytes = 0
+        """The size of the last slice."""
         self.read_at = self._clock.monotonic()
         self._has_unread: Callable[[], bool] | None = None
         """None for a source that is polled, and so says itself when it was silent."""
@@ -121,6 +121,7 @@ class ScheduledStream(Job):
         if not is_behind:
             self._drained.set()
             if self._parser.deadline is not None:
+                self._flush()
                 self._tick_if_silent(now)
         if self._parser.found or now >= self._save_at:
             self._commit()
@@ -146,12 +147,11 @@ class ScheduledStream(Job):
             self._blocked_since = now
             self._tasks.start(self._unblock())
         else:
-            size = min(self._slice_bytes, ends[0] - parser.offset) if ends else self._slice_bytes
-            data = bytes(self._buffer[:size])
-            del self._buffer[:size]
-            began = time.thread_time()
+            size = _next_slice_bytes(self._slice_bytes, self.last_step_s)
+            data = bytes(self._buffer[: min(size, ends[0] - parser.offset) if ends else size])
+            self._slice_bytes = len(data)
+            del self._buffer[: len(data)]
             parser.feed(data, self.read_at)
-            self._slice_bytes = _next_slice_bytes(len(data), time.thread_time() - began)
             self._save_later(now)
 
     async def _unblock(self) -> None:

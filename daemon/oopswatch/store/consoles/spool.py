@@ -23,7 +23,11 @@ from oopswatch.health import Health, Problem
 from oopswatch.store.consoles.snapshot import as_json
 
 FLUSH_S = 0.25
-"""What kill -9 can take. Writing more often costs more than reading 1,000 sockets does."""
+"""How often a spool is written, and so what kill -9 can take. A report is written at once."""
+
+FLUSH_S_PER_SPOOL = 0.001
+MAX_FLUSH_S = 1.0
+"""Many busy spools are written less often, as 4,000 writes a second take a tenth of a core."""
 
 FLUSH_GROUP = 32
 """Spools written in one go. A crash waits for its own spool, and so for at most one such group."""
@@ -286,8 +290,10 @@ class Spools:
     async def run(self) -> None:
         """Flush regularly until cancelled."""
         began = retry_at = self._clock.monotonic()
+        dirty: list[Spool] = []
         while True:
-            await self._clock.sleep(began + FLUSH_S - self._clock.monotonic())
+            period_s = min(max(len(dirty) * FLUSH_S_PER_SPOOL, FLUSH_S), MAX_FLUSH_S)
+            await self._clock.sleep(began + period_s - self._clock.monotonic())
             began, dirty = self._clock.monotonic(), list(self._dirty)
             for start in range(0, len(dirty), FLUSH_GROUP):
                 await asyncio.shield(self._write(dirty[start : start + FLUSH_GROUP]))

@@ -132,9 +132,9 @@ async def test_a_deleted_spool_does_not_make_a_new_crash_look_known(rig, fifo):
 async def test_crashes_are_stored_while_the_spool_cannot_be_written(rig, fifo):
     (rig.folder / "spool").write_text("in the way")
     await rig.start(fifo)
-    await send(rig, fifo, warning("told"))
-    await rig.expect("told")
-    assert rig.metric("lost_bytes_total", reason="spool_write") == len(warning("told"))
+    await send(rig, fifo, warning("stored"))
+    await rig.expect("stored")
+    assert rig.metric("lost_bytes_total", reason="spool_write") == len(warning("stored"))
     assert "spool" in rig.health.problems()[0]
 
 

@@ -32,7 +32,7 @@ async def test_a_path_that_is_not_utf_8_gives_a_label_that_is(rig, tmp_path):
 @pytest.mark.parametrize(("machine", "count"), [(None, 3), ("{vm}", 2), ("all", 1)])
 async def test_one_machines_consoles_count_a_crash_once(rig, tmp_path, machine, count):
     for name in ("a/serial.log", "a/net.log", "b/serial.log"):
-        write(tmp_path / name, STAMPED + BANNER)  # A boot has the crash told at once.
+        write(tmp_path / name, STAMPED + BANNER)  # A boot has the crash emitted at once.
     await rig.start(f"{tmp_path}/{{vm}}/*.log", from_start=True, machine=machine)
     await rig.has_read(3 * len(STAMPED + BANNER))
     await rig.stop()

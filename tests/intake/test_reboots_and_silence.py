@@ -16,14 +16,14 @@ def kinds(rig):
 
 
 async def kinds_so_far(rig, write):
-    """A warning is written last, so whatever was going to be told has been."""
+    """A warning is written last, so whatever was going to be emitted has been."""
     write(warning("marker"))
     await rig.until(lambda: "marker" in rig.functions)
     return kinds(rig)[:-1]
 
 
 @pytest.mark.parametrize(
-    ("farewell", "settings", "expected"),
+    ("last_line", "settings", "expected"),
     [
         (b"", {}, ["unexpected-reboot"]),
         (b"", {"report_reboots": False}, []),
@@ -31,10 +31,10 @@ async def kinds_so_far(rig, write):
         (b"[  813.000000] " + PANIC, {}, ["panic"]),
     ],
 )
-async def test_a_board_that_boots_unannounced(rig, tmp_path, farewell, settings, expected):
+async def test_a_board_that_boots_unannounced(rig, tmp_path, last_line, settings, expected):
     with board(tmp_path / "tty") as master:
         await rig.start(f"serial:{tmp_path}/tty", **settings)
-        os.write(master, LIFE + farewell + BOOT)
+        os.write(master, LIFE + last_line + BOOT)
         assert await kinds_so_far(rig, lambda data: os.write(master, data)) == expected
     if expected == ["unexpected-reboot"]:
         assert "nvme0: last words" in rig.crashes[0].report
@@ -53,7 +53,7 @@ async def fall_silent(rig):
     await rig.until(lambda: rig.intake.consoles()[0].silent)
 
 
-async def test_each_silence_is_told_once_even_across_a_restart(rig, tmp_path):
+async def test_each_silence_is_reported_once_even_across_a_restart(rig, tmp_path):
     log = tmp_path / "vm.log"
     log.write_bytes(LIFE)
     for _ in range(2):
@@ -95,7 +95,7 @@ async def test_a_source_that_is_down_is_not_silent(rig, tmp_path):
         assert await kinds_so_far(rig, lambda data: os.write(master, data)) == []
 
 
-async def test_the_silence_after_a_panic_is_no_news(rig, tmp_path):
+async def test_the_silence_after_a_panic_is_not_reported(rig, tmp_path):
     log = tmp_path / "vm.log"
     log.write_bytes(LIFE + PANIC)
     await rig.start(log, from_start=True, expect_output_every=60)

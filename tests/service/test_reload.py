@@ -52,7 +52,7 @@ def running(tmp_path):
             )
 
 
-def test_it_takes_up_changes_and_keeps_an_unchanged_source_connected(running, tmp_path):
+def test_it_applies_changes_and_keeps_an_unchanged_source_connected(running, tmp_path):
     (tmp_path / "new.log").write_bytes(WARNING_LOG.read_bytes())
     added = source(tmp_path / "new.log") + "from_start = true\n"
     with webhook_inbox() as inbox:

@@ -115,7 +115,7 @@ class App:
         return {"intake": self.intake.probe, "store": self._probe_store}
 
     async def _probe_store(self) -> None:
-        # An error is an answer. A restart would not mend a full disk, only drop every console.
+        # An error is an answer. A restart would not fix a full disk, only drop every console.
         with suppress(StoreError):
             await self.store.write(database.touch)
             await self.store.read(database.schema_version)

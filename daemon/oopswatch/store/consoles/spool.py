@@ -314,8 +314,8 @@ class Spools:
 
     async def _retry(self) -> None:
         quiet = [spool for spool in self._failing if not spool._unwritten_bytes]
-        mended = takewhile(lambda spool: spool._segments.can_write(), quiet)
-        for spool in await self._call(lambda: list(mended)):
+        writable = takewhile(lambda spool: spool._segments.can_write(), quiet)
+        for spool in await self._call(lambda: list(writable)):
             self._note_success(spool)
 
     def _call(self, work: Callable[[], T]) -> asyncio.Future[T]:

@@ -2,8 +2,10 @@
 
 import os
 import stat
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from io import FileIO
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, NamedTuple
@@ -25,6 +27,9 @@ MAX_LAYERS = 6
 _ZIP_MAGICS = (b"PK\x03\x04", b"PK\x05\x06")  # The second starts an empty archive.
 _TAR_MAGICS, _TAR_MAGIC_AT = (b"ustar\x0000", b"ustar  \0"), 257
 _HEAD_BYTES = 512
+
+_EARLIEST_REAL_TIME = 1e9
+"""In 2001. Reproducible archives date their files to 1970 or 1980."""
 
 _COMPRESSION = {
     b"\x1f\x8b\x08": "gzip",
@@ -58,6 +63,13 @@ class Log(NamedTuple):
     """In Unix seconds; None for a pipe."""
     chunks: Iterator[bytes]
     """Decompressed. An error ends them early, so that what came before it still counts."""
+
+    @property
+    def written_by(self) -> datetime | None:
+        """A time by which the log had been written; None if the file's date is a placeholder."""
+        now = time.time()
+        latest = now if self.modified_at is None else min(self.modified_at, now)
+        return datetime.fromtimestamp(latest, UTC) if latest > _EARLIEST_REAL_TIME else None
 
 
 def read_logs(

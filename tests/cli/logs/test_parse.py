@@ -203,3 +203,11 @@ def test_a_configuration_brings_the_users_rules_to_every_worker(three_cores, tmp
     config.write_text("[[patern]]\n")
     result = oopswatch("parse", "--config", config, log)
     assert (result.exit_code, "patern" in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(("modified_at", "date"), [(1_704_200_000, "2023-12-31"), (0, "")])
+def test_a_syslog_date_takes_its_year_from_the_files_date(tmp_path, modified_at, date):
+    lines = (f"Dec 31 12:00:00 vm1 kernel: {line}\n" for line in warning("f").splitlines())
+    (log := tmp_path / "syslog").write_text("".join(lines))
+    os.utime(log, (modified_at, modified_at))
+    assert [(crash["time"] or "")[:10] for crash in records(log)] == [date]

@@ -131,7 +131,7 @@ class Logs:
             if self._with_saved_json and self._has_records(log.name, first):
                 yield from ([finding] for finding in read_findings(chunks))
                 return
-            parser = kernel.Parser(log.name, **self._settings)
+            parser = kernel.Parser(log.name, written_by=log.written_by, **self._settings)
             for chunk in chunks:
                 yield [Finding(crash) for crash in parser.feed(chunk)]
             yield [Finding(crash) for crash in parser.close()]

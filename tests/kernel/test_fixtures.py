@@ -17,15 +17,16 @@ from tests.kernel.samples import (
 from tests.kernel.wrappers import WRAPPERS
 
 WITHOUT_A_REPORT = {"unexpected-reboot", "console-silent", "custom"}
-ARCHITECTURES = {"x86_64", "i386", "arm64", "arm", "riscv", "powerpc", "s390", "mips", "loongarch"}
+ARCHITECTURES = {
+    *("x86_64", "i386", "arm64", "arm", "riscv", "powerpc", "s390", "mips", "loongarch"),
+    *("sparc", "parisc"),
+}
 PLAIN_STACKS = {each.name: stack_of(crashes_in(each.lines)[0]) for each in SAMPLES}
 
 KNOWN_GAPS = {
     # Its message is whatever line comes next.
     ("journalctl -o json-pretty", "rust-panic"),
     ("journalctl -o export", "rust-panic"),
-    # The fold falls inside the words that the scan looks for.
-    ("syslog, folded in mail", "netdev-leak"),
 }
 
 

@@ -386,7 +386,6 @@ HEADERS = (
         family=DIE,
         shape=shapes.DIE,
         needs_body=True,
-        floats=True,
     ),
     Header(
         pattern=r"(?P<what>[A-Z][\w :()-]{3,50}): Code=\d+ (?:\(|regs=)",

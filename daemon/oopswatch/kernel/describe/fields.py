@@ -93,6 +93,8 @@ def _mentions(report: Report) -> Iterator[re.Match[str] | None]:
         yield hung
         return
     yield from (_TASK.match(token.text) for token in (*task, *by_shape.get(shapes.DIE_DETAIL, ())))
+    # User-mode Linux names the CPU only on the line that its panic prints.
+    yield from (_TASK.match(each.text) for each in tasks[1:2] if each.details.pid)
     if not (task and task[0].details.values.keys() >= {"cpu", "comm"}):
         for token in (*report.tokens[:_OPENING_LINES], *by_shape.get(shapes.TASK_DETAIL, ())):
             yield from (pattern.search(token.text) for pattern in _IN_HEADER)

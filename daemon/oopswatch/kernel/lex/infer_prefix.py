@@ -33,6 +33,7 @@ class PrefixLearner:
         self._classifier = classifier
         self._learnt_from = ""
         """The line that wakes the parser is read twice, and is no proof of itself."""
+        self._follows_timestamp = False
         self._exact: re.Pattern[str] | None = None
         self._loose: re.Pattern[str] | None = None
 
@@ -41,9 +42,8 @@ class PrefixLearner:
         header = token.header
         is_unknown = token.shape.is_unknown or (header is not None and header.floats)
         if self.is_unproven and _starts_at_landmark(token):
-            self.has_prefix = self.is_unproven = False
-            self._exact = self._loose = None
-        if self._exact and self._loose:
+            self.forget()
+        if self._exact and self._loose and self._follows_timestamp == (token.uptime_s is not None):
             found = self._exact.match(token.text)
             # Words in it can vary (a month, a level), but then so could any two lines match.
             if found := found or (self._loose.match(token.text) if is_unknown else None):
@@ -52,15 +52,22 @@ class PrefixLearner:
                     self.is_unproven = not _starts_at_landmark(token)
                 return token
         if is_unknown and (length := self._prefix_length(token.text)):
-            self._learn(token.text[:length], token.raw)
+            self._learn(token.text[:length], token)
             return self._strip(token, length)
         if is_unknown and "+0x" in token.text and (found := _DAMAGED_TIMESTAMP.match(token.text)):
             stripped = self._strip(token, found.end())
             return stripped if stripped.frame else token
         return token
 
-    def _learn(self, prefix: str, line: str) -> None:
-        self.has_prefix, self.is_unproven, self._learnt_from = True, True, line
+    def forget(self) -> None:
+        """Drop the prefix, unless it has been proved."""
+        if self.is_unproven:
+            self.has_prefix = self.is_unproven = False
+            self._exact = self._loose = None
+
+    def _learn(self, prefix: str, token: Token) -> None:
+        self.has_prefix, self.is_unproven, self._learnt_from = True, True, token.raw
+        self._follows_timestamp = token.uptime_s is not None
         self._exact = _template(prefix, word=None)
         self._loose = _template(prefix, word=r"[^\W\d]++")
 

@@ -56,12 +56,16 @@ class Unfolder:
             return self._join_whole_line(held, token)
         if token.uptime_s is not None:
             return self._join_whole_line(held, token) if self._is_reflowed(held, token) else None
-        if token.is_inferred and not held.is_inferred and (_has_prefix(held) or held.header):
-            # The words before a fold's landmark were taken for a prefix.
-            token = self._alone(token, unquote(token.raw))
-        if token.shape is shapes.BLANK or token.shape.is_never_folded or _has_prefix(token):
+        if token.shape is shapes.BLANK or token.shape.is_never_folded:
             return None
-        return self._join_bare_line(held, token, may_be_stump)
+        if token.is_inferred and not held.is_inferred and (_has_prefix(held) or held.header):
+            # What was taken for a prefix may be the words between a fold and a landmark.
+            rest = self._alone(token, unquote(token.raw))
+            joined = self._join_bare_line(held, rest, may_be_stump)
+            if joined:
+                self._learner.forget()
+            return joined
+        return None if _has_prefix(token) else self._join_bare_line(held, token, may_be_stump)
 
     def _join_bare_line(self, held: Token, token: Token, may_be_stump: bool) -> Token | None:
         # If `held` has a prefix, the lack of one marks this line as a possible continuation.
@@ -120,9 +124,12 @@ class Unfolder:
         if held.text.endswith(" ") or (held.text.endswith("_") and held.shape is not shapes.TASK):
             return self._read(held, glued)
         if length >= _TERMINAL_COLUMNS and held.shape not in _MODULE_LISTS:
-            gain = _information(self._read(held, glued)) - _information(self._read(held, spaced))
-            if gain:
-                self._cut_column = length if gain > 0 else 0
+            cut, folded = self._read(held, glued), self._read(held, spaced)
+            gain = _information(cut) - _information(folded)
+            if gain > 0:
+                self._cut_column = length
+            elif gain < 0 or folded.header not in (None, held.header, cut.header):
+                self._cut_column = 0
         return self._read(held, glued if length == self._cut_column else spaced)
 
     def _alone(self, token: Token, text: str) -> Token:

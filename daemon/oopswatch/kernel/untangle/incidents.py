@@ -40,7 +40,14 @@ def cause_of(
             return related[-1] if related else None
     if header.shape is not shapes.PANIC:
         return latest if latest and _is_sequel(latest, token, header) else None
-    ranks = {each: (_panic_rank(each, token, header), each.anchor) for each in incidents}
+    ranks = {
+        each: (
+            _panic_rank(each, token, header),
+            not _waited_for_another(each, incidents),
+            each.anchor,
+        )
+        for each in incidents
+    }
     best = max(ranks, key=ranks.__getitem__, default=None)
     return best if best and ranks[best][0] else None
 
@@ -70,6 +77,14 @@ def _panic_rank(incident: Incident, token: Token, panic: Header) -> int:
     is_fatal = header is None or (header.severity == "error" and header.kind != panic.kind)
     killed = panic.victim_pid is not None and panic.victim_pid == latest.pid
     return int(is_fatal and (killed or same_caller))
+
+
+def _waited_for_another(incident: Incident, incidents: Collection[Incident]) -> bool:
+    """Whether an oops began during another. die() takes a lock, so the first panics first."""
+    return incident.origin.family.is_oops and any(
+        other.origin.family.is_oops and other.anchor < incident.anchor < other.latest.last
+        for other in incidents
+    )
 
 
 def _is_sequel(incident: Incident, token: Token, header: Header) -> bool:

@@ -176,7 +176,7 @@ HEADERS = (
     _fault(
         r"(?:BUG: )?(?:[Uu]nable to handle )?[Kk]ernel NULL pointer dereference",
         "BUG: unable to handle kernel NULL pointer dereference",
-        trigger=("NULL pointer", "Unable to handle"),
+        trigger=("dereference", "Unable to handle"),
         example="BUG: kernel NULL pointer dereference, address: 00000004",
     ),
     _fault(
@@ -195,7 +195,7 @@ HEADERS = (
     _fault(
         r"(?:BUG: [Uu]|(?:CPU \d+ )?U)nable to handle (?:kernel|page fault|(?:unknown )?paging)",
         "BUG: unable to handle kernel paging request",
-        trigger=("BUG:", "Unable to handle"),
+        trigger=("BUG:", "Unable to handle", "paging"),
         example="BUG: unable to handle page fault for address: 6b6b6b6b6b6b6b6b",
     ),
     # arm prints these two for user space's faults too, and then no oops follows.

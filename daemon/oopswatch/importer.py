@@ -64,7 +64,8 @@ class Importer:
         self.summary.logs += 1
         ended = self._clock.now() if log.modified_at is None else log.modified_at
         boots: list[_Boot] = []
-        for found in parse(_noting_boots(log.chunks, boots), log.name, **self._parser.settings):
+        chunks = _noting_boots(log.chunks, boots)
+        for found in parse(chunks, log.name, written_by=log.written_by, **self._parser.settings):
             boot = next((each for each in reversed(boots) if each.offset <= found.offset), None)
             crash = replace(
                 with_excerpt(found, excerpt_of(found)),

@@ -78,6 +78,13 @@ def test_importing_again_counts_only_what_a_log_has_gained(tmp_path):
     assert [(each["crashes"], each["machine_hours"]) for each in records("stats")] == [(2, 5)]
 
 
+def test_a_syslog_date_takes_its_year_from_the_file(tmp_path):
+    lines = boot("6.1.0", 2, "f").splitlines(keepends=True)
+    write(tmp_path / "kern.log", "".join(f"Dec 24 10:00:00 db1 kernel: {line}" for line in lines))
+    run("import", "kern.log")
+    assert [each["time"] for each in records("crashes")] == ["2025-12-24T10:00:00Z"]
+
+
 def test_a_log_that_does_not_show_its_boot_has_unknown_hours(tmp_path):
     write(tmp_path / "excerpt.log", boot("6.1.0", 2, "f").partition("\n")[2])
     run("import", "excerpt.log")

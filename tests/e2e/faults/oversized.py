@@ -105,7 +105,7 @@ def bugs(bench, daemon, size):
     wait_until(lambda: daemon.metric("oopswatch_ungrouped_crashes_total") == 50)
     title = "too many bugs: further warning crashes"
     assert counts(daemon)[title] == 50
-    assert "100,000 bugs are unresolved" in problems(daemon)
+    wait_until(lambda: "100,000 bugs are unresolved" in problems(daemon))
     wait_until(lambda: title in bench.hook.announced(), TIMEOUT_S)
 
 

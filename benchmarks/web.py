@@ -1,7 +1,7 @@
 """How long the pages and the API take to answer, with 10,000 bugs and 1,000,000 crashes counted.
 
 Run it from the repository's root: python benchmarks/web.py
-It exits with 1 if any median is over the limit.
+It counts CPU time, the client's included, and exits with 1 if any median is over the limit.
 """
 
 import asyncio
@@ -29,7 +29,7 @@ CONSOLES = 1000
 
 FURNISH = [
     "INSERT INTO targets (name, kind) VALUES ('hook', 'webhook')",
-    "INSERT INTO mutes SELECT seq, '{}', NULL FROM bugs WHERE seq % 10 = 0",
+    "INSERT INTO mutes (bug, labels) SELECT seq, '{}' FROM bugs WHERE seq % 10 = 0",
     """
     INSERT INTO outbox (id, target, event, bug, state, raised_at)
     SELECT 'msg_' || id, 'hook', 'bug.new', seq, iif(seq % 50, 'delivered', 'refused'), 0 FROM bugs
@@ -84,10 +84,10 @@ STATUSES = [
 async def median_ms(session, path):
     times = []
     for _ in range(REPEATS):
-        start = time.perf_counter()
+        start = time.process_time()
         async with session.get(path, raise_for_status=True) as response:
             await response.read()
-        times.append(time.perf_counter() - start)
+        times.append(time.process_time() - start)
     return statistics.median(times) * 1000
 
 
@@ -103,8 +103,9 @@ async def measure(store, statuses, **ids):
 async def main(folder):
     store = await Store.open(folder, CollectorRegistry())
     crash = next(parse(LOG.read_bytes()))
-    crash = replace(with_excerpt(crash, excerpt_of(crash)), id="c" * 24, source="vm7")
-    (first,) = await store.commit("vm7", None, [crash])
+    crash = replace(with_excerpt(crash, excerpt_of(crash)), source="vm7")
+    crash, other = (replace(crash, id=digit * 24, kernel=f"6.{digit}") for digit in "23")
+    first, _ = await store.commit("vm7", None, [crash, other])
     small = await measure(store, STATUSES[7:8], bug=first.bug.id, crash=crash.id)
     for statement in (*FILL, *FURNISH):
         await store.write(lambda db, sql: db.execute(sql).fetchall(), statement)
@@ -112,7 +113,9 @@ async def main(folder):
     (busiest,) = await store.read(lambda db: db.execute(query).fetchone())
     large = await measure(store, STATUSES, bug=busiest, crash=crash.id)
     await store.close()
-    print(f"{'median, ms':40}{'1 bug':>8}{f'{BUGS:,} bugs, {CRASHES:,} crashes':>33}{'ratio':>8}")
+    print(
+        f"{'median, CPU ms':40}{'1 bug':>8}{f'{BUGS:,} bugs, {CRASHES:,} crashes':>33}{'ratio':>8}"
+    )
     for path in PATHS:
         print(f"{path:40}{small[path]:8.1f}{large[path]:33.1f}{large[path] / small[path]:8.1f}")
     return max(large.values())

@@ -125,6 +125,21 @@ async def test_trouble_shows_on_every_page_until_it_is_dealt_with(site):
     assert 'title="1 refused"' not in await after.text()
 
 
+async def test_an_alert_for_a_target_that_was_renamed_says_why_it_waits(site):
+    await site.store.write(targets.configure, {"hook": "webhook"})
+    await put(site.store, crash())
+    await site.store.write(targets.configure, {"chat": "webhook"})
+    page = await site.text("/deliveries")
+    for part in ('title="1 stuck"', "not configured", "no target has this name any more"):
+        assert part in page
+
+
+async def test_only_a_frame_that_is_in_doubt_is_marked(site):
+    result = await put(site.store, crash(frames=(Frame("f"), Frame("g", doubtful=True))))
+    frames = re.findall(r"<li class=.*?</li>", await site.text(f"/crashes/{result.crash.id}"), re.S)
+    assert ["another CPU" in frame for frame in frames] == [False, True]
+
+
 async def test_a_bug_outlives_its_reports(site):
     result = await put(site.store, crash())
     await execute(site.store, "DELETE FROM reports")

@@ -18,11 +18,12 @@ from oopswatch.store.alerting import deliveries, outbox
 from oopswatch.store.alerting.deliveries import Delivery
 from oopswatch.store.consoles import tails
 from oopswatch.store.db import paging
-from oopswatch.store.db.paging import Page
+from oopswatch.store.db.paging import Page, Window
 from oopswatch.store.queries import breakdowns, search
 from oopswatch.store.queries.breakdowns import Occurrence
 from oopswatch.store.triage import Outcome
 from oopswatch.upstream import Seen, UpstreamReport, upstream_report
+from oopswatch.upstream.report import MAX_NAMES
 from oopswatch.web.decisions import Decision, Mute
 from oopswatch.web.errors import RequestError
 from oopswatch.web.inputs import ConsoleQuery, CrashQuery, DeliveryQuery
@@ -74,7 +75,14 @@ class Backend:
 
     async def upstream_report(self, bug: Bug, crash: Crash) -> UpstreamReport:
         """The mail that reports a crash to the kernel's developers."""
-        return await asyncio.to_thread(upstream_report, crash, Seen.of_bug(bug.to_dict()))
+        consoles = await self.store.read(breakdowns.consoles, bug.id, Window(MAX_NAMES))
+        tests = await self.store.read(breakdowns.tests, bug.id, Window(MAX_NAMES))
+        seen = Seen.of_bug(bug.to_dict())._replace(
+            console_names=[each.host or each.source for each in consoles.items],
+            tests=[each.test for each in tests.items],
+        )
+        kernel_map = self.store.parser.settings.get("kernel_map")
+        return await asyncio.to_thread(upstream_report, crash, seen, kernel_map=kernel_map)
 
     async def decide(self, decision: Decision, ids: Sequence[str]) -> Decided:
         """Apply a decision to these bugs, and to the further ones that it names."""

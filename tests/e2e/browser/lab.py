@@ -45,6 +45,12 @@ storm_window_s = 2
 name = "watcher"
 url = "{receiver}/watcher"
 events = ["source.down"]
+
+[[action]]
+name = "dump"
+command = ["/bin/sh", "-c", "echo 'no <b>space</b> left'; exit 3"]
+events = ["bug.new"]
+labels = {{ pool = "dumped" }}
 """
 
 

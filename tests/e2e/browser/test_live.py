@@ -1,5 +1,8 @@
 """The page is live or says that it is not, and green means good."""
 
+import os
+import time
+
 from playwright.sync_api import expect
 
 from tests.e2e.browser.lab import LONG_NAME, PHONE, fits, poll, warning_in
@@ -108,6 +111,15 @@ def test_an_alert_in_a_refused_digest_is_not_green_and_a_double_click_resends_on
     expect(page.locator("#rows .delivered")).to_have_count(3)
 
 
+def test_a_failed_action_shows_its_status_and_output(page, lab):
+    lab.crash("a", pool="dumped")
+    page.goto(f"{lab.url}/deliveries?target=dump")
+    expect(page.locator("#rows")).to_contain_text("exit status 3")
+    page.get_by_text("Output").click()
+    expect(page.get_by_text("no <b>space</b> left")).to_be_visible()
+    expect(page.get_by_role("button", name="Run again")).to_be_visible()
+
+
 def test_filters_agree_with_the_list_after_back_and_gain_new_kinds(page, lab):
     lab.crash("a", "b")
     page.goto(lab.bugs_url)
@@ -132,11 +144,18 @@ def test_keyboard_focus_stays_on_its_console_when_another_appears(page, lab):
     expect(page.locator(".title")).to_contain_text(["vm-2", "vm-10"])
 
 
-def test_a_stopped_daemon_shows_wherever_the_page_is_scrolled(page, tmp_path):
-    with running_daemon(GPF_LOG, "--from-start", "--state", tmp_path) as daemon:
+def test_a_stop_shows_wherever_the_page_is_scrolled_and_a_restart_changes_no_time(page, tmp_path):
+    (log := tmp_path / "vm.log").write_bytes(GPF_LOG.read_bytes())
+    os.utime(log, (time.time() - 7300,) * 2)
+    arguments = (log, "--from-start", "--state", tmp_path / "state")
+    with running_daemon(*arguments) as daemon:
         (logged,) = wait_until(lambda: daemon.log("new bug"))
         page.goto(f"{daemon.url}/bugs/{logged['bug']}")
         page.get_by_role("heading", name="Details").scroll_into_view_if_needed()
     poll(page)
     expect(page.get_by_text("Not live since")).to_be_in_viewport()
     assert page.title().startswith("Not live")
+    with running_daemon(*arguments, "--listen", daemon.url.removeprefix("http://")):
+        expect(page.locator("#status span")).to_have_text("Live")
+        page.goto(f"{daemon.url}/consoles")
+        expect(page.locator("#rows time")).to_have_text("2 h ago")

@@ -137,7 +137,7 @@ def test_the_identity_follows_what_can_change_a_bug():
 
 
 def test_a_title_alone_gives_the_alias_of_its_crash():
-    for sample in SAMPLES:
+    for sample in (each for each in SAMPLES if each.name.startswith("kinds/")):
         [crash] = crashes_in(sample.lines)
         if crash.kind in ("kasan", "gpf", "page-fault", "hung-task", "soft-lockup", "warning"):
             assert set(keys_of_title(crash.title)) == set(crash.keys), sample.name

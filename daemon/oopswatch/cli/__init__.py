@@ -1,5 +1,7 @@
 """The `oopswatch` command: argument handling and terminal output."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -41,6 +43,8 @@ COMMANDS = {
 }
 """Each command's `module:function` in this package, in the order that --help lists them."""
 
+_GC_ALLOCATIONS = 100_000
+
 
 class _LazyGroup(click.Group):
     """Imports only the command that runs, so that `parse` never pays for the daemon."""
@@ -64,6 +68,9 @@ class _LazyGroup(click.Group):
             raise click.NoSuchCommand(error.command_name, possibilities=COMMANDS, ctx=ctx) from None
 
     def invoke(self, ctx: click.Context) -> object:
+        # Tables and tokens hold no cycles. Searching them took a sixth of a short command's time.
+        gc.set_threshold(_GC_ALLOCATIONS)
+        atexit.register(gc.freeze)
         # click would exit with 1, which a script would take for `--fail-on` being met.
         try:
             return super().invoke(ctx)

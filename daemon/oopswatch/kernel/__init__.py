@@ -21,7 +21,7 @@ from oopswatch.kernel.linux.families.other import HEADLESS
 from oopswatch.kernel.linux.functions import is_machinery, plain_name
 from oopswatch.kernel.locations import Location, location_in
 from oopswatch.kernel.machine import RunningKernel
-from oopswatch.kernel.parser import LiveParser, Parser, parse
+from oopswatch.kernel.parser import LiveParser, Parser, parse, warm_up
 from oopswatch.kernel.rules import Override, Pattern, RuleError, Rules
 
 __all__ = [
@@ -52,5 +52,6 @@ __all__ = [
     "name_of",
     "parse",
     "plain_name",
+    "warm_up",
     "with_excerpt",
 ]

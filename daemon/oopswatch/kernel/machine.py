@@ -9,14 +9,15 @@ from typing import NamedTuple, Self, cast
 from oopswatch.kernel.crash import Crash
 from oopswatch.kernel.limits import MAX_BOOT_LINE_CHARS, MAX_TEST_NAME_CHARS
 from oopswatch.kernel.linux.schema import Marker
+from oopswatch.kernel.regex import lazy_regex
 from oopswatch.kernel.scan.user_regex import compile_user_regex
 
 COMMAND_LINE_TRIGGER = "ommand line:"
 
 # x86 prints the boot loader's command line first, and every architecture the final one later.
-_COMMAND_LINE = re.compile(r"(?:(?P<final>Kernel c)|C)ommand line: (?P<text>.*)")
-_RELEASE = re.compile(r"Linux version (\S+)")
-_COMPILER = re.compile(r"\) \((.+?)(?:, (?:GNU (?:ld|gold)|(?:\w+ )?LLD|mold) .*)?\) #")
+_COMMAND_LINE = lazy_regex(r"(?:(?P<final>Kernel c)|C)ommand line: (?P<text>.*)")
+_RELEASE = lazy_regex(r"Linux version (\S+)")
+_COMPILER = lazy_regex(r"\) \((.+?)(?:, (?:GNU (?:ld|gold)|(?:\w+ )?LLD|mold) .*)?\) #")
 
 
 class RunningKernel(NamedTuple):

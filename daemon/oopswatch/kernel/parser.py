@@ -22,6 +22,13 @@ from oopswatch.kernelmap import KernelMap
 
 _TIMESTAMP = re.compile(rb"\[ *\d{1,10}\.\d{6}\]")
 _TIMESTAMP_BYTES = 20
+_SAMPLE_OOPS = (
+    "general protection fault: 0000 [#1] SMP",
+    "CPU: 0 PID: 1 Comm: init Not tainted 6.1.0 #1",
+    "RIP: 0010:ext4_readdir+0x19/0x40",
+    "Code: 48 89 e5 <48> 8b 07 " + "90 " * 58,
+    "RSP: 0018:ffffc90000013e00 EFLAGS: 00010246",
+)
 
 
 class Parser:
@@ -202,6 +209,18 @@ class LiveParser(Parser):
         tokens = [each for line in scanner.recent() for each in lexer.tokenize((line, 0, 0, 0))]
         crash = console_silent(tokens, seconds, context.source, scanner.position * context.width)
         return context.memory.machine(crash.host).annotate(crash)
+
+
+def warm_up(*, rules: Rules | None = None, kernel_map: KernelMap | None = None) -> None:
+    """Load and compile what parsers otherwise do at their first crash."""
+    tables = shared_knowledge(kernel_map, rules).tables
+    examples = [
+        line for table in tables.patterns for each in table.values() for line in each.values()
+    ]
+    headers = [header.example for header in tables.headers]
+    parser = Parser(rules=rules, kernel_map=kernel_map)
+    parser.feed("\n".join((*_SAMPLE_OOPS, *examples, *headers)).encode())
+    parser.close()
 
 
 def parse(

@@ -4,7 +4,6 @@ Their regular expressions are RE2's, which takes linear time on any text.
 """
 
 import fnmatch
-import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,9 +15,10 @@ from oopswatch.kernel.crash import SEVERITIES, Crash, Severity
 from oopswatch.kernel.linux import KINDS
 from oopswatch.kernel.linux.families import custom
 from oopswatch.kernel.linux.schema import Blame, Header, Marker
+from oopswatch.kernel.regex import lazy_regex
 from oopswatch.kernel.scan.user_regex import UserRegex, compile_user_regex
 
-_FUNCTION_GLOB = re.compile(r"[\w.$:<>*?\[\]!-]+")
+_FUNCTION_GLOB = lazy_regex(r"[\w.$:<>*?\[\]!-]+")
 
 
 class RuleError(ValueError):

@@ -48,11 +48,13 @@ class Maintainers:
 
     def __init__(self, sections: Iterable[Section]) -> None:
         self.sections = list(sections)
-        self._by_folder: defaultdict[str, list[tuple[str, int]]] = defaultdict(list)
+        self._by_folder: defaultdict[str, list[tuple[str, str, int]]] = defaultdict(list)
         for number, section in enumerate(self.sections):
             for pattern in section.files:
                 literal = _WILDCARD.split(pattern, 1)[0]
-                self._by_folder[literal[: literal.rfind("/") + 1]].append((pattern, number))
+                self._by_folder[literal[: literal.rfind("/") + 1]].append(
+                    (literal.rstrip("/"), pattern, number)
+                )
 
     def subsystem_of(self, path: str) -> Subsystem | None:
         """The most specific section that covers the path; of two that tie, the later one."""
@@ -60,8 +62,8 @@ class Maintainers:
         ranked = [
             (pattern.count("/") + (not pattern.endswith("/")), len(_WILDCARD.sub("", pattern)), at)
             for folder in folders
-            for pattern, at in self._by_folder.get(folder, ())
-            if _covers(pattern, path)
+            for literal, pattern, at in self._by_folder.get(folder, ())
+            if path.startswith(literal) and _covers(pattern, path)
         ] or [
             (0, 0, at)
             for at, section in enumerate(self.sections)
@@ -79,7 +81,12 @@ def _covers(pattern: str, path: str) -> bool:
     wanted, parts = pattern.rstrip("/").split("/"), path.split("/")
     if len(parts) < len(wanted) or (len(parts) > len(wanted) and pattern.endswith("*")):
         return False
-    return all(map(fnmatchcase, parts, wanted))
+    return all(map(_matches, parts, wanted))
+
+
+def _matches(name: str, pattern: str) -> bool:
+    # fnmatch would compile a regular expression even for a plain name.
+    return name == pattern or (bool(_WILDCARD.search(pattern)) and fnmatchcase(name, pattern))
 
 
 def _is_regex(text: str) -> bool:

@@ -22,15 +22,16 @@ from oopswatch.kernel.linux.functions import (
     prints_stack,
 )
 from oopswatch.kernel.linux.schema import Blame, Naming
+from oopswatch.kernel.regex import lazy_regex
 from oopswatch.kernel.rules import Rules
 
 _SHARED_WAITS = (
-    (re.compile(r"rtnl_(?:net_)?lock"), "rtnl_lock"),
-    (re.compile(r"synchronize_(?:s?rcu|sched|net)"), "synchronize_rcu"),
+    (lazy_regex(r"rtnl_(?:net_)?lock"), "rtnl_lock"),
+    (lazy_regex(r"synchronize_(?:s?rcu|sched|net)"), "synchronize_rcu"),
 )
 """Every task hangs on these once one holder is stuck, so their waiters make one bug."""
 
-_CROSS_CPU_CALL = re.compile(r"smp_call_function|^on_each_cpu|^csd_lock_wait|^generic_exec_single")
+_CROSS_CPU_CALL = lazy_regex(r"smp_call_function|^on_each_cpu|^csd_lock_wait|^generic_exec_single")
 _GRACE_PERIOD_THREAD = "rcu_gp_kthread"
 _MAX_LEAF_BYTES = 0x20
 _IN_EVERY_MODULE = frozenset({"init_module", "cleanup_module"})

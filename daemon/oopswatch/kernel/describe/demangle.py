@@ -1,6 +1,6 @@
 """Rust's v0 symbol mangling, as far as a title needs it: paths, without generic arguments."""
 
-import re
+from oopswatch.kernel.regex import lazy_regex
 
 _MAX_STEPS = 2000
 """Back-references can make a short symbol expand without end."""
@@ -36,7 +36,7 @@ _BASIC_TYPES = dict(
     )
 )
 _POINTERS = {"R": "&", "Q": "&mut ", "P": "*const ", "O": "*mut "}
-_LENGTH = re.compile(r"u?(0|[1-9]\d{0,3})_?")
+_LENGTH = lazy_regex(r"u?(0|[1-9]\d{0,3})_?")
 
 
 def demangle(symbol: str) -> str:

@@ -1,14 +1,15 @@
 """The instruction that a `Code:` line marks, and the address that it touches."""
 
-import re
 from collections.abc import Mapping
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
-_X86_MARK = re.compile(r"<([0-9a-f]{2})>((?: [0-9a-f]{2}){0,14})")
-_ARM64_MARK = re.compile(r"\(([0-9a-f]{8})\)")
-_OPERAND = re.compile(r"(?<!:)\[([^\]]+)\]")
-_TERM = re.compile(r"(-?) *#?(-?\w+)(?:\*(\d))?")
+from oopswatch.kernel.regex import lazy_regex
+
+_X86_MARK = lazy_regex(r"<([0-9a-f]{2})>((?: [0-9a-f]{2}){0,14})")
+_ARM64_MARK = lazy_regex(r"\(([0-9a-f]{8})\)")
+_OPERAND = lazy_regex(r"(?<!:)\[([^\]]+)\]")
+_TERM = lazy_regex(r"(-?) *#?(-?\w+)(?:\*(\d))?")
 
 
 class Instruction(NamedTuple):

@@ -1,11 +1,11 @@
 """What happened, in plain words."""
 
-import re
 from collections.abc import Mapping
 
 from oopswatch.kernel.describe.disassemble import Instruction, faulting_instruction
 from oopswatch.kernel.lex.classify import address_in
 from oopswatch.kernel.linux.arch import ARCHITECTURES
+from oopswatch.kernel.regex import lazy_regex
 
 _NULL_PAGE_END = 0x10000
 """Nothing is mapped below mmap_min_addr, so such an address is a field of a NULL pointer."""
@@ -64,14 +64,14 @@ _EXIT_CODES = {
     127: ", which usually means that a program or a library was not found",
 }
 
-_INIT_STATUS = re.compile(r"kill init! exitcode=0x([0-9a-f]{1,8})\b")
+_INIT_STATUS = lazy_regex(r"kill init! exitcode=0x([0-9a-f]{1,8})\b")
 _BUS_ERROR = (
     "A bus or a device refused the access, though its address is mapped. Often the device is "
     "powered down, or the memory is reserved for firmware."
 )
-_ACCESS = re.compile(r"(Read|Write) of size (\d+)(?: at addr (\w+))?")
-_PLACE = re.compile(r"located (\d+ bytes (?:inside|to the \w+) of)\s+(?:(\w+) )?(\d+)-byte region")
-_CACHE = re.compile(r"belongs to the cache (\S+)")
+_ACCESS = lazy_regex(r"(Read|Write) of size (\d+)(?: at addr (\w+))?")
+_PLACE = lazy_regex(r"located (\d+ bytes (?:inside|to the \w+) of)\s+(?:(\w+) )?(\d+)-byte region")
+_CACHE = lazy_regex(r"belongs to the cache (\S+)")
 
 _FAULTS = frozenset({"gpf", "page-fault", "oops"})
 _TRAPS = _FAULTS | {"divide-error", "trap"}

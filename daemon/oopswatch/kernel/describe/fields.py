@@ -10,8 +10,9 @@ from oopswatch.kernel.lex.token import Token
 from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.linux.arch import ARCHITECTURES
 from oopswatch.kernel.linux.functions import matcher
+from oopswatch.kernel.regex import lazy_regex
 
-_TASK = re.compile(
+_TASK = lazy_regex(
     r" *(?:CPU:? +(?P<cpu>\d{1,9})\b ?(?:UID: \d+ )?)?(?:(?:PID|Pid): (?P<pid>\d{1,9})\b,?"
     # The name ends at the next column, of which vendors add their own, or where the line was cut.
     r"(?: [Cc]omm: (?P<comm>.{0,16}?)"
@@ -24,31 +25,31 @@ _TAINT = (
 )
 _RELEASE = r"(?P<kernel>(?:Xen-)?\d+\.\d+[^\s#)]*)"
 _VERSIONS = (
-    re.compile(rf"{_TAINT} *\(?{_RELEASE}(?: (?P<build>#.*))?"),
-    re.compile(rf"{_RELEASE} (?P<build>#\S+) {_TAINT}"),
-    re.compile(rf"----\[ {_RELEASE}"),
+    lazy_regex(rf"{_TAINT} *\(?{_RELEASE}(?: (?P<build>#.*))?"),
+    lazy_regex(rf"{_RELEASE} (?P<build>#\S+) {_TAINT}"),
+    lazy_regex(rf"----\[ {_RELEASE}"),
 )
-_HUNG_TASK = re.compile(r"INFO: task (?P<comm>.{1,40}):(?P<pid>\d{1,9}) ")
-_ANDROID_COLUMN = re.compile(r"\[(?P<cpu>\d{1,2}): *(?P<comm>[^\]]{1,15}): *(?P<pid>\d{1,7})\]")
+_HUNG_TASK = lazy_regex(r"INFO: task (?P<comm>.{1,40}):(?P<pid>\d{1,9}) ")
+_ANDROID_COLUMN = lazy_regex(r"\[(?P<cpu>\d{1,2}): *(?P<comm>[^\]]{1,15}): *(?P<pid>\d{1,7})\]")
 _IN_HEADER = (
-    re.compile(r"CPU: (?P<cpu>\d{1,9}) PID: (?P<pid>\d{1,9})"),
-    re.compile(
+    lazy_regex(r"CPU: (?P<cpu>\d{1,9}) PID: (?P<pid>\d{1,9})"),
+    lazy_regex(
         r"CPU#(?P<cpu>\d{1,9})(?::|,| stuck for \d+s!) \[?(?P<comm>.{1,40})[:/](?P<pid>\d{1,9})"
     ),
-    re.compile(r"SError Interrupt on CPU(?P<cpu>\d{1,9})"),
-    re.compile(r"by task (?P<comm>.{1,40})/(?P<pid>\d{1,9})"),
-    re.compile(r"pid: (?P<pid>\d{1,9}), name: (?P<comm>.{1,40})"),
-    re.compile(r"^Process (?P<comm>.{1,20}) \(pid: (?P<pid>\d{1,9})"),
-    re.compile(r'comm "(?P<comm>.{0,16})", pid (?P<pid>\d{1,9})'),
+    lazy_regex(r"SError Interrupt on CPU(?P<cpu>\d{1,9})"),
+    lazy_regex(r"by task (?P<comm>.{1,40})/(?P<pid>\d{1,9})"),
+    lazy_regex(r"pid: (?P<pid>\d{1,9}), name: (?P<comm>.{1,40})"),
+    lazy_regex(r"^Process (?P<comm>.{1,20}) \(pid: (?P<pid>\d{1,9})"),
+    lazy_regex(r'comm "(?P<comm>.{0,16})", pid (?P<pid>\d{1,9})'),
 )
 
 _OPENING_LINES = 6
 _S390_REGISTERS = 16
 
-_REGISTER = re.compile(r"(?<![\w$])([A-Za-z][\w]{0,7}) *: *(?:[0-9a-f]{4}:)?([0-9a-f]{4,16})\b")
-_SPACED_REGISTER = re.compile(r"\b([a-z]\w) ([0-9a-f]{16})\b")
-_REGISTER_ROW = re.compile(r"(GPR|\$|s?r(?=\d\d-)) ?(\d\d?)(?: *:|-\d\d)((?: +[0-9a-f]{8,16})+)")
-_MODULE = re.compile(r"\[last\b[^\]]*|([\w-]+)(?:\(\S*\))?")
+_REGISTER = lazy_regex(r"(?<![\w$])([A-Za-z][\w]{0,7}) *: *(?:[0-9a-f]{4}:)?([0-9a-f]{4,16})\b")
+_SPACED_REGISTER = lazy_regex(r"\b([a-z]\w) ([0-9a-f]{16})\b")
+_REGISTER_ROW = lazy_regex(r"(GPR|\$|s?r(?=\d\d-)) ?(\d\d?)(?: *:|-\d\d)((?: +[0-9a-f]{8,16})+)")
+_MODULE = lazy_regex(r"\[last\b[^\]]*|([\w-]+)(?:\(\S*\))?")
 _OWN_FUNCTIONS = {
     each.name: matcher(f"^(?:{each.own_functions})") for each in ARCHITECTURES if each.own_functions
 }

@@ -1,7 +1,6 @@
 """Where the blamed function is in the source tree, and whose subsystem that is."""
 
 import posixpath
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -9,9 +8,10 @@ from oopswatch.kernel.crash import Frame
 from oopswatch.kernel.describe.stacks import Stack
 from oopswatch.kernel.lex.token import Token
 from oopswatch.kernel.linux.functions import plain_name
+from oopswatch.kernel.regex import lazy_regex
 from oopswatch.kernelmap import KernelMap
 
-_PATH_IN_HEADER = re.compile(r"(?<![\w./+@~-])([\w./+@~-]+\.(?:c|rs)):\d")
+_PATH_IN_HEADER = lazy_regex(r"(?<![\w./+@~-])([\w./+@~-]+\.(?:c|rs)):\d")
 """A header file is not taken: it holds the inline function or macro, not the function around it."""
 
 _NEIGHBOURS = 2

@@ -15,6 +15,7 @@ from oopswatch.kernel.linux.families.other import HEADLESS
 from oopswatch.kernel.linux.families.warn import RUST
 from oopswatch.kernel.linux.functions import is_machinery
 from oopswatch.kernel.linux.schema import Blame, Naming, Variant
+from oopswatch.kernel.regex import lazy_regex
 from oopswatch.kernel.untangle.assignment import Assignment
 
 MAX_TITLE = 120
@@ -25,15 +26,15 @@ _DETAIL_LINES = 7
 _TELLING = frozenset(
     {shapes.WARN, shapes.BUG_AT, shapes.IP, shapes.CODE, shapes.CODE_START, shapes.OOM_KILL}
 )
-_SYSCALL_WRAPPER = re.compile(
+_SYSCALL_WRAPPER = lazy_regex(
     r"^(?:(?:compat_)?S[yY]SC?_|_{2,4}sys_|__(?:se|do)_(?:compat_)?sys_|ksys_"
     r"|__(?:x64|ia32|arm64|riscv|s390x?|powerpc)_)"
 )
-_FIELD = re.compile(r"\{\w+\}")
-_SOURCE_PATH = re.compile(r"(?<![\w./-])(?:\./)?([\w./-]+\.(?:[chS]|rs)):\d")
-_LAST_FUNCTION = re.compile(r"(?:last function: |workfn=)(\w+)")
+_FIELD = lazy_regex(r"\{\w+\}")
+_SOURCE_PATH = lazy_regex(r"(?<![\w./-])(?:\./)?([\w./-]+\.(?:[chS]|rs)):\d")
+_LAST_FUNCTION = lazy_regex(r"(?:last function: |workfn=)(\w+)")
 _VARIABLE = tuple(
-    (re.compile(pattern), replacement)
+    (lazy_regex(pattern), replacement)
     for pattern, replacement in (
         (r"[^ -~]+", "?"),
         (r"\+0x[0-9a-f]+/0x[0-9a-f]+", ""),

@@ -14,6 +14,7 @@ from oopswatch.kernel.linux.arch import ARCHITECTURES
 from oopswatch.kernel.linux.functions import is_bottom, plain_name
 from oopswatch.kernel.linux.schema import Header, Tables
 from oopswatch.kernel.linux.shapes import Shape
+from oopswatch.kernel.regex import lazy_regex
 from oopswatch.kernel.scan.triggers import Triggers
 from oopswatch.kernel.scan.user_regex import compile_user_regex
 
@@ -22,13 +23,13 @@ T = TypeVar("T")
 _CACHED_LINES = 8192
 _MAX_CACHED_LENGTH = 200
 
-_NAMED_GROUP = re.compile(r"\(\?P<\w+>")
-_LITERAL_START = re.compile(r"(?:([^\\\[(.^$|])|\\(\W))(?![?*{])")
-_MODULE_NAMES = re.compile(
+_NAMED_GROUP = lazy_regex(r"\(\?P<\w+>")
+_LITERAL_START = lazy_regex(r"(?:(?:[^\\\[(.^$|?*+{]|\\[^\w\\])(?![?*{]))+")
+_MODULE_NAMES = lazy_regex(
     r"(?: +(?!\d+\b)[\w-]++(?:\([A-Z+-]+\))?)*+(?: +\[last unloaded: \S+\])? *$"
 )
-_PID = re.compile(r"PID: (\d{1,9})|, pid: (\d{1,9})|/(\d{1,9}):?$|:(\d{1,9})\]$")
-_ADDRESS = re.compile(r"(?:address:?|\bat(?: addr)?) +(?:(?:0x)?([0-9a-f]{8,16})\b|\(null\))")
+_PID = lazy_regex(r"PID: (\d{1,9})|, pid: (\d{1,9})|/(\d{1,9}):?$|:(\d{1,9})\]$")
+_ADDRESS = lazy_regex(r"(?:address:?|\bat(?: addr)?) +(?:(?:0x)?([0-9a-f]{8,16})\b|\(null\))")
 _TRAP_CODES = {each.trap_code for each in ARCHITECTURES if each.trap_code}
 
 
@@ -38,32 +39,42 @@ class Classifier:
     def __init__(self, tables: Tables, triggers: Triggers) -> None:
         self.triggers = triggers
         self._custom = [header for header in tables.headers if header.is_custom]
-        self._headers = _Alternatives(
-            (each.pattern, each) for each in tables.headers if not each.is_custom
-        )
+        self._headers = [
+            (_literal_start(each.pattern), lazy_regex(each.pattern), each)
+            for each in tables.headers
+            if not each.is_custom
+        ]
         by_start = defaultdict(list)
         for patterns in tables.patterns:
             for shape, spellings in patterns.items():
                 for pattern in spellings:
-                    by_start[_first_character(pattern)].append((pattern, shape))
+                    by_start[_literal_start(pattern)[:1]].append((pattern, shape))
         self._open_shapes = _Alternatives(by_start.pop("", []))
         self._shapes = {start: _Alternatives(rows) for start, rows in by_start.items()}
         # The same frames and phrases come again and again on one console.
-        self._cached = lru_cache(_CACHED_LINES)(self._classify)
+        self._uncached = self._with_custom if self._custom else self._built_in
+        self._cached = lru_cache(_CACHED_LINES)(self._uncached)
 
     def classify(self, text: str) -> Content:
         """What a text is, and what it holds."""
-        return self._cached(text) if len(text) <= _MAX_CACHED_LENGTH else self._classify(text)
+        return self._cached(text) if len(text) <= _MAX_CACHED_LENGTH else self._uncached(text)
 
     def match_header(self, text: str) -> Header | None:
         """The header that `text` starts with. Before 4.11 lockdep put its headers in brackets."""
-        return self._headers.match(text.removeprefix("[ ")) if self.triggers.are_in(text) else None
+        if not self.triggers.are_in(text):
+            return None
+        text = text.removeprefix("[ ")
+        for start, regex, header in self._headers:
+            # The first test spares most headers from being compiled.
+            if text.startswith(start) and regex.match(text):
+                return header
+        return None
 
-    def _classify(self, text: str) -> Content:
+    def _with_custom(self, text: str) -> Content:
         """A user's pattern comes first, except on the lines that reports are built of."""
         content = self._built_in(text)
         _, shape, built_in, *_ = content
-        if not self._custom or shape.is_dump_only or shape in (shapes.BOOT, shapes.END):
+        if shape.is_dump_only or shape in (shapes.BOOT, shapes.END):
             return content
         for header in self._custom if self.triggers.are_in(text) else ():
             if (values := compile_user_regex(header.pattern).search(text.strip())) is not None:
@@ -123,10 +134,10 @@ def address_in(text: str) -> str | None:
     return (found[1] or "").lstrip("0") or "0" if found else None
 
 
-def _first_character(pattern: str) -> str:
-    """The character that every match starts with, or nothing if there is no such one."""
+def _literal_start(pattern: str) -> str:
+    """The text that every match starts with, which may be none."""
     found = _LITERAL_START.match(pattern)
-    return found[1] or found[2] if found else ""
+    return found[0].replace("\\", "") if found else ""
 
 
 def _header_line(text: str, header: Header, values: dict[str, str]) -> Content:

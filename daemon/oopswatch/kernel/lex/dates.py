@@ -1,14 +1,15 @@
 """The date that a log's wrapper gives a line."""
 
-import re
 from datetime import UTC, datetime, timedelta
 
-_ISO = re.compile(
+from oopswatch.kernel.regex import lazy_regex
+
+_ISO = lazy_regex(
     r"(\d{4})[-/](\d\d)[-/](\d\d)[T ](\d\d:\d\d:\d\d)(?:[.,](\d+))?(Z|[+-]\d\d:?\d\d)?"
 )
-_CTIME = re.compile(r"([A-Z][a-z]{2}) +(\d\d?) (\d\d:\d\d:\d\d) (\d{4})")
-_SYSLOG = re.compile(r"([A-Z][a-z]{2}) +(\d\d?) (\d\d:\d\d:\d\d(?:\.\d{1,6})?)")
-_EPOCH = re.compile(r"(\d{10})\.(\d{6}) ")
+_CTIME = lazy_regex(r"([A-Z][a-z]{2}) +(\d\d?) (\d\d:\d\d:\d\d) (\d{4})")
+_SYSLOG = lazy_regex(r"([A-Z][a-z]{2}) +(\d\d?) (\d\d:\d\d:\d\d(?:\.\d{1,6})?)")
+_EPOCH = lazy_regex(r"(\d{10})\.(\d{6}) ")
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _UNKNOWN_ZONE = "-00:00"
 

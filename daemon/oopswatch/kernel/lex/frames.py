@@ -3,6 +3,7 @@
 import re
 
 from oopswatch.kernel.crash import Frame
+from oopswatch.kernel.regex import lazy_regex
 
 _NAME = r"[A-Za-z_$][\w$.]*+"
 _SYMBOL = rf"\.?(?P<function>{_NAME})\+0x(?P<offset>[0-9a-f]{{1,16}})/0x(?P<size>[0-9a-f]{{1,16}})"
@@ -18,24 +19,24 @@ _PARTS = ("guess", "function", "offset", "size", "module", "file", "line", "rest
 _NO_GUESS = "(?P<guess>)"
 _NO_OFFSET = "(?P<offset>)(?P<size>)(?P<module>_){0}"
 
-_RAW = re.compile(rf"{_LEAD}\(?{_SYMBOL}\)?{_MODULE}(?: \(?{_PATH})?(?P<rest>.*)")
+_RAW = lazy_regex(rf"{_LEAD}\(?{_SYMBOL}\)?{_MODULE}(?: \(?{_PATH})?(?P<rest>.*)")
 # scripts/decode_stacktrace.sh drops the offset, and syzkaller's inlined frames never had one.
-_DECODED = re.compile(
+_DECODED = lazy_regex(
     rf"{_LEAD}(?:\(inlined by\) |{_NAME} from )?(?P<function>{_NAME}) "
     rf"(?P<open>\(|at )?{_PATH}(?P<rest>.*){_NO_OFFSET}"
 )
 # arm prints "callee from caller", with addresses and brackets before 5.18.
-_ARM = re.compile(
+_ARM = lazy_regex(
     rf"[ \t]*+(?:\[<\w+>\] \()?(?P<callee>{_NAME})\S*(?: \[[\w-]+\])?\)? from (?:\[<\w+>\] \()?"
     rf"{_SYMBOL}{_MODULE}(?: {_PATH})?(?P<rest>.*){_NO_GUESS}"
 )
-_ADDRESS = re.compile(rf"{_LEAD}(?:(?P<address>0x[0-9a-f]+)\)?|\(null\))(?: \(unreliable\))? *$")
-_ANYWHERE = re.compile(rf"(?<![\w$.]){_SYMBOL}{_MODULE}(?: \(?{_PATH})?(?P<rest>){_NO_GUESS}")
-_DECODED_ANYWHERE = re.compile(
+_ADDRESS = lazy_regex(rf"{_LEAD}(?:(?P<address>0x[0-9a-f]+)\)?|\(null\))(?: \(unreliable\))? *$")
+_ANYWHERE = lazy_regex(rf"(?<![\w$.]){_SYMBOL}{_MODULE}(?: \(?{_PATH})?(?P<rest>){_NO_GUESS}")
+_DECODED_ANYWHERE = lazy_regex(
     rf"[: ](?!at |in )(?P<function>{_NAME}) \(?{_PATH}(?P<rest>.*){_NO_GUESS}{_NO_OFFSET}"
 )
-_GOES_ON_AS_PROSE = re.compile(r":\D")
-_TRAILING_MODULE = re.compile(r"\) ([\w-]+) *$")
+_GOES_ON_AS_PROSE = lazy_regex(r":\D")
+_TRAILING_MODULE = lazy_regex(r"\) ([\w-]+) *$")
 
 
 def parse_frame(text: str) -> Frame | None:

@@ -4,20 +4,21 @@ import re
 
 from oopswatch.kernel.lex.classify import Classifier
 from oopswatch.kernel.lex.token import Token
+from oopswatch.kernel.regex import lazy_regex
 
 _MAX_PREFIX = 200
 
-_LANDMARK = re.compile(
+_LANDMARK = lazy_regex(
     r"CPU: \d+ (?:UID: \d+ )?PID: \d+ Comm|Call [Tt]race:|Hardware name: |Modules linked in:"
     r"|-{12}\[ cut here|---\[ end trace|INFO: task "
 )
-_HEADER_START = re.compile(
+_HEADER_START = lazy_regex(
     r"(?:NMI )?watchdog: |rcu: |\[ (?:BUG|INFO)|BUG: |WARNING: |INFO: |UBSAN: |PANIC|Oops"
     r"|[Kk]ernel |Un(?:able|handled) |general prot|divide error|invalid opcode|Internal error"
     r"|rust_kernel|unreferenced object|BUG \S+ \(|traps: |CFI failure|Insufficient stack|SError"
 )
-_DAMAGED_TIMESTAMP = re.compile(r"(?=.{0,16}\d{3}).{4,48}\] ")
-_PIECE = re.compile(r"(?P<number>\d+)|(?P<word>[^\W\d]+)|(?P<space> +)|.")
+_DAMAGED_TIMESTAMP = lazy_regex(r"(?=.{0,16}\d{3}).{4,48}\] ")
+_PIECE = lazy_regex(r"(?P<number>\d+)|(?P<word>[^\W\d]+)|(?P<space> +)|.")
 
 
 class PrefixLearner:

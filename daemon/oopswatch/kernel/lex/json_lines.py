@@ -1,13 +1,13 @@
 """A console line inside JSON, as journalctl, Docker and LAVA save it."""
 
 import json
-import re
 from typing import NamedTuple
 
 from oopswatch.kernel.lex.dates import from_epoch_us
+from oopswatch.kernel.regex import lazy_regex
 
-_OBJECT = re.compile(r'(?:- |data: )?(?=\{ ?")')
-_PRETTY_MESSAGE = re.compile(r'\s*+"(?:MESSAGE|msg)" ?: ')
+_OBJECT = lazy_regex(r'(?:- |data: )?(?=\{ ?")')
+_PRETTY_MESSAGE = lazy_regex(r'\s*+"(?:MESSAGE|msg)" ?: ')
 _MESSAGE_KEYS = ("MESSAGE", "log", "msg", "message", "line")
 _UPTIME_KEYS = ("_SOURCE_BOOTTIME_TIMESTAMP", "_SOURCE_MONOTONIC_TIMESTAMP")
 _MAX_UPTIME_DIGITS = 18

@@ -1,13 +1,12 @@
 """Put the parts of a pstore dump back in the order in which the kernel printed them."""
 
-import re
-
 from oopswatch.kernel.lex.token import Token
 from oopswatch.kernel.limits import MAX_EPISODE_LINES
 from oopswatch.kernel.linux import shapes
+from oopswatch.kernel.regex import lazy_regex
 
-_PART = re.compile(r"(\w+#\d+) Part(\d+)")
-_PSTORE_FILE = re.compile(r"(?:==> )?\S*dmesg-\S+")
+_PART = lazy_regex(r"(\w+#\d+) Part(\d+)")
+_PSTORE_FILE = lazy_regex(r"(?:==> )?\S*dmesg-\S+")
 
 
 class PstoreSorter:

@@ -4,33 +4,32 @@ A serial console also has lines without a timestamp, written by user space. So a
 proved by what the two lines say. From then on the log is known to be folded, and less is needed.
 """
 
-import re
-
 from oopswatch.kernel.lex.classify import Classifier
 from oopswatch.kernel.lex.infer_prefix import PrefixLearner
 from oopswatch.kernel.lex.token import Token
 from oopswatch.kernel.lex.unwrap import ends_in_syslog_prefix, unquote
 from oopswatch.kernel.limits import MAX_LINE_BYTES
 from oopswatch.kernel.linux import shapes
+from oopswatch.kernel.regex import lazy_regex
 
 _MIN_COLUMN = 60
 _TERMINAL_COLUMNS = 80
 _MAX_COLUMN = 120
 """Mail programs and editors fold between the two limits."""
 
-_REST_OF_REPORT_LINE = re.compile(
+_REST_OF_REPORT_LINE = lazy_regex(
     r".{0,80}\+0x[0-9a-f]+/0x|0x[0-9a-f]{8}|(?:\w{2,8}[:=] ?|x\d : )?[0-9a-f]{16}\b"
     r"|[0-9a-f]{8}\b(?!-)"
     r"|(?:<?[0-9a-f]{2}>? ){3}|\[[\w-]+(?: \w{40})?\]$|(?:\d+ )?seconds\.|\S+\.[chS]:\d"
     r"|(?:[A-Z] +)*\(?\d+\.\d+\.\d+\S*(?: #|\)$)|#\d|\[#\d|(?:Not )?[Tt]ainted"
     r"|.{0,70}(?:\d\d/\d\d/\d{4}|\(DT\)|\]---)$|\(unreliable\)"
 )
-_UNFINISHED = re.compile(
+_UNFINISHED = lazy_regex(
     r"(?:\b(?:at|in|on|to|of|for|from|address|than):?|\w[,=]|at: \[<\w+>\]) ?$"
 )
-_REST_OF_TIMESTAMP = re.compile(r" *(?:\d+\.\d{3,9}|[TC]\d+)\]")
-_BUILD_NUMBER = re.compile(r" #\d")
-_MODULE_NAMES = re.compile(r"(?=.*[_(])(?: *[\w-]++(?:\([A-Z+-]+\))?)++(?: \[last\b.*)? *$")
+_REST_OF_TIMESTAMP = lazy_regex(r" *(?:\d+\.\d{3,9}|[TC]\d+)\]")
+_BUILD_NUMBER = lazy_regex(r" #\d")
+_MODULE_NAMES = lazy_regex(r"(?=.*[_(])(?: *[\w-]++(?:\([A-Z+-]+\))?)++(?: \[last\b.*)? *$")
 _MODULE_LISTS = (shapes.MODULES, shapes.MODULE_NAMES)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from oopswatch.kernel.lex.classify import without_groups
 from oopswatch.kernel.lex.json_lines import Entry, json_entry
+from oopswatch.kernel.regex import lazy_regex
 
 _CALLER = r"\[ *(?P<caller>[TC]\d{1,9})\]"
 _VENDOR_COLUMNS = (
@@ -15,14 +16,14 @@ _VENDOR_COLUMNS = (
 """What Android's kernels print instead of a caller id."""
 
 _VENDOR = "|".join(map(without_groups, _VENDOR_COLUMNS))
-_STAMP = re.compile(
+_STAMP = lazy_regex(
     rf"\[ *(?P<uptime>\d{{1,12}}\.\d{{3,9}})\](?!\[ *$)"
     rf"(?:{_CALLER} ?|(?P<vendor>{_VENDOR})| ?)"
 )
-_KMSG = re.compile(
+_KMSG = lazy_regex(
     r"(?:\d+\.\d[^,]{0,60},)?(?P<priority>\d{1,4}),\d+,(?P<us>\d{1,18}),[-c+](?P<more>,[^;]{0,200})?;"
 )
-_KMSG_CALLER = re.compile(r"caller=([TC]\d+)")
+_KMSG_CALLER = lazy_regex(r"caller=([TC]\d+)")
 
 _DATE = (
     r"(?:\d{4}[-/]\d\d[-/]\d\d[T ]|(?:\w{2,4}\.? +)?[^\W\d]{3,5}\.? +\d\d? |\w{3} \d{4}-\d\d-\d\d )"
@@ -31,18 +32,18 @@ _DATE = (
 _WHEN = rf"(?:{_DATE}|\d{{9,10}}\.\d{{6}}|\[ *\d+\.\d+\](?: <[ \d.]+>)?)"
 _LEVELS = "emerg|alert|crit|err|warn|warning|notice|info|debug"
 _FACILITY = rf"(?:[a-z0-9]+\.[a-z]+|(?i:{_LEVELS}))"
-_SYSLOG = re.compile(
+_SYSLOG = lazy_regex(
     rf"(?:<\d+>(?:1 )?)?{_WHEN} (?:(?!{_FACILITY} kernel:|kernel:)(?P<host>[\w.:-]+) )?"
     rf"(?:{_FACILITY} )?(?:kernel(?:\[\d*\])?:|kernel - - -|(?=[\w./@-]+\[\d+\]: )) ?"
 )
-_LOGCAT = re.compile(
+_LOGCAT = lazy_regex(
     r"\d\d-\d\d \d\d:\d\d:\d\d\.\d+ +(?P<pid>\d+) +\d+ [VDIWEF] (?P<tag>[^:]{0,40}?) {0,8}: ?"
 )
-_SYSLOG_AT_END = re.compile(rf"{without_groups(_SYSLOG.pattern)}$")
+_SYSLOG_AT_END = lazy_regex(rf"{without_groups(_SYSLOG.pattern)}$")
 _QUOTE = r"\s*(?:> ?)+(?![0-9a-f]{8,16}:)"
 """Of quoted mail, but not the mark on a row of KASAN's shadow memory."""
-_LEADING_QUOTE = re.compile(f"^{_QUOTE}")
-_KNOWN_PREFIX = re.compile(
+_LEADING_QUOTE = lazy_regex(f"^{_QUOTE}")
+_KNOWN_PREFIX = lazy_regex(
     "|".join(
         (
             _QUOTE,
@@ -65,19 +66,19 @@ _XEN = "XEN"
 """Stands for a caller id on the lines of the hypervisor."""
 _MAX_PREFIXES = 6
 _OPENING_CHARS = 16
-_CONTROL = re.compile(r"\x1b\[[0-9;?]*+[@-~]|\x1b[()][A-Z0-9]|\x1b.|[\x00-\x08\x0b-\x1f\x7f\ufeff]")
+_CONTROL = lazy_regex(r"\x1b\[[0-9;?]*+[@-~]|\x1b[()][A-Z0-9]|\x1b.|[\x00-\x08\x0b-\x1f\x7f\ufeff]")
 _LINE_ENDS = ("^M", "#015", "<br>", "<br/>")
-_SPELT_CONTROL = re.compile(
+_SPELT_CONTROL = lazy_regex(
     rf"\^\[\[[0-9;]{{0,20}}[mK]|(?:{'|'.join(map(re.escape, _LINE_ENDS))})$"
 )
 """As `cat -v`, syslog and web pages write them."""
-_NEWLINE = re.compile(r"\\x0a|#012")
-_ESCAPE = re.compile(r"\\x([0-9a-f]{2})|#0(11)")
+_NEWLINE = lazy_regex(r"\\x0a|#012")
+_ESCAPE = lazy_regex(r"\\x([0-9a-f]{2})|#0(11)")
 _KERNEL_FACILITY_ENDS = 8
-_PLAIN_STAMP = re.compile(
+_PLAIN_STAMP = lazy_regex(
     rf"\[ *(\d{{1,12}}\.\d{{3,9}})\](?:\[ *([TC]\d{{1,9}})\]|(?!{_VENDOR})) ?"
 )
-_ANY_WRAPPER = re.compile(
+_ANY_WRAPPER = lazy_regex(
     "|".join(without_groups(each.pattern) for each in (_KMSG, _SYSLOG, _LOGCAT, _KNOWN_PREFIX))
     + r'|(?:- |data: )?\{|\s*"'
 )

@@ -1,6 +1,7 @@
 """The search for the literals that make a line worth a closer look."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
 from math import ceil
 
 from ahocorasick_rs import BytesAhoCorasick, MatchKind
@@ -28,6 +29,9 @@ _LOGCAT_TAG_WIDTH = 8
 # The journal's JSON spells a message with odd bytes in numbers, which hide the other triggers.
 _JOURNAL_BYTES = (b'MESSAGE":[', b'MESSAGE" : [')
 
+_Search = tuple[Callable[[bytes], list[tuple[int, int, int]]], int]
+"""A function that lists its matches, and how many of its first literals are decoys."""
+
 
 class Triggers:
     """A set of literals. The search is fastest if each starts with three uncommon bytes."""
@@ -39,29 +43,43 @@ class Triggers:
         spellings = sorted({each for text in literals for each in _spellings(text.encode())})
         spellings += _JOURNAL_BYTES
         self._regexes = regexes
-        hiding = [_DEBUG, *(each.encode() for each in decoys)]
-        self._searches = []
-        for group in _groups(spellings):
-            ignored = [decoy for decoy in hiding if any(each in decoy for each in group)]
-            # Only a leftmost match kind enables the prefilter.
-            automaton = BytesAhoCorasick([*ignored, *group], matchkind=MatchKind.LeftmostFirst)
-            self._searches.append((automaton.find_matches_as_indexes, len(ignored)))
+        self._spellings = spellings
+        self._decoys = [_DEBUG, *(each.encode() for each in decoys)]
 
     def find(self, data: bytes) -> list[int]:
         """Where each trigger starts, in no particular order."""
         # A decoy on every line costs more than one pass that takes them all out.
         masked = data.replace(_DEBUG, _DEBUG.lower()) if _DEBUG in data[:_SAMPLE_BYTES] else data
         places = []
-        for search, decoy_count in self._searches:
+        for search, decoy_count in self._block_searches:
             if matches := search(masked):
                 places += [start for which, start, _ in matches if which >= decoy_count]
         for regex in self._regexes:
             places += regex.find(data)
         return places
 
-    def are_in(self, text: str) -> bool:
-        """Whether the text holds any."""
-        return bool(self.find(text.encode()))
+    def are_in(self, line: str) -> bool:
+        """Whether one line holds any."""
+        (search, decoy_count), data = self._line_search, line.encode()
+        for which, _, _ in search(data):
+            if which >= decoy_count:
+                return True
+        return bool(self._regexes) and any(regex.find(data) for regex in self._regexes)
+
+    @cached_property
+    def _block_searches(self) -> list[_Search]:
+        return [self._search_for(group) for group in _groups(self._spellings)]
+
+    @cached_property
+    def _line_search(self) -> _Search:
+        """In a short text, one slow search costs less than several fast ones."""
+        return self._search_for(self._spellings)
+
+    def _search_for(self, literals: list[bytes]) -> _Search:
+        decoys = [decoy for decoy in self._decoys if any(each in decoy for each in literals)]
+        # Only a leftmost match kind enables the prefilter.
+        automaton = BytesAhoCorasick([*decoys, *literals], matchkind=MatchKind.LeftmostFirst)
+        return automaton.find_matches_as_indexes, len(decoys)
 
 
 def _groups(literals: list[bytes]) -> list[list[bytes]]:

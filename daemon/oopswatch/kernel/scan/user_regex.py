@@ -4,10 +4,12 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
+from oopswatch.kernel.regex import lazy_regex
+
 _MIN_LITERAL = 3
 """A shorter trigger would turn off the scan's fast search."""
 
-_PIECE = re.compile(
+_PIECE = lazy_regex(
     r"""
     (?P<flags>\(\?[a-zA-Z-]+[:)]) | (?P<open>\((?:\?P?<\w+>|\?:)?) | (?P<close>\)) | (?P<bar>\|)
     | (?P<optional>(?:[*?]|\{0+(?:,\d*)?\})\??) | (?P<repeat>(?:\+|\{\d+(?:,\d*)?\})\??)
@@ -20,7 +22,7 @@ _PIECE = re.compile(
 )
 """One piece of RE2's syntax."""
 
-_ESCAPED = re.compile(r'[^ -~]|["\\<>&]')
+_ESCAPED = lazy_regex(r'[^ -~]|["\\<>&]')
 
 
 class UserRegex:

@@ -1,0 +1,22 @@
+"""Regular expressions that are compiled when first used."""
+
+import re
+from typing import Any, cast
+
+
+class _LazyRegex:
+    def __init__(self, pattern: str, flags: int) -> None:
+        self.pattern = pattern
+        self._flags = flags
+
+    def __getattr__(self, name: str) -> Any:
+        # Kept as an attribute, so that later calls cost no more than a compiled pattern's.
+        value = getattr(re.compile(self.pattern, self._flags), name)
+        setattr(self, name, value)
+        return value
+
+
+def lazy_regex(pattern: str, flags: int = 0) -> re.Pattern[str]:
+    """As `re.compile`. Most logs need few of the parser's patterns, and compiling all of them
+    takes longer than parsing a small log."""
+    return cast(re.Pattern[str], _LazyRegex(pattern, flags))

@@ -9,6 +9,7 @@ import structlog
 from prometheus_client import Gauge
 
 from oopswatch.config import Config, ConfigError
+from oopswatch.kernel import warm_up
 from oopswatch.kernelmap import KernelMap, MapError
 from oopswatch.log import set_level
 from oopswatch.service.app import App
@@ -39,6 +40,7 @@ class Settings(NamedTuple):
             kernel_map = KernelMap([*maps, *more_maps]) if maps or more_maps else None
         except MapError as error:
             raise ConfigError(str(error)) from error
+        warm_up(rules=rules, kernel_map=kernel_map)  # Or the first crash would stall every console.
         return cls(config, ParserSetup(rules=rules, kernel_map=kernel_map))
 
 

@@ -9,6 +9,7 @@ from urllib.parse import quote
 from oopswatch.kernel import Excerpt, Frame, excerpt_of
 from oopswatch.stacks import stacks_of
 from oopswatch.store.db.codec import to_rfc3339, to_unix_s
+from oopswatch.store.queries.stats import Rate
 from oopswatch.text import counted
 
 DUMP_COLOURS = 5
@@ -77,7 +78,20 @@ def frame_of(frames: Sequence[Frame], function: str | None) -> Frame | None:
 
 def figure(value: float) -> str:
     """A rate or a number of hours, with no more digits than are worth reading: `0.25`, `1,234`."""
+    if 0 < value < 0.001:
+        return "under 0.001"
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def plot_scale(rates: Sequence[Rate]) -> float:
+    """The rate at the right edge of a plot.
+
+    A machine that ran for a moment has a huge interval. It may run off the edge, because it would
+    otherwise flatten every other bar.
+    """
+    timed = [(each.machine_hours or 0, each.rate_high) for each in rates if each.rate_high]
+    enough_hours = max((hours for hours, _ in timed), default=0) / 1000
+    return 1.02 * max((high for hours, high in timed if hours >= enough_hours), default=1)
 
 
 def compact(count: int) -> str:
@@ -104,6 +118,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "hex": "{:#x}".format,
     "number": "{:,}".format,
     "paired": lambda values: [(value, value) for value in values],
+    "plot_scale": plot_scale,
     "quoted": partial(quote, safe="", errors="replace"),
     "relative": relative,
     "rfc3339": to_rfc3339,

@@ -131,23 +131,23 @@ class Uploads:
             if cancelled.is_set():
                 raise asyncio.CancelledError
 
-        def import_file(file: _File, modified_at: float | None) -> None:
+        def import_file(file: _File, modified_at: float) -> None:
             path = str(file.path)
 
             def on_error(name: str, reason: str) -> None:
                 if len(errors) < MAX_ERRORS:
                     errors.append(f"{file.name}{name.removeprefix(path)}: {reason}")
 
-            if modified_at is not None:
-                os.utime(path, (modified_at, modified_at))
+            os.utime(path, (modified_at, modified_at))
             for log in read_file(path, on_error, on_read):
                 member = log.name.removeprefix(path)
                 importer.add(
                     log._replace(name=file.name + member), file.digest + member, query.labels
                 )
 
+        now = self._backend.clock.now()
         for file, time in zip_longest(files, query.time[: len(files)]):
-            import_file(file, time.timestamp() if time else None)
+            import_file(file, min(time.timestamp(), now) if time else now)
         return Imported(importer.flush(), errors)
 
 

@@ -18,10 +18,10 @@ function say(text, tone = "") {
 /** Posts a form without leaving the page, so that a mistake costs no ticks and no typed text. */
 async function post(form, button) {
   const fields = new FormData(form, button);
-  for (const file of form.elements.logs?.files ?? []) {
-    fields.append("time", new Date(file.lastModified).toISOString());
-  }
-  const body = form.enctype === "multipart/form-data" ? fields : new URLSearchParams(fields);
+  const files = [...(form.elements.logs?.files ?? [])];
+  for (const file of files) fields.append("time", new Date(file.lastModified).toISOString());
+  if (files.length) say("Importing…");
+  const body = files.length ? fields : new URLSearchParams(fields);
   document.body.ariaBusy = "true";
   const { status, response, responseURL } = await requestPage(form.getAttribute("action"), body);
   document.body.ariaBusy = null;

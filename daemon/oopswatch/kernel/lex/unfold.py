@@ -30,6 +30,7 @@ _UNFINISHED = lazy_regex(
 _REST_OF_TIMESTAMP = lazy_regex(r" *(?:\d+\.\d{3,9}|[TC]\d+)\]")
 _BUILD_NUMBER = lazy_regex(r" #\d")
 _MODULE_NAMES = lazy_regex(r"(?=.*[_(])(?: *[\w-]++(?:\([A-Z+-]+\))?)++(?: \[last\b.*)? *$")
+_LONG_MESSAGES = (shapes.HINT, shapes.PANIC_END, shapes.BOOT)
 _MODULE_LISTS = (shapes.MODULES, shapes.MODULE_NAMES)
 
 
@@ -90,7 +91,7 @@ class Unfolder:
         if token.text[0] in " \t{}" or len(last) >= _MAX_COLUMN:
             return None
         if is_marked:
-            is_message = held.header or held.shape in (shapes.HINT, shapes.PANIC_END)
+            is_message = held.header or held.shape in _LONG_MESSAGES
             is_likely = is_message and token.shape.is_unknown and len(last) <= _TERMINAL_COLUMNS
             return joined if self._longest or is_likely else None
         is_likely = token.shape.is_unknown and not (held.shape.is_unknown or held.frame)

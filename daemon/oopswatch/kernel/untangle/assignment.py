@@ -217,8 +217,13 @@ def _preamble(
         token = tokens[index]
         if token.caller != caller:
             continue
-        if token.header or owners[index]:
+        owner = owners[index]
+        if token.header or (owner and (owner.ended or caller)):
             break
+        if owner:
+            # Another CPU is in the middle of a dump, so a line here could be anybody's.
+            is_quiet = False
+            continue
         if token.shape not in wanted:
             passed.append(index)
         elif token.shape.is_hint:

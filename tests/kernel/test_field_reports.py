@@ -299,3 +299,42 @@ def test_list_poison_is_explained_at_an_offset(address, words):
 def test_inits_exit_code_is_spelled_out(status, words):
     line = f"Kernel panic - not syncing: Attempted to kill init! exitcode=0x{status}"
     assert words in only([line]).explanation
+
+
+def test_s390_prints_a_warnings_code_before_its_trace():
+    header, modules, task, *rest = warning("gizmo_poll", "gizmo_work")
+    state = [
+        "Krnl PSW : 0704e00180000000 00000000008c21aa (gizmo_poll+0x1a/0x400)",
+        "Krnl GPRS: 0000000000000001 0000000000000000 0000000082a1c003 0000000000000000",
+        "Krnl Code: 00000000008c21a2: b90400ef\t\tlgr\t%r14,%r15",
+        "          *00000000008c21a6: af000000\t\tmc\t0,0",
+    ]
+    lines = [header, modules, task, *state, *rest]
+    assert only(lines).report.splitlines() == lines
+
+
+def test_without_a_tasks_line_androids_column_names_the_task_by_a_vote():
+    columns = ["[3:         gizmcd:  412]", *["[3:         gizmod:  412]"] * 2]
+    lines = [*ARM64_FAULT, "Modules linked in:"]
+    crash = only([f" {column} {line}" for column, line in zip(columns, lines, strict=True)])
+    assert (crash.cpu, crash.pid, crash.comm) == (3, 412, "gizmod")
+
+
+def test_a_warnings_message_is_kept_while_another_cpu_prints_its_stack():
+    first, message = warning("gizmo_poll", "gizmo_work"), "refcount_t: saturated; leaking memory."
+    second = [line.replace("412", "413") for line in warning("gizmo_put")]
+    _, crash = crashes_in(
+        stamped([*first[:5], message, first[5], second[0], *first[6:], *second[1:]])
+    )
+    assert crash.report.startswith(message)
+
+
+def test_of_two_oopses_that_overlap_the_first_panics():
+    def oops(count):
+        task = TASK.replace("412", f"41{count}")
+        return [f"Oops: 0002 [#{count}] SMP", task, *trace("gizmo_poll", "ret_from_fork"), END]
+
+    header = "kernel BUG at drivers/misc/gizmo.c:27!"
+    panic = "Kernel panic - not syncing: Fatal exception in interrupt"
+    lines = [header, *oops(1)[:2], header, *oops(1)[2:], *oops(2)[:3], panic]
+    assert [each.panicked for each in crashes_in(stamped(lines))] == [True, False]

@@ -1,6 +1,7 @@
 """The facts that a report states: who was running, on what, with which registers."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice
@@ -30,7 +31,7 @@ _VERSIONS = (
     lazy_regex(rf"----\[ {_RELEASE}"),
 )
 _HUNG_TASK = lazy_regex(r"INFO: task (?P<comm>.{1,40}):(?P<pid>\d{1,9}) ")
-_ANDROID_COLUMN = lazy_regex(r"\[(?P<cpu>\d{1,2}): *(?P<comm>[^\]]{1,15}): *(?P<pid>\d{1,7})\]")
+_ANDROID_COLUMN = lazy_regex(r"\[(?P<cpu>\d{1,2}): *(?P<comm>[^\]\n]{1,15}): *(?P<pid>\d{1,7})\]")
 _IN_HEADER = (
     lazy_regex(r"CPU: (?P<cpu>\d{1,9}) PID: (?P<pid>\d{1,9})"),
     lazy_regex(
@@ -44,6 +45,7 @@ _IN_HEADER = (
 )
 
 _OPENING_LINES = 6
+_VOTING_LINES = 30
 _S390_REGISTERS = 16
 
 _REGISTER = lazy_regex(r"(?<![\w$])([A-Za-z][\w]{0,7}) *: *(?:[0-9a-f]{4}:)?([0-9a-f]{4,16})\b")
@@ -99,7 +101,10 @@ def _mentions(report: Report) -> Iterator[re.Match[str] | None]:
     if not (task and task[0].details.values.keys() >= {"cpu", "comm"}):
         for token in (*report.tokens[:_OPENING_LINES], *by_shape.get(shapes.TASK_DETAIL, ())):
             yield from (pattern.search(token.text) for pattern in _IN_HEADER)
-        yield _ANDROID_COLUMN.search(header.raw)
+        # Android names the task on every line. Bits flip in RAM that outlives a reboot, so vote.
+        lines = "\n".join(token.raw for token in report.tokens[:_VOTING_LINES])
+        columns = Counter(found[0] for found in _ANDROID_COLUMN.finditer(lines))
+        yield from (_ANDROID_COLUMN.match(column) for column, _ in columns.most_common(1))
 
 
 def hardware(report: Report) -> str | None:

@@ -79,7 +79,8 @@ _AFTER_WARN = seq(
     rare(shapes.HARDWARE),
     common.MODULES,
     common.TASK,
-    common.registers_and_trace(usual(common.REGISTERS), common.AFTER_REGISTERS),
+    # s390 prints the code before the trace, and powerpc after it.
+    common.registers_and_trace(usual(common.REGISTERS), common.AFTER_REGISTERS, rare(CODE)),
     rare(CODE),
     many(shapes.IRQ_STAMP, shapes.CONTEXT, common.LAST_BRANCH, shapes.LOCKS_HELD, shapes.LOCK),
     shapes.END,

@@ -330,11 +330,16 @@ def test_a_warnings_message_is_kept_while_another_cpu_prints_its_stack():
 
 
 def test_of_two_oopses_that_overlap_the_first_panics():
-    def oops(count):
-        task = TASK.replace("412", f"41{count}")
-        return [f"Oops: 0002 [#{count}] SMP", task, *trace("gizmo_poll", "ret_from_fork"), END]
-
-    header = "kernel BUG at drivers/misc/gizmo.c:27!"
-    panic = "Kernel panic - not syncing: Fatal exception in interrupt"
-    lines = [header, *oops(1)[:2], header, *oops(1)[2:], *oops(2)[:3], panic]
+    header, panic = OOPS.lines[0], "Kernel panic - not syncing: Fatal exception in interrupt"
+    first = ["Oops: 0002 [#1] SMP", TASK, *trace("gizmo_poll", "ret_from_fork")]
+    second = ["invalid opcode: 0000 [#2] SMP", TASK.replace("412", "413")]
+    bug = "kernel BUG at drivers/misc/gizmo.c:27!"
+    lines = [header, *first[:2], bug, *first[2:], END, *second, panic]
     assert [each.panicked for each in crashes_in(stamped(lines))] == [True, False]
+
+
+def test_an_old_arm64_oops_names_its_process_before_its_task():
+    process = "Process gizmod (pid: 412, stack limit = 0x00000000c2a1bc69)"
+    lines = [*ARM64_FAULT, process, *arm64_state("gizmo_poll+0x19/0x400"), *trace("gizmo_poll")]
+    crash = only(lines)
+    assert (crash.report.splitlines(), crash.ambiguous) == (lines, False)

@@ -61,6 +61,8 @@ _END = seq(
 _AFTER_DIE = seq(
     many(shapes.DIE_DETAIL, shapes.FTRACE),
     rare(common.MODULES),
+    # arm64 printed `Process name (pid: ...)` before the task's line, as in 4.19.
+    rare(shapes.TASK_DETAIL),
     common.TASK,
     common.registers_and_trace(
         common.REGISTERS, rare(common.MODULES), common.AFTER_REGISTERS, rare(CODE)

@@ -330,12 +330,15 @@ def test_a_warnings_message_is_kept_while_another_cpu_prints_its_stack():
 
 
 def test_of_two_oopses_that_overlap_the_first_panics():
-    header, panic = OOPS.lines[0], "Kernel panic - not syncing: Fatal exception in interrupt"
-    first = ["Oops: 0002 [#1] SMP", TASK, *trace("gizmo_poll", "ret_from_fork")]
-    second = ["invalid opcode: 0000 [#2] SMP", TASK.replace("412", "413")]
-    bug = "kernel BUG at drivers/misc/gizmo.c:27!"
-    lines = [header, *first[:2], bug, *first[2:], END, *second, panic]
-    assert [each.panicked for each in crashes_in(stamped(lines))] == [True, False]
+    def opening(count):
+        header = "kernel BUG at drivers/misc/gizmo.c:27!"
+        return [header, f"invalid opcode: 0000 [#{count}] SMP", TASK.replace("412", f"41{count}")]
+
+    first = [*opening(1), *trace("gizmo_poll", "ret_from_fork"), "Modules linked in:"]
+    header, *second = opening(2)
+    panic = "Kernel panic - not syncing: Fatal exception in interrupt"
+    crashes = crashes_in(stamped([*first, header, END, *second, panic]))
+    assert [each.panicked for each in crashes] == [True, False]
 
 
 def test_an_old_arm64_oops_names_its_process_before_its_task():

@@ -25,10 +25,10 @@ _REST_OF_REPORT_LINE = lazy_regex(
     r"|.{0,70}(?:\d\d/\d\d/\d{4}|\(DT\)|\]---)$|\(unreliable\)"
 )
 _UNFINISHED = lazy_regex(
-    r"(?:\b(?:at|in|on|to|of|for|from|address|than):?|\w[,=]|at: \[<\w+>\]) ?$"
+    r"(?:\b(?:at|in|on|to|of|for|from|address|than|BIOS):?|\w[,=]|at: \[<\w+>\]) ?$"
 )
 _REST_OF_TIMESTAMP = lazy_regex(r" *(?:\d+\.\d{3,9}|[TC]\d+)\]")
-_BUILD_NUMBER = lazy_regex(r" #\d")
+_RELEASE_OR_BUILD = lazy_regex(r" \d+\.\d+\.\d| #\d")
 _MODULE_NAMES = lazy_regex(r"(?=.*[_(])(?: *[\w-]++(?:\([A-Z+-]+\))?)++(?: \[last\b.*)? *$")
 _LONG_MESSAGES = (shapes.HINT, shapes.PANIC_END, shapes.BOOT)
 _MODULE_LISTS = (shapes.MODULES, shapes.MODULE_NAMES)
@@ -164,8 +164,8 @@ def _completes(held: Token, token: Token, joined: Token) -> bool:
         # The oops counter at the end of a long first line looks like a first line itself.
         return held.header.family.is_oops and "[#" not in held.text and _is_guess(token)
     if held.shape is shapes.TASK:
-        lacks_release = not (_BUILD_NUMBER.search(held.text) or token.shape.is_dump_only)
-        return lacks_release and _BUILD_NUMBER.search(joined.text) is not None
+        before, after = (len(_RELEASE_OR_BUILD.findall(each.text)) for each in (held, joined))
+        return before < min(after, 2) and not token.shape.is_dump_only
     return _is_loose(token) and _information(joined) > _information(held)
 
 
@@ -183,8 +183,11 @@ def _looks_folded(held: Token, token: Token, last: str, is_marked: bool) -> bool
         return token.text[0] not in " \t" or token.shape.is_unknown
     if token.text[0] in " \t":
         return not token.frame and held.shape.holds_registers and token.shape.is_unknown
-    is_flowed = last.endswith(" ") and not held.shape.is_unknown and token.shape.is_unknown
-    return is_flowed or _REST_OF_REPORT_LINE.match(token.text) is not None
+    # Flowed text marks a fold with a space, and a terminal cuts at its width.
+    is_open = last.endswith(" ") or len(last) == _TERMINAL_COLUMNS or _UNFINISHED.search(last)
+    if is_open and not held.shape.is_unknown and _is_loose(token):
+        return True
+    return _REST_OF_REPORT_LINE.match(token.text) is not None
 
 
 def _shows_mail(token: Token) -> bool:

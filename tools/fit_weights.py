@@ -19,7 +19,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields, replace
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 from zlib import crc32
@@ -40,7 +40,10 @@ from oopswatch.kernel.untangle.weights import WEIGHTS, Weights
 from oopswatch.kernelmap import shipped_map
 
 DECOYS = 24
-"""Frames of other stacks that are set against each true one."""
+"""Frames that are set against each true one."""
+TWIN_SHARE = 0.5
+TWIN_LAG = 3
+"""How often a decoy is from a second CPU that prints the same stack, and how far it is behind."""
 REMEMBERED_STACKS = 10
 """How many other stacks a parser is taken to have seen, for half of the examples."""
 RIDGE = 0.3
@@ -147,8 +150,10 @@ def rows_of(examples: Sequence[Example], knowledge: Knowledge) -> Counter[Row]:
         decoys = [token for each in others for token in each.frames]
         remembered = chance.choices(others, k=REMEMBERED_STACKS * (number % 2))
         seen = {call for each in remembered for call in pairwise(each.dumps[-1].stack)}
-        for dump, true in zip(example.dumps, [*example.frames, None], strict=True):
+        for at, (dump, true) in enumerate(zip_longest(example.dumps, example.frames)):
             drawn = chance.choices(decoys, k=DECOYS)
+            if at and chance.random() < TWIN_SHARE:
+                drawn[0] = chance.choice(example.frames[:at][-TWIN_LAG:])
             wrong = [each for each in drawn if not true or each.function != true.function]
             for token in [true, *wrong]:
                 if token and token.frame and token.function:

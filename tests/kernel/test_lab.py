@@ -1,6 +1,7 @@
 """Real tangles, against the labels that the kernel's own caller ids gave them."""
 
 import json
+from collections import Counter
 
 import pytest
 
@@ -39,3 +40,15 @@ def test_overlapping_stacks_are_mostly_right_and_never_wrong_in_silence(folder, 
         assert crash.ambiguous, name
         assert "Another CPU printed a stack" in " ".join(crash.problems)
     assert not wrong or any(frame.doubtful for crash in wrong.values() for frame in crash.frames)
+
+
+def test_real_code_paths_are_mostly_right_and_seldom_wrong_in_silence():
+    """Both headers of a log name one function, so either crash may have either stack."""
+    pairs = list(pairs_in("lab-paths"))
+    labelled = [(name, label["frames"]) for name, label, _ in pairs]
+    scores = Counter(
+        ((name, stack_of(crash)) in labelled, crash.ambiguous) for name, _, crash in pairs
+    )
+    assert scores[True, False] + scores[True, True] >= 0.88 * len(pairs)
+    assert scores[True, False] >= 0.65 * len(pairs)
+    assert scores[False, False] <= 0.01 * len(pairs)

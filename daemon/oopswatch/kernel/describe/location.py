@@ -9,7 +9,7 @@ from oopswatch.kernel.describe.stacks import Stack
 from oopswatch.kernel.lex.token import Token
 from oopswatch.kernel.linux.functions import plain_name
 from oopswatch.kernel.regex import lazy_regex
-from oopswatch.kernelmap import KernelMap
+from oopswatch.kernelmap import KernelMap, Linkage
 
 _PATH_IN_HEADER = lazy_regex(r"(?<![\w./+@~-])([\w./+@~-]+\.(?:c|rs)):\d")
 """A header file is not taken: it holds the inline function or macro, not the function around it."""
@@ -18,7 +18,7 @@ _NEIGHBOURS = 2
 """How many frames on each side of a function can tell which of its namesakes it is."""
 
 
-class Location(NamedTuple):
+class Source(NamedTuple):
     """Either is None if neither the report nor the kernel map can tell."""
 
     file: str | None = None
@@ -31,10 +31,10 @@ def locate(
     stacks: Sequence[Stack],
     arch: str | None,
     kernel_map: KernelMap,
-) -> Location:
+) -> Source:
     """The file and subsystem of a blamed function. What the report says overrides the map."""
     if function is None:
-        return Location()
+        return Source()
     frames, at = _find(function, stacks)
     is_innermost = function == header.function or (not header.function and at == 0 and frames)
     stated = _PATH_IN_HEADER.search(header.text) if is_innermost else None
@@ -43,7 +43,7 @@ def locate(
     file = _in_tree(path, function, kernel_map) if path else None
     file = file or _file_by_map(function, frames, at, arch, kernel_map) or path
     subsystem = kernel_map.subsystem_of(file) if file else None
-    return Location(file, subsystem.name if subsystem else None)
+    return Source(file, subsystem.name if subsystem else None)
 
 
 def _find(function: str, stacks: Sequence[Stack]) -> tuple[Sequence[Frame], int]:
@@ -75,4 +75,17 @@ def _file_by_map(
         return None
     near = frames[max(0, at - _NEIGHBOURS) : at + _NEIGHBOURS + 1]
     neighbours = [each.function for each in near if each in others]
-    return kernel_map.file_of(function, neighbours, module=module, arch=arch)
+    file = kernel_map.file_of(function, neighbours, module=module, arch=arch)
+    callers = [each.function for each in frames[at + 1 :] if each in others]
+    return None if callers and _is_namesake(function, callers[0], kernel_map) else file
+
+
+def _is_namesake(function: str, caller: str, kernel_map: KernelMap) -> bool:
+    """Whether the map's function of this name is a static one that `caller` cannot have called."""
+    callee, outer = kernel_map.function(function), kernel_map.function(caller)
+    if not (callee and outer) or callee.linkage is Linkage.GLOBAL:
+        return False
+    is_private = callee.popularity and not callee.slots and callee.files[0].endswith(".c")
+    top_folders = {path.partition("/")[0] for path in callee.files}
+    is_far = top_folders.isdisjoint(path.partition("/")[0] for path in outer.files)
+    return bool(is_private) and is_far and kernel_map.call(caller, function) is None

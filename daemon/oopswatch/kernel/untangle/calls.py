@@ -13,6 +13,9 @@ from oopswatch.kernel.untangle.weights import Weights
 from oopswatch.kernelmap import Call, Function, KernelMap, source_name
 
 _CACHED = 4096
+_POPULAR = 5
+_UBIQUITOUS = 11
+"""The popularity of a function with at least 16 callers, and with at least 1,024."""
 
 
 class _Distance(IntEnum):
@@ -73,8 +76,7 @@ class CallModel:
         same_prefix, shared_words = _name_likeness(callee, caller)
         if inner and outer:
             cost += weights.reversed_call * (self._map.call(callee, caller) is not None)
-            cost += weights.no_call_shared_word * shared_words
-            return cost + self._no_call_cost(inner, outer)
+            return cost + self._no_call_cost(inner, outer, shared_words)
         cost += weights.one_unknown if inner or outer else weights.both_unknown
         return cost + weights.same_prefix * same_prefix + weights.shared_word * shared_words
 
@@ -85,13 +87,19 @@ class CallModel:
         cost += weights.call_nearby * (_distance(callee, caller) <= _Distance.SAME_FOLDER)
         if call.rivals is not None:
             return cost + weights.pointer_call + weights.pointer_rivals * call.rivals
-        return (
-            cost + weights.named_call + weights.caller_count * (callee.popularity if callee else 0)
-        )
+        callers = callee.popularity if callee else 0
+        return cost + weights.named_call + weights.caller_count * callers
 
-    def _no_call_cost(self, callee: Function, caller: Function) -> float:
+    def _no_call_cost(self, callee: Function, caller: Function, shared_words: int) -> float:
         """The map has both functions, and shows no call."""
         weights = self.weights
+        # Popular helpers such as kmalloc and kfree are near and alike without calling each other,
+        # and a callback that ends in the most popular ones leaves no frame to link them by.
+        if (
+            min(callee.popularity, caller.popularity) >= _POPULAR
+            or callee.popularity >= _UBIQUITOUS
+        ):
+            return weights.no_call_of_helper
         by_distance = (
             weights.no_call_same_file,
             weights.no_call_same_folder,
@@ -100,10 +108,11 @@ class CallModel:
         )
         is_never_named = not (callee.popularity or callee.slots)
         cost = by_distance[_distance(callee, caller)]
-        cost += weights.no_call_caller_count * callee.popularity
+        cost += weights.no_call_shared_word * shared_words
         return cost + weights.callee_never_named * is_never_named
 
     def _layer_cost(self, callee: str, caller: str) -> float:
+        """The features of the functions that every system call and work item passes through."""
         weights = self.weights
         inner, outer = functions.layer_of(callee), functions.layer_of(caller)
         if outer < inner:
@@ -112,11 +121,12 @@ class CallModel:
         if outer > inner + 1:
             return weights.layer_skipped * min(outer - inner - 1, 2)
         if inner > 1:
-            return weights.next_layer
+            is_mixed = functions.serves_user(callee) and not functions.serves_user(caller)
+            is_thread = is_mixed and not functions.is_bottom(caller)
+            return weights.thread_below_system_call if is_thread else weights.next_layer
         is_reporter = self._printed_by(callee) or functions.prints_stack(callee)
-        return weights.reporter_above_other_code * bool(
-            self._printed_by(caller) and not is_reporter
-        )
+        is_misplaced = bool(self._printed_by(caller)) and not is_reporter
+        return weights.reporter_above_other_code * is_misplaced
 
     def _module_cost(self, callee: str | None, caller: str | None) -> float:
         weights = self.weights

@@ -6,7 +6,7 @@ from math import inf
 from typing import NamedTuple
 
 from oopswatch.kernel import limits
-from oopswatch.kernel.lex.token import Token
+from oopswatch.kernel.lex.token import Details, Token
 from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.untangle.automaton import State
 from oopswatch.kernel.untangle.calls import CallModel, call_key
@@ -15,6 +15,7 @@ from oopswatch.kernel.untangle.dump import Dump
 STARTS_AN_INCIDENT = frozenset({shapes.HEAD, shapes.WARN, shapes.BUG_AT, shapes.FAULT})
 """The headers that need no other before them."""
 
+_TASK_KEYS = ("cpu", "comm")
 _HOPELESS = 10.0
 _MAX_TWIN_FRAMES = 4
 """Two stacks that agree this far are one stack printed twice. More agreement tells no more."""
@@ -137,14 +138,30 @@ class CostModel:
         if token.shape is shapes.IP and token.function and origin.function and not dump.stack:
             is_same = token.function == origin.function
             return weights.same_function if is_same else weights.other_function
-        if token.shape.checks_task and details.pid and dump.pid and not origin.family.spans_tasks:
-            return weights.same_pid if details.pid == dump.pid else weights.other_pid
+        if token.shape.checks_task and not origin.family.spans_tasks:
+            return self._task_cost(dump, details)
         if details.is_trap is not None and len(dump.stack) == 1 and not dump.ended:
             is_expected = details.is_trap == origin.family.raised_by_trap
             return weights.expected_instruction if is_expected else weights.unexpected_instruction
         return (
             self._value_cost(dump, details.values) if details.values and not token.header else 0.0
         )
+
+    def _task_cost(self, dump: Dump, details: Details) -> float:
+        """The CPU and the command count beside the PID, since every idle task has PID 0."""
+        weights, stated, cost = self.weights, dump.origin.token.details.values, 0.0
+        if details.pid and dump.pid:
+            if details.pid != dump.pid:
+                return weights.other_pid
+            cost = weights.same_pid
+        agree = [
+            details.values[key] == stated[key]
+            for key in _TASK_KEYS
+            if key in details.values and key in stated
+        ]
+        if agree:
+            cost += weights.same_cpu_or_comm if all(agree) else weights.other_cpu_or_comm
+        return cost
 
     def _value_cost(self, dump: Dump, values: Mapping[str, str]) -> float:
         weights, stated = self.weights, dump.origin.token.details.values
@@ -158,8 +175,6 @@ class CostModel:
         if "fault_address" in values and "fault_address" in stated:
             is_same = values["fault_address"] == stated["fault_address"]
             return weights.same_address if is_same else weights.other_address
-        if "cpu" in values and "cpu" in stated and not dump.origin.family.spans_tasks:
-            return weights.same_cpu if values["cpu"] == stated["cpu"] else weights.other_cpu
         return 0.0
 
     def _code_piece(self, dump: Dump, token: Token) -> float:

@@ -108,9 +108,11 @@ def _differences(ours: Path, theirs: Path) -> Iterator[tuple[Origin, frozenset[s
 
 
 def _are_twins(one: Dump, other: Dump) -> bool:
-    """Whether two dumps have one title, so that it changes neither crash to swap their stacks."""
-    function = one.origin.function or (one.stack[0] if one.stack else None)
-    if one is other or not function or one.origin.header is not other.origin.header:
+    """Whether it would change no title if two dumps swapped their stacks."""
+    if one is other or one.origin.header is not other.origin.header:
         return one is other
-    is_same = function in (other.origin.function, *other.stack[:1])
+    if not (one.stack and other.stack):
+        return one.origin.token.text == other.origin.token.text
+    function = one.origin.function or one.stack[0]
+    is_same = function == (other.origin.function or other.stack[0])
     return is_same and not functions.is_machinery(function)

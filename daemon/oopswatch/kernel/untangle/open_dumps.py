@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from oopswatch.kernel.limits import LINGER_LINES, MAX_OPEN_DUMPS
+from oopswatch.kernel.limits import IDLE_LINES, LINGER_LINES, MAX_OPEN_DUMPS, MAX_PAUSE_S
 from oopswatch.kernel.untangle.costs import is_within_reach
 from oopswatch.kernel.untangle.dump import Dump
 
@@ -17,13 +17,24 @@ def admit(dumps: Sequence[Dump], new: Dump) -> list[Dump]:
     kept = [
         dump
         for dump in dumps
-        if is_within_reach(dump, new.origin.token, new.last)
-        and not _is_superseded(dump, new)
-        and not any(each.parent is dump.origin and dump.last < each.start for each in panics)
+        if _has_another_clock(dump, new)
+        or (is_within_reach(dump, new.origin.token, new.last) and not _is_superseded(dump, new))
+        if not any(each.parent is dump.origin and dump.last < each.start for each in panics)
     ]
     if len(kept) >= MAX_OPEN_DUMPS:
         kept.remove(min(kept, key=lambda dump: (not dump.ended, dump.last)))
     return [*kept, new]
+
+
+def _has_another_clock(dump: Dump, new: Dump) -> bool:
+    """Whether the dump was printing just now by a far different clock, as if one is corrupt.
+
+    It can stay open at no risk, since the new dump's lines are out of its reach.
+    """
+    then, now = dump.uptime_s, new.uptime_s
+    may_go_on = dump.origin.is_headless or not dump.ended
+    is_printing = may_go_on and new.last - dump.last <= IDLE_LINES
+    return is_printing and then is not None and now is not None and abs(now - then) > MAX_PAUSE_S
 
 
 def _was_abandoned(dump: Dump, new: Dump) -> bool:
@@ -58,5 +69,5 @@ def _is_cut_short_by(dump: Dump, panic: Dump) -> bool:
     if origin.is_headless:
         return panic.last - dump.last <= _REGISTERS_BEFORE_PANIC
     if origin.family.is_open_ended:
-        return dump.state.is_final
+        return True
     return origin is panic.origin.parent and origin.family.can_panic_at_once and not dump.stack

@@ -39,8 +39,8 @@ class Weights:
     other_function: float = 4.0
     same_pid: float = -3.0
     other_pid: float = 6.5
-    same_cpu: float = -3.0
-    other_cpu: float = 3.0
+    same_cpu_or_comm: float = -1.0
+    other_cpu_or_comm: float = 4.0
     workqueue_of_worker: float = -2.0
     workqueue_of_other: float = 4.0
     own_system_call: float = -3.0
@@ -56,73 +56,74 @@ class Weights:
 
     # Frames that labelled stacks say nothing about.
     stale_own_frame: float = -0.5
-    twin_frame: float = -1.0
+    twin_frame: float = -1.25
     """For each frame above it, if another dump's stack is the same down to this one."""
     expected_stack_saver: float = -3.5
     unexpected_stack_saver: float = 1.5
     stored_trace_without_saver: float = 1.0
 
     # Fitted: the map shows that a frame's function calls the one before.
-    named_call: float = -7.48
-    pointer_call: float = -9.0
-    hidden_frame: float = 1.18
+    named_call: float = -7.87
+    pointer_call: float = -9.51
+    hidden_frame: float = 1.17
     """For each inlined function, macro or tail call between the two."""
-    callee_count: float = 0.25
-    caller_count: float = 0.24
-    pointer_rivals: float = 0.31
+    callee_count: float = 0.3
+    caller_count: float = 0.26
+    pointer_rivals: float = 0.32
     """These three count for each doubling of the functions that could be in one's place."""
-    call_nearby: float = -1.11
-    generated_wrapper: float = -5.39
-    seen_known_call: float = -1.43
+    call_nearby: float = -1.18
+    generated_wrapper: float = -5.4
+    seen_known_call: float = -1.39
 
     # Fitted: the map has both functions, and shows no call.
-    no_call_same_file: float = 0.17
-    no_call_same_folder: float = 1.68
-    no_call_same_area: float = 2.78
-    no_call_far: float = 3.33
-    no_call_shared_word: float = -2.12
-    no_call_caller_count: float = -0.04
-    callee_never_named: float = -3.77
+    no_call_same_file: float = -0.28
+    no_call_same_folder: float = 1.12
+    no_call_same_area: float = 2.29
+    no_call_far: float = 3.37
+    no_call_shared_word: float = -1.86
+    no_call_of_helper: float = 1.83
+    callee_never_named: float = -2.53
     """Nothing in the map calls the callee or takes its address: the map has missed its caller."""
-    reversed_call: float = 2.55
+    reversed_call: float = 1.82
 
     # Fitted: the map lacks a function.
-    one_unknown: float = 0.45
-    both_unknown: float = -0.46
-    same_prefix: float = -3.23
-    shared_word: float = -3.17
+    one_unknown: float = 0.38
+    both_unknown: float = -0.43
+    same_prefix: float = -2.62
+    shared_word: float = -2.8
 
     # Fitted: other evidence on the two functions.
-    seen_call: float = -5.08
+    seen_call: float = -4.23
     """An earlier clean stack, or one that is being printed, shows the call."""
-    same_module: float = -2.98
-    other_module: float = 0.34
-    module_boundary: float = 0.28
-    function_twice: float = 0.48
-    bottom_twice: float = 2.51
-    past_bottom: float = 4.8
-    next_layer: float = 0.79
-    layer_skipped: float = 1.21
-    layer_backwards: float = 4.37
-    reenters_vfs: float = 2.41
+    same_module: float = -1.65
+    other_module: float = 0.3
+    module_boundary: float = 0.06
+    function_twice: float = 1.57
+    bottom_twice: float = 2.59
+    past_bottom: float = 3.96
+    next_layer: float = 1.35
+    thread_below_system_call: float = 1.11
+    layer_skipped: float = 1.31
+    layer_backwards: float = 4.76
+    reenters_vfs: float = 2.68
 
     # Fitted: a frame against the rest of its dump.
-    announced_function: float = -5.98
-    system_call_of_worker: float = 2.32
-    work_of_other_task: float = 3.52
-    repeats_program_counter: float = -6.29
-    repeated_function: float = -0.72
-    expected_stack_printer: float = -4.93
-    expected_reporter: float = -4.68
-    unexpected_reporter: float = 0.35
-    missing_reporter: float = 2.72
-    reporter_above_other_code: float = 2.43
-    reaches_culprit: float = -6.51
-    machinery_goes_on: float = 0.68
-    passes_culprit: float = 2.22
+    announced_function: float = -4.96
+    system_call_of_worker: float = 1.74
+    work_of_other_task: float = 3.2
+    repeats_program_counter: float = -7.0
+    repeated_function: float = 2.49
+    expected_stack_printer: float = -4.48
+    expected_reporter: float = -2.6
+    unexpected_reporter: float = 3.52
+    missing_reporter: float = 2.9
+    reporter_above_other_code: float = 1.07
+    reaches_culprit: float = -6.69
+    machinery_goes_on: float = 0.49
+    passes_culprit: float = 1.92
 
     # Fitted: doubt.
-    doubt_margin: float = 5.6
+    doubt_margin: float = 4.6
     """A stack is in doubt if a reading that costs less than this much more gives another."""
 
 

@@ -63,67 +63,67 @@ class Weights:
     stored_trace_without_saver: float = 1.0
 
     # Fitted: the map shows that a frame's function calls the one before.
-    named_call: float = -7.87
+    named_call: float = -7.6
     pointer_call: float = -9.51
-    hidden_frame: float = 1.17
+    hidden_frame: float = 1.19
     """For each inlined function, macro or tail call between the two."""
-    callee_count: float = 0.3
+    callee_count: float = 0.25
     caller_count: float = 0.26
     pointer_rivals: float = 0.32
     """These three count for each doubling of the functions that could be in one's place."""
-    call_nearby: float = -1.18
-    generated_wrapper: float = -5.4
-    seen_known_call: float = -1.39
+    call_nearby: float = -1.28
+    generated_wrapper: float = -5.61
+    seen_known_call: float = -1.38
 
     # Fitted: the map has both functions, and shows no call.
-    no_call_same_file: float = -0.28
-    no_call_same_folder: float = 1.12
-    no_call_same_area: float = 2.29
-    no_call_far: float = 3.37
-    no_call_shared_word: float = -1.86
-    no_call_of_helper: float = 1.83
-    callee_never_named: float = -2.53
+    no_call_same_file: float = -0.36
+    no_call_same_folder: float = 0.91
+    no_call_same_area: float = 2.18
+    no_call_far: float = 3.35
+    no_call_shared_word: float = -1.76
+    no_call_of_helper: float = 1.76
+    callee_never_named: float = -2.59
     """Nothing in the map calls the callee or takes its address: the map has missed its caller."""
-    reversed_call: float = 1.82
+    reversed_call: float = 1.79
 
     # Fitted: the map lacks a function.
-    one_unknown: float = 0.38
-    both_unknown: float = -0.43
+    one_unknown: float = 0.29
+    both_unknown: float = -0.59
     same_prefix: float = -2.62
-    shared_word: float = -2.8
+    shared_word: float = -2.81
 
     # Fitted: other evidence on the two functions.
-    seen_call: float = -4.23
+    seen_call: float = -4.09
     """An earlier clean stack, or one that is being printed, shows the call."""
-    same_module: float = -1.65
-    other_module: float = 0.3
-    module_boundary: float = 0.06
-    function_twice: float = 1.57
-    bottom_twice: float = 2.59
-    past_bottom: float = 3.96
-    next_layer: float = 1.35
-    thread_below_system_call: float = 1.11
-    layer_skipped: float = 1.31
-    layer_backwards: float = 4.76
-    reenters_vfs: float = 2.68
+    same_module: float = -1.59
+    other_module: float = 0.55
+    module_boundary: float = 0.16
+    function_twice: float = 1.59
+    bottom_twice: float = 2.67
+    past_bottom: float = 2.93
+    next_layer: float = 1.54
+    thread_below_system_call: float = 1.13
+    layer_skipped: float = 1.4
+    layer_backwards: float = 4.66
+    reenters_vfs: float = 2.81
 
     # Fitted: a frame against the rest of its dump.
-    announced_function: float = -4.96
-    system_call_of_worker: float = 1.74
-    work_of_other_task: float = 3.2
-    repeats_program_counter: float = -7.0
-    repeated_function: float = 2.49
-    expected_stack_printer: float = -4.48
-    expected_reporter: float = -2.6
-    unexpected_reporter: float = 3.52
-    missing_reporter: float = 2.9
-    reporter_above_other_code: float = 1.07
-    reaches_culprit: float = -6.69
-    machinery_goes_on: float = 0.49
-    passes_culprit: float = 1.92
+    announced_function: float = -5.42
+    system_call_of_worker: float = 1.85
+    work_of_other_task: float = 3.63
+    repeats_program_counter: float = -6.68
+    repeated_function: float = 2.86
+    expected_stack_printer: float = -4.93
+    expected_reporter: float = -3.06
+    unexpected_reporter: float = 2.99
+    missing_reporter: float = 2.74
+    reporter_above_other_code: float = 1.36
+    reaches_culprit: float = -6.67
+    machinery_goes_on: float = 0.59
+    passes_culprit: float = 2.11
 
     # Fitted: doubt.
-    doubt_margin: float = 4.6
+    doubt_margin: float = 4.5
     """A stack is in doubt if a reading that costs less than this much more gives another."""
 
 

@@ -99,7 +99,8 @@ Row = tuple[tuple[tuple[str, float], ...], bool]
 
 def load(folder: Path, knowledge: Knowledge) -> Iterator[Case]:
     for case in json.loads((folder / "cases.json").read_text()):
-        lexer, tokens, offset = Lexer(knowledge.classifier), [], 0
+        lexer, offset = Lexer(knowledge.classifier), 0
+        tokens: list[Token] = []
         text = (folder / case["file"]).read_text(errors="replace")
         for number, line in enumerate(text.split("\n"), 1):
             tokens += lexer.push((line, number, offset, offset + len(line) + 1))

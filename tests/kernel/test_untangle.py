@@ -29,7 +29,7 @@ def warning(cpu, top, stack, comm="app", above=(), below=()):
         "Hardware name: QEMU Standard PC",
         *above,
         f"RIP: 0010:{top}+0x10/0x80",
-        "Code: 90 90 <0f> 0b c3",
+        "Code: " + "90 " * 42 + "<0f> 0b" + " c3" * 20,
         "RSP: 0018:ffffc90000013d48 EFLAGS: 00010246",
         *(f"{name}: {cpu:016x}" for name in ("RAX", "RDX", "RBP", "R10", "R13", "FS")),
         "CS:  0010 DS: 0000 ES: 0000 CR0: 0000000080050033",

@@ -86,7 +86,7 @@ class Search:
     def _extend(self, moves: list[_Move], arrival: Arrival, opening: Origin | None) -> None:
         """Make the cheapest moves. A move that gives the token to no open dump starts `opening`."""
         width = max(MIN_WIDTH, min(MAX_WIDTH, self._budget))
-        self._beam = self._best_paths(moves, arrival, width, opening and begin(opening))
+        self._beam = self._best_paths(moves, arrival, width, begin(opening) if opening else None)
         self._budget = min(_BUDGET, max(0, self._budget - len(self._beam)) + MIN_WIDTH)
 
     def _opening_moves(self, arrival: Arrival) -> list[_Move]:

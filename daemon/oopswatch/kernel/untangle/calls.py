@@ -1,6 +1,6 @@
 """How likely a frame is to be the next of a stack: the features that share out frames."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import IntEnum
 from functools import lru_cache
 from zlib import crc32
@@ -55,7 +55,8 @@ class CallModel:
 
     def ran_system_call(self, stack: Sequence[str], number: int) -> bool:
         """Whether the stack holds the entry point of the system call with this number."""
-        return self._map.system_call(number) in map(source_name, stack)
+        entry = self._map.system_call(number)
+        return any(source_name(name) == entry for name in stack)
 
     def _price_pair(self, callee: str, caller: str, was_seen: bool) -> float:
         """The features of two functions as neighbours."""
@@ -191,7 +192,8 @@ def call_key(callee: str, caller: str) -> int:
 
 def _distance(one: Function | None, other: Function | None) -> _Distance:
     """How close in the source tree two functions are."""
-    for distance, place in zip(_Distance, (str, _folder, _area), strict=False):
+    places: tuple[Callable[[str], str], ...] = (str, _folder, _area)
+    for distance, place in zip(_Distance, places, strict=False):
         if one and other and not set(map(place, one.files)).isdisjoint(map(place, other.files)):
             return distance
     return _Distance.FAR

@@ -166,9 +166,8 @@ class CostModel:
     def _value_cost(self, dump: Dump, values: Mapping[str, str]) -> float:
         weights, stated = self.weights, dump.origin.token.details.values
         if "work_function" in values and dump.task.is_worker is not None:
-            return (
-                weights.workqueue_of_worker if dump.task.is_worker else weights.workqueue_of_other
-            )
+            is_due = dump.task.is_worker and not dump.task.announced
+            return weights.expected_workqueue if is_due else weights.unexpected_workqueue
         if "syscall" in values:
             is_own = self._calls.ran_system_call(dump.stack, int(values["syscall"], 16))
             return weights.own_system_call * is_own

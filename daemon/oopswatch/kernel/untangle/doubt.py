@@ -103,8 +103,8 @@ def _differences(ours: Path, theirs: Path) -> Iterator[tuple[Origin, frozenset[s
             twins = [each.origin for each in dumps if _are_twins(each, dump)]
             others = [stacks[origin] for origin in twins if origin in stacks]
             if dump.stack not in others:
-                lost = (Counter(dump.stack) - Counter(other) for other in others)
-                yield dump.origin, frozenset(min(lost, key=Counter.total))
+                lost = [frozenset(Counter(dump.stack) - Counter(other)) for other in others]
+                yield dump.origin, min(lost, key=len)
 
 
 def _are_twins(one: Dump, other: Dump) -> bool:

@@ -63,7 +63,7 @@ class Task(NamedTuple):
         if function := token.function or plain_name(values.get("work_function", "")):
             announced = (*announced[-1:], function)
         if "comm" in values:
-            is_worker = values["comm"].startswith("kworker")
+            is_worker, announced = values["comm"].startswith("kworker"), ()
         elif "work_function" in values:
             is_worker = True
         return Task(pid or token.details.pid, is_worker, announced)
@@ -140,7 +140,7 @@ def advance(dump: Dump, state: State, token: Token, index: int) -> Dump:
     if shape in _STACK_ENTRIES:
         if function := token.function:
             frame = token.frame or token.details.symbol
-            previous, module = function, frame and frame.module
+            previous, module = function, frame.module if frame else None
             if not (later or ended) and len(stack) < _MAX_STACK:
                 stack = (*stack, function)
     elif shape.names_task or shape in _TASK_DETAILS:

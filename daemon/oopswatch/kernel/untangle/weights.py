@@ -41,8 +41,8 @@ class Weights:
     other_pid: float = 6.5
     same_cpu_or_comm: float = -1.0
     other_cpu_or_comm: float = 4.0
-    workqueue_of_worker: float = -2.0
-    workqueue_of_other: float = 4.0
+    expected_workqueue: float = -2.0
+    unexpected_workqueue: float = 4.0
     own_system_call: float = -3.0
     """The system call whose number is among the user's registers is on the dump's stack."""
     same_address: float = -1.5

@@ -52,9 +52,8 @@ class Maintainers:
         for number, section in enumerate(self.sections):
             for pattern in section.files:
                 literal = _WILDCARD.split(pattern, 1)[0]
-                self._by_folder[literal[: literal.rfind("/") + 1]].append(
-                    (literal.rstrip("/"), pattern, number)
-                )
+                folder = literal[: literal.rfind("/") + 1]
+                self._by_folder[folder].append((literal.rstrip("/"), pattern, number))
 
     def subsystem_of(self, path: str) -> Subsystem | None:
         """The most specific section that covers the path; of two that tie, the later one."""

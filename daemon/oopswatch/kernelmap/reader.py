@@ -113,11 +113,13 @@ class KernelMap:
     ) -> str | None:
         """The source file of a function, or None if the map cannot tell.
 
-        If several files define the name, the architecture, the frames next to it
-        and its module may settle which is meant.
+        If several files define the name, the architecture, the frames next to it and its module may
+        settle which is meant.
         """
         function = self.function(symbol)
         files = _for_architecture(function.files, arch) if function else []
+        if len(files) < 2:
+            return files[0] if files else None
         nearby = [each.files for each in map(self.function, neighbours) if each]
         tests: list[Callable[[str], bool]] = [
             lambda path: any(path in others for others in nearby),
@@ -153,8 +155,10 @@ class KernelMap:
         defined = next((entry for entry in entries if entry.files), None)
         if defined is None:
             return None
-        popularity = max(entry.popularity for entry in entries)
-        return Function(defined.files, defined.linkage, popularity, self._slots(name))
+        return Function(defined.files, defined.linkage, self._popularity(name), self._slots(name))
+
+    def _popularity(self, name: str) -> int:
+        return max(file.entry(key).popularity for file, key in self._keys(name))
 
     def _slots(self, name: str) -> dict[str, int]:
         """Every slot that a function's address is passed on to."""
@@ -164,9 +168,7 @@ class KernelMap:
             for file, key in self._keys(pending.pop()):
                 for slot_key in file.slots(key):
                     if (slot := file.name(slot_key)) not in sizes:
-                        sizes[slot] = max(
-                            each.entry(at).popularity for each, at in self._keys(slot)
-                        )
+                        sizes[slot] = self._popularity(slot)
                         pending.append(slot)
         return sizes
 

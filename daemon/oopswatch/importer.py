@@ -79,12 +79,11 @@ class Importer:
                 (crash, importing.origin(labels.get("machine"), is_timed=is_timed))
             )
             self._flush_if_full()
-        for boot in reversed(boots):
+        for boot in boots:
             started = ended - boot.uptime_s
             run = KernelRun(log.name, boot.kernel, started, ended, labels, labels.get("machine"))
             self._runs[_digest(identity, boot.offset, boot.kernel, boot.fingerprint)] = run
             self._flush_if_full()
-            ended = started
 
     def flush(self) -> Summary:
         """Store what is still waiting. Call it after the last log."""

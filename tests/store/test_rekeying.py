@@ -149,3 +149,25 @@ async def test_new_rules_rekey_the_bugs_of_a_running_store(tmp_path):
         store.use_parser(ParserSetup(rules=rules))
         bug = (await put(store, replace(after, code=None), 100)).bug
         assert (bug.title, bug.count) == (after.title, 2) != (before.title, 2)
+
+
+@pytest.mark.parametrize(
+    "take_back",
+    [
+        lambda db, bug: triage.undo(db, None, 0),
+        lambda db, bug: triage.split(db, bug, 0),
+        lambda db, bug: triage.split(db, bug, 0, titles=["WARNING in helper"]),
+    ],
+    ids=["undo", "split", "split by the old title"],
+)
+async def test_crashes_under_a_new_title_leave_a_merged_bug_with_the_old_ones(tmp_path, take_back):
+    first, second = await store_of_an_old_release(
+        tmp_path, warned("f"), warned("g", "WARNING in helper")
+    )
+    with database.visiting(tmp_path, write=True) as db:
+        triage.merge(db, [first.id, second.id], 0)
+    async with open_store(tmp_path) as store:
+        assert (await put(store, warned("g"), 100)).bug.id == first.id
+        outcome = await store.write(take_back, first.id)
+        assert [(bug.id, bug.count) for bug in outcome.bugs] == [(first.id, 1), (second.id, 2)]
+        assert (await put(store, warned("g"), 200)).bug.id == second.id

@@ -123,3 +123,22 @@ async def test_console_text_stays_text_in_csv(tmp_path, command):
         await put(store, crash(' =cmd|"/c calc",\x1b'))
     [row] = csv.DictReader(run(command, "--format", "csv").stdout.splitlines())
     assert row["title"] == '\' =cmd|"/c calc",\\x1b'
+
+
+def test_a_time_limit_takes_a_log_s_hours_and_crashes_together(tmp_path):
+    write(tmp_path / "old.log", boot("6.1.0", 7, "f"))
+    (tmp_path / "new.log").write_text(boot("6.1.0", 100, "f") + boot("6.1.0", 400, "f"))
+    os.utime(tmp_path / "old.log", (0, 0))
+    run("import", "old.log", "new.log")
+    [rate] = records("stats", "--within", "1d")
+    assert (rate["crashes"], rate["machine_hours"]) == (2, 500)
+
+
+def test_a_time_limit_holds_within_the_other_filters(tmp_path):
+    write(tmp_path / "old.log", boot("6.1.0", 1, "f"))
+    (tmp_path / "new.log").write_text(boot("6.2.0", 1, "f"))
+    os.utime(tmp_path / "old.log", (0, 0))
+    run("import", "{machine}.log")
+    recent = "bugs", "--within", "1d"
+    assert records(*recent, "--console", "old") == records(*recent, "--kernel", "6.1.0") == []
+    assert len(records(*recent, "--console", "new", "--kernel", "6.2.0")) == 1

@@ -138,11 +138,8 @@ def merge(**options: Any) -> None:
 @click.option(
     "--title", "titles", metavar="TITLE", multiple=True, help="Split off the crashes titled so."
 )
-@click.option("--crash", "more", metavar="CRASH", multiple=True, help="Split off this crash.")
 @store_options
-def split(
-    prefix: str, crashes: Sequence[str], titles: Sequence[str], more: Sequence[str], **options: Any
-) -> None:
+def split(prefix: str, crashes: Sequence[str], titles: Sequence[str], **options: Any) -> None:
     """Split a bug by title, or move chosen crashes to a new one.
 
     With only an ID, each further title becomes a bug. `oopswatch crashes ID` lists the crashes.
@@ -150,7 +147,7 @@ def split(
     from oopswatch.store import triage
 
     def change(db: Connection, ids: Sequence[str], now: float) -> "Outcome":
-        chosen = [only_match(db, each).id for each in (*crashes, *more)]
+        chosen = [only_match(db, each).id for each in crashes]
         return triage.split(db, ids[0], now, titles=titles, crashes=chosen)
 
     _apply(change, [prefix], with_summary=True, **options)

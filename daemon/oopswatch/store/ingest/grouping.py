@@ -179,8 +179,18 @@ def _variant(db: Connection, bug: int, crash: Crash) -> int:
     if variants >= MAX_VARIANTS:
         return int(first)
     variant = create_variant(db, bug, crash)
-    query = "UPDATE OR REPLACE bug_keys SET variant = ? WHERE bug = ? AND key = ?"
-    db.execute(query, (variant, bug, title))
+    values = {"variant": variant, "bug": bug, "title": title}
+    db.execute(
+        """
+        UPDATE variants SET predecessor = (
+            SELECT coalesce(predecessor, seq) FROM bug_keys JOIN variants ON seq = variant
+            WHERE bug_keys.bug = :bug AND key = :title)
+        WHERE seq = :variant
+        """,
+        values,
+    )
+    query = "UPDATE OR REPLACE bug_keys SET variant = :variant WHERE bug = :bug AND key = :title"
+    db.execute(query, values)
     return variant
 
 

@@ -32,11 +32,11 @@ def record(db: Connection, runs: Iterable[KernelRun]) -> None:
 
 
 def record_imported(db: Connection, run_id: str, run: KernelRun) -> None:
-    """Add a boot from an old log, or update its times. Its crashes come `timed`."""
+    """Add a boot from an old log, or update its length. Its crashes come `timed`."""
     db.execute(
         "INSERT INTO imported_runs VALUES (?, ?, ?, ?)"
-        " ON CONFLICT DO UPDATE SET started = excluded.started, ended = excluded.ended",
-        (run_id, _environment(run).row(db), run.started, run.ended),
+        " ON CONFLICT DO UPDATE SET time = excluded.time, seconds = excluded.seconds",
+        (run_id, _environment(run).row(db), run.ended, run.ended - run.started),
     )
 
 

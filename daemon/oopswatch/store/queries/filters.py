@@ -111,10 +111,13 @@ def on_bugs(db: Connection, wanted: Filter) -> Where:
     where, values = on_counts(db, wanted, indexed=is_rare)
     own = {"panicked": "(panics > 0) = :panicked", "seen_since": "last_seen >= :seen_since"}
     conditions = ["bugs.count > 0", *_chosen(_OF_BUG | own, values)]
+    # It must have been seen recently there, and not just anywhere.
+    recently = "" if wanted.seen_since is None else " AND last_seen >= :seen_since"
     if wanted.kernel is not None:  # Far fewer rows to look at, and often all there is to ask.
-        conditions.append("bugs.seq IN (SELECT bug FROM bug_kernels WHERE kernel = :kernel)")
+        query = f"SELECT bug FROM bug_kernels WHERE kernel = :kernel{recently}"
+        conditions.append(f"bugs.seq IN ({query})")
     if replace(wanted, kernel=None).selects_crashes:
-        conditions.append(_has_counts(where, is_rare=is_rare))
+        conditions.append(_has_counts(where + recently, is_rare=is_rare))
     return Where(_all([*conditions, *_words(db, wanted, values)]), values)
 
 

@@ -200,10 +200,11 @@ def _by_environment(db: Connection, name: str, within: Filter, label: str = "") 
             WHERE crashes.count > 0 AND {where}
             UNION ALL
             SELECT kernel, labels, {_MACHINE_OF_RUN}, 0, 0, seconds FROM (
-                SELECT environment, sum(ended - max(started, :since)) AS seconds FROM (
-                    SELECT environment, started, ended FROM kernel_runs
-                    UNION ALL SELECT environment, started, ended FROM imported_runs)
-                WHERE ended > :since GROUP BY environment)
+                SELECT environment, sum(seconds) AS seconds FROM (
+                    SELECT environment, ended - max(started, :since) AS seconds FROM kernel_runs
+                    WHERE ended > :since
+                    UNION ALL SELECT environment, seconds FROM imported_runs WHERE time >= :since)
+                GROUP BY environment)
             CROSS JOIN environments ON seq = environment WHERE {where})
         GROUP BY 1
         """,

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Sequence
-from itertools import groupby
 from operator import itemgetter
 from sqlite3 import Connection, Row
 
@@ -132,7 +131,7 @@ def undo(db: Connection, action: int | None, now: float) -> Outcome:
         (first, _, _), *others = snapshots
         for other, _, snapshot in others:
             if change.what == "merge":
-                _move(db, snapshot.variants, first, other)
+                _move(db, _with_successors(db, first, snapshot.variants), first, other)
                 alert_history.split(db, first, other)
             else:
                 _move(db, [row["seq"] for row in _variants(db, other)], other, first)
@@ -144,13 +143,21 @@ def undo(db: Connection, action: int | None, now: float) -> Outcome:
 
 
 def _variants(db: Connection, bug: int) -> list[Row]:
-    """A bug's variants, the oldest first, each with its number of `crashes` and `is_key`."""
+    """A bug's variants, the oldest first, each with `crashes`, `is_key` and `first_title`."""
     query = """
         SELECT *, (SELECT total(count) FROM variant_counts WHERE variant = seq) AS crashes,
-            title IN (SELECT key FROM bug_keys WHERE bug = :bug) AS is_key
+            title IN (SELECT key FROM bug_keys WHERE bug = :bug) AS is_key,
+            (SELECT title FROM variants AS oldest
+                WHERE oldest.seq = coalesce(variants.predecessor, variants.seq)) AS first_title
         FROM variants WHERE bug = :bug ORDER BY seq
     """
     return db.execute(query, {"bug": bug}).fetchall()
+
+
+def _with_successors(db: Connection, bug: int, variants: Sequence[int]) -> list[int]:
+    """These variants, and those in which their crashes have been counted since a re-keying."""
+    chosen = set(variants)
+    return [row["seq"] for row in _variants(db, bug) if chosen & {row["seq"], row["predecessor"]}]
 
 
 def _move(db: Connection, variants: Sequence[int], old: int, new: int) -> None:
@@ -176,12 +183,14 @@ def _move(db: Connection, variants: Sequence[int], old: int, new: int) -> None:
 def _by_title(db: Connection, bug: int) -> list[list[int]]:
     """The variants of each title but the bug's own. Those of damaged reports are left alone."""
     named = [row for row in _variants(db, bug) if row["crashes"] and row["is_key"]]
-    by_title = groupby(sorted(named, key=itemgetter("title")), key=itemgetter("title"))
-    groups = {title: [row["seq"] for row in rows] for title, rows in by_title}
+    groups: dict[str, list[int]] = {}
+    for row in named:
+        groups.setdefault(row["first_title"], []).append(row["seq"])
     own = bugs.load(db, bug)
     if len(groups) <= 1:
         raise InvalidChange(f"the crashes of {own.id} have one title: choose those to split off")
-    del groups[own.keys[0] if own.keys[0] in groups else named[0]["title"]]
+    staying = next((row for row in named if row["title"] == own.keys[0]), named[0])
+    del groups[staying["first_title"]]
     return list(groups.values())
 
 
@@ -190,7 +199,7 @@ def _with_titles(db: Connection, bug: int, titles: Sequence[str]) -> list[int]:
     rows = [row for row in _variants(db, bug) if row["crashes"] and row["title"] in wanted]
     if missing := wanted - {row["title"] for row in rows}:
         raise InvalidChange(f"no crash of {bugs.load(db, bug).id} is titled {min(missing)!r}")
-    return [row["seq"] for row in rows]
+    return _with_successors(db, bug, [row["seq"] for row in rows])
 
 
 def _set_apart(db: Connection, bug: int, ids: Sequence[str], leaving: list[int]) -> list[int]:

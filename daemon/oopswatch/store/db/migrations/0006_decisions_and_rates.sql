@@ -49,6 +49,8 @@ CREATE TABLE variants (
     title     TEXT NOT NULL,
     kind      TEXT NOT NULL,
     severity  TEXT NOT NULL,
+    -- The variant that re-keying gave this title to. It has the same crashes under an older title.
+    predecessor INTEGER REFERENCES variants,
     frames    TEXT NOT NULL DEFAULT '',  -- Of all one report's traces: a function+offset a line.
     -- Of its first sound report, for recognising damaged ones. NULL until there is one.
     symptom   TEXT,  -- The title without its function.
@@ -119,12 +121,12 @@ CREATE TABLE kernel_runs (
     PRIMARY KEY (environment, ended)
 );
 
--- The same for each boot in an imported log, whose place in time is only an estimate.
+-- How long each boot in an imported log lasted. Like its crashes, it has the time of the file.
 CREATE TABLE imported_runs (
     id          TEXT PRIMARY KEY,
     environment INTEGER NOT NULL REFERENCES environments,
-    started     REAL NOT NULL,
-    ended       REAL NOT NULL
+    time        REAL NOT NULL,
+    seconds     REAL NOT NULL
 ) WITHOUT ROWID;
 
 -- The finest counts, kept for good. Those in bugs, bug_consoles and bug_kernels are their sums.

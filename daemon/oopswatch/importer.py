@@ -12,6 +12,7 @@ from oopswatch.kernel import Crash, excerpt_of, parse, with_excerpt
 from oopswatch.logfiles import Log
 from oopswatch.store import KernelRun, Origin, ParserSetup, importing
 from oopswatch.store.db.codec import to_rfc3339
+from oopswatch.text import counted
 
 BATCH_RECORDS = 100
 """Crashes and boots in one transaction: about a tenth of a second, for which a daemon waits."""
@@ -32,6 +33,16 @@ class Summary:
     """Those found, whether or not they were stored already."""
     new_crashes: int = 0
     new_bugs: int = 0
+
+    def sentences(self) -> list[str]:
+        """The summary, for people."""
+        imported = (
+            f"Imported {counted(self.new_crashes, 'crash', 'crashes')} from "
+            f"{counted(self.logs, 'log')}: {counted(self.new_bugs, 'new bug')}."
+        )
+        if known := self.crashes - self.new_crashes:
+            return [imported, f"{counted(known, 'crash was', 'crashes were')} stored already."]
+        return [imported]
 
 
 @dataclass(slots=True)

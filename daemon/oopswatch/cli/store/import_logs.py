@@ -22,7 +22,6 @@ from oopswatch.cli.progress import ProgressBar
 from oopswatch.cli.stored import label_option, print_json, refusing
 from oopswatch.cli.terminal import EXIT_BAD_INPUT, Refusal, complain, echo
 from oopswatch.logfiles import STDIN, OnError, find_files, read_file, size_on_disk
-from oopswatch.text import counted
 
 _COMPRESSION_SUFFIX = re.compile(r"\.(gz|xz|zst|bz2)$")
 
@@ -77,12 +76,8 @@ def import_logs(
     if output_format == "json":
         print_json([asdict(summary) | {"unreadable": len(failed)}])
     else:
-        echo(
-            f"Imported {counted(summary.new_crashes, 'crash', 'crashes')} from "
-            f"{counted(summary.logs, 'log')}: {counted(summary.new_bugs, 'new bug')}."
-        )
-        if known := summary.crashes - summary.new_crashes:
-            echo(f"{counted(known, 'crash was', 'crashes were')} stored already.")
+        for sentence in summary.sentences():
+            echo(sentence)
     if failed:
         raise SystemExit(EXIT_BAD_INPUT)
 

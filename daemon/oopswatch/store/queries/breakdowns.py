@@ -107,10 +107,16 @@ def crashes(
 
 def latest_report(db: Connection, bug_id: str, within: Filter = ANY) -> Crash | None:
     """The bug's most recent crash that matches, and still has its report."""
-    where, values = _on_crashes(db, bug_id, within)
-    query = f"SELECT seq FROM crashes WHERE {where} AND {_HAS_REPORT} ORDER BY time DESC, seq DESC"
-    row = db.execute(f"{query} LIMIT 1", values).fetchone()
-    return reports.load(db, row["seq"]) if row else None
+    where, values = filters.on_crashes(db, within)
+    row = db.execute(
+        f"""
+        SELECT crash FROM reports
+        WHERE bug = :bug AND EXISTS (SELECT 1 FROM crashes WHERE seq = crash AND {where})
+        ORDER BY time DESC, crash DESC LIMIT 1
+        """,
+        values | {"bug": bugs.seq_of(db, bug_id)},
+    ).fetchone()
+    return reports.load(db, row["crash"]) if row else None
 
 
 def neighbours(db: Connection, crash_id: str, within: Filter = ANY) -> Neighbours:

@@ -5,6 +5,7 @@ A rate is timed crashes over machine-hours, and its interval takes crashes to be
 """
 
 import math
+from functools import cmp_to_key
 from sqlite3 import Connection, Row
 from statistics import NormalDist
 from typing import Literal, NamedTuple
@@ -14,6 +15,7 @@ from oopswatch.store.errors import InvalidChange, UnknownId
 from oopswatch.store.queries import breakdowns, filters
 from oopswatch.store.queries.breakdowns import Step
 from oopswatch.store.queries.filters import ANY, Filter
+from oopswatch.store.releases import is_older
 
 DIMENSIONS = ("kernel", "machine", "subsystem")
 """What crashes can be counted by, besides labels."""
@@ -172,6 +174,22 @@ def activity(db: Connection, now: float) -> list[Step]:
     query = "SELECT day, sum(count) FROM environment_days WHERE day >= ? GROUP BY day"
     found = dict(db.execute(query, (days.start,)))
     return [Step(to_rfc3339(day * DAY_S), found.get(day, 0)) for day in days]
+
+
+def kernels(db: Connection) -> list[str]:
+    """The releases that `compare` can take, the newest first."""
+    rows = db.execute(
+        """
+        SELECT DISTINCT kernel FROM environments WHERE kernel != '' AND (count > 0 OR seq IN (
+            SELECT environment FROM kernel_runs UNION SELECT environment FROM imported_runs))
+        ORDER BY kernel DESC
+        """
+    )
+    return sorted((name for (name,) in rows), key=cmp_to_key(_newer_first))
+
+
+def _newer_first(release: str, other: str) -> int:
+    return is_older(release, other) - is_older(other, release)
 
 
 def label_names(db: Connection) -> list[str]:

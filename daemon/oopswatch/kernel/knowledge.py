@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from oopswatch.kernel.lex.classify import Classifier
 from oopswatch.kernel.linux import LINUX
-from oopswatch.kernel.linux.markers import DECOYS, MARKERS
+from oopswatch.kernel.linux.markers import MARKERS
 from oopswatch.kernel.linux.schema import Header, Marker, Tables
 from oopswatch.kernel.machine import COMMAND_LINE_TRIGGER
 from oopswatch.kernel.rules import Rules
@@ -17,6 +17,9 @@ from oopswatch.kernel.untangle.weights import WEIGHTS, Weights
 from oopswatch.kernelmap import KernelMap, shipped_map
 
 _NO_RULES = Rules()
+_DECOYS = ("  ok ", "# ok ", "ook ", "EDAC MC:")
+"""Common texts that hold a trigger: a single test case's result, `took`, EDAC's line at boot."""
+
 _BODY_TRIGGERS = (" Comm:", "Call Trace", "Call trace")
 """The scan finds a weak header by the dump after it."""
 
@@ -61,4 +64,4 @@ def is_weak(header: Header) -> bool:
 def _triggers(records: Sequence[Header | Marker], *more: str) -> Triggers:
     literals = [literal for each in records for literal in each.triggers]
     regexes = [compile_user_regex(each.pattern) for each in records if not each.triggers]
-    return Triggers([*literals, *more], DECOYS, regexes)
+    return Triggers([*literals, *more], _DECOYS, regexes)

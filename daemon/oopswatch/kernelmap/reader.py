@@ -70,6 +70,7 @@ class KernelMap:
         self._own_files = [MapFile(path) for path in reversed(self._paths)]
         self._function = lru_cache(_CACHED_FUNCTIONS)(self._find_function)
         self._reach = lru_cache(_CACHED_FUNCTIONS)(self._find_reach)
+        self._subsystem = lru_cache(_CACHED_FUNCTIONS)(self._find_subsystem)
         self._targets = lru_cache(_CACHED_FUNCTIONS)(self._find_targets)
 
     def __reduce__(self) -> tuple[Callable[..., "KernelMap"], tuple[object, ...]]:
@@ -132,12 +133,15 @@ class KernelMap:
 
     def subsystem_of(self, path: str) -> Subsystem | None:
         """The section of MAINTAINERS that covers a path, which is relative to its tree."""
-        found = (file.maintainers.subsystem_of(path) for file in self._files)
-        return next(filter(None, found), None)
+        return self._subsystem(path)
 
     def subsystems(self) -> set[str]:
         """The name of every section of MAINTAINERS."""
         return {section.name for file in self._files for section in file.maintainers.sections}
+
+    def _find_subsystem(self, path: str) -> Subsystem | None:
+        found = (file.maintainers.subsystem_of(path) for file in self._files)
+        return next(filter(None, found), None)
 
     @cached_property
     def _files(self) -> list[MapFile]:

@@ -8,8 +8,8 @@ from oopswatch.kernel.crash import Crash, Trace
 from oopswatch.kernel.describe import fields, problems, titles
 from oopswatch.kernel.describe.explain import explain
 from oopswatch.kernel.describe.faults import fault_in
-from oopswatch.kernel.describe.location import locate
 from oopswatch.kernel.describe.report import Report, excerpt
+from oopswatch.kernel.describe.source_file import locate
 from oopswatch.kernel.describe.stacks import Stack, first_call_trace, stacks_in
 from oopswatch.kernel.knowledge import Knowledge
 from oopswatch.kernel.lex.dates import date_in

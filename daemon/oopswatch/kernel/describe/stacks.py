@@ -85,7 +85,7 @@ def _add_frame(stack: Stack, token: Token, doubtful: frozenset[int]) -> None:
     if frame is None:
         return
     callee = token.details.callee
-    for frames in (stack.frames, stack.path):
+    for frames in (stack.frames, stack.path) if callee else ():
         if callee and callee.function not in (each.function for each in frames[-1:]):
             frames.append(callee)
     # After a call that never returns, the return address is the start of the next function.

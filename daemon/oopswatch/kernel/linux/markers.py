@@ -4,9 +4,6 @@ from dataclasses import replace
 
 from oopswatch.kernel.linux.schema import Marker
 
-DECOYS = ("  ok ", "# ok ", "ook ")
-"""Results of single cases, which are far too many to look at, and words such as `took`."""
-
 _RESULT = r"\bok \d+ (?:- )?"
 _SELFTEST = r"selftests: (?P<test>[\w./-]+: [^\s#]+)"
 _SUITE = r"(?P<test>[^#]*[^#\s])"

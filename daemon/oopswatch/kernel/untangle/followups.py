@@ -74,7 +74,8 @@ def _is_from_dying_task(oops: Printed, later: Printed) -> bool:
     if any(map(is_task_exit, later.dump.stack)):
         return True
     is_nested = later.dump.origin.family.is_oops and not oops.dump.ended
-    return is_nested and _die_line(later) != _die_line(oops)
+    is_prompt = _is_prompt(oops.dump, later.tokens[0])
+    return is_nested and is_prompt and _die_line(later) != _die_line(oops)
 
 
 def _is_recursive_fault(earlier: Printed, later: Printed, is_recursing: bool) -> bool:

@@ -184,3 +184,10 @@ async def test_a_boot_whose_clock_is_behind_the_lost_cursor_is_read(writer, rig,
     await start(rig, tmp_path)
     await expect(rig, "at_boot")
     assert rig.metric("lost_records_total", reason="journal_gap") == 1
+
+
+async def test_a_folder_with_only_a_damaged_file_is_down(rig, tmp_path):
+    (tmp_path / "a.journal").write_bytes(b"junk\n" * 2400)
+    await rig.start(f"journal:{tmp_path}", name="logs")
+    [problem] = rig.health.problems()
+    assert "empty or damaged" in problem

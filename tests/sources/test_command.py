@@ -101,5 +101,8 @@ async def test_after_a_failure_a_command_is_down_until_it_prints(rig, tmp_path):
         rig.clock.skip(1)
         await asyncio.sleep(0)
     assert rig.health.problems() == ["board: sh exited with status 255"]
+    await rig.stop()
+    await rig.start(shell(f"cd {tmp_path}; {script}"), name="board")
+    assert rig.health.problems() == ["board: Its last run failed, and it has printed nothing since"]
     append(tmp_path / "output", CHATTER)
     await rig.until(lambda: rig.states == {"board": "up"})

@@ -298,3 +298,10 @@ async def test_a_compressed_file_is_said_not_to_be_followed(rig, tmp_path, name)
     assert rig.health.problems() == [
         "old: A compressed file is not followed; read it with `oopswatch parse`"
     ]
+
+
+async def test_a_compressed_file_is_known_by_its_content_too(rig, log):
+    log.write_bytes(gzip.compress(warning("packed")))
+    await rig.start(log)
+    [problem] = rig.health.problems()
+    assert "A compressed file is not followed" in problem

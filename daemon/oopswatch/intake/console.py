@@ -29,7 +29,7 @@ from oopswatch.intake.stream import (
     ScheduledStream,
     SpooledStream,
     StreamParts,
-    saved_place,
+    saved_spool_end_and_bookmark,
 )
 from oopswatch.intake.tasks import Tasks
 from oopswatch.sources.base import LostBytes, LostRecords, Refused, SourceError
@@ -124,7 +124,7 @@ class OpenConsole:
         self._spooled: SpooledStream | None = None
         self._file: FileStream | None = None
         self._parsers: list[StreamParser] = []
-        self._note: str | None = None
+        self._source_state: str | None = None
         self._was_refused = False
 
     def identify(self, host: str) -> None:
@@ -147,7 +147,7 @@ class OpenConsole:
             spool = self._spool = await self._consoles.spools.open(self.status.address, on_loss)
             self.status.last_output = spool.last_written
             if bookmarked:
-                await spool.rewind(saved_place(parser)[0])
+                await spool.rewind(saved_spool_end_and_bookmark(parser)[0])
             if path := self.settings.share_path(self.status.labels):
                 self.share = Share(path, self._consoles.health, self.name)
                 self._tasks.start(self.share.serve())
@@ -177,15 +177,15 @@ class OpenConsole:
         positions = map(Position.of, cursors)
         return [(each.bookmark, each.reached) for each in positions if each.bookmark]
 
-    async def recall(self) -> str | None:
-        if self._note is None and (cursor := await self._load("note")):
-            self._note = cursor.position
-        return self._note
+    async def load_state(self) -> str | None:
+        if self._source_state is None and (cursor := await self._load("note")):
+            self._source_state = cursor.position
+        return self._source_state
 
-    def remember(self, note: str) -> None:
-        if note != self._note:
-            self._note = note
-            self._committer.add(self._key("note"), Batch(Cursor(position=note)))
+    def save_state(self, state: str) -> None:
+        if state != self._source_state:
+            self._source_state = state
+            self._committer.add(self._key("note"), Batch(Cursor(position=state)))
 
     def discover(
         self,
@@ -204,12 +204,17 @@ class OpenConsole:
             skip_history=self.skip_history and preexisting,
         )
 
-    async def note_start(self) -> None:
+    async def record_start(self) -> None:
         """Record that the source has run, since history is skipped only on its very first start."""
-        if await self._load("started"):
-            self.skip_history = False
+        key = self._key("started")
+        try:
+            is_first = await self._store.retrying(partial(self._store.cursor, key)) is None
+        except StoreError:
+            is_first = False  # Reading history is the choice that cannot miss a crash.
+        if is_first:
+            self._committer.add(key, Batch(Cursor()))
         else:
-            self._committer.add(self._key("started"), Batch(Cursor()))
+            self.skip_history = False
 
     def use_parser(self, setup: ParserSetup) -> None:
         """Parse with these rules and this kernel map from now on."""

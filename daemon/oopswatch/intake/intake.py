@@ -12,16 +12,16 @@ from prometheus_client import CollectorRegistry
 from oopswatch.console_status import ConsoleStatus
 from oopswatch.health import Health
 from oopswatch.intake.committer import CrashSink, Enrich
-from oopswatch.intake.console import Consoles, OpenConsole
+from oopswatch.intake.console import Consoles
 from oopswatch.intake.limits import DescriptorBudget, raise_descriptor_limit
 from oopswatch.intake.metrics import IntakeMetrics
 from oopswatch.intake.scheduler import Scheduler
 from oopswatch.intake.settings import SpoolSettings
 from oopswatch.intake.tasks import Tasks
-from oopswatch.sources.base import Source, SourceError
+from oopswatch.sources.base import Source
 from oopswatch.sources.registry import parse_source
 from oopswatch.sources.settings import SourceSettings
-from oopswatch.sources.supervisor import LONGEST_PAUSE_S, supervise
+from oopswatch.sources.supervisor import supervise
 from oopswatch.sources.watcher import Watcher
 from oopswatch.store import ParserSetup, Store
 from oopswatch.store.consoles.spool import Spools
@@ -153,14 +153,5 @@ class Intake:
             discovered=False,
             skip_history=not settings.from_start,
         ) as console:
-            await _note_start(console)
+            await console.record_start()
             await supervise(source, console)
-
-
-async def _note_start(console: OpenConsole) -> None:
-    while True:
-        try:
-            return await console.note_start()
-        except SourceError as error:
-            console.set_state("down", str(error))
-            await console.clock.sleep(LONGEST_PAUSE_S)

@@ -26,8 +26,8 @@ MAX_PENALTY_S = 10.0
 """How soon a console that has stopped flooding is treated like the others again."""
 
 CREDIT_S = 3.0
-"""The penalty that a quiet job is let off: about what one crash costs. Without it, the consoles
-that have a crash would be the last to be served when the core is full."""
+"""How much penalty a job may run up before it moves back: about what parsing one crash earns.
+Without it, the consoles that have a crash would be served last when the core is full."""
 
 
 class Job(ABC):

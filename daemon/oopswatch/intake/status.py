@@ -23,7 +23,7 @@ log = structlog.get_logger()
 
 
 class StatusTracker:
-    """What is known of one console."""
+    """One console's state, output counts, losses and kernel, from which its status is made."""
 
     def __init__(
         self,

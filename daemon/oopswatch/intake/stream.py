@@ -106,7 +106,7 @@ class ScheduledStream(Job):
     def close(self) -> None:
         """Commit what was parsed, and parse no more. The next run reads the rest again."""
         has_news = self._parser.found or self._save_at < math.inf
-        # A file's bookmark takes in the text of an open report when its source is stopped.
+        # With a report open, a file's follower has just added the report's text to its bookmark.
         if not self._is_closed and (has_news or self._parser.deadline is not None):
             self._commit()
         self._is_closed = True
@@ -220,8 +220,9 @@ class SpooledStream(ScheduledStream):
     ) -> None:
         super().__init__(parser, parts)
         self._spool, self._share = spool, share
-        self.bookmark = saved_place(parser)[1]
-        if spool.end < parser.reached:  # Its end was lost, but those offsets are taken.
+        self.bookmark = saved_spool_end_and_bookmark(parser)[1]
+        if spool.end < parser.reached:
+            # The spool lost its end. Using those offsets again would repeat crash ids.
             spool.skip_to(parser.reached)
         self.offset, parser.backlog = spool.end, (spool.end, spool.last_written)
         self._has_unread = None if bookmarked else _nothing_unread
@@ -329,8 +330,8 @@ class FileStream(ScheduledStream):
         return self._source_bookmark_at(offset)
 
 
-def saved_place(parser: StreamParser) -> tuple[int, str | None]:
-    """Where the spool ended at the last commit, and the source's bookmark for that place."""
+def saved_spool_end_and_bookmark(parser: StreamParser) -> tuple[int, str | None]:
+    """Where the spool ended at the last commit, and the source's bookmark at that time."""
     spool_end, bookmark = json.loads(parser.saved_bookmark or "[0, null]")
     return spool_end, bookmark
 

@@ -59,7 +59,7 @@ class _AlertRules:
 
 @dataclass(frozen=True, slots=True)
 class App:
-    """What lasts as long as the process. A reload gives it other settings."""
+    """The daemon's parts. They last as long as the process; a reload changes their settings."""
 
     registry: CollectorRegistry
     clock: Clock
@@ -75,14 +75,14 @@ class App:
     """Where the web server listens."""
 
     def apply(self, config: Config, parser: ParserSetup) -> None:
-        """Take up a configuration: the rules first, as they must judge the sources' crashes."""
+        """Apply a configuration: the rules first, as they must judge the sources' crashes."""
         self.rules.apply(config)
         self.dispatcher.apply(self.rules.policy, _fleet_targets(config))
         self.store.use_parser(parser)
         self.intake.use_parser(parser)
         self.intake.apply(config.sources)
 
-    async def run(self, config: Config) -> None:
+    async def run_permanent_jobs(self, config: Config) -> None:
         """The background work that no reload interrupts, until cancelled."""
         store, page_url = self.store, config.web.url or self.url
         async with asyncio.TaskGroup() as group:
@@ -93,7 +93,7 @@ class App:
             with suppress(StoreError):
                 await store.retrying(lambda: store.write(bugs.set_page_url, page_url))
 
-    async def work(self, config: Config) -> None:
+    async def run_reloadable_jobs(self, config: Config) -> None:
         """The background work that each reload cancels, and starts again with new settings."""
         async with asyncio.TaskGroup() as group:
             group.create_task(self.fleet.run(config.fleet, config.hub))
@@ -101,7 +101,7 @@ class App:
             for warning in await asyncio.to_thread(warnings_about, config):
                 log.warning("part of the configuration cannot work yet", reason=warning)
 
-    async def deliver_the_rest(self, config: Config) -> None:
+    async def wait_for_outbox(self, config: Config) -> None:
         """Return once no alert is waiting for a configured target, and no crash for the fleet."""
         names = {*(target.name for target in config.targets), *_fleet_targets(config)}
         await self.dispatcher.flush()
@@ -111,7 +111,7 @@ class App:
         await self.fleet.announce_stop()
 
     def probes(self) -> dict[str, Probe]:
-        """One for each stage that can hang while the event loop runs on."""
+        """The watchdog's checks of the threads that can hang while the event loop runs on."""
         return {"intake": self.intake.probe, "store": self._probe_store}
 
     async def _probe_store(self) -> None:

@@ -18,9 +18,9 @@ from oopswatch.service.systemd import Systemd
 from oopswatch.service.watchdog import feed_watchdog
 from oopswatch.store import CommitResult
 
-STOP_DEADLINE_S = (
-    4.5  # The manual promises 5 s. The store survives an abrupt end, so leaving is safe.
-)
+STOP_DEADLINE_S = 4.5
+"""The manual promises a stop within 5 s. The store survives an abrupt exit."""
+
 LAST_ALERTS_WAIT_S = 15  # Once the input ends: one slow attempt, or a few quick retries.
 EXIT_STUCK = 1
 
@@ -63,7 +63,7 @@ async def run(
             jobs.append(feed_watchdog(systemd.alive, app.probes(), systemd.watchdog_s, app.clock))
         # These stop in the reverse order, so that the sources' last crashes can still be sent.
         async with (
-            _in_background(app.run(config), reloader.work()),
+            _in_background(app.run_permanent_jobs(config), reloader.work()),
             app.intake.running(),
             _in_background(*jobs),
         ):
@@ -109,7 +109,7 @@ async def _stop_at_end(app: App, reloader: Reloader, stop: asyncio.Event) -> Non
         return  # Its edges are input that never ends.
     try:
         async with app.clock.timeout(LAST_ALERTS_WAIT_S):
-            await app.deliver_the_rest(reloader.config)
+            await app.wait_for_outbox(reloader.config)
     except TimeoutError:
         log.warning("some alerts are not delivered yet; the next start will send them")
     stop.set()

@@ -68,7 +68,7 @@ class Reloader:
         while True:
             self._changed.clear()
             async with asyncio.TaskGroup() as group:
-                work = group.create_task(self._app.work(self.config))
+                work = group.create_task(self._app.run_reloadable_jobs(self.config))
                 await self._changed.wait()
                 work.cancel()
 

@@ -40,7 +40,7 @@ class Stream(Protocol):
     """One console's bytes on their way to the parser."""
 
     bookmark: str | None
-    """The source's own place, kept across restarts. None for a stream that is new."""
+    """Where the source resumes after a restart, in its own terms. None for a new stream."""
 
     def silent_until(self, when: float) -> None:
         """Say that all that was printed before this monotonic time has been given to the stream."""
@@ -60,7 +60,7 @@ class LiveStream(Stream, Protocol):
         """For a source that is not polled: it is silent whenever `has_unread()` is false."""
 
     def append(self, data: bytes, bookmark: str | None = None) -> None:
-        """Take the next bytes, if any, and the source's place after them. It never waits."""
+        """Take the next bytes, if any, and the bookmark that follows them. It never waits."""
 
     async def feed(self, data: bytes, bookmark: str | None = None) -> None:
         """`append`, and wait for the parser. For a writer that it is harmless to hold up."""
@@ -128,11 +128,11 @@ class Console(Protocol):
     async def saved_bookmarks(self, *, of_all: bool) -> list[tuple[str, int]]:
         """The bookmark of this or every console's replayable stream, with the offset it reached."""
 
-    async def recall(self) -> str | None:
-        """What was last given to `remember`, in this run or an earlier one."""
+    async def load_state(self) -> str | None:
+        """The text last given to `save_state`, in this run or an earlier one."""
 
-    def remember(self, note: str) -> None:
-        """Keep a note across restarts."""
+    def save_state(self, state: str) -> None:
+        """Keep a short text of the source's own across restarts."""
 
     def discover(
         self,

@@ -92,7 +92,8 @@ async def run_child(
             try:
                 await child.stop()
             finally:
-                stderr_reader.cancel()
+                if not stderr_reader.cancel():
+                    stderr_reader.result()  # If it failed, so does this run of the source.
     finally:
         os.close(ours)
 

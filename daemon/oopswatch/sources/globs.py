@@ -54,7 +54,7 @@ class GlobSource:
 
     async def follow(self, console: Console) -> None:
         refuse_compressed(self._pattern)
-        saved = json.loads(await console.recall() or '{"members": [], "rotated": []}')
+        saved = json.loads(await console.load_state() or '{"members": [], "rotated": []}')
         self._rotated = set(saved["rotated"])
         # A match that vanished while the daemon was down may still have a crash in its spool.
         former, first_scan = set(saved["members"]), True
@@ -70,7 +70,7 @@ class GlobSource:
                         await asyncio.sleep(0)  # Thousands starting at once would stall the loop.
                     consoles.update_state()
                     saved = {"members": sorted(consoles.keys), "rotated": sorted(self._rotated)}
-                    console.remember(json.dumps(saved))
+                    console.save_state(json.dumps(saved))
                     former, first_scan = set(), False
                     await changes.wait(console.clock.monotonic() + POLL_S)
 

@@ -11,12 +11,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
-from oopswatch.sources.base import Console, ReplayableStream
+from oopswatch.sources.base import Console, Refused, ReplayableStream
 from oopswatch.sources.file import logfile
 from oopswatch.sources.file.logfile import FileBookmark, LogFile, ReadResult, Segment
 from oopswatch.sources.file.renames import RenameTracker, ResumePoint
 from oopswatch.sources.threads import in_thread
 from oopswatch.sources.watcher import POLL_S, PathChanges
+
+COMPRESSED = "A compressed file is not followed; read it with `oopswatch parse`"
 
 SUCCESSOR_WAIT_S = 2.0
 """How long a renamed file's name may stay unused before the file is taken to be gone."""
@@ -57,6 +59,8 @@ class FileFollower:
                         await in_thread(LogFile, self._path) as file,
                         self._renames.claim(file, self._console.name) as points,
                     ):
+                        if await in_thread(file.starts_compressed):
+                            raise Refused(COMPRESSED)
                         if (position := await self._read_elsewhere(file, points)) is not None:
                             await self._begin(file, position)
                         elif self._segments:

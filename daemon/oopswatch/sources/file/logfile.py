@@ -26,6 +26,7 @@ _ROTATION = r"(?:\.\d{1,3}|\.old|[.-]\d{4}-?\d\d-?\d\d[-_\d]{0,32})"
 _ROTATED = re.compile(rf"(?P<live>.+?){_ROTATION}")
 _ROTATED_BEFORE_EXTENSION = re.compile(rf"(?P<stem>.+?){_ROTATION}(?P<extension>\.\w+)")
 _COMPRESSED = (".gz", ".xz", ".zst", ".bz2", ".lz4")
+_COMPRESSED_START = re.compile(rb"\x1f\x8b\x08|\xfd7zXZ\0|\x28\xb5\x2f\xfd|BZh\d1AY|\x04\x22M\x18")
 
 
 class Segment(NamedTuple):
@@ -96,6 +97,10 @@ class LogFile:
     def is_far_behind(self) -> bool:
         """Whether much was left to read at the last read. This does not block."""
         return self.stat.st_size - self.position > FAR_BEHIND_BYTES
+
+    def starts_compressed(self) -> bool:
+        """Whether the file starts as a compressed one does, whatever its name."""
+        return bool(_COMPRESSED_START.match(os.pread(self._file.fileno(), 8, 0)))
 
     def seek(self, position: int) -> None:
         """Go on from `position`."""

@@ -4,7 +4,7 @@ import stat
 from pathlib import Path
 
 from oopswatch.sources.base import Console, Refused, SourceError
-from oopswatch.sources.file.follower import FileFollower
+from oopswatch.sources.file.follower import COMPRESSED, FileFollower
 from oopswatch.sources.file.logfile import is_compressed
 from oopswatch.sources.file.renames import RenameTracker
 from oopswatch.sources.stream.pipes import follow_pipe
@@ -68,4 +68,4 @@ class PathSource:
 def refuse_compressed(name: str) -> None:
     """Raise if this name or pattern is of a compressed file, in which no crash would be seen."""
     if is_compressed(name):
-        raise Refused("A compressed file is not followed; read it with `oopswatch parse`")
+        raise Refused(COMPRESSED)

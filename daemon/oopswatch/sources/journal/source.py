@@ -177,7 +177,9 @@ class JournalFolderSource:
         if lines := await journalctl.query([directory, "--field=_HOSTNAME"], 4 * MAX_HOSTS):
             names = (line.decode(errors="replace") for line in lines)
             return {name for name in names if name and name.isprintable()}
-        return {""} if await journalctl.query([directory, "--field=_TRANSPORT"]) else set()
+        if await journalctl.query([directory, "--field=_TRANSPORT"]):
+            return {""}
+        raise Refused("Its journal files are empty or damaged; `journalctl --verify` says which")
 
 
 def _has_journals(folder: Path) -> bool:

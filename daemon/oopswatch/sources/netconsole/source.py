@@ -85,7 +85,7 @@ class NetconsoleSource:
         return not self.allow or any(ipaddress.ip_address(host) in each for each in self.allow)
 
     async def follow(self, console: Console) -> None:
-        former = json.loads(await console.recall() or "[]")
+        former = json.loads(await console.load_state() or "[]")
         with await _bind(self.endpoint) as listener:
             async with asyncio.TaskGroup() as tasks:
                 receiver = _Receiver(self, listener, console, tasks)
@@ -214,7 +214,7 @@ class _Receiver:
             self._receive_batch()
             self._count_dropped()
             if self._senders_changed:
-                self._console.remember(json.dumps(sorted(self._senders)))
+                self._console.save_state(json.dumps(sorted(self._senders)))
                 self._senders_changed = False
 
     def admit(self, host: str, port: int) -> Sender | None:

@@ -29,6 +29,9 @@ MAX_HOLD_S = 10.0
 MAX_HELD_BYTES = 4 * 1024 * 1024
 """A replay comes in one burst. These bound how long output is held while it is searched."""
 
+_FAILED = "failed "
+"""Leads the saved state after a failure, until the command is up again."""
+
 _RUNNING_CLOCK = re.compile(rb"\[ *\d+\.(?!0{6})\d{6}\]")
 
 
@@ -41,7 +44,7 @@ class CommandSource:
     def __init__(self, command: tuple[str, ...]) -> None:
         self.command = command
         self.address = f"exec:{shlex.join(command)}"
-        self._last_run_failed = False
+        self._has_run = False
 
     @classmethod
     def parse(cls, text: str) -> Self:
@@ -58,34 +61,43 @@ class CommandSource:
 
     async def follow(self, console: Console) -> None:
         stream = await console.live()
-        output = _CommandOutput(console, stream, await console.recall() or "")
+        saved = await console.load_state() or ""
+        output = _CommandOutput(console, stream, saved)
+        if output.has_failed and not self._has_run:
+            console.set_state("down", "Its last run failed, and it has printed nothing since")
+        self._has_run = True
         # virsh and ipmitool insist on a terminal, and most programs buffer their output without.
         async with run_child(self.command, on_terminal=True) as (process, fd):
             async with asyncio.TaskGroup() as tasks:
-                marking = tasks.create_task(self._mark_up(console, output.has_begun))
+                marking = tasks.create_task(self._mark_up(console, output))
                 timers = tasks.create_task(output.run_timers())
                 await output.read(fd)
                 marking.cancel()
                 timers.cancel()
-            self._last_run_failed = await process.exit_status() != 0
-            failure = Refused if self._last_run_failed else Disconnected
+            output.has_failed = await process.exit_status() != 0
+            output.save()
+            failure = Refused if output.has_failed else Disconnected
             raise failure(await process.describe_exit())
 
-    async def _mark_up(self, console: Console, has_printed: asyncio.Event) -> None:
+    async def _mark_up(self, console: Console, output: "_CommandOutput") -> None:
         """After a failure, running is no sign of health: ssh hangs on a dead board, silently."""
-        if self._last_run_failed:
-            await has_printed.wait()
+        if output.has_failed:
+            await output.has_begun.wait()
         await console.clock.sleep(SETTLE_S)
         console.set_state("up")
+        output.has_failed = False
+        output.save()
 
 
 class _CommandOutput:
     """Feeds one run's output to the stream, without any replay of the previous run."""
 
-    def __init__(self, console: Console, stream: LiveStream, previous_tail: str) -> None:
+    def __init__(self, console: Console, stream: LiveStream, saved: str) -> None:
+        self.has_failed = saved.startswith(_FAILED)
+        self._saved_tail = bytes.fromhex(saved.removeprefix(_FAILED))
         self.has_begun = asyncio.Event()
         self._console, self._stream = console, stream
-        self._filter = ReplayFilter(bytes.fromhex(previous_tail))
+        self._filter = ReplayFilter(self._saved_tail)
         self._clock = console.clock
         self._has_output = asyncio.Event()
 
@@ -99,7 +111,7 @@ class _CommandOutput:
                     raise
             finally:
                 self._stream.append(self._filter.release())
-                self._save()
+                self.save()
         if self._filter.ends_mid_line:
             self._stream.append(b"\n")
 
@@ -113,7 +125,7 @@ class _CommandOutput:
                     self._stream.append(self._filter.release())
             await self._clock.sleep(SAVE_S)
             self._has_output.clear()
-            self._save()
+            self.save()
 
     def _take(self, data: bytes) -> bytes:
         if data:
@@ -121,9 +133,10 @@ class _CommandOutput:
             self._has_output.set()
         return self._filter.take(data, self._clock.monotonic())
 
-    def _save(self) -> None:
-        if tail := self._filter.distinct_tail:
-            self._console.remember(tail.hex())
+    def save(self) -> None:
+        """Keep the output's tail, and whether the command has failed, for the next run."""
+        tail = self._filter.distinct_tail or self._saved_tail
+        self._console.save_state((_FAILED if self.has_failed else "") + tail.hex())
 
 
 class ReplayFilter:

@@ -7,10 +7,13 @@ import select
 import socket
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
+from itertools import count
 from pathlib import Path
 
 import structlog
 
+from oopswatch.backoff import backoff_s
 from oopswatch.health import Health, Problem
 
 MAX_CLIENTS = 16
@@ -20,7 +23,8 @@ MAX_UNSENT_BYTES = 1024 * 1024
 """A client this far behind, 90 s at 115200 baud, is disconnected, so it knows it missed text."""
 
 INPUT_BYTES = 4096
-RETRY_S = 2.0
+FIRST_RETRY_S = 0.1
+LONGEST_RETRY_S = 2.0
 
 SOCKET_MODE = 0o660
 """Whoever can connect can type, often into a root shell."""
@@ -100,32 +104,35 @@ class Share:
     async def serve(self) -> None:
         """Accept clients until cancelled. If the socket cannot be made, keep trying."""
         try:
-            while True:
+            for failures in count(1):
                 try:
                     with _listening(self.path) as listener:
                         self._problem.clear()
                         await self._accept_on(listener)
                 except OSError as error:
                     self._problem.set(f"Cannot share at {self.path}: {error.strerror or error}")
-                    await self._clock.sleep(RETRY_S)
+                    await self._clock.sleep(backoff_s(failures, FIRST_RETRY_S, LONGEST_RETRY_S))
         finally:
             self._problem.discard()
 
     async def _accept_on(self, listener: socket.socket) -> None:
-        server = await asyncio.start_unix_server(self._admit, sock=listener)
-        try:
-            await asyncio.Event().wait()
-        finally:
-            server.close()
-            for client in list(self._clients):
-                self._drop(client)
+        async with asyncio.TaskGroup() as tasks:
+            server = await asyncio.start_unix_server(partial(self._admit, tasks), sock=listener)
+            try:
+                await asyncio.Event().wait()
+            finally:
+                server.close()
+                for client in list(self._clients):
+                    self._drop(client)
 
-    def _admit(self, reader: asyncio.StreamReader, client: asyncio.StreamWriter) -> None:
+    def _admit(
+        self, tasks: asyncio.TaskGroup, reader: asyncio.StreamReader, client: asyncio.StreamWriter
+    ) -> None:
         for other, forwarding in list(self._clients.items()):
             if forwarding.done() and _has_left(other):
                 self._drop(other)
         if len(self._clients) < MAX_CLIENTS:
-            self._clients[client] = asyncio.create_task(self._forward_input(reader))
+            self._clients[client] = tasks.create_task(self._forward_input(reader))
         else:
             client.close()
 

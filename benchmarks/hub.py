@@ -18,8 +18,8 @@ from tempfile import TemporaryDirectory
 from prometheus_client import CollectorRegistry
 
 from oopswatch.fleet import streams
-from oopswatch.fleet.forwarding import forward_crash
-from oopswatch.fleet.messages import Sender, as_from, crash_content, encode
+from oopswatch.fleet.edge.policy import forward_crash
+from oopswatch.fleet.messages import EdgeIdentity, as_from, crash_content, encode
 from oopswatch.fleet.settings import FleetSettings
 from oopswatch.kernel import excerpt_of, parse, with_excerpt
 from oopswatch.store import CommitResult, Store
@@ -35,7 +35,7 @@ BUGS = 200
 MAX_PAYLOAD = 1 << 20
 POLL_S = 0.25
 SETTINGS = FleetSettings()
-SENDERS = [Sender(f"{number:032x}", f"edge-{number}") for number in range(EDGES)]
+SENDERS = [EdgeIdentity(f"{number:032x}", f"edge-{number}") for number in range(EDGES)]
 
 chance = random.Random(0)
 

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from oopswatch.config import Config, ConfigError, WatchOptions, load_config
-from oopswatch.fleet.address import Address
+from oopswatch.fleet.address import ClusterAddress
 from tests.support.manual import example
 
 URL = "nats://lab:hunter2@127.0.0.1:1"
@@ -27,7 +27,7 @@ def load(folder, text):
     ],
 )
 def test_a_url_is_parted_from_its_credentials(text, shown, login):
-    address = Address.parse(text)
+    address = ClusterAddress.parse(text)
     assert (str(address), address.login) == (shown, login)
 
 

@@ -3,7 +3,7 @@ from contextlib import suppress
 
 import pytest
 
-from oopswatch.fleet.connection import together
+from oopswatch.fleet.connection import run_until_failure
 
 
 async def test_a_failure_stops_even_a_job_that_swallows_a_cancellation():
@@ -21,5 +21,5 @@ async def test_a_failure_stops_even_a_job_that_swallows_a_cancellation():
         raise ConnectionError
 
     with pytest.raises(ConnectionError):
-        await together(stubborn(), failing())
+        await run_until_failure(stubborn(), failing())
     assert stopped

@@ -10,11 +10,11 @@ from prometheus_client import CollectorRegistry
 from oopswatch.clock import Clock
 from oopswatch.fleet import messages
 from oopswatch.fleet.edge import shorten
-from oopswatch.fleet.forwarding import forward_crash
+from oopswatch.fleet.edge.policy import forward_crash
 from oopswatch.fleet.hub import decoding
 from oopswatch.fleet.hub.receiver import Received, Receiver
 from oopswatch.fleet.hub.registry import EdgeRegistry
-from oopswatch.fleet.messages import Sender, as_from, encode, zstd
+from oopswatch.fleet.messages import EdgeIdentity, as_from, encode, zstd
 from oopswatch.fleet.metrics import FleetMetrics
 from oopswatch.health import Health
 from oopswatch.kernel import excerpt_of, parse, with_excerpt
@@ -25,7 +25,7 @@ from oopswatch.store.queries import bugs, reports
 from tests.support.logs import GPF_LOG, lab_logs
 from tests.support.stores import all_bugs, counts, crash, open_store, put, rows
 
-EDGE = Sender("a1", "lab-a")
+EDGE = EdgeIdentity("a1", "lab-a")
 TIME = "2026-01-01T00:00:00Z"
 MAX_PAYLOAD = 1 << 20
 
@@ -106,7 +106,9 @@ async def test_a_sighting_has_its_bug_as_the_store_does(hub):
 
 
 async def test_a_bug_on_200_hosts_is_one_alert_with_200_consoles(hub):
-    await hub.take(*(payload(sender=Sender(f"e{n}", f"host{n}"), id=f"c{n}") for n in range(200)))
+    await hub.take(
+        *(payload(sender=EdgeIdentity(f"e{n}", f"host{n}"), id=f"c{n}") for n in range(200))
+    )
     (bug,) = await hub.store.read(all_bugs)
     assert (bug.count, bug.consoles) == (200, 200)
     assert await rows(hub.store, "SELECT event FROM outbox") == [("bug.new",)]
@@ -128,7 +130,7 @@ async def test_one_machine_seen_by_two_edges_counts_once_and_its_panic_is_kept(h
     seen = {"machine": "db1", "uptime_s": 12.5}
     await hub.take(
         payload(report="a\n", **seen),
-        payload(sender=Sender("b2", "lab-b"), id="c2", report="a\nb\n", **seen),
+        payload(sender=EdgeIdentity("b2", "lab-b"), id="c2", report="a\nb\n", **seen),
         payload(report="a\nb\npanic\n", revision=1, panicked=True, **seen),
     )
     (bug,) = await hub.store.read(all_bugs)
@@ -169,7 +171,7 @@ BAD = {
     "nan": payload(uptime_s=float("nan")),
     "too large for SQLite": payload(offset=2**70),
     "dump": encode(EDGE, content() | {"lines": [["text", 3]]}, MAX_PAYLOAD),
-    "edge": payload(sender=Sender("a1", "\x1b[2J")),
+    "edge": payload(sender=EdgeIdentity("a1", "\x1b[2J")),
 }
 
 

@@ -8,7 +8,7 @@ from oopswatch.fleet.edge.shorten import state_forms
 from oopswatch.fleet.hub import registry as limits
 from oopswatch.fleet.hub.decoding import UnusableError, decode_state
 from oopswatch.fleet.hub.registry import EdgeRegistry
-from oopswatch.fleet.messages import Sender, encode
+from oopswatch.fleet.messages import EdgeIdentity, encode
 from oopswatch.health import Health
 from tests.support.clock import FastForwardClock
 
@@ -42,7 +42,9 @@ def content(consoles, **fields):
 
 
 def beat(edge_id="a1", name="a", consoles=None, **fields):
-    return decode_state(encode(Sender(edge_id, name), content(consoles or {}, **fields), 1 << 20))
+    return decode_state(
+        encode(EdgeIdentity(edge_id, name), content(consoles or {}, **fields), 1 << 20)
+    )
 
 
 @pytest.fixture

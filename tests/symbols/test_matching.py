@@ -3,11 +3,14 @@ from pathlib import Path
 import pytest
 
 from oopswatch.kernel import Frame
-from oopswatch.symbols.binary import Address, Binary, Function
+from oopswatch.symbols.binary import Binary, CodeAddress, FunctionSymbol
 from oopswatch.symbols.matching import candidates, difference
 from tests.support.stores import crash
 
-SMALL, LARGE = Function(Address(".text", 0), 13, 16), Function(Address(".text", 16), 30, 32)
+SMALL, LARGE = (
+    FunctionSymbol(CodeAddress(".text", 0), 13, 16),
+    FunctionSymbol(CodeAddress(".text", 16), 30, 32),
+)
 VMLINUX = Binary(
     path=Path("vmlinux"),
     is_module=False,

@@ -6,7 +6,7 @@ from oopswatch import parse
 from oopswatch.symbols.rewrite import unlocated_frames, with_locations
 from oopswatch.symbols.tools import SourceLine
 from oopswatch.upstream import Seen, upstream_report
-from oopswatch.upstream.maintainers import Maintainers
+from oopswatch.upstream.maintainers import Recipients
 from tests.cli.logs.consoles import gpf
 
 [CRASH] = parse(gpf("acme_get"))
@@ -45,7 +45,7 @@ def test_the_report_gains_source_lines_and_inlined_frames():
 
 def test_people_are_addressed_and_lists_get_a_copy():
     report = upstream_report(
-        CRASH, maintainers=Maintainers(["Zoë <z@example.org>"], ["fs@example.org"])
+        CRASH, maintainers=Recipients(["Zoë <z@example.org>"], ["fs@example.org"])
     )
     mail = message_from_string(report.as_mail(), policy=policy.default)
     assert mail["To"] == "Zoë <z@example.org>"

@@ -8,7 +8,7 @@ from functools import partial
 import structlog
 
 from oopswatch.alerts.metrics import AlertMetrics
-from oopswatch.alerts.outcome import Outcome, Verdict
+from oopswatch.alerts.outcome import AttemptResult, Outcome
 from oopswatch.alerts.settings import ActionSettings, TargetSettings
 from oopswatch.alerts.targets import Target, attempt, open_target
 from oopswatch.backoff import backoff_s
@@ -35,11 +35,11 @@ BATCH = 16
 STOP_GRACE_S = 1.5
 """How long an attempt that is under way may go on at shutdown, to avoid sending it again."""
 
-_STATE_AFTER: dict[Verdict, outbox.State] = {
-    Verdict.DELIVERED: "delivered",
-    Verdict.RETRY: "pending",
-    Verdict.REFUSED: "refused",
-    Verdict.SKIPPED: "skipped",
+_STATE_AFTER: dict[AttemptResult, outbox.State] = {
+    AttemptResult.DELIVERED: "delivered",
+    AttemptResult.RETRY: "pending",
+    AttemptResult.REFUSED: "refused",
+    AttemptResult.SKIPPED: "skipped",
 }
 
 log = structlog.get_logger()
@@ -111,7 +111,7 @@ class DeliveryWorker:
         outcome = await self._check_action(pending)
         outcome = outcome or await attempt(target, pending, self._clock.now())
         self._report(pending, outcome)
-        if outcome.verdict is Verdict.RETRY:
+        if outcome.verdict is AttemptResult.RETRY:
             self._failures_in_a_row += 1
             await self._record(pending, outcome)  # It pauses the target, so the next must wait.
             self._pauses += 1
@@ -128,7 +128,7 @@ class DeliveryWorker:
         if (action := self._action) is None:
             return None
         if pending.started and not action.retry:
-            return Outcome(Verdict.REFUSED, "it was interrupted, and is not run again")
+            return Outcome(AttemptResult.REFUSED, "it was interrupted, and is not run again")
         return await self._store.retrying(partial(self._start_action, action, pending))
 
     async def _start_action(
@@ -141,11 +141,11 @@ class DeliveryWorker:
             return None
         else:
             reason = f"it ran for this machine less than {action.cooldown_s:g} s before"
-        return Outcome(Verdict.SKIPPED, reason)
+        return Outcome(AttemptResult.SKIPPED, reason)
 
     async def _record(self, pending: outbox.Pending, outcome: Outcome) -> None:
         delay_s = pause_s = 0.0
-        if outcome.verdict is Verdict.RETRY:
+        if outcome.verdict is AttemptResult.RETRY:
             delay_s = backoff_s(pending.attempts + 1, FIRST_DELAY_S, MAX_DELAY_S)
             pause_s = backoff_s(self._failures_in_a_row, FIRST_DELAY_S, MAX_PAUSE_S)
             pause_s = max(pause_s, outcome.retry_after_s)
@@ -160,15 +160,15 @@ class DeliveryWorker:
     def _report(self, pending: outbox.Pending, outcome: Outcome) -> None:
         self._metrics.count(self._name, outcome.verdict)
         match outcome.verdict:
-            case Verdict.DELIVERED:
+            case AttemptResult.DELIVERED:
                 self._log.info("alert delivered", id=pending.id, attempts=pending.attempts + 1)
                 self._problem.clear()
-            case Verdict.REFUSED:
+            case AttemptResult.REFUSED:
                 self._log.error("alert refused", id=pending.id, reason=outcome.reason)
                 self._problem.set(outcome.reason)
-            case Verdict.RETRY:
+            case AttemptResult.RETRY:
                 self._problem.set(outcome.reason)
-            case Verdict.SKIPPED:
+            case AttemptResult.SKIPPED:
                 self._log.warning("action skipped", id=pending.id, reason=outcome.reason)
 
 

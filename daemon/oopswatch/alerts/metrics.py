@@ -6,7 +6,7 @@ from prometheus_client import CollectorRegistry, Counter
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from oopswatch.alerts.outcome import Verdict
+from oopswatch.alerts.outcome import AttemptResult
 from oopswatch.store import Store, StoreError
 from oopswatch.store.alerting import outbox
 
@@ -29,10 +29,10 @@ class AlertMetrics(Collector):
         """Start these targets' series at zero."""
         self._targets = targets
         for target in targets:
-            for verdict in Verdict:
+            for verdict in AttemptResult:
                 self._deliveries.labels(target, verdict)
 
-    def count(self, target: str, verdict: Verdict) -> None:
+    def count(self, target: str, verdict: AttemptResult) -> None:
         """Count one attempt."""
         self._deliveries.labels(target, verdict).inc()
 

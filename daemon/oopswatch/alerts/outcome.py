@@ -4,7 +4,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 
-class Verdict(StrEnum):
+class AttemptResult(StrEnum):
     """What becomes of the alert."""
 
     DELIVERED = "delivered"
@@ -17,7 +17,7 @@ class Verdict(StrEnum):
 class Outcome(NamedTuple):
     """One attempt's verdict and its reason. It is stored and logged, so it holds no secret."""
 
-    verdict: Verdict
+    verdict: AttemptResult
     reason: str
     retry_after_s: float = 0
     """How long the target asked to be left alone."""

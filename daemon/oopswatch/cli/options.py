@@ -54,18 +54,18 @@ _rules_option = click.option(
 )
 
 
-class ParserSettings(TypedDict, total=False):
+class ParserArguments(TypedDict, total=False):
     """The keyword arguments for a parser that `--config` and `--map` give."""
 
     rules: "Rules"
     kernel_map: "KernelMap"
 
 
-def parser_settings(config_file: Path | None, maps: Sequence[Path]) -> ParserSettings:
+def parser_settings(config_file: Path | None, maps: Sequence[Path]) -> ParserArguments:
     """The parser's settings that the options give. A mistake in a file ends the command."""
     from oopswatch.kernelmap import KernelMap, MapError
 
-    settings = ParserSettings()
+    settings = ParserArguments()
     if config_file:
         from oopswatch.config import ConfigError, load_parser_config
 

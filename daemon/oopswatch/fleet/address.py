@@ -17,7 +17,7 @@ def is_nats_url(text: str) -> bool:
 
 
 @dataclass(frozen=True, slots=True)
-class Address:
+class ClusterAddress:
     """The servers of one cluster, and how a URL said to log in to them."""
 
     servers: tuple[str, ...]

@@ -15,7 +15,7 @@ from nats.aio.client import Client
 from oopswatch.alerts.network import network_failure
 from oopswatch.backoff import backoff_s
 from oopswatch.clock import Clock
-from oopswatch.fleet.address import Address
+from oopswatch.fleet.address import ClusterAddress
 from oopswatch.fleet.settings import FleetSettings
 from oopswatch.fleet.status import ConnectionStatus
 from oopswatch.store import StoreError
@@ -41,7 +41,11 @@ class NatsConnection:
     """Runs work whenever there is a connection, and again after each failure."""
 
     def __init__(
-        self, address: Address, settings: FleetSettings, status: ConnectionStatus, clock: Clock
+        self,
+        address: ClusterAddress,
+        settings: FleetSettings,
+        status: ConnectionStatus,
+        clock: Clock,
     ) -> None:
         self._address, self._settings, self._status = address, settings, status
         self._clock = clock
@@ -54,7 +58,7 @@ class NatsConnection:
         while True:
             client = Client()
             try:
-                await together(self._keep_working(client, work))
+                await run_until_failure(self._keep_working(client, work))
             except Exception as error:
                 self._fail(error)
             finally:
@@ -73,7 +77,7 @@ class NatsConnection:
                 continue
             self._denial, self._failures = None, 0
             try:
-                await together(work(client), self._raise_when_lost(client))
+                await run_until_failure(work(client), self._raise_when_lost(client))
             except Exception as error:
                 self._fail(error)
             await self._back_off()
@@ -121,7 +125,7 @@ class NatsConnection:
         }
 
 
-async def together(*jobs: Coroutine[object, object, None]) -> None:
+async def run_until_failure(*jobs: Coroutine[object, object, None]) -> None:
     """Run the jobs like a TaskGroup, but raise only the first failure, and cancel repeatedly.
 
     nats-py swallows a cancellation in several places, so a TaskGroup could wait for ever.

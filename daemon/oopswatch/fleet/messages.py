@@ -21,7 +21,7 @@ MAX_JSON_BYTES = 8 << 20
 
 
 @dataclass(frozen=True, slots=True)
-class Sender:
+class EdgeIdentity:
     """The edge that published a message."""
 
     id: str
@@ -47,7 +47,7 @@ class CrashMessage:
     """One revision of a crash."""
 
     schema: Literal[1]
-    edge: Sender
+    edge: EdgeIdentity
     crash: Crash
     lines: tuple[tuple[str, int | None], ...]
     """The raw lines of its excerpt, each with its index in `dumps`."""
@@ -60,7 +60,7 @@ class StateMessage:
     """An edge's heartbeat. Each replaces the one before."""
 
     schema: Literal[1]
-    edge: Sender
+    edge: EdgeIdentity
     started: float
     heartbeat_s: float
     ended: bool
@@ -78,7 +78,7 @@ def crash_content(result: CommitResult) -> dict[str, Any]:
     return reports.content_of(result.crash) | {"machine": result.machine}
 
 
-def as_from(sender: Sender, content: Mapping[str, Any]) -> dict[str, Any]:
+def as_from(sender: EdgeIdentity, content: Mapping[str, Any]) -> dict[str, Any]:
     """A crash message's content, with the console's name and labels as a hub shows them."""
     crash = content["crash"]
     console = {"source": sender.qualify(crash["source"]), "labels": sender.label(crash["labels"])}
@@ -90,7 +90,7 @@ def console_records(consoles: Iterable[ConsoleStatus]) -> list[dict[str, Any]]:
     return [{name: getattr(each, name) for name in _CONSOLE_FIELDS} for each in consoles]
 
 
-def encode(sender: Sender, content: Mapping[str, Any], limit_bytes: int) -> bytes | None:
+def encode(sender: EdgeIdentity, content: Mapping[str, Any], limit_bytes: int) -> bytes | None:
     """The payload; None if it is above the limit, or more than a hub would decompress."""
     message = {"schema": SCHEMA, "edge": {"id": sender.id, "name": sender.name}, **content}
     text = json.dumps(message, separators=(",", ":"), ensure_ascii=False, default=dict)

@@ -8,7 +8,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from oopswatch.alerts.metrics import AlertMetrics
-from oopswatch.alerts.outcome import Verdict
+from oopswatch.alerts.outcome import AttemptResult
 from oopswatch.console_status import STATES
 from oopswatch.fleet.hub.registry import EdgeRegistry
 from oopswatch.fleet.settings import TARGET
@@ -47,7 +47,7 @@ class FleetMetrics(Collector):
             self._messages.labels(outcome)
         registry.register(self)
 
-    def count_delivery(self, verdict: Verdict) -> None:
+    def count_delivery(self, verdict: AttemptResult) -> None:
         """Count an edge's attempt to publish a crash, as a webhook's would be."""
         self._alerts.count(TARGET, verdict)
 

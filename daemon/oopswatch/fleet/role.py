@@ -1,18 +1,22 @@
 """A daemon's role in a fleet: an edge, a hub, or none."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 from prometheus_client import CollectorRegistry
 
 from oopswatch.alerts.metrics import AlertMetrics
 from oopswatch.console_status import ConsoleStatus
-from oopswatch.fleet.address import Address
+from oopswatch.fleet.address import ClusterAddress
 from oopswatch.fleet.hub.registry import EdgeRegistry
 from oopswatch.fleet.metrics import FleetMetrics
 from oopswatch.fleet.settings import FleetSettings, HubSource
 from oopswatch.fleet.status import ConnectionStatus
 from oopswatch.health import Health
 from oopswatch.store import Store
+
+if TYPE_CHECKING:
+    from oopswatch.fleet.edge.forwarder import Forwarder
 
 
 class FleetRole:
@@ -30,18 +34,18 @@ class FleetRole:
         self._edges = EdgeRegistry(health)
         self._status = ConnectionStatus("", health)
         self._source: HubSource | None = None
-        self._announce_stop: Callable[[], Awaitable[None]] | None = None
+        self._forwarder: Forwarder | None = None
         self._metrics = FleetMetrics(registry, alert_metrics, self._edges)
         self._metrics.connected.set_function(lambda: self._status.state == "up")
 
     async def run(self, settings: FleetSettings, source: HubSource | None) -> None:
         """Run the role until cancelled. It can then be run again, with other settings."""
-        self._source, self._announce_stop = source, None
+        self._source, self._forwarder = source, None
         self._metrics.role = "hub" if source else "edge" if settings.forward else None
         if not source:
             self._edges.reset(())
         url = source.source if source else settings.forward
-        address = Address.parse(url.get_secret_value()) if url else None
+        address = ClusterAddress.parse(url.get_secret_value()) if url else None
         if self._status.url != (shown := str(address or "")):
             self._status.problem.discard()
             self._status = ConnectionStatus(shown, self._health)
@@ -50,8 +54,8 @@ class FleetRole:
 
     async def announce_stop(self) -> None:
         """On an edge, tell the hub that the silence to come is no failure."""
-        if self._announce_stop:
-            await self._announce_stop()
+        if self._forwarder:
+            await self._forwarder.announce_stop()
 
     def consoles(self) -> Sequence[ConsoleStatus]:
         """The daemon's own consoles; on a hub, also its NATS source, the edges and theirs."""
@@ -59,7 +63,7 @@ class FleetRole:
             return self._own_consoles()
         return [*self._own_consoles(), self._status_of(self._source), *self._edges.statuses()]
 
-    async def _work(self, address: Address, settings: FleetSettings) -> None:
+    async def _work(self, address: ClusterAddress, settings: FleetSettings) -> None:
         # These need the optional `nats` extra.
         from oopswatch.fleet.connection import NatsConnection
         from oopswatch.fleet.edge.forwarder import Forwarder
@@ -71,9 +75,8 @@ class FleetRole:
             reader = HubReader(store, settings, self._edges, status, metrics, clock)
             await connection.run(reader.work)
         else:
-            forwarder = Forwarder(store, settings, self._own_consoles, status, metrics, clock)
-            self._announce_stop = forwarder.announce_stop
-            await connection.run(forwarder.work)
+            self._forwarder = Forwarder(store, settings, self._own_consoles, status, metrics, clock)
+            await connection.run(self._forwarder.work)
 
     def _status_of(self, source: HubSource) -> ConsoleStatus:
         return ConsoleStatus(

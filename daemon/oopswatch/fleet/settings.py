@@ -17,7 +17,7 @@ from pydantic import (
     model_validator,
 )
 
-from oopswatch.fleet.address import Address
+from oopswatch.fleet.address import ClusterAddress
 
 TARGET = "nats"
 """The fleet's name as a target of the outbox."""
@@ -30,7 +30,7 @@ _JWT = re.compile(r"\beyJ[\w-]+\.[\w-]+\.[\w-]+", re.ASCII)
 
 
 def _check_url(url: SecretStr) -> SecretStr:
-    Address.parse(url.get_secret_value())
+    ClusterAddress.parse(url.get_secret_value())
     if not all(map(find_spec, ("msgspec", "nats", "nkeys"))):
         raise ValueError("a fleet needs the `nats` extra: pip install '.[nats]' in a clone")
     return url

@@ -24,7 +24,7 @@ _DAY_S = 86_400
 log = structlog.get_logger()
 
 
-class Stream(NamedTuple):
+class FleetStream(NamedTuple):
     """A JetStream stream, as the server described it."""
 
     name: str
@@ -38,14 +38,14 @@ class Stream(NamedTuple):
         return bool(self.info.cluster and self.info.cluster.name and not self.info.cluster.replicas)
 
 
-class Streams(NamedTuple):
+class FleetStreams(NamedTuple):
     """The stream of crashes, and the stream of heartbeats."""
 
-    crashes: Stream
-    states: Stream
+    crashes: FleetStream
+    states: FleetStream
 
 
-async def ensure(js: JetStreamContext, settings: FleetSettings, *, is_hub: bool) -> Streams:
+async def ensure(js: JetStreamContext, settings: FleetSettings, *, is_hub: bool) -> FleetStreams:
     """Create those that are missing. Only a hub changes one, and only by the keys it was given."""
     name, given = settings.stream, settings.model_fields_set if is_hub else set()
     limits: dict[str, dict[str, Any]] = {
@@ -62,7 +62,7 @@ async def ensure(js: JetStreamContext, settings: FleetSettings, *, is_hub: bool)
         "max_msgs_per_subject": 1,
     }
     replicas = limits["replicas"] if "replicas" in given else {}
-    return Streams(
+    return FleetStreams(
         await _ensure(js, name, f"{name}.crash.", defaults, chosen),
         await _ensure(js, f"{name}-state", f"{name}.state.", of_states, replicas),
     )
@@ -70,7 +70,7 @@ async def ensure(js: JetStreamContext, settings: FleetSettings, *, is_hub: bool)
 
 async def _ensure(
     js: JetStreamContext, name: str, prefix: str, at_first: dict[str, Any], always: dict[str, Any]
-) -> Stream:
+) -> FleetStream:
     try:
         info = await js.stream_info(name)
     except NotFoundError:
@@ -89,4 +89,4 @@ async def _ensure(
         await js.update_stream(info.config, **changes)
         log.info("stream changed", stream=name, **changes)
         info = await js.stream_info(name)
-    return Stream(name, prefix, info)
+    return FleetStream(name, prefix, info)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from io import BufferedReader, BytesIO, RawIOBase
 from typing import IO, NamedTuple, cast
 
-from oopswatch.logfiles.streams import CHUNK_BYTES, Stream, UnreadableError
+from oopswatch.logfiles.streams import CHUNK_BYTES, ChunkReader, UnreadableError
 
 MAX_INDEX_BYTES = 16 * 1024 * 1024
 """A zip archive's index, or one tar header. Each is read whole. This holds 100,000 names."""
@@ -30,7 +30,7 @@ class Member(NamedTuple):
     chunks: Iterator[bytes]
 
 
-def tar_members(stream: Stream) -> Iterator[Member]:
+def tar_members(stream: ChunkReader) -> Iterator[Member]:
     """Yield the regular files in a tar archive, in the archive's order."""
     file = _TarInput(stream)
     try:
@@ -48,9 +48,9 @@ def tar_members(stream: Stream) -> Iterator[Member]:
         raise UnreadableError("more data follows the end of the archive")
 
 
-def zip_members(source: RawIOBase | Stream) -> Iterator[Member]:
+def zip_members(source: RawIOBase | ChunkReader) -> Iterator[Member]:
     """Yield the regular files in a zip archive, sorted by name."""
-    file = _ZipInput(_in_memory(source) if isinstance(source, Stream) else source)
+    file = _ZipInput(_in_memory(source) if isinstance(source, ChunkReader) else source)
     try:
         archive = zipfile.ZipFile(file)
     except _ZIP_ERRORS as error:
@@ -65,7 +65,7 @@ def zip_members(source: RawIOBase | Stream) -> Iterator[Member]:
 class _TarInput:
     """A stream with the `seek` and `tell` that tarfile needs, which only ever moves forwards."""
 
-    def __init__(self, stream: Stream) -> None:
+    def __init__(self, stream: ChunkReader) -> None:
         self._stream = stream
         self._position = 0
         self.last_read = b""
@@ -111,7 +111,7 @@ def _stored_size(info: tarfile.TarInfo) -> int:
     return info.size if extents is None else sum(size for _, size in extents)
 
 
-def _in_memory(stream: Stream) -> RawIOBase:
+def _in_memory(stream: ChunkReader) -> RawIOBase:
     buffer = BytesIO()
     for chunk in stream:
         buffer.write(chunk)

@@ -9,14 +9,19 @@ from io import BufferedIOBase
 from lzma import LZMADecompressor, LZMAError
 from typing import Any
 
-from oopswatch.logfiles.streams import CHUNK_BYTES, DECOMPRESS_IT_YOURSELF, Stream, UnreadableError
+from oopswatch.logfiles.streams import (
+    CHUNK_BYTES,
+    DECOMPRESS_IT_YOURSELF,
+    ChunkReader,
+    UnreadableError,
+)
 from oopswatch.zstd import zstd
 
 MAX_WINDOW_BYTES = 128 * 1024 * 1024
 """The memory that an xz header may ask for. zstd has this limit by itself; `xz -9` takes half."""
 
 
-def decompressed(stream: Stream, method: str) -> Iterator[bytes]:
+def decompressed(stream: ChunkReader, method: str) -> Iterator[bytes]:
     """The stream's content up to any damage. The method is `gzip`, `xz`, `zstd` or `bzip2`."""
     try:
         yield from _DECOMPRESSORS[method](stream)
@@ -30,7 +35,7 @@ def decompressed(stream: Stream, method: str) -> Iterator[bytes]:
         raise UnreadableError(reason) from error
 
 
-def _decompress_xz(stream: Stream) -> Iterator[bytes]:
+def _decompress_xz(stream: ChunkReader) -> Iterator[bytes]:
     """Like `lzma.open`, which takes no limit on memory."""
     data = b""
     while data := data or stream.read():
@@ -45,12 +50,14 @@ def _decompress_xz(stream: Stream) -> Iterator[bytes]:
         data = decompressor.unused_data
 
 
-def _decompress_with(open_file: Callable[[Any], BufferedIOBase], stream: Stream) -> Iterator[bytes]:
+def _decompress_with(
+    open_file: Callable[[Any], BufferedIOBase], stream: ChunkReader
+) -> Iterator[bytes]:
     file = open_file(stream)
     return iter(lambda: file.read1(CHUNK_BYTES), b"")
 
 
-_DECOMPRESSORS: dict[str, Callable[[Stream], Iterator[bytes]]] = {
+_DECOMPRESSORS: dict[str, Callable[[ChunkReader], Iterator[bytes]]] = {
     "gzip": partial(_decompress_with, gzip.open),
     "xz": _decompress_xz,
     "zstd": partial(_decompress_with, zstd.open),

@@ -10,7 +10,12 @@ from io import FileIO
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, NamedTuple
 
-from oopswatch.logfiles.streams import CHUNK_BYTES, DECOMPRESS_IT_YOURSELF, Stream, UnreadableError
+from oopswatch.logfiles.streams import (
+    CHUNK_BYTES,
+    DECOMPRESS_IT_YOURSELF,
+    ChunkReader,
+    UnreadableError,
+)
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
@@ -142,7 +147,7 @@ class _Unpacker:
     def logs(self, packed: Log, layers: int = 0) -> Iterator[Log]:
         if layers > MAX_LAYERS:
             raise UnreadableError(f"is packed over {MAX_LAYERS} times: unpack it first")
-        stream = Stream(packed.chunks)
+        stream = ChunkReader(packed.chunks)
         head = stream.peek(_HEAD_BYTES)
         if head.startswith(_TAR_MAGICS, _TAR_MAGIC_AT) or head.startswith(_ZIP_MAGICS):
             yield from self._archived_logs(packed.name, stream, layers)
@@ -156,7 +161,7 @@ class _Unpacker:
         else:
             yield packed._replace(chunks=self._until_error(packed.name, stream))
 
-    def _archived_logs(self, archive: str, stream: Stream, layers: int) -> Iterator[Log]:
+    def _archived_logs(self, archive: str, stream: ChunkReader, layers: int) -> Iterator[Log]:
         from oopswatch.logfiles import archives  # tarfile and zipfile are slow to import.
 
         is_zip = stream.peek(_HEAD_BYTES).startswith(_ZIP_MAGICS)
@@ -186,7 +191,7 @@ class _Unpacker:
                     f"{MAX_EXPANSION} times: {DECOMPRESS_IT_YOURSELF}"
                 )
 
-    def _until_error(self, name: str, stream: Stream) -> Iterator[bytes]:
+    def _until_error(self, name: str, stream: ChunkReader) -> Iterator[bytes]:
         with _reporting(name, self._on_error):
             yield from stream
 

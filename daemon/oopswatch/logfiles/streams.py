@@ -11,7 +11,7 @@ class UnreadableError(Exception):
     """The rest of a file cannot be read. The message gives the reason, and follows its name."""
 
 
-class Stream:
+class ChunkReader:
     """A file-like view of an iterator of chunks."""
 
     def __init__(self, chunks: Iterator[bytes]) -> None:

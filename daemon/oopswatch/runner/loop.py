@@ -32,7 +32,7 @@ _INTERRUPTS = (signal.SIGHUP, signal.SIGINT, signal.SIGTERM)
 StopReason = Literal["crash", "timeout"]
 
 
-class Job(NamedTuple):
+class GuestRun(NamedTuple):
     """A command, and how to watch it."""
 
     command: Sequence[str]
@@ -44,7 +44,7 @@ class Job(NamedTuple):
     timeout_s: float | None = None
 
 
-class Outcome(NamedTuple):
+class RunResult(NamedTuple):
     """What a command printed, and how it ended."""
 
     findings: list[Finding]
@@ -61,7 +61,7 @@ class Outcome(NamedTuple):
     ends_in_newline: bool
 
 
-def run_job(job: Job) -> Outcome:
+def run_job(job: GuestRun) -> RunResult:
     """Run a command on our own standard input and outputs. `OSError` if it cannot be started."""
     _fill_closed_streams()
     loop = _Loop(job)
@@ -79,7 +79,7 @@ def _fill_closed_streams() -> None:
 class _Loop:
     """One run of a job."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: GuestRun) -> None:
         self._job = job
         self._relays = (Relay("stdout", STDOUT), Relay("stderr", STDERR))
         self._parsers = {relay: job.new_parser(relay.name) for relay in self._relays}
@@ -104,7 +104,7 @@ class _Loop:
             for number, handler in before.items():
                 signal.signal(number, handler)
 
-    def run(self) -> Outcome:
+    def run(self) -> RunResult:
         stdout, stderr = self._relays
         stopped_for = None
         try:
@@ -123,7 +123,7 @@ class _Loop:
                 relay.close()
                 self._collect(parser.close())
         self._transcript.close()
-        return Outcome(
+        return RunResult(
             findings=self._findings.close(),
             status=status,
             duration_s=time.monotonic() - self._began,

@@ -13,7 +13,7 @@ from oopswatch.alerts.metrics import AlertMetrics
 from oopswatch.alerts.policy import Policy
 from oopswatch.clock import Clock
 from oopswatch.config import Config, warnings_about
-from oopswatch.fleet.forwarding import forward_crash
+from oopswatch.fleet.edge.policy import forward_crash
 from oopswatch.fleet.role import FleetRole
 from oopswatch.fleet.settings import TARGET
 from oopswatch.health import Health

@@ -22,17 +22,17 @@ class SymbolsError(Exception):
     """A file's symbols cannot be used. The message is for people."""
 
 
-class Address(NamedTuple):
+class CodeAddress(NamedTuple):
     """A place in a file's code. Each section of a module counts from zero."""
 
     section: str
     value: int
 
 
-class Function(NamedTuple):
+class FunctionSymbol(NamedTuple):
     """One symbol in code."""
 
-    start: Address
+    start: CodeAddress
     size: int
     padded_size: int | None
     """The distance to the next symbol; None for a section's last."""
@@ -56,7 +56,7 @@ class Binary:
     build_id: str | None
     section_sizes: Mapping[str, int]
     """The size of each section with code, in the file's order."""
-    functions: Mapping[str, Sequence[Function]]
+    functions: Mapping[str, Sequence[FunctionSymbol]]
     """By name, which static functions may share."""
 
 
@@ -120,7 +120,7 @@ def _symbols(elf: ELFFile) -> Iterator[_Symbol]:
             yield _Symbol(section, value & mask, size, name)
 
 
-def _functions(symbols: list[_Symbol], code: Mapping[int, str]) -> dict[str, list[Function]]:
+def _functions(symbols: list[_Symbol], code: Mapping[int, str]) -> dict[str, list[FunctionSymbol]]:
     functions = defaultdict(list)
     for section, grouped in groupby(symbols, lambda symbol: symbol.section):
         if section in code:
@@ -128,8 +128,8 @@ def _functions(symbols: list[_Symbol], code: Mapping[int, str]) -> dict[str, lis
             starts = dict.fromkeys(symbol.value for symbol in members)
             padded_sizes = {start: following - start for start, following in pairwise(starts)}
             for _, value, size, name in members:
-                start = Address(code[section], value)
-                functions[name].append(Function(start, size, padded_sizes.get(value)))
+                start = CodeAddress(code[section], value)
+                functions[name].append(FunctionSymbol(start, size, padded_sizes.get(value)))
     return dict(functions)
 
 

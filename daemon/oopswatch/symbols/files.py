@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 from itertools import chain
 from pathlib import Path
 
-from oopswatch.symbols.binary import Address, SymbolsError, read_binary
+from oopswatch.symbols.binary import CodeAddress, SymbolsError, read_binary
 from oopswatch.symbols.tools import Chain, locate
 
 MAX_KERNELS = 4
@@ -30,9 +30,9 @@ class DebugFile:
 
     def __init__(self, path: Path) -> None:
         self.binary = read_binary(path)
-        self._known: dict[Address, Chain] = {}
+        self._known: dict[CodeAddress, Chain] = {}
 
-    def chains(self, addresses: Collection[Address]) -> dict[Address, Chain]:
+    def chains(self, addresses: Collection[CodeAddress]) -> dict[CodeAddress, Chain]:
         """The source lines at each address."""
         known = self._known if len(self._known) < MAX_ADDRESSES else {}
         if unknown := set(addresses).difference(known):

@@ -4,13 +4,13 @@ import re
 from collections.abc import Collection
 
 from oopswatch.kernel import Crash, Frame
-from oopswatch.symbols.binary import Binary, Function
+from oopswatch.symbols.binary import Binary, FunctionSymbol
 
 _BUILD_ID = r"\b[0-9a-f]{40}\b"  # Printed with CONFIG_STACKTRACE_BUILD_ID.
 _PACKAGE_VERSION = re.compile(r"(?<!\S)\d+\.\d\S*")  # Debian's follows the `#1`.
 
 
-def candidates(binary: Binary, frame: Frame) -> list[Function]:
+def candidates(binary: Binary, frame: Frame) -> list[FunctionSymbol]:
     """The functions with the frame's name and size."""
     named = binary.functions.get(frame.function, ())
     return [each for each in named if frame.size is not None and each.is_printed_as(frame.size)]

@@ -10,7 +10,7 @@ from pathlib import Path
 from oopswatch.kernel import Crash, Frame
 from oopswatch.stacks import program_counters
 from oopswatch.symbols import files, matching, rewrite
-from oopswatch.symbols.binary import Address, SymbolsError
+from oopswatch.symbols.binary import CodeAddress, SymbolsError
 from oopswatch.symbols.files import DebugFile
 from oopswatch.symbols.tools import Chain, choose_tool
 
@@ -91,7 +91,7 @@ def _locate(file: DebugFile, crash: Crash, frames: list[Frame]) -> dict[Frame, C
             if offset and (frame.function, offset) not in counters:
                 offset -= 1  # The call is before the address that it returns to.
             section, start = functions[0].start
-            addresses[frame] = Address(section, start + offset)
+            addresses[frame] = CodeAddress(section, start + offset)
     chains = file.chains(addresses.values())
     return {frame: chains[address] for frame, address in addresses.items()}
 

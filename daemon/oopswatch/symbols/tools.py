@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator
 from itertools import takewhile
 from typing import NamedTuple
 
-from oopswatch.symbols.binary import Address, Binary, SymbolsError
+from oopswatch.symbols.binary import Binary, CodeAddress, SymbolsError
 
 TIMEOUT_S = 60
 """For one call of a tool: far more than a large vmlinux needs from a cold disk."""
@@ -38,7 +38,9 @@ def choose_tool(*, for_module: bool) -> str:
     raise SymbolsError("neither addr2line nor llvm-symbolizer is on the PATH: install binutils")
 
 
-def locate(binary: Binary, addresses: Collection[Address]) -> Iterator[tuple[Address, Chain]]:
+def locate(
+    binary: Binary, addresses: Collection[CodeAddress]
+) -> Iterator[tuple[CodeAddress, Chain]]:
     """Yield each address with its source lines."""
     tool = choose_tool(for_module=binary.is_module)
     if tool == "llvm-symbolizer":
@@ -53,15 +55,15 @@ def locate(binary: Binary, addresses: Collection[Address]) -> Iterator[tuple[Add
         yield from _ask([tool], binary, list(addresses))
 
 
-def _is_shadowed(binary: Binary, address: Address) -> bool:
+def _is_shadowed(binary: Binary, address: CodeAddress) -> bool:
     """Whether a tool that is not told the section could answer for an earlier one of a module."""
     earlier = takewhile(lambda name: name != address.section, binary.section_sizes)
     return binary.is_module and any(address.value < binary.section_sizes[name] for name in earlier)
 
 
 def _ask(
-    command: list[str], binary: Binary, addresses: list[Address]
-) -> Iterator[tuple[Address, Chain]]:
+    command: list[str], binary: Binary, addresses: list[CodeAddress]
+) -> Iterator[tuple[CodeAddress, Chain]]:
     if not addresses:
         return
     failure = f"{command[0]} could not read {binary.path}"

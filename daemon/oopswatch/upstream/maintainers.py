@@ -22,7 +22,7 @@ class MaintainersError(Exception):
     """The tree cannot say who is responsible. The message is for people."""
 
 
-class Maintainers(NamedTuple):
+class Recipients(NamedTuple):
     """Mail addresses."""
 
     people: list[str]
@@ -59,9 +59,9 @@ def file_in_tree(crash: Crash, kernel_map: KernelMap, tree: Path) -> str | None:
     return next((file for file in files if os.path.isfile(tree / file)), None)  # noqa: PTH113 - Path's raises on a long name
 
 
-def maintainers_of(file: str, tree: Path) -> Maintainers:
+def maintainers_of(file: str, tree: Path) -> Recipients:
     """The maintainers, reviewers and mailing lists of one of the tree's files."""
-    return Maintainers(_ask(tree, file, "--no-l"), _ask(tree, file, "--no-m", "--no-r"))
+    return Recipients(_ask(tree, file, "--no-l"), _ask(tree, file, "--no-m", "--no-r"))
 
 
 def _ask(tree: Path, file: str, *options: str) -> list[str]:

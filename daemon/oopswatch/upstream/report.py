@@ -12,7 +12,7 @@ from oopswatch.kernel import Crash, Frame, find_symbol, location_in
 from oopswatch.kernelmap import KernelMap, shipped_map
 from oopswatch.stacks import stacks_of
 from oopswatch.text import counted, listed, printable
-from oopswatch.upstream.maintainers import Maintainers, source_files
+from oopswatch.upstream.maintainers import Recipients, source_files
 from oopswatch.upstream.markdown import code_block, code_span
 
 KERNEL_LIST = "linux-kernel@vger.kernel.org"
@@ -77,7 +77,7 @@ def upstream_report(
     crash: Crash,
     seen: Seen | None = None,
     *,
-    maintainers: Maintainers | None = None,
+    maintainers: Recipients | None = None,
     kernel_map: KernelMap | None = None,
 ) -> UpstreamReport:
     """The report of the bug that a crash stands for.

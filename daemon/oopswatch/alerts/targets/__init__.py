@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import Any, Protocol
 
-from oopswatch.alerts.outcome import Outcome, Verdict
+from oopswatch.alerts.outcome import AttemptResult, Outcome
 from oopswatch.alerts.placeholders import PlaceholderError
 from oopswatch.alerts.settings import TargetSettings
-from oopswatch.alerts.targets.action import Action
+from oopswatch.alerts.targets.action import ActionTarget
 from oopswatch.alerts.targets.mail import Mail
 from oopswatch.alerts.targets.webhook import Webhook
 from oopswatch.alerts.template import TemplateError
@@ -23,7 +23,11 @@ class Target(Protocol):
         """Release what the target holds."""
 
 
-_KINDS: dict[str, Callable[[Any], Target]] = {"webhook": Webhook, "action": Action, "mail": Mail}
+_KINDS: dict[str, Callable[[Any], Target]] = {
+    "webhook": Webhook,
+    "action": ActionTarget,
+    "mail": Mail,
+}
 
 
 def open_target(settings: TargetSettings) -> Target:
@@ -36,6 +40,6 @@ async def attempt(target: Target, pending: Pending, now: float) -> Outcome:
     try:
         return await target.send(pending, now)
     except (PlaceholderError, TemplateError) as error:
-        return Outcome(Verdict.REFUSED, str(error))
+        return Outcome(AttemptResult.REFUSED, str(error))
     except Exception as error:  # Only its type: its text may quote a secret.
-        return Outcome(Verdict.REFUSED, f"it could not be formatted ({type(error).__name__})")
+        return Outcome(AttemptResult.REFUSED, f"it could not be formatted ({type(error).__name__})")

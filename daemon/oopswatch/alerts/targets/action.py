@@ -12,7 +12,7 @@ from typing import cast
 from oopswatch.alerts import placeholders
 from oopswatch.alerts.formats import FORMATS
 from oopswatch.alerts.message import Request
-from oopswatch.alerts.outcome import Outcome, Verdict
+from oopswatch.alerts.outcome import AttemptResult, Outcome
 from oopswatch.alerts.settings import ActionSettings
 from oopswatch.alerts.text import redacted
 from oopswatch.clock import Clock
@@ -91,12 +91,12 @@ class _Process(asyncio.SubprocessProtocol):
             os.killpg(self._transport.get_pid(), number)
 
 
-class Action:
+class ActionTarget:
     """Runs a command with no shell, and with the alert's JSON on its standard input."""
 
     def __init__(self, settings: ActionSettings) -> None:
         self._settings = settings
-        self._failure = Verdict.RETRY if settings.retry else Verdict.REFUSED
+        self._failure = AttemptResult.RETRY if settings.retry else AttemptResult.REFUSED
         inherited = {name: os.environ[name] for name in INHERITED_VARIABLES if name in os.environ}
         own = {name: value.get_secret_value() for name, value in settings.environment.items()}
         self._environment = inherited | own
@@ -121,7 +121,9 @@ class Action:
             reason = f"timed out after {settings.timeout_s:g} s"
         else:
             reason = f"exit status {status}" if status >= 0 else f"killed by signal {-status}"
-        return Outcome(Verdict.DELIVERED if status == 0 else self._failure, reason, output=output)
+        return Outcome(
+            AttemptResult.DELIVERED if status == 0 else self._failure, reason, output=output
+        )
 
 
 @asynccontextmanager

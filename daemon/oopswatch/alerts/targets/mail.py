@@ -12,7 +12,7 @@ import aiosmtplib
 
 from oopswatch.alerts.message import Message, compose
 from oopswatch.alerts.network import network_failure
-from oopswatch.alerts.outcome import Outcome, Verdict
+from oopswatch.alerts.outcome import AttemptResult, Outcome
 from oopswatch.alerts.settings import MailSettings, mail_address
 from oopswatch.alerts.text import redacted
 from oopswatch.kernel import Crash
@@ -60,14 +60,14 @@ class Mail:
                 await client.connect()
                 return await self._transact(client, mail)
         except aiosmtplib.SMTPResponseException as error:
-            verdict = Verdict.REFUSED if error.code >= 500 else Verdict.RETRY
+            verdict = AttemptResult.REFUSED if error.code >= 500 else AttemptResult.RETRY
             return self._outcome(verdict, f"SMTP {error.code}", error.message)
         except TimeoutError:
-            return Outcome(Verdict.RETRY, f"no answer within {settings.timeout_s:g} s")
+            return Outcome(AttemptResult.RETRY, f"no answer within {settings.timeout_s:g} s")
         except (aiosmtplib.SMTPException, OSError, ValueError) as error:
             cause = error.__cause__ if isinstance(error.__cause__, OSError) else error
             reason = network_failure(cause) or self._quoted(str(error))
-            return Outcome(Verdict.RETRY, reason)
+            return Outcome(AttemptResult.RETRY, reason)
         finally:
             try:
                 with suppress(aiosmtplib.SMTPException, OSError):
@@ -86,7 +86,7 @@ class Mail:
             except aiosmtplib.SMTPRecipientRefused as error:
                 if error.code < 500:
                     reason = f"SMTP {error.code} for {recipient}"
-                    return self._outcome(Verdict.RETRY, reason, error.message)
+                    return self._outcome(AttemptResult.RETRY, reason, error.message)
                 refused.append(error)
         if len(refused) == len(recipients):
             raise refused[0]
@@ -94,10 +94,10 @@ class Mail:
         if refused:
             names = ", ".join(each.recipient for each in refused)
             reason = f"SMTP {refused[0].code} for {names}; the other recipients got it"
-            return self._outcome(Verdict.REFUSED, reason, refused[0].message)
-        return self._outcome(Verdict.DELIVERED, f"SMTP {reply.code}", reply.message)
+            return self._outcome(AttemptResult.REFUSED, reason, refused[0].message)
+        return self._outcome(AttemptResult.DELIVERED, f"SMTP {reply.code}", reply.message)
 
-    def _outcome(self, verdict: Verdict, reason: str, reply: str) -> Outcome:
+    def _outcome(self, verdict: AttemptResult, reason: str, reply: str) -> Outcome:
         return Outcome(verdict, reason, output=self._quoted(reply))
 
     def _quoted(self, reply: str) -> str:

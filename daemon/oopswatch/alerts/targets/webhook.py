@@ -20,7 +20,7 @@ import aiohttp
 from oopswatch.alerts import placeholders
 from oopswatch.alerts.message import Answer, Request
 from oopswatch.alerts.network import network_failure
-from oopswatch.alerts.outcome import Outcome, Verdict
+from oopswatch.alerts.outcome import AttemptResult, Outcome
 from oopswatch.alerts.settings import LOOPBACK_HOSTS, WebhookSettings, is_http_url, signing_key
 from oopswatch.alerts.text import redacted
 from oopswatch.store.alerting.outbox import Pending
@@ -72,12 +72,12 @@ class Webhook:
                 text = await _read(response, wait_s) if needs_text else ""
                 answer = Answer(response.status, response.headers.get("Retry-After"), text)
         except TimeoutError:
-            return Outcome(Verdict.RETRY, f"no answer within {settings.timeout_s:g} s")
+            return Outcome(AttemptResult.RETRY, f"no answer within {settings.timeout_s:g} s")
         except Exception as error:  # Whatever it is, its text may quote the URL and must stop here.
-            return Outcome(Verdict.RETRY, _describe(error))
+            return Outcome(AttemptResult.RETRY, _describe(error))
         correct = self._format.correct_answer
         outcome = judge(correct(answer) if correct else answer, now)
-        if settings.ticket_url and outcome.verdict is Verdict.DELIVERED:
+        if settings.ticket_url and outcome.verdict is AttemptResult.DELIVERED:
             link = _ticket_link(settings.ticket_url, text)
             found = f"filed {link}" if link else "but the answer has no `ticket_url`"
             outcome = outcome._replace(reason=f"{outcome.reason}, {found}", link=link)
@@ -132,13 +132,13 @@ def judge(answer: Answer, now: float) -> Outcome:
     except ValueError:
         reason = f"HTTP {status}"
     if 200 <= status < 300:
-        return Outcome(Verdict.DELIVERED, reason)
+        return Outcome(AttemptResult.DELIVERED, reason)
     is_throttled = status == HTTPStatus.TOO_MANY_REQUESTS or (
         status == HTTPStatus.FORBIDDEN and retry_after_s  # GitHub's secondary rate limit.
     )
     if is_throttled or status >= 500 or status == HTTPStatus.REQUEST_TIMEOUT:
-        return Outcome(Verdict.RETRY, reason, retry_after_s)
-    return Outcome(Verdict.REFUSED, reason)
+        return Outcome(AttemptResult.RETRY, reason, retry_after_s)
+    return Outcome(AttemptResult.REFUSED, reason)
 
 
 def _retry_after_s(header: str, now: float) -> float:

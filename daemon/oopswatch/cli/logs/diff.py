@@ -12,7 +12,7 @@ from oopswatch.cli.logs import options
 from oopswatch.cli.logs.reading import tally_of
 from oopswatch.cli.logs.tally import Grouping, TalliedBug, Tally, importance
 from oopswatch.cli.logs.verdict import is_at_least
-from oopswatch.cli.options import ParserSettings, parser_options
+from oopswatch.cli.options import ParserArguments, parser_options
 from oopswatch.cli.terminal import EXIT_FAILED, echo
 from oopswatch.kernel import Severity
 from oopswatch.logfiles import STDIN
@@ -67,7 +67,7 @@ class Difference(NamedTuple):
 @options.fail_on_option
 @parser_options
 def diff(
-    *, old: str, new: str, output_format: str, fail_on: Severity | None, settings: ParserSettings
+    *, old: str, new: str, output_format: str, fail_on: Severity | None, settings: ParserArguments
 ) -> None:
     """Compare the bugs in two sets of logs.
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from oopswatch.cli.logs.junit import Check
 from oopswatch.cli.logs.known import BugSet
 from oopswatch.cli.terminal import EXIT_FAILED, KILLED_BY
-from oopswatch.runner.loop import Job, Outcome
+from oopswatch.runner.loop import GuestRun, RunResult
 
 EXIT_CANNOT_TELL = 125
 """Makes `git bisect run` skip the commit."""
@@ -26,7 +26,7 @@ class Judgement(NamedTuple):
     reason: str | None = None
 
 
-def checks_of(job: Job, outcome: Outcome) -> Iterator[Check]:
+def checks_of(job: GuestRun, outcome: RunResult) -> Iterator[Check]:
     """Whether the command ended well, showed a kernel, and showed each expected line."""
     yield Check("command", _command_problem(outcome))
     if not outcome.saw_kernel:
@@ -39,7 +39,7 @@ def checks_of(job: Job, outcome: Outcome) -> Iterator[Check]:
         yield Check(f"expect {pattern.pattern}", problem if is_missing else None, "failure")
 
 
-def judge_for_ci(outcome: Outcome, *, fail_on_is_met: bool) -> Judgement:
+def judge_for_ci(outcome: RunResult, *, fail_on_is_met: bool) -> Judgement:
     """The exit status of a plain run. QEMU exits with 0 when stopped, so its own comes last."""
     if fail_on_is_met:
         return Judgement(EXIT_FAILED)
@@ -50,7 +50,7 @@ def judge_for_ci(outcome: Outcome, *, fail_on_is_met: bool) -> Judgement:
     return Judgement(outcome.status if outcome.status >= 0 else KILLED_BY - outcome.status)
 
 
-def judge_for_bisect(job: Job, outcome: Outcome, wanted: BugSet) -> Judgement:
+def judge_for_bisect(job: GuestRun, outcome: RunResult, wanted: BugSet) -> Judgement:
     """The exit status under `--only`. Any doubt skips the commit: a wrong answer blames another."""
     for crash, _ in outcome.findings:
         if crash in wanted:
@@ -62,7 +62,7 @@ def judge_for_bisect(job: Job, outcome: Outcome, wanted: BugSet) -> Judgement:
     return Judgement(0, "Good: the bug did not show.")
 
 
-def _doubts(job: Job, outcome: Outcome) -> Iterator[str]:
+def _doubts(job: GuestRun, outcome: RunResult) -> Iterator[str]:
     """The reasons to think that the run did not get as far as the bug."""
     for crash, _ in outcome.findings:
         if crash.panicked:
@@ -77,7 +77,7 @@ def _doubts(job: Job, outcome: Outcome) -> Iterator[str]:
         yield "the run ended before each --expect was met."
 
 
-def _command_problem(outcome: Outcome) -> str | None:
+def _command_problem(outcome: RunResult) -> str | None:
     if outcome.interrupted_by:
         return f"The command was stopped on {outcome.interrupted_by.name}."
     if outcome.stopped_for == "timeout":

@@ -7,7 +7,7 @@ from itertools import chain
 
 from oopswatch import kernel
 from oopswatch.cli.logs.saved import Record, SavedError, is_saved_json, read_records, title_record
-from oopswatch.cli.options import ParserSettings
+from oopswatch.cli.options import ParserArguments
 from oopswatch.cli.terminal import Refusal
 from oopswatch.kernel import Crash
 from oopswatch.logfiles import read_logs
@@ -38,13 +38,13 @@ class BugSet:
         return crash.panicked and crash in self and not panicked_before
 
 
-def known_bugs(paths: Iterable[str], settings: ParserSettings) -> BugSet:
+def known_bugs(paths: Iterable[str], settings: ParserArguments) -> BugSet:
     """The bugs that `--known` names. One that was resolved is left out: it should not return."""
     records = chain.from_iterable(_read(path, settings) for path in paths)
     return BugSet(record for record in records if record.get("state") != "resolved")
 
 
-def wanted_bug(title_or_path: str, settings: ParserSettings) -> BugSet:
+def wanted_bug(title_or_path: str, settings: ParserArguments) -> BugSet:
     """The one bug that `--only` names."""
     if not title_or_path.strip():
         raise Refusal("--only: expected a bug's title, or a file with its crash record")
@@ -73,7 +73,7 @@ def _keys_of(record: Record) -> set[str]:
     return {record["title"], *record.get("keys", ())}
 
 
-def _read(path: str, settings: ParserSettings) -> Iterator[Record]:
+def _read(path: str, settings: ParserArguments) -> Iterator[Record]:
     """The records in a list, or those of the crashes in a log, a folder or an archive."""
 
     def refuse(name: str, reason: str) -> None:

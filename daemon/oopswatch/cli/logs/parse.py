@@ -14,7 +14,7 @@ from oopswatch.cli.logs.known import known_bugs
 from oopswatch.cli.logs.reading import Logs
 from oopswatch.cli.logs.tally import TalliedBug, Tally
 from oopswatch.cli.logs.verdict import Verdict
-from oopswatch.cli.options import ParserSettings, format_option, parser_options
+from oopswatch.cli.options import ParserArguments, format_option, parser_options
 from oopswatch.cli.render import render_crash
 from oopswatch.cli.terminal import EXIT_BAD_INPUT, EXIT_FAILED, Refusal, complain, echo
 from oopswatch.kernel import Crash, Severity
@@ -44,7 +44,7 @@ def parse(
     junit: Path | None,
     vmlinux: str | None,
     modules: Sequence[str],
-    settings: ParserSettings,
+    settings: ParserArguments,
 ) -> None:
     """Print the crashes in saved logs.
 

@@ -16,7 +16,7 @@ from oopswatch.cli.logs.saved import (
     read_findings,
 )
 from oopswatch.cli.logs.tally import Grouping, Tally
-from oopswatch.cli.options import ParserSettings
+from oopswatch.cli.options import ParserArguments
 from oopswatch.cli.progress import ProgressBar
 from oopswatch.cli.terminal import EXIT_BAD_INPUT, Refusal, complain
 from oopswatch.logfiles import Log, find_files, read_file, size_on_disk
@@ -48,7 +48,7 @@ class Logs:
     def __init__(
         self,
         paths: Sequence[str],
-        settings: ParserSettings,
+        settings: ParserArguments,
         *,
         with_saved_json: bool = False,
         output: Path | None = None,
@@ -145,7 +145,7 @@ class Logs:
         return is_saved_json(head) or (name in self._paths and is_meant_as_saved_json(name, head))
 
 
-def tally_of(path: str, settings: ParserSettings, grouping: Grouping | None = None) -> Tally:
+def tally_of(path: str, settings: ParserArguments, grouping: Grouping | None = None) -> Tally:
     """The bugs in logs or saved JSON. It ends the command unless there are some, all readable."""
     logs, tally = Logs([path], settings, with_saved_json=True), Tally(grouping)
     for finding in logs.findings():

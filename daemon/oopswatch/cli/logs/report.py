@@ -11,7 +11,7 @@ from oopswatch.cli.logs import options
 from oopswatch.cli.logs.reading import tally_of
 from oopswatch.cli.logs.tally import TalliedBug
 from oopswatch.cli.options import (
-    ParserSettings,
+    ParserArguments,
     config_option,
     map_option,
     parser_settings,
@@ -24,8 +24,8 @@ from oopswatch.symbols.rewrite import with_problems
 from oopswatch.text import counted, listed
 from oopswatch.upstream import Seen, upstream_report
 from oopswatch.upstream.maintainers import (
-    Maintainers,
     MaintainersError,
+    Recipients,
     check_tree,
     file_in_tree,
     maintainers_of,
@@ -113,7 +113,7 @@ def _from_store(prefix: str, config_file: Path | None, state: Path | None) -> tu
     return crash, Seen.of_bug(bug.to_dict())._replace(console_names=names, tests=test_names)
 
 
-def _from_logs(path: str, title: str | None, settings: ParserSettings) -> tuple[Crash, Seen]:
+def _from_logs(path: str, title: str | None, settings: ParserArguments) -> tuple[Crash, Seen]:
     bug = _chosen(list(tally_of(path, settings).by_name.values()), title, path)
     if not bug.example.report:
         raise Refusal(f"{path}: expected a log or crash records; a bug's record has no report")
@@ -143,7 +143,7 @@ def _chosen(bugs: Sequence[TalliedBug], title: str | None, path: str) -> Tallied
     return chosen
 
 
-def _maintainers(crash: Crash, kernel_map: KernelMap, tree: Path) -> Maintainers | None:
+def _maintainers(crash: Crash, kernel_map: KernelMap, tree: Path) -> Recipients | None:
     try:
         check_tree(tree)
         if file := file_in_tree(crash, kernel_map, tree):

@@ -19,12 +19,12 @@ from oopswatch.cli.logs.exit_status import (
 from oopswatch.cli.logs.junit import Check, JUnit
 from oopswatch.cli.logs.known import BugSet, known_bugs, wanted_bug
 from oopswatch.cli.logs.verdict import Verdict
-from oopswatch.cli.options import ParserSettings, duration, parser_options
+from oopswatch.cli.options import ParserArguments, duration, parser_options
 from oopswatch.cli.render import render_crash
 from oopswatch.cli.terminal import Refusal, complain, echo
 from oopswatch.kernel import Crash, LiveParser, Severity
 from oopswatch.runner.findings import Finding, Findings
-from oopswatch.runner.loop import Job, Outcome, run_job
+from oopswatch.runner.loop import GuestRun, RunResult, run_job
 from oopswatch.text import counted, printable
 
 
@@ -33,7 +33,7 @@ class _Result(NamedTuple):
 
     findings: list[Finding]
     """Of all the runs."""
-    outcome: Outcome
+    outcome: RunResult
     """Of the run that decided."""
     judgement: Judgement
     runs: int
@@ -110,7 +110,7 @@ def run(
     report: bool,
     vmlinux: str | None,
     modules: Sequence[str],
-    settings: ParserSettings,
+    settings: ParserArguments,
 ) -> None:
     """Run a guest, and print its crashes at the end.
 
@@ -134,7 +134,7 @@ def run(
         # Even a known panic leaves nothing to wait for.
         return bool(stop_on_crash or wanted) and (verdict.is_new(crash) or crash.panicked)
 
-    job = Job(command, partial(LiveParser, **settings), stops_at, expected, timeout_s)
+    job = GuestRun(command, partial(LiveParser, **settings), stops_at, expected, timeout_s)
     result = _repeat(job, repeat, verdict, wanted)
     findings = [Finding(annotate(crash), times) for crash, times in result.findings]
     checks = list(checks_of(job, result.outcome))
@@ -150,13 +150,13 @@ def run(
     raise SystemExit(result.judgement.status)
 
 
-def _repeat(job: Job, times: int, verdict: Verdict, wanted: BugSet | None) -> _Result:
+def _repeat(job: GuestRun, times: int, verdict: Verdict, wanted: BugSet | None) -> _Result:
     """Run the job until it fails. The last run that did not pass decides, or else the last run.
 
     When bisecting, a run that cannot tell does not end the series: a later one may show the bug.
     """
     findings, duration_s = Findings(), 0.0
-    not_passed: tuple[Outcome, Judgement] | None = None
+    not_passed: tuple[RunResult, Judgement] | None = None
     for runs in range(1, times + 1):
         if times > 1:
             echo(f"Run {runs:,} of {times:,}.", err=True)
@@ -177,7 +177,7 @@ def _repeat(job: Job, times: int, verdict: Verdict, wanted: BugSet | None) -> _R
     return _Result(findings.close(), outcome, judgement, runs, duration_s)
 
 
-def _run_once(job: Job, *, is_bisecting: bool) -> Outcome:
+def _run_once(job: GuestRun, *, is_bisecting: bool) -> RunResult:
     try:
         outcome = run_job(job)
     except OSError as error:

@@ -7,14 +7,14 @@ import structlog
 from nats.aio.client import Client
 
 from oopswatch.alerts.delivery import POLL_S
-from oopswatch.alerts.outcome import Verdict
+from oopswatch.alerts.outcome import AttemptResult
 from oopswatch.clock import Clock
 from oopswatch.console_status import ConsoleStatus
 from oopswatch.fleet import streams
-from oopswatch.fleet.connection import together
+from oopswatch.fleet.connection import run_until_failure
 from oopswatch.fleet.edge import shorten
 from oopswatch.fleet.edge.publisher import Fit, Publisher
-from oopswatch.fleet.messages import Sender, as_from, console_records
+from oopswatch.fleet.messages import EdgeIdentity, as_from, console_records
 from oopswatch.fleet.metrics import FleetMetrics
 from oopswatch.fleet.settings import TARGET, FleetSettings
 from oopswatch.fleet.status import ConnectionStatus
@@ -47,14 +47,14 @@ class Forwarder:
     ) -> None:
         self._store, self._settings, self._consoles = store, settings, consoles
         self._status, self._metrics = status, metrics
-        self._sender = Sender(store.uuid, settings.name)
+        self._sender = EdgeIdentity(store.uuid, settings.name)
         self._clock = clock
         self._ended, self._end_published = asyncio.Event(), asyncio.Event()
 
     async def work(self, client: Client) -> None:
         """Publish to both streams until something fails."""
         crashes, states = await streams.ensure(client.jetstream(), self._settings, is_hub=False)
-        await together(
+        await run_until_failure(
             self._forward(Publisher(client, crashes, self._sender)),
             self._send_heartbeats(Publisher(client, states, self._sender)),
         )
@@ -81,7 +81,7 @@ class Forwarder:
         done: dict[str, tuple[outbox.State, str]] = {}
         for pending, result in zip(batch, results, strict=True):
             if isinstance(result, BaseException):
-                self._metrics.count_delivery(Verdict.RETRY)
+                self._metrics.count_delivery(AttemptResult.RETRY)
             else:
                 done[pending.id] = _OUTCOMES[result]
                 self._report(pending, result, publisher.limit_bytes)
@@ -98,7 +98,9 @@ class Forwarder:
 
     def _report(self, pending: outbox.Pending, fit: Fit, limit_bytes: int) -> None:
         facts = {"crash": pending.alert.content["crash"]["id"], "limit_bytes": limit_bytes}
-        self._metrics.count_delivery(Verdict.REFUSED if fit == "too_large" else Verdict.DELIVERED)
+        self._metrics.count_delivery(
+            AttemptResult.REFUSED if fit == "too_large" else AttemptResult.DELIVERED
+        )
         if fit == "shortened":
             self._metrics.shortened.inc()
             log.warning("crash shortened for the fleet", **facts)

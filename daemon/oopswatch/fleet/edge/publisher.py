@@ -6,8 +6,8 @@ from typing import Literal
 from nats.aio.client import Client
 
 from oopswatch.fleet.edge.shorten import Content
-from oopswatch.fleet.messages import Sender, encode
-from oopswatch.fleet.streams import Stream
+from oopswatch.fleet.messages import EdgeIdentity, encode
+from oopswatch.fleet.streams import FleetStream
 
 HEADER_BYTES = 256
 """The server counts them towards its limit, and drops a client that exceeds it."""
@@ -18,7 +18,7 @@ Fit = Literal["whole", "shortened", "too_large"]
 class Publisher:
     """Publishes each message in the longest form that the server's size limit allows."""
 
-    def __init__(self, client: Client, stream: Stream, sender: Sender) -> None:
+    def __init__(self, client: Client, stream: FleetStream, sender: EdgeIdentity) -> None:
         self._js, self._sender = client.jetstream(), sender
         self._subject = stream.prefix + sender.id
         limits = (client.max_payload, stream.info.config.max_msg_size)

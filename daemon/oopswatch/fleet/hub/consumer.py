@@ -10,10 +10,10 @@ from nats.js.api import AckPolicy, ConsumerConfig, DeliverPolicy
 from nats.js.errors import NotFoundError
 
 from oopswatch.clock import Clock
-from oopswatch.fleet.connection import together
+from oopswatch.fleet.connection import run_until_failure
 from oopswatch.fleet.hub.receiver import Received, Receiver
 from oopswatch.fleet.metrics import FleetMetrics
-from oopswatch.fleet.streams import Stream
+from oopswatch.fleet.streams import FleetStream
 from oopswatch.store import Store
 from oopswatch.store.hub import consumer_offsets
 
@@ -42,7 +42,7 @@ class CrashConsumer:
     def __init__(
         self,
         js: JetStreamContext,
-        stream: Stream,
+        stream: FleetStream,
         store: Store,
         metrics: FleetMetrics,
         clock: Clock,
@@ -59,7 +59,7 @@ class CrashConsumer:
         await self._ensure_consumer()
         subscription = await self._js.pull_subscribe_bind(self._name, self._stream.name)
         try:
-            await together(self._pull(subscription), self._follow_progress(on_working))
+            await run_until_failure(self._pull(subscription), self._follow_progress(on_working))
         finally:
             with suppress(Exception):
                 await subscription.unsubscribe()

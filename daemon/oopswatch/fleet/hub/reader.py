@@ -10,7 +10,7 @@ from nats.js.errors import NotFoundError
 
 from oopswatch.clock import Clock
 from oopswatch.fleet import streams
-from oopswatch.fleet.connection import together
+from oopswatch.fleet.connection import run_until_failure
 from oopswatch.fleet.hub.consumer import CrashConsumer
 from oopswatch.fleet.hub.decoding import UnusableError, decode_state
 from oopswatch.fleet.hub.receiver import Receiver
@@ -55,9 +55,9 @@ class HubReader:
         if crashes.is_alone_in_a_cluster:
             log.warning("the stream has one copy; set fleet.replicas to outlive a server")
         consumer = CrashConsumer(js, crashes, self._store, self._metrics, self._clock)
-        await together(self._listen(client, states), consumer.run(self._status.succeeded))
+        await run_until_failure(self._listen(client, states), consumer.run(self._status.succeeded))
 
-    async def _listen(self, client: Client, stream: streams.Stream) -> None:
+    async def _listen(self, client: Client, stream: streams.FleetStream) -> None:
         subscription = await client.subscribe(f"{stream.prefix}*", cb=self._on_heartbeat)
         try:
             await self._restore_edges(client.jetstream(), stream)
@@ -71,7 +71,7 @@ class HubReader:
             with suppress(Exception):
                 await subscription.unsubscribe()
 
-    async def _restore_edges(self, js: JetStreamContext, stream: streams.Stream) -> None:
+    async def _restore_edges(self, js: JetStreamContext, stream: streams.FleetStream) -> None:
         """List the edges that the stream knows, so that one which stopped meanwhile is noticed."""
         info = await js.stream_info(stream.name, subjects_filter=f"{stream.prefix}*")
         ids = {subject.removeprefix(stream.prefix) for subject in info.state.subjects or ()}

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import structlog
 
 from oopswatch.console_status import ConsoleStatus, State
-from oopswatch.fleet.messages import Sender, StateMessage
+from oopswatch.fleet.messages import EdgeIdentity, StateMessage
 from oopswatch.health import Health, Problem
 
 MISSED_HEARTBEATS = 4
@@ -27,7 +27,7 @@ log = structlog.get_logger()
 
 @dataclass(slots=True)
 class _Edge:
-    sender: Sender
+    sender: EdgeIdentity
     status: ConsoleStatus
     consoles: list[ConsoleStatus]
     started: float
@@ -126,7 +126,7 @@ class EdgeRegistry:
         edge.silence.discard()
         self._console_count -= len(edge.consoles)
 
-    def _silence_of(self, sender: Sender) -> Problem:
+    def _silence_of(self, sender: EdgeIdentity) -> Problem:
         name = sender.name
         return Problem(self._health, name, failed="edge down", recovered="edge up", edge=name)
 
@@ -138,7 +138,7 @@ def _is_retired(edge: _Edge, latest_start_of_its_name: float, now: float) -> boo
     return is_followed or now - last_heard > FORGOTTEN_AFTER_S
 
 
-def _as_listed(sender: Sender, console: ConsoleStatus) -> ConsoleStatus:
+def _as_listed(sender: EdgeIdentity, console: ConsoleStatus) -> ConsoleStatus:
     return replace(
         console,
         name=sender.qualify(console.name),

@@ -215,6 +215,13 @@ class TestRegrouping:
             await do(store, triage.undo, outcome.action)
         assert (await put(store, crash("a"), 1)).before is None
 
+    async def test_the_id_of_a_merged_bug_deletes_nothing(self, store):
+        kept, merged = (await put(store, crash("a"))).bug, (await put(store, crash("b"), 1)).bug
+        await do(store, triage.merge, [kept.id, merged.id])
+        with pytest.raises(InvalidChange, match="was merged"):
+            await do(store, triage.delete, [merged.id])
+        assert [bug.count for bug in await store.read(all_bugs)] == [2]
+
 
 class TestUndoing:
     @pytest.mark.parametrize(

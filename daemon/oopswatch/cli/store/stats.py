@@ -10,7 +10,7 @@ import click
 from oopswatch.cli.store.bugs import where_options
 from oopswatch.cli.stored import database, export_options, print_records
 from oopswatch.cli.tables import Number, record_table, table
-from oopswatch.cli.terminal import Refusal, echo
+from oopswatch.cli.terminal import echo
 from oopswatch.text import counted, printable
 
 if TYPE_CHECKING:
@@ -73,11 +73,6 @@ def stats(
     by = by or "kernel"
     name = by.removeprefix("label:")
     with database(config_file, state) as db:
-        if by not in queries.DIMENSIONS:
-            if name not in (labels := queries.label_names(db)):
-                choices = ", ".join(dict.fromkeys([*queries.DIMENSIONS, *labels]))
-                raise Refusal(f"no console has a label {name!r}; --by takes one of: {choices}")
-            by = f"label:{name}"
         rates, suspects = queries.rates(db, by, within), queries.suspect_machines(db)
     if output_format != "text":
         records = [{name: rate.name} | rate._asdict() for rate in rates]

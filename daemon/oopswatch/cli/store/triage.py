@@ -168,7 +168,7 @@ def delete(prefixes: Sequence[str], **options: Any) -> None:
         for prefix, bug_id in zip(prefixes, ids, strict=True):
             if search.by_crash_id(db, prefix.lower()):
                 raise Refusal(f"{prefix} is one crash, and only its whole bug {bug_id} can go")
-        return triage.delete(db, ids, now)
+        return triage.delete(db, [only_match(db, prefix).id for prefix in prefixes], now)
 
     def describe(bug: "Bug") -> str:
         crashes = counted(bug.count, "crash", "crashes")

@@ -10,7 +10,7 @@ from sqlite3 import Connection, Row
 from statistics import NormalDist
 from typing import Literal, NamedTuple
 
-from oopswatch.store.db.codec import DAY_S, HOUR_S, storable, to_rfc3339
+from oopswatch.store.db.codec import DAY_S, HOUR_S, to_rfc3339
 from oopswatch.store.errors import InvalidChange, UnknownId
 from oopswatch.store.queries import breakdowns, filters
 from oopswatch.store.queries.breakdowns import Step
@@ -93,19 +93,21 @@ class Suspect(NamedTuple):
 
 
 def rates(db: Connection, by: str, within: Filter = ANY) -> list[Rate]:
-    """Crashes by `kernel`, `machine`, `subsystem` or `label:NAME`, the highest rate first.
+    """Crashes by `kernel`, `machine`, `subsystem` or a label's name, the highest rate first.
 
+    A label that has one of those three names is written `label:NAME`.
     The filter's console, kernel and labels apply, and its `seen_since` from the start of that day.
     """
     if by == "subsystem":
         found = _by_subsystem(db, within)
     elif by in ("kernel", "machine"):
         found = _by_environment(db, by, within)
-    elif by.startswith("label:"):
+    elif (label := by.removeprefix("label:")) in (labels := label_names(db)):
         value = "(SELECT value FROM json_each(labels) WHERE key = :label)"
-        found = _by_environment(db, value, within, label=storable(by.removeprefix("label:")))
+        found = _by_environment(db, value, within, label)
     else:
-        raise InvalidChange(f"expected kernel, machine, subsystem or label:NAME, not {by!r}")
+        choices = ", ".join(dict.fromkeys([*DIMENSIONS, *labels]))
+        raise InvalidChange(f"no console has a label {label!r}; count by one of: {choices}")
     return sorted(found, key=lambda each: (-(each.rate or 0), -each.crashes, each.name or ""))
 
 

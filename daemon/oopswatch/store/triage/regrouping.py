@@ -92,6 +92,9 @@ def delete(db: Connection, ids: Sequence[str], now: float) -> Outcome:
     """
     chosen, action = bugs.seqs_of(db, ids), changes.Action(db, "delete", now)
     deleted = [bugs.load(db, bug) for bug in chosen]
+    # Whoever names a merged bug may not know of the merge, and there is no undoing this.
+    if merged := set(ids) - {bug.id for bug in deleted}:
+        raise InvalidChange(f"{min(merged)} was merged into another bug: delete that by its own id")
     for bug in chosen:
         counters.clear(db, bug)
         alert_history.delete(db, bug)

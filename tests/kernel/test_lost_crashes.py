@@ -141,3 +141,10 @@ def test_a_checkpoint_of_the_first_release_is_understood():
     parser = LiveParser(start=Checkpoint(100, json.dumps(memory)), report_reboots=True)
     [crash] = parser.feed(log_of(BOOT).decode().encode("utf-16-le")) + parser.close()
     assert (crash.kind, crash.offset) == ("unexpected-reboot", 100)
+
+
+@pytest.mark.parametrize("pause_s", [0.1, 5])
+def test_an_oops_that_was_cut_off_does_not_swallow_the_next_one_of_its_task(pause_s):
+    first = stamped(UNTIL_END_MARKER[:7])
+    second = stamped(elsewhere(UNTIL_END_MARKER, "widget"), 40 + pause_s)
+    assert len(crashes_in(first, second)) == 2

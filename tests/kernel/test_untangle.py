@@ -187,3 +187,10 @@ def test_searching_ahead_changes_nothing():
     for path in sorted(DATA.glob("lab-paths/0*.log")):
         lines = path.read_text().splitlines()
         assert owners_by(lines, search_ahead) == owners_by(lines, add), path.name
+
+
+def test_two_alike_crashes_that_overlap_say_that_their_tasks_may_be_swapped():
+    crashes = list(parse((DATA / "lab-paths/10.log").read_bytes()))
+    assert [any("the task and CPU" in each for each in crash.problems) for crash in crashes] == [
+        True
+    ] * 2

@@ -57,6 +57,8 @@ def doubts(assignment: Assignment) -> Iterator[str]:
         yield "Another CPU printed a stack at the same time, and some frames could be of either."
     if assignment.mixed_registers:
         yield "Another CPU printed registers at the same time, and some here could be its own."
+    if assignment.mixed_tasks:
+        yield "Another CPU printed the same crash at once, and the task and CPU could be its own."
     if not assignment.ended and (
         sum("\ufffd" in token.raw for token in assignment.nearby) > _MAX_UNDECODABLE_LINES
     ):

@@ -1,12 +1,12 @@
 """Collect each crash's own tokens from a reading of its episode."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from oopswatch.kernel.lex.token import Token
 from oopswatch.kernel.limits import CONTEXT_LINES, PREAMBLE_LINES
 from oopswatch.kernel.linux import shapes
-from oopswatch.kernel.untangle.doubt import Reading
+from oopswatch.kernel.untangle.doubt import Reading, could_swap_tasks
 from oopswatch.kernel.untangle.dump import Dump, Origin
 from oopswatch.kernel.untangle.episode import Episode
 from oopswatch.kernel.untangle.followups import Printed, find_hosts
@@ -31,6 +31,8 @@ class Assignment:
     ended: bool
     ambiguous: bool
     mixed_registers: bool
+    mixed_tasks: bool
+    """Whether its task could as well be that of another crash with the same title."""
     truncated: bool
     dropped_lines: bool
     nearby: Sequence[Token]
@@ -58,6 +60,8 @@ def assign(episode: Episode, incidents: Sequence[Incident]) -> Iterator[Assignme
         merged = (hosts.get(each.origin, each.origin) for each in incidents)
         incidents = list(dict.fromkeys(episode.incidents[origin] for origin in merged))
 
+    final = {dump.origin: dump for dump in reading.owners if dump} if episode.is_tangled else {}
+
     def assignment_of(incident: Incident) -> Assignment | None:
         # A search may give the end marker of a dump without a head to a crash that has one.
         holder, root = reading.owners[incident.anchor], roots[incident.anchor]
@@ -65,7 +69,7 @@ def assign(episode: Episode, incidents: Sequence[Incident]) -> Iterator[Assignme
             return None
         if not _is_confirmed(incident, episode.tokens, indexes[root]):
             return None
-        return _assignment(incident, episode, reading, roots, indexes[root])
+        return _assignment(incident, episode, reading, roots, indexes[root], final)
 
     for incident in incidents:
         if assignment := assignment_of(incident):
@@ -128,7 +132,9 @@ def _assignment(
     reading: Reading,
     roots: list[Origin | None],
     own: list[int],
+    final: Mapping[Origin, Dump],
 ) -> Assignment:
+    """`final` has each dump as it was after its last line, if the episode is tangled."""
     tokens, owners = episode.tokens, reading.owners
     span = range(own[0], own[-1] + 1)
     strays = [index for index in span if owners[index] is None]
@@ -168,6 +174,8 @@ def _assignment(
             tokens[index].shape is not shapes.IP and (dump := owners[index]) and not dump.ended
             for index in episode.tied_registers.intersection(own)
         ),
+        mixed_tasks=incident.origin in final
+        and any(could_swap_tasks(final[incident.origin], each) for each in final.values()),
         truncated=incident.is_cut,
         dropped_lines=not is_quiet and any(_follows_loss(tokens[index]) for index in span),
         nearby=tokens[first : span.stop],

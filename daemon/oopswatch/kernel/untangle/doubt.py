@@ -107,6 +107,13 @@ def _differences(ours: Path, theirs: Path) -> Iterator[tuple[Origin, frozenset[s
                 yield dump.origin, min(lost, key=len)
 
 
+def could_swap_tasks(one: Dump, other: Dump) -> bool:
+    """Whether two overlapping dumps are so alike that either task could have either stack."""
+    overlap = one.origin.start < other.last and other.origin.start < one.last
+    differ = one.stack and other.stack and one.stack != other.stack and one.pid != other.pid
+    return bool(overlap and differ) and not one.caller and _are_twins(one, other)
+
+
 def _are_twins(one: Dump, other: Dump) -> bool:
     """Whether it would change no title if two dumps swapped their stacks."""
     if one is other or one.origin.header is not other.origin.header:

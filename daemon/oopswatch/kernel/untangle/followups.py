@@ -75,7 +75,7 @@ def _is_from_dying_task(oops: Printed, later: Printed) -> bool:
         return True
     is_nested = later.dump.origin.family.is_oops and not oops.dump.ended
     is_prompt = _is_prompt(oops.dump, later.tokens[0])
-    return is_nested and is_prompt and _die_line(later) != _die_line(oops)
+    return is_nested and is_prompt and _oops_count(later) != _oops_count(oops)
 
 
 def _is_recursive_fault(earlier: Printed, later: Printed, is_recursing: bool) -> bool:
@@ -99,6 +99,7 @@ def _is_prompt(dump: Dump, token: Token) -> bool:
     return abs(token.uptime_s - dump.uptime_s) <= _MAX_PAUSE_S
 
 
-def _die_line(printed: Printed) -> str | None:
-    """The line with the oops counter, which tells a second oops from one that is shown again."""
-    return next((token.text for token in printed.tokens if "[#" in token.text), None)
+def _oops_count(printed: Printed) -> str | None:
+    """The number in `[#2]`, which tells a nested oops from the first oops of another boot."""
+    lines = (token.text for token in printed.tokens if "[#" in token.text)
+    return next((line.partition("[#")[2].partition("]")[0] for line in lines), None)

@@ -74,7 +74,7 @@ def _is_from_dying_task(oops: Printed, later: Printed) -> bool:
     if any(map(is_task_exit, later.dump.stack)):
         return True
     is_nested = later.dump.origin.family.is_oops and not oops.dump.ended
-    is_prompt = _is_prompt(oops.dump, later.tokens[0])
+    is_prompt = not oops.dump.has_paused_before(later.tokens[0])
     return is_nested and is_prompt and _oops_count(later) != _oops_count(oops)
 
 

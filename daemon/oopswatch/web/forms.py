@@ -59,12 +59,7 @@ async def _undo(request: web.Request) -> web.Response:
 @routes.post("/import")
 async def _import(request: web.Request) -> web.Response:
     summary, errors = await request.app[UPLOADS].import_logs(request)
-    text = (
-        f"Imported {counted(summary.new_crashes, 'crash', 'crashes')} from "
-        f"{counted(summary.logs, 'log')}: {counted(summary.new_bugs, 'new bug')}."
-    )
-    if known := summary.crashes - summary.new_crashes:
-        text += f" {counted(known, 'crash was', 'crashes were')} stored already."
+    text = " ".join(summary.sentences())
     return redirect(request, "?state=all", Message(text, warning="; ".join(errors)))
 
 

@@ -1,7 +1,6 @@
 """The pages. What their forms do is in forms.py."""
 
 from collections import Counter
-from functools import cmp_to_key
 from operator import attrgetter
 from sqlite3 import Connection
 from typing import Any
@@ -15,7 +14,6 @@ from oopswatch.store.alerting import deliveries
 from oopswatch.store.consoles import tails
 from oopswatch.store.db.paging import Window
 from oopswatch.store.queries import breakdowns, search, stats
-from oopswatch.store.releases import is_older
 from oopswatch.web import inputs
 from oopswatch.web.backend import BACKEND
 from oopswatch.web.inputs import query_of
@@ -126,7 +124,7 @@ async def _overview(request: web.Request) -> web.Response:
 def _fleet_figures(db: Connection, query: inputs.StatsQuery, now: float) -> dict[str, Any]:
     return {
         "days": stats.activity(db, now),
-        "kernels": _kernels(db),
+        "kernels": stats.kernels(db),
         "rates": stats.rates(db, query.grouping, query.filter(now)),
         "suspects": stats.suspect_machines(db),
         "label_names": stats.label_names(db),
@@ -137,18 +135,8 @@ def _fleet_figures(db: Connection, query: inputs.StatsQuery, now: float) -> dict
 async def _compare(request: web.Request) -> web.Response:
     read, query = request.app[BACKEND].store.read, query_of(request, inputs.CompareQuery)
     comparison = await read(stats.compare, query.old, query.new)
-    kernels = await read(_kernels)
+    kernels = await read(stats.kernels)
     return await _page(request, "compare.html", query=query, comparison=comparison, kernels=kernels)
-
-
-def _kernels(db: Connection) -> list[str]:
-    """The known releases, the newest first."""
-    names = sorted((rate.name for rate in stats.rates(db, "kernel") if rate.name), reverse=True)
-    return sorted(names, key=cmp_to_key(_newer_first))
-
-
-def _newer_first(release: str, other: str) -> int:
-    return is_older(release, other) - is_older(other, release)
 
 
 @routes.get("/import")

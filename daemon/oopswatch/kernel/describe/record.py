@@ -8,6 +8,7 @@ from oopswatch.kernel.crash import Crash, Trace
 from oopswatch.kernel.describe import fields, problems, titles
 from oopswatch.kernel.describe.explain import explain
 from oopswatch.kernel.describe.faults import fault_in
+from oopswatch.kernel.describe.repair import repaired
 from oopswatch.kernel.describe.report import Report, excerpt
 from oopswatch.kernel.describe.source_file import locate
 from oopswatch.kernel.describe.stacks import Stack, first_call_trace, stacks_in
@@ -33,7 +34,11 @@ def describe(
     If reading the report raises, the crash still has a title and its raw text.
     """
     try:
-        return _describe(assignment, knowledge, not_after, known)
+        return repaired(
+            assignment,
+            knowledge.kernel_map,
+            lambda each: _describe(each, knowledge, not_after, known),
+        )
     except Exception as error:
         problem = f"oopswatch could not read this report ({type(error).__name__}); it is shown raw."
         text = "".join(f"{token.text}\n" for token in assignment.tokens)

@@ -37,6 +37,7 @@ class Classifier:
     """Matches texts against one set of tables. Parsers share it, and with it its cache."""
 
     def __init__(self, tables: Tables, triggers: Triggers) -> None:
+        self.tables = tables
         self.triggers = triggers
         self._custom = [header for header in tables.headers if header.is_custom]
         self._headers = [

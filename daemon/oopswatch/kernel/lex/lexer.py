@@ -1,10 +1,11 @@
-"""The steps from a line to its tokens: unwrap, classify, unfold, drop copies, sort pstore."""
+"""From a line to its tokens: unwrap, classify, unfold, repair, drop copies, sort pstore."""
 
 from collections.abc import Sequence
 
 from oopswatch.kernel.lex.classify import Classifier, unclassified
 from oopswatch.kernel.lex.infer_prefix import PrefixLearner
 from oopswatch.kernel.lex.pstore import PstoreSorter
+from oopswatch.kernel.lex.repair import Repairer
 from oopswatch.kernel.lex.repeats import RepeatFilter
 from oopswatch.kernel.lex.token import Token
 from oopswatch.kernel.lex.unfold import Unfolder, may_be_folded
@@ -25,6 +26,7 @@ class Lexer:
         self._triggers = classifier.triggers
         self._learner = PrefixLearner(classifier)
         self._unfolder = Unfolder(classifier, self._learner)
+        self._repairer = Repairer(classifier)
         self._is_repeat = RepeatFilter().is_repeat
         self._pstore = PstoreSorter()
 
@@ -44,6 +46,9 @@ class Lexer:
         held, was_unproven = self.held, self._learner.is_unproven
         tokens = self.tokenize(line)
         first = tokens[0]
+        if held and (first.shape.is_unknown or first.uptime_s is None) and held.uptime_s:
+            first = self._repairer.mend_prefix(first, held)
+            tokens = (first, *tokens[1:])
         if held and (first.uptime_s is None or first.wrapper or held.host):
             if joined := self._unfolder.join(held, first, was_unproven and held.is_inferred):
                 held, tokens = None, self._split(joined, first, line)
@@ -52,6 +57,7 @@ class Lexer:
         released: list[Token] = []
         for token in tokens:
             if held and not self._is_repeat(held):
+                held = self._repairer.mend(held, token)
                 if self._pstore.parts or held.shape is shapes.PSTORE_PART:
                     released += self._sort(held)
                 else:
@@ -63,8 +69,9 @@ class Lexer:
     def flush(self) -> Sequence[Token]:
         """Release all that is held."""
         held, self.held = self.held, None
-        released = self._sort(held) if held and not self._is_repeat(held) else ()
-        return [*released, *self._pstore.flush()]
+        if held is None or self._is_repeat(held):
+            return self._pstore.flush()
+        return [*self._sort(self._repairer.mend(held, held)), *self._pstore.flush()]
 
     def tokenize(self, line: Line) -> Sequence[Token]:
         """The tokens of one line by itself: one, or several if it holds several messages."""

@@ -23,6 +23,8 @@ class Details(NamedTuple):
     """Whether a `Code:` line marks the instruction of WARN and BUG. None if it cannot tell."""
     values: Mapping[str, str] = MappingProxyType({})
     """The named groups of its header's pattern, or of its shape's `values`."""
+    is_repaired: bool = False
+    """Whether the line was damaged, and was read as the kernel must have printed it."""
 
 
 NO_DETAILS = Details()

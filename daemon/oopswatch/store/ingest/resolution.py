@@ -42,7 +42,9 @@ def reopen_if_returned(
         db.execute("UPDATE bugs SET state = 'open' WHERE seq = ?", (bug,))
         db.execute("DELETE FROM mutes WHERE bug = ? AND ends_on_return", (bug,))
         kernel = f"{environment.kernel} {environment.build}".strip() or "an unknown kernel"
-        changes.Action(db, "return", now).log(bug, f"Came back on {kernel}")
+        # A new build can have the very name of one that was known to be unfixed.
+        why = ", a new build" if environment.kernel and not fixed_in else ""
+        changes.Action(db, "return", now).log(bug, f"Came back on {kernel}{why}")
     return has_returned
 
 

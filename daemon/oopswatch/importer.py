@@ -10,7 +10,7 @@ from pathlib import Path
 from oopswatch.clock import Clock
 from oopswatch.kernel import Crash, excerpt_of, parse, with_excerpt
 from oopswatch.logfiles import Log
-from oopswatch.store import KernelRun, Origin, ParserSetup, importing
+from oopswatch.store import CrashSource, KernelRun, ParserSetup, importing
 from oopswatch.store.db.codec import to_rfc3339
 from oopswatch.text import counted
 
@@ -64,7 +64,7 @@ class Importer:
         self._folder, self._clock, self._parser = folder, clock, parser
         importing.prepare(folder, self._parser)
         self.summary = Summary()
-        self._crashes: list[tuple[Crash, Origin]] = []
+        self._crashes: list[tuple[Crash, CrashSource]] = []
         self._runs: dict[str, KernelRun] = {}
 
     def add(self, log: Log, identity: str, labels: Mapping[str, str]) -> None:

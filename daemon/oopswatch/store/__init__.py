@@ -4,7 +4,7 @@ from oopswatch.store.alerting.history import History, MatchFields
 from oopswatch.store.alerting.outbox import Alert, RateLimit
 from oopswatch.store.errors import InvalidChange, StoreError, StoreOutage, UnknownId
 from oopswatch.store.folder import default_state_folder
-from oopswatch.store.ingest.crashes import Origin
+from oopswatch.store.ingest.crashes import CrashSource
 from oopswatch.store.ingest.rekeying import ParserSetup
 from oopswatch.store.records import Bug, CommitResult, Cursor, KernelRun
 from oopswatch.store.store import AlertPolicy, Store
@@ -14,12 +14,12 @@ __all__ = [
     "AlertPolicy",
     "Bug",
     "CommitResult",
+    "CrashSource",
     "Cursor",
     "History",
     "InvalidChange",
     "KernelRun",
     "MatchFields",
-    "Origin",
     "ParserSetup",
     "RateLimit",
     "Store",

@@ -51,7 +51,7 @@ class Snapshot(NamedTuple):
                 db.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", row)
 
 
-class Action:
+class TriageAction:
     """One thing done to one or more bugs."""
 
     def __init__(self, db: Connection, what: str, now: float) -> None:

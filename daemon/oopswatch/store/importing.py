@@ -10,7 +10,7 @@ from oopswatch.store.db import database
 from oopswatch.store.errors import FolderInUse
 from oopswatch.store.folder import owning
 from oopswatch.store.ingest import kernel_runs, rekeying
-from oopswatch.store.ingest.crashes import Origin, record
+from oopswatch.store.ingest.crashes import CrashSource, record
 from oopswatch.store.ingest.rekeying import ParserSetup
 from oopswatch.store.records import CommitResult, KernelRun
 
@@ -31,14 +31,14 @@ def prepare(folder: Path, parser: ParserSetup) -> None:
             rekeying.apply(db, rekeying.reread(db, batch, parser), parser)
 
 
-def origin(machine: str | None, *, is_timed: bool) -> Origin:
+def origin(machine: str | None, *, is_timed: bool) -> CrashSource:
     """That of an imported crash. With no cursor it is never pruned, so it can never count again."""
-    return Origin("import", None, machine, is_imported=True, is_timed=is_timed)
+    return CrashSource("import", None, machine, is_imported=True, is_timed=is_timed)
 
 
 def commit(
     folder: Path,
-    crashes: Iterable[tuple[Crash, Origin]],
+    crashes: Iterable[tuple[Crash, CrashSource]],
     runs: Mapping[str, KernelRun],
     parser: ParserSetup,
     now: float,

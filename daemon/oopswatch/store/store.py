@@ -29,7 +29,7 @@ from oopswatch.store.db.connections import Connections
 from oopswatch.store.errors import InvalidChange, StoreError, StoreOutage, UnknownId
 from oopswatch.store.folder import owning
 from oopswatch.store.ingest import grouping, rekeying
-from oopswatch.store.ingest.crashes import Origin, has_revision, record
+from oopswatch.store.ingest.crashes import CrashSource, has_revision, record
 from oopswatch.store.ingest.rekeying import ParserSetup
 from oopswatch.store.metrics import StoreMetrics
 from oopswatch.store.queries import bugs
@@ -41,7 +41,7 @@ T = TypeVar("T")
 AlertPolicy = Callable[[CommitResult, History], Sequence[Alert]]
 """Says which alerts a stored crash raises. It runs inside the transaction, so it must be quick."""
 
-_CrashBatch = Callable[[Connection], Iterable[tuple[Crash, Origin]]]
+_CrashBatch = Callable[[Connection], Iterable[tuple[Crash, CrashSource]]]
 """Yields crashes inside their transaction, in which it may write too. It may be run again."""
 
 CHECK_EVERY_S = 1.0
@@ -188,24 +188,26 @@ class Store:
         on several streams of one `machine` is counted once.
         """
         generation = cursor.generation if cursor else None
-        origin = Origin(storable(stream), generation, machine)
+        origin = CrashSource(storable(stream), generation, machine)
         with_origins = [(crash, origin) for crash in crashes]
 
-        def batch(db: Connection) -> Iterable[tuple[Crash, Origin]]:
+        def batch(db: Connection) -> Iterable[tuple[Crash, CrashSource]]:
             if cursor:
                 cursors.save(db, origin.stream, cursor, self._clock.now())
             return with_origins
 
         return await asyncio.shield(self._commit(batch))
 
-    async def commit_forwarded(self, crashes: Sequence[tuple[Crash, Origin]]) -> list[CommitResult]:
+    async def commit_forwarded(
+        self, crashes: Sequence[tuple[Crash, CrashSource]]
+    ) -> list[CommitResult]:
         """`commit`, for a hub. A revision that is stored already is skipped, and has no result.
 
         Each edge is a stream, and a message's sequence number is its generation. The edge's cursor
         tells retention which crashes cannot come again.
         """
 
-        def batch(db: Connection) -> Iterable[tuple[Crash, Origin]]:
+        def batch(db: Connection) -> Iterable[tuple[Crash, CrashSource]]:
             yield from (each for each in crashes if not has_revision(db, each[0]))
             latest = {origin.stream: origin.generation or 0 for _, origin in crashes}
             for stream, sequence in latest.items():

@@ -21,7 +21,7 @@ from oopswatch.store.db import paging
 from oopswatch.store.db.paging import Page, Window
 from oopswatch.store.queries import breakdowns, search
 from oopswatch.store.queries.breakdowns import Occurrence
-from oopswatch.store.triage import Outcome
+from oopswatch.store.triage import TriageResult
 from oopswatch.upstream import Seen, UpstreamReport, upstream_report
 from oopswatch.upstream.report import MAX_NAMES
 from oopswatch.web.decisions import Decision, Mute
@@ -32,7 +32,7 @@ from oopswatch.web.inputs import ConsoleQuery, CrashQuery, DeliveryQuery
 class Decided(NamedTuple):
     """What a decision did, and why that may not be what was meant."""
 
-    outcome: Outcome
+    outcome: TriageResult
     warning: str | None = None
 
 
@@ -92,7 +92,7 @@ class Backend:
             return Decided(outcome, f"No console has {labels} so far, so this mutes nothing yet.")
         return Decided(outcome)
 
-    async def undo(self, change: str) -> Outcome:
+    async def undo(self, change: str) -> TriageResult:
         """Take back the change with this number."""
         if not (change.isascii() and change.isdigit() and len(change) < 19):
             raise RequestError(HTTPStatus.NOT_FOUND, "There is no such change.")

@@ -7,7 +7,7 @@ from sqlite3 import Connection
 from pydantic import Field
 
 from oopswatch.store import InvalidChange, triage
-from oopswatch.store.triage import Outcome
+from oopswatch.store.triage import TriageResult
 from oopswatch.web.inputs import MAX_PAGE_ROWS, Duration, Input, Labels
 
 
@@ -18,7 +18,7 @@ class Decision(Input):
     """More bugs, after those that the address or the form's ticks name."""
 
     @abstractmethod
-    def apply(self, db: Connection, ids: Sequence[str], now: float) -> Outcome:
+    def apply(self, db: Connection, ids: Sequence[str], now: float) -> TriageResult:
         """Make the change."""
 
 
@@ -28,50 +28,50 @@ class Mute(Decision):
     for_s: Duration | None = Field(None, alias="for")
     labels: Labels = Field({})
 
-    def apply(self, db: Connection, ids: Sequence[str], now: float) -> Outcome:
+    def apply(self, db: Connection, ids: Sequence[str], now: float) -> TriageResult:
         return triage.mute(db, ids, now, for_s=self.for_s, labels=self.labels)
 
 
 class Unmute(Decision):
-    def apply(self, db: Connection, ids: Sequence[str], now: float) -> Outcome:
+    def apply(self, db: Connection, ids: Sequence[str], now: float) -> TriageResult:
         return triage.unmute(db, ids, now)
 
 
 class Resolve(Decision):
     fixed_in: str | None = None
 
-    def apply(self, db: Connection, ids: Sequence[str], now: float) -> Outcome:
+    def apply(self, db: Connection, ids: Sequence[str], now: float) -> TriageResult:
         return triage.resolve(db, ids, now, fixed_in=self.fixed_in)
 
 
 class Reopen(Decision):
-    def apply(self, db: Connection, ids: Sequence[str], now: float) -> Outcome:
+    def apply(self, db: Connection, ids: Sequence[str], now: float) -> TriageResult:
         return triage.reopen(db, ids, now)
 
 
 class Note(Decision):
     text: str
 
-    def apply(self, db: Connection, ids: Sequence[str], now: float) -> Outcome:
+    def apply(self, db: Connection, ids: Sequence[str], now: float) -> TriageResult:
         return triage.note(db, ids, now, self.text.replace("\r\n", "\n"))  # Forms send CRLF.
 
 
 class Link(Decision):
     url: str
 
-    def apply(self, db: Connection, ids: Sequence[str], now: float) -> Outcome:
+    def apply(self, db: Connection, ids: Sequence[str], now: float) -> TriageResult:
         return triage.link(db, ids, now, self.url)
 
 
 class Retitle(Decision):
     title: str
 
-    def apply(self, db: Connection, ids: Sequence[str], now: float) -> Outcome:
+    def apply(self, db: Connection, ids: Sequence[str], now: float) -> TriageResult:
         return triage.retitle(db, _only(ids), now, self.title)
 
 
 class Merge(Decision):
-    def apply(self, db: Connection, ids: Sequence[str], now: float) -> Outcome:
+    def apply(self, db: Connection, ids: Sequence[str], now: float) -> TriageResult:
         return triage.merge(db, ids, now)
 
 
@@ -81,12 +81,12 @@ class Split(Decision):
     titles: list[str] = Field([])
     crashes: list[str] = Field([])
 
-    def apply(self, db: Connection, ids: Sequence[str], now: float) -> Outcome:
+    def apply(self, db: Connection, ids: Sequence[str], now: float) -> TriageResult:
         return triage.split(db, _only(ids), now, titles=self.titles, crashes=self.crashes)
 
 
 class Delete(Decision):
-    def apply(self, db: Connection, ids: Sequence[str], now: float) -> Outcome:
+    def apply(self, db: Connection, ids: Sequence[str], now: float) -> TriageResult:
         return triage.delete(db, ids, now)
 
 

@@ -16,7 +16,7 @@ from oopswatch.text import counted, printable
 
 if TYPE_CHECKING:
     from oopswatch.store import Bug
-    from oopswatch.store.triage import Outcome
+    from oopswatch.store.triage import TriageResult
 
 _id_argument = click.argument("prefix", metavar="ID")
 _ids_argument = click.argument("prefixes", metavar="ID...", nargs=-1, required=True)
@@ -34,7 +34,7 @@ def mute(for_s: float | None, labels: dict[str, str], **options: Any) -> None:
     from oopswatch.store import triage
     from oopswatch.store.queries import search
 
-    def change(db: Connection, ids: Sequence[str], now: float) -> "Outcome":
+    def change(db: Connection, ids: Sequence[str], now: float) -> "TriageResult":
         if labels and not search.has_labels(db, labels):
             echo("No console seen so far has these labels.", err=True)
         return triage.mute(db, ids, now, for_s=for_s, labels=labels)
@@ -146,7 +146,7 @@ def split(prefix: str, crashes: Sequence[str], titles: Sequence[str], **options:
     """
     from oopswatch.store import triage
 
-    def change(db: Connection, ids: Sequence[str], now: float) -> "Outcome":
+    def change(db: Connection, ids: Sequence[str], now: float) -> "TriageResult":
         chosen = [only_match(db, each).id for each in crashes]
         return triage.split(db, ids[0], now, titles=titles, crashes=chosen)
 
@@ -164,7 +164,7 @@ def delete(prefixes: Sequence[str], **options: Any) -> None:
     from oopswatch.store import triage
     from oopswatch.store.queries import search
 
-    def change(db: Connection, ids: Sequence[str], now: float) -> "Outcome":
+    def change(db: Connection, ids: Sequence[str], now: float) -> "TriageResult":
         for prefix, bug_id in zip(prefixes, ids, strict=True):
             if search.by_crash_id(db, prefix.lower()):
                 raise Refusal(f"{prefix} is one crash, and only its whole bug {bug_id} can go")
@@ -199,7 +199,7 @@ def _standing(bug: "Bug") -> str:
 
 
 def _apply(
-    change: Callable[[Connection, Sequence[str], float], "Outcome"],
+    change: Callable[[Connection, Sequence[str], float], "TriageResult"],
     prefixes: Sequence[str],
     output_format: str,
     config_file: Path | None,

@@ -9,7 +9,7 @@ import structlog
 from oopswatch.fleet.hub.decoding import UnusableError, compressed, decode_crash
 from oopswatch.fleet.metrics import FleetMetrics
 from oopswatch.kernel import Crash
-from oopswatch.store import Origin, Store, StoreError, StoreOutage
+from oopswatch.store import CrashSource, Store, StoreError, StoreOutage
 from oopswatch.store.hub import dead_letters
 
 log = structlog.get_logger()
@@ -31,7 +31,7 @@ class Receiver:
 
     async def store(self, batch: Sequence[Received]) -> None:
         """Return once each is on the disk, as a crash or a dead letter. Raises StoreOutage."""
-        usable: dict[Received, tuple[Crash, Origin]] = {}
+        usable: dict[Received, tuple[Crash, CrashSource]] = {}
         for message in batch:
             try:
                 usable[message] = _crash_in(message)
@@ -51,7 +51,7 @@ class Receiver:
                 if message and await self._commit([_crash_in(Received(*message))]):
                     await self._store.write(dead_letters.delete, row)
 
-    async def _commit(self, crashes: Sequence[tuple[Crash, Origin]]) -> bool:
+    async def _commit(self, crashes: Sequence[tuple[Crash, CrashSource]]) -> bool:
         """Store the crashes. Return False if the store works, but refuses one of them."""
         try:
             results = await self._store.commit_forwarded(crashes)
@@ -70,9 +70,9 @@ class Receiver:
             log.warning("message set aside", **facts, fault=error.fault, reason=str(error))
 
 
-def _crash_in(received: Received) -> tuple[Crash, Origin]:
+def _crash_in(received: Received) -> tuple[Crash, CrashSource]:
     message = decode_crash(received.payload)
-    return message.crash, Origin(
+    return message.crash, CrashSource(
         stream=message.edge.address,
         generation=received.sequence,
         machine=message.machine,

@@ -44,7 +44,7 @@ class Environment(NamedTuple):
         return int((db.execute(select, self).fetchone() or db.execute(insert, self).fetchone())[0])
 
 
-class Entry(NamedTuple):
+class CountedCrash(NamedTuple):
     """What one crash is counted under. Its row in `crashes` has the same columns."""
 
     bug: int
@@ -96,7 +96,7 @@ class Reach(NamedTuple):
     is_new_machine: bool
 
 
-def add(db: Connection, entry: Entry) -> Reach:
+def add(db: Connection, entry: CountedCrash) -> Reach:
     """Count one crash."""
     is_new_machine = not _has_machine(db, entry)
     values = _change(db, entry, count=1, panics=entry.panicked, timed=entry.timed)
@@ -113,7 +113,7 @@ def add(db: Connection, entry: Entry) -> Reach:
     return Reach(consoles, machines, is_new_machine)
 
 
-def recount(db: Connection, old: Entry, new: Entry) -> bool:
+def recount(db: Connection, old: CountedCrash, new: CountedCrash) -> bool:
     """Count a crash whose row has just changed. Returns whether its machine is new to its bug."""
     if new._replace(panicked=old.panicked, timed=old.timed) != old:
         is_new_machine = add(db, new).is_new_machine
@@ -181,7 +181,7 @@ def clear(db: Connection, bug: int) -> None:
     rebuild(db, bug)
 
 
-def _remove(db: Connection, entry: Entry) -> None:
+def _remove(db: Connection, entry: CountedCrash) -> None:
     values = _change(db, entry, count=-1, panics=-entry.panicked, timed=-entry.timed)
     for table in _TABLES:
         row = _matching(table.key)
@@ -196,7 +196,7 @@ def _remove(db: Connection, entry: Entry) -> None:
     )
 
 
-def _change(db: Connection, entry: Entry, **sums: int) -> dict[str, object]:
+def _change(db: Connection, entry: CountedCrash, **sums: int) -> dict[str, object]:
     """Add `sums` to the entry's row in every table but `bugs`. Returns the values to bind."""
     steps = {"hour": int(entry.time // HOUR_S), "day": int(entry.time // DAY_S)}
     values: dict[str, object] = entry._asdict() | steps | sums
@@ -210,7 +210,7 @@ def _change(db: Connection, entry: Entry, **sums: int) -> dict[str, object]:
     return values
 
 
-def _has_machine(db: Connection, entry: Entry) -> bool:
+def _has_machine(db: Connection, entry: CountedCrash) -> bool:
     """Whether the entry's bug has a crash counted on the entry's machine."""
     query = """
         SELECT 1 FROM variant_counts

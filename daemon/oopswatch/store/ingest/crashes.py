@@ -7,12 +7,12 @@ from typing import NamedTuple
 from oopswatch.kernel import Crash
 from oopswatch.store.db.codec import storable, to_rfc3339, to_unix_s
 from oopswatch.store.ingest import counters, grouping, kernel_runs, resolution
-from oopswatch.store.ingest.counters import Entry, Environment, Reach
+from oopswatch.store.ingest.counters import CountedCrash, Environment, Reach
 from oopswatch.store.queries import bugs, reports
 from oopswatch.store.records import Bug, CommitResult
 
 
-class Origin(NamedTuple):
+class CrashSource(NamedTuple):
     """Where a crash was read."""
 
     stream: str
@@ -26,7 +26,7 @@ class Origin(NamedTuple):
     """True if the old log also tells how long that boot lasted."""
 
 
-def record(db: Connection, crash: Crash, origin: Origin, now: float) -> CommitResult:
+def record(db: Connection, crash: Crash, origin: CrashSource, now: float) -> CommitResult:
     """Count a new crash under its bug, or bring a known one up to date."""
     if crash.id is None:
         raise ValueError("a crash needs an id to be stored")
@@ -59,7 +59,7 @@ def _by_id(db: Connection, crash_id: str) -> Row | None:
     return row
 
 
-def _claim_as_copy(db: Connection, crash: Crash, origin: Origin) -> Row | None:
+def _claim_as_copy(db: Connection, crash: Crash, origin: CrashSource) -> Row | None:
     """The same crash as read from another console of the machine. No stream has one twice."""
     if origin.machine is None:
         return None
@@ -81,7 +81,7 @@ def _claim_as_copy(db: Connection, crash: Crash, origin: Origin) -> Row | None:
     return row
 
 
-def _insert(db: Connection, crash: Crash, origin: Origin, now: float) -> CommitResult:
+def _insert(db: Connection, crash: Crash, origin: CrashSource, now: float) -> CommitResult:
     crash = crash if crash.time else replace(crash, time=to_rfc3339(now))
     time = to_unix_s(crash.time, now)
     joined = grouping.join(db, grouping.find(db, crash), crash)
@@ -129,7 +129,7 @@ def _with_repeat(before: Bug, crash: Crash, time: float, reach: Reach) -> Bug:
 
 
 def _revise(
-    db: Connection, known: Row, incoming: Crash, origin: Origin, now: float
+    db: Connection, known: Row, incoming: Crash, origin: CrashSource, now: float
 ) -> CommitResult:
     stored = reports.load(db, known["seq"])
     crash = _successor(known, stored, incoming, origin)
@@ -141,7 +141,10 @@ def _revise(
     joined = grouping.rejoin(db, known, crash)
     bug, _, before, _ = joined
     environment = Environment.of(crash, known["machine"])
-    old, new = Entry.from_row(known), _entry(db, crash, origin, joined, environment, known["time"])
+    old, new = (
+        CountedCrash.from_row(known),
+        _entry(db, crash, origin, joined, environment, known["time"]),
+    )
     values = _description(crash) | new._asdict()
     db.execute(
         f"UPDATE crashes SET {', '.join(f'{name} = :{name}' for name in values)} WHERE seq = :seq",
@@ -164,7 +167,9 @@ def _revise(
     )
 
 
-def _successor(known: Row, stored: Crash | None, incoming: Crash, origin: Origin) -> Crash | None:
+def _successor(
+    known: Row, stored: Crash | None, incoming: Crash, origin: CrashSource
+) -> Crash | None:
     """The record to keep from now on; None if the incoming one adds nothing."""
     is_fuller = len(incoming.report) > known["report_chars"]
     if not is_fuller and (origin.is_imported or not _is_correction(known, stored, incoming)):
@@ -193,12 +198,12 @@ def _is_correction(known: Row, stored: Crash | None, incoming: Crash) -> bool:
 def _entry(
     db: Connection,
     crash: Crash,
-    origin: Origin,
+    origin: CrashSource,
     joined: grouping.Joined,
     environment: Environment,
     time: float,
-) -> Entry:
-    return Entry(
+) -> CountedCrash:
+    return CountedCrash(
         bug=joined.bug,
         variant=joined.variant,
         environment=environment.row(db),

@@ -5,7 +5,7 @@ from sqlite3 import Connection
 
 from oopswatch.store.db.codec import labels_to_text, storable
 from oopswatch.store.ingest import counters
-from oopswatch.store.ingest.counters import Entry, Environment
+from oopswatch.store.ingest.counters import CountedCrash, Environment
 from oopswatch.store.records import KernelRun, machine_name
 
 MARGIN_S = 120.0
@@ -100,5 +100,5 @@ def _mark_timed(db: Connection, values: dict[str, object]) -> None:
         """,
         values,
     ).fetchall()
-    for entry in map(Entry.from_row, rows):
+    for entry in map(CountedCrash.from_row, rows):
         counters.recount(db, entry._replace(timed=False), entry)

@@ -44,7 +44,7 @@ def reopen_if_returned(
         kernel = f"{environment.kernel} {environment.build}".strip() or "an unknown kernel"
         # A new build can have the very name of one that was known to be unfixed.
         why = ", a new build" if environment.kernel and not fixed_in else ""
-        changes.Action(db, "return", now).log(bug, f"Came back on {kernel}{why}")
+        changes.TriageAction(db, "return", now).log(bug, f"Came back on {kernel}{why}")
     return has_returned
 
 

@@ -85,7 +85,7 @@ class Span(NamedTuple):
 SPANS = {"hours": Span(24, 1), "days": Span(30, 24)}
 
 
-class Step(NamedTuple):
+class Period(NamedTuple):
     """The crashes of one hour or one day."""
 
     start: str
@@ -197,10 +197,10 @@ def counts(db: Connection, bug_id: str, span: Span, now: float) -> list[int]:
     return [found.get(step, 0) for step in steps]
 
 
-def activity(db: Connection, bug_id: str, now: float) -> dict[str, list[Step]]:
+def activity(db: Connection, bug_id: str, now: float) -> dict[str, list[Period]]:
     """The `counts` of every span, each with the time at which its step starts."""
     return {
-        name: list(map(Step, _starts(span, now), counts(db, bug_id, span, now)))
+        name: list(map(Period, _starts(span, now), counts(db, bug_id, span, now)))
         for name, span in SPANS.items()
     }
 

@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple
 from oopswatch.store.db.codec import DAY_S, HOUR_S, to_rfc3339
 from oopswatch.store.errors import InvalidChange, UnknownId
 from oopswatch.store.queries import breakdowns, filters
-from oopswatch.store.queries.breakdowns import Step
+from oopswatch.store.queries.breakdowns import Period
 from oopswatch.store.queries.filters import ANY, Filter
 from oopswatch.store.releases import is_older
 
@@ -170,12 +170,12 @@ def suspect_machines(db: Connection) -> list[Suspect]:
     return sorted(suspects, key=lambda each: (-each.own_bugs, each.machine))
 
 
-def activity(db: Connection, now: float) -> list[Step]:
+def activity(db: Connection, now: float) -> list[Period]:
     """All crashes on each of the last 30 days (UTC), the oldest first."""
     days = breakdowns.step_numbers(breakdowns.SPANS["days"], now)
     query = "SELECT day, sum(count) FROM environment_days WHERE day >= ? GROUP BY day"
     found = dict(db.execute(query, (days.start,)))
-    return [Step(to_rfc3339(day * DAY_S), found.get(day, 0)) for day in days]
+    return [Period(to_rfc3339(day * DAY_S), found.get(day, 0)) for day in days]
 
 
 def kernels(db: Connection) -> list[str]:

@@ -6,7 +6,7 @@ none. Later crashes follow the decision.
 
 from oopswatch.store.changes import Change, history
 from oopswatch.store.triage.decisions import (
-    Outcome,
+    TriageResult,
     link,
     mute,
     note,
@@ -19,7 +19,7 @@ from oopswatch.store.triage.regrouping import delete, merge, split, undo
 
 __all__ = [
     "Change",
-    "Outcome",
+    "TriageResult",
     "delete",
     "history",
     "link",

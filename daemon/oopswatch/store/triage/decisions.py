@@ -24,7 +24,7 @@ MAX_TITLE_CHARS = 200
 _LINK = re.compile(r"https?://[^\s/?#<>\"]+[^\s<>\"]*", re.IGNORECASE)
 
 
-class Outcome(NamedTuple):
+class TriageResult(NamedTuple):
     """What an action did."""
 
     action: int
@@ -41,7 +41,7 @@ def mute(
     *,
     for_s: float | None = None,
     labels: Mapping[str, str] | None = None,
-) -> Outcome:
+) -> TriageResult:
     """Raise no alert: for a time or for good, on consoles with these labels or on all."""
     until = None if for_s is None else now + min(for_s, MAX_MUTE_S)
 
@@ -56,7 +56,7 @@ def mute(
     return _decide(db, ids, now, "mute", f"Muted {terms}", change)
 
 
-def unmute(db: Connection, ids: Sequence[str], now: float) -> Outcome:
+def unmute(db: Connection, ids: Sequence[str], now: float) -> TriageResult:
     """Lift all of each bug's mutes."""
 
     def change(bug: int) -> None:
@@ -67,7 +67,7 @@ def unmute(db: Connection, ids: Sequence[str], now: float) -> Outcome:
 
 def resolve(
     db: Connection, ids: Sequence[str], now: float, *, fixed_in: str | None = None
-) -> Outcome:
+) -> TriageResult:
     """Call bugs fixed: in the release `fixed_in`, or else in any build that comes after now."""
     fixed_in = fixed_in and fixed_in.strip()
     if fixed_in is not None and not (is_release(fixed_in) and fixed_in.isprintable()):
@@ -87,7 +87,7 @@ def resolve(
     return _decide(db, ids, now, "resolve", summary, change)
 
 
-def reopen(db: Connection, ids: Sequence[str], now: float) -> Outcome:
+def reopen(db: Connection, ids: Sequence[str], now: float) -> TriageResult:
     """Take back `resolve`."""
 
     def change(bug: int) -> None:
@@ -97,14 +97,14 @@ def reopen(db: Connection, ids: Sequence[str], now: float) -> Outcome:
     return _decide(db, ids, now, "reopen", "Reopened", change)
 
 
-def note(db: Connection, ids: Sequence[str], now: float, text: str) -> Outcome:
+def note(db: Connection, ids: Sequence[str], now: float, text: str) -> TriageResult:
     """Replace each bug's note. An empty one removes it."""
     text = _within_limit(text.replace("\r\n", "\n"), "note", MAX_NOTE_CHARS)
     summary = f"Noted: {text}" if text else "Removed the note"
     return _decide(db, ids, now, "note", summary, _setter(db, "note", text))
 
 
-def link(db: Connection, ids: Sequence[str], now: float, url: str) -> Outcome:
+def link(db: Connection, ids: Sequence[str], now: float, url: str) -> TriageResult:
     """Replace each bug's link, such as to a ticket. An empty one removes it."""
     url = _within_limit(url, "link", MAX_LINK_CHARS)
     if url and not (_LINK.fullmatch(url) and url.isprintable()):
@@ -113,7 +113,7 @@ def link(db: Connection, ids: Sequence[str], now: float, url: str) -> Outcome:
     return _decide(db, ids, now, "link", summary, _setter(db, "link", url))
 
 
-def retitle(db: Connection, bug_id: str, now: float, title: str) -> Outcome:
+def retitle(db: Connection, bug_id: str, now: float, title: str) -> TriageResult:
     """Show a bug under another title; an empty one restores the parser's. Its keys stay."""
     title = _within_limit(title, "title", MAX_TITLE_CHARS)
     if not title.isprintable():
@@ -129,12 +129,12 @@ def _decide(
     what: str,
     summary: str,
     change: Callable[[int], object],
-) -> Outcome:
-    chosen, action = bugs.seqs_of(db, ids), changes.Action(db, what, now)
+) -> TriageResult:
+    chosen, action = bugs.seqs_of(db, ids), changes.TriageAction(db, what, now)
     for bug in chosen:
         action.log(bug, storable(summary), changes.snapshot(db, bug))
         change(bug)
-    return Outcome(action.number, summary, [bugs.load(db, bug) for bug in chosen])
+    return TriageResult(action.number, summary, [bugs.load(db, bug) for bug in chosen])
 
 
 def _setter(db: Connection, column: str, text: str) -> Callable[[int], object]:

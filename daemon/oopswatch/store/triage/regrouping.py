@@ -11,20 +11,20 @@ from oopswatch.store.alerting import history as alert_history
 from oopswatch.store.db.codec import storable
 from oopswatch.store.errors import InvalidChange, UnknownId
 from oopswatch.store.ingest import counters, grouping, resolution, similarity
-from oopswatch.store.ingest.counters import Entry
+from oopswatch.store.ingest.counters import CountedCrash
 from oopswatch.store.queries import bugs, reports
 from oopswatch.store.records import is_sound
-from oopswatch.store.triage.decisions import MAX_NOTE_CHARS, Outcome
+from oopswatch.store.triage.decisions import MAX_NOTE_CHARS, TriageResult
 
 _LISTED = "IN (SELECT value FROM json_each(:listed))"
 
 
-def merge(db: Connection, ids: Sequence[str], now: float) -> Outcome:
+def merge(db: Connection, ids: Sequence[str], now: float) -> TriageResult:
     """Move all crashes and keys into the first bug, which keeps its title, state and mutes."""
     into, *others = bugs.seqs_of(db, ids)
     if not others:
         raise InvalidChange("merging takes at least two different bugs")
-    action, target = changes.Action(db, "merge", now), bugs.load(db, into)
+    action, target = changes.TriageAction(db, "merge", now), bugs.load(db, into)
     merged = [bugs.load(db, other) for other in others]
     summary = f"Merged {', '.join(bug.id for bug in merged)} into {target.id}"
     action.log(into, summary, changes.snapshot(db, into))
@@ -40,7 +40,7 @@ def merge(db: Connection, ids: Sequence[str], now: float) -> Outcome:
     link = next((bug.link for bug in (target, *merged) if bug.link), None)
     query = "UPDATE bugs SET note = ?, link = ? WHERE seq = ?"
     db.execute(query, (notes[:MAX_NOTE_CHARS] or None, link, into))
-    return Outcome(action.number, summary, [bugs.load(db, into)])
+    return TriageResult(action.number, summary, [bugs.load(db, into)])
 
 
 def split(
@@ -50,7 +50,7 @@ def split(
     *,
     titles: Sequence[str] = (),
     crashes: Sequence[str] = (),
-) -> Outcome:
+) -> TriageResult:
     """Move the crashes with these titles or ids into one new bug, which is not announced.
 
     With neither, each of the bug's further titles gets a bug of its own. The outcome has the old
@@ -79,18 +79,18 @@ def split(
     _name_after_crashes(db, old)
     after = [bugs.load(db, bug) for bug in (old, *new)]
     summary = f"Split {', '.join(bug.id for bug in after[1:])} off {after[0].id}"
-    action = changes.Action(db, "split", now)
+    action = changes.TriageAction(db, "split", now)
     for bug, snapshot in ((old, before), *new.items()):
         action.log(bug, summary, snapshot)
-    return Outcome(action.number, summary, after)
+    return TriageResult(action.number, summary, after)
 
 
-def delete(db: Connection, ids: Sequence[str], now: float) -> Outcome:
+def delete(db: Connection, ids: Sequence[str], now: float) -> TriageResult:
     """Erase bugs with their reports and counts. One that crashes again is a new bug.
 
     The rows of their crashes stay until they are pruned, so that reading one again does nothing.
     """
-    chosen, action = bugs.seqs_of(db, ids), changes.Action(db, "delete", now)
+    chosen, action = bugs.seqs_of(db, ids), changes.TriageAction(db, "delete", now)
     deleted = [bugs.load(db, bug) for bug in chosen]
     # Whoever names a merged bug may not know of the merge, and there is no undoing this.
     if merged := set(ids) - {bug.id for bug in deleted}:
@@ -111,10 +111,10 @@ def delete(db: Connection, ids: Sequence[str], now: float) -> Outcome:
         ):
             db.execute(statement, {"bug": bug})
         action.log(bug, "Deleted")
-    return Outcome(action.number, "Deleted", deleted, undoable=False)
+    return TriageResult(action.number, "Deleted", deleted, undoable=False)
 
 
-def undo(db: Connection, action: int | None, now: float) -> Outcome:
+def undo(db: Connection, action: int | None, now: float) -> TriageResult:
     """Put back what an action replaced; with None, what the latest one did."""
     change = changes.find(db, action)
     if change is None:
@@ -125,7 +125,7 @@ def undo(db: Connection, action: int | None, now: float) -> Outcome:
         raise InvalidChange(
             f"change {change.action} was undone already, or one of its bugs has changed since"
         )
-    undoing = changes.Action(db, "undo", now)
+    undoing = changes.TriageAction(db, "undo", now)
     snapshots = changes.take_snapshots(db, change.action)
     for bug, summary, snapshot in snapshots:
         snapshot.restore(db, bug)
@@ -142,7 +142,7 @@ def undo(db: Connection, action: int | None, now: float) -> Outcome:
                 db.execute("UPDATE bugs SET merged_into = ? WHERE seq = ?", (first, other))
     restored = [bugs.load(db, bug) for bug, _, _ in snapshots]
     visible = [bug for bug in restored if bug.count]
-    return Outcome(undoing.number, f"Undid: {change.summary}", visible, undoable=False)
+    return TriageResult(undoing.number, f"Undid: {change.summary}", visible, undoable=False)
 
 
 def _variants(db: Connection, bug: int) -> list[Row]:
@@ -232,7 +232,7 @@ def _divide(db: Connection, variant: Row, crashes: Sequence[Row]) -> int:
     ).fetchone()
     for row in crashes:
         db.execute("UPDATE crashes SET variant = ? WHERE seq = ?", (new, row["seq"]))
-        entry = Entry.from_row(row)
+        entry = CountedCrash.from_row(row)
         counters.recount(db, entry, entry._replace(variant=new))
     grouping.add_keys(db, bug, variant["seq"], [variant["title"]])
     for each in (variant["seq"], new):

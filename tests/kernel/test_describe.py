@@ -190,3 +190,10 @@ def test_the_record_survives_json_and_a_later_releases_fields():
 
 def test_text_is_taken_as_well_as_bytes():
     assert list(parse("\n".join(WARNING.lines))) == crashes_in(WARNING.lines)
+
+
+@pytest.mark.parametrize("taint", ["Not tainted", "Tainted: G             L     "])
+def test_a_release_need_not_be_a_number(taint):
+    task = f"CPU: 1 UID: 0 PID: 412 Comm: gizmod {taint} syzkaller #0 PREEMPT(full)"
+    [crash] = crashes_in(["kernel BUG at drivers/misc/gizmo.c:212!", task])
+    assert (crash.comm, crash.kernel, crash.build) == ("gizmod", "syzkaller", "#0 PREEMPT(full)")

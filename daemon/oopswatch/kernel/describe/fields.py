@@ -24,7 +24,8 @@ _TAINT = (
     r"(?:Not tainted|Tainted: (?P<tainted>[A-Z ]{0,40}[A-Z])(?![a-z])"
     r"(?: ++(?:--(?P<lockup>L))?-[-A-Za-z ]*+)?)"
 )
-_RELEASE = r"(?P<kernel>(?:Xen-)?\d+\.\d+[^\s#)]*)"
+# syzbot's kernels are released as plain `syzkaller`, so a word before a build number counts too.
+_RELEASE = r"(?P<kernel>(?:Xen-)?\d+\.\d+[^\s#)]*|\b[a-z][\w.+-]{0,63}(?= #\d))"
 _VERSIONS = (
     lazy_regex(rf"{_TAINT} *\(?{_RELEASE}(?: (?P<build>#.*))?"),
     lazy_regex(rf"{_RELEASE} (?P<build>#\S+) {_TAINT}"),

@@ -204,12 +204,18 @@ class Episode:
     def _best_offer(self, token: Token, index: int) -> tuple[Offer, int] | None:
         """The cheapest offer and its slot. A guess about calls never makes a frame nobody's."""
         dumps, costs = self._dumps, self._costs
+        slots = [
+            slot
+            for slot, dump in enumerate(dumps)
+            if dump.state.steps[token.shape] or (token.caller and token.caller == dump.caller)
+        ]
+        if not slots:
+            return None
         arrival, unowned = self._arrival(index), costs.unowned(token)
         offers = [
             (offer, slot)
-            for slot, dump in enumerate(dumps)
-            if dump.state.steps[token.shape] or token.caller
-            if (offer := costs.offer(dump, arrival)) and offer.cost < unowned
+            for slot in slots
+            if (offer := costs.offer(dumps[slot], arrival)) and offer.cost < unowned
         ]
         if len(offers) > 1:
             offers.sort(key=lambda each: each[0].cost)

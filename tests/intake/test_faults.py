@@ -84,17 +84,14 @@ async def test_a_locked_database_is_waited_out(rig, fifo):
     await rig.expect("first", "second")
 
 
-async def test_a_flood_that_outruns_a_working_store_loses_nothing(
-    rig, fifo, little_room, monkeypatch
-):
-    monkeypatch.setattr("oopswatch.intake.stream.STALLED_S", 3600)
+async def test_a_flood_that_outruns_a_working_store_loses_nothing(rig, fifo, little_room):
     await rig.start(fifo, spool=SpoolSettings(max_bytes_per_console=256 * 1024))
     await send(rig, fifo, (warning("again") + CHATTER * 50) * 500)
     await rig.expect(*["again"] * 500)
 
 
 async def test_what_overruns_the_spool_is_counted(rig, fifo, little_room, monkeypatch):
-    monkeypatch.setattr("oopswatch.intake.stream.STALLED_S", 0.01)
+    monkeypatch.setattr("oopswatch.intake.committer.STALLED_S", 0.01)
     await rig.start(fifo, spool=SpoolSettings(max_bytes_per_console=256 * 1024))
     released = stall(rig.store)
     await send(rig, fifo, warning("a") + warning("b") + warning("c") + CHATTER * 20_000)

@@ -54,7 +54,7 @@ async def test_a_quiet_job_goes_ahead_of_every_flood(scheduler, clock):
     order = []
     for _ in range(16):
         scheduler.run_soon(Work("flood", order, clock, 10**6, 0.05), clock.monotonic())
-    await eventually(lambda: len(order) > 64)
+    await eventually(lambda: len(order) > 48 or clock.skip(0.1))
     order.clear()
     scheduler.run_soon(Work("quiet", order, clock, 1, 0), clock.monotonic())
     await eventually(lambda: order)
@@ -120,3 +120,27 @@ async def test_a_backlog_of_crashes_is_committed_a_few_at_a_time(rig, tmp_path):
     append(log, (warning("again") + CHATTER * 800) * 60)
     await eventually(lambda: len(rig.crashes) >= 59)
     assert max(sizes) <= 2 * MAX_AHEAD
+
+
+async def test_a_lone_crash_waits_behind_only_one_floods_commit(rig, tmp_path):
+    floods, quiet = [tmp_path / f"flood{number}" for number in range(4)], tmp_path / "quiet"
+    for log in (*floods, quiet):
+        log.touch()
+    await rig.start(*floods, quiet)
+    commit, large, released = rig.store.commit, [], asyncio.Event()
+
+    async def holding_large_batches(stream, cursor, crashes, machine):
+        if len(crashes) >= MAX_AHEAD:
+            large.append(stream)
+            await released.wait()
+        return await commit(stream, cursor, crashes, machine)
+
+    rig.store.commit = holding_large_batches
+    for log in floods:
+        append(log, warning("again") * 100)
+    await rig.until(lambda: large)
+    append(quiet, warning("lone"))
+    await rig.until(lambda: "lone" in rig.functions)
+    assert len(large) == 1
+    released.set()
+    await rig.expect("lone", *["again"] * 400)

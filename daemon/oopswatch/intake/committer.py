@@ -2,7 +2,8 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from contextlib import nullcontext
+from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
@@ -17,10 +18,11 @@ from oopswatch.sources.settings import SourceSettings
 from oopswatch.store import Cursor, Store, StoreError
 
 MAX_AHEAD = 8
-"""How many crashes a console may hold for a store that works. Others wait behind its commits."""
+"""How many crashes a console may hold for a store that works. A batch of this size or more is a
+flood's. Such batches are committed one at a time, so that other crashes wait behind only one."""
 
-STALLED_S = 1.0
-"""A commit that has lasted this long means that the store is stalled, and not just busy."""
+STALLED_S = 5.0
+"""A store that finishes no console's commit for this long is stalled, and not just busy."""
 
 MAX_HELD = 500
 MAX_TOTAL_HELD = 2000
@@ -47,6 +49,9 @@ class CrashSink:
     enrich: Enrich | None = None
     held: int = 0
     """How many crashes the consoles hold between them."""
+    committed_at: float = 0.0
+    """The monotonic time at which the latest commit ended."""
+    large_batch: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
 class Batch(NamedTuple):
@@ -72,12 +77,17 @@ class Committer:
         self._committed = asyncio.Event()
 
     @property
+    def is_stalled(self) -> bool:
+        """Whether crashes wait for a store that is failing, or that has stopped answering."""
+        idle_s = self._clock.monotonic() - max(self._began, self._sink.committed_at)
+        return self._held > 0 and (idle_s >= STALLED_S or self._sink.store.is_out)
+
+    @property
     def is_full(self) -> bool:
         """Whether parsing must wait for the store."""
         if self._held < MAX_AHEAD:
             return self._held > 0 and self._sink.held >= MAX_TOTAL_HELD
-        is_stalled = self._clock.monotonic() - self._began >= STALLED_S
-        return not is_stalled or self._held >= MAX_HELD or self._sink.held >= MAX_TOTAL_HELD
+        return not self.is_stalled or self._held >= MAX_HELD or self._sink.held >= MAX_TOTAL_HELD
 
     async def wait_for_room(self) -> None:
         """Return once parsing may go on."""
@@ -119,8 +129,10 @@ class Committer:
                 await spooled
             if crashes and (enrich := self._sink.enrich):
                 crashes = await asyncio.gather(*(self._enriched(each, enrich) for each in crashes))
-            if not await self._commit(key, cursor, crashes):
-                await self._commit_singly(key, cursor, crashes)
+            async with self._sink.large_batch if len(crashes) >= MAX_AHEAD else nullcontext():
+                if not await self._commit(key, cursor, crashes):
+                    await self._commit_singly(key, cursor, crashes)
+            self._sink.committed_at = self._clock.monotonic()
             self._hold(-len(crashes))
             self._committed.set()
 

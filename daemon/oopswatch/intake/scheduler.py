@@ -15,8 +15,11 @@ BEAT_S = 0.02
 
 TURN_S = 0.005
 REST_S = 0.001
-"""After each turn of work the scheduler rests. Reading, storing and sending an alert take many
-steps of the event loop and of other threads, and each would otherwise wait for a whole turn."""
+"""After each turn of work the scheduler rests this long, and as long again as the turn overran.
+Reading, storing and sending an alert take many steps of the event loop and of other threads, and
+each would otherwise wait for a whole turn. A slice that ends a long tangle can take 0.1 s."""
+
+MAX_REST_S = 0.1
 
 PENALTY = 100
 """How far a job moves back in the queue for the CPU time that it takes. A console at 115200 baud
@@ -83,7 +86,8 @@ class Scheduler:
             self._take_turn(now)
             self._changed.clear()
             if self._queue:
-                await self._clock.sleep(REST_S)
+                overrun_s = self._clock.monotonic() - now - TURN_S
+                await self._clock.sleep(REST_S + min(overrun_s, MAX_REST_S))
             elif self._beats:
                 wait_s = self._beats[0] * BEAT_S - self._clock.monotonic()
                 await self._clock.sleep(wait_s, until=self._changed)

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from oopswatch.clock import Clock
-from oopswatch.intake.committer import STALLED_S, Batch, Committer
+from oopswatch.intake.committer import Batch, Committer
 from oopswatch.intake.parsing import StreamParser
 from oopswatch.intake.scheduler import BEAT_S, Job, Scheduler
 from oopswatch.intake.status import StatusTracker
@@ -68,8 +68,8 @@ class ScheduledStream(Job):
         """None for a source that is polled, and so says itself when it was silent."""
         self._silent_until = -math.inf
         self._save_at = math.inf
-        self._blocked_since: float | None = None
-        """Set while parsing waits for the store or the spool."""
+        self._is_blocked = False
+        """True while parsing waits for the store or the spool."""
         self._drained = asyncio.Event()
         self._is_closed = False
 
@@ -115,7 +115,7 @@ class ScheduledStream(Job):
     def step(self, now: float) -> bool:
         if self._is_closed:
             return False
-        if self.is_behind and self._blocked_since is None:
+        if self.is_behind and not self._is_blocked:
             self._parse_next(now)
         is_behind = self.is_behind
         if not is_behind:
@@ -125,7 +125,7 @@ class ScheduledStream(Job):
                 self._tick_if_silent(now)
         if self._parser.found or now >= self._save_at:
             self._commit()
-        return is_behind and self._blocked_since is None
+        return is_behind and not self._is_blocked
 
     def _note_read(self, size: int) -> None:
         """Count bytes that were appended, and have them parsed."""
@@ -144,7 +144,7 @@ class ScheduledStream(Job):
             parser.end_input()
             self._save_at = now
         elif self._committer.is_full or not self._buffer:
-            self._blocked_since = now
+            self._is_blocked = True
             self._tasks.start(self._unblock())
         else:
             size = _next_slice_bytes(self._slice_bytes, self.last_step_s)
@@ -158,7 +158,7 @@ class ScheduledStream(Job):
         await self._committer.wait_for_room()
         if not self._buffer:
             await self._refill()
-        self._blocked_since = None
+        self._is_blocked = False
         self._run_soon()
 
     async def _refill(self) -> None:
@@ -235,8 +235,7 @@ class SpooledStream(ScheduledStream):
         if behind <= BUFFER_BYTES:
             return False
         room = self._spool.max_bytes if self._spool.is_working else UNSPOOLED_BUFFER_BYTES
-        blocked_s = self._clock.monotonic() - (self._blocked_since or math.inf)
-        return behind > room // 2 and blocked_s < STALLED_S
+        return behind > room // 2 and not (self._is_blocked and self._committer.is_stalled)
 
     @contextmanager
     def connected(self, has_unread: Callable[[], bool]) -> Iterator[None]:

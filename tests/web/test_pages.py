@@ -140,6 +140,23 @@ async def test_only_a_frame_that_is_in_doubt_is_marked(site):
     assert ["another CPU" in frame for frame in frames] == [False, True]
 
 
+async def test_the_start_of_an_id_leads_to_its_bug_whose_console_is_linked_while_it_is_kept(site):
+    bug = (await put(site.store, crash())).bug
+    response = await site.client.get(f"/bugs/{bug.id[:6]}")
+    assert response.url.path == f"/bugs/{bug.id}"
+    assert "Console output" not in await response.text()
+    site.consoles.append(status("vm1"))
+    assert "Console output" in await site.text(f"/bugs/{bug.id}")
+
+
+async def test_each_tab_of_the_overview_is_there_once_and_works_with_a_time_chosen(site):
+    await put(site.store, crash(labels={"machine": "db1", "pool": "ci"}))
+    tabs = re.findall(r'href="([^"]*)" *[^>]*>By (\w+)<', await site.text("/overview?within=1d"))
+    assert [name for _, name in tabs] == ["kernel", "machine", "subsystem", "pool"]
+    for link, _ in tabs:
+        await site.text(f"/overview{unescape(link)}")
+
+
 async def test_a_bug_outlives_its_reports(site):
     result = await put(site.store, crash())
     await execute(site.store, "DELETE FROM reports")

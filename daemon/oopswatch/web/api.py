@@ -176,7 +176,7 @@ async def _import(request: web.Request) -> web.Response:
 @routes.get(V1 + "/stats")
 async def _rates(request: web.Request) -> web.Response:
     backend, query = request.app[BACKEND], query_of(request, inputs.StatsQuery)
-    rates = await backend.store.read(stats.rates, query.grouping, query.filter(backend.clock.now()))
+    rates = await backend.store.read(stats.rates, query.by, query.filter(backend.clock.now()))
     return _json({"items": rates})
 
 

@@ -123,11 +123,15 @@ class Backend:
 
     async def console(self, name: str) -> ConsoleStatus:
         """The watched or retired console with this source or name."""
-        status = await asyncio.to_thread(tails.find, self.store.folder, self.consoles(), name)
+        status = await self._find_console(name)
         if status is None:
             message = "No such console is being watched, and none of its output is kept."
             raise RequestError(HTTPStatus.NOT_FOUND, message)
         return status
+
+    async def has_console(self, crash: Crash | None) -> bool:
+        """Whether a crash's console has a page. That of an imported log has none."""
+        return bool(crash and crash.source and await self._find_console(crash.source))
 
     async def tail(self, console: ConsoleStatus, lines: int) -> list[str]:
         """A console's last lines."""
@@ -161,6 +165,9 @@ class Backend:
         waiting = await self.store.write(outbox.retry_now, target)
         self.store.outbox_event(target).set()
         return waiting
+
+    async def _find_console(self, name: str) -> ConsoleStatus | None:
+        return await asyncio.to_thread(tails.find, self.store.folder, self.consoles(), name)
 
     async def _has_labels(self, labels: dict[str, str]) -> bool:
         """Whether a console has all these labels, or had them when it crashed."""

@@ -53,7 +53,7 @@ class Note(Decision):
     text: str
 
     def apply(self, db: Connection, ids: Sequence[str], now: float) -> TriageResult:
-        return triage.note(db, ids, now, self.text.replace("\r\n", "\n"))  # Forms send CRLF.
+        return triage.note(db, ids, now, self.text)
 
 
 class Link(Decision):

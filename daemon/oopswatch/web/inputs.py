@@ -154,17 +154,6 @@ class StatsQuery(Where):
 
     by: str = "kernel"
 
-    @property
-    def label_name(self) -> str | None:
-        """The label to group by. `label:kernel` names one that has a reserved name."""
-        is_reserved = self.by in ("kernel", "machine", "subsystem")
-        return None if is_reserved else self.by.removeprefix("label:")
-
-    @property
-    def grouping(self) -> str:
-        """`by`, as the store takes it."""
-        return self.by if self.label_name is None else f"label:{self.label_name}"
-
 
 class CompareQuery(Input):
     """Two kernel releases."""

@@ -13,7 +13,7 @@ from oopswatch.store import Bug, triage
 from oopswatch.store.alerting import deliveries
 from oopswatch.store.consoles import tails
 from oopswatch.store.db.paging import Window
-from oopswatch.store.queries import breakdowns, search, stats
+from oopswatch.store.queries import breakdowns, bugs, search, stats
 from oopswatch.web import inputs
 from oopswatch.web.backend import BACKEND
 from oopswatch.web.inputs import query_of
@@ -54,11 +54,14 @@ def _bug_table(db: Connection, query: inputs.BugPageQuery, now: float) -> dict[s
 @routes.get("/bugs/{id}")
 async def _bug(request: web.Request) -> web.Response:
     backend, scope = request.app[BACKEND], query_of(request, inputs.Scope)
-    bug = await backend.bug(request.match_info["id"])
-    if bug.id != request.match_info["id"]:
+    given_id = request.match_info["id"]
+    matches = await backend.store.read(bugs.look_up, given_id, 2)
+    bug = matches[0].bug if len(matches) == 1 else await backend.bug(given_id)
+    if bug.id != given_id:  # The start of its id, or the id of a bug that was merged into it.
         return redirect(request, f"bugs/{bug.id}?{request.rel_url.raw_query_string}".rstrip("?"))
     found = await backend.store.read(_bug_details, bug, scope, backend.clock.now())
-    return await _page(request, "bug.html", bug=bug, **found)
+    has_console = await backend.has_console(found["crash"])
+    return await _page(request, "bug.html", bug=bug, has_console=has_console, **found)
 
 
 def _bug_details(db: Connection, bug: Bug, scope: inputs.Scope, now: float) -> dict[str, Any]:
@@ -97,7 +100,14 @@ async def _crash(request: web.Request) -> web.Response:
     bug, crash = await backend.crash(request.match_info["id"])
     wanted = scope.filter(backend.clock.now())
     neighbours = await backend.store.read(breakdowns.neighbours, str(crash.id), wanted)
-    return await _page(request, "crash.html", bug=bug, crash=crash, neighbours=neighbours)
+    return await _page(
+        request,
+        "crash.html",
+        bug=bug,
+        crash=crash,
+        neighbours=neighbours,
+        has_console=await backend.has_console(crash),
+    )
 
 
 @routes.get("/crashes/{id}/upstream")
@@ -125,9 +135,10 @@ def _fleet_figures(db: Connection, query: inputs.StatsQuery, now: float) -> dict
     return {
         "days": stats.activity(db, now),
         "kernels": stats.kernels(db),
-        "rates": stats.rates(db, query.grouping, query.filter(now)),
+        "rates": stats.rates(db, query.by, query.filter(now)),
         "suspects": stats.suspect_machines(db),
-        "label_names": stats.label_names(db),
+        "dimensions": stats.DIMENSIONS,
+        "label_names": [name for name in stats.label_names(db) if name not in stats.DIMENSIONS],
     }
 
 

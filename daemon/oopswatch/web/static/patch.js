@@ -24,7 +24,7 @@ function patchAttributes(old, fresh) {
 // A node is only patched into one with the same key, so a tick never passes to another bug's row.
 function keyOf(node) {
   const value = ["BUTTON", "OPTION"].includes(node.nodeName) ? node.value : "";
-  return `${node.nodeName} ${node.id ?? ""} ${value}`;
+  return `${node.nodeName} ${node.id ?? ""} ${node.name ?? ""} ${value}`;
 }
 
 function patchChildren(old, fresh, held) {

@@ -103,8 +103,8 @@ async def test_an_ambiguous_report_joins_if_its_certain_frames_agree(store, inco
 @pytest.mark.parametrize(
     ("damaged", "joins"),
     [
-        (LOG.replace("RIP: 0010", "RIP; 0010"), True),
-        (LOG.replace("RIP: 0010", "RIP; 0010").replace("+0x", "+0x1").replace("Code:", ""), False),
+        (LOG.replace("RIP: 0010", "R1P; 0010"), True),
+        (LOG.replace("RIP: 0010", "R1P; 0010").replace("+0x", "+0x1").replace("Code:", ""), False),
         (LOG.replace("vport_get_caps", "vport_set_caps"), False),
     ],
     ids=["program counter lost", "and with other call sites", "whole, with a similar name"],

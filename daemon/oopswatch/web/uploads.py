@@ -34,6 +34,9 @@ MAX_ERRORS = 20
 
 _CHUNK_BYTES = 256 * 1024
 
+_MALFORMED = (ValueError, RuntimeError, AssertionError, HttpProcessingError)
+"""How aiohttp refuses a form. Version 3.12 asserts that one is not cut off."""
+
 
 class Imported(NamedTuple):
     """What an upload came to."""
@@ -86,7 +89,7 @@ class Uploads:
                 if request.content_type == "multipart/form-data":
                     return await self._receive_form(request)
                 return [await self._save(query.name, 0, request.content.read)], query
-        except (ValueError, RuntimeError, HttpProcessingError, ConnectionError, TimeoutError):
+        except (*_MALFORMED, ConnectionError, TimeoutError):
             message = "The upload was cut off or malformed, so nothing was imported."
             raise RequestError(HTTPStatus.BAD_REQUEST, message) from None
         except OSError as error:

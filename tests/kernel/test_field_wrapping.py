@@ -96,6 +96,20 @@ def test_a_programs_output_on_a_serial_console_is_not_the_rest_of_a_line():
     assert "executing program" not in crash.report
 
 
+def test_firmware_output_after_a_row_of_registers_is_not_the_rest_of_it():
+    lines = stamped(OOPS.lines)
+    cut = max(at for at, line in enumerate(lines, 1) if "CR2:" in line and len(line) == 80)
+    [plain] = crashes_in(lines[:cut])
+    [crash] = crashes_in(lines[:cut], ["Family_Model: 00820f01", "POST: 0x43"])
+    assert crash.report == plain.report
+
+
+def test_a_prompt_after_a_panic_is_no_part_of_its_title():
+    panic = "Kernel panic - not syncing: System is deadlocked on memory"
+    [crash] = crashes_in(stamped([TASK, panic]), ["Press any key to continue"])
+    assert "Press" not in crash.title
+
+
 def test_recursion_under_a_clock_that_stands_still_keeps_every_frame():
     frames = [" gizmo_walk+0x19/0x40"] * 4
     [crash] = crashes_in(

@@ -46,6 +46,7 @@ class Lexer:
         held, was_unproven = self.held, self._learner.is_unproven
         tokens = self.tokenize(line)
         first = tokens[0]
+        self._unfolder.measure(first)
         if held and (first.shape.is_unknown or first.uptime_s is None) and held.uptime_s:
             first = self._repairer.mend_prefix(first, held)
             tokens = (first, *tokens[1:])

@@ -44,6 +44,15 @@ class Unfolder:
         """The length of the longest line that was proved to be folded. 0 until one is."""
         self._cut_column = _TERMINAL_COLUMNS
         """A line of exactly this length was cut by a terminal, perhaps inside a word."""
+        self._has_wide_lines = False
+
+    def measure(self, token: Token) -> None:
+        """Note a kernel's line that is wider than a terminal, and so shows that none cut this log.
+
+        With its timestamp, each row of x86's registers is exactly as wide as a terminal.
+        """
+        if len(token.raw) > _TERMINAL_COLUMNS and token.uptime_s is not None:
+            self._has_wide_lines = True
 
     def join(self, held: Token, token: Token, may_be_stump: bool) -> Token | None:
         """`held` with the line of `token` added to its text, or None if that is a line of its own.
@@ -80,8 +89,9 @@ class Unfolder:
         if needed < _MIN_COLUMN and not may_be_short:
             return None
         joined = self._joined(held, token, len(last))
+        is_cut = len(last) == _TERMINAL_COLUMNS and not self._has_wide_lines
         if _completes(held, token, joined) or (
-            len(last) < _MAX_COLUMN and _looks_folded(held, token, last, is_marked)
+            len(last) < _MAX_COLUMN and _looks_folded(held, token, last, is_marked, is_cut)
         ):
             self._longest = max(self._longest, len(last))
             if _MIN_COLUMN <= len(last) < _TERMINAL_COLUMNS:
@@ -92,7 +102,8 @@ class Unfolder:
             return None
         if is_marked:
             is_message = held.header or held.shape in _LONG_MESSAGES
-            is_likely = is_message and token.shape.is_unknown and len(last) <= _TERMINAL_COLUMNS
+            is_narrow = len(last) <= _TERMINAL_COLUMNS and not self._has_wide_lines
+            is_likely = is_message and token.shape.is_unknown and is_narrow
             return joined if self._longest or is_likely else None
         is_likely = token.shape.is_unknown and not (held.shape.is_unknown or held.frame)
         return joined if is_likely and 0 < self._longest < needed else None
@@ -169,7 +180,7 @@ def _completes(held: Token, token: Token, joined: Token) -> bool:
     return _is_loose(token) and _information(joined) > _information(held)
 
 
-def _looks_folded(held: Token, token: Token, last: str, is_marked: bool) -> bool:
+def _looks_folded(held: Token, token: Token, last: str, is_marked: bool, is_cut: bool) -> bool:
     """Whether the pieces, or what wraps them, show a fold."""
     if not is_marked:
         if held.shape.is_unknown or held.shape.starts_trace or held.shape is token.shape:
@@ -184,7 +195,7 @@ def _looks_folded(held: Token, token: Token, last: str, is_marked: bool) -> bool
     if token.text[0] in " \t":
         return not token.frame and held.shape.holds_registers and token.shape.is_unknown
     # Flowed text marks a fold with a space, and a terminal cuts at its width.
-    is_open = last.endswith(" ") or len(last) == _TERMINAL_COLUMNS or _UNFINISHED.search(last)
+    is_open = last.endswith(" ") or is_cut or _UNFINISHED.search(last)
     if is_open and not held.shape.is_unknown and _is_loose(token):
         return True
     return _REST_OF_REPORT_LINE.match(token.text) is not None

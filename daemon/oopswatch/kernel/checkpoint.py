@@ -8,7 +8,7 @@ from itertools import islice
 from typing import NamedTuple, Self
 
 from oopswatch.kernel import limits
-from oopswatch.kernel.machine import Machine
+from oopswatch.kernel.machine import Machine, RunningKernel
 from oopswatch.kernel.replays import Sighting
 from oopswatch.kernel.scan.utf16 import Encoding
 
@@ -63,6 +63,12 @@ class Memory:
             "machines": self.machines,
         }
         return json.dumps(record, separators=(",", ":"))
+
+    @cached_property
+    def kernel(self) -> RunningKernel | None:
+        """The kernel of the machine that changed last, among those that have named one."""
+        known = (each for each in reversed(self.machines.values()) if each.release)
+        return next((RunningKernel(str(each.release), each.banner) for each in known), None)
 
     def machine(self, host: str | None) -> Machine:
         """What is known of a host."""

@@ -70,8 +70,8 @@ class Parser:
                 context.width = decoder.width
         crashes = self._stream.feed(data, now)
         if data:
-            unfinished = self._stream.scanner.unfinished_line
-            may_matter = unfinished and context.knowledge.triggers.find(unfinished)
+            unfinished = self._stream.scanner.unfinished_line.decode(errors="replace")
+            may_matter = unfinished and context.knowledge.triggers.are_in(unfinished)
             self._mid_line_since = now if may_matter else None
         return crashes
 
@@ -165,10 +165,7 @@ class LiveParser(Parser):
         for crash in reversed(context.emitted.values()):
             if crash.kernel:
                 return RunningKernel(crash.kernel, crash.banner)
-        for machine in reversed(context.memory.machines.values()):
-            if machine.release:
-                return RunningKernel(machine.release, machine.banner)
-        return None
+        return context.memory.kernel
 
     @property
     def saw_kernel(self) -> bool:
@@ -190,8 +187,10 @@ class LiveParser(Parser):
     @property
     def deadline(self) -> float | None:
         """When `tick` next has something to do; None while nothing is waiting to be emitted."""
-        deadlines = (self._stream.deadline, self._mid_line_deadline())
-        return min((each for each in deadlines if each is not None), default=None)
+        whole, mid_line = self._stream.deadline, self._mid_line_deadline()
+        if whole is None or mid_line is None:
+            return mid_line if whole is None else whole
+        return min(whole, mid_line)
 
     def checkpoint(self) -> Checkpoint:
         """The latest place to restart from.

@@ -49,7 +49,8 @@ class Stream:
         if self._lexer is None:
             return None
         deadlines = [due for console in self._busy if (due := console.deadline) is not None]
-        if self._lexer.held or self._lexer.is_sorting or self._found:
+        held = self._lexer.held
+        if self._lexer.is_sorting or self._found or (held and (deadlines or self._matters(held))):
             deadlines.append(self._fed_at + limits.HOLD_S)
         return min(deadlines, default=None)
 
@@ -124,6 +125,10 @@ class Stream:
             # With a trigger of another header in it, it is that header's first half.
             return self.context.knowledge.triggers.are_in(token.text)
         return _is_landmark(token) or lexer.may_be_folded_header(token)
+
+    def _matters(self, held: Token) -> bool:
+        """Whether a crash may start or change once the lexer's latest token is read."""
+        return not held.shape.is_unknown or any(each.episode.awaits(held) for each in self._busy)
 
     def _is_body(self, token: Token) -> bool:
         """Whether the token may follow a header that the scan passed over: a weak or folded one."""

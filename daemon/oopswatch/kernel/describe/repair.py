@@ -22,8 +22,9 @@ _NEIGHBOURS = 2
 _SEQUELS = frozenset({"oops", "trap"})
 """The kinds whose header mostly follows a more telling one."""
 
-_SHORT_NUMBER = lazy_regex(r"^\[ *\d+\.\d{5}\]|\b(?:R\w\w|x\d\d): [0-9a-f]{15}\b")
-"""A timestamp or a register that has lost a digit."""
+_SHORT_TIMESTAMP = lazy_regex(r"\[ *\d+\.\d{5}\]")
+_SHORT_REGISTER = lazy_regex(r": (?:(?<=\bR\w\w: )|(?<=\bx\d\d: ))[0-9a-f]{15}\b")
+"""Each has lost a digit. A pattern that starts with a literal is found ten times as fast."""
 
 _DAMAGED = "The console's text is damaged; lines that were one character off were repaired."
 _DOUBTFUL = "The console's text is damaged, and the title may be wrong."
@@ -109,7 +110,8 @@ class _Names:
 
 
 def _shows_damage(token: Token) -> bool:
-    return token.details.is_repaired or _SHORT_NUMBER.search(token.raw) is not None
+    is_short = _SHORT_TIMESTAMP.match(token.raw) or _SHORT_REGISTER.search(token.raw)
+    return token.details.is_repaired or bool(is_short)
 
 
 def _has_sure_header(crash: Crash, assignment: Assignment) -> bool:

@@ -68,16 +68,20 @@ def _file_by_map(
     function: str, frames: Sequence[Frame], at: int, arch: str | None, kernel_map: KernelMap
 ) -> str | None:
     module = frames[at].module if frames else None
-    others = [each for each in frames if plain_name(each.function) != function]
-    same_module = [each.function for each in others if module and each.module == module]
+    others = _without(function, frames) if module else ()
+    same_module = [each.function for each in others if each.module == module]
     if len(same_module) > 1 and not any(map(kernel_map.function, same_module)):
         # The map lacks this module, so it can only have a namesake of the function.
         return None
     near = frames[max(0, at - _NEIGHBOURS) : at + _NEIGHBOURS + 1]
-    neighbours = [each.function for each in near if each in others]
+    neighbours = [each.function for each in _without(function, near)]
     file = kernel_map.file_of(function, neighbours, module=module, arch=arch)
-    callers = [each.function for each in frames[at + 1 :] if each in others]
-    return None if callers and _is_namesake(function, callers[0], kernel_map) else file
+    callers = _without(function, frames[at + 1 :])
+    return None if callers and _is_namesake(function, callers[0].function, kernel_map) else file
+
+
+def _without(function: str, frames: Sequence[Frame]) -> list[Frame]:
+    return [each for each in frames if plain_name(each.function) != function]
 
 
 def _is_namesake(function: str, caller: str, kernel_map: KernelMap) -> bool:

@@ -125,6 +125,11 @@ class Episode:
                     return True
         return token.shape is shapes.BOOT or self._is_out_of_reach(token)
 
+    def awaits(self, token: Token) -> bool:
+        """Whether a dump could take the token, or has only just printed and may go on in it."""
+        is_recent = len(self.tokens) - self._last_owned <= limits.IDLE_LINES
+        return is_recent or self.is_tangled or bool(self._slots_for(token))
+
     def reading(self) -> Reading:
         """Who printed what, as far as the tokens so far tell."""
         return self._tangles.reading(self._arrival)
@@ -201,15 +206,18 @@ class Episode:
             return self._open(Origin(index, token, self._tables.headless, is_headless=True))
         return None
 
+    def _slots_for(self, token: Token) -> list[int]:
+        """The places of the dumps whose grammar or caller id admits the token."""
+        return [
+            slot
+            for slot, dump in enumerate(self._dumps)
+            if dump.state.steps[token.shape] or (token.caller and token.caller == dump.caller)
+        ]
+
     def _best_offer(self, token: Token, index: int) -> tuple[Offer, int] | None:
         """The cheapest offer and its slot. A guess about calls never makes a frame nobody's."""
         dumps, costs = self._dumps, self._costs
-        slots = [
-            slot
-            for slot, dump in enumerate(dumps)
-            if dump.state.steps[token.shape] or (token.caller and token.caller == dump.caller)
-        ]
-        if not slots:
+        if not (slots := self._slots_for(token)):
             return None
         arrival, unowned = self._arrival(index), costs.unowned(token)
         offers = [

@@ -44,6 +44,25 @@ def test_a_boot_loop_counts_each_turn_and_no_unexpected_reboot():
     assert ([each.title for each in crashes], parser.replays_dropped) == ([OOPS.title] * 5, 0)
 
 
+@pytest.mark.parametrize("loader", ["Starting kernel ...", "Booting from Hard Disk..."])
+def test_a_boot_loop_with_no_banner_counts_each_turn(loader):
+    assert len(crashes_in([loader, *stamped(UNTIL_END_MARKER, 3.25)] * 5)) == 5
+
+
+def test_a_boot_loader_is_no_sign_of_a_kernel():
+    parser = LiveParser()
+    parser.feed(b"Starting kernel ...\n")
+    assert not parser.saw_kernel
+
+
+def test_a_replay_is_counted_once_even_if_nothing_follows_it():
+    parser, report = LiveParser(), stamped(WARNING.lines)
+    parser.feed(log_of(report, stamped(chatter(300), 50)))
+    assert parser.feed(log_of(["# dmesg"], report)) + parser.tick(5) == []
+    assert parser.replays_dropped == 1
+    assert (parser.close(), parser.replays_dropped) == ([], 1)
+
+
 def test_another_report_under_the_same_header_and_timestamp_is_no_replay():
     other = [UNTIL_END_MARKER[0], *elsewhere(UNTIL_END_MARKER[1:], "widget")]
     assert len(crashes_in(stamped(UNTIL_END_MARKER), stamped(other))) == 2
@@ -148,3 +167,24 @@ def test_an_oops_that_was_cut_off_does_not_swallow_the_next_one_of_its_task(paus
     first = stamped(UNTIL_END_MARKER[:7])
     second = stamped(elsewhere(UNTIL_END_MARKER, "widget"), 40 + pause_s)
     assert len(crashes_in(first, second)) == 2
+
+
+def test_an_oops_that_lost_its_count_does_not_swallow_the_next_one_of_its_task():
+    first = [line for line in UNTIL_END_MARKER[:-1] if "[#" not in line]
+    assert len(crashes_in(stamped([*first, *elsewhere(UNTIL_END_MARKER, "widget")]))) == 2
+
+
+def test_a_header_without_a_timestamp_is_not_the_rest_of_the_line_before():
+    rule = stamped(["=" * 66])
+    [crash] = crashes_in(rule, ["BUG: KASAN: slab-use-after-free in gizmo_poll+0x20/0x15c"])
+    assert crash.kind == "kasan"
+
+
+def test_a_stray_heading_in_one_report_does_not_retitle_the_next():
+    trace = ["Call Trace:", " evict+0x15/0x13b", " do_syscall_64+0x1d/0x153", " </TASK>"]
+    end = "---[ end trace 0000000000000000 ]---"
+    counter = "RIP: 0010:ext4_evict_inode+0x20/0x15c"
+    first = [*WARNING.lines[: WARNING.lines.index("Call Trace:")], counter, *trace, end]
+    head = UNTIL_END_MARKER[: UNTIL_END_MARKER.index("Call Trace:")]
+    second = [*head, trace[0], " tcp_sendmsg+0x1b/0x14d", *trace[2:], "Modules linked in: a", end]
+    assert crashes_in(first, second)[-1].title == OOPS.title

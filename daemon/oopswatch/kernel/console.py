@@ -41,7 +41,7 @@ class Context:
     """By offset, the latest revision of each crash that can still change."""
 
     def observe(self, token: Token) -> None:
-        """Note a line that may be a command line or a test's marker."""
+        """Note a line that may be a command line, a boot loader's or a test's marker."""
         if self.knowledge.marker_triggers.are_in(token.text):
             before = self.memory.machine(token.host)
             if (after := before.observe(token.text, self.knowledge.markers)) is not before:
@@ -79,6 +79,7 @@ class _Entry:
     is_duplicate: bool
     """Whether it is only the last line of a panic that was already read."""
     sighting: replays.Sighting | None = None
+    was_dropped: bool = False
 
 
 class Console:
@@ -188,12 +189,12 @@ class Console:
             )
             entry.sighting = replays.sighting_of(crash, assignment, entry.machine.boot)
             described += context.finalise(crash, entry.machine)
-        replayed = self._sightings()[1] if described else set()
+        replayed = self._match_replays()[1] if described else set()
         fresh = [crash for crash in described if crash.offset not in replayed]
         return [revision for crash in fresh for revision in context.revise(crash)]
 
-    def _sightings(self) -> tuple[tuple[replays.Sighting, ...], set[int]]:
-        """The sightings with this episode's, and the offsets of the replays among those."""
+    def _match_replays(self) -> tuple[tuple[replays.Sighting, ...], set[int]]:
+        """The sightings with this episode's, and the offsets of its replays, each counted once."""
         seen, replayed = self._context.memory.sightings, set()
         for entry in self._entries.values():
             is_replay = entry.is_duplicate
@@ -201,13 +202,14 @@ class Console:
                 seen, is_replay = replays.remember(seen, entry.sighting, entry.machine.clock_s)
             if is_replay and entry.offset not in self._context.emitted:
                 replayed.add(entry.offset)
+                self._context.replays_dropped += not entry.was_dropped
+                entry.was_dropped = True
         return seen, replayed
 
     def _remember(self, clock_s: float) -> None:
         """Keep what the finished episode has shown."""
         context, machine = self._context, self._machine
-        sightings, replayed = self._sightings()
-        context.replays_dropped += len(replayed)
+        sightings, _ = self._match_replays()
         offsets = [entry.offset for entry in self._entries.values()]
         crashes = [context.emitted.pop(offset) for offset in offsets if offset in context.emitted]
         calls = [

@@ -8,7 +8,7 @@ from oopswatch.kernel.lex.classify import Classifier
 from oopswatch.kernel.linux import LINUX
 from oopswatch.kernel.linux.markers import MARKERS
 from oopswatch.kernel.linux.schema import Header, Marker, Tables
-from oopswatch.kernel.machine import COMMAND_LINE_TRIGGER
+from oopswatch.kernel.machine import MACHINE_TRIGGERS
 from oopswatch.kernel.rules import Rules
 from oopswatch.kernel.scan.triggers import Triggers
 from oopswatch.kernel.scan.user_regex import compile_user_regex
@@ -39,11 +39,11 @@ class Knowledge:
         headers = (*(pattern.as_header() for pattern in rules.patterns), *tables.headers)
         self.tables = replace(tables, headers=headers)
         self.markers = (*rules.markers, *MARKERS)
-        self.marker_triggers = _triggers(self.markers, COMMAND_LINE_TRIGGER)
+        self.marker_triggers = _triggers(self.markers, *MACHINE_TRIGGERS)
         weak = [header for header in headers if is_weak(header)]
         strong = [header for header in headers if not is_weak(header)]
         self.weak_triggers = _triggers(weak)
-        others = (COMMAND_LINE_TRIGGER, *_BODY_TRIGGERS, *tables.triggers)
+        others = (*MACHINE_TRIGGERS, *_BODY_TRIGGERS, *tables.triggers)
         self.triggers = _triggers((*strong, *self.markers), *others)
         """For every line that the scan must find."""
         self.classifier = Classifier(self.tables, _triggers(headers))

@@ -12,7 +12,16 @@ from oopswatch.kernel.linux.schema import Marker
 from oopswatch.kernel.regex import lazy_regex
 from oopswatch.kernel.scan.user_regex import compile_user_regex
 
-COMMAND_LINE_TRIGGER = "ommand line:"
+_HAND_OVERS = (
+    "Starting kernel ...",  # U-Boot
+    "Booting the kernel",  # x86's decompressor
+    "Booting from ",  # SeaBIOS
+    "Loading initial ramdisk",  # GRUB
+    "EFI stub: Exiting",
+)
+"""What is printed just before a kernel starts. With `quiet`, no banner follows."""
+
+MACHINE_TRIGGERS = ("ommand line:", *_HAND_OVERS)
 
 # x86 prints the boot loader's command line first, and every architecture the final one later.
 _COMMAND_LINE = lazy_regex(r"(?:(?P<final>Kernel c)|C)ommand line: (?P<text>.*)")
@@ -71,10 +80,12 @@ class Machine(NamedTuple):
         return self._replace(banner=None, command_line=None, tests=())
 
     def observe(self, text: str, markers: Sequence[Marker]) -> Self:
-        """The machine after a line that may be its command line or a test's marker.
+        """The machine after what may be its command line, or a marker of a boot or a test.
 
-        Observing the latest lines again changes nothing, since a look-back may show them twice.
+        Observing the latest lines again changes no crash, since a look-back may show them twice.
         """
+        if text.startswith(_HAND_OVERS):
+            return self._replace(boot=self.boot + 1)
         if found := _COMMAND_LINE.match(text):
             is_better = found["final"] or (self.banner and not self.command_line)
             command_line = found["text"].strip()[:MAX_BOOT_LINE_CHARS] or None

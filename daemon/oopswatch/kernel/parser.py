@@ -171,7 +171,7 @@ class LiveParser(Parser):
     def saw_kernel(self) -> bool:
         """Whether the input has shown a kernel's timestamp, a boot, a shutdown or a crash."""
         machines = self._context.memory.machines.values()
-        has_milestone = any(each.boot or each.release for each in machines)
+        has_milestone = any(each.expects_boot is not None or each.release for each in machines)
         has_crash = self._stream.has_incidents or bool(self._context.memory.sightings)
         return self._saw_timestamp or has_milestone or has_crash
 

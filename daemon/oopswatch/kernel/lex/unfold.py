@@ -89,6 +89,8 @@ class Unfolder:
         if needed < _MIN_COLUMN and not may_be_short:
             return None
         joined = self._joined(held, token, len(last))
+        if not (_is_guess(token) or token.header is None or joined.header):
+            return None  # It would hide a crash.
         is_cut = len(last) == _TERMINAL_COLUMNS and not self._has_wide_lines
         if _completes(held, token, joined) or (
             len(last) < _MAX_COLUMN and _looks_folded(held, token, last, is_marked, is_cut)

@@ -51,7 +51,8 @@ def assign(episode: Episode, incidents: Sequence[Incident]) -> Iterator[Assignme
     roots = [dump and (dump.origin.parent or dump.origin) for dump in reading.owners]
     if episode.is_tangled:
         # If a search finds that a header is a line of another crash, so is what followed from it.
-        holders = {each.origin: roots[each.anchor] for each in episode.incidents.values()}
+        headed = (each for each in episode.incidents.values() if each.origin.header)
+        holders = {each.origin: roots[each.anchor] for each in headed}
         roots = [root and (holders.get(root) or root) for root in roots]
     indexes = _indexes_by_root(roots)
     if len(indexes) > 1 and (hosts := find_hosts(_printed(episode, reading, indexes))):

@@ -75,7 +75,8 @@ def _is_from_dying_task(oops: Printed, later: Printed) -> bool:
         return True
     is_nested = later.dump.origin.family.is_oops and not oops.dump.ended
     is_prompt = not oops.dump.has_paused_before(later.tokens[0])
-    return is_nested and is_prompt and _oops_count(later) != _oops_count(oops)
+    counts = _oops_count(oops), _oops_count(later)
+    return is_nested and is_prompt and counts[0] not in (None, counts[1])
 
 
 def _is_recursive_fault(earlier: Printed, later: Printed, is_recursing: bool) -> bool:

@@ -19,7 +19,7 @@ class _Node:
         self.shape: Shape | None = None
         self.exits: list[tuple[int, float, _Node]] = []
         """How many lines are missing by that way, what else it costs, and where it leads."""
-        self.shapes_ahead: set[Shape] = set()
+        self.shapes_ahead: frozenset[Shape] = frozenset()
 
 
 _Nodes = frozenset[tuple[_Node, float]]
@@ -112,15 +112,18 @@ def _build(grammar: Grammar, after: _Node) -> _Node:
     elif isinstance(grammar, Choice):
         node.exits = [(0, 0.0, _build(part, after)) for part in grammar.parts]
     elif isinstance(grammar, Repeat):
-        node.shapes_ahead = after.shapes_ahead | _shapes_in(grammar)
+        node.shapes_ahead = _union(after.shapes_ahead, _shapes_in(grammar))
         node.exits = [(0, 0.0, _build(grammar.part, node)), (0, 0.0, after)]
     else:
         node.exits = [(0, grammar.cost, after)]
-    own = _shapes_in(grammar)
-    node.shapes_ahead = (
-        after.shapes_ahead if own <= after.shapes_ahead else after.shapes_ahead | own
-    )
+    node.shapes_ahead = _union(after.shapes_ahead, _shapes_in(grammar))
     return node
+
+
+@cache
+def _union(first: frozenset[Shape], second: frozenset[Shape]) -> frozenset[Shape]:
+    """Cached, so that the thousands of nodes share a few sets."""
+    return first if second <= first else first | second
 
 
 @cache

@@ -6,7 +6,7 @@ import pytest
 from structlog.testing import capture_logs
 
 from oopswatch.config import load_config
-from oopswatch.service.app import assembled
+from oopswatch.service.app import open_app
 from tests.e2e.rig.fleet import Fleet, title_of
 from tests.e2e.rig.nats import nats_server
 from tests.e2e.rig.nats_keys import Key, certificates, operator_and_user
@@ -43,7 +43,7 @@ async def outcome(folder, url, settings=""):
     )
     config = load_config(folder / "o.toml")
     with capture_logs() as log:
-        async with assembled(config) as app:
+        async with open_app(config) as app:
             working = asyncio.create_task(app.fleet.run(config.fleet, None))
             await eventually(
                 lambda: (

@@ -6,7 +6,7 @@ from structlog.testing import capture_logs
 
 from oopswatch.clock import Clock
 from oopswatch.config import Config
-from oopswatch.service.app import assembled
+from oopswatch.service.app import open_app
 from oopswatch.service.watchdog import feed_watchdog
 from oopswatch.store import StoreError
 from tests.support.waiting import eventually
@@ -19,7 +19,7 @@ async def watched(tmp_path):
     """The real app, and a list that grows with each feeding."""
     config = Config(state=str(tmp_path), web={"listen": "127.0.0.1:0"})
     feeds = []
-    async with assembled(config) as app, app.intake.running():
+    async with open_app(config) as app, app.intake.running():
         feeding = feed_watchdog(lambda: feeds.append(1), app.probes(), TIMEOUT_S, app.clock)
         task = asyncio.create_task(feeding)
         try:

@@ -82,7 +82,7 @@ class _Entry:
     was_dropped: bool = False
 
 
-class Console:
+class ConsoleReader:
     """An episode ends by the text alone. Time decides only when a crash is first emitted."""
 
     def __init__(self, host: str | None, context: Context) -> None:

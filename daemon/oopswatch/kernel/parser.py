@@ -14,10 +14,10 @@ from oopswatch.kernel.describe.synthetic import console_silent
 from oopswatch.kernel.knowledge import shared_knowledge
 from oopswatch.kernel.lex.lexer import Lexer
 from oopswatch.kernel.machine import RunningKernel
+from oopswatch.kernel.pipeline import Pipeline
 from oopswatch.kernel.rules import Rules
 from oopswatch.kernel.scan.scanner import MAX_LOAD_BYTES
 from oopswatch.kernel.scan.utf16 import Utf16Decoder
-from oopswatch.kernel.stream import Stream
 from oopswatch.kernelmap import KernelMap
 
 _TIMESTAMP = re.compile(rb"\[ *\d{1,10}\.\d{6}\]")
@@ -53,7 +53,7 @@ class Parser:
         self._context = context
         self._decoder = Utf16Decoder(context.memory.encoding)
         context.width = self._decoder.width
-        self._stream = Stream(context, offset // context.width)
+        self._pipeline = Pipeline(context, offset // context.width)
         self._mid_line_since: float | None = None
         """When the input stopped in the middle of a line that has not been looked at."""
 
@@ -68,9 +68,9 @@ class Parser:
             if context.memory.encoding != decoder.encoding:
                 context.memory = replace(context.memory, encoding=decoder.encoding)
                 context.width = decoder.width
-        crashes = self._stream.feed(data, now)
+        crashes = self._pipeline.feed(data, now)
         if data:
-            unfinished = self._stream.scanner.unfinished_line.decode(errors="replace")
+            unfinished = self._pipeline.scanner.unfinished_line.decode(errors="replace")
             may_matter = unfinished and context.knowledge.triggers.are_in(unfinished)
             self._mid_line_since = now if may_matter else None
         return crashes
@@ -80,7 +80,7 @@ class Parser:
 
         Returns the crashes that have been quiet for long enough to be emitted.
         """
-        crashes = self._stream.tick(now)
+        crashes = self._pipeline.tick(now)
         if (due := self._mid_line_deadline()) is not None and now >= due:
             self._mid_line_since = None
             crashes += self._read_unfinished_line()
@@ -89,29 +89,29 @@ class Parser:
     def close(self) -> list[Crash]:
         """End the input, and return what was still open."""
         self._mid_line_since = None
-        return self._stream.close()
+        return self._pipeline.close()
 
     def _mid_line_deadline(self) -> float | None:
         if self._mid_line_since is None:
             return None
-        if self._stream.has_incidents:
+        if self._pipeline.has_incidents:
             return self._mid_line_since + limits.QUIET_MID_LINE_IN_EPISODE_S
         return self._mid_line_since + limits.QUIET_MID_LINE_S
 
     def _read_unfinished_line(self) -> list[Crash]:
         """The crashes that the last line would be part of if the input ended here.
 
-        A second stream reads it, so that the rest of the line can still come and revise them.
+        A second pipeline reads it, so that the rest of the line can still come and revise them.
         """
-        context, scanner = self._context, self._stream.scanner
-        position, memory = self._stream.restart_point()
+        context, scanner = self._context, self._pipeline.scanner
+        position, memory = self._pipeline.restart_point()
         if (held := scanner.since(position)) is None:
             position = scanner.position
             held = scanner.since(position) or (b"", 1)
         lines, number = held
         scratch = replace(context, memory=memory, limits_hit=Counter(), emitted={})
-        stream = Stream(scratch, position, number)
-        crashes = stream.feed(lines + scanner.unfinished_line, 0.0) + stream.close()
+        pipeline = Pipeline(scratch, position, number)
+        crashes = pipeline.feed(lines + scanner.unfinished_line, 0.0) + pipeline.close()
         last = number + lines.count(b"\n")
         return [new for each in crashes if last in each.lines for new in context.revise(each)]
 
@@ -148,15 +148,15 @@ class LiveParser(Parser):
     def feed(self, data: bytes, now: float = 0.0) -> list[Crash]:
         """As `Parser.feed`, with its work spread evenly over the calls."""
         if not self._saw_timestamp:
-            before = self._stream.scanner.unfinished_line[-_TIMESTAMP_BYTES:]
+            before = self._pipeline.scanner.unfinished_line[-_TIMESTAMP_BYTES:]
             self._saw_timestamp = _TIMESTAMP.search(before + data) is not None
         crashes = super().feed(data, now)
-        self._stream.search_ahead()
+        self._pipeline.search_ahead()
         return crashes
 
     def use(self, *, rules: Rules | None = None, kernel_map: KernelMap | None = None) -> None:
         """Read the input from here on with other rules and another map."""
-        self._stream.use(shared_knowledge(kernel_map, rules))
+        self._pipeline.use(shared_knowledge(kernel_map, rules))
 
     @property
     def kernel(self) -> RunningKernel | None:
@@ -172,7 +172,7 @@ class LiveParser(Parser):
         """Whether the input has shown a kernel's timestamp, a boot, a shutdown or a crash."""
         machines = self._context.memory.machines.values()
         has_milestone = any(each.expects_boot is not None or each.release for each in machines)
-        has_crash = self._stream.has_incidents or bool(self._context.memory.sightings)
+        has_crash = self._pipeline.has_incidents or bool(self._context.memory.sightings)
         return self._saw_timestamp or has_milestone or has_crash
 
     @property
@@ -187,7 +187,7 @@ class LiveParser(Parser):
     @property
     def deadline(self) -> float | None:
         """When `tick` next has something to do; None while nothing is waiting to be emitted."""
-        whole, mid_line = self._stream.deadline, self._mid_line_deadline()
+        whole, mid_line = self._pipeline.deadline, self._mid_line_deadline()
         if whole is None or mid_line is None:
             return mid_line if whole is None else whole
         return min(whole, mid_line)
@@ -198,12 +198,12 @@ class LiveParser(Parser):
         It trails the input by a few kB of look-back, and stays before a crash for as long as late
         lines could revise it, even after the crash was emitted.
         """
-        position, memory = self._stream.restart_point()
+        position, memory = self._pipeline.restart_point()
         return Checkpoint(position * self._context.width, memory.saved)
 
     def report_silence(self, seconds: float) -> Crash:
         """A `console-silent` crash at the current offset, with the console's last lines."""
-        context, scanner = self._context, self._stream.scanner
+        context, scanner = self._context, self._pipeline.scanner
         lexer = Lexer(context.knowledge.classifier)
         tokens = [each for line in scanner.recent() for each in lexer.tokenize((line, 0, 0, 0))]
         crash = console_silent(tokens, seconds, context.source, scanner.position * context.width)

@@ -122,7 +122,7 @@ class App:
 
 
 @asynccontextmanager
-async def assembled(config: Config, parser: ParserSetup = DEFAULT_PARSER) -> AsyncIterator[App]:
+async def open_app(config: Config, parser: ParserSetup = DEFAULT_PARSER) -> AsyncIterator[App]:
     """The parts, with no source started yet."""
     registry, clock = _new_registry(), Clock()
     health, rules = Health(clock), _AlertRules(config)

@@ -12,7 +12,7 @@ from contextlib import asynccontextmanager
 import structlog
 
 from oopswatch.config import Config
-from oopswatch.service.app import App, assembled
+from oopswatch.service.app import App, open_app
 from oopswatch.service.reload import Reloader, Settings
 from oopswatch.service.systemd import Systemd
 from oopswatch.service.watchdog import feed_watchdog
@@ -51,7 +51,7 @@ async def run(
     stop, hangup = _stop_on_signals(), asyncio.Event()
     if reload:
         asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, hangup.set)
-    async with assembled(*settings) as app:
+    async with open_app(*settings) as app:
         reloader = Reloader(app, config, systemd)
         app.store.subscribe(lambda result: _log_commit(result, reloader.config))
         if on_commit:

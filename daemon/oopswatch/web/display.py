@@ -19,7 +19,7 @@ _PERIODS_S = (("y", 365 * 86400), ("d", 86400), ("h", 3600), ("min", 60), ("s", 
 _JUST_NOW_S = 10
 
 
-class Share(NamedTuple):
+class DumpLines(NamedTuple):
     """The lines of an excerpt that were given to one dump."""
 
     name: str
@@ -60,13 +60,15 @@ def dump_style(dump: int | None) -> str:
     return f"dump{(dump - 1) % DUMP_COLOURS + 1}" if dump else "own"
 
 
-def shares(excerpt: Excerpt) -> list[Share]:
+def lines_by_dump(excerpt: Excerpt) -> list[DumpLines]:
     """The key to an excerpt's colours: the crash, the dumps tangled with it, then the rest."""
     lines = Counter(line.dump for line in excerpt.lines)
     names: dict[int | None, str] = {**dict(enumerate(excerpt.dumps))}
     names |= {0: "this crash", None: "other output"}
     return [
-        Share(name, dump_style(dump), lines[dump]) for dump, name in names.items() if lines[dump]
+        DumpLines(name, dump_style(dump), lines[dump])
+        for dump, name in names.items()
+        if lines[dump]
     ]
 
 
@@ -122,7 +124,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "quoted": partial(quote, safe="", errors="replace"),
     "relative": relative,
     "rfc3339": to_rfc3339,
-    "shares": shares,
+    "lines_by_dump": lines_by_dump,
     "split_digits": split_digits,
     "stacks_of": stacks_of,
     "unix_s": to_unix_s,

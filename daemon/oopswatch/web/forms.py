@@ -12,7 +12,7 @@ from oopswatch.web.backend import BACKEND
 from oopswatch.web.decisions import DECISIONS, Delete, Split
 from oopswatch.web.errors import RequestError
 from oopswatch.web.inputs import MAX_PAGE_ROWS, fields_of, form_of
-from oopswatch.web.rendering import Message, redirect
+from oopswatch.web.rendering import Flash, redirect
 from oopswatch.web.uploads import UPLOADS
 
 routes = web.RouteTableDef()
@@ -38,7 +38,7 @@ async def _decide(request: web.Request) -> web.Response:
         back = ""
     undo = outcome.action if outcome.undoable else None
     titles = [bug.title for bug in outcome.bugs]
-    return redirect(request, back, Message(outcome.summary, undo, warning, titles))
+    return redirect(request, back, Flash(outcome.summary, undo, warning, titles))
 
 
 def _refuse_merged(db: Connection, ids: list[str]) -> None:
@@ -53,14 +53,14 @@ async def _undo(request: web.Request) -> web.Response:
     form = await form_of(request)
     outcome = await request.app[BACKEND].undo(form.get("change", ""))
     titles = [bug.title for bug in outcome.bugs]
-    return redirect(request, form.get("back", ""), Message(outcome.summary, titles=titles))
+    return redirect(request, form.get("back", ""), Flash(outcome.summary, titles=titles))
 
 
 @routes.post("/import")
 async def _import(request: web.Request) -> web.Response:
     summary, errors = await request.app[UPLOADS].import_logs(request)
     text = " ".join(summary.sentences())
-    return redirect(request, "?state=all", Message(text, warning="; ".join(errors)))
+    return redirect(request, "?state=all", Flash(text, warning="; ".join(errors)))
 
 
 @routes.post("/deliveries")
@@ -73,4 +73,4 @@ async def _send_again(request: web.Request) -> web.Response:
     else:
         delivery, was_refused = await backend.resend(form.get("delivery", ""))
         text = "Queued the alert again." if was_refused else f"It is already {delivery.state}."
-    return redirect(request, form.get("back", ""), Message(text))
+    return redirect(request, form.get("back", ""), Flash(text))

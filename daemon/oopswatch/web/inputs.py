@@ -89,7 +89,7 @@ class Paged(Input):
         return Window(self.limit, self.cursor)
 
 
-class Where(Input):
+class WhereQuery(Input):
     """Which consoles and kernels count, and for how long back."""
 
     console: str | None = None
@@ -106,13 +106,13 @@ class Where(Input):
         )
 
 
-class Scope(Where):
+class Scope(WhereQuery):
     """Which of a bug's crashes a page is about."""
 
     test: str | None = None
 
 
-class Search(Scope, Paged):
+class SearchQuery(Scope, Paged):
     """The filters that bugs and crashes share."""
 
     text: str = Field("", alias="q", max_length=MAX_SEARCH_CHARS)
@@ -123,14 +123,14 @@ class Search(Scope, Paged):
     subsystem: str | None = None
 
 
-class CrashQuery(Search):
+class CrashQuery(SearchQuery):
     """A search for crashes."""
 
     bug: str | None = None
     title: str | None = None
 
 
-class BugQuery(Search):
+class BugQuery(SearchQuery):
     """A search for bugs."""
 
     state: Literal[BugState, "all"] = "all"
@@ -149,7 +149,7 @@ class BugPageQuery(BugQuery):
     trend: Literal["hours", "days"] = "hours"
 
 
-class StatsQuery(Where):
+class StatsQuery(WhereQuery):
     """Crash rates, by `kernel`, `machine`, `subsystem` or the name of a label."""
 
     by: str = "kernel"

@@ -21,7 +21,7 @@ MAX_MESSAGES = 100
 """Kept for browsers that are on their way from a form to the page that shows its message."""
 
 
-class Message(NamedTuple):
+class Flash(NamedTuple):
     """What a form did."""
 
     text: str
@@ -38,7 +38,7 @@ class Site:
 
     clock: Clock
     needs_token: bool
-    messages: dict[str, Message] = field(default_factory=dict)
+    messages: dict[str, Flash] = field(default_factory=dict)
     """By the key in a page's `done` parameter. The text itself there could be forged."""
 
 
@@ -63,7 +63,7 @@ async def render(
     return web.Response(text=text, status=status, content_type="text/html")
 
 
-def redirect(request: web.Request, page: str, message: Message | None = None) -> web.Response:
+def redirect(request: web.Request, page: str, message: Flash | None = None) -> web.Response:
     """Send the browser to one of our pages. Whatever `page` holds, it leads to no other site."""
     if message:
         messages, key = request.app[SITE].messages, secrets.token_hex(4)

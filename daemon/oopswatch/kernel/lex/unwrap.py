@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 
 from oopswatch.kernel.lex.classify import without_groups
-from oopswatch.kernel.lex.json_lines import Entry, json_entry
+from oopswatch.kernel.lex.json_lines import JournalEntry, json_entry
 from oopswatch.kernel.regex import lazy_regex
 
 _CALLER = r"\[ *(?P<caller>[TC]\d{1,9})\]"
@@ -206,7 +206,7 @@ def _take_stamp(message: Message, stamp: re.Match[str]) -> None:
             message.caller = f"T{found['pid']}" if in_task else f"C{found['cpu']}"
 
 
-def _take_entry(message: Message, entry: Entry) -> bool:
+def _take_entry(message: Message, entry: JournalEntry) -> bool:
     message.text = _CONTROL.sub("", entry.message.rstrip("\r\n").replace("\n", "#012"))
     from_kernel = _peel(message)
     message.host, message.boot_id, message.wrapper = entry.host, entry.boot_id, entry.time or "{}"

@@ -41,7 +41,7 @@ _Move = tuple[float, Path, int, Offer | None]
 _by_cost = itemgetter(0)
 
 
-class Search:
+class BeamSearch:
     """Improves on the greedy reading of one tangle, a token at a time.
 
     It starts no crash of its own, and drops one only if another dump expects its header.

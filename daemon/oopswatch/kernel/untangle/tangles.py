@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from oopswatch.kernel.limits import MAX_SEARCH_LINES
 from oopswatch.kernel.linux.schema import Family
-from oopswatch.kernel.untangle.beam import Search
+from oopswatch.kernel.untangle.beam import BeamSearch
 from oopswatch.kernel.untangle.costs import Arrival, CostModel
 from oopswatch.kernel.untangle.doubt import UNSEARCHED, Doubt, Reading
 from oopswatch.kernel.untangle.dump import Dump, Origin
@@ -25,7 +25,7 @@ class Tangles:
         self._greedy = greedy
         self._costs = costs
         self._headless = headless
-        self._searches: dict[int, Search] = {}
+        self._searches: dict[int, BeamSearch] = {}
         self._searched_to = 0
 
     def note_close_call(self, dumps: Sequence[Dump], index: int) -> None:
@@ -56,10 +56,10 @@ class Tangles:
             doubts |= found.doubts
         return Reading(owners, doubts)
 
-    def _search(self, tangle: range, arrival: _Arrivals) -> Search:
+    def _search(self, tangle: range, arrival: _Arrivals) -> BeamSearch:
         search = self._searches.get(tangle.start)
         if search is None or search.stop > tangle.stop:
-            search = Search(tangle.start, self._costs, self._headless)
+            search = BeamSearch(tangle.start, self._costs, self._headless)
             self._searches[tangle.start] = search
         for index in range(search.stop, tangle.stop):
             search.add(arrival(index), self._greedy[index])

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from oopswatch.kernel import limits
 from oopswatch.kernel.checkpoint import Memory
-from oopswatch.kernel.console import Console, Context
+from oopswatch.kernel.console import ConsoleReader, Context
 from oopswatch.kernel.crash import Crash
 from oopswatch.kernel.knowledge import Knowledge, is_weak
 from oopswatch.kernel.lex.lexer import Lexer
@@ -18,7 +18,7 @@ _LOOKS_FAR_BACK = frozenset({shapes.BOOT, shapes.PANIC})
 """A reboot is judged by the lines before the firmware's, and a panic takes the dump before it."""
 
 
-class Stream:
+class Pipeline:
     """Routes the tokens of one stream to a console for each host in it."""
 
     def __init__(self, context: Context, position: int = 0, number: int = 1) -> None:
@@ -27,8 +27,8 @@ class Stream:
         self.scanner = Scanner(context.knowledge.triggers, context.limits_hit, position, number)
         self._lexer: Lexer | None = None
         """None while asleep."""
-        self._consoles: dict[str | None, Console] = {}
-        self._busy: dict[Console, int] = {}
+        self._consoles: dict[str | None, ConsoleReader] = {}
+        self._busy: dict[ConsoleReader, int] = {}
         """The consoles that have incidents, and how many tokens had come when each last spoke."""
         self._count = 0
         self._woke_at = position
@@ -150,7 +150,7 @@ class Stream:
         return not (lexer.is_sorting or (lexer.held and self._wakes(lexer.held, lexer)))
 
     def _read_lines(self, lexer: Lexer, now: float) -> None:
-        """Read the next few lines, or fewer if the stream falls asleep."""
+        """Read the next few lines, or fewer if the pipeline falls asleep."""
         heard_at, self._fed_at = self._fed_at if lexer.held else now, now
         for line in self.scanner.next_lines():
             for token in lexer.push(line):
@@ -179,7 +179,7 @@ class Stream:
                 if self._count - spoke_at >= limits.SILENT_HOST_LINES:
                     self._finish(each, token)
 
-    def _add(self, console: Console, token: Token, now: float) -> None:
+    def _add(self, console: ConsoleReader, token: Token, now: float) -> None:
         if console in self._busy and console.episode.ends_before(token):
             self._finish(console, token)
         self._found += console.add(token, now)
@@ -188,7 +188,7 @@ class Stream:
         elif _is_landmark(token):
             self._floor = max(self._floor, token.end)
 
-    def _finish(self, console: Console, token: Token) -> None:
+    def _finish(self, console: ConsoleReader, token: Token) -> None:
         self._floor = max(self._floor, console.end)
         self._found += console.finish(before=token)
         del self._busy[console]
@@ -199,13 +199,13 @@ class Stream:
             if position >= lexer.reordered_to:
                 self._restart_point = (position, self.context.memory)
 
-    def _new_console(self, host: str | None) -> Console:
+    def _new_console(self, host: str | None) -> ConsoleReader:
         if len(self._consoles) >= limits.MAX_HOSTS:
             self._consoles = {each.host: each for each in self._busy}
         if len(self._consoles) >= limits.MAX_HOSTS:
             self.context.limits_hit["hosts"] += 1
             host = None
-        return self._consoles.setdefault(host, Console(host, self.context))
+        return self._consoles.setdefault(host, ConsoleReader(host, self.context))
 
     def _sleep(self, floor: int) -> None:
         self.scanner.forget_before(floor)

@@ -18,7 +18,7 @@ from tests.support.logs import GPF_LOG, ROOT
 
 PACKAGE = ROOT / "daemon" / "oopswatch"
 
-LEAVES = {"backoff", "clock", "console_status", "health", "text", "zstd"}
+LEAVES = {"backoff", "clock", "console_status", "health", "tasks", "text", "zstd"}
 """Small modules that any part may import."""
 PARSER = {"kernel", "kernelmap"}
 REPORTS = {*PARSER, "stacks", "upstream"}

@@ -31,7 +31,6 @@ from oopswatch.intake.stream import (
     StreamParts,
     saved_spool_end_and_bookmark,
 )
-from oopswatch.intake.tasks import Tasks
 from oopswatch.sources.base import LostBytes, LostRecords, Refused, SourceError
 from oopswatch.sources.settings import SourceSettings
 from oopswatch.sources.stream.share import Share
@@ -39,6 +38,7 @@ from oopswatch.sources.watcher import Watcher
 from oopswatch.store import Cursor, ParserSetup, StoreError
 from oopswatch.store.consoles.cursors import Key, Position, Purpose
 from oopswatch.store.consoles.spool import Spool, Spools
+from oopswatch.tasks import Tasks, in_background
 
 LAST_PARSE_S = 0.5
 """How long a stopping daemon goes on parsing. What is left is parsed at the next start."""
@@ -81,8 +81,7 @@ class Consoles:
     ) -> AsyncIterator["OpenConsole"]:
         """A console, listed while in use. If two sources lead to one address, the second waits."""
         address = _storable(address)
-        async with self.lock(address), asyncio.TaskGroup() as group:
-            tasks = Tasks(group)
+        async with self.lock(address), in_background() as tasks:
             status = StatusTracker(
                 _storable(name),
                 address,

@@ -17,7 +17,6 @@ from oopswatch.intake.limits import DescriptorBudget, raise_descriptor_limit
 from oopswatch.intake.metrics import IntakeMetrics
 from oopswatch.intake.scheduler import Scheduler
 from oopswatch.intake.settings import SpoolSettings
-from oopswatch.intake.tasks import Tasks
 from oopswatch.sources.base import Source
 from oopswatch.sources.registry import parse_source
 from oopswatch.sources.settings import SourceSettings
@@ -25,6 +24,7 @@ from oopswatch.sources.supervisor import supervise
 from oopswatch.sources.watcher import Watcher
 from oopswatch.store import ParserSetup, Store
 from oopswatch.store.consoles.spool import Spools
+from oopswatch.tasks import Tasks, in_background
 
 STOP_S = 2.0
 """How long stopping waits for the store. What it does not take is read again at the next start."""
@@ -69,10 +69,8 @@ class Intake:
     async def running(self) -> AsyncIterator[None]:
         """Follow the sources given to `apply` during the block. If a part fails, the block does."""
         consoles = self._consoles
-        async with asyncio.TaskGroup() as group:
-            tasks = self._tasks = Tasks(group)
-            for part in (consoles.scheduler, consoles.watcher, consoles.spools):
-                tasks.start(part.run())
+        parts = (consoles.scheduler, consoles.watcher, consoles.spools)
+        async with in_background(*(part.run() for part in parts)) as self._tasks:
             try:
                 yield
                 consoles.is_stopping = True
@@ -84,7 +82,6 @@ class Intake:
             finally:
                 for console in consoles.by_address.values():
                     console.abandon()
-                tasks.cancel()
                 consoles.spools.close()
 
     def apply(self, sources: Iterable[SourceSettings]) -> None:

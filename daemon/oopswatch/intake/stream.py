@@ -15,9 +15,9 @@ from oopswatch.intake.committer import Batch, Committer
 from oopswatch.intake.parsing import StreamParser
 from oopswatch.intake.scheduler import BEAT_S, Job, Scheduler
 from oopswatch.intake.status import StatusTracker
-from oopswatch.intake.tasks import Tasks
 from oopswatch.sources.stream.share import Share
 from oopswatch.store.consoles.spool import Spool
+from oopswatch.tasks import Tasks
 
 GATHER_S = 0.2
 """How long reads are gathered while no report is open, as a call to the parser costs far more than

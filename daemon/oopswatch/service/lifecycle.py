@@ -6,8 +6,7 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import AsyncIterator, Callable, Coroutine
-from contextlib import asynccontextmanager
+from collections.abc import Callable
 
 import structlog
 
@@ -17,6 +16,7 @@ from oopswatch.service.reload import Reloader, Settings
 from oopswatch.service.systemd import Systemd
 from oopswatch.service.watchdog import feed_watchdog
 from oopswatch.store import CommitResult
+from oopswatch.tasks import in_background
 
 STOP_DEADLINE_S = 4.5
 """The manual promises a stop within 5 s. The store survives an abrupt exit."""
@@ -62,10 +62,11 @@ async def run(
         if systemd.watchdog_s:
             jobs.append(feed_watchdog(systemd.alive, app.probes(), systemd.watchdog_s, app.clock))
         # These stop in the reverse order, so that the sources' last crashes can still be sent.
+        # If a job fails, the daemon exits rather than run without it.
         async with (
-            _in_background(app.run_permanent_jobs(config), reloader.work()),
+            in_background(app.run_permanent_jobs(config), reloader.work()),
             app.intake.running(),
-            _in_background(*jobs),
+            in_background(*jobs),
         ):
             url = app.url
             log.info("watching", url=url, metrics=f"{url}/metrics", state=str(config.state))
@@ -74,16 +75,6 @@ async def run(
             await stop.wait()
             systemd.stopping()
     log.info("stopped")
-
-
-@asynccontextmanager
-async def _in_background(*jobs: Coroutine[object, object, None]) -> AsyncIterator[None]:
-    """Run `jobs` during the block. If one fails, the daemon exits rather than run without it."""
-    async with asyncio.TaskGroup() as group:
-        tasks = [group.create_task(job) for job in jobs]
-        yield
-        for task in tasks:
-            task.cancel()
 
 
 def _stop_on_signals() -> asyncio.Event:

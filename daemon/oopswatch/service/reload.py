@@ -15,6 +15,7 @@ from oopswatch.log import set_level
 from oopswatch.service.app import App
 from oopswatch.service.systemd import Systemd
 from oopswatch.store import ParserSetup
+from oopswatch.tasks import in_background
 
 NEED_A_RESTART: dict[str, Callable[[Config], object]] = {
     "state": lambda config: config.state,
@@ -67,10 +68,8 @@ class Reloader:
         """Run the parts' background work until cancelled, afresh after each reload."""
         while True:
             self._changed.clear()
-            async with asyncio.TaskGroup() as group:
-                work = group.create_task(self._app.run_reloadable_jobs(self.config))
+            async with in_background(self._app.run_reloadable_jobs(self.config)):
                 await self._changed.wait()
-                work.cancel()
 
     async def reload_when(self, asked: asyncio.Event, load: Callable[[], Settings]) -> None:
         """Until cancelled, reload each time that `asked` is set."""

@@ -1,11 +1,11 @@
 """Feeds a watchdog only while every stage of the pipeline answers."""
 
-import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 
 import structlog
 
 from oopswatch.clock import Clock
+from oopswatch.tasks import in_background
 
 Probe = Callable[[], Awaitable[object]]
 """Returns once its stage has done a piece of work. Hangs or raises if the stage cannot."""
@@ -31,13 +31,10 @@ async def _passes(stage: str, probe: Probe, slow_s: float, clock: Clock) -> bool
         await clock.sleep(slow_s)
         log.error("the pipeline is stuck", stage=stage)  # So the log says why the watchdog fires.
 
-    async with asyncio.TaskGroup() as tasks:
-        logging = tasks.create_task(log_if_stuck())
+    async with in_background(log_if_stuck()):
         try:
             await probe()
         except Exception:
             log.exception("the pipeline is broken", stage=stage)
             return False
-        finally:
-            logging.cancel()
     return True

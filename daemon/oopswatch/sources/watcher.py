@@ -11,6 +11,7 @@ import watchfiles
 
 from oopswatch.clock import Clock
 from oopswatch.sources.threads import in_thread
+from oopswatch.tasks import in_background
 
 POLL_S = 2.0
 """The poll covers what inotify cannot see (NFS, folders that do not exist yet). It costs one
@@ -98,10 +99,8 @@ class Watcher:
                     await changes.wait()
 
         try:
-            async with asyncio.TaskGroup() as tasks:
-                checking = tasks.create_task(check_each_change())
+            async with in_background(check_each_change()):
                 await work
-                checking.cancel()
         except ExceptionGroup as group:
             raise group.exceptions[0] from None
 

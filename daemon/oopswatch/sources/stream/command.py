@@ -12,6 +12,7 @@ from typing import Self
 from oopswatch.sources.base import Console, Disconnected, LiveStream, Refused
 from oopswatch.sources.child import run_child
 from oopswatch.sources.descriptor import has_unread, pump
+from oopswatch.tasks import in_background
 
 SETTLE_S = 1.0
 """A command is not up before it has lasted this long, so one that fails at once stays down."""
@@ -68,12 +69,8 @@ class CommandSource:
         self._has_run = True
         # virsh and ipmitool insist on a terminal, and most programs buffer their output without.
         async with run_child(self.command, on_terminal=True) as (process, fd):
-            async with asyncio.TaskGroup() as tasks:
-                marking = tasks.create_task(self._mark_up(console, output))
-                timers = tasks.create_task(output.run_timers())
+            async with in_background(self._mark_up(console, output), output.run_timers()):
                 await output.read(fd)
-                marking.cancel()
-                timers.cancel()
             output.has_failed = await process.exit_status() != 0
             output.save()
             failure = Refused if output.has_failed else Disconnected

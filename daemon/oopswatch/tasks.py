@@ -1,11 +1,12 @@
-"""The background tasks of one console."""
+"""Background tasks that last as long as a block, and whose failure ends it."""
 
 import asyncio
-from collections.abc import Coroutine
+from collections.abc import AsyncIterator, Coroutine
+from contextlib import asynccontextmanager
 
 
 class Tasks:
-    """Tasks in a group, which can be cancelled together. If one fails, so does its console."""
+    """Tasks in a group, which can be cancelled together. If one fails, so does the group."""
 
     def __init__(self, group: asyncio.TaskGroup) -> None:
         self._group: asyncio.TaskGroup | None = group
@@ -31,3 +32,16 @@ class Tasks:
         self._running.remove(task)
         if not task.cancelled() and task.exception():
             self.cancel()  # The group is shutting down, and would refuse new tasks.
+
+
+@asynccontextmanager
+async def in_background(*jobs: Coroutine[object, object, None]) -> AsyncIterator[Tasks]:
+    """Run `jobs`, and any that are added, until the block ends."""
+    async with asyncio.TaskGroup() as group:
+        tasks = Tasks(group)
+        for job in jobs:
+            tasks.start(job)
+        try:
+            yield tasks
+        finally:
+            tasks.cancel()

@@ -18,7 +18,92 @@ Call Trace:
 """
 BTRFS_STOP = "BTRFS info (device sdb state EA): forced readonly\n"
 
+EXT4_SHUTDOWN = "EXT4-fs (sda1): shut down requested (2)\n"
+OFFLINE = "device offline error, dev sda, sector 2048 op 0x1:(WRITE) flags 0x800 phys_seg 1\n"
+JOURNAL_LOST = "JBD2: I/O error when updating journal superblock for sda1-8.\n"
+READ_ONLY = "EXT4-fs (sda1): Remounting filesystem read-only\n"
+REMOVED = "ext4: disk removed while mounted"
+LOGGED = "mce: [Hardware Error]: Machine check events logged\n"
+CORRECTED = "mce: [Hardware Error]: CPU 2: Machine Check: 0 Bank 7: 8c00004000010090\n"
+UNCORRECTED = "mce: [Hardware Error]: CPU 3: Machine Check: 0 Bank 5: bea0000000000108\n"
+POWER_UE = (
+    "MCE: CPU27: machine check (Severe)  UE Load/Store DAR: 00007fff8a000000 [Not recovered]\n"
+    "MCE: CPU27: PID: 4412 Comm: stress NIP: [0000000010001234]\nMCE: CPU27: Initiator CPU\n"
+)
+HBA_RESET, HBA_OFFLINE = "SCSI: controller reset", "SCSI: controller taken offline"
+
 FAULTS = [
+    (OFFLINE + EXT4_SHUTDOWN, (REMOVED, "error", "sda1", False)),
+    (EXT4_SHUTDOWN + OFFLINE + READ_ONLY, (REMOVED, "error", "sda1", False)),
+    (
+        EXT4_SHUTDOWN + "Aborting journal on device sda1-8.\n"
+        "I/O error, dev sda, sector 2048 op 0x1:(WRITE) flags 0x800 phys_seg 1 prio class 2\n"
+        "Buffer I/O error on dev sda1, logical block 62423040, lost sync page write\n"
+        + JOURNAL_LOST,
+        (REMOVED, "error", "sda1", False),
+    ),
+    (
+        "nvme0n1: detected capacity change from 1000215216 to 0\n"
+        "EXT4-fs (nvme0n1p2): shut down requested (2)\n",
+        (REMOVED, "error", "nvme0n1p2", False),
+    ),
+    (
+        OFFLINE + "F2FS-fs (sda): Stopped filesystem due to reason: 0\n",
+        ("f2fs: disk removed while mounted", "error", "sda", False),
+    ),
+    (
+        "mpt3sas_cm0: fault_state(0x5862)!\nmpt3sas_cm0: sending diag reset !!\n"
+        "mpt3sas_cm0: diag reset: SUCCESS\n",
+        (HBA_RESET, "warning", "mpt3sas_cm0", True),
+    ),
+    (
+        "mpt2sas0: fault_state(0x5862)!\nmpt2sas0: diag reset: FAILED\n",
+        (HBA_OFFLINE, "error", "mpt2sas0", True),
+    ),
+    (
+        "mpt3sas_cm1: SAS host is non-operational !!!!\n",
+        (HBA_OFFLINE, "error", "mpt3sas_cm1", True),
+    ),
+    ("mpi3mr0: controller reset is triggered by fault\n", (HBA_RESET, "warning", "mpi3mr0", True)),
+    ("mpi3mr0: controller is unrecoverable\n", (HBA_OFFLINE, "error", "mpi3mr0", True)),
+    (
+        "hpsa 0000:03:00.0: Controller lockup detected: 0xffff0000 after 30\n",
+        (HBA_OFFLINE, "error", "0000:03:00.0", True),
+    ),
+    (
+        "smartpqi 0000:03:00.0: controller offline: reason code 0x4 (no controller heartbeat)\n",
+        (HBA_OFFLINE, "error", "0000:03:00.0", True),
+    ),
+    ("aacraid: Host bus reset request. SCSI hang ?\n", (HBA_RESET, "warning", None, True)),
+    (
+        "aacraid: Host adapter reset request. SCSI hang ?\n"
+        "aacraid 0000:02:00.0: Controller reset type is 3\n",
+        (HBA_RESET, "warning", "0000:02:00.0", True),
+    ),
+    ("ata3.00: disabled\n", ("ATA: device taken offline", "error", "ata3.00", True)),
+    (
+        "nvme 0000:04:00.0: Removing after probe failure status: -19\n",
+        ("NVMe: controller taken offline", "error", "0000:04:00.0", True),
+    ),
+    (
+        "NVRM: GPU at 0000:01:00.0 has fallen off the bus.\n",
+        ("NVIDIA Xid 79", "error", "0000:01:00", True),
+    ),
+    (
+        "MCE 0x3f4c81d: Killing java:4412 due to hardware memory corruption\n"
+        "MCE 0x3f4c81d: dirty LRU page recovery: Recovered\n",
+        ("uncorrected memory error", "error", "0x3f4c81d", True),
+    ),
+    (POWER_UE, ("uncorrected machine check", "error", "CPU27", True)),
+    (
+        LOGGED * 2 + UNCORRECTED + "Kernel panic - not syncing: Fatal machine check\n",
+        ("uncorrected machine check in bank 5", "error", "CPU 3", True),
+    ),
+    (
+        "{1}[Hardware Error]: event severity: fatal\n{1}[Hardware Error]:  fru_text: B4\n"
+        "Kernel panic - not syncing: GHES: Fatal hardware error\n",
+        ("fatal hardware error", "error", "B4", True),
+    ),
     (
         "EXT4-fs error (device vda1): ext4_lookup:1853: inode #2: comm ls: deleted inode\n"
         "Aborting journal on device vda1-8.\n"
@@ -147,6 +232,17 @@ FAULTS = [
 ]
 
 PROVOKED_OR_CORRECTED = [
+    EXT4_SHUTDOWN + READ_ONLY,
+    EXT4_SHUTDOWN.replace("(2)", "(1)") + JOURNAL_LOST + READ_ONLY,
+    OFFLINE + EXT4_SHUTDOWN.replace("sda1", "sdab1") + JOURNAL_LOST,
+    (EXT4_SHUTDOWN + JOURNAL_LOST).replace("sda1", "dm-0"),
+    (EXT4_SHUTDOWN + JOURNAL_LOST).replace("sda1", "loop0"),
+    "sda: detected capacity change from 512 to 0\nsda: detected capacity change from 0 to 512\n"
+    + EXT4_SHUTDOWN,
+    LOGGED,
+    LOGGED + CORRECTED,
+    "MCE: CPU2: machine check (Warning)  SLB Multihit DAR: c00000000a2b4000 [Recovered]\n",
+    "ata2.00: unsupported device, disabling\nata2.00: disabled\n",
     "EXT4-fs (loop3): Remounting filesystem read-only\n",
     "EXT4-fs (sda1): shut down requested (2)\nAborting journal on device sda1-8.\n",
     "XFS (sdb): User initiated shutdown received.\n"
@@ -197,6 +293,37 @@ def test_two_devices_are_two_incidents_even_if_their_lines_alternate():
 def test_a_failure_does_not_hide_in_the_notice_before_it():
     log = "EDAC MC0: 1 CE read error on DIMM_A1 (x)\nEDAC MC0: 1 UE read error on DIMM_A1 (x)\n"
     assert [crash.severity for crash in parse(log)] == ["notice", "error"]
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        f"[ 41.000000] {EXT4_SHUTDOWN}[ 45.000000] {READ_ONLY}",
+        EXT4_SHUTDOWN + READ_ONLY.replace("sda1", "sdb1"),
+        LOGGED + CORRECTED + UNCORRECTED,
+    ],
+)
+def test_a_notice_takes_in_only_the_failure_that_it_accounts_for(log):
+    assert [crash.severity for crash in parse(log)] == ["notice", "error"]
+
+
+def test_a_shutdown_with_no_fresh_sign_of_removal_gives_both_causes():
+    (crash,) = parse(f"[ 41.000000] {OFFLINE}[ 941.000000] {EXT4_SHUTDOWN}")
+    assert crash.severity == "notice"
+    assert "Either a program asked for that, as tests do, or its disk" in crash.explanation
+
+
+def test_a_reset_that_was_asked_for_is_no_fault():
+    log = (
+        "mpt3sas_cm0: sending diag reset !!\nmpt3sas_cm0: diag reset: SUCCESS\n"
+        "mpi3mr0: controller reset is triggered by sysfs invocation\n"
+    )
+    assert not list(parse(log))
+
+
+def test_a_machine_check_on_power_and_its_oops_are_one_crash():
+    (crash,) = parse(POWER_UE + "Oops: Machine check, sig: 7 [#1]\n")
+    assert (crash.kind, crash.device, crash.hardware_fault) == ("machine-check", "CPU27", True)
 
 
 def test_a_fault_takes_in_one_related_warning_and_no_other():

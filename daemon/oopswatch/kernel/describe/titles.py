@@ -10,6 +10,7 @@ from oopswatch.kernel.describe.faults import words_in
 from oopswatch.kernel.describe.report import Report
 from oopswatch.kernel.describe.stacks import Stack
 from oopswatch.kernel.knowledge import Knowledge
+from oopswatch.kernel.limits import MAX_PAUSE_S
 from oopswatch.kernel.linux import LINUX, shapes
 from oopswatch.kernel.linux.families.other import HEADLESS
 from oopswatch.kernel.linux.families.warn import RUST
@@ -21,6 +22,7 @@ from oopswatch.kernel.untangle.assignment import Assignment
 MAX_TITLE = 120
 _FALLBACK_CHARS = 60
 _DETAIL_LINES = 7
+_CLOSE_LINES = 100
 
 
 _TELLING = frozenset(
@@ -110,16 +112,32 @@ def _naming(report: Report, variants: Sequence[Variant]) -> tuple[Naming, dict[s
     header = report.origin.header
     if header is None:
         return HEADLESS, words
-    own = report.dumps[0]
     words |= report.header.details.values
     _add_details(words, report)
+    if header.per_machine:
+        # A failure that a notice brought about is no worse than that notice.
+        first = next(token.header for token in report.tokens if token.header)
+        header = first if first.aftermath else header
     if variants := [variant for variant in variants if variant.of == header.kind]:
-        telling = " ".join([token.text for token in own if token.shape in _TELLING][:2])
+        telling = _close_to_header(report) if header.per_machine else _telling_lines(report)
         for variant in variants:
             if found := re.search(variant.when, telling):
                 words |= _groups(found)
                 return variant, words
     return header, words
+
+
+def _telling_lines(report: Report) -> str:
+    return " ".join([token.text for token in report.dumps[0] if token.shape in _TELLING][:2])
+
+
+def _close_to_header(report: Report) -> str:
+    then = report.header.uptime_s
+    return "\n".join(
+        token.text.strip()
+        for token in report.tokens[:_CLOSE_LINES]
+        if then is None or token.uptime_s is None or abs(token.uptime_s - then) <= MAX_PAUSE_S
+    )
 
 
 def _groups(found: re.Match[str] | None) -> dict[str, str]:

@@ -173,6 +173,10 @@ class Header(Naming):
     """A panic follows from the crash that killed this task."""
     related_folder: str = ""
     """A fault is one incident with a WARN from this source folder, whichever comes first."""
+    aftermath: str = ""
+    """A regular expression for the failures that this notice brings about at once on its device."""
+    is_preface: bool = False
+    """It only announces a fault. The next one says how bad that is."""
     is_custom: bool = False
     """A user wrote it: the pattern is in RE2's syntax, and may match anywhere in the line."""
 
@@ -194,7 +198,10 @@ class Variant(Naming):
     of: str
     """The kind of the header."""
     when: str
-    """Searched for in the lines that say where the crash happened."""
+    """Searched for in the lines that say where the crash happened.
+
+    In a machine fault it is searched for in all the lines close to the header, joined by newlines.
+    """
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -1,10 +1,11 @@
 """One incident is one crash: which dumps only follow from an earlier one."""
 
+import re
 from collections.abc import Collection, Reversible
 from dataclasses import dataclass, field
 
 from oopswatch.kernel.lex.token import Token
-from oopswatch.kernel.limits import MAX_REPORT_LINES, REACH_SIDE_DUMP
+from oopswatch.kernel.limits import IDLE_LINES, MAX_REPORT_LINES, REACH_SIDE_DUMP
 from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.linux.schema import Header, SideDump
 from oopswatch.kernel.untangle.dump import Dump, Origin
@@ -28,6 +29,12 @@ class Incident:
     """Whether one of the parser's limits ended it."""
     size: int = 1
     panicked: bool = False
+
+    @property
+    def lead(self) -> Origin:
+        """The dump that says what it is: its first, unless that only announced another."""
+        is_preface = self.origin.header and self.origin.header.is_preface
+        return self.latest.origin if is_preface else self.origin
 
 
 def cause_of(
@@ -69,7 +76,7 @@ def _panic_rank(incident: Incident, token: Token, panic: Header) -> int:
     same_caller = token.caller is not None and token.caller == latest.caller
     family = incident.origin.family
     is_due = family.always_panics and not incident.panicked
-    if is_due or _can_follow(panic, incident.origin):
+    if is_due or _can_follow(panic, incident.lead):
         # An oops panics only after its end marker, so not while it is still printing.
         is_ready = not incident.panicked and (latest.ended or not family.is_oops)
         is_expected = is_due or family in panic.causes
@@ -89,7 +96,7 @@ def _waited_for_another(incident: Incident, incidents: Collection[Incident]) -> 
 
 def _is_sequel(incident: Incident, token: Token, header: Header) -> bool:
     """Whether a header other than a panic's carries on from the crash just before it."""
-    crash, latest = incident.origin, incident.latest
+    crash, latest = incident.lead, incident.latest
     if crash.header is None or token.caller != latest.caller:
         return False
     if _can_follow(header, crash):
@@ -106,16 +113,21 @@ def _is_lone_fault(incident: Incident) -> bool:
 
 def _is_same_fault(incident: Incident, token: Token, header: Header) -> bool:
     """Whether a header belongs to an incident, when one of the two is a machine fault."""
-    first = incident.origin.header
+    first = incident.lead.header
     if first is None:
         return False
-    earlier, later = incident.origin.token.details.values, token.details.values
+    earlier, later = incident.lead.token.details.values, token.details.values
     if not first.per_machine:
         return header.related_folder == earlier.get("folder")
     if not header.per_machine:
         return _is_lone_fault(incident) and first.related_folder == later.get("folder")
+    is_prompt = not incident.latest.has_paused_before(token)
+    if first.is_preface and is_prompt and header.kind in first.follows:
+        return True
+    is_near = is_prompt and token.number - incident.lead.token.number <= IDLE_LINES
+    is_aftermath = is_near and first.aftermath and re.search(first.aftermath, token.text)
     # A notice may be ignored, so nothing worse may hide in it.
-    is_hidden = first.severity == "notice" and header.severity != "notice"
+    is_hidden = first.severity == "notice" and header.severity != "notice" and not is_aftermath
     devices = {earlier.get("device"), later.get("device")} - {None}
     return first.kind in header.follows and len(devices) <= 1 and not is_hidden
 

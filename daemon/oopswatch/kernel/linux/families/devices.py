@@ -3,20 +3,30 @@
 from oopswatch.kernel.linux import common
 from oopswatch.kernel.linux.families.faults import DEVICE, PCI_DEVICE, fault, with_test_devices
 from oopswatch.kernel.linux.grammar import many, opt, seq
-from oopswatch.kernel.linux.schema import Family, Patterns, Variant
+from oopswatch.kernel.linux.schema import Blame, Family, Patterns, Variant
 from oopswatch.kernel.linux.shapes import Shape
 
 _DISK_CAUSE = Shape("DISK_CAUSE", is_commonplace=True, is_hint=True)
 _DISK_DETAIL = Shape("DISK_DETAIL")
 _IRQ_HANDLERS = Shape("IRQ_HANDLERS")
 
+_UNWANTED = "(?:unsupported device, disabling|WARNING: ATAPI is |is a ghost device)"
+"""Why libata turns down a device that works."""
+
 PATTERNS: Patterns = {
     _DISK_CAUSE: {
         r"nvme nvme\d+: I/O .* timeout, aborting": "nvme nvme0: I/O 12 QID 3 timeout, aborting",
+        r"ata\d+\.\d\d: " + _UNWANTED: "ata3.00: unsupported device, disabling",
     },
     _DISK_DETAIL: {
         r"nvme nvme\d+: (?:Device not ready;|Abort status|Does your device have|Try \"nvme_core)": (
             "nvme nvme0: Device not ready; aborting reset, CSTS=0x1"
+        ),
+        r"mpt[23]sas\w+: (?:sending diag reset|diag reset: SUCCESS|\w+: Running mpt\w+_dead_ioc)": (
+            "mpt3sas_cm0: sending diag reset !!"
+        ),
+        r"hpsa \S+ controller lockup detected: LUN": (
+            "hpsa 0000:03:00.0: controller lockup detected: LUN:0000004000000000 CDB:0103"
         ),
         r"md/\w+:\w+: (?:Operation continuing|Cannot continue operation)": (
             "md/raid1:md0: Operation continuing on 1 devices."
@@ -36,7 +46,12 @@ _BAD_IRQ = Family(
     reporters=r"_*report_bad_irq$",
 )
 
-_NVME = r"nvme (?P<device>nvme\d+): "
+# Older kernels name an NVMe controller by its PCI address.
+_NVME = r"nvme (?P<device>nvme\d+|[0-9a-f:.]{12,13}): "
+_HBA = (
+    r"(?:(?:megaraid_sas|aacraid|smartpqi|hpsa) (?=[0-9a-f]{4})|(?=mpt[23]sas|mpi3mr))"
+    r"(?P<device>[\w:.]{1,20}): "
+)
 _RESET = "{device} stopped answering, and was reset. Suspect the device, its firmware or its link."
 _OFFLINE = "{device} did not recover, and was taken out of use. The cause is hardware."
 
@@ -47,7 +62,7 @@ _DISKS = (
         "NVMe: controller reset",
         pattern=_NVME + "(?:I/O .* timeout, reset controller|controller is down; will reset"
         "|resetting controller due to)",
-        trigger=("reset controller", "controller is down", "resetting controller d"),
+        trigger=("reset controller", "controller is ", "resetting controller d"),
         example="nvme nvme0: I/O tag 12 (100c) opcode 0x2 (Read) QID 3 timeout, reset controller",
         explanation=_RESET,
         family=_DISK,
@@ -77,25 +92,48 @@ _DISKS = (
         explanation=_OFFLINE,
         hardware_fault=True,
     ),
+    # mpt3sas also sends a "diag reset" when it loads or is told to, so that alone is no fault.
     fault(
         "disk-error",
         "warning",
         "SCSI: controller reset",
-        pattern=rf"(?:megaraid_sas|aacraid|smartpqi) {PCI_DEVICE}: "
-        "(?:resetting fusion adapter|Controller reset type|resetting scsi)",
-        trigger=("resetting fusion", "Controller reset t", "resetting scsi"),
+        pattern=rf"(?:{_HBA}(?:resetting fusion adapter|Controller reset type|resetting scsi"
+        r"|fault_state\(0x|controller reset is triggered by (?!\w+ invocation|firmware async))"
+        r"|aacraid: Host (?:adapter|bus) reset request)",
+        trigger=(
+            *("resetting fusion", "Controller reset t", "resetting scsi"),
+            *("_state(0x", "ggered by", "SCSI hang"),
+        ),
         example="megaraid_sas 0000:3b:00.0: resetting fusion adapter scsi0.",
         explanation=_RESET,
+        family=_DISK,
+        details=(PCI_DEVICE,),
+        hardware_fault=True,
+    ),
+    fault(
+        "disk-error",
+        "error",
+        "SCSI: controller taken offline",
+        pattern=_HBA + "(?:.{0,60}killing adapter|Controller lockup detected: |controller offline"
+        "|SAS host is non-operational|diag reset: FAILED|controller is unrecoverable)",
+        trigger=(
+            *("killing adapter", "Controller lockup", "controller offline"),
+            *("SAS host is", "diag reset: F", "controller is "),
+        ),
+        example="megaraid_sas 0000:3b:00.0: Reset failed, killing adapter scsi0.",
+        explanation=_OFFLINE,
+        family=_DISK,
         hardware_fault=True,
     ),
     fault(
         "disk-error",
         "error",
         "ATA: device taken offline",
-        pattern=r"(?P<device>ata\d+\.\d\d): disable device",
-        trigger="disable device",
+        pattern=r"(?P<device>ata\d+\.\d\d): disable(?: device|d$)",
+        trigger=("disable device", ".00: disabled", ".01: disabled"),
         example="ata3.00: disable device",
         explanation=_OFFLINE,
+        family=_DISK,
         hardware_fault=True,
     ),
     *with_test_devices(
@@ -148,6 +186,16 @@ VARIANTS = (
         title=_TX_TIMEOUT.title,
         explanation=_TX_TIMEOUT.explanation,
         details=(rf"NETDEV WATCHDOG: {DEVICE} \((?P<driver>[\w-]*)\)",),
+        per_machine=True,
+    ),
+    Variant(
+        of="disk-error",
+        when=rf"(?P<device>ata\d+\.\d\d): {_UNWANTED}.*\n(?P=device): disable",
+        kind="disk-error",
+        severity="notice",
+        title="ATA: device not used",
+        blame=Blame.NOBODY,
+        explanation="The kernel does not support {device}, or was told to leave it alone.",
         per_machine=True,
     ),
 )

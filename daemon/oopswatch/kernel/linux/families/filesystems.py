@@ -6,11 +6,13 @@ from oopswatch.kernel.crash import Severity
 from oopswatch.kernel.linux import common, shapes
 from oopswatch.kernel.linux.families.faults import DEVICE, fault, with_test_devices
 from oopswatch.kernel.linux.grammar import many, opt, seq
-from oopswatch.kernel.linux.schema import Blame, Family, Header, Patterns
+from oopswatch.kernel.linux.schema import Blame, Family, Header, Patterns, Variant
 from oopswatch.kernel.linux.shapes import Shape
 
 _CAUSE = Shape("FILESYSTEM_CAUSE", is_commonplace=True, is_hint=True)
 _ADVICE = Shape("FILESYSTEM_ADVICE")
+_DISK_GONE = Shape("DISK_GONE", is_commonplace=True, is_hint=True)
+_JOURNAL_LOST = Shape("JOURNAL_LOST", is_tail=True)
 
 PATTERNS: Patterns = {
     _CAUSE: {
@@ -25,6 +27,15 @@ PATTERNS: Patterns = {
             "XFS (sdb1): log I/O error -5"
         ),
     },
+    _DISK_GONE: {
+        r"device offline error, dev ": "device offline error, dev sdb, sector 2048 op 0x1:(WRITE)",
+        r"\w+: detected capacity change ": "nvme0n1: detected capacity change from 1000215216 to 0",
+    },
+    _JOURNAL_LOST: {
+        r"JBD2: I/O error when updating journal superblock": (
+            "JBD2: I/O error when updating journal superblock for sdb1-8."
+        ),
+    },
     _ADVICE: {
         r"XFS \(\S+\): Please un?mount the filesystem": (
             "XFS (sdb1): Please unmount the filesystem and rectify the problem(s)"
@@ -33,6 +44,11 @@ PATTERNS: Patterns = {
 }
 
 _STOP = Family(name="file system stop", grammar=many(_ADVICE), preamble=frozenset({_CAUSE}))
+_SHUTDOWN = Family(
+    name="file system shutdown",
+    grammar=many(_ADVICE, _DISK_GONE, _JOURNAL_LOST),
+    preamble=frozenset({_CAUSE, _DISK_GONE}),
+)
 _CORRUPTION = Family(
     name="file system corruption",
     grammar=seq(opt(common.DUMP_STACK), many(shapes.FRAME)),
@@ -46,6 +62,10 @@ _XFS = rf"XFS \({DEVICE}\): "
 
 _STOPPED = "The file system on {device} takes no more writes. Check it and its disk, then remount."
 _REQUESTED = "A program asked the file system on {device} to shut down, as tests do."
+_REQUESTED_OR_REMOVED = (
+    "The file system on {device} shut down. Either a program asked for that, as tests do, "
+    "or its disk was removed; the console shows no sign of a removal."
+)
 
 
 def _stop(
@@ -67,14 +87,34 @@ def _stop(
     )
 
 
-_ON_REQUEST = (
+_EXT4_REQUEST = replace(
     _stop(
         "ext4: shut down on request",
         _EXT4 + "shut down requested",
         "shut down ",
-        "EXT4-fs (sdb1): shut down requested (2)",
+        "EXT4-fs (sdb1): shut down requested (1)",
         "notice",
     ),
+    aftermath="Remounting filesystem read-only",
+)
+_F2FS_REQUEST = _stop(
+    "f2fs: shut down on request",
+    _F2FS + r"Stopped filesystem due to reason: 1\b",
+    "Stopped files",
+    "F2FS-fs (sdb1): Stopped filesystem due to reason: 1",
+    "notice",
+)
+
+_ON_REQUEST = (
+    # Since 6.5 the removal of a disk asks for EXT4_GOING_FLAGS_NOLOGFLUSH too: see VARIANTS.
+    replace(
+        _EXT4_REQUEST,
+        pattern=_EXT4 + r"shut down requested \(2\)",
+        example="EXT4-fs (sdb1): shut down requested (2)",
+        explanation=_REQUESTED_OR_REMOVED,
+        family=_SHUTDOWN,
+    ),
+    _EXT4_REQUEST,
     # Bit 2 is SHUTDOWN_FORCE_UMOUNT. Older kernels say so in words.
     _stop(
         "XFS: shut down on request",
@@ -84,14 +124,15 @@ _ON_REQUEST = (
         "(fs/xfs/xfs_fsops.c:466).  Shutting down filesystem.",
         "notice",
     ),
-    # STOP_CP_REASON_SHUTDOWN and STOP_CP_REASON_FAULT_INJECT.
-    _stop(
-        "f2fs: shut down on request",
-        _F2FS + r"Stopped filesystem due to reason: [01]\b",
-        "Stopped files",
-        "F2FS-fs (sdb1): Stopped filesystem due to reason: 0",
-        "notice",
+    # Reason 0 is STOP_CP_REASON_SHUTDOWN, which a removal gives too. 1 is an injected fault.
+    replace(
+        _F2FS_REQUEST,
+        pattern=_F2FS + r"Stopped filesystem due to reason: 0\b",
+        example="F2FS-fs (sdb1): Stopped filesystem due to reason: 0",
+        explanation=_REQUESTED_OR_REMOVED,
+        family=_SHUTDOWN,
     ),
+    _F2FS_REQUEST,
 )
 
 _FAILURES = (
@@ -138,3 +179,31 @@ _FAILURES = (
 )
 
 HEADERS = (*_ON_REQUEST, *(each for header in _FAILURES for each in with_test_devices(header)))
+
+
+def _removal(name: str, prefix: str, request: str) -> Variant:
+    """A shutdown with a sign, before it or after it, that the file system's own disk is gone."""
+    # Tests make these devices fail on purpose, and none can be removed while it is mounted.
+    real = r"(?!loop|ram|nullb|dm-)"
+    disk = r"(?P<disk>(?:s|x?v)d[a-z]+|\w+?\d(?=(?:p\d+)?\)))"
+    shutdown = rf"^{prefix} \({real}(?={disk}){DEVICE}\): {request}"
+    signs = (
+        r"^device offline error, dev (?P=disk),",
+        r"^(?P=disk): detected capacity change from \d+ to 0$(?!.*^(?P=disk): detected)",
+        r"^JBD2: I/O error when updating journal superblock for (?P=device)-",
+    )
+    return Variant(
+        of="filesystem-error",
+        when=rf"(?ms)\A(?=.*?{shutdown}).*?(?:{'|'.join(signs)})",
+        kind="filesystem-error",
+        title=f"{name}: disk removed while mounted",
+        blame=Blame.NOBODY,
+        explanation="The disk under {device} failed or was unplugged. The file system shut down.",
+        per_machine=True,
+    )
+
+
+VARIANTS = (
+    _removal("ext4", "EXT4-fs", r"shut down requested \(2\)"),
+    _removal("f2fs", "F2FS-fs", r"Stopped filesystem due to reason: 0\b"),
+)

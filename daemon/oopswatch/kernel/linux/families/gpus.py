@@ -1,5 +1,7 @@
 """GPUs that hang, are reset or fall off the bus."""
 
+from dataclasses import replace
+
 from oopswatch.kernel.crash import Severity
 from oopswatch.kernel.linux.families.faults import PCI_DEVICE, fault
 from oopswatch.kernel.linux.grammar import many
@@ -23,7 +25,6 @@ PATTERNS: Patterns = {
         r"xe \S+: \[drm\] (?:\w+: )*(?:trying reset|reset (?:queued|started|done))": (
             "xe 0000:03:00.0: [drm] GT0: reset done"
         ),
-        r"NVRM: GPU \S+ GPU has fallen off": "NVRM: GPU 0000:3b:00.0: GPU has fallen off the bus.",
     },
 }
 
@@ -82,6 +83,8 @@ def _xid(severity: Severity, numbers: str, explanation: str, *, hardware_fault: 
     )
 
 
+_OFF_THE_BUS = _xid("error", "79", "The GPU has fallen off the bus.", hardware_fault=True)
+
 HEADERS = (
     _gpu(
         "notice",
@@ -139,7 +142,16 @@ HEADERS = (
         ("reset failed (", "wedged"),
         "xe 0000:03:00.0: [drm] *ERROR* GT0: reset failed (-ETIMEDOUT)",
     ),
-    _xid("error", "79", "The GPU has fallen off the bus.", hardware_fault=True),
+    _OFF_THE_BUS,
+    # The same fault, with or without its Xid. An Xid names the device without its function.
+    replace(
+        _OFF_THE_BUS,
+        pattern=r"NVRM: GPU (?:at )?(?:PCI:)?(?P<device>[0-9a-f:]{7,14})(?:\.\d)?:? "
+        "(?:GPU )?has fallen off the bus",
+        trigger="fallen off",
+        example="NVRM: GPU 0000:3b:00.0: GPU has fallen off the bus.",
+        title="NVIDIA Xid 79",
+    ),
     _xid("error", "48|64|95|140", "The GPU's memory has uncorrected errors.", hardware_fault=True),
     _xid("error", "74", "An NVLink connection of the GPU failed.", hardware_fault=True),
     _xid("error", "62|119|120|143", "The GPU's firmware stopped.", hardware_fault=False),

@@ -14,9 +14,12 @@ _APEI_SOURCE = Shape("APEI_SOURCE", is_hint=True)
 _AER_SOURCE = Shape("AER_SOURCE", is_commonplace=True)
 _AER_DETAIL = Shape("AER_DETAIL")
 _POISONED_PAGE = Shape("POISONED_PAGE")
+_POWER_DETAIL = Shape("POWER_MCE_DETAIL")
 
 _PREFIX = r"(?:mce: |\{\d+\})?\[Hardware Error\]: "
 _AMD_UNCORRECTED = r"(?:Uncorrected, software|System Fatal error|Deferred error)"
+_PAGE = "(?:Memory failure:|MCE)"
+"""What comes before a poisoned page's number. Older kernels, such as RHEL 7's, say MCE."""
 _AER = r"[\w-]+ [0-9a-f:.]{12,13}: +(?:AER: +)?"
 
 PATTERNS: Patterns = {
@@ -28,6 +31,9 @@ PATTERNS: Patterns = {
     shapes.MCE: {
         _PREFIX + r"(?!CPU:? ?\d|Machine check ev|event severity|Corrected error,"
         rf"|{_AMD_UNCORRECTED})": "mce: [Hardware Error]: TSC 1c4e7a9b3d02",
+    },
+    _POWER_DETAIL: {
+        r"MCE: CPU\d+: (?!machine check \()": "MCE: CPU27: Initiator CPU",
     },
     _AER_SOURCE: {
         _AER + r"(?:Multiple )?(?:C|Unc)orrect.* error (?:message )?received": (
@@ -46,6 +52,8 @@ MACHINE_CHECK = Family(
     grammar=many(shapes.MCE, shapes.HARDWARE_ERROR),
     preamble=frozenset({_APEI_SOURCE}),
 )
+_ANNOUNCEMENT = Family(name="machine check announcement", grammar=many(shapes.MCE))
+_POWER_CHECK = Family(name="POWER machine check", grammar=many(_POWER_DETAIL))
 _BUS_ERROR = Family(name="PCIe error", grammar=many(_AER_DETAIL), preamble=frozenset({_AER_SOURCE}))
 _INJECTION = Family(name="injected memory failure", grammar=many(_POISONED_PAGE))
 
@@ -101,6 +109,31 @@ def _bus_error(severity: Severity, title: str, pattern: str, example: str) -> He
     )
 
 
+def _power(severity: Severity, title: str, outcome: str, example: str) -> Header:
+    header = _hardware(
+        severity,
+        title,
+        rf"MCE: (?P<device>CPU(?P<cpu>\d{{1,9}})): machine check \(\w+\).*{outcome}",
+        "vered]",
+        f"MCE: CPU27: machine check (Severe) Host {example}",
+        _POWER_CHECK,
+    )
+    return replace(
+        header, details=(r"PID: (?P<pid>\d{1,9}) Comm: (?P<comm>.{1,16}?) +(?:Guest )?NIP",)
+    )
+
+
+_ANY_ERROR = replace(
+    _hardware(
+        "notice",
+        "hardware error",
+        _PREFIX,
+        "Error]:",
+        "[Hardware Error]: Corrected error, no action required.",
+    ),
+    shape=shapes.HARDWARE_ERROR,
+)
+
 # Often a driver touched a device that was powered down, so it is titled as a bug.
 SERROR = Header(
     pattern=r"SError Interrupt on CPU",
@@ -152,15 +185,19 @@ HEADERS = (
         "{1}[Hardware Error]: event severity: recoverable",
     ),
     replace(
-        _hardware(
-            "notice",
-            "hardware error",
-            _PREFIX,
-            "Error]:",
-            "mce: [Hardware Error]: Machine check events logged",
-        ),
-        shape=shapes.HARDWARE_ERROR,
+        _ANY_ERROR,
+        pattern=_PREFIX + "Machine check events logged",
+        example="mce: [Hardware Error]: Machine check events logged",
+        explanation="The processor logged a machine check. Most are corrected, but many of them "
+        "precede failure.",
+        family=_ANNOUNCEMENT,
+        follows=frozenset({"hardware-error", "machine-check"}),
+        is_preface=True,
     ),
+    _ANY_ERROR,
+    # On POWER, "Recovered" from a UE means only that the page was taken out of use.
+    _power("error", "uncorrected machine check", r"(?: UE |\[Not recovered\])", "UE [Recovered]"),
+    _power("notice", "hardware error", r"\[Recovered\]", "SLB Multihit [Recovered]"),
     _hardware(
         "notice",
         "corrected memory error",
@@ -189,12 +226,12 @@ HEADERS = (
         _hardware(
             "error",
             "uncorrected memory error",
-            r"(?:Memory failure: 0x[0-9a-f]+: |(?:mce: )?Uncorrected hardware memory error in )",
-            ("Memory failure", "Uncorrected hard"),
+            rf"(?:{_PAGE} 0x[0-9a-f]+: |(?:mce: )?Uncorrected hardware memory error in )",
+            ("Memory failure", "MCE 0x", "Uncorrected hard"),
             "Memory failure: 0x4a1c: recovery action for dirty LRU page: Recovered",
         ),
         shape=_POISONED_PAGE,
-        details=(*_PARTS, r"Memory failure: (?P<device>0x[0-9a-f]+): "),
+        details=(*_PARTS, _PAGE + r" (?P<device>0x[0-9a-f]+): "),
     ),
     # Linux 6.1 says "Uncorrected" where 6.12 says "Uncorrectable".
     _bus_error("error", "fatal PCIe error", r"Uncorrect\w+ \(Fatal", "Uncorrectable (Fatal)"),

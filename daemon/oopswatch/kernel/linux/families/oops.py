@@ -1,5 +1,7 @@
 """Oopses: faults and traps that end in die()."""
 
+from dataclasses import replace
+
 from oopswatch.kernel.linux import common, shapes
 from oopswatch.kernel.linux.arch import ARCHITECTURES
 from oopswatch.kernel.linux.arch.pieces import CODE
@@ -347,12 +349,15 @@ HEADERS = (
         shapes.TRAP,
         example="Kernel BUG [#1]",
     ),
-    _trap(
-        r"Oops: Machine check.*\[#",
-        "machine-check",
-        "machine check",
-        shapes.DIE,
-        example="Oops: Machine check, sig: 7 [#1]",
+    replace(
+        _trap(
+            r"Oops: (?:Unrecoverable )?Machine check.*\[#",
+            "machine-check",
+            "machine check",
+            shapes.DIE,
+            example="Oops: Machine check, sig: 7 [#1]",
+        ),
+        follows=frozenset({"machine-check"}),
     ),
     # The bus refused the access: the address itself is mapped. The aliases are syzbot's keys.
     _trap(

@@ -121,7 +121,7 @@ HEADERS = (
         follows="stack-overflow",
     ),
     _panic(
-        r"(?P<what>[\w ]{0,20}[Mm]achine check|Fatal hardware error"
+        r"(?:GHES: )?(?P<what>[\w ]{0,20}[Mm]achine [Cc]heck|Fatal hardware error"
         r"|Failed kernel mode recovery|Timeout: (?:Not all CPUs|MCA synchronization))",
         "Fatal machine check",
         follows="machine-check",

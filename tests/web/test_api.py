@@ -204,6 +204,11 @@ async def test_a_hardware_fault_points_out_its_machine(site):
     assert "The cause is hardware: check <b>DIMM_A1" in await site.text(f"/bugs/{result.bug.id}")
 
 
+async def test_a_console_names_its_machine(site):
+    site.consoles += [status("a", machine="rack1"), status("b")]
+    assert [each["machine"] for each in (await site.get("consoles"))["items"]] == ["rack1", None]
+
+
 async def test_consoles_that_are_down_come_first(site):
     site.consoles += [status("b"), status("c", state="down"), status("a", labels={"pool": "ci"})]
     pages = await site.pages("consoles", limit=2)

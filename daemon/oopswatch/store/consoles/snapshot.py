@@ -40,6 +40,7 @@ def as_json(status: ConsoleStatus) -> dict[str, Any]:
         "last_output": None if status.last_output is None else to_rfc3339(status.last_output),
         "bytes_read": status.bytes_read,
         "losses": dict(status.losses),
+        "machine": status.machine,
         "finder": status.finder,
         "kernel": status.kernel,
     }

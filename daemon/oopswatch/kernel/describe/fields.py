@@ -42,6 +42,7 @@ _IN_HEADER = (
     lazy_regex(r"by task (?P<comm>.{1,40})/(?P<pid>\d{1,9})"),
     lazy_regex(r"pid: (?P<pid>\d{1,9}), name: (?P<comm>.{1,40})"),
     lazy_regex(r"^Process (?P<comm>.{1,20}) \(pid: (?P<pid>\d{1,9})"),
+    lazy_regex(r"^(?:CPU (?P<cpu>\d{1,9}) )?(?P<comm>\S{1,16})\((?P<pid>\d{1,9})\): Oops -?\d"),
     lazy_regex(r'comm "(?P<comm>.{0,16})", pid (?P<pid>\d{1,9})'),
 )
 
@@ -51,7 +52,10 @@ _S390_REGISTERS = 16
 
 _REGISTER = lazy_regex(r"(?<![\w$])([A-Za-z][\w]{0,7}) *: *(?:[0-9a-f]{4}:)?([0-9a-f]{4,16})\b")
 _SPACED_REGISTER = lazy_regex(r"\b([a-z]\w) ([0-9a-f]{16})\b")
-_REGISTER_ROW = lazy_regex(r"(GPR|\$|s?r(?=\d\d-)) ?(\d\d?)(?: *:|-\d\d)((?: +[0-9a-f]{8,16})+)")
+_ASSIGNED_REGISTER = lazy_regex(r"\b([a-z]\w\w?) ?= (?:\[<)?([0-9a-f]{4,16})\b")
+_REGISTER_ROW = lazy_regex(
+    r"(GPR|\$|s?r(?=\d\d-)|a(?=0[08]:)) ?(\d\d?)(?: *:|-\d\d)((?: +[0-9a-f]{8,16})+)"
+)
 _MODULE = lazy_regex(r"\[last\b[^\]]*|([\w-]+)(?:\(\S*\))?")
 _OWN_FUNCTIONS = {
     each.name: matcher(f"^(?:{each.own_functions})") for each in ARCHITECTURES if each.own_functions
@@ -148,7 +152,7 @@ def registers(report: Report) -> Registers:
             # Under panic_on_warn, a WARN's registers are in the panic's trace.
             is_own = header_function and header_function in token.text and not found.kernel
             target = found.kernel if is_own else None
-        elif shape is shapes.CODE or shape is shapes.CODE_START:
+        elif shape.holds_code:
             # Before 4.18 the kernel's code came last, after the user registers.
             is_users = target is found.user and not found.user
             found.code = found.code or (
@@ -169,6 +173,8 @@ def _read_registers(token: Token, target: dict[str, str]) -> None:
     if row := _REGISTER_ROW.match(token.text.lstrip()):
         first = int(row[2])
         pairs = [(f"{row[1]}{first + at}", value) for at, value in enumerate(row[3].split())]
+    elif token.shape.arch == "alpha":
+        pairs = _ASSIGNED_REGISTER.findall(token.text)
     else:
         pairs = _REGISTER.findall(token.text) or _SPACED_REGISTER.findall(token.text)
     for name, value in pairs:

@@ -42,6 +42,7 @@ class Shape:
     checks_task: bool = False
     """The task that it names must be the dump's."""
     holds_registers: bool = False
+    holds_code: bool = False
     arch: str | None = None
     """The architecture that it proves."""
     is_user_mode: bool = False
@@ -131,8 +132,8 @@ USER_IP = Shape("USER_IP", is_dump_only=True, is_user_mode=True, is_tail=True)
 LAST_IP = Shape("LAST_IP")
 LINK = Shape("LINK", names_function=True)
 FAULT_CR2 = Shape("FAULT_CR2")
-CODE = Shape("CODE", is_reprinted=True, is_tail=True)
-CODE_START = Shape("CODE_START", full_bytes=64)
+CODE = Shape("CODE", holds_code=True, is_reprinted=True, is_tail=True)
+CODE_START = Shape("CODE_START", holds_code=True, full_bytes=64)
 BYTES = Shape("BYTES", is_commonplace=True, is_fragment=True, is_tail=True)
 MEMORY = Shape("MEMORY", is_commonplace=True, ends_lines=True)
 

@@ -1,9 +1,11 @@
 """One file for each architecture. Where two share a pattern's start, the stricter comes first."""
 
 from oopswatch.kernel.linux.arch import (
+    alpha,
     arm,
     arm64,
     loongarch,
+    m68k,
     mips,
     parisc,
     powerpc,
@@ -12,6 +14,7 @@ from oopswatch.kernel.linux.arch import (
     sparc,
     um,
     x86,
+    xtensa,
 )
 
 ARCHITECTURES = (
@@ -21,10 +24,13 @@ ARCHITECTURES = (
     arm64.ARM64,
     arm.ARM,
     loongarch.LOONGARCH,
+    xtensa.XTENSA,
     riscv.RISCV,
     powerpc.POWERPC,
     s390.S390,
     mips.MIPS,
     sparc.SPARC,
     parisc.PARISC,
+    m68k.M68K,
+    alpha.ALPHA,
 )

@@ -32,10 +32,59 @@ def edited(name, *replacements):
         # Machinery is known by whole words.
         ("gizmo_deadlock_check", "gizmo_deadlock_check"),
         ("oopslab_write", "oopslab_write"),
+        ("hex_string", "gizmo_ioctl"),
+        ("skb_panic", "gizmo_ioctl"),
+        ("nla_memcpy", "gizmo_ioctl"),
+        ("gizmo_readl", "gizmo_ioctl"),
+        ("platform_device_unregister", "gizmo_ioctl"),
     ],
 )
 def test_the_blamed_function(printed, function):
     assert edited("kinds/warning", ("gizmo_suspend", printed)).function == function
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        *("ice_get_strings", "drm_panic_register", "snd_intel8x0_pcm_pointer", "mlx5e_apply_trap"),
+        *("hci_get_dev_info", "drm_atomic_set_crtc_for_connector", "mddev_set_bitmap_ops"),
+        *("gizmo_prep_dma_memcpy", "tun_get_user", "hci_codec_list_add", "request_queue_worker"),
+        *("gizmo_device_release", "ata_eh_analyze_serror", "dlm_mark_lockres_migrating"),
+    ],
+)
+def test_a_word_of_the_machinery_in_another_sense_is_blamed(function):
+    assert edited("kinds/warning", ("gizmo_suspend", function)).function == function
+
+
+def oops_in(counter, *callers):
+    [crash] = crashes_in(
+        [
+            "general protection fault: 0000 [#1] SMP",
+            "CPU: 3 PID: 412 Comm: kworker/3:2 Not tainted 6.1.0 #1",
+            f"RIP: 0010:{counter}",
+            "Call Trace:",
+            *(f" {each}" for each in (*callers, "process_one_work+0x2b/0xb0")),
+            " ret_from_fork+0x22/0x30",
+            "---[ end trace 0000000000000000 ]---",
+        ]
+    )
+    return crash
+
+
+@pytest.mark.parametrize("helper", ["hrtimer_active", "tasklet_kill", "napi_disable"])
+def test_a_module_is_blamed_for_its_helper_and_syzbots_title_stays_a_key(helper):
+    crash = oops_in(f"{helper}+0x2b/0xb0", "gizmo_stop+0x1a/0x90 [gizmo]")
+    assert crash.title == "general protection fault in gizmo_stop"
+    assert f"general protection fault in {helper}" in crash.keys
+    assert oops_in(f"{helper}+0x2b/0xb0", "gizmo_stop+0x1a/0x90").function == helper
+
+
+def test_a_crash_in_code_without_symbols_says_that_it_names_a_caller():
+    assert oops_in("0xffffffffc0a1b2c3", "0xffffffffc0a1b400").problems == (
+        "The crash is at 0xffffffffc0a1b2c3, which has no symbol: "
+        "process_one_work is only a caller.",
+    )
+    assert oops_in("0x0").problems == ()
 
 
 def test_a_system_call_is_named_without_its_wrapper():

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from itertools import takewhile
 from typing import NamedTuple
 
 from oopswatch.kernel.crash import Frame
 from oopswatch.kernel.describe.demangle import demangle
+from oopswatch.kernel.describe.explain import NULL_PAGE_END
 from oopswatch.kernel.describe.report import Report
 from oopswatch.kernel.describe.stacks import Stack, first_call_trace
 from oopswatch.kernel.lex.frames import find_symbol
@@ -14,6 +16,7 @@ from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.linux.functions import (
     is_die,
     is_dispatcher,
+    is_driver_helper,
     is_exception_entry,
     is_machinery,
     is_timer_interrupt,
@@ -32,6 +35,9 @@ _SHARED_WAITS = (
 """Every task hangs on these once one holder is stuck, so their waiters make one bug."""
 
 _CROSS_CPU_CALL = lazy_regex(r"smp_call_function|^on_each_cpu|^csd_lock_wait|^generic_exec_single")
+_BARE_COUNTER = lazy_regex(
+    r" *(?:(?:[RE]IP|NIP|pc|PC|epc)\b[^+]*?\b0x|pc: (?=\w+, ps))([0-9a-f]{8,16})\b"
+)
 _GRACE_PERIOD_THREAD = "rcu_gp_kthread"
 _MAX_LEAF_BYTES = 0x20
 _IN_EVERY_MODULE = frozenset({"init_module", "cleanup_module"})
@@ -43,6 +49,8 @@ class Culprit(NamedTuple):
     function: str | None
     doubt: str | None = None
     """Why it may be the wrong one, or why there is none."""
+    helper: str | None = None
+    """The function that syzbot would blame, if it was passed over for the module that called it."""
 
 
 def blame(naming: Naming, report: Report, stacks: Sequence[Stack], rules: Rules) -> Culprit:
@@ -50,7 +58,17 @@ def blame(naming: Naming, report: Report, stacks: Sequence[Stack], rules: Rules)
     how = naming.blame
     if how is Blame.NOBODY or (how is Blame.PRECEDING and not report.has_preceding_dump):
         return Culprit(None)
-    if function := _choose(naming, _suspects(how, report, stacks), rules):
+    suspects = _suspects(how, report, stacks)
+    if function := _choose(naming, suspects, rules):
+        if how is not Blame.INNERMOST:
+            return Culprit(function)
+        if caller := _module_behind(function, naming, suspects, rules):
+            return Culprit(caller, helper=function)
+        if address := _counter_without_symbol(report, stacks):
+            doubt = (
+                f"The crash is at 0x{address}, which has no symbol: {function} is only a caller."
+            )
+            return Culprit(function, doubt)
         return Culprit(function)
     if "{function}" not in naming.title or how is Blame.PRECEDING:
         return Culprit(None)
@@ -96,6 +114,32 @@ def _choose(naming: Naming, suspects: Iterable[Frame], rules: Rules) -> str | No
     if naming.blame in (Blame.DISPATCHED, Blame.INTERRUPTED):
         return _dispatched(own)
     return own[0] if own else None
+
+
+def _module_behind(
+    function: str, naming: Naming, suspects: list[Frame], rules: Rules
+) -> str | None:
+    """The module's function that called a helper. In built-in code, syzbot's title stands."""
+    if not is_driver_helper(function):
+        return None
+    callers = [frame for frame in suspects if not is_driver_helper(name_of(frame.function))]
+    caller = _choose(naming, callers, rules)
+    is_module = any(frame.module and name_of(frame.function) == caller for frame in callers)
+    return caller if is_module else None
+
+
+def _counter_without_symbol(report: Report, stacks: Sequence[Stack]) -> str | None:
+    """The address of the crash, if no line names it. A call to NULL is its caller's fault."""
+    if _in_header(report) or any(stack.counter for stack in stacks[:1]):
+        return None
+    own = report.dumps[0]
+    for token in takewhile(lambda each: not each.frame, own):
+        is_state = token.shape is shapes.IP or token.shape.holds_registers
+        if is_state and (found := _BARE_COUNTER.match(token.text)):
+            address = found[1]
+            is_named = any(each.frame and address in each.text for each in own)
+            return None if is_named or int(address, 16) < NULL_PAGE_END else address
+    return None
 
 
 def _guesses(report: Report, stacks: Sequence[Stack]) -> list[Frame]:

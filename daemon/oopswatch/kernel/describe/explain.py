@@ -7,7 +7,7 @@ from oopswatch.kernel.lex.classify import address_in
 from oopswatch.kernel.linux.arch import ARCHITECTURES
 from oopswatch.kernel.regex import lazy_regex
 
-_NULL_PAGE_END = 0x10000
+NULL_PAGE_END = 0x10000
 """Nothing is mapped below mmap_min_addr, so such an address is a field of a NULL pointer."""
 
 _KERNEL_HALF = 0xFFFF800000000000
@@ -127,7 +127,7 @@ def _behind_shadow(address: int, arch: str | None) -> int:
 
 
 def _meaning(address: int) -> str:
-    if address < _NULL_PAGE_END:
+    if address < NULL_PAGE_END:
         return f"A NULL pointer was dereferenced at offset {address:#x}."
     if -_OBJECT_BYTES < address - _LIST_POISON_NEXT < _LIST_POISON_REACH:
         return _list_poison(address)

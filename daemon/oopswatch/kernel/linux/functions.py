@@ -1,7 +1,9 @@
 """What a function's name says of its role: never to blame, a dispatcher, a stack's bottom.
 
 Each entry is a regular expression, searched for in a function's name. Machinery is matched at the
-start of a word, allowing for the k of `kstrdup` and the v of `vsnprintf`.
+start of a word, allowing for the k of `kstrdup` and the v of `vsnprintf`. That takes in the
+drivers' own wrappers, such as `edma_readl`. A word that drivers also use in another sense, as in
+`ice_get_strings` or `drm_atomic_set_crtc`, is tied to the start or the end of the name.
 """
 
 import re
@@ -10,31 +12,44 @@ from functools import cache, lru_cache
 
 from oopswatch.kernel.linux.arch import ARCHITECTURES
 
+_OWNER = r"^_*(?:[a-z0-9]+_+)?[kv]?"
+"""The start of a name, and at most one word: the `nla_` of `nla_memcpy`."""
+
 _REPORTING = r"""
     __sanitizer __asan __hwasan kasan __msan kmsan kcsan_ __tsan ubsan
     ^handle_(?:overflow|null_ptr_deref|misaligned_access|object_size_mismatch)$
     kfence_(?:report|guarded|handle)
-    check_memory_region check_heap_object check_object read_word_at_a_time _once_\w*nocheck
+    ^_*check_(?:memory_region|heap_object|object(?:_size)?$)
+    read_word_at_a_time _once_\w*nocheck
     print_address_description print_report print_usage_bug print_unlock
-    panic __warn warn_slowpath warn_alloc warn_bogus report_bug fixup_bug handle_bug bug_handler
+    (?<![^:])_*v?panic(?!_nand) panic(?:$|_on_|_recover)
+    __warn warn_slowpath warn_alloc warn_bogus report_bug fixup_bug handle_bug bug_handler
     assertfail assert_failed ^ass(?:fail|warn)$ (?:get|add|print)_taint stack_chk_fail fortify
     usercopy_(?:warn|abort) should_fail
     show_stack dump_stack walk_stack dump_backtrace unwind_backtrace ^show_trace ^dump_trace$
     stack_trace_consume_entry arch_stack_walk stack_trace_save ^stack_depot_ ^print_trailer$
 """
 _TRAP_ENTRY = r"""
-    invalid_op do_error _trap$ ^do_trap(?!_ecall) ^die$ program_check_ _indirect_thunk_ ^srso_
+    (?:^|do_|exc_|handle_)invalid_op$ ^do_error ^_*(?:do|handle|bad|kernel|kgdb)_\w*trap$
+    ^do_trap(?!_ecall) ^die$ program_check_ _indirect_thunk_ ^srso_
     exc_control_protection$ ^do_kernel_cp_fault$
     ^__do_kernel_fault$ ^do_(?:translation|tag_check)_fault$ ^do_mem_abort$ ^do_bad_area$
     ^el1h?_(?:64_)?(?:abort|sync|da|dbg) ^brk_handler$ ^do_debug_exception$ ^call_break_hook$
-    serror ^el[01][ht]?_(?:64_|32_)?error ^nmi_panic ^segv(?:_handler)?$ ^(?:sig|hard)_handler
+    ^(?:do|arm64)_\w*serror ^el[01][ht]?_(?:64_|32_)?error ^nmi_panic
+    ^segv(?:_handler)?$ ^(?:sig|hard)_handler
 """
 _PRINTING = r"""
-    string pointer snprintf scnprintf kasprintf kvasprintf printk va_format hex_dump
-    (?:net)?dev_(?:info|notice|warn|err|alert|crit|emerg)
+    ^string(?:$|_nocheck|_(?:un)?escape) ^(?:(?:default|restricted|check)_)?pointer(?:_msg)?$
+    ^(?:widen|symbol|resource|hex|bitmap(?:_list)?|mac_address)_string
+    ^ip[46]?(?:_addr|_compressed)?_string
+    ^(?:escaped|uuid|pointer|fourcc|flags|device_node|fwnode(?:_full_name)?)_string$
+    ^dev_driver_string$ snprintf scnprintf kasprintf kvasprintf printk va_format hex_dump
+    ^_*(?:net)?dev_(?:info|notice|warn|err|alert|crit|emerg)(?:_probe)?$
 """
 _ALLOCATION = r"""
-    alloc_page alloc_frozen_pages [a-z]*[mzc]alloc krealloc kmem_cache allocate_slab slab_
+    alloc_pages?(?![a-z]) alloc_frozen_pages [a-z]*[mzc]alloc krealloc kmem_cache_(?:alloc|free)
+    ^_*kmem_cache ^allocate_slab$ ^_*(?:do_|memcg_)?slab_(?!build)
+    slab_(?:object|page|node|obj_exts)$ slab_\w+_hook ^check_valid_pointer$
     ^_*kv?free(?:_const|_sensitive)?$ kfree_skb sk_skb_reason_drop memdup strn?dup
     get_page_from_freelist ^rmqueue
     ^ida_(?:free|destroy) ^find_and_remove_object$
@@ -45,45 +60,72 @@ _PAGE_CACHE = r"""
     ^_*folio_(?:un)?lock$ ^mark_buffer_ ^find_(?:lock|get)_entr ^truncate_inode_pages
 """
 _LOCKS = r"""
-    lockdep lock_acquire lock_release h?lock_class mark_lock _held_locks perf_trace
+    lockdep ^_*(?:s?rcu_(?:try_)?)?lock_(?:acquire|release) h?lock_class ^mark_lock _held_locks
+    ^perf_trace
     ^check_(?:prevs?_add|noncircular|deadlock|wait_context)$ ^validate_chain$ ^print_\w+_bug
-    trace_(?:hard|soft)irq bh_(?:en|dis)able raw_spin_rq (?:spin|read|write)_(?:try|un)?lock
-    ^down$ ^up$ down_(?:read|write|trylock|interruptible|killable|timeout) up_(?:read|write)
+    trace_(?:hard|soft)irq bh_(?:en|dis)able raw_spin_rq
+    (?:spin|read|write)_(?:try|un)?lock(?![a-z])
+    ^down$ ^up$ down_(?:read|write|trylock|interruptible|killable|timeout)
+    (?<!wake_)(?<!set_)up_(?:read|write)(?![a-z])
     ^_*(?:rt_|ww_)?mutex_ ^rwsem_ ^rwbase_ ^rtlock_ _rt_mutex$ owner_on_cpu
-    osq_(?:un)?lock seqprop_assert might_(?:fault|sleep|resched) (?:init|cleanup)_srcu_struct
+    osq_(?:un)?lock seqprop_assert ^_*might_(?:fault|sleep|resched) (?:init|cleanup)_srcu_struct
 """
-_COUNTERS = r"""
-    atomic(?:64|_long)?_(?:dec|inc|read|set|or|xor|and|add|sub|fetch|xchg|cmpxchg|try)
-    (?:set|clear|change|test)_bit ^_*refcount_ ^kref_ ref_tracker
+_ATOMIC_OPS = "(?:dec|inc|read|set|or|xor|and|add|sub|fetch|xchg|cmpxchg|try)"
+_COUNTERS = rf"""
+    ^_*(?:(?:raw|arch|generic|ll_sc|lse|instrument|rust_helper)_)?atomic(?:64|_long)?_{_ATOMIC_OPS}
+    (?:set|clear|change|test)_bits?(?![a-z]) ^_*refcount_ ^kref_ ref_tracker
 """
-_ACCESSORS = r"""
-    mem(?:cpy|cmp|set|chr|move|scan) ^bcmp$
+_ACCESSORS = rf"""
+    {_OWNER}mem(?:cpy|cmp|set|chr|move|scan) ^bcmp$
     str(?:n?cmp|[lns]?cpy|n?len|n?str|n?chr|[nl]?cat|n?casecmp)
-    copy_(?:to|from)_(?:user|iter) copy_(?:page|folio)_(?:to|from)_iter ^copy(?:in|out)$ copy_user_
-    ^rep_(?:movs|stos)_ (?:put|get)_user (?:read|write)[bwlq]$ ^io(?:read|write)\d logic_(?:in|out)
-    ^crc(?:\d|_) ^extract_(?:user|iter)_to_sg$ ^__phys_addr
+    copy_(?:to|from)_(?:iter|user(?:$|_(?:no|in|it|ll|nmi|mc|mem|page|std|key|[a-z]+io$|flush)))
+    copy_(?:page|folio)_(?:to|from)_iter ^copy(?:in|out)$ ^_*copy_(?:user|mc)_ ^rep_(?:movs|stos)_
+    ^_*(?:put|get)_user(?:$|_(?:\d|nocheck|asm|bad|fn|handle)) get_user_pages
+    _(?:user|and)_mem(?:cpy|set)$ ^skb_\w+_pointer$ ^copy_(?:mount_)?string
+    ^(?:(?:of|device|fwnode)_property_\w+|_*sysfs_match|match|nla_put|usb|tty_insert_flip)_string
+    ^vfs_parse_fs_string$
+    (?:read|write)[bwlq]$ ^io(?:read|write)\d logic_(?:in|out)
+    ^crc(?:\d|_(?:itu|ccitt|t10|pcl)) ^extract_(?:user|iter)_to_sg$ ^__phys_addr
 """
 _CONTAINERS = r"""
-    [hp]?list_(?:add|del|replace|move|splice) ^_*rb_ ^klist_ ^_*xas?_ rhashtable_lookup
+    ^_*(?:bio_|[hp])?list_(?:add|del|replace|move|splice)
+    ^_*rb_(?:erase|insert|first|last|next|prev|replace|link|rotate|add|find|left|set_|red_)
+    ^klist_ ^_*xas?_ rhashtable_lookup
     ^skb_(?:put|push|pull)$
 """
 _TIMERS_AND_WORK = r"""
-    debug_object _is_static_object del_timer ^_*timer_delete ^_*mod_timer$ lock_timer_base
-    (?:flush|cancel|disable)_(?:delayed_)?work ^_*timer_shutdown ^sk_stop_timer
-    try_to_grab_pending (?:drain|destroy)_workqueue queue_(?:delayed_)?work
-    insert_work __wake_up finish_wait kthread_stop ^complete$ wait_for_completion
+    debug_object _is_static_object ^_*(?:try_to_)?del_timer ^_*timer_delete ^_*mod_timer$
+    lock_timer_base
+    ^_*(?:start_|kthread_|btrfs_|ieee80211_)?(?:flush|cancel|disable|queue|insert)_(?:delayed_)?work
+    ^_*timer_shutdown ^sk_stop_timer try_to_grab_pending ^(?:btrfs_)?(?:drain|destroy)_workqueue
+    __wake_up finish_wait ^kthread_stop ^complete$ ^_*(?:try_)?wait_for_completion
 """
 # Subsystems are named one by one: syzbot blames the driver for `tty_unregister_device`, but not
 # for `video_unregister_device`, so no pattern for registration as a whole gives its titles.
-_PLUMBING = r"""
-    kobject_ add_uevent_var get_device_parent ^(?:put|get)_device$ devres_release_all
-    device_(?:add|del|unregister|destroy|release|for_each_child|remove_file) sysfs_remove
+_PLUMBING = rf"""
+    ^_*kobject_ add_uevent_var get_device_parent ^(?:put|get)_device$ devres_release_all
+    ^_*device_(?:add|del|unregister|destroy|release|for_each_child|remove_file)
+    {_OWNER}device_(?:add|del|delete)$ device_unregister(?:_entity|_subdev)?$
+    ^(?:of_)?platform_device_(?:destroy|release)$
+    ^_*(?:dpm_)?sysfs_remove
     hwrng_(?:un)?register i2c_(?:del_adapter|unregister_device) __unregister_(?:client|dummy)
     tty_(?:port_)?unregister_
-    rollback_registered unregister_netdev
+    rollback_registered ^_*unregister_netdev
     dummy_urb_enqueue usb_kill_(?:urb|anchored_urbs) usb_control_msg usb_(?:hcd_)?submit_urb
     ^iput(?:_final)?$ ^ihold$ ^(?:drop|inc|clear|set)_nlink$ ^(?:fast_)?dput$
 """
+
+_DRIVER_HELPERS = r"""
+    hrtimer_(?:active|cancel|try_to_cancel|start|init|setup|forward) (?:remove|enqueue)_hrtimer
+    lock_hrtimer_base timerqueue_(?:add|del) add_timer enqueue_timer detach_if_pending
+    init_timer_key timer_init_key tasklet_(?:kill|unlock|init|setup|(?:hi_)?schedule)
+    napi_(?:disable|enable|schedule|hash_|complete_done) netif_napi_(?:add|del)
+    (?:free|enable|disable|synchronize)_irq(?:_nosync)?$ kthread_(?:park|unpark)$
+    wake_up_process try_to_wake_up complete_all swake_up (?:add|remove)_wait_queue prepare_to_wait
+    idr_ radix_tree_ kfifo_ skb_(?:dequeue|unlink|queue_(?:head|tail|purge))
+    dma_(?:pool_|(?:alloc|free)_attrs)
+"""
+"""What fails on an object that a driver passed in. syzbot blames these, unlike machinery."""
 
 _WAITING = r"""
     (?:re)?sched (?<=_)(?:slow)?lock(?:ed)?(?![a-z]) down(?![a-z]) rwsem completion kthread
@@ -152,6 +194,7 @@ is_machinery = matcher(
         *(_ACCESSORS, _CONTAINERS, _TIMERS_AND_WORK, _PLUMBING),
     )
 )
+is_driver_helper = matcher("^_*" + _any_of(_DRIVER_HELPERS))
 is_waiting = matcher(r"(?<![^_])" + _any_of(_WAITING))
 is_die = matcher(r"^(?:notify_die|_*die)$")
 is_exception_entry = matcher(

@@ -102,7 +102,7 @@ _DISKS = (
         r"|aacraid: Host (?:adapter|bus) reset request)",
         trigger=(
             *("resetting fusion", "Controller reset t", "resetting scsi"),
-            *("_state(0x", "ggered by", "SCSI hang"),
+            *("fault_state(", "ggered by", "SCSI hang"),
         ),
         example="megaraid_sas 0000:3b:00.0: resetting fusion adapter scsi0.",
         explanation=_RESET,

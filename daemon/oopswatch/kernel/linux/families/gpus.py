@@ -148,7 +148,7 @@ HEADERS = (
         _OFF_THE_BUS,
         pattern=r"NVRM: GPU (?:at )?(?:PCI:)?(?P<device>[0-9a-f:]{7,14})(?:\.\d)?:? "
         "(?:GPU )?has fallen off the bus",
-        trigger="fallen off",
+        trigger="f the bus",
         example="NVRM: GPU 0000:3b:00.0: GPU has fallen off the bus.",
         title="NVIDIA Xid 79",
     ),

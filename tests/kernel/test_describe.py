@@ -72,10 +72,10 @@ def oops_in(counter, *callers):
 
 
 @pytest.mark.parametrize("helper", ["hrtimer_active", "tasklet_kill", "napi_disable"])
-def test_a_module_is_blamed_for_its_helper_and_syzbots_title_stays_a_key(helper):
+def test_a_module_is_blamed_for_its_helper_and_shares_no_key_with_other_callers(helper):
     crash = oops_in(f"{helper}+0x2b/0xb0", "gizmo_stop+0x1a/0x90 [gizmo]")
     assert crash.title == "general protection fault in gizmo_stop"
-    assert f"general protection fault in {helper}" in crash.keys
+    assert not any(helper in key for key in crash.keys)
     assert oops_in(f"{helper}+0x2b/0xb0", "gizmo_stop+0x1a/0x90").function == helper
 
 

@@ -49,8 +49,6 @@ class Culprit(NamedTuple):
     function: str | None
     doubt: str | None = None
     """Why it may be the wrong one, or why there is none."""
-    helper: str | None = None
-    """The function that syzbot would blame, if it was passed over for the module that called it."""
 
 
 def blame(naming: Naming, report: Report, stacks: Sequence[Stack], rules: Rules) -> Culprit:
@@ -63,7 +61,7 @@ def blame(naming: Naming, report: Report, stacks: Sequence[Stack], rules: Rules)
         if how is not Blame.INNERMOST:
             return Culprit(function)
         if caller := _module_behind(function, naming, suspects, rules):
-            return Culprit(caller, helper=function)
+            return Culprit(caller)
         if address := _counter_without_symbol(report, stacks):
             doubt = (
                 f"The crash is at 0x{address}, which has no symbol: {function} is only a caller."

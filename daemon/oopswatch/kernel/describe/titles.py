@@ -66,12 +66,11 @@ def name(report: Report, stacks: Sequence[Stack], knowledge: Knowledge) -> Name:
     """Title a report."""
     naming, words = _naming(report, knowledge.tables.variants)
     words = words_in(naming, report.tokens) | words
-    helper = None
     if naming.blame is Blame.NAMED:
         function = name_of(words["function"]) or None
         problem = None if function else "The report names no function to blame."
     else:
-        function, problem, helper = blame(naming, report, stacks, knowledge.rules)
+        function, problem = blame(naming, report, stacks, knowledge.rules)
     if function:
         place = with_module(function, stacks)
         places = [_SYSCALL_WRAPPER.sub("", place), place]
@@ -79,8 +78,7 @@ def name(report: Report, stacks: Sequence[Stack], knowledge: Knowledge) -> Name:
         places = _SOURCE_PATH.findall(report.header.text)[:1] if problem else []
     titles = [_fill(naming.title, words, place) or naming.kind for place in places or [""]]
     aliases = [f"{alias} in {place}" for alias in naming.aliases for place in places]
-    syzbots = [_fill(naming.title, words, helper)] if helper else []
-    keys = tuple(dict.fromkeys([*titles, *aliases, *syzbots]))
+    keys = tuple(dict.fromkeys([*titles, *aliases]))
     return Name(naming, titles[0], function, keys, problem, words)
 
 

@@ -34,11 +34,25 @@ def at(name, module=None):
         ([at("acme_poll", "acme")], (None, None)),
         ([at("e1000_probe"), at("local_pci_probe")], (None, None)),
         ([at("ext4_map_blocks", "acme"), at("acme_a", "acme"), at("acme_b", "acme")], (None, None)),
+        ([at("ext4_xattr_get", "acme"), at("acme_poll", "acme")], (None, None)),
+        ([at("ext4_xattr_get", "acme"), at("vfs_getxattr")], (None, None)),
+        ([at("ext4_xattr_get", "ext4"), at("vfs_getxattr")], ("fs/ext4/xattr.c", EXT4)),
         ([at("ext4_new_thing") + " fs/ext4/new.c:10"], ("fs/ext4/new.c", EXT4)),
     ],
 )
 def test_the_blamed_function_is_looked_up(frames, expected):
     assert location(FAULT, *frames) == expected
+
+
+@pytest.mark.parametrize(
+    ("frames", "file"),
+    [
+        ([at("nl80211_set_wiphy", "cfg80211")], "net/wireless/nl80211.c"),
+        ([at("wiphy_register", "cfg80211"), at("nl80211_init", "cfg80211")], "net/wireless/core.c"),
+    ],
+)
+def test_a_module_need_not_be_named_as_its_file_is(frames, file):
+    assert location(FAULT, *frames)[0] == file
 
 
 def test_the_module_settles_a_name_that_two_drivers_use():

@@ -100,6 +100,16 @@ def test_names_one_edit_away(small, damaged):
     assert small.similar_names(damaged) == ["one_probe"]
 
 
+def test_respellings_start_where_they_are_asked_to(small):
+    assert small.respellings("one_prbe", 4) == small.respellings("one_prxbe", 4) == ["one_probe"]
+    assert small.respellings("many_29", 6) == sorted(
+        {f"many_2{n}9" for n in range(10)}
+        | {f"many_29{n}" for n in range(10)}
+        | {f"many_2{n}" for n in range(9)}
+    )
+    assert small.respellings("0ne_probe", 4) == small.respellings("~", 0) == []
+
+
 def test_the_shipped_map_knows_linux():
     linux = shipped_map()
     assert SHIPPED.stat().st_size <= 12_000_000
@@ -114,9 +124,30 @@ def test_a_driver_is_joined_to_the_kernel_below_it(tmp_path):
     assert layered.call("acme_read", "__kmalloc")
     assert layered.call("vfs_read", "acme_read")
     assert layered.call("process_one_work", "acme_flush")
-    assert layered.file_of("ext4_map_blocks") == "acme.c"
+    assert layered.file_of("acme_read") == "acme.c"
     assert layered.file_of("kfree") == "mm/slub.c"
     assert pickle.loads(pickle.dumps(layered)).identity == layered.identity != ""
+
+
+@pytest.mark.parametrize(
+    ("evidence", "file"),
+    [
+        ({}, None),
+        ({"neighbours": ["ext4_getblk"]}, "fs/ext4/inode.c"),
+        ({"neighbours": ["iomap_iter"], "module": "acme"}, "acme.c"),
+        ({"neighbours": ["acme_read"]}, "acme.c"),
+        ({"neighbours": ["ext4_getblk"], "module": "ext4"}, "fs/ext4/inode.c"),
+    ],
+)
+def test_a_drivers_namesake_does_not_replace_the_kernels_function(tmp_path, evidence, file):
+    layered = KernelMap([write_map(tmp_path / "acme.map", DRIVER)])
+    assert layered.file_of("ext4_map_blocks", **evidence) == file
+
+
+def test_a_whole_kernel_replaces_the_shipped_ones_function(tmp_path):
+    tree = {"init/main.c": function("start_kernel"), "fs/ext4/map.c": function("ext4_map_blocks")}
+    layered = KernelMap([write_map(tmp_path / "vendor.map", tree)])
+    assert layered.file_of("ext4_map_blocks", ["ext4_getblk"]) == "fs/ext4/map.c"
 
 
 @pytest.mark.parametrize(

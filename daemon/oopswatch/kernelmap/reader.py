@@ -1,5 +1,6 @@
 """What the parser asks of the shipped map and the user's maps, read as one."""
 
+import re
 import string
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property, lru_cache
@@ -8,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from oopswatch.kernelmap.maintainers import Subsystem
-from oopswatch.kernelmap.mapfile import MapFile
+from oopswatch.kernelmap.mapfile import Entry, MapFile
 from oopswatch.kernelmap.names import Linkage, source_name, system_call_macro
 
 SHIPPED = Path(__file__).with_name("linux.map")
@@ -19,6 +20,10 @@ _MAX_HIDDEN_FRAMES = 4
 _CACHED_FUNCTIONS = 2048
 _NAME_CHARACTERS = string.ascii_letters + string.digits + "_"
 _ARCH_FOLDERS = {"x86_64": "x86", "i386": "x86"}
+_ONLY_IN_A_KERNEL = "start_kernel"
+_VAGUE_WORDS = frozenset({"core", "common", "dev", "drivers", "drv", "lib", "main", "mod"})
+_STEM_CHARS = 4
+"""Two words are akin if they share so many in a row, as `cfg80211` and `nl80211` do."""
 
 
 class Function(NamedTuple):
@@ -60,7 +65,7 @@ class KernelMap:
     """
 
     def __init__(self, paths: Iterable[str | PathLike[str]] = (), *, shipped: bool = True) -> None:
-        """Lay the maps at `paths` over the shipped one; where they disagree, the last decides.
+        """Lay the maps at `paths` over the shipped one. A whole kernel overrides those before it.
 
         Raises MapError if one is missing, damaged or too new. The shipped map is opened only
         when it is first needed.
@@ -71,6 +76,8 @@ class KernelMap:
         self._function = lru_cache(_CACHED_FUNCTIONS)(self._find_function)
         self._reach = lru_cache(_CACHED_FUNCTIONS)(self._find_reach)
         self._subsystem = lru_cache(_CACHED_FUNCTIONS)(self._find_subsystem)
+        self._respellings = lru_cache(_CACHED_FUNCTIONS)(self._find_respellings)
+        self._layers = lru_cache(_CACHED_FUNCTIONS)(self._find_layers)
         self._targets = lru_cache(_CACHED_FUNCTIONS)(self._find_targets)
 
     def __reduce__(self) -> tuple[Callable[..., "KernelMap"], tuple[object, ...]]:
@@ -104,21 +111,36 @@ class KernelMap:
         found = (edit for edit in sorted(set(_edits(name)) - {name}) if self._has(edit))
         return [edit for edit in found if self.function(edit)]
 
+    def respellings(self, name: str, start: int) -> list[str]:
+        """The known functions that become `name` if a character from `start` on is lost or changed.
+
+        It is far quicker than `similar_names`, since it follows only prefixes that the map has.
+        """
+        return self._respellings(name, start)
+
+    def may_be_in(self, symbol: str, module: str, fellows: Iterable[str] = ()) -> bool:
+        """Whether the map's function of this name can be the one that a module has.
+
+        `fellows` are other functions that the module is known to have.
+        """
+        return bool(self._in_module(symbol, module, fellows))
+
     def file_of(
         self,
         symbol: str,
         neighbours: Sequence[str] = (),
         *,
         module: str | None = None,
+        fellows: Iterable[str] = (),
         arch: str | None = None,
     ) -> str | None:
         """The source file of a function, or None if the map cannot tell.
 
         If several files define the name, the architecture, the frames next to it and its module may
-        settle which is meant.
+        settle which is meant. `fellows` are other functions that the module is known to have.
         """
-        function = self.function(symbol)
-        files = _for_architecture(function.files, arch) if function else []
+        layers = self._in_module(symbol, module, fellows) if module else self._layers(symbol)
+        files = _for_architecture(self._choose_layer(symbol, layers, neighbours, module), arch)
         if len(files) < 2:
             return files[0] if files else None
         nearby = [each.files for each in map(self.function, neighbours) if each]
@@ -153,13 +175,73 @@ class KernelMap:
     def _has(self, symbol: str) -> bool:
         return bool(self._keys(source_name(symbol)))
 
+    def _find_respellings(self, name: str, start: int) -> list[str]:
+        edits = {
+            edit
+            for file in self._files
+            for at in range(start, len(name) + 1)
+            for character in file.characters_after(name[:at])
+            for rest in (name[at:], name[at + 1 :])
+            if file.key(edit := name[:at] + character + rest)
+        }
+        return [edit for edit in sorted(edits - {name}) if self.function(edit)]
+
     def _find_function(self, symbol: str) -> Function | None:
         name = source_name(symbol)
-        entries = [file.entry(key) for file, key in self._keys(name)]
-        defined = next((entry for entry in entries if entry.files), None)
-        if defined is None:
+        entries = self._entries(name).values()
+        if not entries:
             return None
-        return Function(defined.files, defined.linkage, self._popularity(name), self._slots(name))
+        files = tuple(dict.fromkeys(path for entry in entries for path in entry.files))
+        linkage = min(entry.linkage for entry in entries)
+        return Function(files, linkage, self._popularity(name), self._slots(name))
+
+    def _entries(self, name: str) -> dict[MapFile, Entry]:
+        """Each map's definition of a name: those of drivers, then that of the latest kernel."""
+        entries: dict[MapFile, Entry] = {}
+        for file, key in self._keys(name):
+            if (entry := file.entry(key)).files:
+                entries[file] = entry
+                if _is_kernel(file):
+                    break
+        return entries
+
+    def _find_layers(self, symbol: str) -> Mapping[MapFile, Sequence[str]]:
+        return {file: entry.files for file, entry in self._entries(source_name(symbol)).items()}
+
+    def _in_module(
+        self, symbol: str, module: str, fellows: Iterable[str]
+    ) -> Mapping[MapFile, Sequence[str]]:
+        """The layers that a module can be built from. A driver's paths need not name it."""
+        others = [each for each in map(self.function, fellows) if each]
+        folders = {_folder(path) for each in others for path in each.files}
+        return {
+            file: paths
+            for file, paths in self._layers(symbol).items()
+            if not _is_kernel(file)
+            or any(path.endswith(".h") or _folder(path) in folders for path in paths)
+            or not _stems(module).isdisjoint(_stems("/".join([symbol, *paths])))
+        }
+
+    def _choose_layer(
+        self,
+        symbol: str,
+        layers: Mapping[MapFile, Sequence[str]],
+        neighbours: Sequence[str],
+        module: str | None,
+    ) -> Sequence[str]:
+        """The files of the one map that is meant, where drivers and the kernel share a name."""
+        if len(layers) < 2:
+            return next(iter(layers.values()), ())
+        nearby = [self._layers(each) for each in neighbours]
+        for file, paths in layers.items():
+            folders = {_folder(path) for each in nearby for path in each.get(file, ())}
+            if not folders.isdisjoint(map(_folder, paths)):
+                return paths
+        calls = (self.call(each, symbol) for each in neighbours)
+        # A kernel calls a driver only by pointer.
+        if not module and any(call and call.rivals is None for call in calls):
+            return next((paths for file, paths in layers.items() if _is_kernel(file)), ())
+        return [path for paths in layers.values() for path in paths]
 
     def _popularity(self, name: str) -> int:
         return max(file.entry(key).popularity for file, key in self._keys(name))
@@ -217,6 +299,22 @@ def shipped_map() -> KernelMap:
 def _reopen(paths: tuple[Path, ...], shipped: bool) -> KernelMap:
     """A worker process opens the maps once, however many tasks bring them along."""
     return KernelMap(paths, shipped=shipped)
+
+
+def _is_kernel(file: MapFile) -> bool:
+    """Whether a map is of a whole kernel, and not of a driver."""
+    key = file.key(_ONLY_IN_A_KERNEL)
+    return bool(key and file.entry(key).files)
+
+
+def _stems(text: str) -> set[str]:
+    """The short words of a name or path, and each run of a few characters in the longer ones."""
+    words = set(re.findall(r"[^\W_]{2,}", text)) - _VAGUE_WORDS
+    return {
+        word[at : at + _STEM_CHARS]
+        for word in words
+        for at in range(max(len(word) - _STEM_CHARS, 0) + 1)
+    }
 
 
 def _levels(file: MapFile, direct: set[str]) -> Iterator[_Level]:

@@ -75,7 +75,7 @@ def _file_by_map(
         return None
     near = frames[max(0, at - _NEIGHBOURS) : at + _NEIGHBOURS + 1]
     neighbours = [each.function for each in _without(function, near)]
-    file = kernel_map.file_of(function, neighbours, module=module, arch=arch)
+    file = kernel_map.file_of(function, neighbours, module=module, fellows=same_module, arch=arch)
     callers = _without(function, frames[at + 1 :])
     return None if callers and _is_namesake(function, callers[0].function, kernel_map) else file
 

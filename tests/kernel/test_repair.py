@@ -3,6 +3,7 @@
 import pytest
 
 from oopswatch import parse
+from oopswatch.kernel.describe.repair import Damage
 
 OOPS = """\
 [ 1204.100010] BUG: unable to handle page fault for address: ffff888000001040
@@ -24,10 +25,25 @@ OOPS = """\
 TITLE = "BUG: unable to handle kernel paging request in ext4_file_read_iter"
 STACK = ["vfs_read", "ksys_read", "do_syscall_64", "entry_SYSCALL_64_after_hwframe"]
 NOISE = ("Call Trace", "Call Trce")
+WARN = OOPS.replace(
+    OOPS[: OOPS.index("[ 1204.100040]")],
+    "[ 1204.100030] WARNING: CPU: 1 PID: 412 at fs/gizmo.c:7 ext4_file_read_iter+0x1c/0x80\n",
+).replace("ext4_file_read_iter", "gizmo_flush")
+KASAN = """\
+[ 1174.100000] ==================================================================
+[ 1204.100010] BUG: KASAN: slab-use-after-free in gizmo_flush+0x1c/0x80
+[ 1204.100020] Write of size 8 at addr ffff888003a41000 by task cat/412
+[ 1204.100040] CPU: 1 PID: 412 Comm: cat Not tainted 6.1.55 #1
+[ 1204.100080] Call Trace:
+[ 1204.100090]  kasan_report+0x1d/0x150
+[ 1204.100095]  gizmo_flush+0x1c/0x80
+[ 1204.100100]  vfs_read+0x2a/0x300
+[ 1204.100130]  entry_SYSCALL_64_after_hwframe+0x6e/0xd8
+[ 1204.100150] ==================================================================
+"""
 
 
-def crash_with(*edits):
-    log = OOPS
+def crash_with(*edits, log=OOPS):
     for old, new in edits:
         assert old in log
         log = log.replace(old, new, 1)
@@ -45,7 +61,12 @@ def test_a_clean_report_is_left_alone():
     [
         ("to handle", "to hanfle"),
         ("BUG: unable", "BG: unable"),
+        ("unable to handle page", "unble to hanfle page"),
+        ("to handle page fault", "to hanfle page fult"),
         ("RIP: ", "RIX: "),
+        ("RIP: ", "IP: "),
+        ("0010:ext4", "0010ext4"),
+        ("ext4_file_read", "ext4_file)read"),
         ("CPU: 1", "cPU: 1"),
         NOISE,
         ("<TASK>", "<TSK>"),
@@ -58,15 +79,24 @@ def test_a_clean_report_is_left_alone():
         ("[ 1204.100020]", "[ 204.100020]"),
         ("[ 1204.100100]", "[ 9204.100100]"),
         ("[ 1204.100060]", "[ 12p4.100060]"),
+        ("[ 1204.100060]", "[ 12p4.1000x0]"),
+        (
+            "1204.100100]  vfs_read+0x2a/0x300\n[ 1204",
+            "204.100100]  vfs_read+0x2a/0x300\n[ 204",
+        ),
         ("[ 1204.100060] ", "[ 1204.100060]!"),
     ],
     ids=lambda edit: edit[1],
 )
-def test_one_damaged_character_is_repaired_and_reported(edit):
+def test_a_damaged_line_is_repaired_and_reported(edit):
     crash = crash_with(edit)
     assert (crash.title, crash.complete, crash.ambiguous) == (TITLE, True, False)
     assert [frame.function for frame in crash.frames] == STACK
     assert any("repaired" in problem for problem in crash.problems)
+
+
+def test_a_counter_without_a_symbol_is_no_damage():
+    assert crash_with(("ext4_file_read_iter+0x1c/0x80", "0x0")).problems == ()
 
 
 def test_a_name_is_respelt_as_the_report_has_it_elsewhere():
@@ -84,6 +114,86 @@ def test_on_a_noisy_line_the_map_respells_a_name_that_fits_its_caller():
 def test_on_a_clean_line_a_driver_keeps_a_name_that_is_close_to_the_kernels():
     crash = crash_with(("ext4_file", "ext5_file"))
     assert (crash.function, crash.problems) == ("ext5_file_read_iter", ())
+
+
+def test_on_a_clean_line_a_misspelt_word_is_repaired_if_the_caller_calls_the_right_one():
+    edit = ("ext4_file_read_iter", "ext4_evict_jnode")
+    assert crash_with(edit, ("vfs_read", "evict")).function == "ext4_evict_inode"
+    assert crash_with(edit).function == "ext4_evict_jnode"
+
+
+@pytest.mark.parametrize("name", ["ext4_file_read_ite", "ext4_fill_read_iter"])
+def test_on_a_clean_line_a_name_that_another_release_may_have_is_kept(name):
+    crash = crash_with(("ext4_file_read_iter", name))
+    assert (crash.function, crash.problems) == (name, ())
+
+
+@pytest.mark.parametrize("noise", [(), (NOISE,)], ids=["clean", "noisy"])
+@pytest.mark.parametrize(
+    ("symbol", "frames"),
+    [
+        ("acme_rx_done+0x1c/0x80 [acme]", ["? acme_tx_done+0x5/0x80", "? acme_tx_done+0x9/0x80"]),
+        ("acme_ring1+0x1c/0x80 [acme]", ["acme_ring0+0x1c/0x80 [acme]"] * 2),
+        ("rtl8168_poll+0x1c/0x80 [r8168]", ["__napi_poll+0x2b/0x160"]),
+        ("rtl8168_poll+0x1c/0x80", ["__napi_poll+0x2b/0x160"]),
+        ("ext4_evict_jnode+0x1c/0x80 [acme]", ["evict+0x2b/0x160"]),
+        ("extx_evict_inode+0x1c/0x80", ["extx_drop+0x11/0x60", "evict+0x2b/0x160"]),
+    ],
+)
+def test_a_driver_keeps_its_name(symbol, frames, noise):
+    lines = "".join(f"[ 1204.100095]  {frame}\n" for frame in frames)
+    edits = ("ext4_file_read_iter+0x1c/0x80", symbol), ("<TASK>\n", f"<TASK>\n{lines}")
+    assert crash_with(*edits, *noise).function == symbol.partition("+")[0]
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        ("gizmo_flush", "gizmo_flsh"),
+        ("0010:gizmo_flush", "0010:gizo_flush"),
+        ("PID: 412 at", "PID: 4%2 at"),
+    ],
+    ids=lambda edit: edit[1],
+)
+def test_a_warning_with_a_damaged_header_or_counter_keeps_its_title_and_stack(edit):
+    crash = crash_with(edit, log=WARN)
+    assert (crash.title, crash.pid) == ("WARNING in gizmo_flush", 412)
+    assert [frame.function for frame in crash.frames] == STACK
+
+
+def test_two_spellings_that_nothing_decides_between_are_marked():
+    assert Damage.NAME in crash_with(("gizmo_flush", "gizmo_flash"), log=WARN).problems
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        ("after", "aftr"),
+        ("after", "af%er"),
+        ("slab-", "slab"),
+        ("Write", "Wxite"),
+        ("Write of", "Writeof"),
+        ("in gizmo", "ingizmo"),
+        ("gizmo_flush", "gizmo_flus"),
+        ("1204.100010", "1204.10001c"),
+    ],
+    ids=lambda edit: edit[1],
+)
+def test_a_damaged_kasan_report_keeps_its_title(edit):
+    crash = crash_with(edit, log=KASAN)
+    assert crash.title == "KASAN: slab-use-after-free Write in gizmo_flush"
+    assert crash.problems
+
+
+def test_an_unknown_word_for_the_bug_is_kept_and_doubted_only_on_a_noisy_line():
+    edit = ("slab-use-after-free", "new-kind-of-bug")
+    assert crash_with(edit, log=KASAN).problems == ()
+    assert Damage.HEADER in crash_with(edit, NOISE, log=KASAN).problems
+
+
+def test_a_panic_with_a_damaged_reason_is_still_part_of_its_crash():
+    panic = "[ 1204.100160] Kernel panic - not syncing: panic_on_warn seR ...\n"
+    assert crash_with(log=WARN + panic).panicked
 
 
 def test_a_near_name_that_fits_no_neighbour_is_not_taken():

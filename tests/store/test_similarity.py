@@ -115,6 +115,56 @@ async def test_a_garbled_repeat_joins_only_on_evidence(store, damaged, joins):
     assert (result.bug.keys == known.keys) == joins
 
 
+DRIVER = """\
+BUG: kernel NULL pointer dereference, address: 0000000000000000
+Oops: 0000 [#1] SMP
+CPU: 1 PID: 412 Comm: cat Not tainted 6.1.55 #1
+RIP: 0010:acme_rx_done+0x1c/0x80 [acme]
+Code: 48 89 e5 41 57 41 56 53 48 83 ec 10 <48> 8b 00 5b 5d c3
+RSP: 0018:ffffc900004bfe70 EFLAGS: 00010246
+Call Trace:
+ acme_poll+0x2a/0x300 [acme]
+ __napi_poll+0x2b/0x160
+ ret_from_fork+0x22/0x30
+---[ end trace 0000000000000000 ]---
+"""
+NOISE = ("Call Trace", "Call Trce")
+SIBLING = ("rx_done", "tx_done")
+LOST_HEADER = ("BUG: kernel NULL pointer dereference", "")
+
+
+@pytest.mark.parametrize(
+    ("edits", "joins"),
+    [
+        ([("rx_done", "rx_dne"), NOISE], True),
+        ([("rx_done", "rx_d0ne"), ("acme_poll", "acme_pol"), NOISE], True),
+        ([("acme_rx_done", "acme rx_done"), NOISE], True),
+        ([("rx_done", "rx_dne"), ("41 57", "4157")], True),
+        ([LOST_HEADER, NOISE], True),
+        ([SIBLING], False),
+        ([SIBLING, ("poll+0x2a", "poll+0x6e"), NOISE], False),
+        ([SIBLING, ("48 89 e5 41 57 41 56 53", "90 90 0f 1f 44 00 00 55"), NOISE], False),
+        ([SIBLING, (" acme_poll", " ? acme_tx_done+0x5/0x80\n acme_poll"), NOISE], False),
+        ([("rx_done", "reset"), NOISE], False),
+        ([("rx_done", "reset"), LOST_HEADER, NOISE], False),
+    ],
+)
+async def test_a_known_bug_is_evidence_of_how_a_garbled_title_is_spelt(store, edits, joins):
+    known = (await put(store, parsed(DRIVER))).bug
+    text = DRIVER
+    for old, new in edits:
+        text = text.replace(old, new)
+    result = await put(store, parsed(text), 1)
+    assert result.crash.title != known.title
+    assert (result.bug.keys == known.keys) == joins
+
+
+async def test_a_tangled_report_of_a_sibling_is_another_bug(store):
+    await put(store, parsed(DRIVER))
+    tangled = replace(parsed(DRIVER.replace(*SIBLING)), ambiguous=True)
+    assert (await put(store, tangled, 1)).before is None
+
+
 async def test_a_tangled_report_with_another_symptom_may_be_another_bug(store):
     await put(store, stall(*CALLERS))
     other = replace(stall(*CALLERS, ambiguous=True), title="WARNING in ring_pop", keys=())

@@ -10,6 +10,8 @@ from difflib import SequenceMatcher
 from sqlite3 import Connection, Row
 
 from oopswatch.kernel import HEADLESS, Crash, Frame, is_machinery, name_of
+from oopswatch.kernel.describe.repair import Damage
+from oopswatch.kernel.lex.repair import is_misspelt
 from oopswatch.store.db.codec import storable
 from oopswatch.store.queries import bugs
 from oopswatch.store.records import is_sound
@@ -25,6 +27,12 @@ MIN_AGREEMENT = 0.7
 
 MAX_CANDIDATES = 50
 """More bugs than this share only entry code with a report, which identifies none of them."""
+
+_STAND_IN_KINDS = frozenset({"oops", "trap"})
+"""Their header is a report's second, and gives the title if the first is unreadable."""
+
+_PREFIX_CHARS = 6
+"""Of a misspelt function, to look up the known ones by."""
 
 _HEADER_LINES = 3  # A rule of dashes and a message can come before the header.
 _PLACE = re.compile(r"(?<![\w./-])[\w./-]+\.(?:[chS]|rs):\d+")
@@ -88,6 +96,7 @@ class _Report:
         self._crash = crash
         self._symptom, self._place = _symptom(crash), _place(crash)
         self._is_headless = self._symptom == _NO_SYMPTOM
+        self._damage = {each for each in Damage if each in crash.problems}
         # A doubtful frame can speak for a bug, but not against it.
         self.callers = _functions(None, crash.frames)
         self._certain = _functions(None, (frame for frame in crash.frames if not frame.doubtful))
@@ -99,17 +108,25 @@ class _Report:
 
     def candidates(self, db: Connection) -> list[Row]:
         """The variants whose stacks start with its function, or with one of its first callers."""
-        callers = [] if is_sound(self._crash) else self.callers[:2] + self._certain[:2]
+        callers = [] if is_sound(self._crash) else self.callers[:3] + self._certain[:2]
         found: list[Row] = []
         for name in filter(None, dict.fromkeys([self.function, *callers])):
             query = "SELECT * FROM variants WHERE (function = ? OR caller = ?) AND stack NOT NULL"
             rows = db.execute(f"{query} LIMIT {MAX_CANDIDATES}", (name, name)).fetchall()
+            found += rows if len(rows) < MAX_CANDIDATES else []
+        if self.function and Damage.NAME in self._damage:
+            # Its first caller may be misspelt too.
+            query = "SELECT * FROM variants WHERE function BETWEEN ? AND ? AND stack NOT NULL"
+            start = self.function[:_PREFIX_CHARS]
+            rows = db.execute(f"{query} LIMIT {MAX_CANDIDATES}", (start, f"{start}~")).fetchall()
             found += rows if len(rows) < MAX_CANDIDATES else []
         return found
 
     def fits(self, known: Row) -> bool:
         """Whether nothing that it is certain of speaks against the variant, and enough for it."""
         stack = known["stack"].split("\n")
+        if self._damage and self._is_garbled_copy(known, stack):
+            return True
         if not (self._header_fits(known) and self._certain_frames_fit(stack)):
             return False
         agreeing = len(set(self.callers).intersection(stack))
@@ -124,6 +141,55 @@ class _Report:
     def evidence(self, known: Row) -> int:
         """How many of its frames the variant has at the very same offset."""
         return len(self._call_sites.intersection(known["frames"].split("\n")))
+
+    def _is_garbled_copy(self, known: Row, stack: Sequence[str]) -> bool:
+        """Whether it differs from the variant only in what the parser says may be damaged."""
+        is_same_spot = self._is_same_spot(known)
+        if is_same_spot is False or not self._symptom_may_be(known, bool(is_same_spot)):
+            return False
+        callers = [name for name in self.callers if name != self.function]
+        read = [name for name in callers if any(_may_be(name, each) for each in stack)]
+        if len(read) < int(MIN_AGREEMENT * len(callers)) or not (read or is_same_spot):
+            return False
+        is_same_call = self._is_same_call(known, callers)
+        if self.function in (None, stack[0]):
+            return bool(is_same_spot or (is_same_call and self.function))
+        if Damage.NAME not in self._damage or not is_misspelt(self.function or "", stack[0]):
+            return False
+        # Siblings such as `rx` and `tx` can have the same code, but are called from two places.
+        may_be_sibling = len(self.function or "") == len(stack[0]) and is_same_call is False
+        return bool(is_same_spot or is_same_call) and not may_be_sibling
+
+    def _is_same_spot(self, known: Row) -> bool | None:
+        """Whether the line of source and the code are the variant's. None if neither can tell."""
+        verdicts = []
+        if self._place and known["place"]:
+            (file, line), (known_file, known_line) = (
+                each.split(":") for each in (self._place, known["place"])
+            )
+            verdicts.append(line == known_line and _may_be(file, known_file))
+        if self._crash.code and known["code"]:
+            matcher = SequenceMatcher(None, self._crash.code.split(), known["code"].split())
+            verdicts.append(matcher.ratio() >= MIN_AGREEMENT)
+        return all(verdicts) if verdicts else None
+
+    def _symptom_may_be(self, known: Row, is_same_spot: bool) -> bool:
+        if self._symptom == known["symptom"] or self._is_headless:
+            return True
+        if Damage.HEADER not in self._damage or self._crash.severity != known["severity"]:
+            return False
+        is_stand_in = self._crash.kind in _STAND_IN_KINDS
+        return is_same_spot or is_stand_in or is_misspelt(self._symptom, known["symptom"])
+
+    def _is_same_call(self, known: Row, callers: Sequence[str]) -> bool | None:
+        """Whether its first caller is at the variant's offset. None if either is unreadable."""
+        frames = (each for each in self._crash.frames if each.reliable)
+        first = next((each for each in frames if [name_of(each.function)] == callers[:1]), None)
+        if first is None or not first.offset:
+            return None
+        name = _call_site(first).partition("+")[0]
+        sites = [each for each in known["frames"].split("\n") if each.startswith(f"{name}+")]
+        return _call_site(first) in sites if sites else None
 
     def _header_fits(self, known: Row) -> bool:
         """Whether the symptom, line of source and faulting instructions can be the variant's."""
@@ -179,6 +245,10 @@ def _by_header(db: Connection, crash: Crash) -> int | None:
         },
     ).fetchall()
     return rows[0]["seq"] if len(rows) == 1 else None
+
+
+def _may_be(name: str, known: str) -> bool:
+    return name == known or is_misspelt(name, known)
 
 
 def _is_same_code(one: str, other: str) -> bool:

@@ -14,6 +14,7 @@ from oopswatch.kernel.crash import (
     with_excerpt,
 )
 from oopswatch.kernel.describe.blame import name_of
+from oopswatch.kernel.describe.repair import Damage
 from oopswatch.kernel.describe.titles import keys_of_title
 from oopswatch.kernel.lex.frames import find_symbol
 from oopswatch.kernel.linux import KINDS
@@ -23,6 +24,7 @@ from oopswatch.kernel.locations import Location, location_in
 from oopswatch.kernel.machine import RunningKernel
 from oopswatch.kernel.parser import LiveParser, Parser, parse, warm_up
 from oopswatch.kernel.rules import Override, Pattern, RuleError, Rules
+from oopswatch.kernel.spelling import is_misspelt
 
 __all__ = [
     "HEADLESS",
@@ -31,6 +33,7 @@ __all__ = [
     "SEVERITIES",
     "Checkpoint",
     "Crash",
+    "Damage",
     "Excerpt",
     "ExcerptLine",
     "Frame",
@@ -47,6 +50,7 @@ __all__ = [
     "excerpt_of",
     "find_symbol",
     "is_machinery",
+    "is_misspelt",
     "keys_of_title",
     "location_in",
     "name_of",

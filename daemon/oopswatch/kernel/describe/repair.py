@@ -6,18 +6,18 @@ from dataclasses import replace
 from enum import StrEnum
 
 from oopswatch.kernel.crash import Crash, Frame
-from oopswatch.kernel.lex.repair import (
-    are_alike,
-    errors_in,
-    is_damaged,
-    is_known_bug_type,
-    is_misspelt,
-    is_same_place,
-)
+from oopswatch.kernel.lex.speller import is_known_bug_type
 from oopswatch.kernel.lex.token import Token
 from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.linux.functions import is_machinery, plain_name
 from oopswatch.kernel.regex import lazy_regex
+from oopswatch.kernel.spelling import (
+    are_alike,
+    errors_in,
+    is_damaged,
+    is_misspelt,
+    is_same_place,
+)
 from oopswatch.kernel.untangle.assignment import Assignment
 from oopswatch.kernelmap import KernelMap
 

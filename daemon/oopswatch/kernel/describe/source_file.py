@@ -18,7 +18,7 @@ _NEIGHBOURS = 2
 """How many frames on each side of a function can tell which of its namesakes it is."""
 
 
-class Source(NamedTuple):
+class SourceFile(NamedTuple):
     """Either is None if neither the report nor the kernel map can tell."""
 
     file: str | None = None
@@ -31,10 +31,10 @@ def locate(
     stacks: Sequence[Stack],
     arch: str | None,
     kernel_map: KernelMap,
-) -> Source:
+) -> SourceFile:
     """The file and subsystem of a blamed function. What the report says overrides the map."""
     if function is None:
-        return Source()
+        return SourceFile()
     frames, at = _find(function, stacks)
     is_innermost = function == header.function or (not header.function and at == 0 and frames)
     stated = _PATH_IN_HEADER.search(header.text) if is_innermost else None
@@ -43,7 +43,7 @@ def locate(
     file = _in_tree(path, function, kernel_map) if path else None
     file = file or _file_by_map(function, frames, at, arch, kernel_map) or path
     subsystem = kernel_map.subsystem_of(file) if file else None
-    return Source(file, subsystem.name if subsystem else None)
+    return SourceFile(file, subsystem.name if subsystem else None)
 
 
 def _find(function: str, stacks: Sequence[Stack]) -> tuple[Sequence[Frame], int]:

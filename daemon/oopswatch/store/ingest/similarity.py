@@ -9,9 +9,7 @@ from collections.abc import Iterable, Sequence
 from difflib import SequenceMatcher
 from sqlite3 import Connection, Row
 
-from oopswatch.kernel import HEADLESS, Crash, Frame, is_machinery, name_of
-from oopswatch.kernel.describe.repair import Damage
-from oopswatch.kernel.lex.repair import is_misspelt
+from oopswatch.kernel import HEADLESS, Crash, Damage, Frame, is_machinery, is_misspelt, name_of
 from oopswatch.store.db.codec import storable
 from oopswatch.store.queries import bugs
 from oopswatch.store.records import is_sound

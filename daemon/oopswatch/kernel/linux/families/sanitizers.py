@@ -139,6 +139,26 @@ LEAKED_OBJECT = Family(
 )
 LEAK = Family(name="memory leak", grammar=seq(shapes.LEAKED_OBJECT, LEAKED_OBJECT.grammar))
 
+BUG_TYPES = {
+    "kasan": """
+        slab-use-after-free use-after-free use-after-scope slab-out-of-bounds out-of-bounds
+        stack-out-of-bounds global-out-of-bounds alloca-out-of-bounds vmalloc-out-of-bounds
+        null-ptr-deref user-memory-access wild-memory-access invalid-access unknown-crash
+        double-free invalid-free
+    """,
+    "kmsan": """
+        uninit-value use-after-free kernel-infoleak kernel-infoleak-after-free kernel-usb-infoleak
+        kernel-usb-infoleak-after-free kernel-network-infoleak
+    """,
+    "kfence": "use-after-free out-of-bounds invalid memory",
+    "ubsan": """
+        array-index-out-of-bounds shift-out-of-bounds signed-integer-overflow invalid-load
+        unsigned-integer-overflow negation-overflow division-overflow null-ptr-deref
+        misaligned-access object-size-mismatch alignment-assumption implicit-conversion
+    """,
+}
+"""By kind, the words for a bug that the sanitizers print. Their headers' patterns take any word."""
+
 _FREES = "slab_|kfree|vunmap|vfree"
 _CIPHERS = r"^_*(?:crypto|aes\w*|xts|cbc|ecb|ctr|gcm|sha\d+|md5|chacha\w*|skcipher)_"
 _LEAK_TRACKERS = "kmemleak|mmap|kmem|slab|alloc|create_object|idr_get|list_lru_init|pcpu_create"

@@ -108,8 +108,7 @@ FILL = [
 def bug_list(db, **conditions):
     """All that the list of bugs asks for."""
     wanted = Filter(**conditions)
-    page = search.find(db, wanted, "open", "last_seen", PAGE)
-    search.count_by_state(db, wanted)
+    page, _ = search.find_and_count(db, wanted, "open", "last_seen", PAGE)
     search.counts_within(db, [bug.id for bug in page.items], wanted)
 
 

@@ -15,7 +15,7 @@ from aiohttp import hdrs, web
 
 from oopswatch import console_status, export
 from oopswatch.kernel import excerpt_of
-from oopswatch.store import triage
+from oopswatch.store import Bug, triage
 from oopswatch.store.alerting import deliveries
 from oopswatch.store.consoles import snapshot, tails
 from oopswatch.store.db.paging import Page, Window
@@ -39,8 +39,10 @@ routes = web.RouteTableDef()
 async def _bugs(request: web.Request) -> web.Response:
     backend, query = request.app[BACKEND], query_of(request, inputs.BugQuery)
     read, wanted = backend.store.read, query.filter(backend.clock.now())
-    page = await read(_bug_records, query.window, query, wanted)
-    return _paged(page, states=await read(search.count_by_state, wanted))
+    page, states = await read(
+        search.find_and_count, wanted, query.only_state, query.sort, query.window
+    )
+    return _paged(await read(_as_records, page, wanted), states=states)
 
 
 @routes.get(V1 + "/bugs.csv")
@@ -55,8 +57,11 @@ async def _bugs_csv(request: web.Request) -> web.StreamResponse:
 def _bug_records(
     db: Connection, window: Window, query: inputs.BugQuery, wanted: search.Filter
 ) -> Page[dict[str, Any]]:
+    return _as_records(db, search.find(db, wanted, query.only_state, query.sort, window), wanted)
+
+
+def _as_records(db: Connection, page: Page[Bug], wanted: search.Filter) -> Page[dict[str, Any]]:
     """A page of bugs, each with its counts within the filter if that selects crashes."""
-    page = search.find(db, wanted, query.only_state, query.sort, window)
     within = search.counts_within(db, [bug.id for bug in page.items], wanted)
     added = {bug_id: counts.to_dict() for bug_id, counts in within.items()}
     return Page([bug.to_dict() | added.get(bug.id, {}) for bug in page.items], page.next)

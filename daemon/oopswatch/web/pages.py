@@ -39,12 +39,12 @@ async def _bugs(request: web.Request) -> web.Response:
 
 def _bug_table(db: Connection, query: inputs.BugPageQuery, now: float) -> dict[str, Any]:
     wanted, span = query.filter(now), breakdowns.SPANS[query.trend]
-    page = search.find(db, wanted, query.only_state, query.sort, query.window)
+    page, states = search.find_and_count(db, wanted, query.only_state, query.sort, query.window)
     return {
         "page": page,
         "within": search.counts_within(db, [bug.id for bug in page.items], wanted),
         "trends": {bug.id: breakdowns.counts(db, bug.id, span, now) for bug in page.items},
-        "states": search.count_by_state(db, wanted),
+        "states": states,
         "kinds": search.kinds(db),
         "subsystems": search.subsystems(db),
         "severities": SEVERITIES,

@@ -55,18 +55,20 @@ def find(
     db: Connection, wanted: Filter, state: BugState | None, order: Order, window: Window
 ) -> Page[Bug]:
     """The bugs that match, the highest in `order` first."""
-    where, values = filters.on_bugs(db, wanted)
-    in_state = f"{bugs.STATE} = :state" if state else "TRUE"
-    select = f"SELECT seq, {order} FROM bugs WHERE {in_state} AND {where}"
-    values["state"] = state
-    return fetch(db, select, values, (order, "seq"), window, lambda row: bugs.load(db, row["seq"]))
+    return _page(db, filters.on_bugs(db, wanted), state, order, window)
 
 
-def count_by_state(db: Connection, wanted: Filter) -> dict[BugState, int]:
-    """How many bugs match in each state."""
+def find_and_count(
+    db: Connection, wanted: Filter, state: BugState | None, order: Order, window: Window
+) -> tuple[Page[Bug], dict[BugState, int]]:
+    """As `find`, with how many bugs match in each state. The filter is applied only once."""
     where, values = filters.on_bugs(db, wanted)
-    rows = db.execute(f"SELECT {bugs.STATE}, count(*) FROM bugs WHERE {where} GROUP BY 1", values)
-    return dict.fromkeys(BUG_STATES, 0) | dict(rows)
+    query = f"SELECT {bugs.STATE}, json_group_array(seq) FROM bugs WHERE {where} GROUP BY 1"
+    by_state = {each: json.loads(found) for each, found in db.execute(query, values)}
+    matching = json.dumps([seq for found in by_state.values() for seq in found])
+    listed = filters.Where("+seq IN (SELECT value FROM json_each(:seqs))", {"seqs": matching})
+    counts = {each: len(by_state.get(each, ())) for each in BUG_STATES}
+    return _page(db, listed, state, order, window), counts
 
 
 def counts_within(db: Connection, ids: Sequence[str], wanted: Filter) -> dict[str, Within]:
@@ -144,6 +146,15 @@ def likely_duplicates(db: Connection, bug_id: str) -> list[Duplicate]:
         for bug in best
         if scores[bug] >= MIN_SIMILARITY
     ]
+
+
+def _page(
+    db: Connection, where: filters.Where, state: BugState | None, order: Order, window: Window
+) -> Page[Bug]:
+    in_state = f"{bugs.STATE} = :state" if state else "TRUE"
+    select = f"SELECT seq, {order} FROM bugs WHERE {in_state} AND {where.sql}"
+    values = where.values | {"state": state}
+    return fetch(db, select, values, (order, "seq"), window, lambda row: bugs.load(db, row["seq"]))
 
 
 def _top(stack: str) -> list[str]:

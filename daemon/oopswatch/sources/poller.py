@@ -1,7 +1,7 @@
 """Calls back the readers of descriptors, in rounds when many of them are busy.
 
 Waking up costs more than a read does. A thousand consoles would wake the event loop ten thousand
-times a second, so it looks at them every few milliseconds instead.
+times a second, so it looks at them every few milliseconds instead. uvloop is no faster at this.
 """
 
 import asyncio

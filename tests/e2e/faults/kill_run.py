@@ -16,6 +16,7 @@ from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 
+from oopswatch.kernel.limits import QUIET_WITHOUT_END_S
 from tests.e2e.faults.peers import Guest, accept, listed, toml_table, webhook
 from tests.e2e.rig.journal import JournalWriter
 from tests.support.daemon import running_daemon
@@ -178,6 +179,7 @@ def _settled_audit(daemon, consoles, hook, spools):
     last = warning("last_crash")  # Whatever was read twice is counted before this is.
     consoles.write(lambda script: CHATTER + last)
     wait_until(lambda: _times_seen(daemon, "WARNING in last_crash") >= 3, SETTLE_S)
+    time.sleep(2 * QUIET_WITHOUT_END_S)  # A report that a kill cut off is emitted even later.
     wait_until(lambda: not daemon.metric("oopswatch_outbox_pending"), SETTLE_S)
     segments = sorted(spools.glob("*serial.sock*/*.log"))
     return _audit(daemon, consoles.scripts, hook, b"".join(map(Path.read_bytes, segments)))

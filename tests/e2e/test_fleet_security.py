@@ -35,6 +35,13 @@ def client_files(pem):
     return "\n".join(f'{key} = "{pem / name}"' for key, name in files.items())
 
 
+def has_an_answer(app):
+    # A server that refuses a login closes at once. If the client's PING arrives after that, a reset
+    # takes the reason with it, and only a later attempt gets it.
+    reasons = [each for each in app.health.problems() if "connection reset" not in each]
+    return reasons or app.registry.get_sample_value("oopswatch_fleet_connected")
+
+
 async def outcome(folder, url, settings=""):
     """An edge's problems, once it has either connected or failed."""
     (folder / "o.toml").write_text(
@@ -45,12 +52,7 @@ async def outcome(folder, url, settings=""):
     with capture_logs() as log:
         async with open_app(config) as app:
             working = asyncio.create_task(app.fleet.run(config.fleet, None))
-            await eventually(
-                lambda: (
-                    app.health.problems()
-                    or app.registry.get_sample_value("oopswatch_fleet_connected")
-                )
-            )
+            await eventually(lambda: has_an_answer(app))
             problems = app.health.problems()
             working.cancel()
             await asyncio.wait([working])

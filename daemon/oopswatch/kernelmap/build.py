@@ -7,7 +7,7 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from oopswatch.kernelmap.extract import SourceFile, read_assembly, read_c, read_system_calls
+from oopswatch.kernelmap.extract import ExtractedFile, read_assembly, read_c, read_system_calls
 from oopswatch.kernelmap.link import Linker
 from oopswatch.kernelmap.maintainers import Section, read_sections
 from oopswatch.kernelmap.mapfile import MapError, encode
@@ -88,7 +88,7 @@ def _source_files(root: Path, skipped: frozenset[str]) -> Iterator[Path]:
 
 def _read_tree(
     tree: Tree, pool: ProcessPoolExecutor, on_read: Callable[[int], None]
-) -> Iterator[tuple[str, SourceFile]]:
+) -> Iterator[tuple[str, ExtractedFile]]:
     paths = [tree.root / path for path in tree.sizes]
     sources = pool.map(_read_file, paths, chunksize=_FILES_PER_TASK)
     for (path, size), source in zip(tree.sizes.items(), sources, strict=True):
@@ -96,7 +96,7 @@ def _read_tree(
         yield path, source
 
 
-def _read_file(path: Path) -> SourceFile:
+def _read_file(path: Path) -> ExtractedFile:
     return _READERS[path.suffix](_text(path))
 
 

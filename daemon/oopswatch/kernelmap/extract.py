@@ -24,7 +24,7 @@ class Definition(NamedTuple):
 
 
 @dataclass(slots=True)
-class SourceFile:
+class ExtractedFile:
     """What one file adds to a map."""
 
     definitions: list[Definition] = field(default_factory=list)
@@ -80,10 +80,10 @@ _ASSEMBLY_CALL = re.compile(r"\s(?:callq?|jmp|bl?|jal|tail|brasl\s+%r14,)[ \t]*\
 _SYSTEM_CALL_ROW = re.compile(r"^(\d+)\s+(?:common|64)\s+\w+[ \t]+(\w+)", re.MULTILINE)
 
 
-def read_assembly(text: str) -> SourceFile:
+def read_assembly(text: str) -> ExtractedFile:
     """The entry points of an assembly file."""
     _, *parts = _ASSEMBLY_ENTRY.split(_COMMENT_OR_STRING.sub(" ", text))
-    return SourceFile(
+    return ExtractedFile(
         [
             Definition(name, Linkage.GLOBAL, tuple(_ASSEMBLY_CALL.findall(body)))
             for name, body in zip(parts[::2], parts[1::2], strict=True)
@@ -91,9 +91,9 @@ def read_assembly(text: str) -> SourceFile:
     )
 
 
-def read_system_calls(text: str) -> SourceFile:
+def read_system_calls(text: str) -> ExtractedFile:
     """The rows of a table of system calls, each as a macro that calls its entry point."""
-    return SourceFile(
+    return ExtractedFile(
         [
             Definition(system_call_macro(int(number)), Linkage.MACRO, (entry,))
             for number, entry in _SYSTEM_CALL_ROW.findall(text)
@@ -101,7 +101,7 @@ def read_system_calls(text: str) -> SourceFile:
     )
 
 
-def read_c(text: str) -> SourceFile:
+def read_c(text: str) -> ExtractedFile:
     """The functions, macros and pointer tables of a C file or header."""
     reader = _CReader()
     text = _COMMENT_OR_STRING.sub(" ", "\n" + text.replace("\\\n", " "))
@@ -144,7 +144,7 @@ class _CReader:
     """Collects the definitions and stores of one file, in the order of its text."""
 
     def __init__(self) -> None:
-        self.source = SourceFile()
+        self.source = ExtractedFile()
         self._called: set[str] = set()
         self._functions: set[str] = set()
 

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
 
-from oopswatch.kernelmap.extract import Definition, SourceFile
+from oopswatch.kernelmap.extract import Definition, ExtractedFile
 from oopswatch.kernelmap.names import (
     Linkage,
     Node,
@@ -79,7 +79,7 @@ class Linker:
         self._tail_calls: set[_Edge] = set()
         self._in_shared_headers: set[str] = set()
 
-    def add_tree(self, files: Iterable[tuple[str, SourceFile]]) -> None:
+    def add_tree(self, files: Iterable[tuple[str, ExtractedFile]]) -> None:
         """Add each file, under its path in the tree."""
         places: defaultdict[str, list[tuple[bool, str]]] = defaultdict(list)
         foreign_stores: set[_Edge] = set()

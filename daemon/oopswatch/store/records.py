@@ -23,7 +23,7 @@ class Cursor:
     """Whatever else the source needs to find its place, such as a file's fingerprint."""
 
 
-class Mute(NamedTuple):
+class MuteTerms(NamedTuple):
     """Where, and until when, a bug raises no alert."""
 
     labels: Mapping[str, str]
@@ -62,7 +62,7 @@ class Bug:
     """The releases it was seen on, the latest first."""
     panicked: bool
     url: str | None = None
-    mutes: tuple[Mute, ...] = ()
+    mutes: tuple[MuteTerms, ...] = ()
     """Those in force."""
     machines: int = 0
     file: str | None = None

@@ -13,7 +13,7 @@ _UPTIME_KEYS = ("_SOURCE_BOOTTIME_TIMESTAMP", "_SOURCE_MONOTONIC_TIMESTAMP")
 _MAX_UPTIME_DIGITS = 18
 
 
-class JournalEntry(NamedTuple):
+class JsonEntry(NamedTuple):
     """Only the journal tells more than the message."""
 
     message: str
@@ -24,7 +24,7 @@ class JournalEntry(NamedTuple):
     from_kernel: bool
 
 
-def json_entry(line: str) -> JournalEntry | None:
+def json_entry(line: str) -> JsonEntry | None:
     """None if the line is not JSON with a message in it."""
     if found := _OBJECT.match(line):
         line = line[found.end() :]
@@ -41,7 +41,7 @@ def json_entry(line: str) -> JournalEntry | None:
         return None
     fields = {key: text for key, text in entry.items() if isinstance(text, str) and text.isascii()}
     us = next((fields[key] for key in _UPTIME_KEYS if key in fields), "")
-    return JournalEntry(
+    return JsonEntry(
         message=data.decode(errors="replace"),
         host=fields.get("_HOSTNAME"),
         boot_id=fields.get("_BOOT_ID"),

@@ -9,7 +9,7 @@ from oopswatch.kernel.lex.repair import Repairer
 from oopswatch.kernel.lex.repeats import RepeatFilter
 from oopswatch.kernel.lex.token import Token
 from oopswatch.kernel.lex.unfold import Unfolder, may_be_folded
-from oopswatch.kernel.lex.unwrap import Message, split_messages, split_plain, unwrap
+from oopswatch.kernel.lex.unwrap import ConsoleMessage, split_messages, split_plain, unwrap
 from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.scan.scanner import Line
 
@@ -100,7 +100,7 @@ class Lexer:
             return (token,)
         return [self._token(line, message) for message in unwrap(raw)]
 
-    def _token(self, line: Line, message: Message) -> Token:
+    def _token(self, line: Line, message: ConsoleMessage) -> Token:
         raw, number, offset, end = line
         classify = self._classify if message.from_kernel else unclassified
         token = Token(
@@ -122,7 +122,9 @@ class Lexer:
 
     def _split(self, joined: Token, rest: Token, line: Line) -> list[Token]:
         """The token that `line` continues, then those of the messages that begin in `line`."""
-        whole = Message(joined.text, joined.wrapper, joined.uptime_s, joined.caller, joined.host)
+        whole = ConsoleMessage(
+            joined.text, joined.wrapper, joined.uptime_s, joined.caller, joined.host
+        )
         first, *others = split_messages(whole, line[0])
         joined = joined.with_content(self._classify(first.text))._replace(
             uptime_s=first.uptime_s,

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 
 from oopswatch.kernel.lex.classify import without_groups
-from oopswatch.kernel.lex.json_lines import JournalEntry, json_entry
+from oopswatch.kernel.lex.json_lines import JsonEntry, json_entry
 from oopswatch.kernel.regex import lazy_regex
 
 _CALLER = r"\[ *(?P<caller>[TC]\d{1,9})\]"
@@ -85,7 +85,7 @@ _ANY_WRAPPER = lazy_regex(
 
 
 @dataclass(slots=True)
-class Message:
+class ConsoleMessage:
     """One message of a line, filled in as the line's wrappers are removed."""
 
     text: str
@@ -110,13 +110,13 @@ def split_plain(line: str) -> tuple[float | None, str | None, str] | None:
     return None if _holds_more(line) or _ANY_WRAPPER.match(line) else (None, None, line)
 
 
-def unwrap(line: str) -> list[Message]:
+def unwrap(line: str) -> list[ConsoleMessage]:
     """The messages in a line: one, unless it holds escaped newlines or a newline was lost."""
     text = _printable(line)
     stamp = _PLAIN_STAMP.match(text)
     if stamp and not _holds_more(rest := text[stamp.end() :]):
-        return [Message(rest, "", float(stamp[1]), stamp[2])]
-    message = Message(text)
+        return [ConsoleMessage(rest, "", float(stamp[1]), stamp[2])]
+    message = ConsoleMessage(text)
     entry = json_entry(text)
     message.from_kernel = _peel(message) if entry is None else _take_entry(message, entry)
     return split_messages(message, line)
@@ -150,7 +150,7 @@ def _holds_more(text: str) -> bool:
     )
 
 
-def _peel(message: Message) -> bool:
+def _peel(message: ConsoleMessage) -> bool:
     """Strip the prefixes, outermost first. False if they show that user space wrote the line."""
     line = text = message.text
     from_kernel = True
@@ -197,7 +197,7 @@ def _peel(message: Message) -> bool:
     return from_kernel
 
 
-def _take_stamp(message: Message, stamp: re.Match[str]) -> None:
+def _take_stamp(message: ConsoleMessage, stamp: re.Match[str]) -> None:
     message.uptime_s = float(stamp["uptime"])
     message.caller = stamp["caller"] or (_XEN if message.caller == _XEN else None)
     for pattern in _VENDOR_COLUMNS if stamp["vendor"] else ():
@@ -206,7 +206,7 @@ def _take_stamp(message: Message, stamp: re.Match[str]) -> None:
             message.caller = f"T{found['pid']}" if in_task else f"C{found['cpu']}"
 
 
-def _take_entry(message: Message, entry: JournalEntry) -> bool:
+def _take_entry(message: ConsoleMessage, entry: JsonEntry) -> bool:
     message.text = _CONTROL.sub("", entry.message.rstrip("\r\n").replace("\n", "#012"))
     from_kernel = _peel(message)
     message.host, message.boot_id, message.wrapper = entry.host, entry.boot_id, entry.time or "{}"
@@ -215,11 +215,11 @@ def _take_entry(message: Message, entry: JournalEntry) -> bool:
     return from_kernel and entry.from_kernel
 
 
-def split_messages(message: Message, line: str) -> list[Message]:
+def split_messages(message: ConsoleMessage, line: str) -> list[ConsoleMessage]:
     """Part the lines of one escaped message, and messages that began before the last one ended."""
     if not _holds_more(message.text):
         return [message]
-    pieces: list[tuple[str, Message]] = []
+    pieces: list[tuple[str, ConsoleMessage]] = []
     for text in _NEWLINE.split(message.text):
         current, start, opening = replace(message), 0, text[:_OPENING_CHARS]
         for stamp in _STAMP.finditer(text):

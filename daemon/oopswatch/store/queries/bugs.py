@@ -9,7 +9,7 @@ from oopswatch.kernel import Crash
 from oopswatch.store.db.codec import storable, to_rfc3339
 from oopswatch.store.errors import UnknownId
 from oopswatch.store.queries import reports
-from oopswatch.store.records import BUG_STATES, Bug, BugState, Mute
+from oopswatch.store.records import BUG_STATES, Bug, BugState, MuteTerms
 
 MAX_KERNELS = 20
 """Named in a bug's record. A test farm can see one bug on thousands; all are counted."""
@@ -126,7 +126,7 @@ def _match(db: Connection, row: Row) -> Match:
 def _bug(row: Row) -> Bug:
     title = row["title"]
     mutes = tuple(
-        Mute(labels, until and to_rfc3339(until)) for labels, until in json.loads(row["mutes"])
+        MuteTerms(labels, until and to_rfc3339(until)) for labels, until in json.loads(row["mutes"])
     )
     is_muted = row["state"] == "open" and any(not mute.labels for mute in mutes)
     return Bug(

@@ -11,7 +11,7 @@ from oopswatch.store.db.codec import labels_to_text, storable, to_rfc3339
 from oopswatch.store.errors import InvalidChange
 from oopswatch.store.ingest import resolution
 from oopswatch.store.queries import bugs
-from oopswatch.store.records import Bug, Mute
+from oopswatch.store.records import Bug, MuteTerms
 from oopswatch.store.releases import is_release
 
 MAX_MUTE_S = 10 * 365 * 86_400
@@ -52,7 +52,7 @@ def mute(
             (bug, labels_to_text(labels or {}), until),
         )
 
-    terms = Mute(labels or {}, None if until is None else to_rfc3339(until))
+    terms = MuteTerms(labels or {}, None if until is None else to_rfc3339(until))
     return _decide(db, ids, now, "mute", f"Muted {terms}", change)
 
 

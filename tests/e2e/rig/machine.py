@@ -7,10 +7,11 @@ from contextlib import contextmanager
 
 from tests.e2e.rig.cache import run
 from tests.e2e.rig.initramfs import busybox
-from tests.e2e.rig.qemu import BOOT_TIMEOUT_S, running_guest
+from tests.e2e.rig.qemu import listening, running_guest
 from tests.support.waiting import wait_until
 
 HOST_ADDRESS = "10.0.2.2"  # The host's loopback, as QEMU's user network shows it to a guest.
+NIC = "user,model=virtio-net-pci,ipv6=off"
 NETWORK_MODULES = (
     *("virtio_ring", "virtio", "virtio_pci_modern_dev", "virtio_pci_legacy_dev", "virtio_pci"),
     *("failover", "net_failover", "virtio_net"),
@@ -104,7 +105,10 @@ def make_disk(kernel, root, disk):
 def running_machine(kernel, disk, folder):
     """Boot a copy of `disk`. It has no route but to the host; its console is in `folder`."""
     console = folder / "console.log"
-    with _listening(folder / "shell") as shell, _listening(folder / "spare") as spare:
+    with (
+        listening(f"{folder}/shell", socket.AF_UNIX) as shell,
+        listening(f"{folder}/spare", socket.AF_UNIX) as spare,
+    ):
         extra = (
             *("-drive", f"file={disk},format=raw,if=none,id=disk,snapshot=on"),
             *("-device", "nvme,drive=disk,serial=1", "-m", "1024"),
@@ -118,7 +122,7 @@ def running_machine(kernel, disk, folder):
                 kernel,
                 serial=f"file:{console}",
                 append=append,
-                nic="user,model=virtio-net-pci,ipv6=off",
+                nic=NIC,
                 extra=extra,
             ),
             shell.accept()[0] as shell_port,
@@ -138,9 +142,3 @@ def _equip(root, kernel):
     (root / "etc/systemd/system/rig.service").write_text(SHELL_UNIT)
     (root / "etc/hostname").write_text("guest\n")
     (root / "etc/resolv.conf").write_text("")
-
-
-def _listening(path):
-    server = socket.create_server(str(path), family=socket.AF_UNIX)
-    server.settimeout(BOOT_TIMEOUT_S)
-    return server

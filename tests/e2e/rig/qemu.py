@@ -1,5 +1,6 @@
 """QEMU guests, under software emulation so that they boot on any host."""
 
+import socket
 import subprocess
 from contextlib import contextmanager
 
@@ -36,3 +37,10 @@ def running_guest(kernel, initramfs=None, **options):
             yield process
         finally:
             process.kill()
+
+
+def listening(address, family=socket.AF_INET):
+    """A server for a guest to connect to. Its `accept` waits as long as a boot may take."""
+    server = socket.create_server(address, family=family)
+    server.settimeout(BOOT_TIMEOUT_S)
+    return server

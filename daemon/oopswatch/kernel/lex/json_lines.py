@@ -14,7 +14,7 @@ _MAX_UPTIME_DIGITS = 18
 
 
 class JsonEntry(NamedTuple):
-    """Only the journal tells more than the message."""
+    """A console message read from JSON. Only the journal's JSON has the other fields."""
 
     message: str
     host: str | None

@@ -9,8 +9,8 @@ from ahocorasick_rs import BytesAhoCorasick, MatchKind
 from oopswatch.kernel.scan.user_regex import UserRegex
 
 _MAX_PER_SEARCH = 32
-"""The library's SIMD prefilter is ten times as fast as its automaton. With more literals than this
-it takes half as many bytes at a step, and stops at more places that hold none."""
+"""Literals in one search. The library's SIMD prefilter, which is ten times as fast as its
+automaton, takes 64 at most, but above 32 it scans at half the speed and with more false hits."""
 
 _PREFILTER_BYTES = 4
 """The prefilter compares as many bytes as the shortest literal has, up to this."""

@@ -22,8 +22,8 @@ from oopswatch.fleet.edge.policy import forward_crash
 from oopswatch.fleet.messages import EdgeIdentity, as_from, crash_content, encode
 from oopswatch.fleet.settings import FleetSettings
 from oopswatch.kernel import excerpt_of, parse, with_excerpt
+from oopswatch.runtime.clock import to_rfc3339
 from oopswatch.store import CommitResult, Store
-from oopswatch.store.db.codec import to_rfc3339
 from tests.e2e.rig.fleet import Fleet
 from tests.e2e.rig.nats import nats_server
 from tests.support.inbox import webhook_inbox

@@ -16,9 +16,9 @@ from aiohttp import ClientSession
 from prometheus_client import CollectorRegistry
 from store import BUGS, BUSIEST, CRASHES, FILL, LIMIT_MS, LOG
 
-from oopswatch.clock import Clock
-from oopswatch.console_status import ConsoleStatus
+from oopswatch.consoles.status import ConsoleStatus
 from oopswatch.kernel import excerpt_of, parse, with_excerpt
+from oopswatch.runtime.clock import Clock
 from oopswatch.store import Store
 from oopswatch.web.backend import Backend
 from oopswatch.web.server import serve

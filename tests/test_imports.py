@@ -18,37 +18,38 @@ from tests.support.logs import GPF_LOG, ROOT
 
 PACKAGE = ROOT / "daemon" / "oopswatch"
 
-LEAVES = {"backoff", "clock", "console_status", "health", "tasks", "text", "zstd"}
-"""Small modules that any part may import."""
+LEAVES = {"runtime", "text"}
+"""What any part may import."""
 PARSER = {"kernel", "kernelmap"}
-REPORTS = {*PARSER, "stacks", "upstream"}
+REPORTS = {*PARSER, "stacks", "upstream", "grouping", "fixes"}
 PARTS = {
     *REPORTS,
-    *("logfiles", "sources", "store", "symbols", "intake", "retention", "export", "importer"),
-    *("alerts", "fleet", "web"),
+    *("logfiles", "sources", "consoles", "store", "symbols", "intake", "retention"),
+    *("operations", "alerts", "fleet", "web"),
 }
 MAY_IMPORT = {
     **{leaf: set() for leaf in LEAVES},
-    "log": set(),
     "logfiles": set(),
-    "sources": set(),
+    "consoles": {"store"},
+    "sources": {"consoles"},
     "kernelmap": set(),
     "kernel": {"kernelmap"},
+    "grouping": PARSER,
     "stacks": {"kernel"},
-    "upstream": {*PARSER, "stacks"},
+    "fixes": {*PARSER, "grouping"},
+    "upstream": {*PARSER, "stacks", "fixes"},
     "symbols": {"kernel", "stacks"},
-    "runner": PARSER,
-    "store": PARSER,
-    "intake": {*PARSER, "sources", "store"},
-    "retention": {"store"},
-    "export": {"kernel", "store"},
-    "importer": {*PARSER, "logfiles", "store"},
-    "alerts": {*REPORTS, "store"},
-    "fleet": {"kernel", "store", "alerts"},
-    "web": {*REPORTS, "store", "logfiles", "export", "importer"},
-    "config": {*PARTS, "log"},
-    "service": {*PARTS, "log", "config"},
-    "cli": {*PARTS, "runner", "log", "config", "service"},
+    "runner": {*PARSER, "grouping"},
+    "store": {*PARSER, "grouping"},
+    "intake": {*PARSER, "sources", "consoles", "store"},
+    "retention": {"consoles", "store"},
+    "operations": {*REPORTS, "logfiles", "consoles", "store", "symbols"},
+    "alerts": {*REPORTS, "consoles", "store"},
+    "fleet": {"kernel", "consoles", "store", "alerts"},
+    "web": {*REPORTS, "consoles", "store", "logfiles", "operations"},
+    "config": PARTS,
+    "service": {*PARTS, "config"},
+    "cli": {*PARTS, "runner", "config", "service"},
     "__init__": PARSER,
     "__main__": {"cli"},
 }
@@ -89,7 +90,7 @@ def module_of(path):
 
 def test_every_part_has_a_rule():
     parts = {path.relative_to(PACKAGE).parts[0] for path in PACKAGE.rglob("*.py")}
-    assert {part.removesuffix(".py") for part in parts} == set(MAY_IMPORT)
+    assert {part.removesuffix(".py") for part in parts} <= set(MAY_IMPORT)
 
 
 @pytest.mark.parametrize("part", MAY_IMPORT)

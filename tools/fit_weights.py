@@ -25,9 +25,9 @@ from typing import Any, NamedTuple
 from zlib import crc32
 
 from oopswatch.kernel.describe.record import describe
-from oopswatch.kernel.knowledge import Knowledge
 from oopswatch.kernel.lex.lexer import Lexer
 from oopswatch.kernel.lex.token import Token
+from oopswatch.kernel.setup.knowledge import Knowledge
 from oopswatch.kernel.untangle import weights as table
 from oopswatch.kernel.untangle.assignment import assign
 from oopswatch.kernel.untangle.beam import MAX_LAG

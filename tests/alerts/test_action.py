@@ -10,9 +10,9 @@ import pytest
 
 from oopswatch.alerts.policy import Policy
 from oopswatch.alerts.settings import ActionSettings, AlertSettings
+from oopswatch.runtime.clock import to_rfc3339
 from oopswatch.store import triage
 from oopswatch.store.alerting import outbox
-from oopswatch.store.db.codec import to_rfc3339
 from tests.support.alerts import alerting
 from tests.support.cli import oopswatch
 from tests.support.clock import FastForwardClock

@@ -17,7 +17,7 @@ from structlog.testing import capture_logs
 from oopswatch.alerts.policy import Policy
 from oopswatch.alerts.settings import AlertSettings, WebhookSettings
 from oopswatch.alerts.targets.webhook import webhook_headers
-from oopswatch.console_status import ConsoleStatus
+from oopswatch.consoles.status import ConsoleStatus
 from oopswatch.store import StoreOutage
 from oopswatch.store.alerting import deliveries, outbox
 from tests.support.alerts import alerting

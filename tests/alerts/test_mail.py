@@ -6,7 +6,7 @@ import pytest
 
 from oopswatch import parse
 from oopswatch.alerts.settings import MailSettings
-from oopswatch.console_status import ConsoleStatus
+from oopswatch.consoles.status import ConsoleStatus
 from oopswatch.upstream import Seen, upstream_report
 from tests.support.alerts import alerting
 from tests.support.logs import GPF_LOG, GPF_TITLE

@@ -8,7 +8,7 @@ import pytest
 
 from oopswatch.alerts import periodic
 from oopswatch.alerts.message import Request, compose
-from oopswatch.console_status import ConsoleStatus
+from oopswatch.consoles.status import ConsoleStatus
 from oopswatch.store import triage
 from oopswatch.store.alerting import digests, outbox
 from tests.support.alerts import PAGE, open_queue

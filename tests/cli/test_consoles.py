@@ -7,9 +7,9 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from oopswatch.console_status import ConsoleStatus
-from oopswatch.store.consoles import snapshot
-from oopswatch.store.consoles.spool import STATUS_FILE
+from oopswatch.consoles import snapshot
+from oopswatch.consoles.spool import STATUS_FILE
+from oopswatch.consoles.status import ConsoleStatus
 from tests.support.cli import json_lines, oopswatch
 from tests.support.intake import intake_rig
 from tests.support.waiting import eventually

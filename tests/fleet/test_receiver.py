@@ -7,7 +7,6 @@ from itertools import count, permutations
 import pytest
 from prometheus_client import CollectorRegistry
 
-from oopswatch.clock import Clock
 from oopswatch.fleet import messages
 from oopswatch.fleet.edge import shorten
 from oopswatch.fleet.edge.policy import forward_crash
@@ -16,8 +15,9 @@ from oopswatch.fleet.hub.receiver import Received, Receiver
 from oopswatch.fleet.hub.registry import EdgeRegistry
 from oopswatch.fleet.messages import EdgeIdentity, as_from, encode, zstd
 from oopswatch.fleet.metrics import FleetMetrics
-from oopswatch.health import Health
 from oopswatch.kernel import excerpt_of, parse, with_excerpt
+from oopswatch.runtime.clock import Clock
+from oopswatch.runtime.health import Health
 from oopswatch.store import CommitResult, pruning, triage
 from oopswatch.store.alerting import outbox
 from oopswatch.store.hub import dead_letters

@@ -9,7 +9,7 @@ from oopswatch.fleet.hub import registry as limits
 from oopswatch.fleet.hub.decoding import UnusableError, decode_state
 from oopswatch.fleet.hub.registry import EdgeRegistry
 from oopswatch.fleet.messages import EdgeIdentity, encode
-from oopswatch.health import Health
+from oopswatch.runtime.health import Health
 from tests.support.clock import FastForwardClock
 
 ALMOST_OVERDUE_S = 39.5

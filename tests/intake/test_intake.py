@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import pytest
 
+from oopswatch.consoles.spool import Spools
 from oopswatch.sources.settings import SourceSettings
-from oopswatch.store.consoles.spool import Spools
 from tests.support.intake import intake_rig, warning
 from tests.support.waiting import eventually
 

@@ -5,9 +5,9 @@ import shutil
 
 import pytest
 
-from oopswatch.console_status import named
-from oopswatch.store.consoles import tails
-from oopswatch.store.consoles.spool import spool_folder
+from oopswatch.consoles import tails
+from oopswatch.consoles.spool import spool_folder
+from oopswatch.consoles.status import named
 from tests.support.intake import BANNER, CHATTER, append, warning
 
 LONG_AGO = 1_700_000_000

@@ -2,10 +2,10 @@
 
 import pytest
 
-from oopswatch.kernel.knowledge import shared_knowledge
 from oopswatch.kernel.lex.lexer import Lexer
 from oopswatch.kernel.lex.unwrap import split_plain, unwrap
 from oopswatch.kernel.linux import shapes
+from oopswatch.kernel.setup.knowledge import shared_knowledge
 from tests.kernel.samples import OOPS, SAMPLES, stamped
 from tests.kernel.wrappers import WRAPPERS
 

@@ -3,7 +3,7 @@
 import pytest
 
 from oopswatch import parse
-from oopswatch.kernel.describe.repair import Damage
+from oopswatch.kernel.describe.damage import Damage
 
 OOPS = """\
 [ 1204.100010] BUG: unable to handle page fault for address: ffff888000001040

@@ -7,8 +7,8 @@ import pytest
 
 from oopswatch import Parser, parse
 from oopswatch.kernel import LiveParser
-from oopswatch.kernel.pipeline import Pipeline
 from oopswatch.kernel.scan.triggers import Triggers
+from oopswatch.kernel.stream.pipeline import Pipeline
 from tests.kernel.samples import OOPS, SAMPLES, WARNING, chatter, log_of, sample, stamped
 from tests.kernel.wrappers import WRAPPERS
 from tests.support.logs import lab_logs

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from oopswatch import kernel
-from oopswatch.kernel.knowledge import shared_knowledge
 from oopswatch.kernel.linux import LINUX, shapes
 from oopswatch.kernel.linux.markers import MARKERS
+from oopswatch.kernel.setup.knowledge import shared_knowledge
 from tests.kernel.samples import chatter, crashes_in, stamped
 
 KNOWLEDGE = shared_knowledge()

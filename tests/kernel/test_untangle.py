@@ -6,8 +6,8 @@ from itertools import chain, zip_longest
 import pytest
 
 from oopswatch import parse
-from oopswatch.kernel.knowledge import shared_knowledge
 from oopswatch.kernel.lex.lexer import Lexer
+from oopswatch.kernel.setup.knowledge import shared_knowledge
 from oopswatch.kernel.untangle.costs import CostModel
 from oopswatch.kernel.untangle.episode import Episode
 from oopswatch.kernelmap import KernelMap

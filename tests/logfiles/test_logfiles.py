@@ -10,7 +10,7 @@ import zipfile
 import pytest
 
 from oopswatch.logfiles import archives, compression, read_logs, reader, streams
-from oopswatch.zstd import zstd
+from oopswatch.runtime.zstd import zstd
 
 each_codec = pytest.mark.parametrize("codec", [gzip, lzma, zstd, bz2], ids=lambda m: m.__name__)
 TEXT = b"".join(b"[%5d.000000] tick\n" % second for second in range(2000))

@@ -7,12 +7,12 @@ import time
 
 from prometheus_client import CollectorRegistry
 
-from oopswatch.health import Health
+from oopswatch.consoles.spool import spool_folder
 from oopswatch.intake.settings import SpoolSettings
 from oopswatch.retention.pruner import Pruner
 from oopswatch.retention.settings import RetentionSettings
+from oopswatch.runtime.health import Health
 from oopswatch.store import Cursor
-from oopswatch.store.consoles.spool import spool_folder
 from tests.support.clock import FastForwardClock
 from tests.support.intake import CHATTER, append, warning
 from tests.support.stores import counts

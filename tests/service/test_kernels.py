@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 from prometheus_client import CollectorRegistry
 
-from oopswatch.console_status import ConsoleStatus
+from oopswatch.consoles.status import ConsoleStatus
 from oopswatch.service.kernels import MAX_KERNEL_SERIES, SAMPLE_S, RunningKernels
 from oopswatch.store.queries import stats
 from tests.support.stores import open_store

@@ -4,8 +4,8 @@ from contextlib import asynccontextmanager
 
 from structlog.testing import capture_logs
 
-from oopswatch.clock import Clock
 from oopswatch.config import Config
+from oopswatch.runtime.clock import Clock
 from oopswatch.service.app import open_app
 from oopswatch.service.watchdog import feed_watchdog
 from oopswatch.store import StoreError

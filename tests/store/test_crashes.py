@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 
 from oopswatch.kernel import Excerpt, ExcerptLine, excerpt_of, with_excerpt
-from oopswatch.store.ingest import grouping
 from oopswatch.store.queries import reports
+from oopswatch.store.recording import grouping
 from tests.support.stores import all_bugs, counts, crash, execute, open_store, put, rows
 
 

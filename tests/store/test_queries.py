@@ -3,12 +3,12 @@
 import pytest
 
 from oopswatch.kernel import Frame, Trace
+from oopswatch.runtime.clock import to_rfc3339
 from oopswatch.store import KernelRun, UnknownId, triage
-from oopswatch.store.db.codec import to_rfc3339
 from oopswatch.store.db.paging import Window
-from oopswatch.store.ingest import kernel_runs
 from oopswatch.store.queries import breakdowns, filters, search, stats
 from oopswatch.store.queries.filters import Filter
+from oopswatch.store.recording import kernel_runs
 from tests.support.stores import crash, open_store, put, rows
 
 HOUR = 3600

@@ -10,7 +10,7 @@ from prometheus_client import CollectorRegistry
 from oopswatch.kernel import Rules, excerpt_of, parse, with_excerpt
 from oopswatch.store import ParserSetup, StoreOutage, pruning, triage
 from oopswatch.store.db import database
-from oopswatch.store.ingest import rekeying
+from oopswatch.store.recording import rekeying
 from tests.support.intake import warning
 from tests.support.logs import GPF_LOG, lab_logs
 from tests.support.stores import all_bugs, counts, crash, execute, open_store, put, rekeyed, rows

@@ -12,7 +12,7 @@ from prometheus_client import CollectorRegistry
 
 from oopswatch.store import Alert, Cursor, StoreError, metrics, triage
 from oopswatch.store.db import database
-from oopswatch.store.ingest import grouping
+from oopswatch.store.recording import grouping
 from tests.support.clock import FastForwardClock
 from tests.support.stores import (
     announce_new_bugs,

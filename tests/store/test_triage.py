@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 from oopswatch.kernel import Frame
 from oopswatch.store import InvalidChange, KernelRun, UnknownId, pruning, triage
-from oopswatch.store.ingest import kernel_runs
 from oopswatch.store.queries import bugs, search
+from oopswatch.store.recording import kernel_runs
 from oopswatch.store.releases import is_older
 from tests.support.stores import (
     all_bugs,

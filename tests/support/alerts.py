@@ -11,7 +11,7 @@ from oopswatch.alerts.metrics import AlertMetrics
 from oopswatch.alerts.periodic import PeriodicAlerts
 from oopswatch.alerts.policy import Policy
 from oopswatch.alerts.settings import AlertSettings, WebhookSettings
-from oopswatch.health import Health
+from oopswatch.runtime.health import Health
 from oopswatch.store.alerting import deliveries, outbox
 from oopswatch.store.db.paging import Window
 from oopswatch.store.queries import bugs

@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import asynccontextmanager
 
-from oopswatch.clock import Clock
+from oopswatch.runtime.clock import Clock
 
 
 class FastForwardClock(Clock):

@@ -6,8 +6,8 @@ from contextlib import AsyncExitStack, asynccontextmanager
 import pytest
 from prometheus_client import CollectorRegistry
 
-from oopswatch.health import Health
 from oopswatch.intake import Intake
+from oopswatch.runtime.health import Health
 from oopswatch.sources.settings import SourceSettings
 from oopswatch.store import Store
 from tests.support.clock import FastForwardClock

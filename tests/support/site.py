@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from aiohttp.test_utils import TestClient, TestServer
 from prometheus_client import CollectorRegistry
 
-from oopswatch.console_status import ConsoleStatus
+from oopswatch.consoles.status import ConsoleStatus
 from oopswatch.store import Store
 from oopswatch.web.backend import Backend
 from oopswatch.web.server import application

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from prometheus_client import CollectorRegistry
 
-from oopswatch.health import Health
 from oopswatch.kernel import Crash
+from oopswatch.runtime.health import Health
 from oopswatch.store import Alert, Cursor, Store
 from oopswatch.store.db.paging import Window
 from oopswatch.store.queries import search

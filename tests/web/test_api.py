@@ -7,9 +7,9 @@ import time
 import pytest
 
 from oopswatch.kernel import Excerpt, ExcerptLine, with_excerpt
+from oopswatch.runtime.clock import to_rfc3339
 from oopswatch.store import KernelRun
-from oopswatch.store.db.codec import to_rfc3339
-from oopswatch.store.ingest import kernel_runs
+from oopswatch.store.recording import kernel_runs
 from oopswatch.web.inputs import MAX_PAGE_ROWS
 from tests.support.site import status
 from tests.support.stores import crash, execute, put

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from oopswatch.kernel import Frame
-from oopswatch.store.db.codec import to_unix_s
+from oopswatch.runtime.clock import to_unix_s
 from tests.support.site import status
 from tests.support.stores import counts, crash, put
 

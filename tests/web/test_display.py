@@ -2,7 +2,7 @@
 
 import pytest
 
-from oopswatch.store.db.codec import to_rfc3339
+from oopswatch.runtime.clock import to_rfc3339
 from oopswatch.store.queries.stats import Rate
 from oopswatch.web.display import bars, plot_scale, relative, split_digits
 

@@ -8,7 +8,7 @@ from aiohttp import ClientSession
 from prometheus_client import CollectorRegistry
 from pydantic import ValidationError
 
-from oopswatch.health import Problem
+from oopswatch.runtime.health import Problem
 from oopswatch.web.limits import MAX_BODY_BYTES
 from oopswatch.web.server import ListenError, serve
 from oopswatch.web.settings import WebSettings

@@ -11,12 +11,11 @@ from oopswatch.alerts.metrics import AlertMetrics
 from oopswatch.alerts.outcome import AttemptResult, Outcome
 from oopswatch.alerts.settings import ActionSettings, TargetSettings
 from oopswatch.alerts.targets import Target, attempt, open_target
-from oopswatch.backoff import backoff_s
-from oopswatch.clock import Clock
-from oopswatch.health import Health, Problem
+from oopswatch.runtime.backoff import backoff_s
+from oopswatch.runtime.clock import Clock, to_rfc3339, to_unix_s
+from oopswatch.runtime.health import Health, Problem
 from oopswatch.store import Store
 from oopswatch.store.alerting import outbox, targets
-from oopswatch.store.db.codec import to_rfc3339, to_unix_s
 
 POLL_S = 5.0
 """The longest sleep. A commit ends it at once; this notices other processes and clock jumps."""

@@ -12,9 +12,9 @@ from oopswatch.alerts.metrics import AlertMetrics
 from oopswatch.alerts.periodic import PeriodicAlerts
 from oopswatch.alerts.policy import Policy
 from oopswatch.alerts.settings import AlertSettings, TargetSettings
-from oopswatch.clock import Clock
-from oopswatch.console_status import ConsoleStatus
-from oopswatch.health import Health
+from oopswatch.consoles.status import ConsoleStatus
+from oopswatch.runtime.clock import Clock
+from oopswatch.runtime.health import Health
 from oopswatch.store import Store, StoreError
 from oopswatch.store.alerting import outbox, targets
 

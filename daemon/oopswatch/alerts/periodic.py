@@ -10,12 +10,12 @@ from oopswatch.alerts.message import entry_lines, urgency_rank
 from oopswatch.alerts.policy import Policy, crash_content
 from oopswatch.alerts.settings import TargetSettings
 from oopswatch.alerts.text import how_many_fit
-from oopswatch.clock import Clock
-from oopswatch.console_status import ConsoleStatus
+from oopswatch.consoles.status import ConsoleStatus
+from oopswatch.runtime.clock import Clock, to_rfc3339
 from oopswatch.store import Store
 from oopswatch.store.alerting import digests, outages, outbox, reminders
 from oopswatch.store.alerting.outbox import Alert
-from oopswatch.store.db.codec import storable, to_rfc3339
+from oopswatch.store.db.codec import storable
 from oopswatch.store.queries import bugs
 
 MAX_DIGEST_PARTS = 12

@@ -15,8 +15,8 @@ from oopswatch.alerts.policy import Policy
 from oopswatch.alerts.rules import RoutingRules
 from oopswatch.alerts.settings import AlertSettings, TargetSettings
 from oopswatch.alerts.targets import attempt, open_target
-from oopswatch.clock import Clock
 from oopswatch.kernel import parse
+from oopswatch.runtime.clock import Clock
 from oopswatch.store import Store
 from oopswatch.store.alerting import outbox
 from oopswatch.store.queries import bugs

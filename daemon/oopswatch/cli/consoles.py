@@ -8,10 +8,10 @@ from types import SimpleNamespace
 import click
 
 from oopswatch.cli.options import state_folder
-from oopswatch.cli.stored import print_json, refusing, store_options
+from oopswatch.cli.state_folder import print_json, refusing, store_options
 from oopswatch.cli.tables import record_table
 from oopswatch.cli.terminal import Refusal, echo
-from oopswatch.console_status import CONDITIONS, ConsoleStatus, matching
+from oopswatch.consoles.status import CONDITIONS, ConsoleStatus, matching
 from oopswatch.text import printable
 
 _POLL_S = 0.25  # As often as a spool is written.
@@ -40,7 +40,7 @@ def consoles(
 
     With WORDS, those that have each of them in their name, source, kernel or labels.
     """
-    from oopswatch.store.consoles import snapshot, tails
+    from oopswatch.consoles import snapshot, tails
 
     folder = state_folder(config_file, state)
     with refusing():
@@ -79,7 +79,7 @@ def tail(
 
     CONSOLE is its name or its source. A console that has gone can be read while its spool is kept.
     """
-    from oopswatch.store.consoles import snapshot, tails
+    from oopswatch.consoles import snapshot, tails
 
     if everything and follow:
         raise click.UsageError("--all and --follow cannot be used together")
@@ -103,7 +103,7 @@ def tail(
 
 
 def _print_lines(console: ConsoleStatus, lines: Sequence[str], output_format: str) -> None:
-    from oopswatch.store.consoles.snapshot import as_json
+    from oopswatch.consoles.snapshot import as_json
 
     if output_format == "json":
         print_json([{"console": as_json(console), "lines": lines}])

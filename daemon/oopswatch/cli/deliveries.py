@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from oopswatch.cli.stored import database, limit_option, print_json, print_list, store_options
+from oopswatch.cli.state_folder import database, limit_option, print_json, print_list, store_options
 from oopswatch.cli.tables import record_table
 from oopswatch.cli.terminal import Refusal, echo
 from oopswatch.text import counted, printable

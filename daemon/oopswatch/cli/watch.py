@@ -12,7 +12,7 @@ from oopswatch.cli.terminal import Refusal
 
 if TYPE_CHECKING:
     from oopswatch.config import WatchOptions
-    from oopswatch.log import Output
+    from oopswatch.runtime.log import Output
     from oopswatch.service import Settings
     from oopswatch.store import CommitResult
 
@@ -71,7 +71,7 @@ def watch(config_file: Path | None, maps: tuple[Path, ...], **options: Any) -> N
 
     from oopswatch import service
     from oopswatch.config import ConfigError, WatchOptions
-    from oopswatch.log import logging_to_stderr
+    from oopswatch.runtime.log import logging_to_stderr
 
     load = partial(_load, config_file, WatchOptions(**options), maps)
     try:
@@ -94,7 +94,7 @@ def _load(file: Path | None, overrides: "WatchOptions", maps: tuple[Path, ...]) 
 
 
 def _print_new_crash(output: "Output", result: "CommitResult") -> None:
-    from oopswatch.log import STDOUT_FD, wants_colour
+    from oopswatch.runtime.log import STDOUT_FD, wants_colour
 
     if result.counted:
         text = f"\n{render_crash(result.crash)}\n  Triage it at {result.bug.url}\n"

@@ -30,8 +30,8 @@ from oopswatch.config.parser import OverrideSettings, ParserConfig, ParserSettin
 from oopswatch.fleet.address import is_nats_url
 from oopswatch.fleet.settings import TARGET, FleetSettings, HubSource
 from oopswatch.intake.settings import SpoolSettings
-from oopswatch.log import LogSettings
 from oopswatch.retention.settings import RetentionSettings
+from oopswatch.runtime.log import LogSettings
 from oopswatch.sources.settings import SourceSettings
 from oopswatch.store import default_state_folder
 from oopswatch.web.settings import WebSettings

@@ -13,11 +13,11 @@ import structlog
 from nats.aio.client import Client
 
 from oopswatch.alerts.network import network_failure
-from oopswatch.backoff import backoff_s
-from oopswatch.clock import Clock
 from oopswatch.fleet.address import ClusterAddress
 from oopswatch.fleet.settings import FleetSettings
 from oopswatch.fleet.status import ConnectionStatus
+from oopswatch.runtime.backoff import backoff_s
+from oopswatch.runtime.clock import Clock
 from oopswatch.store import StoreError
 
 PING_S = 5

@@ -8,11 +8,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any, Literal
 
-from oopswatch.console_status import ConsoleStatus
+from oopswatch.consoles.status import ConsoleStatus
 from oopswatch.kernel import Crash
+from oopswatch.runtime.zstd import zstd
 from oopswatch.store import CommitResult
 from oopswatch.store.queries import reports
-from oopswatch.zstd import zstd
 
 SCHEMA = 1
 

@@ -9,7 +9,7 @@ from prometheus_client.registry import Collector
 
 from oopswatch.alerts.metrics import AlertMetrics
 from oopswatch.alerts.outcome import AttemptResult
-from oopswatch.console_status import STATES
+from oopswatch.consoles.status import STATES
 from oopswatch.fleet.hub.registry import EdgeRegistry
 from oopswatch.fleet.settings import TARGET
 

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 from prometheus_client import CollectorRegistry
 
 from oopswatch.alerts.metrics import AlertMetrics
-from oopswatch.console_status import ConsoleStatus
+from oopswatch.consoles.status import ConsoleStatus
 from oopswatch.fleet.address import ClusterAddress
 from oopswatch.fleet.hub.registry import EdgeRegistry
 from oopswatch.fleet.metrics import FleetMetrics
 from oopswatch.fleet.settings import FleetSettings, HubSource
 from oopswatch.fleet.status import ConnectionStatus
-from oopswatch.health import Health
+from oopswatch.runtime.health import Health
 from oopswatch.store import Store
 
 if TYPE_CHECKING:

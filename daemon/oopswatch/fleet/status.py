@@ -2,8 +2,8 @@
 
 import structlog
 
-from oopswatch.console_status import State
-from oopswatch.health import Health, Problem
+from oopswatch.consoles.status import State
+from oopswatch.runtime.health import Health, Problem
 
 log = structlog.get_logger()
 

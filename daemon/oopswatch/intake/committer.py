@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import structlog
 
-from oopswatch.clock import Clock
 from oopswatch.intake.parsing import Found
 from oopswatch.intake.status import StatusTracker
 from oopswatch.kernel import Crash
+from oopswatch.runtime.clock import Clock
+from oopswatch.runtime.tasks import Tasks
 from oopswatch.sources.settings import SourceSettings
 from oopswatch.store import Cursor, Store, StoreError
-from oopswatch.tasks import Tasks
 
 MAX_AHEAD = 8
 """How many crashes a console may hold for a store that works. A batch of this size or more is a

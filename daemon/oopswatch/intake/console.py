@@ -16,8 +16,8 @@ from weakref import WeakValueDictionary
 
 import structlog
 
-from oopswatch.console_status import State
-from oopswatch.health import Health
+from oopswatch.consoles.spool import Spool, Spools
+from oopswatch.consoles.status import State
 from oopswatch.intake.committer import Batch, Committer, CrashSink
 from oopswatch.intake.limits import DescriptorBudget
 from oopswatch.intake.metrics import IntakeMetrics
@@ -31,14 +31,14 @@ from oopswatch.intake.stream import (
     StreamParts,
     saved_spool_end_and_bookmark,
 )
+from oopswatch.runtime.health import Health
+from oopswatch.runtime.tasks import Tasks, in_background
 from oopswatch.sources.base import LostBytes, LostRecords, Refused, SourceError
 from oopswatch.sources.settings import SourceSettings
 from oopswatch.sources.stream.share import Share
 from oopswatch.sources.watcher import Watcher
 from oopswatch.store import Cursor, ParserSetup, StoreError
-from oopswatch.store.consoles.cursors import Key, Position, Purpose
-from oopswatch.store.consoles.spool import Spool, Spools
-from oopswatch.tasks import Tasks, in_background
+from oopswatch.store.cursors import Key, Position, Purpose
 
 LAST_PARSE_S = 0.5
 """How long a stopping daemon goes on parsing. What is left is parsed at the next start."""

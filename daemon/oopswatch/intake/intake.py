@@ -9,22 +9,22 @@ from typing import NamedTuple
 import structlog
 from prometheus_client import CollectorRegistry
 
-from oopswatch.console_status import ConsoleStatus
-from oopswatch.health import Health
+from oopswatch.consoles.spool import Spools
+from oopswatch.consoles.status import ConsoleStatus
 from oopswatch.intake.committer import CrashSink, Enrich
 from oopswatch.intake.console import Consoles
 from oopswatch.intake.limits import DescriptorBudget, raise_descriptor_limit
 from oopswatch.intake.metrics import IntakeMetrics
 from oopswatch.intake.scheduler import Scheduler
 from oopswatch.intake.settings import SpoolSettings
+from oopswatch.runtime.health import Health
+from oopswatch.runtime.tasks import Tasks, in_background
 from oopswatch.sources.base import Source
 from oopswatch.sources.registry import parse_source
 from oopswatch.sources.settings import SourceSettings
 from oopswatch.sources.supervisor import supervise
 from oopswatch.sources.watcher import Watcher
 from oopswatch.store import ParserSetup, Store
-from oopswatch.store.consoles.spool import Spools
-from oopswatch.tasks import Tasks, in_background
 
 STOP_S = 2.0
 """How long stopping waits for the store. What it does not take is read again at the next start."""

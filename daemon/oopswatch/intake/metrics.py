@@ -7,7 +7,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metr
 from prometheus_client.core import CounterMetricFamily
 from prometheus_client.registry import Collector
 
-from oopswatch.console_status import STATES
+from oopswatch.consoles.status import STATES
 from oopswatch.sources.base import LostBytes, LostRecords
 
 _PARSER_LIMITS = ("line_length", "report_lines", "open_dumps", "hosts")

@@ -10,9 +10,9 @@ import structlog
 
 from oopswatch.intake.status import StatusTracker
 from oopswatch.kernel import Checkpoint, Crash, LiveParser, excerpt_of, with_excerpt
+from oopswatch.runtime.clock import to_rfc3339
 from oopswatch.store import Cursor, ParserSetup, Store
-from oopswatch.store.consoles.cursors import Position
-from oopswatch.store.db.codec import to_rfc3339
+from oopswatch.store.cursors import Position
 
 AFTER_PANIC_BYTES = 2048
 """What a kernel may still print after its panic. A silence that follows is not reported."""

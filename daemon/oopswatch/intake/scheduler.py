@@ -8,7 +8,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
-from oopswatch.clock import Clock
+from oopswatch.runtime.clock import Clock
 
 BEAT_S = 0.02
 """Due times are rounded up to this, so that thousands of streams share a few wake-ups."""

@@ -6,12 +6,12 @@ from typing import get_args
 
 import structlog
 
-from oopswatch.console_status import ConsoleStatus, State
-from oopswatch.health import Health, Problem
+from oopswatch.consoles.status import ConsoleStatus, State
 from oopswatch.intake.metrics import IntakeMetrics
+from oopswatch.runtime.health import Health, Problem
+from oopswatch.runtime.tasks import Tasks
 from oopswatch.sources.base import LostBytes, LostRecords
 from oopswatch.sources.settings import SourceSettings
-from oopswatch.tasks import Tasks
 
 LOSS_LOG_S = 10.0
 """A loss is logged at once. More of the same are summed up this often, not to flood the log."""

@@ -10,14 +10,14 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from oopswatch.clock import Clock
+from oopswatch.consoles.spool import Spool
 from oopswatch.intake.committer import Batch, Committer
 from oopswatch.intake.parsing import StreamParser
 from oopswatch.intake.scheduler import BEAT_S, Job, Scheduler
 from oopswatch.intake.status import StatusTracker
+from oopswatch.runtime.clock import Clock
+from oopswatch.runtime.tasks import Tasks
 from oopswatch.sources.stream.share import Share
-from oopswatch.store.consoles.spool import Spool
-from oopswatch.tasks import Tasks
 
 GATHER_S = 0.2
 """How long reads are gathered while no report is open, as a call to the parser costs far more than

@@ -1,7 +1,10 @@
 """Kernel console text in, crashes out. Nothing here does I/O or reads a clock."""
 
-from oopswatch.kernel.checkpoint import Checkpoint
-from oopswatch.kernel.crash import (
+from oopswatch.kernel.describe.blame import name_of
+from oopswatch.kernel.describe.damage import Damage
+from oopswatch.kernel.describe.locations import Location, location_in
+from oopswatch.kernel.describe.titles import keys_of_title
+from oopswatch.kernel.events.crash import (
     SCHEMA,
     SEVERITIES,
     Crash,
@@ -13,18 +16,15 @@ from oopswatch.kernel.crash import (
     excerpt_of,
     with_excerpt,
 )
-from oopswatch.kernel.describe.blame import name_of
-from oopswatch.kernel.describe.repair import Damage
-from oopswatch.kernel.describe.titles import keys_of_title
 from oopswatch.kernel.lex.frames import find_symbol
+from oopswatch.kernel.lex.spelling import is_misspelt
 from oopswatch.kernel.linux import KINDS
 from oopswatch.kernel.linux.families.other import HEADLESS
 from oopswatch.kernel.linux.functions import is_machinery, plain_name
-from oopswatch.kernel.locations import Location, location_in
-from oopswatch.kernel.machine import RunningKernel
-from oopswatch.kernel.parser import LiveParser, Parser, parse, warm_up
-from oopswatch.kernel.rules import Override, Pattern, RuleError, Rules
-from oopswatch.kernel.spelling import is_misspelt
+from oopswatch.kernel.setup.rules import Override, Pattern, RuleError, Rules
+from oopswatch.kernel.stream.checkpoint import Checkpoint
+from oopswatch.kernel.stream.machine import RunningKernel
+from oopswatch.kernel.stream.parser import LiveParser, Parser, parse, warm_up
 
 __all__ = [
     "HEADLESS",

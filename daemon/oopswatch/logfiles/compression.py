@@ -15,7 +15,7 @@ from oopswatch.logfiles.streams import (
     ChunkReader,
     UnreadableError,
 )
-from oopswatch.zstd import zstd
+from oopswatch.runtime.zstd import zstd
 
 MAX_WINDOW_BYTES = 128 * 1024 * 1024
 """The memory that an xz header may ask for. zstd has this limit by itself; `xz -9` takes half."""

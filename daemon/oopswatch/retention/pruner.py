@@ -8,9 +8,9 @@ from sqlite3 import Connection
 
 from prometheus_client import CollectorRegistry, Counter, Gauge
 
-from oopswatch.health import Health, Problem
 from oopswatch.retention.settings import RetentionSettings
 from oopswatch.retention.streams import WhileClosed, prune_cursors, prune_spools
+from oopswatch.runtime.health import Health, Problem
 from oopswatch.store import CommitResult, Store, StoreError, pruning
 from oopswatch.store.db import database
 from oopswatch.store.db.codec import DAY_S

@@ -7,9 +7,8 @@ from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from oopswatch.store import Cursor, Store, pruning
-from oopswatch.store.consoles import cursors
-from oopswatch.store.consoles.spool import STATUS_FILE, delete_segment, segments_in, spool_folder
+from oopswatch.consoles.spool import STATUS_FILE, delete_segment, segments_in, spool_folder
+from oopswatch.store import Cursor, Store, cursors, pruning
 
 WhileClosed = Callable[[str], AbstractAsyncContextManager[bool]]
 """Yields whether the console at an address is out of use, and keeps it so during the block."""

@@ -11,22 +11,22 @@ from prometheus_client import CollectorRegistry, ProcessCollector, disable_creat
 from oopswatch.alerts.dispatcher import Dispatcher
 from oopswatch.alerts.metrics import AlertMetrics
 from oopswatch.alerts.policy import Policy
-from oopswatch.clock import Clock
 from oopswatch.config import Config, warnings_about
+from oopswatch.consoles import snapshot
 from oopswatch.fleet.edge.policy import forward_crash
 from oopswatch.fleet.role import FleetRole
 from oopswatch.fleet.settings import TARGET
-from oopswatch.health import Health
 from oopswatch.intake import Intake
 from oopswatch.retention.pruner import Pruner
+from oopswatch.runtime.clock import Clock
+from oopswatch.runtime.health import Health
 from oopswatch.service.kernels import RunningKernels
 from oopswatch.service.watchdog import Probe
 from oopswatch.store import Alert, CommitResult, History, ParserSetup, Store, StoreError
 from oopswatch.store.alerting import outbox
-from oopswatch.store.consoles import snapshot
 from oopswatch.store.db import database
-from oopswatch.store.ingest.rekeying import DEFAULT_PARSER
 from oopswatch.store.queries import bugs
+from oopswatch.store.recording.rekeying import DEFAULT_PARSER
 from oopswatch.symbols.background import Annotator
 from oopswatch.web.backend import Backend
 from oopswatch.web.server import ListenError, serve

@@ -9,10 +9,10 @@ from prometheus_client import CollectorRegistry, Metric
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from oopswatch.clock import Clock
-from oopswatch.console_status import ConsoleStatus
+from oopswatch.consoles.status import ConsoleStatus
+from oopswatch.runtime.clock import Clock
 from oopswatch.store import KernelRun, Store, StoreError
-from oopswatch.store.ingest import kernel_runs
+from oopswatch.store.recording import kernel_runs
 
 SAMPLE_S = 2.0
 """How often the consoles are looked at. A test guest may run for only a few seconds."""

@@ -11,12 +11,12 @@ from collections.abc import Callable
 import structlog
 
 from oopswatch.config import Config
+from oopswatch.runtime.tasks import in_background
 from oopswatch.service.app import App, open_app
 from oopswatch.service.reload import Reloader, Settings
 from oopswatch.service.systemd import Systemd
 from oopswatch.service.watchdog import feed_watchdog
 from oopswatch.store import CommitResult
-from oopswatch.tasks import in_background
 
 STOP_DEADLINE_S = 4.5
 """The manual promises a stop within 5 s. The store survives an abrupt exit."""

@@ -11,11 +11,11 @@ from prometheus_client import Gauge
 from oopswatch.config import Config, ConfigError
 from oopswatch.kernel import warm_up
 from oopswatch.kernelmap import KernelMap, MapError
-from oopswatch.log import set_level
+from oopswatch.runtime.log import set_level
+from oopswatch.runtime.tasks import in_background
 from oopswatch.service.app import App
 from oopswatch.service.systemd import Systemd
 from oopswatch.store import ParserSetup
-from oopswatch.tasks import in_background
 
 NEED_A_RESTART: dict[str, Callable[[Config], object]] = {
     "state": lambda config: config.state,

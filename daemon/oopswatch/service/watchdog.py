@@ -4,8 +4,8 @@ from collections.abc import Awaitable, Callable, Mapping
 
 import structlog
 
-from oopswatch.clock import Clock
-from oopswatch.tasks import in_background
+from oopswatch.runtime.clock import Clock
+from oopswatch.runtime.tasks import in_background
 
 Probe = Callable[[], Awaitable[object]]
 """Returns once its stage has done a piece of work. Hangs or raises if the stage cannot."""

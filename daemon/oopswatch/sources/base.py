@@ -5,8 +5,8 @@ from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from pathlib import Path
 from typing import Literal, Protocol
 
-from oopswatch.clock import Clock
-from oopswatch.console_status import State
+from oopswatch.consoles.status import State
+from oopswatch.runtime.clock import Clock
 from oopswatch.sources.stream.share import Share
 from oopswatch.sources.watcher import Watcher
 

@@ -6,7 +6,7 @@ import select
 from collections.abc import Callable
 from contextlib import nullcontext
 
-from oopswatch.clock import Clock
+from oopswatch.runtime.clock import Clock
 from oopswatch.sources.base import Console, Disconnected, LiveStream
 from oopswatch.sources.poller import when_readable
 

@@ -5,7 +5,7 @@ from contextlib import nullcontext
 
 import structlog
 
-from oopswatch.backoff import backoff_s
+from oopswatch.runtime.backoff import backoff_s
 from oopswatch.sources.base import Console, Disconnected, Refused, Source, SourceError
 from oopswatch.sources.threads import in_thread
 from oopswatch.sources.watcher import PathChanges

@@ -9,9 +9,9 @@ from pathlib import Path
 import structlog
 import watchfiles
 
-from oopswatch.clock import Clock
+from oopswatch.runtime.clock import Clock
+from oopswatch.runtime.tasks import in_background
 from oopswatch.sources.threads import in_thread
-from oopswatch.tasks import in_background
 
 POLL_S = 2.0
 """The poll covers what inotify cannot see (NFS, folders that do not exist yet). It costs one

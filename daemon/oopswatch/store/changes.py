@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sqlite3 import Connection
 from typing import Any, NamedTuple
 
-from oopswatch.store.db.codec import to_rfc3339
+from oopswatch.runtime.clock import to_rfc3339
 from oopswatch.store.queries import bugs
 
 _DECIDED_COLUMNS = ("state", "fixed_in", "custom_title", "note", "link", "merged_into")

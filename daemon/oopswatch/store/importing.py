@@ -9,9 +9,9 @@ from oopswatch.store.alerting.history import History
 from oopswatch.store.db import database
 from oopswatch.store.errors import FolderInUse
 from oopswatch.store.folder import owning
-from oopswatch.store.ingest import kernel_runs, rekeying
-from oopswatch.store.ingest.crashes import CrashSource, record
-from oopswatch.store.ingest.rekeying import ParserSetup
+from oopswatch.store.recording import kernel_runs, rekeying
+from oopswatch.store.recording.crashes import CrashSource, record
+from oopswatch.store.recording.rekeying import ParserSetup
 from oopswatch.store.records import CommitResult, KernelRun
 
 

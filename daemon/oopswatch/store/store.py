@@ -15,24 +15,24 @@ from typing import Concatenate, NamedTuple, ParamSpec, Self, TypeVar
 import structlog
 from prometheus_client import CollectorRegistry
 
-from oopswatch.backoff import backoff_s
-from oopswatch.clock import Clock
-from oopswatch.health import Health, Problem
 from oopswatch.kernel import Crash
+from oopswatch.runtime.backoff import backoff_s
+from oopswatch.runtime.clock import Clock
+from oopswatch.runtime.health import Health, Problem
+from oopswatch.store import cursors
 from oopswatch.store.alerting import outbox
 from oopswatch.store.alerting.history import History
 from oopswatch.store.alerting.outbox import Alert
-from oopswatch.store.consoles import cursors
 from oopswatch.store.db import damage, database
 from oopswatch.store.db.codec import storable
 from oopswatch.store.db.connections import Connections
 from oopswatch.store.errors import InvalidChange, StoreError, StoreOutage, UnknownId
 from oopswatch.store.folder import owning
-from oopswatch.store.ingest import grouping, rekeying
-from oopswatch.store.ingest.crashes import CrashSource, has_revision, record
-from oopswatch.store.ingest.rekeying import ParserSetup
 from oopswatch.store.metrics import StoreMetrics
 from oopswatch.store.queries import bugs
+from oopswatch.store.recording import grouping, rekeying
+from oopswatch.store.recording.crashes import CrashSource, has_revision, record
+from oopswatch.store.recording.rekeying import ParserSetup
 from oopswatch.store.records import CommitResult, Cursor
 
 P = ParamSpec("P")

@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 from aiohttp import hdrs, web
 from aiohttp.typedefs import Handler, Middleware
 
-from oopswatch.clock import Clock
+from oopswatch.runtime.clock import Clock
 from oopswatch.web.errors import RequestError
 from oopswatch.web.inputs import form_of
 from oopswatch.web.rendering import redirect, render

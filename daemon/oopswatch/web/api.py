@@ -13,11 +13,12 @@ from typing import Any
 
 from aiohttp import hdrs, web
 
-from oopswatch import console_status, export
+from oopswatch.consoles import snapshot, tails
+from oopswatch.consoles.status import STATES
 from oopswatch.kernel import excerpt_of
+from oopswatch.operations import export
 from oopswatch.store import Bug, triage
 from oopswatch.store.alerting import deliveries
-from oopswatch.store.consoles import snapshot, tails
 from oopswatch.store.db.paging import Page, Window
 from oopswatch.store.queries import breakdowns, reports, search, stats
 from oopswatch.text import printable
@@ -209,7 +210,7 @@ async def _consoles(request: web.Request) -> web.Response:
     consoles = await backend.all_consoles(query)
     page, states = await backend.find_consoles(consoles, query, attrgetter("state"))
     items = [snapshot.as_json(console) for console in page.items]
-    return _paged(Page(items, page.next), states=dict.fromkeys(console_status.STATES, 0) | states)
+    return _paged(Page(items, page.next), states=dict.fromkeys(STATES, 0) | states)
 
 
 @routes.get(V1 + "/consoles/tail")

@@ -9,14 +9,13 @@ from typing import NamedTuple
 
 from aiohttp import web
 
-from oopswatch import console_status
-from oopswatch.clock import Clock
-from oopswatch.console_status import ConsoleStatus
+from oopswatch.consoles import tails
+from oopswatch.consoles.status import ConsoleStatus, matching
 from oopswatch.kernel import Crash
+from oopswatch.runtime.clock import Clock
 from oopswatch.store import Bug, Store, triage
 from oopswatch.store.alerting import deliveries, outbox
 from oopswatch.store.alerting.deliveries import Delivery
-from oopswatch.store.consoles import tails
 from oopswatch.store.db import paging
 from oopswatch.store.db.paging import Page, Window
 from oopswatch.store.queries import breakdowns, search
@@ -112,7 +111,7 @@ class Backend:
         state_of: Callable[[ConsoleStatus], str],
     ) -> tuple[Page[ConsoleStatus], Counter[str]]:
         """A page of the consoles that match, and how many match in each state."""
-        found = await asyncio.to_thread(console_status.matching, consoles, query.q)
+        found = await asyncio.to_thread(matching, consoles, query.q)
         wanted = [
             console
             for console in found

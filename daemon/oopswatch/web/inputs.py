@@ -18,7 +18,7 @@ from pydantic import (
 )
 from pydantic.fields import FieldInfo
 
-from oopswatch import console_status
+from oopswatch.consoles.status import Condition
 from oopswatch.kernel import Severity
 from oopswatch.store.alerting import outbox
 from oopswatch.store.db.paging import Window
@@ -166,7 +166,7 @@ class ConsoleQuery(Paged):
     """A search for consoles."""
 
     q: str = Field("", max_length=MAX_SEARCH_CHARS)
-    state: console_status.Condition | None = None
+    state: Condition | None = None
     retired: bool = False
 
 

@@ -7,11 +7,11 @@ from typing import Any
 
 from aiohttp import web
 
-from oopswatch import console_status
+from oopswatch.consoles import tails
+from oopswatch.consoles.status import CONDITIONS
 from oopswatch.kernel import SEVERITIES
 from oopswatch.store import Bug, triage
 from oopswatch.store.alerting import deliveries
-from oopswatch.store.consoles import tails
 from oopswatch.store.db.paging import Window
 from oopswatch.store.queries import breakdowns, bugs, search, stats
 from oopswatch.web import inputs
@@ -163,7 +163,7 @@ async def _consoles(request: web.Request) -> web.Response:
     finders = [each for each in statuses if each.finder and each.state != "down"]
     consoles = [each for each in statuses if not each.finder or each.state == "down"]
     page, counts = await backend.find_consoles(consoles, query, attrgetter("condition"))
-    states = dict.fromkeys(console_status.CONDITIONS, 0) | counts
+    states = dict.fromkeys(CONDITIONS, 0) | counts
     return await _page(
         request, "consoles.html", query=query, page=page, states=states, finders=finders
     )

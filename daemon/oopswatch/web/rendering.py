@@ -13,7 +13,7 @@ from aiohttp import hdrs, web
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from oopswatch.clock import Clock
+from oopswatch.runtime.clock import Clock
 from oopswatch.text import printable
 from oopswatch.web import display
 

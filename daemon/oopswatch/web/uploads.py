@@ -16,8 +16,8 @@ from aiohttp import BodyPartReader, web
 from aiohttp.http_exceptions import HttpProcessingError
 from multidict import MultiDict
 
-from oopswatch.importer import Importer, Summary
 from oopswatch.logfiles import read_file
+from oopswatch.operations.importer import Importer, Summary
 from oopswatch.web.backend import Backend
 from oopswatch.web.errors import RequestError
 from oopswatch.web.inputs import ImportQuery, fields_of

@@ -91,7 +91,7 @@ def test_a_store_of_the_first_schema_still_knows_its_bugs(bench):
 
 def test_a_release_with_better_titles_announces_no_known_bug(bench):
     append(bench.log, warning("f"))
-    with bench.running(env=bench.altered("kernel/parser.py", OLD_TITLES)) as daemon:
+    with bench.running(env=bench.altered("kernel/stream/parser.py", OLD_TITLES)) as daemon:
         wait_until(bench.hook.announced)
         [old] = listed(daemon, "bugs")
         daemon.stop()

@@ -54,7 +54,7 @@ def test_rotation_in_the_middle_of_a_report(bench):
 
 
 def test_a_parser_that_raises(bench):
-    with bench.running(env=bench.altered("kernel/parser.py", POISONED_PARSER)) as daemon:
+    with bench.running(env=bench.altered("kernel/stream/parser.py", POISONED_PARSER)) as daemon:
         bench.guest.write(warning("poison"))
         wait_until(lambda: daemon.metric("oopswatch_lost_bytes_total", reason="parser_error"))
         assert "parser" in problems(daemon)

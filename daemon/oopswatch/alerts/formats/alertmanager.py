@@ -6,7 +6,7 @@ from typing import Any
 
 from oopswatch.alerts.message import MAX_LINE_BYTES, Message, Request
 from oopswatch.alerts.text import clip, without_tags
-from oopswatch.store.db.codec import to_rfc3339, to_unix_s
+from oopswatch.runtime.clock import to_rfc3339, to_unix_s
 from oopswatch.text import printable
 
 URLS = r".*/api/v2/alerts"

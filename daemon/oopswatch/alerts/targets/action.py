@@ -15,7 +15,7 @@ from oopswatch.alerts.message import Request
 from oopswatch.alerts.outcome import AttemptResult, Outcome
 from oopswatch.alerts.settings import ActionSettings
 from oopswatch.alerts.text import redacted
-from oopswatch.clock import Clock
+from oopswatch.runtime.clock import Clock
 from oopswatch.store.alerting.outbox import Pending
 from oopswatch.text import printable
 

@@ -98,7 +98,7 @@ def report(
 
 
 def _from_store(prefix: str, config_file: Path | None, state: Path | None) -> tuple[Crash, Seen]:
-    from oopswatch.cli.stored import database, only_match
+    from oopswatch.cli.state_folder import database, only_match
     from oopswatch.store.db.paging import Window
     from oopswatch.store.queries import breakdowns
 

@@ -8,8 +8,7 @@ from nats.aio.client import Client
 
 from oopswatch.alerts.delivery import POLL_S
 from oopswatch.alerts.outcome import AttemptResult
-from oopswatch.clock import Clock
-from oopswatch.console_status import ConsoleStatus
+from oopswatch.consoles.status import ConsoleStatus
 from oopswatch.fleet import streams
 from oopswatch.fleet.connection import run_until_failure
 from oopswatch.fleet.edge import shorten
@@ -18,6 +17,7 @@ from oopswatch.fleet.messages import EdgeIdentity, as_from, console_records
 from oopswatch.fleet.metrics import FleetMetrics
 from oopswatch.fleet.settings import TARGET, FleetSettings
 from oopswatch.fleet.status import ConnectionStatus
+from oopswatch.runtime.clock import Clock
 from oopswatch.store import Store
 from oopswatch.store.alerting import outbox
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import Any
 
-from oopswatch.console_status import STATES
+from oopswatch.consoles.status import STATES
 
 Content = Mapping[str, Any]
 

@@ -9,11 +9,11 @@ from nats.js import JetStreamContext
 from nats.js.api import AckPolicy, ConsumerConfig, DeliverPolicy
 from nats.js.errors import NotFoundError
 
-from oopswatch.clock import Clock
 from oopswatch.fleet.connection import run_until_failure
 from oopswatch.fleet.hub.receiver import Received, Receiver
 from oopswatch.fleet.metrics import FleetMetrics
 from oopswatch.fleet.streams import FleetStream
+from oopswatch.runtime.clock import Clock
 from oopswatch.store import Store
 from oopswatch.store.hub import consumer_offsets
 

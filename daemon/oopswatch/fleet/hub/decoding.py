@@ -12,7 +12,7 @@ import msgspec
 from oopswatch.fleet.messages import MAX_JSON_BYTES, SCHEMA, CrashMessage, StateMessage
 from oopswatch.fleet.settings import EDGE_NAME, MAX_HEARTBEAT_S
 from oopswatch.kernel import SCHEMA as CRASH_SCHEMA
-from oopswatch.zstd import zstd
+from oopswatch.runtime.zstd import zstd
 
 Fault = Literal["malformed", "newer_schema"]
 Message = TypeVar("Message", CrashMessage, StateMessage)

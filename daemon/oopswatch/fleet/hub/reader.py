@@ -8,7 +8,6 @@ from nats.aio.msg import Msg
 from nats.js import JetStreamContext
 from nats.js.errors import NotFoundError
 
-from oopswatch.clock import Clock
 from oopswatch.fleet import streams
 from oopswatch.fleet.connection import run_until_failure
 from oopswatch.fleet.hub.consumer import CrashConsumer
@@ -19,6 +18,7 @@ from oopswatch.fleet.messages import StateMessage
 from oopswatch.fleet.metrics import FleetMetrics
 from oopswatch.fleet.settings import FleetSettings
 from oopswatch.fleet.status import ConnectionStatus
+from oopswatch.runtime.clock import Clock
 from oopswatch.store import Store
 
 CHECK_S = 1.0

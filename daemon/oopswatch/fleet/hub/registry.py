@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 
 import structlog
 
-from oopswatch.console_status import ConsoleStatus, State
+from oopswatch.consoles.status import ConsoleStatus, State
 from oopswatch.fleet.messages import EdgeIdentity, StateMessage
-from oopswatch.health import Health, Problem
+from oopswatch.runtime.health import Health, Problem
 
 MISSED_HEARTBEATS = 4
 """Heartbeats missed before an edge is down. It leaves time to fail over to another server."""

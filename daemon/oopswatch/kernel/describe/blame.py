@@ -6,11 +6,11 @@ from functools import lru_cache
 from itertools import takewhile
 from typing import NamedTuple
 
-from oopswatch.kernel.crash import Frame
 from oopswatch.kernel.describe.demangle import demangle
 from oopswatch.kernel.describe.explain import NULL_PAGE_END
 from oopswatch.kernel.describe.report import Report
 from oopswatch.kernel.describe.stacks import Stack, first_call_trace
+from oopswatch.kernel.events.crash import Frame
 from oopswatch.kernel.lex.frames import find_symbol
 from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.linux.functions import (
@@ -24,9 +24,9 @@ from oopswatch.kernel.linux.functions import (
     plain_name,
     prints_stack,
 )
+from oopswatch.kernel.linux.regex import lazy_regex
 from oopswatch.kernel.linux.schema import Blame, Naming
-from oopswatch.kernel.regex import lazy_regex
-from oopswatch.kernel.rules import Rules
+from oopswatch.kernel.setup.rules import Rules
 
 _SHARED_WAITS = (
     (lazy_regex(r"rtnl_(?:net_)?lock"), "rtnl_lock"),

@@ -1,6 +1,6 @@
 """Rust's v0 symbol mangling, as far as a title needs it: paths, without generic arguments."""
 
-from oopswatch.kernel.regex import lazy_regex
+from oopswatch.kernel.linux.regex import lazy_regex
 
 _MAX_STEPS = 2000
 """Back-references can make a short symbol expand without end."""

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
-from oopswatch.kernel.regex import lazy_regex
+from oopswatch.kernel.linux.regex import lazy_regex
 
 _X86_MARK = lazy_regex(r"<([0-9a-f]{2})>((?: [0-9a-f]{2}){0,14})")
 _ARM64_MARK = lazy_regex(r"\(([0-9a-f]{8})\)")

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from oopswatch.kernel.describe.disassemble import Instruction, faulting_instruction
 from oopswatch.kernel.lex.classify import address_in
 from oopswatch.kernel.linux.arch import ARCHITECTURES
-from oopswatch.kernel.regex import lazy_regex
+from oopswatch.kernel.linux.regex import lazy_regex
 
 NULL_PAGE_END = 0x10000
 """Nothing is mapped below mmap_min_addr, so such an address is a field of a NULL pointer."""

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from oopswatch.kernel.lex.token import Token
+from oopswatch.kernel.linux.regex import lazy_regex
 from oopswatch.kernel.linux.schema import Naming
-from oopswatch.kernel.regex import lazy_regex
 
 _MCI_STATUS = lazy_regex(r"(?:Bank \d+: |MC\d+_STATUS\[.*\]: 0x)([0-9a-f]{16})")
 _SERROR_ESR = lazy_regex(r"SError Interrupt on CPU\d+, code 0x([0-9a-f]{8,16})")

@@ -11,7 +11,7 @@ from oopswatch.kernel.lex.token import Token
 from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.linux.arch import ARCHITECTURES
 from oopswatch.kernel.linux.functions import matcher
-from oopswatch.kernel.regex import lazy_regex
+from oopswatch.kernel.linux.regex import lazy_regex
 
 _TASK = lazy_regex(
     r" *(?:CPU:? +(?P<cpu>\d{1,9})\b ?(?:UID: \d+ )?)?(?:(?:PID|Pid): (?P<pid>\d{1,9})\b,?"

@@ -4,17 +4,17 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
-from oopswatch.kernel.crash import Crash, Trace
 from oopswatch.kernel.describe import fields, problems, titles
+from oopswatch.kernel.describe.damage import repaired
 from oopswatch.kernel.describe.explain import explain
 from oopswatch.kernel.describe.faults import fault_in
-from oopswatch.kernel.describe.repair import repaired
 from oopswatch.kernel.describe.report import Report, excerpt
 from oopswatch.kernel.describe.source_file import locate
 from oopswatch.kernel.describe.stacks import Stack, first_call_trace, stacks_in
-from oopswatch.kernel.knowledge import Knowledge
+from oopswatch.kernel.events.crash import Crash, Trace
 from oopswatch.kernel.lex.dates import date_in
 from oopswatch.kernel.linux import shapes
+from oopswatch.kernel.setup.knowledge import Knowledge
 from oopswatch.kernel.untangle.assignment import Assignment
 
 _PANICS = frozenset({shapes.PANIC, shapes.PANIC_END})

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from textwrap import shorten
 
-from oopswatch.kernel.crash import SEVERITIES, Excerpt, ExcerptLine
+from oopswatch.kernel.events.crash import SEVERITIES, Excerpt, ExcerptLine
 from oopswatch.kernel.lex.token import Token
 from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.linux.shapes import Shape

@@ -4,11 +4,11 @@ import posixpath
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from oopswatch.kernel.crash import Frame
 from oopswatch.kernel.describe.stacks import Stack
+from oopswatch.kernel.events.crash import Frame
 from oopswatch.kernel.lex.token import Token
 from oopswatch.kernel.linux.functions import plain_name
-from oopswatch.kernel.regex import lazy_regex
+from oopswatch.kernel.linux.regex import lazy_regex
 from oopswatch.kernelmap import KernelMap, Linkage
 
 _PATH_IN_HEADER = lazy_regex(r"(?<![\w./+@~-])([\w./+@~-]+\.(?:c|rs)):\d")

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from oopswatch.kernel.crash import Frame
 from oopswatch.kernel.describe.report import Report
+from oopswatch.kernel.events.crash import Frame
 from oopswatch.kernel.lex.frames import bare_address
 from oopswatch.kernel.lex.token import Token
 from oopswatch.kernel.linux import shapes

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from oopswatch.kernel.crash import Crash, Excerpt, ExcerptLine
+from oopswatch.kernel.events.crash import Crash, Excerpt, ExcerptLine
 from oopswatch.kernel.lex.dates import date_in
 from oopswatch.kernel.lex.token import Token
 from oopswatch.kernel.limits import LAST_LINES

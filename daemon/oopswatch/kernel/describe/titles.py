@@ -9,14 +9,14 @@ from oopswatch.kernel.describe.blame import blame, name_of, with_module
 from oopswatch.kernel.describe.faults import words_in
 from oopswatch.kernel.describe.report import Report
 from oopswatch.kernel.describe.stacks import Stack
-from oopswatch.kernel.knowledge import Knowledge
 from oopswatch.kernel.limits import MAX_PAUSE_S
 from oopswatch.kernel.linux import LINUX, shapes
 from oopswatch.kernel.linux.families.other import HEADLESS
 from oopswatch.kernel.linux.families.warn import RUST
 from oopswatch.kernel.linux.functions import is_machinery
+from oopswatch.kernel.linux.regex import lazy_regex
 from oopswatch.kernel.linux.schema import Blame, Naming, Variant
-from oopswatch.kernel.regex import lazy_regex
+from oopswatch.kernel.setup.knowledge import Knowledge
 from oopswatch.kernel.untangle.assignment import Assignment
 
 MAX_TITLE = 120

@@ -12,9 +12,9 @@ from oopswatch.kernel.lex.token import NO_DETAILS, Content, Details
 from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.linux.arch import ARCHITECTURES
 from oopswatch.kernel.linux.functions import is_bottom, plain_name
+from oopswatch.kernel.linux.regex import lazy_regex
 from oopswatch.kernel.linux.schema import Header, Tables
 from oopswatch.kernel.linux.shapes import Shape
-from oopswatch.kernel.regex import lazy_regex
 from oopswatch.kernel.scan.triggers import Triggers
 from oopswatch.kernel.scan.user_regex import compile_user_regex
 

@@ -2,8 +2,8 @@
 
 import re
 
-from oopswatch.kernel.crash import Frame
-from oopswatch.kernel.regex import lazy_regex
+from oopswatch.kernel.events.crash import Frame
+from oopswatch.kernel.linux.regex import lazy_regex
 
 _NAME = r"[A-Za-z_$][\w$.]*+"
 _SYMBOL = rf"\.?(?P<function>{_NAME})\+0x(?P<offset>[0-9a-f]{{1,16}})/0x(?P<size>[0-9a-f]{{1,16}})"

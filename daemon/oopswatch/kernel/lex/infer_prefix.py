@@ -4,7 +4,7 @@ import re
 
 from oopswatch.kernel.lex.classify import Classifier
 from oopswatch.kernel.lex.token import Token
-from oopswatch.kernel.regex import lazy_regex
+from oopswatch.kernel.linux.regex import lazy_regex
 
 _MAX_PREFIX = 200
 

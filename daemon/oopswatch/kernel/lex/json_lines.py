@@ -4,7 +4,7 @@ import json
 from typing import NamedTuple
 
 from oopswatch.kernel.lex.dates import from_epoch_us
-from oopswatch.kernel.regex import lazy_regex
+from oopswatch.kernel.linux.regex import lazy_regex
 
 _OBJECT = lazy_regex(r'(?:- |data: )?(?=\{ ?")')
 _PRETTY_MESSAGE = lazy_regex(r'\s*+"(?:MESSAGE|msg)" ?: ')

@@ -3,7 +3,7 @@
 from oopswatch.kernel.lex.token import Token
 from oopswatch.kernel.limits import MAX_EPISODE_LINES
 from oopswatch.kernel.linux import shapes
-from oopswatch.kernel.regex import lazy_regex
+from oopswatch.kernel.linux.regex import lazy_regex
 
 _PART = lazy_regex(r"(\w+#\d+) Part(\d+)")
 _PSTORE_FILE = lazy_regex(r"(?:==> )?\S*dmesg-\S+")

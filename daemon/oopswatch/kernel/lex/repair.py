@@ -7,11 +7,11 @@ from collections import deque
 
 from oopswatch.kernel.lex.classify import Classifier
 from oopswatch.kernel.lex.speller import lacks_name, shared_speller
+from oopswatch.kernel.lex.spelling import are_alike, errors_in, is_damaged, is_same_place
 from oopswatch.kernel.lex.token import Token
 from oopswatch.kernel.limits import MAX_PAUSE_S
 from oopswatch.kernel.linux import shapes
-from oopswatch.kernel.regex import lazy_regex
-from oopswatch.kernel.spelling import are_alike, errors_in, is_damaged, is_same_place
+from oopswatch.kernel.linux.regex import lazy_regex
 
 _MAX_GAP_S = 2.0
 """Between the lines around a damaged timestamp, whose fractions of a second may be damaged too."""

@@ -7,12 +7,12 @@ from functools import cached_property, lru_cache
 from itertools import chain, pairwise
 
 from oopswatch.kernel.lex.classify import Classifier
+from oopswatch.kernel.lex.spelling import errors_in, shortenings
 from oopswatch.kernel.lex.token import Content, Details
 from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.linux.families.sanitizers import BUG_TYPES
+from oopswatch.kernel.linux.regex import lazy_regex
 from oopswatch.kernel.linux.schema import Header, Tables
-from oopswatch.kernel.regex import lazy_regex
-from oopswatch.kernel.spelling import errors_in, shortenings
 
 _CACHED_LINES = 2048
 _MAX_LENGTH = 300

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import NamedTuple
 
-from oopswatch.kernel.crash import Frame
+from oopswatch.kernel.events.crash import Frame
 from oopswatch.kernel.linux.schema import Header
 from oopswatch.kernel.linux.shapes import Shape
 

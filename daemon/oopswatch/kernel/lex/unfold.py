@@ -10,7 +10,7 @@ from oopswatch.kernel.lex.token import Token
 from oopswatch.kernel.lex.unwrap import ends_in_syslog_prefix, unquote
 from oopswatch.kernel.limits import MAX_LINE_BYTES
 from oopswatch.kernel.linux import shapes
-from oopswatch.kernel.regex import lazy_regex
+from oopswatch.kernel.linux.regex import lazy_regex
 
 _MIN_COLUMN = 60
 _TERMINAL_COLUMNS = 80

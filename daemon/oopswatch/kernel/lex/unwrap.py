@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from oopswatch.kernel.lex.classify import without_groups
 from oopswatch.kernel.lex.json_lines import JsonEntry, json_entry
-from oopswatch.kernel.regex import lazy_regex
+from oopswatch.kernel.linux.regex import lazy_regex
 
 _CALLER = r"\[ *(?P<caller>[TC]\d{1,9})\]"
 _VENDOR_COLUMNS = (

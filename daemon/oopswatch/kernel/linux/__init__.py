@@ -1,6 +1,6 @@
 """What Linux prints, as data. Nothing in this package imports a stage of the parser."""
 
-from oopswatch.kernel.crash import SEVERITIES, Severity
+from oopswatch.kernel.events.crash import SEVERITIES, Severity
 from oopswatch.kernel.linux import common
 from oopswatch.kernel.linux.arch import ARCHITECTURES
 from oopswatch.kernel.linux.families import (

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple
 
-from oopswatch.kernel.crash import Severity
+from oopswatch.kernel.events.crash import Severity
 from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.linux.grammar import Grammar
 from oopswatch.kernel.linux.shapes import Shape

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from oopswatch.kernel.regex import lazy_regex
+from oopswatch.kernel.linux.regex import lazy_regex
 
 _MIN_LITERAL = 3
 """A shorter trigger would turn off the scan's fast search."""

@@ -5,7 +5,7 @@ from enum import IntEnum
 from functools import lru_cache
 from zlib import crc32
 
-from oopswatch.kernel.crash import Frame
+from oopswatch.kernel.events.crash import Frame
 from oopswatch.kernel.linux import functions
 from oopswatch.kernel.linux.schema import Family, Tables
 from oopswatch.kernel.untangle.dump import Dump

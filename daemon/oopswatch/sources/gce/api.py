@@ -10,8 +10,8 @@ from urllib.request import getproxies, proxy_bypass
 import aiohttp
 from pydantic import BaseModel, Field, ValidationError
 
-from oopswatch.backoff import backoff_s
-from oopswatch.clock import Clock
+from oopswatch.runtime.backoff import backoff_s
+from oopswatch.runtime.clock import Clock
 from oopswatch.sources.base import Disconnected, Refused, SourceError
 from oopswatch.sources.gce.rate_limit import limiter_for
 from oopswatch.sources.gce.settings import GceSettings

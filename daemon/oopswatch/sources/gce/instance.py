@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from oopswatch.clock import Clock
+from oopswatch.runtime.clock import Clock
 from oopswatch.sources.base import Console, Disconnected, LiveStream, SourceError
 from oopswatch.sources.gce.api import ComputeApi, RateLimited, SerialOutput
 from oopswatch.sources.gce.settings import GceSettings

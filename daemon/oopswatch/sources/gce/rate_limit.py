@@ -3,8 +3,8 @@
 import asyncio
 from weakref import WeakValueDictionary
 
-from oopswatch.backoff import backoff_s
-from oopswatch.clock import Clock
+from oopswatch.runtime.backoff import backoff_s
+from oopswatch.runtime.clock import Clock
 
 FIRST_PAUSE_S = 2.0
 LONGEST_PAUSE_S = 60.0

@@ -9,10 +9,10 @@ import re
 import shlex
 from typing import Self
 
+from oopswatch.runtime.tasks import in_background
 from oopswatch.sources.base import Console, Disconnected, LiveStream, Refused
 from oopswatch.sources.child import run_child
 from oopswatch.sources.descriptor import has_unread, pump
-from oopswatch.tasks import in_background
 
 SETTLE_S = 1.0
 """A command is not up before it has lasted this long, so one that fails at once stays down."""

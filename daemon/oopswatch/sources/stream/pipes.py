@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from oopswatch.clock import Clock
+from oopswatch.runtime.clock import Clock
 from oopswatch.sources.base import Console, Disconnected, LiveStream
 from oopswatch.sources.descriptor import READ_BYTES, has_unread, pump, until_readable
 from oopswatch.sources.threads import in_thread

@@ -13,8 +13,8 @@ from pathlib import Path
 
 import structlog
 
-from oopswatch.backoff import backoff_s
-from oopswatch.health import Health, Problem
+from oopswatch.runtime.backoff import backoff_s
+from oopswatch.runtime.health import Health, Problem
 
 MAX_CLIENTS = 16
 """Enough for a test runner and a few people."""

@@ -3,9 +3,10 @@
 from sqlite3 import Connection, Row
 from typing import NamedTuple, get_args
 
+from oopswatch.runtime.clock import to_rfc3339
 from oopswatch.store.alerting.outbox import State
 from oopswatch.store.alerting.targets import Kind
-from oopswatch.store.db.codec import storable, to_rfc3339
+from oopswatch.store.db.codec import storable
 from oopswatch.store.db.paging import Page, Window, fetch
 
 STATES: tuple[State, ...] = get_args(State)

@@ -3,10 +3,9 @@
 import json
 import sqlite3
 from collections.abc import Mapping
-from datetime import UTC, datetime
 from typing import Any
 
-from oopswatch.zstd import zstd
+from oopswatch.runtime.zstd import zstd
 
 HOUR_S = 3600
 DAY_S = 24 * HOUR_S
@@ -39,17 +38,3 @@ def storable(text: str) -> str:
 def labels_to_text(labels: Mapping[str, str]) -> str:
     """A console's labels as JSON, the same whatever their order."""
     return _to_json(dict(sorted(labels.items())))
-
-
-def to_unix_s(rfc3339: str | None, default: float) -> float:
-    """A crash's time in Unix seconds; `default` if it has none that can be used."""
-    try:
-        moment = datetime.fromisoformat(rfc3339 or "")
-        return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC).timestamp()
-    except (ValueError, OverflowError):
-        return default
-
-
-def to_rfc3339(unix_s: float) -> str:
-    """A time in UTC, to the second."""
-    return datetime.fromtimestamp(unix_s // 1, UTC).isoformat().replace("+00:00", "Z")

@@ -8,8 +8,8 @@ from pathlib import Path
 from sqlite3 import Connection
 from typing import Any, NamedTuple, TypeVar
 
-from oopswatch.health import Health, Problem
-from oopswatch.store.consoles import cursors
+from oopswatch.runtime.health import Health, Problem
+from oopswatch.store import cursors
 from oopswatch.store.db import damage, database
 from oopswatch.store.db.workers import Readers, Writer
 from oopswatch.store.errors import StoreDamaged, StoreError, StoreOutage

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple, TypeVar
 
 import structlog
 
-from oopswatch.clock import Clock
-from oopswatch.health import Problem
+from oopswatch.runtime.clock import Clock
+from oopswatch.runtime.health import Problem
 from oopswatch.store.db.database import (
     connect,
     error_type,

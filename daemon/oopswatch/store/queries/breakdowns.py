@@ -5,7 +5,8 @@ from sqlite3 import Connection, Row
 from typing import Any, NamedTuple, TypeVar
 
 from oopswatch.kernel import Crash
-from oopswatch.store.db.codec import HOUR_S, storable, to_rfc3339
+from oopswatch.runtime.clock import to_rfc3339
+from oopswatch.store.db.codec import HOUR_S, storable
 from oopswatch.store.db.paging import Page, Window, fetch
 from oopswatch.store.queries import bugs, filters, reports
 from oopswatch.store.queries.filters import ANY, Filter

@@ -6,7 +6,8 @@ from sqlite3 import Connection, Row
 from typing import NamedTuple
 
 from oopswatch.kernel import Crash
-from oopswatch.store.db.codec import storable, to_rfc3339
+from oopswatch.runtime.clock import to_rfc3339
+from oopswatch.store.db.codec import storable
 from oopswatch.store.errors import UnknownId
 from oopswatch.store.queries import reports
 from oopswatch.store.records import BUG_STATES, Bug, BugState, MuteTerms

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from sqlite3 import Connection
 from typing import Literal, NamedTuple
 
-from oopswatch.store.db.codec import to_rfc3339
+from oopswatch.runtime.clock import to_rfc3339
 from oopswatch.store.db.paging import Page, Window, fetch
 from oopswatch.store.queries import bugs, filters
 from oopswatch.store.queries.filters import Filter as Filter

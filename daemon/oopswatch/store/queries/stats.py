@@ -10,7 +10,8 @@ from sqlite3 import Connection, Row
 from statistics import NormalDist
 from typing import Literal, NamedTuple
 
-from oopswatch.store.db.codec import DAY_S, HOUR_S, to_rfc3339
+from oopswatch.runtime.clock import to_rfc3339
+from oopswatch.store.db.codec import DAY_S, HOUR_S
 from oopswatch.store.errors import InvalidChange, UnknownId
 from oopswatch.store.queries import breakdowns, filters
 from oopswatch.store.queries.breakdowns import Period

@@ -5,12 +5,13 @@ from collections.abc import Callable, Mapping, Sequence
 from sqlite3 import Connection
 from typing import NamedTuple
 
+from oopswatch.runtime.clock import to_rfc3339
 from oopswatch.store import changes
 from oopswatch.store.alerting import history as alert_history
-from oopswatch.store.db.codec import labels_to_text, storable, to_rfc3339
+from oopswatch.store.db.codec import labels_to_text, storable
 from oopswatch.store.errors import InvalidChange
-from oopswatch.store.ingest import resolution
 from oopswatch.store.queries import bugs
+from oopswatch.store.recording import resolution
 from oopswatch.store.records import Bug, MuteTerms
 from oopswatch.store.releases import is_release
 

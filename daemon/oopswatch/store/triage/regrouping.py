@@ -10,9 +10,9 @@ from oopswatch.store import changes
 from oopswatch.store.alerting import history as alert_history
 from oopswatch.store.db.codec import storable
 from oopswatch.store.errors import InvalidChange, UnknownId
-from oopswatch.store.ingest import counters, grouping, resolution, similarity
-from oopswatch.store.ingest.counters import CountedCrash
 from oopswatch.store.queries import bugs, reports
+from oopswatch.store.recording import counters, grouping, resolution, similarity
+from oopswatch.store.recording.counters import CountedCrash
 from oopswatch.store.records import is_sound
 from oopswatch.store.triage.decisions import MAX_NOTE_CHARS, TriageResult
 

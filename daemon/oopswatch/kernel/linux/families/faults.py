@@ -6,7 +6,7 @@ leaves out the device, so that one kind of fault is one bug on every machine.
 
 from dataclasses import replace
 
-from oopswatch.kernel.crash import Severity
+from oopswatch.kernel.events.crash import Severity
 from oopswatch.kernel.linux.common import ONE_LINE
 from oopswatch.kernel.linux.schema import Blame, Family, Header
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from oopswatch.kernel.crash import Severity
+from oopswatch.kernel.events.crash import Severity
 from oopswatch.kernel.linux import common, shapes
 from oopswatch.kernel.linux.families.faults import DEVICE, fault, with_test_devices
 from oopswatch.kernel.linux.grammar import many, opt, seq

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from oopswatch.kernel.crash import Severity
+from oopswatch.kernel.events.crash import Severity
 from oopswatch.kernel.linux.families.faults import PCI_DEVICE, fault
 from oopswatch.kernel.linux.grammar import many
 from oopswatch.kernel.linux.schema import Family, Header, Patterns

@@ -1,0 +1,100 @@
+"""`oopswatch import`: old logs into the store."""
+
+import glob
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from oopswatch.cli.options import (
+    config_option,
+    format_option,
+    map_option,
+    parser_settings,
+    state_folder,
+    state_option,
+)
+from oopswatch.cli.progress import ProgressBar
+from oopswatch.cli.state_folder import label_option, print_json, refusing
+from oopswatch.cli.terminal import EXIT_BAD_INPUT, Refusal, complain, echo
+from oopswatch.logfiles import STDIN, OnError, find_files, read_file, size_on_disk
+
+_COMPRESSION_SUFFIX = re.compile(r"\.(gz|xz|zst|bz2)$")
+
+
+@click.command("import")
+@click.argument(
+    "paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(readable=False)
+)
+@label_option("Give every crash this label.")
+@format_option
+@state_option
+@config_option
+@map_option
+def import_logs(
+    paths: Sequence[str],
+    labels: Mapping[str, str],
+    output_format: str,
+    state: Path | None,
+    config_file: Path | None,
+    maps: Sequence[Path],
+) -> None:
+    """Store the crashes in old logs, and send no alert.
+
+    PATH is anything that `parse` reads, or a quoted pattern such as 'logs/{machine}/*.log', in
+    which each {name} becomes a label. Importing a log again counts only what it has gained.
+    If one cannot be read, the others still are, and the exit status is 2.
+    """
+    from oopswatch.operations.importer import Importer
+    from oopswatch.runtime.clock import Clock
+    from oopswatch.store import ParserSetup
+
+    parser = ParserSetup(**parser_settings(config_file, maps))
+    folder, failed = state_folder(config_file, state), set()
+    # This first pass also refuses a wrong path, before anything is stored.
+    sizes = (size_on_disk(file) or 0 for file, _ in _files(paths, lambda name, reason: None))
+    progress = ProgressBar(sum(sizes) or None)
+
+    def on_error(name: str, reason: str) -> None:
+        if name not in failed:
+            failed.add(name)
+            with progress.hidden():
+                complain(f"{name}: {reason}")
+
+    with closing(progress), refusing():
+        importer = Importer(folder, Clock(), parser)
+        for file, captured in _files(paths, on_error):
+            for log in read_file(file, on_error, progress.advance):
+                # A log that has been compressed since is still the same log.
+                identity = _COMPRESSION_SUFFIX.sub("", os.path.realpath(log.name))
+                importer.add(log, identity, {**labels, **captured})
+        summary = importer.flush()
+    if output_format == "json":
+        print_json([asdict(summary) | {"unreadable": len(failed)}])
+    else:
+        for sentence in summary.sentences():
+            echo(sentence)
+    if failed:
+        raise SystemExit(EXIT_BAD_INPUT)
+
+
+def _files(paths: Sequence[str], on_error: OnError) -> Iterator[tuple[str, dict[str, str]]]:
+    """Each file, with the labels that its pattern captures. Raises Refusal for a wrong path."""
+    from oopswatch.sources.placeholders import as_glob, as_regex
+
+    for path in paths:
+        if path == STDIN or os.path.lexists(path):
+            matches: list[tuple[str, dict[str, str]]] = [(path, {})]
+        else:
+            pattern = os.path.normpath(path)
+            regex = as_regex(pattern)
+            names = sorted(glob.iglob(as_glob(pattern), recursive=True))  # noqa: PTH207
+            matches = [(name, m.groupdict()) for name in names if (m := regex.fullmatch(name))]
+        if not matches:
+            raise Refusal(f"{path}: no such file or folder")
+        for name, labels in matches:
+            yield from ((file, labels) for file in find_files([name], on_error))

@@ -1,0 +1,1 @@
+"""What the parser emits: immutable values that need no further reading."""

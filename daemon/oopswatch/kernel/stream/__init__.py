@@ -1,0 +1,1 @@
+"""The stages wired together for one stream of bytes, and what is remembered between crashes."""

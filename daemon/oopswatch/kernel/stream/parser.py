@@ -1,0 +1,242 @@
+"""The parser as its callers see it: bytes and time in, crashes and checkpoints out."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from datetime import datetime
+
+from oopswatch.kernel import limits
+from oopswatch.kernel.describe.synthetic import console_silent
+from oopswatch.kernel.events.crash import Crash
+from oopswatch.kernel.lex.lexer import Lexer
+from oopswatch.kernel.scan.scanner import MAX_LOAD_BYTES
+from oopswatch.kernel.scan.utf16 import Utf16Decoder
+from oopswatch.kernel.setup.knowledge import shared_knowledge
+from oopswatch.kernel.setup.rules import Rules
+from oopswatch.kernel.stream.checkpoint import Checkpoint, Memory
+from oopswatch.kernel.stream.console import Context
+from oopswatch.kernel.stream.machine import RunningKernel
+from oopswatch.kernel.stream.pipeline import Pipeline
+from oopswatch.kernelmap import KernelMap
+
+_TIMESTAMP = re.compile(rb"\[ *\d{1,10}\.\d{6}\]")
+_TIMESTAMP_BYTES = 20
+_SAMPLE_OOPS = (
+    "general protection fault: 0000 [#1] SMP",
+    "CPU: 0 PID: 1 Comm: init Not tainted 6.1.0 #1",
+    "RIP: 0010:ext4_readdir+0x19/0x40",
+    "Code: 48 89 e5 <48> 8b 07 " + "90 " * 58,
+    "RSP: 0018:ffffc90000013e00 EFLAGS: 00010246",
+)
+
+
+class Parser:
+    """Finds crashes in one stream of console bytes, however they are cut into chunks."""
+
+    def __init__(
+        self,
+        source: str | None = None,
+        *,
+        rules: Rules | None = None,
+        kernel_map: KernelMap | None = None,
+        written_by: datetime | None = None,
+    ) -> None:
+        """`source` is copied into each crash. Without `kernel_map`, the shipped one is used.
+
+        `written_by` is a time by which the log had been written. It gives syslog's dates a year.
+        """
+        knowledge = shared_knowledge(kernel_map, rules)
+        self._start(Context(knowledge, Memory(), source, written_by=written_by), 0)
+
+    def _start(self, context: Context, offset: int) -> None:
+        self._context = context
+        self._decoder = Utf16Decoder(context.memory.encoding)
+        context.width = self._decoder.width
+        self._pipeline = Pipeline(context, offset // context.width)
+        self._mid_line_since: float | None = None
+        """When the input stopped in the middle of a line that has not been looked at."""
+
+    def feed(self, data: bytes, now: float = 0.0) -> list[Crash]:
+        """Take the next bytes, read at `now` in monotonic seconds.
+
+        Returns the crashes, and the new revisions of crashes, that this input ends.
+        """
+        context, decoder = self._context, self._decoder
+        if decoder.encoding != "bytes":
+            data = decoder.decode(data)
+            if context.memory.encoding != decoder.encoding:
+                context.memory = replace(context.memory, encoding=decoder.encoding)
+                context.width = decoder.width
+        crashes = self._pipeline.feed(data, now)
+        if data:
+            unfinished = self._pipeline.scanner.unfinished_line.decode(errors="replace")
+            may_matter = unfinished and context.knowledge.triggers.are_in(unfinished)
+            self._mid_line_since = now if may_matter else None
+        return crashes
+
+    def tick(self, now: float) -> list[Crash]:
+        """Say that all input up to `now` was fed, so that any silence is real.
+
+        Returns the crashes that have been quiet for long enough to be emitted.
+        """
+        crashes = self._pipeline.tick(now)
+        if (due := self._mid_line_deadline()) is not None and now >= due:
+            self._mid_line_since = None
+            crashes += self._read_unfinished_line()
+        return crashes
+
+    def close(self) -> list[Crash]:
+        """End the input, and return what was still open."""
+        self._mid_line_since = None
+        return self._pipeline.close()
+
+    def _mid_line_deadline(self) -> float | None:
+        if self._mid_line_since is None:
+            return None
+        if self._pipeline.has_incidents:
+            return self._mid_line_since + limits.QUIET_MID_LINE_IN_EPISODE_S
+        return self._mid_line_since + limits.QUIET_MID_LINE_S
+
+    def _read_unfinished_line(self) -> list[Crash]:
+        """The crashes that the last line would be part of if the input ended here.
+
+        A second pipeline reads it, so that the rest of the line can still come and revise them.
+        """
+        context, scanner = self._context, self._pipeline.scanner
+        position, memory = self._pipeline.restart_point()
+        if (held := scanner.since(position)) is None:
+            position = scanner.position
+            held = scanner.since(position) or (b"", 1)
+        lines, number = held
+        scratch = replace(context, memory=memory, limits_hit=Counter(), emitted={})
+        pipeline = Pipeline(scratch, position, number)
+        crashes = pipeline.feed(lines + scanner.unfinished_line, 0.0) + pipeline.close()
+        last = number + lines.count(b"\n")
+        return [new for each in crashes if last in each.lines for new in context.revise(each)]
+
+
+class LiveParser(Parser):
+    """A parser for the daemon: it can be resumed, and says when it needs a tick."""
+
+    def __init__(
+        self,
+        source: str | None = None,
+        start: Checkpoint = Checkpoint(),  # noqa: B008 (immutable)
+        *,
+        report_reboots: bool = False,
+        rules: Rules | None = None,
+        kernel_map: KernelMap | None = None,
+    ) -> None:
+        """Feed it the stream from `start.offset` on.
+
+        With `report_reboots`, a boot banner with no shutdown or crash before it gives an
+        `unexpected-reboot` crash.
+        """
+        memory = Memory.load(start.memory)
+        if start.offset and not start.memory:
+            memory = replace(memory, encoding="bytes")
+        self._start(
+            Context(shared_knowledge(kernel_map, rules), memory, source, report_reboots),
+            start.offset,
+        )
+        self.limits_hit = self._context.limits_hit
+        """How often each limit (line_length, report_lines, open_dumps, hosts) cut something.
+        The caller may clear it."""
+        self._saw_timestamp = False
+
+    def feed(self, data: bytes, now: float = 0.0) -> list[Crash]:
+        """As `Parser.feed`, with its work spread evenly over the calls."""
+        if not self._saw_timestamp:
+            before = self._pipeline.scanner.unfinished_line[-_TIMESTAMP_BYTES:]
+            self._saw_timestamp = _TIMESTAMP.search(before + data) is not None
+        crashes = super().feed(data, now)
+        self._pipeline.search_ahead()
+        return crashes
+
+    def use(self, *, rules: Rules | None = None, kernel_map: KernelMap | None = None) -> None:
+        """Read the input from here on with other rules and another map."""
+        self._pipeline.use(shared_knowledge(kernel_map, rules))
+
+    @property
+    def kernel(self) -> RunningKernel | None:
+        """The kernel that the latest banner or report named. A checkpoint keeps it."""
+        context = self._context
+        for crash in reversed(context.emitted.values()):
+            if crash.kernel:
+                return RunningKernel(crash.kernel, crash.banner)
+        return context.memory.kernel
+
+    @property
+    def saw_kernel(self) -> bool:
+        """Whether the input has shown a kernel's timestamp, a boot, a shutdown or a crash."""
+        machines = self._context.memory.machines.values()
+        has_milestone = any(each.expects_boot is not None or each.release for each in machines)
+        has_crash = self._pipeline.has_incidents or bool(self._context.memory.sightings)
+        return self._saw_timestamp or has_milestone or has_crash
+
+    @property
+    def replays_dropped(self) -> int:
+        """How many reports were left out as mere replays. The caller may reset it."""
+        return self._context.replays_dropped
+
+    @replays_dropped.setter
+    def replays_dropped(self, count: int) -> None:
+        self._context.replays_dropped = count
+
+    @property
+    def deadline(self) -> float | None:
+        """When `tick` next has something to do; None while nothing is waiting to be emitted."""
+        whole, mid_line = self._pipeline.deadline, self._mid_line_deadline()
+        if whole is None or mid_line is None:
+            return mid_line if whole is None else whole
+        return min(whole, mid_line)
+
+    def checkpoint(self) -> Checkpoint:
+        """The latest place to restart from.
+
+        It trails the input by a few kB of look-back, and stays before a crash for as long as late
+        lines could revise it, even after the crash was emitted.
+        """
+        position, memory = self._pipeline.restart_point()
+        return Checkpoint(position * self._context.width, memory.saved)
+
+    def report_silence(self, seconds: float) -> Crash:
+        """A `console-silent` crash at the current offset, with the console's last lines."""
+        context, scanner = self._context, self._pipeline.scanner
+        lexer = Lexer(context.knowledge.classifier)
+        tokens = [each for line in scanner.recent() for each in lexer.tokenize((line, 0, 0, 0))]
+        crash = console_silent(tokens, seconds, context.source, scanner.position * context.width)
+        return context.memory.machine(crash.host).annotate(crash)
+
+
+def warm_up(*, rules: Rules | None = None, kernel_map: KernelMap | None = None) -> None:
+    """Load and compile what parsers otherwise do at their first crash."""
+    tables = shared_knowledge(kernel_map, rules).tables
+    examples = [
+        line for table in tables.patterns for each in table.values() for line in each.values()
+    ]
+    headers = [header.example for header in tables.headers]
+    parser = Parser(rules=rules, kernel_map=kernel_map)
+    parser.feed("\n".join((*_SAMPLE_OOPS, *examples, *headers)).encode())
+    parser.close()
+
+
+def parse(
+    data: bytes | str | Iterable[bytes],
+    source: str | None = None,
+    *,
+    rules: Rules | None = None,
+    kernel_map: KernelMap | None = None,
+    written_by: datetime | None = None,
+) -> Iterator[Crash]:
+    """Yield each crash in a whole log, or in its chunks, once and in bounded memory."""
+    if isinstance(data, str):
+        data = data.encode(errors="replace")
+    if isinstance(data, bytes | bytearray | memoryview):
+        whole = bytes(data)
+        data = (whole[at : at + MAX_LOAD_BYTES] for at in range(0, len(whole), MAX_LOAD_BYTES))
+    parser = Parser(source, rules=rules, kernel_map=kernel_map, written_by=written_by)
+    for chunk in data:
+        yield from parser.feed(chunk)
+    yield from parser.close()

@@ -1,0 +1,1 @@
+-- machines_and_boots

@@ -19,6 +19,7 @@ Call Trace:
 BTRFS_STOP = "BTRFS info (device sdb state EA): forced readonly\n"
 
 EXT4_SHUTDOWN = "EXT4-fs (sda1): shut down requested (2)\n"
+EXT4_REQUEST = "EXT4-fs (sda1): shut down requested (1)\n"
 OFFLINE = "device offline error, dev sda, sector 2048 op 0x1:(WRITE) flags 0x800 phys_seg 1\n"
 JOURNAL_LOST = "JBD2: I/O error when updating journal superblock for sda1-8.\n"
 READ_ONLY = "EXT4-fs (sda1): Remounting filesystem read-only\n"
@@ -54,40 +55,40 @@ FAULTS = [
     (
         "mpt3sas_cm0: fault_state(0x5862)!\nmpt3sas_cm0: sending diag reset !!\n"
         "mpt3sas_cm0: diag reset: SUCCESS\n",
-        (HBA_RESET, "warning", "mpt3sas_cm0", True),
+        (HBA_RESET, "warning", "mpt3sas_cm0", False),
     ),
     (
         "mpt2sas0: fault_state(0x5862)!\nmpt2sas0: diag reset: FAILED\n",
-        (HBA_OFFLINE, "error", "mpt2sas0", True),
+        (HBA_OFFLINE, "error", "mpt2sas0", False),
     ),
     (
         "mpt3sas_cm1: SAS host is non-operational !!!!\n",
-        (HBA_OFFLINE, "error", "mpt3sas_cm1", True),
+        (HBA_OFFLINE, "error", "mpt3sas_cm1", False),
     ),
-    ("mpi3mr0: controller reset is triggered by fault\n", (HBA_RESET, "warning", "mpi3mr0", True)),
-    ("mpi3mr0: controller is unrecoverable\n", (HBA_OFFLINE, "error", "mpi3mr0", True)),
+    ("mpi3mr0: controller reset is triggered by fault\n", (HBA_RESET, "warning", "mpi3mr0", False)),
+    ("mpi3mr0: controller is unrecoverable\n", (HBA_OFFLINE, "error", "mpi3mr0", False)),
     (
         "hpsa 0000:03:00.0: Controller lockup detected: 0xffff0000 after 30\n",
-        (HBA_OFFLINE, "error", "0000:03:00.0", True),
+        (HBA_OFFLINE, "error", "0000:03:00.0", False),
     ),
     (
         "smartpqi 0000:03:00.0: controller offline: reason code 0x4 (no controller heartbeat)\n",
-        (HBA_OFFLINE, "error", "0000:03:00.0", True),
+        (HBA_OFFLINE, "error", "0000:03:00.0", False),
     ),
-    ("aacraid: Host bus reset request. SCSI hang ?\n", (HBA_RESET, "warning", None, True)),
+    ("aacraid: Host bus reset request. SCSI hang ?\n", (HBA_RESET, "warning", None, False)),
     (
         "aacraid: Host adapter reset request. SCSI hang ?\n"
         "aacraid 0000:02:00.0: Controller reset type is 3\n",
-        (HBA_RESET, "warning", "0000:02:00.0", True),
+        (HBA_RESET, "warning", "0000:02:00.0", False),
     ),
-    ("ata3.00: disabled\n", ("ATA: device taken offline", "error", "ata3.00", True)),
+    ("ata3.00: disabled\n", ("ATA: device taken offline", "error", "ata3.00", False)),
     (
         "nvme 0000:04:00.0: Removing after probe failure status: -19\n",
-        ("NVMe: controller taken offline", "error", "0000:04:00.0", True),
+        ("NVMe: controller taken offline", "error", "0000:04:00.0", False),
     ),
     (
         "NVRM: GPU at 0000:01:00.0 has fallen off the bus.\n",
-        ("NVIDIA Xid 79", "error", "0000:01:00", True),
+        ("NVIDIA Xid 79", "error", "0000:01:00", False),
     ),
     (
         "MCE 0x3f4c81d: Killing java:4412 due to hardware memory corruption\n"
@@ -136,22 +137,22 @@ FAULTS = [
     (
         "nvme nvme1: I/O 12 QID 3 timeout, aborting\n"
         "nvme nvme1: I/O 12 QID 3 timeout, reset controller\n",
-        ("NVMe: controller reset", "warning", "nvme1", True),
+        ("NVMe: controller reset", "warning", "nvme1", False),
     ),
     (
         "nvme nvme1: controller is down; will reset: CSTS=0xffffffff, PCI_STATUS=0xffff\n"
         "nvme nvme1: Disabling device after reset failure: -19\n",
-        ("NVMe: controller taken offline", "error", "nvme1", True),
+        ("NVMe: controller taken offline", "error", "nvme1", False),
     ),
     (
         "sd 2:0:1:0: Device offlined - not ready after error recovery\n"
         + "sd 2:0:1:0: rejecting I/O to offline device\n" * 50,
-        ("SCSI: device taken offline", "error", "2:0:1:0", True),
+        ("SCSI: device taken offline", "error", "2:0:1:0", False),
     ),
     (
         "md/raid:md127: Disk failure on sdd, disabling device.\n"
         "md/raid:md127: Operation continuing on 3 devices.\n",
-        ("md: disk failure", "error", "sdd", True),
+        ("md: disk failure", "error", "sdd", False),
     ),
     (
         "[drm:amdgpu_job_timedout [amdgpu]] *ERROR* ring gfx timeout, signaled seq=7\n"
@@ -163,7 +164,7 @@ FAULTS = [
         "amdgpu 0000:03:00.0: amdgpu: ring sdma0 timeout, signaled seq=7, emitted seq=9\n"
         "amdgpu 0000:03:00.0: amdgpu: device lost from bus!\n"
         "amdgpu 0000:03:00.0: amdgpu: GPU reset(1) failed\n",
-        ("amdgpu: GPU fell off the bus", "error", "0000:03:00.0", True),
+        ("amdgpu: GPU fell off the bus", "error", "0000:03:00.0", False),
     ),
     (
         "i915 0000:00:02.0: [drm] Resetting rcs0 for preemption time out\n"
@@ -179,7 +180,7 @@ FAULTS = [
         "NVRM: Xid (PCI:0000:3b:00): 79, pid='<unknown>', GPU has fallen off the bus.\n"
         "NVRM: GPU 0000:3b:00.0: GPU has fallen off the bus.\n"
         "NVRM: Xid (PCI:0000:3b:00): 154, GPU recovery action changed\n",
-        ("NVIDIA Xid 79", "error", "0000:3b:00", True),
+        ("NVIDIA Xid 79", "error", "0000:3b:00", False),
     ),
     (
         "igb 0000:3b:00.0 eno1: NETDEV WATCHDOG: CPU: 3: transmit queue 0 timed out 5064 ms\n",
@@ -229,28 +230,138 @@ FAULTS = [
         "nvme 0000:03:00.0:    [ 5] SDES                   (First)\n",
         ("fatal PCIe error", "error", "0000:03:00.0", True),
     ),
+    (
+        "mmc0: card aaaa removed\nEXT4-fs (mmcblk0p2): shut down requested (2)\n",
+        ("ext4: disk removed while mounted", "error", "mmcblk0p2", False),
+    ),
+    (
+        "BTRFS critical (device sdb1): btrfs device id 1 has gone missing, can "
+        "not maintain read-write\n"
+        "BTRFS critical (device sdb1 state E): emergency shutdown\n",
+        ("btrfs: disk removed while mounted", "error", "sdb1", False),
+    ),
+    (
+        "exFAT-fs (sdc1): error, invalid access to FAT\n"
+        "exFAT-fs (sdc1): Filesystem has been set read-only\n",
+        ("exFAT: file system went read-only", "error", "sdc1", False),
+    ),
+    (
+        "bcachefs (nvme0n1p3): fatal error - emergency read only\n",
+        ("bcachefs: file system went read-only", "error", "nvme0n1p3", False),
+    ),
+    (
+        "EXT2-fs (sda2): error: remounting filesystem read-only\n",
+        ("EXT2: file system went read-only", "error", "sda2", False),
+    ),
+    (
+        "UBIFS warning (ubi0:1 pid 70): ubifs_ro_mode: switched to read-only mode, error -5\n",
+        ("UBIFS: file system went read-only", "error", "ubi0", False),
+    ),
+    (
+        "gizmofs (sdd): remounting read-only\n",
+        ("gizmofs: file system went read-only", "error", "sdd", False),
+    ),
+    (
+        "gfs2: fsid=rack:home.0: about to withdraw this file system\n",
+        ("GFS2: file system withdrawn", "error", "rack", False),
+    ),
+    (
+        "WARNING: Pool 'tank' has encountered an uncorrectable I/O failure and "
+        "has been suspended.\n",
+        ("ZFS: pool suspended", "error", "tank", False),
+    ),
+    (
+        "nfs: server filer3 not responding, still trying\n"
+        "nfs: server filer3 not responding, still trying\n",
+        ("NFS: server not responding", "warning", "filer3", False),
+    ),
+    (
+        "device-mapper: thin: 253:2: switching pool to read-only mode\n",
+        ("dm-thin: volume stopped taking writes", "error", "253:2", False),
+    ),
+    (
+        "e1000e 0000:00:19.0 lan: Detected Hardware Unit Hang:\n"
+        "  TDH                  <22>\n"
+        "buffer_info[next_to_clean]:\n"
+        "PCI Status             <10>\n",
+        ("e1000e: transmit queue hung", "warning", "lan", False),
+    ),
+    (
+        "igb 0000:01:00.0: Detected Tx Unit Hang\n"
+        "igb 0000:01:00.0 eno1: NETDEV WATCHDOG: CPU: 3: transmit queue 0 timed out 5064 ms\n",
+        ("igb: transmit queue hung", "warning", "eno1", False),
+    ),
+    (
+        "ixgbe 0000:04:00.1: Adapter removed\n",
+        ("ixgbe: network card lost", "error", "0000:04:00.1", False),
+    ),
+    (
+        "mlx5_core 0000:3b:00.0: poll_health:819:(pid 0): Fatal error 1 detected\n"
+        "mlx5_core 0000:3b:00.0: mlx5_health_try_recover:348:(pid 9): health recovery failed\n",
+        ("mlx5_core: network card lost", "error", "0000:3b:00.0", False),
+    ),
+    (
+        "iwlwifi 0000:00:14.3: Microcode SW error detected. Restarting 0x0.\n",
+        ("iwlwifi: network card's firmware stopped", "warning", "0000:00:14.3", False),
+    ),
+    (
+        "amdgpu 0000:03:00.0: amdgpu: MES failed to respond to msg=ADD_QUEUE\n"
+        "amdgpu 0000:03:00.0: amdgpu: device lost from bus!\n"
+        "amdgpu 0000:03:00.0: amdgpu: GPU reset end with ret = -19\n",
+        ("amdgpu: GPU fell off the bus", "error", "0000:03:00.0", False),
+    ),
+    (
+        "nvidia-nvswitch0: SXid (PCI:0000:a9:00.0): 20034, Fatal, Link 30 LTSSM Fault Up\n",
+        ("NVIDIA SXid 20034", "error", "0000:a9:00.0", True),
+    ),
+    (
+        "NVRM: The NVIDIA GPU 0000:3b:00.0\n"
+        "NVRM: (PCI ID: 10de:2330) installed in this system has\n"
+        "NVRM: fallen off the bus and is not responding to commands.\n",
+        ("NVIDIA Xid 79", "error", "0000:3b:00", False),
+    ),
+    (
+        "cxl_pci 0000:0d:00.0: CXL Bus Error: severity=Uncorrectable (Fatal), t"
+        "ype=Transaction Layer\n",
+        ("fatal CXL error", "error", "0000:0d:00.0", True),
+    ),
+    (
+        "pcieport 0000:00:1c.0: DPC: containment event, status:0x1f15, ERR_FATAL received\n",
+        ("PCIe error contained", "error", "0000:00:1c.0", True),
+    ),
+    (
+        "EDAC DEVICE0: UE: l2c instance: l2c0 block: cache0 count: 1 'L2 data RAM'\n",
+        ("uncorrected cache or interconnect error", "error", "l2c0", True),
+    ),
+    (
+        "NMI: PCI system error (SERR) for reason a1 on CPU 0.\n"
+        "Dazed and confused, but trying to continue\n",
+        ("PCI system error", "error", None, True),
+    ),
 ]
 
 PROVOKED_OR_CORRECTED = [
-    EXT4_SHUTDOWN + READ_ONLY,
-    EXT4_SHUTDOWN.replace("(2)", "(1)") + JOURNAL_LOST + READ_ONLY,
-    OFFLINE + EXT4_SHUTDOWN.replace("sda1", "sdab1") + JOURNAL_LOST,
-    (EXT4_SHUTDOWN + JOURNAL_LOST).replace("sda1", "dm-0"),
+    EXT4_REQUEST + JOURNAL_LOST + READ_ONLY,
     (EXT4_SHUTDOWN + JOURNAL_LOST).replace("sda1", "loop0"),
-    "sda: detected capacity change from 512 to 0\nsda: detected capacity change from 0 to 512\n"
-    + EXT4_SHUTDOWN,
     LOGGED,
     LOGGED + CORRECTED,
     "MCE: CPU2: machine check (Warning)  SLB Multihit DAR: c00000000a2b4000 [Recovered]\n",
     "ata2.00: unsupported device, disabling\nata2.00: disabled\n",
     "EXT4-fs (loop3): Remounting filesystem read-only\n",
-    "EXT4-fs (sda1): shut down requested (2)\nAborting journal on device sda1-8.\n",
     "XFS (sdb): User initiated shutdown received.\n"
     "XFS (sdb): Log I/O Error (0x6) detected at xfs_fs_goingdown+0x5/0x16 "
     "(fs/xfs/xfs_fsops.c:466).  Shutting down filesystem.\n",
     "XFS (loop0): Filesystem has been shut down due to log error (0x2).\n",
     "BTRFS info (device loop1: state EA): forced readonly\n",
-    "F2FS-fs (sdb): Stopped filesystem due to reason: 0\n",
+    "F2FS-fs (sdb): Stopped filesystem due to reason: 1\n",
+    "FAT-fs (loop2): Filesystem has been set read-only\n",
+    "gfs2: fsid=syz:syz.0: about to withdraw this file system\n",
+    "OCFS2: ERROR (device loop0): ocfs2_validate_inode_block: Invalid dinode\n",
+    "NVRM: Xid (PCI:0000:3b:00): 154, GPU recovery action changed from 0x1 (Reset) to 0x0 (None)\n",
+    "nvidia-nvswitch3: SXid (PCI:0000:a9:00.0): 12028, Non-fatal, Link 32 egress non-posted PRIV\n",
+    "EDAC DEVICE0: CE: l2c instance: l2c0 block: cache0 count: 1 'L2 data RAM'\n",
+    LOGGED + "[Hardware Error]: Deferred error, no action required.\n",
+    CORRECTED.replace("8c000", "8c001") + "mce: [Hardware Error]: PROCESSOR 0:50657 TIME 1\n",
     "md/raid1:md0: Disk failure on loop1, disabling device.\n",
     "Injecting memory failure for pfn 0x4a1c at process virtual address 0x20000000\n"
     "Memory failure: 0x4a1c: recovery action for dirty LRU page: Recovered\n",
@@ -298,8 +409,8 @@ def test_a_failure_does_not_hide_in_the_notice_before_it():
 @pytest.mark.parametrize(
     "log",
     [
-        f"[ 41.000000] {EXT4_SHUTDOWN}[ 45.000000] {READ_ONLY}",
-        EXT4_SHUTDOWN + READ_ONLY.replace("sda1", "sdb1"),
+        f"[ 41.000000] {EXT4_REQUEST}[ 45.000000] {READ_ONLY}",
+        EXT4_REQUEST + READ_ONLY.replace("sda1", "sdb1"),
         LOGGED + CORRECTED + UNCORRECTED,
     ],
 )
@@ -307,10 +418,76 @@ def test_a_notice_takes_in_only_the_failure_that_it_accounts_for(log):
     assert [crash.severity for crash in parse(log)] == ["notice", "error"]
 
 
-def test_a_shutdown_with_no_fresh_sign_of_removal_gives_both_causes():
-    (crash,) = parse(f"[ 41.000000] {OFFLINE}[ 941.000000] {EXT4_SHUTDOWN}")
-    assert crash.severity == "notice"
-    assert "Either a program asked for that, as tests do, or its disk" in crash.explanation
+@pytest.mark.parametrize(
+    "log",
+    [
+        f"[ 41.000000] {OFFLINE}[ 941.000000] {EXT4_SHUTDOWN}",
+        stamped(EXT4_SHUTDOWN + READ_ONLY),
+        stamped(OFFLINE + EXT4_SHUTDOWN.replace("sda1", "sdab1") + JOURNAL_LOST),
+        stamped((EXT4_SHUTDOWN + JOURNAL_LOST).replace("sda1", "dm-0")),
+        "sda: detected capacity change from 512 to 0\nsda: detected capacity change from 0 to 512\n"
+        + EXT4_SHUTDOWN,
+    ],
+)
+def test_a_shutdown_of_unknown_cause_pages_and_gives_both_causes(log):
+    (crash,) = parse(log)
+    assert (crash.title, crash.severity) == ("ext4: file system shut down", "error")
+    assert "its disk was removed, or a program asked for that" in crash.explanation
+
+
+@pytest.mark.parametrize(
+    ("number", "rest", "severity"),
+    [
+        *((number, "x", "error") for number in (46, 54, 110, 136, 155, 156, 158)),
+        (149, "NETIR_LINK_EVT  Fatal   XC0 i0 Link 03", "error"),
+        (149, "NETIR_LINK_EVT  Nonfatal   XC0 i0 Link 03", "warning"),
+        (154, "GPU recovery action changed from 0x0 (None) to 0x2 (Node Reboot Required)", "error"),
+        (187, "one that no catalogue has yet", "warning"),
+        (13, "Graphics Exception", "notice"),
+    ],
+)
+def test_an_xid_is_a_notice_only_if_it_is_known_to_be_harmless(number, rest, severity):
+    (crash,) = parse(f"NVRM: Xid (PCI:0000:11:00): {number}, {rest}\n")
+    assert (crash.title, crash.severity) == (f"NVIDIA Xid {number}", severity)
+    assert ("carried on" in crash.explanation) == (severity == "notice")
+
+
+def test_a_disk_that_stops_gets_the_kernels_hint_and_no_verdict():
+    (crash,) = parse(
+        "nvme nvme0: controller is down; will reset: CSTS=0xffffffff, PCI_STATUS=0x10\n"
+        "nvme nvme0: Does your device have a faulty power saving mode enabled?\n"
+        'nvme nvme0: Try "nvme_core.x=0" and report a bug\n'
+        "nvme nvme0: Disabling device after reset failure: -19\n"
+    )
+    assert crash.explanation == (
+        "nvme0 did not recover, and was taken out of use. The kernel adds: Does your device have "
+        'a faulty power saving mode enabled? Try "nvme_core.x=0" and report a bug.'
+    )
+
+
+def test_a_deferred_error_is_not_called_corrected():
+    (crash,) = parse("mce: [Hardware Error]: CPU 2: Machine Check: 0 Bank 17: 9c2030000000011b\n")
+    assert (crash.title, crash.severity, crash.cpu) == ("deferred machine check", "warning", 2)
+    assert crash.explanation.endswith("a cache error; deferred.")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "Bluetooth: hci3: command 0x0406 tx timeout",
+        "usb 3-1: Device not responding to setup address.",
+        "EXT4-fs (sda1): mounted filesystem with ordered data mode. Quota mode: none.",
+        "EXT4-fs (sda1): INFO: recovery required on readonly filesystem",
+        "hfsplus: Filesystem is marked locked, mounting read-only.",
+        "device-mapper: thin: 253:2: switching pool to write mode",
+        "nfs: server filer3 OK",
+        "igb 0000:01:00.0: clearing Tx timestamp hang",
+        "NVRM: The NVIDIA GPU 0000:3b:00.0",
+        "mmc0: card aaaa removed",
+    ],
+)
+def test_routine_messages_in_the_same_words_are_no_fault(line):
+    assert not list(parse(stamped(f"{line}\n")))
 
 
 def test_a_reset_that_was_asked_for_is_no_fault():

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from oopswatch.kernel.lex.token import Token
+from oopswatch.kernel.linux.faults.header import ADVICE
 from oopswatch.kernel.linux.regex import lazy_regex
 from oopswatch.kernel.linux.schema import Naming
 
@@ -19,6 +20,7 @@ _MCI_FLAGS = {
 }
 """Bits of x86's MCi_STATUS register: OVER, PCC and AR."""
 _MCI_UNCORRECTED_BIT = 61
+_MCI_DEFERRED_BIT = 44
 
 _MCA_ERRORS = (
     (0xFFFF, 0x0002, "a parity error in the microcode ROM"),
@@ -77,6 +79,7 @@ def fault_in(naming: Naming, words: Mapping[str, str], tokens: Sequence[Token]) 
     text = "\n".join(token.text for token in tokens)
     sentences = [
         naming.explanation.format_map(defaultdict(str, words, device=device or "the device")),
+        _advice(tokens),
         _machine_check_status(text),
         _serror_syndrome(text),
     ]
@@ -85,14 +88,22 @@ def fault_in(naming: Naming, words: Mapping[str, str], tokens: Sequence[Token]) 
     return Fault(device, naming.per_machine, naming.hardware_fault, explanation, task)
 
 
+def _advice(tokens: Sequence[Token]) -> str | None:
+    hints = dict.fromkeys(each.text.partition(": ")[2] for each in tokens if each.shape is ADVICE)
+    return f"The kernel adds: {' '.join(hints).rstrip('.')}." if hints else None
+
+
 def _machine_check_status(report: str) -> str | None:
     if not (found := _MCI_STATUS.search(report)):
         return None
     status = int(found[1], 16)
     meanings = (meaning for mask, value, meaning in _MCA_ERRORS if status & mask == value)
+    # Intel, vendor 0, counts corrected errors in AMD's Deferred bit.
+    is_deferred = status >> _MCI_DEFERRED_BIT & 1 and "PROCESSOR 0:" not in report
+    outcome = "deferred" if is_deferred else "corrected"
     facts = [
         next(meanings, "an error of a kind that only the vendor documents"),
-        "uncorrected" if status >> _MCI_UNCORRECTED_BIT & 1 else "corrected",
+        "uncorrected" if status >> _MCI_UNCORRECTED_BIT & 1 else outcome,
         *(flag for bit, flag in _MCI_FLAGS.items() if status >> bit & 1),
     ]
     return f"The status {status:#x} means: {'; '.join(facts)}."

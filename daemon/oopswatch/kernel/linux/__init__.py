@@ -1,14 +1,10 @@
 """What Linux prints, as data. Nothing in this package imports a stage of the parser."""
 
 from oopswatch.kernel.events.crash import SEVERITIES, Severity
-from oopswatch.kernel.linux import common
+from oopswatch.kernel.linux import common, faults
 from oopswatch.kernel.linux.arch import ARCHITECTURES
 from oopswatch.kernel.linux.families import (
     custom,
-    devices,
-    filesystems,
-    gpus,
-    hardware,
     lockdep,
     memory,
     oops,
@@ -29,10 +25,7 @@ _HEADERS = (
     *memory.HEADERS,
     *warn.HEADERS,
     *panic.HEADERS,
-    *hardware.HEADERS,
-    *filesystems.HEADERS,
-    *devices.HEADERS,
-    *gpus.HEADERS,
+    *faults.HEADERS,
     *xen.HEADERS,
     *other.HEADERS,
 )
@@ -47,10 +40,7 @@ LINUX = Tables(
         sanitizers.PATTERNS,
         lockdep.PATTERNS,
         memory.PATTERNS,
-        hardware.PATTERNS,
-        filesystems.PATTERNS,
-        devices.PATTERNS,
-        gpus.PATTERNS,
+        *faults.PATTERNS,
         xen.PATTERNS,
         other.PATTERNS,
         common.PATTERNS,
@@ -59,9 +49,7 @@ LINUX = Tables(
     variants=(
         *warn.VARIANTS,
         *memory.VARIANTS,
-        *devices.VARIANTS,
-        *filesystems.VARIANTS,
-        *hardware.VARIANTS,
+        *faults.VARIANTS,
     ),
     side_dumps=stalls.SIDE_DUMPS | memory.SIDE_DUMPS | xen.SIDE_DUMPS | other.SIDE_DUMPS,
     headless=other.HEADLESS_DUMP,

@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from oopswatch.kernel.linux import common, shapes
-from oopswatch.kernel.linux.families import hardware, oops, sanitizers, stalls, warn
+from oopswatch.kernel.linux.families import oops, sanitizers, stalls, warn
+from oopswatch.kernel.linux.faults import hardware
 from oopswatch.kernel.linux.grammar import either, many, seq
 from oopswatch.kernel.linux.schema import Blame, Family, Header, Patterns
 

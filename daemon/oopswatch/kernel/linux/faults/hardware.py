@@ -1,18 +1,16 @@
-"""Errors that hardware reports: machine checks, APEI, EDAC, PCIe AER and poisoned memory."""
+"""Errors that hardware reports: machine checks, APEI, EDAC and poisoned memory."""
 
 from dataclasses import replace
 
 from oopswatch.kernel.events.crash import Severity
 from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.linux.common import STACK
-from oopswatch.kernel.linux.families.faults import PCI_DEVICE, fault
+from oopswatch.kernel.linux.faults.header import CORRECTED, UNCORRECTED, fault
 from oopswatch.kernel.linux.grammar import many
 from oopswatch.kernel.linux.schema import Blame, Family, Header, Patterns, Variant
 from oopswatch.kernel.linux.shapes import Shape
 
 _APEI_SOURCE = Shape("APEI_SOURCE", is_hint=True)
-_AER_SOURCE = Shape("AER_SOURCE", is_commonplace=True)
-_AER_DETAIL = Shape("AER_DETAIL")
 _POISONED_PAGE = Shape("POISONED_PAGE")
 _POWER_DETAIL = Shape("POWER_MCE_DETAIL")
 
@@ -20,7 +18,6 @@ _PREFIX = r"(?:mce: |\{\d+\})?\[Hardware Error\]: "
 _AMD_UNCORRECTED = r"(?:Uncorrected, software|System Fatal error|Deferred error)"
 _PAGE = "(?:Memory failure:|MCE)"
 """What comes before a poisoned page's number. Older kernels, such as RHEL 7's, say MCE."""
-_AER = r"[\w-]+ [0-9a-f:.]{12,13}: +(?:AER: +)?"
 
 PATTERNS: Patterns = {
     _APEI_SOURCE: {
@@ -35,16 +32,6 @@ PATTERNS: Patterns = {
     _POWER_DETAIL: {
         r"MCE: CPU\d+: (?!machine check \()": "MCE: CPU27: Initiator CPU",
     },
-    _AER_SOURCE: {
-        _AER + r"(?:Multiple )?(?:C|Unc)orrect.* error (?:message )?received": (
-            "pcieport 0000:00:1c.0: AER: Correctable error message received from 0000:03:00.0"
-        ),
-    },
-    _AER_DETAIL: {
-        _AER + r"(?:device \[\w+:\w+\] error status|\[ ?\d+\] \w|TLP Header|device recovery)": (
-            "nvme 0000:03:00.0:   device [144d:a808] error status/mask=00004000/00400000"
-        ),
-    },
 }
 
 MACHINE_CHECK = Family(
@@ -54,7 +41,6 @@ MACHINE_CHECK = Family(
 )
 _ANNOUNCEMENT = Family(name="machine check announcement", grammar=many(shapes.MCE))
 _POWER_CHECK = Family(name="POWER machine check", grammar=many(_POWER_DETAIL))
-_BUS_ERROR = Family(name="PCIe error", grammar=many(_AER_DETAIL), preamble=frozenset({_AER_SOURCE}))
 _INJECTION = Family(name="injected memory failure", grammar=many(_POISONED_PAGE))
 
 _PARTS = (
@@ -62,13 +48,16 @@ _PARTS = (
     r"fru_text: (?P<device>\S.{0,40})",
     r"EDAC MC\d+: \d+ [CU]E .*?\bon (?P<device>[^(\n]{1,80}) \(",
     r"device_id: (?P<device>[0-9a-f:.]{12})",
-    r"\]: (?P<device>CPU[ :]\d+)",
+    r"\]: (?P<device>CPU[ :](?P<cpu>\d{1,9}))",
 )
 """Where a report names the part that failed, the most exact first."""
 
+_EDAC_OUTCOMES: tuple[tuple[Severity, str, str], ...] = (
+    ("notice", "corrected", "CE"),
+    ("error", "uncorrected", "UE"),
+)
 _WHAT = r"section_type: (?P<part>memory|PCIe|(?:\S+ )?processor) error"
-_CORRECTED = "The hardware corrected an error. Nothing was lost, but many of these precede failure."
-_UNCORRECTED = "The hardware reported an error that it could not correct. This is not a kernel bug."
+_DEFERRED = "The hardware found an error that it could not correct, in data that nothing has used."
 
 
 def _hardware(
@@ -88,23 +77,9 @@ def _hardware(
         pattern=pattern,
         trigger=trigger,
         example=example,
-        explanation=_CORRECTED if is_corrected else _UNCORRECTED,
+        explanation=CORRECTED if is_corrected else UNCORRECTED,
         family=family,
         details=(*_PARTS, _WHAT),
-        hardware_fault=True,
-    )
-
-
-def _bus_error(severity: Severity, title: str, pattern: str, example: str) -> Header:
-    return fault(
-        "pcie-error",
-        severity,
-        title,
-        pattern=rf"[\w-]+ {PCI_DEVICE}: (?:AER: )?PCIe Bus Error: severity={pattern}",
-        trigger="severity=",
-        example=f"nvme 0000:03:00.0: PCIe Bus Error: severity={example}, type=Transaction Layer",
-        explanation=_CORRECTED if severity == "notice" else _UNCORRECTED,
-        family=_BUS_ERROR,
         hardware_fault=True,
     )
 
@@ -163,6 +138,16 @@ HEADERS = (
         "Error]:",
         "mce: [Hardware Error]: CPU 2: Machine Check: 0 Bank 5: bea0000000000108",
     ),
+    replace(
+        _hardware(
+            "notice",
+            "deferred hardware error",
+            _PREFIX + "Deferred error, no action required",
+            "Error]:",
+            "[Hardware Error]: Deferred error, no action required.",
+        ),
+        explanation=f"{_DEFERRED} The kernel says that no action is required.",
+    ),
     _hardware(
         "error",
         "uncorrected machine check",
@@ -198,19 +183,26 @@ HEADERS = (
     # On POWER, "Recovered" from a UE means only that the page was taken out of use.
     _power("error", "uncorrected machine check", r"(?: UE |\[Not recovered\])", "UE [Recovered]"),
     _power("notice", "hardware error", r"\[Recovered\]", "SLB Multihit [Recovered]"),
-    _hardware(
-        "notice",
-        "corrected memory error",
-        r"EDAC MC\d+: \d+ CE (?:.*?\bon (?P<device>[^(]{1,80}) \()?",
-        "EDAC MC",
-        "EDAC MC0: 1 CE memory read error on DIMM_A1 (channel:1 slot:0 page:0x4a1c)",
+    *(
+        _hardware(
+            severity,
+            f"{outcome} memory error",
+            rf"EDAC MC\d+: \d+ {mark} (?:.*?\bon (?P<device>[^(]{{1,80}}) \()?",
+            "EDAC MC",
+            f"EDAC MC0: 1 {mark} memory read error on DIMM_A1 (channel:1 slot:0 page:0x4a1c)",
+        )
+        for severity, outcome, mark in _EDAC_OUTCOMES
     ),
-    _hardware(
-        "error",
-        "uncorrected memory error",
-        r"EDAC MC\d+: \d+ UE (?:.*?\bon (?P<device>[^(]{1,80}) \()?",
-        "EDAC MC",
-        "EDAC MC0: 1 UE memory read error on DIMM_A1 (channel:1 slot:0 page:0x4a1c)",
+    # Caches and interconnects report as EDAC devices.
+    *(
+        _hardware(
+            severity,
+            f"{outcome} cache or interconnect error",
+            rf"EDAC \w+: {mark}: \S+ instance: (?P<device>\S{{1,40}})",
+            " instance: ",
+            f"EDAC DEVICE0: {mark}: l2c instance: l2c0 block: cache0 count: 1 'L2 data RAM'",
+        )
+        for severity, outcome, mark in _EDAC_OUTCOMES
     ),
     fault(
         "hardware-error",
@@ -233,14 +225,23 @@ HEADERS = (
         shape=_POISONED_PAGE,
         details=(*_PARTS, _PAGE + r" (?P<device>0x[0-9a-f]+): "),
     ),
-    # Linux 6.1 says "Uncorrected" where 6.12 says "Uncorrectable".
-    _bus_error("error", "fatal PCIe error", r"Uncorrect\w+ \(Fatal", "Uncorrectable (Fatal)"),
-    _bus_error("warning", "uncorrected PCIe error", "Uncorrect", "Uncorrected (Non-Fatal)"),
-    _bus_error("notice", "corrected PCIe error", "Correct", "Correctable"),
     SERROR,
 )
 
 VARIANTS = (
+    # AMD's status bit 44, with no decoder to say how bad it is. Intel, vendor 0, counts there.
+    Variant(
+        of="hardware-error",
+        when=r"(?s)\A(?!.*PROCESSOR 0:).*Bank \d+: [0-9a-f]{4}[13579bdf][0-9a-f]{11}\b",
+        kind="machine-check",
+        severity="warning",
+        title="deferred machine check",
+        blame=Blame.NOBODY,
+        explanation=_DEFERRED,
+        details=_PARTS,
+        per_machine=True,
+        hardware_fault=True,
+    ),
     Variant(
         of="machine-check",
         when=r"^pc : (?:0x)?0000[0-9a-f]{12}$",

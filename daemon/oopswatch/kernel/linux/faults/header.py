@@ -1,19 +1,23 @@
-"""What the headers of machine faults have in common.
-
-A machine fault is about one machine, not about the code: a disk that went offline, say. Its title
-leaves out the device, so that one kind of fault is one bug on every machine.
-"""
+"""What the headers of machine faults have in common."""
 
 from dataclasses import replace
 
 from oopswatch.kernel.events.crash import Severity
 from oopswatch.kernel.linux.common import ONE_LINE
 from oopswatch.kernel.linux.schema import Blame, Family, Header
+from oopswatch.kernel.linux.shapes import Shape
 
-DEVICE = r"(?P<device>[^\s:(),]{1,40})"
+ADVICE = Shape("FAULT_ADVICE")
+"""What the kernel suggests doing about a fault. The explanation passes it on."""
+
+CORRECTED = "The hardware corrected an error. Nothing was lost, but many of these precede failure."
+UNCORRECTED = "The hardware reported an error that it could not correct."
+
+DEVICE = r"(?P<device>[^\s(),]{1,40}?)(?![^\s:(),])"
 PCI_DEVICE = r"(?P<device>[0-9a-f]{4,5}:[0-9a-f]{2}:[0-9a-f]{2}\.\d)"
 
-_TEST_DEVICE = r"(?P<device>(?:loop|ram|nullb)\d[^\s:(),]{0,20})"
+_TEST_DEVICE = r"(?=(?:loop|ram|nullb|nbd)\d|syz)" + DEVICE
+"""GFS2 names its lock table, not its disk, and syzkaller calls that `syz`."""
 
 
 def fault(
@@ -28,7 +32,6 @@ def fault(
     family: Family = ONE_LINE,
     details: tuple[str, ...] = (),
     hardware_fault: bool = False,
-    also_follows: tuple[str, ...] = (),
 ) -> Header:
     """The header of a machine fault. It joins a burst of its own kind about the same device."""
     return Header(
@@ -42,7 +45,7 @@ def fault(
         details=details,
         blame=Blame.NOBODY,
         family=family,
-        follows=frozenset({kind, *also_follows}),
+        follows=frozenset({kind}),
         per_machine=True,
         hardware_fault=hardware_fault,
     )

@@ -21,7 +21,7 @@ PATTERNS: Patterns = {
 _HANG = Family(name="transmit hang", grammar=many(_RING_STATE, shapes.INDENTED))
 
 # netdev_err() adds the interface to what dev_err() prints. Some drivers then add their function.
-_ADDRESS = r"(?:[0-9a-f]{4,5}:[0-9a-f:.]{7}|[0-9a-f]{4,}\.\w+|\d+-[\d.:]+|virtio\d+)"
+_ADDRESS = r"(?:[0-9a-f]{4,5}:[0-9a-f:.]{7}|[0-9a-f]{4,16}\.\w{1,20}|\d\d?-[\d.:]{1,20}|virtio\d+)"
 _ORIGIN = r": (?:\w+:\d+:\(pid \d+\): )?"
 _INTERFACE = rf"(?P<driver>[\w-]+) {_ADDRESS}(?::? {DEVICE})?{_ORIGIN}"
 _CARD = rf"(?P<driver>[\w-]+) (?P<device>{_ADDRESS})(?: \S+?)?{_ORIGIN}"

@@ -23,7 +23,7 @@ from oopswatch.fleet.messages import EdgeIdentity, as_from, crash_content, encod
 from oopswatch.fleet.settings import FleetSettings
 from oopswatch.kernel import excerpt_of, parse, with_excerpt
 from oopswatch.runtime.clock import to_rfc3339
-from oopswatch.store import CommitResult, Store
+from oopswatch.store import Batch, CommitResult, Store
 from tests.e2e.rig.fleet import Fleet
 from tests.e2e.rig.nats import nats_server
 from tests.support.inbox import webhook_inbox
@@ -98,7 +98,7 @@ async def beat(heartbeats, js):
 
 async def fill_outbox(folder, count):
     store = await Store.open(folder, CollectorRegistry(), [forward_crash])
-    await store.commit("vm", None, list(crashes(count)))
+    await store.commit(Batch("vm", list(crashes(count))))
     await store.close()
 
 

@@ -9,7 +9,7 @@ import pytest
 from oopswatch.alerts import periodic
 from oopswatch.alerts.message import Request, compose
 from oopswatch.consoles.status import ConsoleStatus
-from oopswatch.store import triage
+from oopswatch.store import Batch, triage
 from oopswatch.store.alerting import digests, outbox
 from tests.support.alerts import PAGE, open_queue
 from tests.support.stores import counts, crash
@@ -19,7 +19,7 @@ async def flood(queue, titles):
     """Commit a crash for each title at once, and return what went out at once."""
     batch = f"{time.monotonic_ns()}"
     crashes = [replace(crash(title), id=f"{batch}-{n}") for n, title in enumerate(titles)]
-    await queue.store.commit("vm1", None, crashes)
+    await queue.store.commit(Batch("vm1", crashes))
     return await queue.sent()
 
 

@@ -57,7 +57,7 @@ async def hub(tmp_path):
 
 def content(told=None, sender=EDGE, machine=None, **fields):
     told = replace(told or crash(), **{"id": "c1", "time": TIME} | fields)
-    result = CommitResult(crash=told, bug=None, before=None, counted=True, machine=machine)
+    result = CommitResult(crash=told, bug=None, before=None, counted=True, named=machine)
     return as_from(sender, messages.crash_content(result))
 
 
@@ -74,7 +74,8 @@ async def test_an_edge_queues_each_revision_once_even_of_a_muted_bug(tmp_path):
         first = await put(store, crash(), machine="db1")
         await store.write(triage.mute, [first.bug.id], 0)
         await put(store, crash(), machine="db1")
-        await put(store, crash(report="longer than it was before, and fatal", panicked=True))
+        fatal = crash(report="longer than it was before, and fatal", panicked=True)
+        await put(store, fatal, machine="db1")
         queued = [each.alert.content for each in await store.read(outbox.first_for, "nats", 9)]
     assert [(each["crash"]["revision"], each["machine"]) for each in queued] == [
         (0, "db1"),

@@ -10,7 +10,7 @@ from dataclasses import replace
 import pytest
 from prometheus_client import CollectorRegistry
 
-from oopswatch.store import Alert, Cursor, StoreError, metrics, triage
+from oopswatch.store import Alert, Batch, Cursor, StoreError, metrics, triage
 from oopswatch.store.db import database
 from oopswatch.store.recording import grouping
 from tests.support.clock import FastForwardClock
@@ -31,7 +31,7 @@ async def test_cursors_and_ids_survive_a_restart(tmp_path):
     cursor = Cursor(2, 1 << 40, memory="\0\udcff", position='{"inode": 7}')
     async with open_store(tmp_path) as store:
         assert await store.cursor("vm1") is None
-        await store.commit("vm1", cursor)
+        await store.commit(Batch("vm1", (), cursor))
         crash_id = store.crash_id("vm1", 2, 100)
     async with open_store(tmp_path) as store:
         assert await store.cursors() == {"vm1": cursor}
@@ -105,7 +105,7 @@ async def test_a_locked_database_shows_in_health_and_a_retried_job_outwaits_it(t
 async def test_only_an_outage_is_retried(tmp_path):
     async with open_store(tmp_path) as store:
         with pytest.raises(StoreError, match="needs an id"):
-            await store.retrying(lambda: store.commit("vm1", None, [crash()]))
+            await store.retrying(lambda: store.commit(Batch("vm1", [crash()])))
 
 
 async def test_a_full_disk_moves_no_cursor(tmp_path):

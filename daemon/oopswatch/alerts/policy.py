@@ -57,7 +57,7 @@ class Policy:
         """Every event that the crash is to this target, the most important first."""
         # Recorded first, because a more important event announces the machine just as well.
         is_new_machine = result.crash.per_machine and history.add_machine(
-            target.name, _machine_name(result.crash, result.machine)
+            target.name, result.machine
         )
         if result.returned and not sent.keys() & {"bug.new", "bug.returned"}:
             yield "bug.returned"
@@ -103,10 +103,5 @@ def crash_content(bug: Bug, crash: Crash | None, machine: str | None) -> dict[st
     return {
         "bug": bug.to_dict(),
         "crash": crash and crash.to_dict(),
-        "machine": crash and _machine_name(crash, machine),
+        "machine": machine,
     }
-
-
-def _machine_name(crash: Crash, configured: str | None) -> str:
-    """A host's name alone will not do: many guests call themselves `localhost`."""
-    return configured or "/".join(dict.fromkeys(filter(None, (crash.source, crash.host))))

@@ -17,7 +17,7 @@ from oopswatch.alerts.settings import AlertSettings, TargetSettings
 from oopswatch.alerts.targets import attempt, open_target
 from oopswatch.kernel import parse
 from oopswatch.runtime.clock import Clock
-from oopswatch.store import Store
+from oopswatch.store import Batch, Store
 from oopswatch.store.alerting import outbox
 from oopswatch.store.queries import bugs
 
@@ -37,7 +37,7 @@ async def send_sample(
         try:
             await store.write(bugs.set_page_url, page_url)
             crash = replace(crash, id=store.crash_id(CONSOLE, 0, 0), source=CONSOLE, labels=labels)
-            await store.commit(CONSOLE, None, [crash])
+            await store.commit(Batch(CONSOLE, [crash]))
             return await asyncio.gather(*(_send(store, each, page_url) for each in targets))
         finally:
             await store.close()

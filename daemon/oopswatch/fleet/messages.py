@@ -75,7 +75,7 @@ _CONSOLE_FIELDS = tuple(each.name for each in fields(ConsoleStatus))
 
 def crash_content(result: CommitResult) -> dict[str, Any]:
     """What the outbox keeps of a crash message."""
-    return reports.content_of(result.crash) | {"machine": result.machine}
+    return reports.content_of(result.crash) | {"machine": result.named}
 
 
 def as_from(sender: EdgeIdentity, content: Mapping[str, Any]) -> dict[str, Any]:

@@ -4,17 +4,16 @@ from oopswatch.store.alerting.history import History, MatchFields
 from oopswatch.store.alerting.outbox import Alert, RateLimit
 from oopswatch.store.errors import InvalidChange, StoreError, StoreOutage, UnknownId
 from oopswatch.store.folder import default_state_folder
-from oopswatch.store.recording.crashes import CrashSource
 from oopswatch.store.recording.rekeying import ParserSetup
-from oopswatch.store.records import Bug, CommitResult, Cursor, KernelRun
+from oopswatch.store.records import Batch, Bug, CommitResult, Cursor, KernelRun
 from oopswatch.store.store import AlertPolicy, Store
 
 __all__ = [
     "Alert",
     "AlertPolicy",
+    "Batch",
     "Bug",
     "CommitResult",
-    "CrashSource",
     "Cursor",
     "History",
     "InvalidChange",

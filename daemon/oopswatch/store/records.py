@@ -1,6 +1,6 @@
 """The records that go into the store and come out of it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, get_args
 
@@ -21,6 +21,26 @@ class Cursor:
     """With `offset`, the parser's checkpoint."""
     position: str = ""
     """Whatever else the source needs to find its place, such as a file's fingerprint."""
+
+
+class Batch(NamedTuple):
+    """What was read from one stream. It is stored whole, or not at all."""
+
+    stream: str
+    events: Sequence[Crash] = ()
+    """In the order of the text."""
+    cursor: Cursor | None = None
+    """Without one, the rows of its crashes are never pruned, so none can ever count again."""
+    machine: str | None = None
+    """The name that the console's settings or source give to its machine."""
+    edge: str | None = None
+    """On a hub, the name of the edge that sent it."""
+    packed: bytes | None = None
+    """Its one crash as `reports` would pack it, if it came that way. That needs no excerpt."""
+    is_imported: bool = False
+    """True for an old log, which brings no resolved bug back."""
+    is_timed: bool = False
+    """True if the old log also tells how long that boot lasted."""
 
 
 class MuteTerms(NamedTuple):
@@ -96,15 +116,10 @@ class CommitResult:
     """True when the bug was once resolved, and this crash's kernel should have had the fix."""
     first_panic: bool = False
     """True when the crash has panicked, and no earlier revision of it said so."""
-    machine: str | None = None
-    """The machine that its console is configured to belong to."""
-    new_machine: bool = False
-    """True when the bug had no crash on this machine before."""
-
-    @property
-    def machine_name(self) -> str:
-        """The name under which the crash's machine is counted."""
-        return machine_name(self.machine, self.crash.host, self.crash.source)
+    machine: str = ""
+    """The identity of its machine."""
+    named: str | None = None
+    """Its batch's `machine`, from which a hub works the identity out again."""
 
 
 class KernelRun(NamedTuple):
@@ -118,11 +133,6 @@ class KernelRun(NamedTuple):
     labels: Mapping[str, str] = {}
     machine: str | None = None
     host: str | None = None
-
-
-def machine_name(configured: str | None, host: str | None, console: str | None) -> str:
-    """What a machine is called in counts: a console with no other name stands for its machine."""
-    return configured or host or console or ""
 
 
 def is_sound(crash: Crash) -> bool:

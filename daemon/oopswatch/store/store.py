@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
 from itertools import count
@@ -15,11 +15,10 @@ from typing import Concatenate, NamedTuple, ParamSpec, Self, TypeVar
 import structlog
 from prometheus_client import CollectorRegistry
 
-from oopswatch.kernel import Crash
 from oopswatch.runtime.backoff import backoff_s
 from oopswatch.runtime.clock import Clock
 from oopswatch.runtime.health import Health, Problem
-from oopswatch.store import cursors
+from oopswatch.store import commit, cursors
 from oopswatch.store.alerting import outbox
 from oopswatch.store.alerting.history import History
 from oopswatch.store.alerting.outbox import Alert
@@ -31,18 +30,14 @@ from oopswatch.store.folder import owning
 from oopswatch.store.metrics import StoreMetrics
 from oopswatch.store.queries import bugs
 from oopswatch.store.recording import grouping, rekeying
-from oopswatch.store.recording.crashes import CrashSource, has_revision, record
 from oopswatch.store.recording.rekeying import ParserSetup
-from oopswatch.store.records import CommitResult, Cursor
+from oopswatch.store.records import Batch, CommitResult, Cursor
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 AlertPolicy = Callable[[CommitResult, History], Sequence[Alert]]
 """Says which alerts a stored crash raises. It runs inside the transaction, so it must be quick."""
-
-_CrashBatch = Callable[[Connection], Iterable[tuple[Crash, CrashSource]]]
-"""Yields crashes inside their transaction, in which it may write too. It may be run again."""
 
 CHECK_EVERY_S = 1.0
 """How often the store looks at its own health, and the longest wait of a job that is retried."""
@@ -175,45 +170,13 @@ class Store:
         """Every stream's last committed cursor."""
         return await self.read(cursors.load_all)
 
-    async def commit(
-        self,
-        stream: str,
-        cursor: Cursor | None,
-        crashes: Sequence[Crash] = (),
-        machine: str | None = None,
-    ) -> list[CommitResult]:
-        """Store crashes, their bugs, their alerts and the cursor: all of them, or none.
+    async def commit(self, *batches: Batch) -> list[CommitResult]:
+        """Store events, their bugs, their alerts and the cursors: all of them, or none.
 
-        After a failure, commit the same crashes again before any later cursor. A crash that comes
-        on several streams of one `machine` is counted once.
+        There is a result for each crash. After a failure, commit the same events again before any
+        later cursor.
         """
-        generation = cursor.generation if cursor else None
-        origin = CrashSource(storable(stream), generation, machine)
-        with_origins = [(crash, origin) for crash in crashes]
-
-        def batch(db: Connection) -> Iterable[tuple[Crash, CrashSource]]:
-            if cursor:
-                cursors.save(db, origin.stream, cursor, self._clock.now())
-            return with_origins
-
-        return await asyncio.shield(self._commit(batch))
-
-    async def commit_forwarded(
-        self, crashes: Sequence[tuple[Crash, CrashSource]]
-    ) -> list[CommitResult]:
-        """`commit`, for a hub. A revision that is stored already is skipped, and has no result.
-
-        Each edge is a stream, and a message's sequence number is its generation. The edge's cursor
-        tells retention which crashes cannot come again.
-        """
-
-        def batch(db: Connection) -> Iterable[tuple[Crash, CrashSource]]:
-            yield from (each for each in crashes if not has_revision(db, each[0]))
-            latest = {origin.stream: origin.generation or 0 for _, origin in crashes}
-            for stream, sequence in latest.items():
-                cursors.save(db, stream, Cursor(generation=sequence), self._clock.now())
-
-        return await asyncio.shield(self._commit(batch))
+        return await asyncio.shield(self._commit(batches))
 
     def subscribe(self, callback: Callable[[CommitResult], None]) -> None:
         """Have `callback` called on the event loop for each crash that is stored or revised."""
@@ -257,11 +220,11 @@ class Store:
                 return await job()
             await self._clock.sleep(backoff_s(next(failures), FIRST_RETRY_S, CHECK_EVERY_S))
 
-    async def _commit(self, batch: _CrashBatch) -> list[CommitResult]:
+    async def _commit(self, batches: Sequence[Batch]) -> list[CommitResult]:
         """Shield it: a queued transaction cannot be cancelled, so neither may what follows."""
         while True:
             try:
-                results, targets = await self.write(self._store_all, batch)
+                results, targets = await self.write(self._store_all, batches)
                 break
             except _NotRekeyedYet:
                 await self._rekeyed.wait()
@@ -276,16 +239,13 @@ class Store:
                 loop.call_soon(callback, result)  # One that raises must not fail the commit.
         return results
 
-    def _store_all(self, db: Connection, batch: _CrashBatch) -> _Committed:
+    def _store_all(self, db: Connection, batches: Sequence[Batch]) -> _Committed:
         now = self._clock.now()
         committed = _Committed([], set())
-        for crash, origin in batch(db):
-            result = record(db, crash, origin, now)
+        for result in commit.store_each(db, batches, now, self.parser):
             seems_new = result.before is None or grouping.is_overflow(result.bug)
             if seems_new and not self._rekeyed.is_set():
                 raise _NotRekeyedYet("the known bugs are still being re-keyed")
-            if result.before is None:
-                rekeying.mark_current(db, result.bug.id, self.parser)
             committed.results.append(result)
             if result.changed:
                 committed.targets.update(self._raise_alerts(db, result, now))

@@ -8,8 +8,7 @@ import structlog
 
 from oopswatch.fleet.hub.decoding import UnusableError, compressed, decode_crash
 from oopswatch.fleet.metrics import FleetMetrics
-from oopswatch.kernel import Crash
-from oopswatch.store import CrashSource, Store, StoreError, StoreOutage
+from oopswatch.store import Batch, Cursor, Store, StoreError, StoreOutage
 from oopswatch.store.hub import dead_letters
 
 log = structlog.get_logger()
@@ -31,10 +30,10 @@ class Receiver:
 
     async def store(self, batch: Sequence[Received]) -> None:
         """Return once each is on the disk, as a crash or a dead letter. Raises StoreOutage."""
-        usable: dict[Received, tuple[Crash, CrashSource]] = {}
+        usable: dict[Received, Batch] = {}
         for message in batch:
             try:
-                usable[message] = _crash_in(message)
+                usable[message] = _batch_in(message)
             except UnusableError as error:
                 await self._dead_letter(message, error)
         if not usable or await self._commit(list(usable.values())):
@@ -48,19 +47,19 @@ class Receiver:
         for row in await self._store.read(dead_letters.find, "newer_schema"):
             with suppress(UnusableError):
                 message = await self._store.read(dead_letters.load, row)
-                if message and await self._commit([_crash_in(Received(*message))]):
+                if message and await self._commit([_batch_in(Received(*message))]):
                     await self._store.write(dead_letters.delete, row)
 
-    async def _commit(self, crashes: Sequence[tuple[Crash, CrashSource]]) -> bool:
+    async def _commit(self, crashes: Sequence[Batch]) -> bool:
         """Store the crashes. Return False if the store works, but refuses one of them."""
         try:
-            results = await self._store.commit_forwarded(crashes)
+            results = await self._store.commit(*crashes)
         except StoreOutage:
             raise
         except StoreError:
             return False
-        self._metrics.count_messages("stored", len(results))
-        self._metrics.count_messages("repeated", len(crashes) - len(results))
+        self._metrics.count_messages("stored", stored := sum(each.changed for each in results))
+        self._metrics.count_messages("repeated", len(results) - stored)
         return True
 
     async def _dead_letter(self, message: Received, error: UnusableError) -> None:
@@ -70,11 +69,9 @@ class Receiver:
             log.warning("message set aside", **facts, fault=error.fault, reason=str(error))
 
 
-def _crash_in(received: Received) -> tuple[Crash, CrashSource]:
+def _batch_in(received: Received) -> Batch:
+    """Each edge is a stream, whose cursor tells retention which crashes cannot come again."""
     message = decode_crash(received.payload)
-    return message.crash, CrashSource(
-        stream=message.edge.address,
-        generation=received.sequence,
-        machine=message.machine,
-        packed=compressed(received.payload),
-    )
+    cursor, packed = Cursor(generation=received.sequence), compressed(received.payload)
+    edge = message.edge
+    return Batch(edge.address, [message.crash], cursor, message.machine, edge.name, packed)

@@ -7,7 +7,6 @@ from typing import NamedTuple, Self
 
 from oopswatch.kernel import Crash
 from oopswatch.store.db.codec import DAY_S, HOUR_S, labels_to_text, storable
-from oopswatch.store.records import machine_name
 
 
 class Environment(NamedTuple):
@@ -22,13 +21,13 @@ class Environment(NamedTuple):
     banner: str = ""
 
     @classmethod
-    def of(cls, crash: Crash, machine: str | None) -> Self:
-        """Where a crash happened. `machine` is the configured name, if there is one."""
+    def of(cls, crash: Crash, machine: str) -> Self:
+        """Where a crash happened."""
         banner = storable(crash.banner or "").encode()
         return cls(
             source=storable(crash.source or ""),
             host=storable(crash.host or ""),
-            machine=storable(machine_name(machine, crash.host, crash.source)),
+            machine=machine,
             labels=labels_to_text(crash.labels),
             kernel=storable(crash.kernel or ""),
             build=storable(crash.build or ""),
@@ -93,7 +92,6 @@ class Reach(NamedTuple):
 
     consoles: int
     machines: int
-    is_new_machine: bool
 
 
 def add(db: Connection, entry: CountedCrash) -> Reach:
@@ -110,22 +108,20 @@ def add(db: Connection, entry: CountedCrash) -> Reach:
         """,
         values | {"is_new_machine": is_new_machine},
     ).fetchone()
-    return Reach(consoles, machines, is_new_machine)
+    return Reach(consoles, machines)
 
 
-def recount(db: Connection, old: CountedCrash, new: CountedCrash) -> bool:
-    """Count a crash whose row has just changed. Returns whether its machine is new to its bug."""
+def recount(db: Connection, old: CountedCrash, new: CountedCrash) -> None:
+    """Count a crash whose row has just changed."""
     if new._replace(panicked=old.panicked, timed=old.timed) != old:
-        is_new_machine = add(db, new).is_new_machine
+        add(db, new)
         _remove(db, old)
-        return is_new_machine
-    if new != old:
+    elif new != old:
         panics, timed = new.panicked - old.panicked, new.timed - old.timed
         db.execute(
             "UPDATE bugs SET panics = panics + :panics, timed = timed + :timed WHERE seq = :bug",
             _change(db, new, count=0, panics=panics, timed=timed),
         )
-    return False
 
 
 def rebuild(db: Connection, bug: int) -> None:

@@ -2,53 +2,35 @@
 
 from dataclasses import replace
 from sqlite3 import Connection, Row
-from typing import NamedTuple
 
 from oopswatch.kernel import Crash
 from oopswatch.runtime.clock import to_rfc3339, to_unix_s
 from oopswatch.store.db.codec import storable
+from oopswatch.store.machines.identity import machine_of
 from oopswatch.store.queries import bugs, reports
 from oopswatch.store.recording import counters, grouping, kernel_runs, resolution
 from oopswatch.store.recording.counters import CountedCrash, Environment, Reach
-from oopswatch.store.records import Bug, CommitResult
+from oopswatch.store.records import Batch, Bug, CommitResult
 
 
-class CrashSource(NamedTuple):
-    """Where a crash was read."""
-
-    stream: str
-    generation: int | None
-    machine: str | None
-    packed: bytes | None = None
-    """Its report as `reports` would pack it, if it came that way. It then needs no excerpt."""
-    is_imported: bool = False
-    """True for an old log, which brings no resolved bug back."""
-    is_timed: bool = False
-    """True if the old log also tells how long that boot lasted."""
-
-
-def record(db: Connection, crash: Crash, origin: CrashSource, now: float) -> CommitResult:
+def record(db: Connection, crash: Crash, batch: Batch, now: float) -> CommitResult:
     """Count a new crash under its bug, or bring a known one up to date."""
     if crash.id is None:
         raise ValueError("a crash needs an id to be stored")
-    origin = origin._replace(machine=origin.machine and storable(origin.machine))
-    known = _by_id(db, crash.id) or _claim_as_copy(db, crash, origin)
+    machine = storable(machine_of(batch.machine, crash.host, crash.source, batch.edge))
+    known = _by_id(db, crash.id) or _claim_as_copy(db, crash, machine, batch.stream)
     if known is None:
-        return _insert(db, crash, origin, now)
-    incoming = reports.from_packed(origin.packed) if origin.packed else crash
-    return _revise(db, known, incoming, origin, now)
+        return _insert(db, crash, machine, batch, now)
+    return _revise(db, known, crash, batch, now)
 
 
-def has_revision(db: Connection, crash: Crash) -> bool:
+def _has_revision(db: Connection, known: Row, crash: Crash) -> bool:
     """Whether this revision of a crash is stored already, or a later one.
 
     It is False for a crash that has a copy from another console, which raises the revision too.
     """
-    query = """
-        SELECT 1 FROM crashes WHERE id = ? AND revision >= ?
-            AND NOT EXISTS (SELECT 1 FROM crash_copies WHERE crash = seq)
-    """
-    return db.execute(query, (crash.id, crash.revision)).fetchone() is not None
+    has_copy = db.execute("SELECT 1 FROM crash_copies WHERE crash = ?", (known["seq"],)).fetchone()
+    return known["revision"] >= crash.revision and not has_copy
 
 
 def _by_id(db: Connection, crash_id: str) -> Row | None:
@@ -60,10 +42,8 @@ def _by_id(db: Connection, crash_id: str) -> Row | None:
     return row
 
 
-def _claim_as_copy(db: Connection, crash: Crash, origin: CrashSource) -> Row | None:
+def _claim_as_copy(db: Connection, crash: Crash, machine: str, stream: str) -> Row | None:
     """The same crash as read from another console of the machine. No stream has one twice."""
-    if origin.machine is None:
-        return None
     row: Row | None = db.execute(
         """
         SELECT * FROM crashes
@@ -72,32 +52,36 @@ def _claim_as_copy(db: Connection, crash: Crash, origin: CrashSource) -> Row | N
             AND :stream NOT IN (SELECT stream FROM crash_copies WHERE crash = seq)
         ORDER BY seq DESC LIMIT 1
         """,
-        _description(crash) | origin._asdict(),
+        _description(crash) | {"machine": machine, "stream": stream},
     ).fetchone()
     if row:
         db.execute(
             "INSERT INTO crash_copies (id, crash, stream) VALUES (?, ?, ?)",
-            (crash.id, row["seq"], origin.stream),
+            (crash.id, row["seq"], stream),
         )
     return row
 
 
-def _insert(db: Connection, crash: Crash, origin: CrashSource, now: float) -> CommitResult:
+def _insert(db: Connection, crash: Crash, machine: str, batch: Batch, now: float) -> CommitResult:
     crash = crash if crash.time else replace(crash, time=to_rfc3339(now))
     time = to_unix_s(crash.time, now)
     joined = grouping.join(db, grouping.find(db, crash), crash)
     bug, _, before, is_unchanged = joined
-    environment = Environment.of(crash, origin.machine)
-    entry = _entry(db, crash, origin, joined, environment, time)
+    environment = Environment.of(crash, machine)
+    entry = _entry(db, crash, batch, joined, environment, time)
     values = _description(crash) | entry._asdict() | {"id": crash.id, "offset": crash.offset}
-    values |= {"stream": origin.stream, "generation": origin.generation, "machine": origin.machine}
+    values |= {
+        "stream": batch.stream,
+        "generation": batch.cursor and batch.cursor.generation,
+        "machine": machine,
+    }
     (seq,) = db.execute(
         f"INSERT INTO crashes ({', '.join(values)}) VALUES (:{', :'.join(values)}) RETURNING seq",
         values,
     ).fetchone()
-    reports.save(db, seq, crash, now, origin.packed)
+    reports.save(db, seq, crash, now, batch.packed)
     reach = counters.add(db, entry)
-    may_return = before is not None and not origin.is_imported
+    may_return = before is not None and not batch.is_imported
     returned = may_return and resolution.reopen_if_returned(db, bug, crash, environment, now)
     # Most crashes are plain repeats, for which reading the bug again would be a tenth of the work.
     if before and is_unchanged and not returned and crash.kernel in (None, *before.kernels[:1]):
@@ -111,8 +95,8 @@ def _insert(db: Connection, crash: Crash, origin: CrashSource, now: float) -> Co
         counted=True,
         returned=returned,
         first_panic=crash.panicked,
-        machine=origin.machine,
-        new_machine=reach.is_new_machine,
+        machine=machine,
+        named=batch.machine,
     )
 
 
@@ -129,11 +113,12 @@ def _with_repeat(before: Bug, crash: Crash, time: float, reach: Reach) -> Bug:
     )
 
 
-def _revise(
-    db: Connection, known: Row, incoming: Crash, origin: CrashSource, now: float
-) -> CommitResult:
-    stored = reports.load(db, known["seq"])
-    crash = _successor(known, stored, incoming, origin)
+def _revise(db: Connection, known: Row, incoming: Crash, batch: Batch, now: float) -> CommitResult:
+    stored = crash = None
+    if not (batch.edge and _has_revision(db, known, incoming)):  # An edge numbers every change.
+        stored = reports.load(db, known["seq"])
+        incoming = reports.from_packed(batch.packed) if batch.packed else incoming
+        crash = _successor(known, stored, incoming, batch)
     if crash is None or bugs.is_deleted(db, known["bug"]):
         same = bugs.load(db, known["bug"])
         return CommitResult(
@@ -144,7 +129,7 @@ def _revise(
     environment = Environment.of(crash, known["machine"])
     old, new = (
         CountedCrash.from_row(known),
-        _entry(db, crash, origin, joined, environment, known["time"]),
+        _entry(db, crash, batch, joined, environment, known["time"]),
     )
     values = _description(crash) | new._asdict()
     db.execute(
@@ -152,9 +137,9 @@ def _revise(
         values | {"seq": known["seq"]},
     )
     reports.save(db, known["seq"], crash, now)
-    is_new_machine = counters.recount(db, old, new)
+    counters.recount(db, old, new)
     has_moved = (new.bug, new.kernel, new.build) != (old.bug, old.kernel, old.build)
-    may_return = has_moved and not origin.is_imported
+    may_return = has_moved and not batch.is_imported
     returned = may_return and resolution.reopen_if_returned(db, bug, crash, environment, now)
     return CommitResult(
         crash=crash,
@@ -164,16 +149,14 @@ def _revise(
         returned=returned,
         first_panic=crash.panicked and not old.panicked,
         machine=known["machine"],
-        new_machine=is_new_machine,
+        named=batch.machine,
     )
 
 
-def _successor(
-    known: Row, stored: Crash | None, incoming: Crash, origin: CrashSource
-) -> Crash | None:
+def _successor(known: Row, stored: Crash | None, incoming: Crash, batch: Batch) -> Crash | None:
     """The record to keep from now on; None if the incoming one adds nothing."""
     is_fuller = len(incoming.report) > known["report_chars"]
-    if not is_fuller and (origin.is_imported or not _is_correction(known, stored, incoming)):
+    if not is_fuller and (batch.is_imported or not _is_correction(known, stored, incoming)):
         return None
     # A crash is dated when it is first read, not when it is read again.
     time = stored.time if stored else to_rfc3339(known["time"])
@@ -199,7 +182,7 @@ def _is_correction(known: Row, stored: Crash | None, incoming: Crash) -> bool:
 def _entry(
     db: Connection,
     crash: Crash,
-    origin: CrashSource,
+    batch: Batch,
     joined: grouping.Joined,
     environment: Environment,
     time: float,
@@ -215,7 +198,7 @@ def _entry(
         build=environment.build,
         test=storable(crash.test or ""),
         panicked=crash.panicked,
-        timed=origin.is_timed or kernel_runs.covers(db, environment, time),
+        timed=batch.is_timed or kernel_runs.covers(db, environment, time),
     )
 
 

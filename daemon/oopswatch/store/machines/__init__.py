@@ -1,0 +1,1 @@
+"""Machines: which one a console shows, its boots, and its faults."""

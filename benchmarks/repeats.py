@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory
 from prometheus_client import CollectorRegistry
 
 from oopswatch import parse
-from oopswatch.store import Cursor, Store
+from oopswatch.store import Batch, Cursor, Store
 
 
 async def new_bugs(store, path):
@@ -25,7 +25,7 @@ async def new_bugs(store, path):
         replace(crash, id=store.crash_id(name, 0, crash.offset))
         for crash in parse(path.read_bytes(), name)
     ]
-    results = await store.commit(name, Cursor(0, path.stat().st_size), crashes)
+    results = await store.commit(Batch(name, crashes, Cursor(0, path.stat().st_size)))
     return [each.crash for each in results if not each.before and each.crash.severity != "notice"]
 
 

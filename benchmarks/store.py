@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory
 from prometheus_client import CollectorRegistry
 
 from oopswatch.kernel import excerpt_of, parse, with_excerpt
-from oopswatch.store import Cursor, Store
+from oopswatch.store import Batch, Cursor, Store
 from oopswatch.store.db.paging import Window
 from oopswatch.store.queries import breakdowns, bugs, search, stats
 from oopswatch.store.queries.filters import Filter
@@ -163,7 +163,7 @@ async def commits_per_cpu_second(store, generation):
     async def console(name):
         for offset in range(COMMITS_EACH):
             found = replace(crash, id=store.crash_id(name, generation, offset), source=name)
-            await store.commit(name, Cursor(generation, offset), [found])
+            await store.commit(Batch(name, [found], Cursor(generation, offset)))
 
     start = time.process_time()
     await asyncio.gather(*(console(f"guest{number}") for number in range(CONSOLES)))

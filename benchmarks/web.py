@@ -19,7 +19,7 @@ from store import BUGS, BUSIEST, CRASHES, FILL, LIMIT_MS, LOG
 from oopswatch.consoles.status import ConsoleStatus
 from oopswatch.kernel import excerpt_of, parse, with_excerpt
 from oopswatch.runtime.clock import Clock
-from oopswatch.store import Store
+from oopswatch.store import Batch, Store
 from oopswatch.web.backend import Backend
 from oopswatch.web.server import serve
 from oopswatch.web.settings import WebSettings
@@ -105,7 +105,7 @@ async def main(folder):
     crash = next(parse(LOG.read_bytes()))
     crash = replace(with_excerpt(crash, excerpt_of(crash)), source="vm7")
     crash, other = (replace(crash, id=digit * 24, kernel=f"6.{digit}") for digit in "23")
-    first, _ = await store.commit("vm7", None, [crash, other])
+    first, _ = await store.commit(Batch("vm7", [crash, other]))
     small = await measure(store, STATUSES[7:8], bug=first.bug.id, crash=crash.id)
     for statement in (*FILL, *FURNISH):
         await store.write(lambda db, sql: db.execute(sql).fetchall(), statement)

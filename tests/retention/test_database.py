@@ -10,7 +10,7 @@ from prometheus_client import CollectorRegistry
 from oopswatch.retention import pruner
 from oopswatch.retention.pruner import Pruner
 from oopswatch.retention.settings import RetentionSettings
-from oopswatch.store import Cursor, pruning
+from oopswatch.store import Batch, Cursor, pruning
 from tests.support.stores import counts, crash, execute, in_time, open_store, put, rows
 from tests.support.waiting import eventually
 
@@ -45,7 +45,7 @@ async def put_many(store, found, offsets, *, cursor=None, machine=None):
         for at in offsets
     ]
     cursor = Cursor(0, max(offsets) + 1 if cursor is None else cursor)
-    return await store.commit(found.source, cursor, crashes, machine)
+    return await store.commit(Batch(found.source, crashes, cursor, machine))
 
 
 async def reported(store, source="vm1"):
@@ -101,7 +101,7 @@ async def test_a_crash_is_remembered_until_the_cursor_has_passed_it(store):
 
 async def test_a_new_generation_passes_every_crash_of_the_old(store):
     await put_many(store, crash(), range(100, 105), cursor=0)
-    await store.commit("vm1", Cursor(generation=1))
+    await store.commit(Batch("vm1", (), Cursor(generation=1)))
     await pruner_of(store).prune_database(NOTHING)
     assert await remembered(store) == [100, 104]
 

@@ -12,7 +12,7 @@ from oopswatch.intake.settings import SpoolSettings
 from oopswatch.retention.pruner import Pruner
 from oopswatch.retention.settings import RetentionSettings
 from oopswatch.runtime.health import Health
-from oopswatch.store import Cursor
+from oopswatch.store import Batch, Cursor
 from tests.support.clock import FastForwardClock
 from tests.support.intake import CHATTER, append, warning
 from tests.support.stores import counts
@@ -46,7 +46,7 @@ async def leave_spool(rig, address, *, age_s=0, bookmark=None):
     segment.write_bytes(b"x" * 1000)
     os.utime(segment, (time.time() - age_s,) * 2)
     position = json.dumps({"bookmark": bookmark})
-    await rig.store.commit(f"spool {address}", Cursor(position=position))
+    await rig.store.commit(Batch(f"spool {address}", (), Cursor(position=position)))
     return segment
 
 
@@ -153,7 +153,7 @@ async def test_only_cursors_that_lead_nowhere_are_forgotten(rig, tmp_path):
     (tmp_path / "here.log").touch()
     kept = {f"direct {tmp_path}/here.log", "started unix:/gone", "note pstore:"}
     for stream in (*kept, f"direct {tmp_path}/gone.log"):
-        await rig.store.commit(stream, Cursor())
+        await rig.store.commit(Batch(stream, (), Cursor()))
     await prune(rig, days_later=29)
     assert len(await rig.store.cursors()) == 6
     await prune(rig, days_later=31)

@@ -97,14 +97,14 @@ async def test_a_filter_has_its_own_counts_crashes_and_neighbours(store):
     assert [each[:2] for each in tests.items] == [("t1", 2), ("t2", 1)]
 
 
-async def test_a_machine_is_new_to_a_bug_once(store):
+async def test_a_machine_is_counted_once(store):
     places = [{"host": "db1"}, {"host": "db1", "source": "vm2"}, {"host": "db2"}, {}]
     results = [await add(store, "a", **place) for place in places]
-    assert [(each.machine_name, each.new_machine) for each in results] == [
-        ("db1", True),
-        ("db1", False),
-        ("db2", True),
-        ("vm1", True),
+    assert [(each.machine, each.bug.machines) for each in results] == [
+        ("db1", 1),
+        ("db1", 1),
+        ("db2", 2),
+        ("vm1", 3),
     ]
 
 

@@ -8,7 +8,7 @@ from prometheus_client import CollectorRegistry
 
 from oopswatch.kernel import Crash
 from oopswatch.runtime.health import Health
-from oopswatch.store import Alert, Cursor, Store
+from oopswatch.store import Alert, Batch, Cursor, Store
 from oopswatch.store.db.paging import Window
 from oopswatch.store.queries import search
 from tests.support.clock import FastForwardClock
@@ -58,7 +58,9 @@ async def rekeyed(store):
 async def put(store, crash, offset=0, *, generation=0, machine=None):
     """Commit a crash as read at `offset` of the stream that its source names."""
     crash = replace(crash, id=store.crash_id(crash.source, generation, offset), offset=offset)
-    (result,) = await store.commit(crash.source, Cursor(generation, offset), [crash], machine)
+    (result,) = await store.commit(
+        Batch(crash.source, [crash], Cursor(generation, offset), machine)
+    )
     return result
 
 

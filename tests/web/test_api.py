@@ -8,7 +8,7 @@ import pytest
 
 from oopswatch.kernel import Excerpt, ExcerptLine, with_excerpt
 from oopswatch.runtime.clock import to_rfc3339
-from oopswatch.store import KernelRun
+from oopswatch.store import Batch, KernelRun
 from oopswatch.store.recording import kernel_runs
 from oopswatch.web.inputs import MAX_PAGE_ROWS
 from tests.support.site import status
@@ -175,7 +175,7 @@ async def test_a_filter_adds_the_counts_within_it(site):
 
 async def test_csv_has_every_row_and_no_formula(site):
     crashes = [crash("=1+1", id=f"{number:024x}") for number in range(MAX_PAGE_ROWS + 1)]
-    await site.store.commit("vm1", None, crashes)
+    await site.store.commit(Batch("vm1", crashes))
     rows = list(csv.DictReader((await site.text("/api/v1/crashes.csv")).splitlines()))
     assert len({row["id"] for row in rows}) == len(rows) == len(crashes)
     (bug,) = csv.DictReader((await site.text("/api/v1/bugs.csv", console="vm1")).splitlines())

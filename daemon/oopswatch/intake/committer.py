@@ -15,7 +15,7 @@ from oopswatch.kernel import Crash
 from oopswatch.runtime.clock import Clock
 from oopswatch.runtime.tasks import Tasks
 from oopswatch.sources.settings import SourceSettings
-from oopswatch.store import Cursor, Store, StoreError
+from oopswatch.store import Cursor, Store, StoreError, records
 
 MAX_AHEAD = 8
 """How many crashes a console may hold for a store that works. A batch of this size or more is a
@@ -150,7 +150,7 @@ class Committer:
     async def _commit(self, key: str, cursor: Cursor | None, batch: Sequence[Found]) -> bool:
         """Commit, and wait out any outage. False if the store works and will not take this."""
         store, crashes = self._sink.store, [found.crash for found in batch]
-        commit = partial(store.commit, key, cursor, crashes, self._status.machine)
+        commit = partial(store.commit, records.Batch(key, crashes, cursor, self._status.machine))
         for _ in range(MAX_REFUSALS):
             try:
                 results = await store.retrying(commit)

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from oopswatch.kernel import Crash, excerpt_of, parse, with_excerpt
+from oopswatch.kernel import excerpt_of, parse, with_excerpt
 from oopswatch.logfiles import Log
 from oopswatch.runtime.clock import Clock, to_rfc3339
-from oopswatch.store import CrashSource, KernelRun, ParserSetup, importing
+from oopswatch.store import Batch, KernelRun, ParserSetup, importing
 from oopswatch.text import counted
 
 BATCH_RECORDS = 100
@@ -63,7 +63,7 @@ class Importer:
         self._folder, self._clock, self._parser = folder, clock, parser
         importing.prepare(folder, self._parser)
         self.summary = Summary()
-        self._crashes: list[tuple[Crash, CrashSource]] = []
+        self._crashes: list[Batch] = []
         self._runs: dict[str, KernelRun] = {}
 
     def add(self, log: Log, identity: str, labels: Mapping[str, str]) -> None:
@@ -86,7 +86,14 @@ class Importer:
             )
             is_timed = boot is not None and boot.kernel == crash.kernel
             self._crashes.append(
-                (crash, importing.origin(labels.get("machine"), is_timed=is_timed))
+                Batch(
+                    "import",
+                    [crash],
+                    None,
+                    labels.get("machine"),
+                    is_imported=True,
+                    is_timed=is_timed,
+                )
             )
             self._flush_if_full()
         for boot in boots:

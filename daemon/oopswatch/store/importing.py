@@ -4,15 +4,13 @@ from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
-from oopswatch.kernel import Crash
-from oopswatch.store.alerting.history import History
+from oopswatch.store import commit as recording
 from oopswatch.store.db import database
 from oopswatch.store.errors import FolderInUse
 from oopswatch.store.folder import owning
 from oopswatch.store.recording import kernel_runs, rekeying
-from oopswatch.store.recording.crashes import CrashSource, record
 from oopswatch.store.recording.rekeying import ParserSetup
-from oopswatch.store.records import CommitResult, KernelRun
+from oopswatch.store.records import Batch, CommitResult, KernelRun
 
 
 def prepare(folder: Path, parser: ParserSetup) -> None:
@@ -31,14 +29,9 @@ def prepare(folder: Path, parser: ParserSetup) -> None:
             rekeying.apply(db, rekeying.reread(db, batch, parser), parser)
 
 
-def origin(machine: str | None, *, is_timed: bool) -> CrashSource:
-    """That of an imported crash. With no cursor it is never pruned, so it can never count again."""
-    return CrashSource("import", None, machine, is_imported=True, is_timed=is_timed)
-
-
 def commit(
     folder: Path,
-    crashes: Iterable[tuple[Crash, CrashSource]],
+    batches: Iterable[Batch],
     runs: Mapping[str, KernelRun],
     parser: ParserSetup,
     now: float,
@@ -47,10 +40,4 @@ def commit(
     with database.visiting(folder, write=True) as db:
         for run_id, run in runs.items():
             kernel_runs.record_imported(db, run_id, run)
-        results = [record(db, crash, source, now) for crash, source in crashes]
-        for result in results:
-            if result.before is None:
-                rekeying.mark_current(db, result.bug.id, parser)
-            if result.changed:
-                History(db, result, now).extend()
-    return results
+        return recording.commit(db, batches, now, parser)

@@ -4,9 +4,10 @@ from collections.abc import Iterable, Iterator
 from sqlite3 import Connection
 
 from oopswatch.store.db.codec import labels_to_text, storable
+from oopswatch.store.machines.identity import machine_of
 from oopswatch.store.recording import counters
 from oopswatch.store.recording.counters import CountedCrash, Environment
-from oopswatch.store.records import KernelRun, machine_name
+from oopswatch.store.records import KernelRun
 
 MARGIN_S = 120.0
 """A crash this close to a run is within it, since runs are only written down now and then."""
@@ -53,7 +54,7 @@ def _environment(run: KernelRun) -> Environment:
     return Environment(
         source=storable(run.source),
         host=storable(run.host or ""),
-        machine=storable(machine_name(run.machine, run.host, run.source)),
+        machine=storable(machine_of(run.machine, run.host, run.source, run.labels.get("edge"))),
         labels=labels_to_text(run.labels),
         kernel=storable(run.kernel),
     )

@@ -11,10 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from oopswatch.kernel import Frame
-from oopswatch.store import InvalidChange, KernelRun, UnknownId, pruning, triage
+from oopswatch.store import InvalidChange, KernelRun, UnknownId, changes, pruning, triage
 from oopswatch.store.queries import bugs, search
-from oopswatch.store.recording import kernel_runs
-from oopswatch.store.releases import is_older
+from oopswatch.store.recording import kernel_runs, resolution
 from tests.support.stores import (
     all_bugs,
     assert_counts_agree,
@@ -68,6 +67,17 @@ async def test_note_link_and_title_stay_through_later_crashes_and_a_restart(tmp_
             ("note", False),
         ]
         assert (await do(store, triage.retitle, bug.id, "")).bugs[0].title == "a"
+
+
+async def test_history_has_who_did_what_to_which_bugs_and_the_replaced_notes(store):
+    ids = [(await bug_of(store, crash(title))).id for title in "ab"]
+    await do(store, triage.note, ids[:1], "first", who="ann")
+    await do(store, triage.note, ids, "second", who="bo")
+    history = await store.read(triage.history, ids[0])
+    assert [(each.who, each.bugs, each.replaced) for each in history] == [
+        ("bo", ids, "first"),
+        ("ann", ids[:1], None),
+    ]
 
 
 @pytest.mark.parametrize(
@@ -132,27 +142,23 @@ class TestResolving:
         await do(store, triage.resolve, [bug.id])
         assert (await bug_of(store, crash(kernel="6.2"))).state == "open"
 
-    @pytest.mark.parametrize(
-        ("older", "newer"),
-        [
-            ("6.9.12", "6.10"),
-            ("6.9.0-rc2", "v6.9-rc10"),
-            ("6.9.0-0.rc3.fc41", "6.9.0-1.fc41"),
-            ("6.1.0-9-amd64", "6.1.0-21-amd64"),
-            ("5.14.0-427.el9", "5.14.0-427.13.1.el9_4"),
-            ("6.9.0-rc1", "6.9.0-rc1-00012-gabcdef"),
-            ("6.9.0-next-20240501", "6.9.0-next-20240502"),
-        ],
-    )
-    def test_releases_are_ordered(self, older, newer):
-        assert (is_older(older, newer), is_older(newer, older)) == (True, False)
+    async def test_debians_release_is_judged_by_the_version_that_it_was_built_from(self, store):
+        def on(version):
+            return crash(kernel="6.1.0-60-amd64", build=f"#1 Debian {version}-1")
 
-    @pytest.mark.parametrize(
-        "pair", [("6.9.0-g12ab", "6.9.0-g99ff"), ("6.1.0-21-amd64", "6.1.0-21"), ("mine", "6.1")]
-    )
-    def test_some_releases_have_no_order(self, pair):
-        assert not is_older(*pair)
-        assert not is_older(*reversed(pair))
+        await do(
+            store, triage.resolve, [(await bug_of(store, on("6.1.180"))).id], fixed_in="6.1.190"
+        )
+        assert (await bug_of(store, on("6.1.189"))).state == "resolved"
+        assert (await bug_of(store, on("6.1.195"))).state == "open"
+
+    async def test_a_commit_covers_a_series_once_it_is_backported(self, store):
+        bug = await bug_of(store, crash(kernel="6.1.40"))
+        await do(store, triage.resolve_by_commit, [bug.id], "abcdef012345", ["v6.6-rc1"])
+        assert (await bug_of(store, crash(kernel="6.1.55"))).state == "resolved"
+        [commit] = await store.read(resolution.fixing_commits)
+        await store.write(resolution.set_fixed_releases, commit, ["v6.1.50", "v6.6-rc1"])
+        assert (await bug_of(store, crash(kernel="6.1.55"))).state == "open"
 
 
 class TestRegrouping:
@@ -186,6 +192,15 @@ class TestRegrouping:
         both = [await bug_of(store, crash(title)) for title in "ab"]
         await do(store, triage.merge, [bug.id for bug in both])
         assert (await do(store, triage.split, both[0].id, titles=["b"])).bugs == both
+
+    async def test_a_note_that_is_edited_while_merged_goes_back_in_parts(self, store):
+        ids = [(await bug_of(store, crash(title))).id for title in "ab"]
+        for bug, text in zip(ids, ("of a", "of b"), strict=True):
+            await do(store, triage.note, [bug], text)
+        [merged] = (await do(store, triage.merge, ids)).bugs
+        await do(store, triage.note, ids[:1], f"{merged.note}\nmore")
+        after = (await do(store, triage.split, ids[0])).bugs
+        assert [bug.note for bug in after] == ["of a\nmore", "of b"]
 
     async def test_a_bug_that_loses_its_title_takes_another(self, store):
         bug = await bug_of(store, crash("a", "x"), crash("b", "x", kind="kasan"))
@@ -305,6 +320,55 @@ def test_counts_stay_exact_through_any_revisions_and_corrections(steps):
                 else:
                     await put(store, replace(step, revision=revision), number)
             await store.read(assert_counts_agree)
+
+    with TemporaryDirectory() as folder:
+        asyncio.run(check(Path(folder)))
+
+
+_TITLES = "abcde"
+_CORRECTIONS = st.tuples(
+    st.sampled_from(["merge", "merge", "split", "split all", "undo"]),
+    st.lists(st.sampled_from(_TITLES), min_size=2, max_size=3, unique=True),
+)
+
+
+def _correct(db, ids, steps):
+    def holder(title):
+        return search.by_id(db, ids[title])
+
+    for title, bug in ids.items():
+        triage.note(db, [bug], 0, f"of {title}")
+        last = triage.link(db, [bug], 0, f"https://example.org/{title}").action
+    before = all_bugs(db)
+    for name, titles in steps:
+        with suppress(InvalidChange):
+            if name == "merge":
+                triage.merge(db, [ids[title] for title in titles], 0)
+            elif name == "undo":
+                if (latest := changes.find(db, None)).action > last:
+                    triage.undo(db, latest.action, 0)
+            else:
+                chosen = titles[1:] if name == "split" else ()
+                triage.split(db, ids[titles[-1]], 0, titles=chosen)
+        for title in _TITLES:  # Each id leads to its own crashes, with their notes and no other.
+            bug = holder(title)
+            assert title in bug.keys
+            assert sorted(bug.note.split("\n")) == [f"of {key}" for key in sorted(bug.keys)]
+            assert (bug.id, bug.link[-1]) == (ids[bug.title], bug.title)
+    for title in _TITLES:
+        if holder(title).count > 1:
+            triage.split(db, ids[title], 0, titles=[title])
+    assert all_bugs(db) == before
+    assert_counts_agree(db)
+
+
+@settings(max_examples=60)
+@given(st.lists(_CORRECTIONS, min_size=2, max_size=12))
+def test_merging_and_splitting_in_any_order_gives_each_bug_back_its_id_note_and_link(steps):
+    async def check(folder):
+        async with open_store(folder) as store:
+            ids = {title: (await bug_of(store, crash(title))).id for title in _TITLES}
+            await store.write(_correct, ids, steps)
 
     with TemporaryDirectory() as folder:
         asyncio.run(check(Path(folder)))

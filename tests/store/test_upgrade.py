@@ -97,6 +97,28 @@ def test_crashes_that_were_pruned_before_the_upgrade_stay_counted(state, listed)
         ]
 
 
+@pytest.mark.parametrize("release", [HERE / "schema-7"], ids=["schema-7"])
+class TestOldDecisions:
+    def test_merged_bugs_come_apart_with_their_own_notes_and_links(self, state, listed):
+        [merged] = [bug for bug in listed if "alpha" in bug["title"]]
+        parts = ask(state, "split", merged["id"])
+        assert [(bug["title"], bug["count"], bug["note"], bug["link"]) for bug in parts] == [
+            ("WARNING in alpha_open", 1, "About alpha", None),
+            ("WARNING in beta_open", 1, "About beta", "https://example.org/beta"),
+            ("WARNING in gamma_open", 1, "About gamma", None),
+        ]
+
+    def test_they_can_be_undone(self, state):
+        with database.visiting(state, write=True) as db:
+            query = "SELECT DISTINCT action FROM changes WHERE before NOT NULL ORDER BY 1 DESC"
+            for (action,) in db.execute(query).fetchall():
+                triage.undo(db, action, 0)
+            assert_counts_agree(db)
+            opens = [bug for bug in all_bugs(db) if bug.title.endswith("_open")]
+            assert [(bug.count, bug.note) for bug in opens] == [(1, None)] * 5
+            assert {bug.state for bug in all_bugs(db)} == {"open"}
+
+
 def test_the_daemon_resumes_and_sends_only_what_was_waiting_or_is_new(state, listed):
     logs = state.with_name("logs")
     (logs / "twins.log").unlink()

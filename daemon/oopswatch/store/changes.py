@@ -2,23 +2,35 @@
 
 import json
 from collections.abc import Sequence
-from sqlite3 import Connection
+from sqlite3 import Connection, Row
 from typing import Any, NamedTuple
 
 from oopswatch.runtime.clock import to_rfc3339
+from oopswatch.store.db.codec import storable
 from oopswatch.store.queries import bugs
+from oopswatch.store.records import Bug
 
-_DECIDED_COLUMNS = ("state", "fixed_in", "custom_title", "note", "link", "merged_into")
+_DECIDED_COLUMNS = (
+    *("state", "fixed_in", "fixed_releases", "custom_title", "merged_into"),
+    *("note", "link", "own_note", "own_link"),
+)
 _DESCRIBING_COLUMNS = ("title", "kind", "file", "subsystem", "hardware_fault", "started_by")
 _DECIDED_TABLES = ("mutes", "unfixed_builds")
 
-_IS_UNDOABLE = """NOT EXISTS (
-    SELECT 1 FROM changes AS part WHERE part.action = changes.action AND (
-        part.before IS NULL OR EXISTS (
-            SELECT 1 FROM changes AS later WHERE later.bug = part.bug AND later.action > part.action
-                AND (later.before IS NOT NULL OR later.what IN ('return', 'delete')))))
+# An action can be undone while it is the last that stands on each of its bugs.
+_SELECT = """
+    SELECT action, time, what, summary, who,
+        iif(what = 'note', json_extract(before, '$[0].note'), NULL) AS replaced,
+        (SELECT json_group_array(id) FROM changes AS part JOIN bugs ON seq = part.bug
+            WHERE part.action = changes.action) AS ids,
+        NOT EXISTS (
+            SELECT 1 FROM changes AS part WHERE part.action = changes.action AND (
+                part.before IS NULL OR EXISTS (
+                    SELECT 1 FROM changes AS later
+                    WHERE later.bug = part.bug AND later.action > part.action
+                        AND (later.before IS NOT NULL OR later.what IN ('return', 'delete'))))
+        ) AS undoable
 """
-"""An action can be undone while it is the last that stands on each of its bugs."""
 
 
 class Change(NamedTuple):
@@ -31,6 +43,12 @@ class Change(NamedTuple):
     """The name of the command, or `return` for a resolved bug that came back."""
     summary: str
     undoable: bool
+    who: str | None
+    """None if the daemon did it, or the person is not known."""
+    bugs: list[str]
+    """The ids of all that the action changed, and that undoing it would."""
+    replaced: str | None
+    """The note that it replaced."""
 
 
 class Snapshot(NamedTuple):
@@ -39,70 +57,81 @@ class Snapshot(NamedTuple):
     columns: dict[str, Any]
     tables: dict[str, list[list[Any]]]
     variants: Sequence[int]
-    """Those that the action took from it."""
+    """Those whose home it was, if the action could change that."""
 
     def restore(self, db: Connection, bug: int) -> None:
-        """Put back the columns and tables. Moving the variants is left to the caller."""
+        """Put it all back. Moving the variants to where their homes lead is left to the caller."""
         assignments = ", ".join(f"{name} = :{name}" for name in self.columns)
         db.execute(f"UPDATE bugs SET {assignments} WHERE seq = :bug", self.columns | {"bug": bug})
         for table, rows in self.tables.items():
             db.execute(f"DELETE FROM {table} WHERE bug = ?", (bug,))
             for row in rows:
                 db.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", row)
+        query = "UPDATE variants SET home = ? WHERE seq = ?"
+        db.executemany(query, ((bug, variant) for variant in self.variants))
+
+
+class TriageResult(NamedTuple):
+    """What an action did."""
+
+    action: int
+    """The number by which to undo it."""
+    summary: str
+    bugs: list[Bug]
+    undoable: bool = True
 
 
 class TriageAction:
     """One thing done to one or more bugs."""
 
-    def __init__(self, db: Connection, what: str, now: float) -> None:
-        self._db, self._what, self._now = db, what, now
+    def __init__(self, db: Connection, what: str, now: float, who: str | None = None) -> None:
+        self._db, self._done = db, (now, what, who and storable(who))
         query = "SELECT coalesce(max(action), 0) + 1 FROM changes"
         self.number: int = db.execute(query).fetchone()[0]
 
     def log(self, bug: int, summary: str, before: Snapshot | None = None) -> None:
         """Add a line to a bug's history. Without `before`, the action cannot be undone."""
         self._db.execute(
-            "INSERT INTO changes (action, bug, time, what, summary, before)"
-            " VALUES (?, ?, ?, ?, ?, ?)",
-            (self.number, bug, self._now, self._what, summary, before and json.dumps(before)),
+            "INSERT INTO changes (action, bug, time, what, who, summary, before)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?)",
+            (self.number, bug, *self._done, storable(summary), before and json.dumps(before)),
         )
 
+    def result(self, summary: str, changed: Sequence[int]) -> TriageResult:
+        """What to tell whoever asked, with these bugs as they are now."""
+        return TriageResult(self.number, summary, [bugs.load(self._db, bug) for bug in changed])
 
-def snapshot(db: Connection, bug: int, losing: Sequence[int] = ()) -> Snapshot:
-    """What people have decided about a bug; also its name, if it is `losing` variants."""
-    columns = _DECIDED_COLUMNS + (_DESCRIBING_COLUMNS if losing else ())
+
+def snapshot(db: Connection, bug: int, *, is_split: bool = False) -> Snapshot:
+    """What people have decided about a bug; before a split, also its name and its variants."""
+    columns = _DECIDED_COLUMNS + (_DESCRIBING_COLUMNS if is_split else ())
     row = db.execute(f"SELECT {', '.join(columns)} FROM bugs WHERE seq = ?", (bug,)).fetchone()
     tables = {
         table: list(map(list, db.execute(f"SELECT * FROM {table} WHERE bug = ?", (bug,))))
         for table in _DECIDED_TABLES
     }
-    return Snapshot(dict(row), tables, losing)
+    own = db.execute("SELECT seq FROM variants WHERE home = ?", (bug,)) if is_split else ()
+    return Snapshot(dict(row), tables, [seq for (seq,) in own])
 
 
 def history(db: Connection, bug_id: str) -> list[Change]:
     """The changes to a bug and to those that were merged into it, the latest first."""
     rows = db.execute(
-        f"""
-        SELECT action, time, what, summary, {_IS_UNDOABLE}, min(bug != :bug) FROM changes
-        WHERE bug IN ({bugs.WITH_MERGED}) GROUP BY action ORDER BY action DESC
-        """,
+        f"{_SELECT}, min(bug != :bug) FROM changes"
+        f" WHERE bug IN ({bugs.WITH_MERGED}) GROUP BY action ORDER BY action DESC",
         {"bug": bugs.seq_of(db, bug_id)},
     )
-    return [
-        Change(action, to_rfc3339(time), what, summary, bool(undoable))
-        for action, time, what, summary, undoable, _ in rows
-    ]
+    return list(map(_change, rows))
 
 
 def find(db: Connection, action: int | None) -> Change | None:
     """The action with this number, or else the latest that a person could undo."""
     wanted = "before IS NOT NULL OR what = 'delete'" if action is None else "action = :action"
     row = db.execute(
-        f"SELECT action, time, what, summary, {_IS_UNDOABLE} FROM changes WHERE {wanted}"
-        " ORDER BY action DESC, rowid LIMIT 1",
+        f"{_SELECT} FROM changes WHERE {wanted} ORDER BY action DESC, rowid LIMIT 1",
         {"action": str(action)},  # As text, a number of any size can be bound.
     ).fetchone()
-    return Change(row[0], to_rfc3339(row[1]), row[2], row[3], bool(row[4])) if row else None
+    return _change(row) if row else None
 
 
 def take_snapshots(db: Connection, action: int) -> list[tuple[int, str, Snapshot]]:
@@ -111,3 +140,10 @@ def take_snapshots(db: Connection, action: int) -> list[tuple[int, str, Snapshot
     rows = db.execute(query, (action,)).fetchall()
     db.execute("UPDATE changes SET before = NULL WHERE action = ?", (action,))
     return [(bug, summary, Snapshot(*json.loads(before))) for bug, summary, before in rows]
+
+
+def _change(row: Row) -> Change:
+    action, time, what, summary, who, replaced, ids, undoable, *_ = row
+    return Change(
+        action, to_rfc3339(time), what, summary, bool(undoable), who, json.loads(ids), replaced
+    )

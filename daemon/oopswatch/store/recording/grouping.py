@@ -76,13 +76,13 @@ def rejoin(db: Connection, known: Row, crash: Crash) -> Joined:
     return Joined(bug, _name_after(db, bug, crash), before)
 
 
-def create(db: Connection, title: str, started_by: str = "") -> int:
+def create(db: Connection, title: str, started_by: str = "", merged_into: int | None = None) -> int:
     """The row of a new bug, with no keys or counts. `started_by` is the id of its first crash."""
     while True:
         row = db.execute(
-            "INSERT INTO bugs (id, title, kind, severity, started_by, first_seen, last_seen)"
-            " VALUES (?, ?, '', '', ?, 0, 0) ON CONFLICT DO NOTHING RETURNING seq",
-            (secrets.token_hex(_BUG_ID_BYTES), storable(title), started_by),
+            "INSERT INTO bugs (id, title, kind, severity, started_by, first_seen, last_seen,"
+            " merged_into) VALUES (?, ?, '', '', ?, 0, 0, ?) ON CONFLICT DO NOTHING RETURNING seq",
+            (secrets.token_hex(_BUG_ID_BYTES), storable(title), started_by, merged_into),
         ).fetchone()
         if row:
             return int(row["seq"])
@@ -91,9 +91,9 @@ def create(db: Connection, title: str, started_by: str = "") -> int:
 def create_variant(db: Connection, bug: int, crash: Crash) -> int:
     """The row of a new variant with the crash's title."""
     row = db.execute(
-        "INSERT INTO variants (bug, title, kind, severity, frames) VALUES (?, ?, ?, ?, ?)"
+        "INSERT INTO variants (bug, home, title, kind, severity, frames) VALUES (?, ?, ?, ?, ?, ?)"
         " RETURNING seq",
-        (bug, storable(crash.title), crash.kind, crash.severity, similarity.frames_of(crash)),
+        (bug, bug, storable(crash.title), crash.kind, crash.severity, similarity.frames_of(crash)),
     ).fetchone()
     return int(row["seq"])
 
@@ -182,9 +182,10 @@ def _variant(db: Connection, bug: int, crash: Crash) -> int:
     values = {"variant": variant, "bug": bug, "title": title}
     db.execute(
         """
-        UPDATE variants SET predecessor = (
-            SELECT coalesce(predecessor, seq) FROM bug_keys JOIN variants ON seq = variant
-            WHERE bug_keys.bug = :bug AND key = :title)
+        UPDATE variants SET predecessor = old.first, home = old.home FROM (
+            SELECT coalesce(predecessor, seq) AS first, home
+            FROM bug_keys JOIN variants ON seq = variant
+            WHERE bug_keys.bug = :bug AND key = :title) AS old
         WHERE seq = :variant
         """,
         values,

@@ -1,21 +1,24 @@
 """What people decide about bugs.
 
-Each function makes one action, on all of its bugs or, by raising UnknownId or InvalidChange, on
-none. Later crashes follow the decision.
+Each decision makes one action, on all of its bugs or, by raising UnknownId or InvalidChange, on
+none. `who` names the person in the history. Later crashes follow the decision.
 """
 
-from oopswatch.store.changes import Change, history
+from oopswatch.store.changes import Change, TriageResult, history
 from oopswatch.store.triage.decisions import (
-    TriageResult,
+    delete,
     link,
     mute,
     note,
     reopen,
     resolve,
+    resolve_by_commit,
     retitle,
+    undo,
     unmute,
 )
-from oopswatch.store.triage.regrouping import delete, merge, split, undo
+from oopswatch.store.triage.merging import merge
+from oopswatch.store.triage.splitting import split
 
 __all__ = [
     "Change",
@@ -28,6 +31,7 @@ __all__ = [
     "note",
     "reopen",
     "resolve",
+    "resolve_by_commit",
     "retitle",
     "split",
     "undo",

@@ -91,12 +91,18 @@ class Bug:
     note: str | None = None
     link: str | None = None
     fixed_in: str | None = None
+    """A release, or the id of a commit."""
+    fixed_releases: tuple[str, ...] = ()
+    """The first fixed release of each series."""
+    distinction: str | None = None
+    """What tells it from the other bugs with its title, if there are any."""
 
     def to_dict(self) -> dict[str, Any]:
         """The bug as a JSON object."""
         record = {name: getattr(self, name) for name in self.__dataclass_fields__}
         mutes = [mute._asdict() for mute in self.mutes]
-        return record | {"keys": list(self.keys), "kernels": list(self.kernels), "mutes": mutes}
+        lists = {name: list(record[name]) for name in ("keys", "kernels", "fixed_releases")}
+        return record | lists | {"mutes": mutes}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

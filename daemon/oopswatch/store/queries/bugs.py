@@ -152,4 +152,6 @@ def _bug(row: Row) -> Bug:
         note=row["note"],
         link=row["link"],
         fixed_in=row["fixed_in"],
+        fixed_releases=tuple((row["fixed_releases"] or "").split()),
+        distinction=row["distinction"],
     )

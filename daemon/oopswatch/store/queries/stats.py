@@ -10,13 +10,13 @@ from sqlite3 import Connection, Row
 from statistics import NormalDist
 from typing import Literal, NamedTuple
 
+from oopswatch.grouping.releases import is_older
 from oopswatch.runtime.clock import to_rfc3339
 from oopswatch.store.db.codec import DAY_S, HOUR_S
 from oopswatch.store.errors import InvalidChange, UnknownId
 from oopswatch.store.queries import breakdowns, filters
 from oopswatch.store.queries.breakdowns import Period
 from oopswatch.store.queries.filters import ANY, Filter
-from oopswatch.store.releases import is_older
 
 DIMENSIONS = ("kernel", "machine", "subsystem")
 """What crashes can be counted by, besides labels."""

@@ -1,6 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 LISTEN ?= 127.0.0.1:9797
+# Many tests wait for a daemon, so twice as many run as two cores would suggest.
+JOBS ?= 4
 FUZZ ?= kmsg netconsole parser telnet
 FUZZ_SECONDS ?= 600
 
@@ -23,7 +25,7 @@ run: $(INSTALLED) ## Watch the example consoles and serve their page, until Ctrl
 	  --state $(DEMO_STATE) --listen $(LISTEN) --log-format text
 
 test: $(INSTALLED) ## Run the tests that need no QEMU, root or network
-	$(BIN)/pytest --ignore=tests/e2e
+	$(BIN)/pytest --numprocesses=$(JOBS) --ignore=tests/e2e
 
 test-lowest: ## Run those tests with the lowest declared version of each dependency
 	$(PYTHON) -m venv --clear $(LOWEST)
@@ -31,7 +33,7 @@ test-lowest: ## Run those tests with the lowest declared version of each depende
 	  | sed -E 's/(\[.*\])?>=/==/' > $(LOWEST)/constraints.txt
 	$(LOWEST)/bin/pip install --quiet --disable-pip-version-check \
 	  --constraint $(LOWEST)/constraints.txt --editable '.[test,gce,nats]'
-	$(LOWEST)/bin/pytest -p no:cacheprovider --ignore=tests/e2e
+	$(LOWEST)/bin/pytest --numprocesses=$(JOBS) -p no:cacheprovider --ignore=tests/e2e
 
 lint: $(INSTALLED) ## Check style, formatting and types
 	$(BIN)/ruff check .

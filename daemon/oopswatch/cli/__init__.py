@@ -11,39 +11,52 @@ import click
 
 from oopswatch.cli.terminal import KILLED_BY
 
-COMMANDS = {
-    "parse": "logs.parse:parse",
-    "watch": "watch:watch",
-    "run": "logs.run:run",
-    "diff": "logs.diff:diff",
-    "report": "logs.report:report",
-    "bugs": "bugs.bugs:bugs",
-    "show": "bugs.bugs:show",
-    "crashes": "bugs.bugs:crashes",
-    "mute": "bugs.triage:mute",
-    "unmute": "bugs.triage:unmute",
-    "resolve": "bugs.triage:resolve",
-    "reopen": "bugs.triage:reopen",
-    "note": "bugs.triage:note",
-    "link": "bugs.triage:link",
-    "retitle": "bugs.triage:retitle",
-    "merge": "bugs.triage:merge",
-    "split": "bugs.triage:split",
-    "delete": "bugs.triage:delete",
-    "undo": "bugs.triage:undo",
-    "stats": "bugs.stats:stats",
-    "import": "bugs.import_logs:import_logs",
-    "consoles": "consoles:consoles",
-    "tail": "consoles:tail",
-    "deliveries": "deliveries:deliveries",
-    "resend": "deliveries:resend",
-    "check-config": "check_config:check_config",
-    "test-alert": "test_alert:test_alert",
-    "index": "index:index",
+_SECTIONS = {
+    "Read saved logs, and test kernels": {
+        "parse": "logs.parse:parse",
+        "run": "logs.run:run",
+        "diff": "logs.diff:diff",
+    },
+    "Watch consoles": {
+        "watch": "watch:watch",
+        "consoles": "consoles:consoles",
+        "tail": "consoles:tail",
+        "check-config": "check_config:check_config",
+        "test-alert": "test_alert:test_alert",
+        "deliveries": "deliveries:deliveries",
+        "resend": "deliveries:resend",
+    },
+    "Look at stored bugs": {
+        "bugs": "bugs.bugs:bugs",
+        "show": "bugs.bugs:show",
+        "crashes": "bugs.bugs:crashes",
+        "stats": "bugs.stats:stats",
+        "import": "bugs.import_logs:import_logs",
+    },
+    "Decide about bugs": {
+        "mute": "bugs.triage:mute",
+        "unmute": "bugs.triage:unmute",
+        "resolve": "bugs.triage:resolve",
+        "reopen": "bugs.triage:reopen",
+        "note": "bugs.triage:note",
+        "link": "bugs.triage:link",
+        "retitle": "bugs.triage:retitle",
+        "merge": "bugs.triage:merge",
+        "split": "bugs.triage:split",
+        "delete": "bugs.triage:delete",
+        "undo": "bugs.triage:undo",
+    },
+    "Take a bug to the source": {
+        "report": "logs.report:report",
+        "index": "index:index",
+    },
 }
-"""Each command's `module:function` in this package, in the order that --help lists them."""
+"""Each command's `module:function` in this package, as --help groups them."""
+
+COMMANDS = {name: place for section in _SECTIONS.values() for name, place in section.items()}
 
 _GC_ALLOCATIONS = 100_000
+_HELP_MARGIN = 4
 
 
 class _LazyGroup(click.Group):
@@ -59,6 +72,15 @@ class _LazyGroup(click.Group):
         command: click.Command = getattr(import_module(f"{__name__}.{module}"), function)
         return command
 
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, COMMANDS))
+        room = formatter.width - width - _HELP_MARGIN
+        for heading, names in _SECTIONS.items():
+            commands = ((name.ljust(width), self.get_command(ctx, name)) for name in names)
+            rows = [(name, each.get_short_help_str(room)) for name, each in commands if each]
+            with formatter.section(heading):
+                formatter.write_dl(rows)
+
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
@@ -68,7 +90,7 @@ class _LazyGroup(click.Group):
             raise click.NoSuchCommand(error.command_name, possibilities=COMMANDS, ctx=ctx) from None
 
     def invoke(self, ctx: click.Context) -> object:
-        # Tables and tokens hold no cycles. Searching them took a sixth of a short command's time.
+        # Tables and tokens hold no cycles, so collecting them only costs time.
         gc.set_threshold(_GC_ALLOCATIONS)
         atexit.register(gc.freeze)
         # click would exit with 1, which a script would take for `--fail-on` being met.

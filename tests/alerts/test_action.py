@@ -8,10 +8,12 @@ from pathlib import Path
 
 import pytest
 
+from oopswatch.alerts import actions
 from oopswatch.alerts.policy import Policy
-from oopswatch.alerts.settings import ActionSettings, AlertSettings
+from oopswatch.alerts.settings import ActionSettings, AlertSettings, WebhookSettings
+from oopswatch.consoles.status import ConsoleStatus
 from oopswatch.runtime.clock import to_rfc3339
-from oopswatch.store import triage
+from oopswatch.store import InvalidChange, triage
 from oopswatch.store.alerting import outbox
 from tests.support.alerts import alerting
 from tests.support.cli import oopswatch
@@ -30,6 +32,11 @@ def state(tmp_path, monkeypatch):
     """A state folder. Commands run in the folder above it."""
     monkeypatch.chdir(tmp_path)
     return tmp_path / "state"
+
+
+@pytest.fixture(autouse=True)
+def _no_settling(monkeypatch):
+    monkeypatch.setattr(actions, "SETTLE_S", 0.01)
 
 
 def action(script, *arguments, **keys):
@@ -95,7 +102,7 @@ async def test_a_failure_keeps_the_end_of_its_output_and_is_run_again_only_by_na
         (delivery,) = await daemon.reach("refused")
         assert daemon.health.problems() == ["action action: exit status 3"]
         assert await daemon.store.write(outbox.resend_all) == 0
-        assert await daemon.store.write(outbox.resend, delivery.id)
+        assert await daemon.store.write(outbox.resend, delivery.id, time.time())
         daemon.store.outbox_event("action").set()
         await daemon.reach("refused", attempts=2)
     assert delivery.output.endswith("\n100000\n\\x1b[2J\N{REPLACEMENT CHARACTER}")
@@ -232,12 +239,48 @@ async def test_a_reload_leaves_an_unchanged_action_running(state):
     assert len(runs()) == 1
 
 
-async def test_a_muted_bug_runs_nothing(state):
+async def test_muting_a_bug_stops_no_action(state):
     async with alerting(state, action(COUNTS_ITSELF, events="machine.panicked")) as daemon:
         result = await daemon.see()
         await daemon.store.write(triage.mute, [result.bug.id], time.time())
         await daemon.see(panicked=True)
-        assert await daemon.deliveries() == []
+        await daemon.reach("delivered")
+    assert len(runs()) == 1
+
+
+async def test_an_action_that_has_expired_is_not_queued_again_and_keeps_its_output(state):
+    async with alerting(state, action("echo no such domain; exit 3")) as daemon:
+        await daemon.see()
+        (failed,) = await daemon.reach("refused")
+        with pytest.raises(InvalidChange, match="the action expired at"):
+            await daemon.store.write(outbox.resend, failed.id, time.time() + 301)
+        assert await daemon.deliveries() == [failed]
+
+
+async def test_a_machine_that_a_cool_down_leaves_dead_is_announced_once_even_if_muted(
+    state, closed_url
+):
+    reset = action(COUNTS_ITSELF, events="machine.panicked", cooldown_s=600)
+    chat = WebhookSettings(url=closed_url)
+    async with alerting(state, reset, chat) as daemon:
+        result = await daemon.see(panicked=True)
+        await daemon.reach("delivered")
+        await daemon.store.write(triage.mute, [result.bug.id], time.time())
+        for skipped in (1, 2):
+            await daemon.see(panicked=True)
+            await daemon.reach("skipped", skipped)
+        told = [(each.event, each.console) for each in await daemon.deliveries(target="webhook")]
+    assert told == [("bug.new", "vm1"), ("machine.dead", "vm1")]
+
+
+async def test_an_action_waits_until_its_console_is_read_to_the_end(state):
+    async with alerting(state, action(COUNTS_ITSELF)) as daemon:
+        daemon.consoles = [ConsoleStatus(name="a", source="a", state="up", since=0, behind=True)]
+        await daemon.see(source="a")
+        await daemon.see(source="b")
+        assert [each.console for each in await daemon.reach("delivered")] == ["b"]
+        daemon.consoles = []
+        await daemon.reach("delivered", 2)
 
 
 async def test_deliveries_shows_an_actions_status_and_output(state):

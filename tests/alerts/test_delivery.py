@@ -178,9 +178,9 @@ async def test_a_refused_alert_can_be_sent_again(tmp_path, receiver):
         await daemon.see()
         (delivery,) = await daemon.reach("refused")
         assert await daemon.store.write(outbox.resend_all, "another") == 0
-        assert await daemon.store.write(outbox.resend, delivery.id)
+        assert await daemon.store.write(outbox.resend, delivery.id, 0)
         await daemon.reach("delivered", skipping_s=1)
-        assert not await daemon.store.write(outbox.resend, delivery.id)
+        assert not await daemon.store.write(outbox.resend, delivery.id, 0)
     refused, again = receiver.requests
     assert again.body == refused.body
 

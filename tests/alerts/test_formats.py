@@ -16,6 +16,7 @@ from oopswatch.alerts.message import Request
 from oopswatch.alerts.settings import WebhookSettings
 from oopswatch.alerts.targets import attempt, open_target
 from oopswatch.alerts.text import clip, size
+from oopswatch.runtime.clock import Clock
 from oopswatch.store import Bug
 from oopswatch.store.alerting.outbox import Alert, Pending
 from tests.support.logs import GPF_LOG, GPF_TITLE
@@ -73,7 +74,7 @@ async def posted(service, *alerts):
     """The bodies, once the service has taken them all."""
     async with (
         imitating(service) as (settings, taken),
-        aclosing(open_target(WebhookSettings(**settings))) as webhook,
+        aclosing(open_target(WebhookSettings(**settings), Clock())) as webhook,
     ):
         for alert in alerts:
             outcome = await attempt(webhook, Pending("msg_1", alert), 1_800_000_000)
@@ -241,6 +242,6 @@ def test_a_faulty_template_is_found_at_start(tmp_path, template, complaint):
 
 @pytest.mark.parametrize("template", ["{{ heading }}", "{{ 1 // 0 }}"])
 async def test_an_alert_that_a_template_fails_on_is_refused_and_so_kept(tmp_path, template):
-    async with aclosing(open_target(with_template(tmp_path, template))) as webhook:
+    async with aclosing(open_target(with_template(tmp_path, template), Clock())) as webhook:
         outcome = await attempt(webhook, Pending("m", alert_of(GPF)), 0)
     assert (outcome.verdict, outcome.reason[:12]) == ("refused", "the template")

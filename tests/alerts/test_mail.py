@@ -1,6 +1,7 @@
 """From a commit to a real SMTP server."""
 
 import asyncio
+import socket
 
 import pytest
 
@@ -150,3 +151,14 @@ async def test_a_server_that_is_silent_or_gone_is_retried(tmp_path):
         server.close()
         (gone,) = await daemon.reach("pending", attempts=silent.attempts + 2, skipping_s=0.5)
     assert (silent.outcome, gone.outcome) == ("no answer within 0.3 s", "connection refused")
+
+
+@pytest.mark.parametrize(("name", "greeting"), [("box", "[127.0.0.1]"), ("box.lab", "box.lab")])
+async def test_the_greeting_is_a_full_name_or_an_address(
+    tmp_path, mailbox, monkeypatch, name, greeting
+):
+    monkeypatch.setattr(socket, "gethostname", lambda: name)
+    async with alerting(tmp_path, mail_to(mailbox.address)) as daemon:
+        await daemon.see()
+        await daemon.reach("delivered")
+    assert mailbox.greeted_as == greeting

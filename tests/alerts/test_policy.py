@@ -1,11 +1,15 @@
 """Which crashes raise which events."""
 
+from dataclasses import replace
+
 import pytest
 
-from oopswatch.store import triage
+from oopswatch.runtime.clock import to_rfc3339
+from oopswatch.store import Batch, triage
 from oopswatch.store.alerting import history
 from oopswatch.store.queries import bugs
 from tests.support.alerts import PAGE, open_queue
+from tests.support.stores import crash
 
 CI, PROD = {"pool": "ci"}, {"pool": "prod", "rack": "a"}
 OLD, NEW = {"kernel": "6.1.0", "build": "#1 SMP"}, {"kernel": "6.1.0", "build": "#2 SMP"}
@@ -188,3 +192,64 @@ async def test_merged_and_deleted_bugs_leave_no_alert_behind(queue):
     assert await queue.see("b", **DIMM, source="vm2") == []
     await queue.store.write(triage.delete, [first], 0)
     assert await queue.see("b", **DIMM, source="vm2") == ["bug.new"]
+
+
+async def test_each_device_is_announced_when_its_fault_begins_and_after_a_quiet_hour(queue):
+    async def fault(device, minutes):
+        return await queue.see(**DIMM | {"device": device}, time=to_rfc3339(minutes * 60))
+
+    assert await fault("sda", 0) == ["bug.new"]
+    assert await fault("sdb", 1) == ["machine.fault"]
+    assert [await fault("sda", minutes) for minutes in (50, 100, 159)] == [[], [], []]
+    assert await fault("sda", 219) == ["machine.fault"]
+
+
+async def test_the_kernels_clock_shows_a_quiet_hour_in_text_that_is_read_at_once(queue):
+    events = [await queue.see(**DIMM, uptime_s=uptime_s) for uptime_s in (10, 3_000, 7_000)]
+    assert events == [["bug.new"], [], ["machine.fault"]]
+
+
+async def test_a_machine_recovers_when_all_its_faults_have_stopped(tmp_path):
+    async with open_queue(tmp_path, events=["machine.fault", "machine.recovered"]) as queue:
+        await queue.see("a", **DIMM)
+        assert await queue.wait(3_000) == []
+        await queue.see("b", **DIMM)
+        assert await queue.wait(3_000) == []
+        (alert,) = await queue.wait(601)
+        assert (alert.event, alert.console, await queue.wait(1)) == ("machine.recovered", "vm1", [])
+
+
+async def test_a_power_cut_across_a_fleet_is_ten_alerts_and_a_digest_of_the_machines(queue):
+    reboot = crash("unexpected reboot", per_machine=True)
+    reboots = [replace(reboot, id=str(n), source=f"vm{n}") for n in range(300)]
+    await queue.store.commit(Batch("hub", reboots))
+    assert len(await queue.sent()) == 10
+    (digest,) = await queue.wait(60)
+    named = {entry["console"] for entry in digest.content["digest"]["entries"]}
+    assert named == {f"vm{n}" for n in range(10, 300)}
+
+
+async def test_a_bug_that_a_rule_hid_is_announced_once_the_rule_is_gone(tmp_path):
+    async with open_queue(tmp_path, ignore="in f$") as queue:
+        assert await queue.see() == []
+    async with open_queue(tmp_path) as queue:
+        assert [await queue.see(), await queue.see()] == [["bug.new"], []]
+
+
+async def test_undoing_a_merge_leaves_each_bug_what_it_was_announced_as(tmp_path):
+    async with open_queue(tmp_path, labels={"pool": "prod"}) as queue:
+        await queue.see("a", labels=PROD, panicked=True)
+        first = queue.bug.id
+        await queue.see("b", labels=CI)
+        await queue.store.write(triage.merge, [first, queue.bug.id], 0)
+        await queue.store.write(triage.undo, None, 0)
+        assert await queue.see("a", labels=PROD, panicked=True) == []
+        assert await queue.see("b", labels=PROD) == ["bug.new"]
+        assert await queue.see("b", labels=PROD, panicked=True) == ["bug.escalated"]
+
+
+async def test_undoing_a_resolution_announces_nothing_again(queue):
+    await queue.see(**DIMM)
+    await queue.triage(triage.resolve)
+    await queue.store.write(triage.undo, None, 0)
+    assert await queue.see(**DIMM) == []

@@ -11,8 +11,8 @@ CRASH = MatchFields(
     "warning",
     False,
     {"pool": "ci-7", "rack": "a"},
-    "fs/ext4/inode.c",
-    "EXT4 FILE SYSTEM [X]",
+    ["fs/proc/generic.c", "fs/ext4/inode.c"],
+    ["EXT4 FILE SYSTEM [X]"],
 )
 
 
@@ -39,7 +39,7 @@ def test_each_rule(key, passing, failing):
 
 @pytest.mark.parametrize("key", ["files", "subsystems"])
 def test_a_crash_whose_place_is_unknown_passes_no_rule_on_it(key):
-    assert not RoutingRules(**{key: "*"}).admits(CRASH._replace(file="", subsystem=""))
+    assert not RoutingRules(**{key: "*"}).admits(CRASH._replace(files=[""], subsystems=[]))
 
 
 def test_only_notices_are_left_out_by_default():

@@ -1,5 +1,6 @@
 """The shipped templates, posted to stand-ins that refuse what GitHub and Jira would."""
 
+import asyncio
 import time
 import tomllib
 from contextlib import asynccontextmanager
@@ -8,13 +9,19 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
-from oopswatch.alerts.settings import WebhookSettings
+from oopswatch.alerts import delivery as delivery_module
+from oopswatch.alerts.policy import Policy
+from oopswatch.alerts.settings import AlertSettings, WebhookSettings
+from oopswatch.runtime.clock import to_unix_s
 from oopswatch.store import triage
+from oopswatch.store.alerting import outbox
 from oopswatch.store.queries import search
 from tests.support.alerts import alerting
 from tests.support.logs import ROOT
 from tests.support.manual import example
 from tests.support.services import characters
+from tests.support.stores import crash, open_store, put
+from tests.support.waiting import eventually
 
 BAIT = '``` {noformat} @octocat "\\\n\x1b[2J'
 
@@ -118,3 +125,87 @@ async def test_an_answer_without_a_url_is_reported_and_files_no_second_ticket(tm
         (delivery,) = await daemon.reach("delivered")
         assert (await link_of(daemon, result), len(tickets)) == (None, 1)
     assert delivery.outcome == "HTTP 201 Created, but the answer has no `ticket_url`"
+
+
+@asynccontextmanager
+async def slow_tracker(answer, **keys):
+    """A webhook whose tracker files each ticket, and then answers with `await answer()`."""
+    tickets = []
+
+    async def handle(request):
+        tickets.append(await request.json())
+        return await answer()
+
+    async with RawTestServer(handle) as server:
+        yield WebhookSettings(url=str(server.make_url("/")), ticket_url="url", **keys), tickets
+
+
+async def never():
+    await asyncio.Event().wait()
+
+
+async def gateway_timeout():
+    return web.Response(status=504)
+
+
+@pytest.mark.parametrize("answer", [never, gateway_timeout])
+async def test_a_ticket_whose_answer_is_lost_waits_for_a_person(tmp_path, answer):
+    async with (
+        slow_tracker(answer, timeout_s=0.3) as (webhook, tickets),
+        alerting(tmp_path, webhook) as daemon,
+    ):
+        await daemon.see()
+        (delivery,) = await daemon.reach("unknown")
+        assert (await daemon.store.write(outbox.resend_all), len(tickets)) == (0, 1)
+        assert await daemon.store.write(outbox.resend, delivery.id, 0)
+        daemon.store.outbox_event("webhook").set()
+        await daemon.reach("unknown", attempts=2)
+    assert len(tickets) == 2
+
+
+async def test_a_tracker_that_cannot_be_reached_is_tried_again(tmp_path, closed_url):
+    webhook = WebhookSettings(url=closed_url, ticket_url="url")
+    async with alerting(tmp_path, webhook) as daemon:
+        await daemon.see()
+        await daemon.reach("pending", attempts=2, skipping_s=0.5)
+
+
+async def test_a_stop_waits_for_the_trackers_answer(tmp_path, monkeypatch):
+    monkeypatch.setattr(delivery_module, "STOP_GRACE_S", 0)
+
+    async def late():
+        await asyncio.sleep(0.2)
+        return web.json_response({"url": "https://example.org/1"})
+
+    async with slow_tracker(late) as (webhook, tickets):
+        async with alerting(tmp_path, webhook) as daemon:
+            await daemon.see()
+            await eventually(lambda: tickets)
+        async with alerting(tmp_path, webhook) as daemon:
+            assert [each.state for each in await daemon.deliveries()] == ["delivered"]
+
+
+async def test_a_ticket_that_a_kill_interrupted_is_not_filed_again(tmp_path):
+    async with slow_tracker(never) as (webhook, tickets):
+        async with open_store(tmp_path, Policy([webhook], AlertSettings())) as store:
+            await put(store, crash(), -1)
+            await store.write(outbox.note_start, (await store.read(outbox.next_for, "webhook")).id)
+        async with alerting(tmp_path, webhook) as daemon:
+            await daemon.reach("unknown")
+    assert tickets == []
+
+
+@pytest.mark.parametrize(
+    ("status", "reset_s", "text", "wait_s"),
+    [(403, 900, "", 900), (429, 900, "", 900), (403, 0, "a secondary rate limit", 60)],
+)
+async def test_githubs_rate_limits_are_waited_out(tmp_path, status, reset_s, text, wait_s):
+    async def limited():
+        reset = str(int(time.time() + reset_s))
+        headers = {"x-ratelimit-remaining": "0" if reset_s else "40", "x-ratelimit-reset": reset}
+        return web.Response(status=status, headers=headers, text=text)
+
+    async with slow_tracker(limited) as (webhook, _), alerting(tmp_path, webhook) as daemon:
+        await daemon.see()
+        (delivery,) = await daemon.reach("pending", attempts=1)
+    assert to_unix_s(delivery.next_attempt, 0) - time.time() == pytest.approx(wait_s, abs=20)

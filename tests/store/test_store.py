@@ -59,7 +59,7 @@ async def test_a_faulty_policy_costs_neither_the_crash_nor_another_policys_alert
     def faulty(result, history):
         if result.bug.count == 1:
             raise RuntimeError("a faulty rule")
-        return [] if any(history.earlier_fields()) else [Alert("pager", "bug.new", {})]
+        return [] if history.told("pager") else [Alert("pager", "bug.new", {})]
 
     async with open_store(tmp_path, [faulty, announce_new_bugs]) as store:
         assert (await put(store, crash())).counted

@@ -11,7 +11,6 @@ from oopswatch.alerts.metrics import AlertMetrics
 from oopswatch.alerts.periodic import PeriodicAlerts
 from oopswatch.alerts.policy import Policy
 from oopswatch.alerts.settings import AlertSettings, WebhookSettings
-from oopswatch.runtime.health import Health
 from oopswatch.store.alerting import deliveries, outbox
 from oopswatch.store.db.paging import Window
 from oopswatch.store.queries import bugs
@@ -29,7 +28,7 @@ class AlertQueue:
 
     def __init__(self, store, policy, clock):
         self.store, self.policy, self.clock, self.consoles = store, policy, clock, []
-        self.periodic = PeriodicAlerts(store, clock)
+        self.periodic = PeriodicAlerts(store)
 
     async def see(self, *title_and_aliases, offset=None, machine=None, **fields):
         """Store a crash, and return the events that it raised."""
@@ -72,9 +71,9 @@ class Alerting:
 
     def __init__(self, store, registry, clock):
         self.store, self.registry, self.clock = store, registry, clock
-        self.consoles, self.health = [], Health(clock)
+        self.consoles, self.health = [], store.health
         metrics = AlertMetrics(registry, store)
-        self.dispatcher = Dispatcher(store, metrics, lambda: self.consoles, clock, self.health)
+        self.dispatcher = Dispatcher(store, metrics, lambda: self.consoles)
 
     async def see(self, *title_and_aliases, machine=None, **fields):
         seen = crash(*title_and_aliases, **fields)

@@ -33,6 +33,7 @@ class Mailbox:
         if self.replies.get("DATA"):
             return self.replies["DATA"].pop(0)
         self.envelopes.append(envelope)
+        self.greeted_as = session.host_name
         return "250 queued"
 
 

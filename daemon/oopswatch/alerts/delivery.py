@@ -1,24 +1,26 @@
 """Emptying one target's share of the outbox. Every kind of target is served the same way."""
 
 import asyncio
-import time
 from contextlib import aclosing
 from functools import partial
 
 import structlog
 
+from oopswatch.alerts.actions import ActionGate
 from oopswatch.alerts.metrics import AlertMetrics
 from oopswatch.alerts.outcome import AttemptResult, Outcome
 from oopswatch.alerts.settings import ActionSettings, TargetSettings
 from oopswatch.alerts.targets import Target, attempt, open_target
 from oopswatch.runtime.backoff import backoff_s
-from oopswatch.runtime.clock import Clock, to_rfc3339, to_unix_s
-from oopswatch.runtime.health import Health, Problem
+from oopswatch.runtime.health import Problem
 from oopswatch.store import Store
 from oopswatch.store.alerting import outbox, targets
 
 POLL_S = 5.0
 """The longest sleep. A commit ends it at once; this notices other processes and clock jumps."""
+
+RECHECK_S = 0.1
+"""While an action waits for its console."""
 
 FIRST_DELAY_S = 1.0
 
@@ -38,6 +40,7 @@ _STATE_AFTER: dict[AttemptResult, outbox.State] = {
     AttemptResult.DELIVERED: "delivered",
     AttemptResult.RETRY: "pending",
     AttemptResult.REFUSED: "refused",
+    AttemptResult.UNKNOWN: "unknown",
     AttemptResult.SKIPPED: "skipped",
 }
 
@@ -45,20 +48,14 @@ log = structlog.get_logger()
 
 
 class DeliveryWorker:
-    """Delivers one target's alerts: each at least once, or for an action at most once."""
+    """Delivers one target's alerts: each at least once, or an action or ticket at most once."""
 
     def __init__(
-        self,
-        settings: TargetSettings,
-        store: Store,
-        metrics: AlertMetrics,
-        clock: Clock,
-        health: Health,
+        self, settings: TargetSettings, store: Store, metrics: AlertMetrics, gate: ActionGate | None
     ) -> None:
-        self._name, self._settings = settings.name, settings
-        self._store, self._metrics, self._clock = store, metrics, clock
-        self._action = settings if isinstance(settings, ActionSettings) else None
-        self._max_running = self._action.max_running if self._action else 1
+        self._name, self._settings, self._gate = settings.name, settings, gate
+        self._store, self._metrics, self._clock = store, metrics, store.clock
+        self._max_running = settings.max_running if isinstance(settings, ActionSettings) else 1
         self._slots = asyncio.Semaphore(self._max_running)
         self._wake = store.outbox_event(self._name)
         self._unrecorded: dict[str, asyncio.Task[None]] = {}
@@ -66,7 +63,7 @@ class DeliveryWorker:
         fields: dict[str, object] = {settings.kind: self._name}
         self._log = log.bind(**fields)
         self._problem = Problem(
-            health,
+            store.health,
             f"{settings.kind} {self._name}",
             failed="cannot deliver alerts",
             recovered="alerts are delivered again",
@@ -75,13 +72,17 @@ class DeliveryWorker:
 
     async def run(self) -> None:
         """Deliver until cancelled."""
-        async with aclosing(open_target(self._settings)) as target, asyncio.TaskGroup() as group:
+        async with (
+            aclosing(open_target(self._settings, self._clock)) as target,
+            asyncio.TaskGroup() as group,
+        ):
             try:
                 while True:
                     await self._start_due(target, group)
             except asyncio.CancelledError:
                 if self._unrecorded:
-                    await asyncio.wait(self._unrecorded.values(), timeout=STOP_GRACE_S)
+                    grace_s = STOP_GRACE_S + self._settings.stop_wait_s
+                    await asyncio.wait(self._unrecorded.values(), timeout=grace_s)
                 raise
             finally:
                 self._problem.discard()
@@ -91,11 +92,13 @@ class DeliveryWorker:
         self._wake.clear()
         # Taken before the read, whose rows may be out of date by the time that it returns.
         under_way, pauses = set(self._unrecorded), self._pauses
-        limit = BATCH + self._max_running
+        limit = BATCH + self._max_running + (len(self._gate.read_since) if self._gate else 0)
         due, wait_s = await self._store.retrying(
             lambda: self._store.read(targets.due, self._name, limit, self._clock.now())
         )
         due = [pending for pending in due if pending.id not in under_way]
+        if self._gate:
+            wait_s, due = min(wait_s, RECHECK_S) if due else wait_s, self._gate.ready(due)
         if not due:
             await self._clock.sleep(min(wait_s, POLL_S), until=self._wake)
         for pending in due:
@@ -107,7 +110,7 @@ class DeliveryWorker:
 
     async def _deliver(self, target: Target, pending: outbox.Pending) -> None:
         """Make and record one attempt. It is given a slot, and frees it."""
-        outcome = await self._check_action(pending)
+        outcome = await self._obstacle(pending)
         outcome = outcome or await attempt(target, pending, self._clock.now())
         self._report(pending, outcome)
         if outcome.verdict is AttemptResult.RETRY:
@@ -122,25 +125,15 @@ class DeliveryWorker:
         del self._unrecorded[pending.id]
         self._wake.set()
 
-    async def _check_action(self, pending: outbox.Pending) -> Outcome | None:
-        """Why an action may not run now. If it may, its start is on the disk on return."""
-        if (action := self._action) is None:
-            return None
-        if pending.started and not action.retry:
-            return Outcome(AttemptResult.REFUSED, "it was interrupted, and is not run again")
-        return await self._store.retrying(partial(self._start_action, action, pending))
-
-    async def _start_action(
-        self, action: ActionSettings, pending: outbox.Pending
-    ) -> Outcome | None:
-        now, happened_at = self._clock.now(), _event_time(pending)
-        if now - happened_at > action.expire_after_s:
-            reason = f"it expired {action.expire_after_s:g} s after {to_rfc3339(happened_at)}"
-        elif await self._store.write(targets.start_action, pending, action.cooldown_s, now):
-            return None
-        else:
-            reason = f"it ran for this machine less than {action.cooldown_s:g} s before"
-        return Outcome(AttemptResult.SKIPPED, reason)
+    async def _obstacle(self, pending: outbox.Pending) -> Outcome | None:
+        """Why an action or a ticket may not be attempted. If it may, its start is on the disk."""
+        if self._gate:
+            return await self._gate.obstacle(pending)
+        if self._settings.files_tickets:
+            if pending.started:
+                return Outcome(AttemptResult.UNKNOWN, "the daemon stopped before the answer came")
+            await self._store.retrying(partial(self._store.write, outbox.note_start, pending.id))
+        return None
 
     async def _record(self, pending: outbox.Pending, outcome: Outcome) -> None:
         delay_s = pause_s = 0.0
@@ -162,21 +155,10 @@ class DeliveryWorker:
             case AttemptResult.DELIVERED:
                 self._log.info("alert delivered", id=pending.id, attempts=pending.attempts + 1)
                 self._problem.clear()
-            case AttemptResult.REFUSED:
-                self._log.error("alert refused", id=pending.id, reason=outcome.reason)
+            case AttemptResult.REFUSED | AttemptResult.UNKNOWN:
+                self._log.error(f"alert {outcome.verdict}", id=pending.id, reason=outcome.reason)
                 self._problem.set(outcome.reason)
             case AttemptResult.RETRY:
                 self._problem.set(outcome.reason)
             case AttemptResult.SKIPPED:
                 self._log.warning("action skipped", id=pending.id, reason=outcome.reason)
-
-
-def _event_time(pending: outbox.Pending) -> float:
-    """When the alert was raised or, for a crash that was read late, when that happened."""
-    crash = pending.alert.content["crash"]
-    if not crash or pending.alert.event == "bug.reminder":
-        return pending.raised_at
-    readings = [to_unix_s(crash["time"], pending.raised_at)]
-    if (crash["time"] or "").endswith("-00:00"):  # The log gave no zone: it is UTC, or our own.
-        readings.append(readings[0] - time.localtime(pending.raised_at).tm_gmtoff)
-    return min(pending.raised_at, min(readings, key=lambda at: abs(at - pending.raised_at)))

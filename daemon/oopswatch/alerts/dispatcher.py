@@ -7,14 +7,13 @@ from functools import partial
 
 import structlog
 
+from oopswatch.alerts.actions import ActionGate
 from oopswatch.alerts.delivery import DeliveryWorker
 from oopswatch.alerts.metrics import AlertMetrics
 from oopswatch.alerts.periodic import PeriodicAlerts
 from oopswatch.alerts.policy import Policy
-from oopswatch.alerts.settings import AlertSettings, TargetSettings
+from oopswatch.alerts.settings import ActionSettings, AlertSettings, TargetSettings
 from oopswatch.consoles.status import ConsoleStatus
-from oopswatch.runtime.clock import Clock
-from oopswatch.runtime.health import Health
 from oopswatch.store import Store, StoreError
 from oopswatch.store.alerting import outbox, targets
 
@@ -28,18 +27,10 @@ class Dispatcher:
     """Serves each target at its own pace, so that a dead one delays no other."""
 
     def __init__(
-        self,
-        store: Store,
-        metrics: AlertMetrics,
-        consoles: Callable[[], Iterable[ConsoleStatus]],
-        clock: Clock,
-        health: Health,
+        self, store: Store, metrics: AlertMetrics, consoles: Callable[[], Iterable[ConsoleStatus]]
     ) -> None:
-        self._store, self._metrics, self._consoles, self._clock = store, metrics, consoles, clock
-        self._new_worker = partial(
-            DeliveryWorker, store=store, metrics=metrics, clock=clock, health=health
-        )
-        self._periodic = PeriodicAlerts(store, clock)
+        self._store, self._metrics, self._consoles = store, metrics, consoles
+        self._periodic = PeriodicAlerts(store)
         self._policy = Policy((), AlertSettings())
         self._kinds: dict[str, targets.Kind] = {}
         self._changed = asyncio.Event()
@@ -76,9 +67,15 @@ class Dispatcher:
                     task.cancel()
                 await asyncio.wait(stopping)
             for settings in (each for each in wanted if each.name not in workers):
-                task = group.create_task(self._new_worker(settings).run())
+                task = group.create_task(self._worker(settings).run())
                 workers[settings.name] = settings, task
             await self._store.retrying(partial(self._record_targets, kinds))
+
+    def _worker(self, settings: TargetSettings) -> DeliveryWorker:
+        gate = None
+        if isinstance(settings, ActionSettings):
+            gate = ActionGate(settings, self._store, self._consoles, lambda: self._policy)
+        return DeliveryWorker(settings, self._store, self._metrics, gate)
 
     async def _record_targets(self, kinds: Mapping[str, targets.Kind]) -> None:
         await self._store.write(targets.configure, kinds)
@@ -96,7 +93,7 @@ class Dispatcher:
                 policy = self._policy
                 if policy.targets and await self._periodic.check(policy, self._consoles()):
                     self._wake_workers()
-            await self._clock.sleep(CHECK_EVERY_S)
+            await self._store.clock.sleep(CHECK_EVERY_S)
 
     def _wake_workers(self) -> None:
         for target in self._policy.targets:

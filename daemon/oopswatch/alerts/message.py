@@ -27,7 +27,9 @@ _HEADLINES = {
     "bug.escalated": "Known bug took a machine down",
     "bug.spreading": "Bug is spreading",
     "bug.reminder": "Still crashing",
-    "machine.fault": "Fault on another machine",
+    "machine.fault": "Machine fault",
+    "machine.dead": "Machine is left dead",
+    "machine.recovered": "Machine has no more faults",
     "machine.panicked": "Machine panicked",
     "crash": "Crash",
     "source.down": "Source down",
@@ -35,7 +37,13 @@ _HEADLINES = {
     "digest": "Digest",
     "test": "Test alert",
 }
-_OWN_INCIDENT = ("bug.returned", "bug.escalated", "bug.spreading", "machine.panicked")
+_OWN_INCIDENT = (
+    "bug.returned",
+    "bug.escalated",
+    "bug.spreading",
+    "machine.panicked",
+    "machine.dead",
+)
 """Events that are worth a page even while the incident of the bug itself is open."""
 
 
@@ -110,6 +118,8 @@ def compose(alert_id: str, alert: Alert) -> Message:
         return _about_a_digest(alert_id, alert.content["digest"])
     if "source" in alert.content:
         return _about_a_source(alert.event, alert.content["source"])
+    if not alert.content["bug"]:
+        return _about_a_machine(alert.event, alert.content["machine"])
     return _about_a_bug(alert.event, alert.content)
 
 
@@ -127,8 +137,15 @@ def entry_lines(entries: Sequence[DigestEntry]) -> list[str]:
 def _about_a_bug(event: str, content: Mapping[str, Any]) -> Message:
     bug = content["bug"]
     crash = Crash.from_dict(content["crash"] or {k: bug[k] for k in ("title", "kind", "severity")})
+    machine, is_local = content.get("machine"), crash.per_machine or event == "machine.dead"
+    is_named = machine not in (crash.source, crash.host, f"{crash.source}/{crash.host}")
     facts = {
-        "Console": _joined(crash.source, crash.host and f"host {crash.host}"),
+        "Console": _joined(
+            crash.source,
+            crash.host and f"host {crash.host}",
+            machine and f"machine {machine}" if is_named else None,
+        ),
+        "Skipped": content.get("action") and f"the action {content['action']}, in its cool-down",
         "Device": crash.device,
         "Cause": "hardware" if crash.hardware_fault else None,
         "File": crash.file,
@@ -145,8 +162,8 @@ def _about_a_bug(event: str, content: Mapping[str, Any]) -> Message:
         event=event,
         headline=_headline(event),
         title=_line(bug["title"]),
-        urgency=_urgency(crash.severity, crash.panicked),
-        key=_incident_key(event, bug["id"], content.get("machine") if crash.per_machine else None),
+        urgency=_urgency(crash.severity, crash.panicked or event == "machine.dead"),
+        key=_incident_key(event, bug["id"], *([machine, crash.device] if is_local else [])),
         url=bug["url"],
         link=bug.get("link"),
         explanation=_paragraph(crash.explanation or ""),
@@ -156,14 +173,21 @@ def _about_a_bug(event: str, content: Mapping[str, Any]) -> Message:
     )
 
 
-def _incident_key(event: str, bug_id: str, machine: str | None) -> str:
-    parts = ("oopswatch", bug_id, event if event in _OWN_INCIDENT else None, machine)
+def _incident_key(event: str, bug_id: str, *where: str | None) -> str:
+    parts = ("oopswatch", bug_id, event if event in _OWN_INCIDENT else None, *where)
     return "-".join(map(_line, filter(None, parts)))
 
 
 def _outage_key(name: str) -> str:
     """The key of the incident that a `source.up` with this name resolves."""
     return f"oopswatch-down-{_line(name)}"
+
+
+def _about_a_machine(event: str, machine: str) -> Message:
+    key, title = f"oopswatch-{event}-{_line(machine)}", _line(machine)
+    return Message(
+        event=event, headline=_headline(event), title=title, urgency="info", key=key, url=None
+    )
 
 
 def _about_a_source(event: str, source: Mapping[str, Any]) -> Message:
@@ -209,8 +233,8 @@ def _about_a_digest(alert_id: str, digest: Mapping[str, Any]) -> Message:
 def _entry_line(entry: DigestEntry, *, with_event: bool) -> str:
     bug = entry["bug"]
     line = f"{bug['id']} {bug['title']}" if bug else str(entry["console"])
-    if entry["event"] == "machine.fault":
-        line = f"{entry['console']}: {line}"
+    if entry["event"] in ("machine.fault", "machine.dead"):
+        line = f"{_joined(entry['console'], entry.get('device'))}: {line}"
     notes = _joined(
         _headline(entry["event"]).lower() if with_event else None,
         f"{entry['alerts']:,} times" if entry["alerts"] > 1 else None,

@@ -41,11 +41,11 @@ class AlertMetrics(Collector):
         try:
             pending = self._store.read_blocking(outbox.backlogs, "pending")
             held = self._store.read_blocking(outbox.backlogs, "held")
-            refused = self._store.read_blocking(outbox.backlogs, "refused")
+            refused = self._store.read_blocking(outbox.backlogs, "refused", "unknown")
         except StoreError:
             return
         depth = _gauge("oopswatch_outbox_pending", "Alerts waiting to be delivered.")
-        kept = _gauge("oopswatch_outbox_refused", "Alerts kept because their target refused them.")
+        kept = _gauge("oopswatch_outbox_refused", "Alerts that only a person can send again.")
         oldest = _gauge(
             "oopswatch_outbox_oldest_timestamp_seconds",
             "When the oldest waiting alert was raised; 0 if none is waiting.",

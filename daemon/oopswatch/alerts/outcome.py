@@ -10,6 +10,8 @@ class AttemptResult(StrEnum):
     DELIVERED = "delivered"
     RETRY = "retry"
     REFUSED = "refused"
+    UNKNOWN = "unknown"
+    """A ticket may have been filed, so only a person may send it again."""
     SKIPPED = "skipped"
     """An action was not run, on purpose."""
 

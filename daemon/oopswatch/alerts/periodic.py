@@ -1,9 +1,9 @@
-"""The alerts that time raises, rather than a crash: digests, reminders and outages of sources."""
+"""The alerts that time raises, rather than a crash: digests, reminders, outages and recoveries."""
 
+import asyncio
 import html
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 from oopswatch.alerts.formats import Format
 from oopswatch.alerts.message import entry_lines, urgency_rank
@@ -11,11 +11,12 @@ from oopswatch.alerts.policy import Policy, crash_content
 from oopswatch.alerts.settings import TargetSettings
 from oopswatch.alerts.text import how_many_fit
 from oopswatch.consoles.status import ConsoleStatus
-from oopswatch.runtime.clock import Clock, to_rfc3339
+from oopswatch.runtime.clock import to_rfc3339
 from oopswatch.store import Store
 from oopswatch.store.alerting import digests, outages, outbox, reminders
 from oopswatch.store.alerting.outbox import Alert
 from oopswatch.store.db.codec import storable
+from oopswatch.store.machines import faults
 from oopswatch.store.queries import bugs
 
 MAX_DIGEST_PARTS = 12
@@ -42,8 +43,8 @@ class _Outage:
 class PeriodicAlerts:
     """Queues whatever has fallen due. What one check misses, the next one finds."""
 
-    def __init__(self, store: Store, clock: Clock) -> None:
-        self._store, self._clock = store, clock
+    def __init__(self, store: Store) -> None:
+        self._store, self._clock, self._folding = store, store.clock, asyncio.Lock()
         self._outages: dict[str, _Outage] = {}
 
     async def check(self, policy: Policy, consoles: Iterable[ConsoleStatus]) -> bool:
@@ -52,6 +53,7 @@ class PeriodicAlerts:
             [
                 await self._check_sources(policy, consoles),
                 await self._remind(policy.targets),
+                await self._end_faults(policy),
                 await self.send_digests(policy.targets),
                 await self._resolve_digests(policy.targets),
             ]
@@ -59,15 +61,18 @@ class PeriodicAlerts:
 
     async def send_digests(self, targets: Sequence[TargetSettings], *, early: bool = False) -> bool:
         """Queue each digest whose window is over, or all if `early`. Returns whether any was."""
-        now, held = self._clock.now(), await self._store.read(outbox.backlogs, "held")
-        was_sent = False
-        for target in (each for each in targets if each.name in held):
-            window_s = target.rate_limit.window_s if target.rate_limit and not early else 0
-            # The distance, so that a clock that was set back holds nothing for long.
-            if abs(now - held[target.name].oldest_raised_at) >= window_s:
-                split = partial(_split_digest, target.chosen_format)
-                await self._store.write(digests.fold_held, target.name, split, now)
-                was_sent = True
+        store, was_sent = self._store, False
+        async with self._folding:
+            now, held = self._clock.now(), await store.read(outbox.backlogs, "held")
+            for target in (each for each in targets if each.name in held):
+                window_s = target.rate_limit.window_s if target.rate_limit and not early else 0
+                # The distance, so that a clock that was set back holds nothing for long.
+                if abs(now - held[target.name].oldest_raised_at) >= window_s:
+                    entries = await store.read(digests.held, target.name)
+                    split = _split_digest(target.chosen_format, [entry for entry, _ in entries])
+                    parts = [[entries[index] for index in part] for part in split]
+                    await store.write(digests.fold, target.name, parts, now)
+                    was_sent = True
         return was_sent
 
     async def _resolve_digests(self, targets: Sequence[TargetSettings]) -> bool:
@@ -85,26 +90,40 @@ class PeriodicAlerts:
 
     async def _remind(self, targets: Sequence[TargetSettings]) -> bool:
         now = self._clock.now()
-        if any_due := await self._store.read(reminders.any_due, now):
-            await self._store.write(reminders.raise_due, partial(_reminder, targets), now)
-        return any_due
+        if due := await self._store.read(reminders.due, now):
+            alerts = {key: _reminder(targets, reminder) for key, reminder in due.items()}
+            await self._store.write(reminders.settle, alerts, now)
+        return bool(due)
+
+    async def _end_faults(self, policy: Policy) -> bool:
+        now = self._clock.now()
+        before = now - policy.settings.fault_quiet_s
+        asking = {each.name: each for each in policy.targets if "machine.recovered" in each.events}
+        if quiet := await self._store.read(faults.quiet_machines, before):
+            alerts = [
+                Alert(name, "machine.recovered", _machine_content(machine), asking[name].rate_limit)
+                for name, machine in quiet
+                if name in asking
+            ]
+            await self._store.write(faults.end, quiet, alerts, before, now)
+        return bool(quiet)
 
     async def _check_sources(self, policy: Policy, consoles: Iterable[ConsoleStatus]) -> bool:
-        store, now = self._store, self._clock.now()
+        store, now, targets = self._store, self._clock.now(), policy.targets
         announced = await store.read(outages.announced)
         overdue, ended = self._follow(consoles, announced, policy.settings.source_down_after_s)
-        if ended:
-            await store.write(outages.end, ended, partial(_source_up, policy.targets), now)
-        if overdue:
-            page = await store.read(bugs.page_url)
-            records = {key: self._record(key, console, page) for key, console in overdue.items()}
-            await store.write(outages.announce, records, partial(_source_down, policy.targets), now)
-        expiring = [each for each in policy.targets if each.chosen_format.expires]
-        is_stale = expiring and any(abs(now - at) >= REPEAT_OUTAGE_S for at in announced.values())
-        if is_stale:
-            alerts_for = partial(_source_down, expiring)
-            await store.write(outages.repeat, now - REPEAT_OUTAGE_S, alerts_for, now)
-        return bool(ended or overdue or is_stale)
+        page = await store.read(bugs.page_url) if overdue else None
+        down = {key: self._record(key, console, page) for key, console in overdue.items()}
+        alerts = [alert for key in ended for alert in _source_up(targets, announced[key].record)]
+        alerts += [alert for record in down.values() for alert in _source_down(targets, record)]
+        if expiring := [each for each in targets if each.chosen_format.expires]:
+            for key, (record, sent_at) in announced.items():
+                if key not in ended and abs(now - sent_at) >= REPEAT_OUTAGE_S:
+                    down[key] = record
+                    alerts += _source_down(expiring, record)
+        if down or ended:
+            await store.write(outages.update, down, ended, alerts, now)
+        return bool(down or ended)
 
     def _follow(
         self, consoles: Iterable[ConsoleStatus], announced: Collection[str], grace_s: float
@@ -143,6 +162,10 @@ class PeriodicAlerts:
 
 def _key(console: ConsoleStatus) -> str:
     return console.source if console.source.isascii() else storable(console.source)
+
+
+def _machine_content(machine: str) -> dict[str, object]:
+    return {"bug": None, "crash": None, "machine": machine}
 
 
 def _source_content(source: outages.Record) -> dict[str, object]:

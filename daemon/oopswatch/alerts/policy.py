@@ -2,15 +2,12 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 from oopswatch.alerts.rules import any_matches
 from oopswatch.alerts.settings import AlertSettings, Event, TargetSettings
 from oopswatch.kernel import Crash
-from oopswatch.store import Bug, CommitResult
-from oopswatch.store.alerting.history import History, MatchFields
-from oopswatch.store.alerting.outbox import Alert
+from oopswatch.store import Alert, Bug, CommitResult, History, MatchFields
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,74 +17,82 @@ class Policy:
     targets: Sequence[TargetSettings]
     settings: AlertSettings
 
-    def __call__(self, result: CommitResult, history: History) -> list[Alert]:
-        """The alerts for the outbox."""
-        if history.is_muted:
-            return []
-        targets = (each for each in self.targets if self._admits(each, history.fields))
-        return list(filter(None, (self._alert(target, result, history) for target in targets)))
+    def __call__(self, result: CommitResult, history: History) -> Iterator[Alert]:
+        """The alerts for the outbox. A mute stops people being told, and no action."""
+        history.meet({target.name: target.kind for target in self.targets})
+        for target in self.targets:
+            is_muted = history.is_muted and target.kind != "action"
+            has_ticket = target.files_tickets and history.has_alerted(target.name)
+            if not is_muted and not has_ticket and self._admits(target, history.fields):
+                yield from self._alert(target, result, history)
+
+    def left_dead(self, content: Mapping[str, Any], action: str) -> list[Alert]:
+        """The alerts for a machine that stays down, since `action` is in its cool-down.
+
+        They are about the machine, so no mute of the bug stops them.
+        """
+        fields = MatchFields.of(Crash.from_dict(content["crash"]))
+        return [
+            Alert(target.name, "machine.dead", {**content, "action": action}, target.rate_limit)
+            for target in self.targets
+            if "machine.dead" in target.events and not target.files_tickets
+            if self._admits(target, fields)
+        ]
 
     def _admits(self, target: TargetSettings, crash: MatchFields) -> bool:
         return target.admits(crash) and not any_matches(self.settings.ignore, crash.title)
 
     def _alert(
         self, target: TargetSettings, result: CommitResult, history: History
-    ) -> Alert | None:
-        if target.files_tickets and history.was_ever_sent_to(target.name):
-            return None
-        sent = history.sent_to(target.name)
-        events = self._events(target, result, history, sent)
+    ) -> Iterator[Alert]:
+        told = history.told(target.name)
+        events = self._events(target, result, history)
         if event := next((each for each in events if each in target.events), None):
             content = crash_content(result.bug, result.crash, result.machine)
             if event == "bug.spreading":
                 content["spread"] = self._spread(history)
-            return Alert(target.name, event, content, target.rate_limit)
-        if "bug.reminder" in target.events and result.counted and result.bug.state == "open":
-            last_sent = max(sent.values(), default=history.now)
+            yield Alert(target.name, event, content, target.rate_limit)
+        elif "bug.reminder" in target.events and result.counted and result.bug.state != "resolved":
+            last_sent = max((each.time for each in told.values()), default=history.now)
             history.remind(target.name, last_sent + target.remind_every_s)
-        return None
+        is_first_panic = result.crash.panicked and "bug.escalated" not in told
+        if is_first_panic and (
+            event or (result.before is None and "bug.escalated" in target.events)
+        ):
+            history.imply(target.name, "bug.escalated")
 
     def _events(
-        self,
-        target: TargetSettings,
-        result: CommitResult,
-        history: History,
-        sent: Mapping[str, float],
+        self, target: TargetSettings, result: CommitResult, history: History
     ) -> Iterator[Event]:
         """Every event that the crash is to this target, the most important first."""
-        # Recorded first, because a more important event announces the machine just as well.
-        is_new_machine = result.crash.per_machine and history.add_machine(
-            target.name, result.machine
-        )
-        if result.returned and not sent.keys() & {"bug.new", "bug.returned"}:
+        crash, told = result.crash, history.told(target.name)
+        since_resolved = {event for event, last in told.items() if last.since_resolved}
+        # Noted first, because a more important event announces the fault just as well.
+        begins = crash.per_machine and history.note_fault(target.name, self.settings.fault_quiet_s)
+        if result.returned and "bug.returned" not in since_resolved:
             yield "bug.returned"
-        if result.bug.state == "open":
-            yield from self._first_times(target, result, history, sent)
-            if "bug.spreading" not in sent and self._is_spreading(result, history):
+        if result.bug.state != "resolved":
+            may_escalate = (
+                crash.panicked
+                and result.before
+                and not (result.before.panicked and "bug.escalated" in told)
+            )
+            if may_escalate or not told:
+                known = [
+                    each for each in history.known_to(target.name) if self._admits(target, each)
+                ]
+                if not told and not known:
+                    yield "bug.new"
+                if may_escalate and not any(each.panicked for each in known):
+                    yield "bug.escalated"
+            if "bug.spreading" not in since_resolved and self._is_spreading(result, history):
                 yield "bug.spreading"
-        if is_new_machine:
+        if begins:
             yield "machine.fault"
         if result.first_panic:
             yield "machine.panicked"
         if result.counted:
             yield "crash"
-
-    def _first_times(
-        self,
-        target: TargetSettings,
-        result: CommitResult,
-        history: History,
-        sent: Mapping[str, float],
-    ) -> Iterator[Event]:
-        """A bug's first crash and first panic, among the crashes that pass the target's rules."""
-        may_escalate = result.crash.panicked and result.before and "bug.escalated" not in sent
-        if (sent and not may_escalate) or not history.has_new_fields:
-            return
-        earlier = list(filter(partial(self._admits, target), history.earlier_fields()))
-        if not sent and not earlier:
-            yield "bug.new"
-        if may_escalate and not any(crash.panicked for crash in earlier):
-            yield "bug.escalated"
 
     def _is_spreading(self, result: CommitResult, history: History) -> bool:
         enough = self.settings.spreading_consoles
@@ -100,8 +105,4 @@ class Policy:
 
 def crash_content(bug: Bug, crash: Crash | None, machine: str | None) -> dict[str, Any]:
     """The JSON fields of any alert about a bug."""
-    return {
-        "bug": bug.to_dict(),
-        "crash": crash and crash.to_dict(),
-        "machine": machine,
-    }
+    return {"bug": bug.to_dict(), "crash": crash and crash.to_dict(), "machine": machine}

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
+from itertools import product, starmap
 from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, field_validator
@@ -60,14 +61,15 @@ class RoutingRules(BaseModel):
 
     def admits(self, crash: MatchFields) -> bool:
         """Whether a crash passes."""
-        subsystems = (is_subsystem(crash.subsystem, glob) for glob in self.subsystems)
+        files = starmap(_is_within, product(crash.files, self.files))
+        subsystems = starmap(is_subsystem, product(crash.subsystems, self.subsystems))
         return (
             self.admits_severity(crash.severity)
             and (not self.kinds or crash.kind in self.kinds)
             and (not self.titles or any_matches(self.titles, crash.title))
             and not any_matches(self.ignore, crash.title)
             and self.panicked in (None, crash.panicked)
-            and (not self.files or any(_is_within(crash.file, each) for each in self.files))
+            and (not self.files or any(files))
             and (not self.subsystems or any(subsystems))
             and self.admits_console(crash.labels)
         )

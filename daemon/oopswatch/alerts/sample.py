@@ -16,7 +16,6 @@ from oopswatch.alerts.rules import RoutingRules
 from oopswatch.alerts.settings import AlertSettings, TargetSettings
 from oopswatch.alerts.targets import attempt, open_target
 from oopswatch.kernel import parse
-from oopswatch.runtime.clock import Clock
 from oopswatch.store import Batch, Store
 from oopswatch.store.alerting import outbox
 from oopswatch.store.queries import bugs
@@ -50,5 +49,5 @@ async def _send(store: Store, settings: TargetSettings, page_url: str) -> Outcom
     # The sample has no page of its own, but the link should still show whether people can get in.
     bug = {**content["bug"], "url": f"{page_url}/"}
     alert = replace(pending.alert, event="test", content={**content, "bug": bug})
-    async with aclosing(open_target(settings)) as target:
-        return await attempt(target, replace(pending, alert=alert), Clock().now())
+    async with aclosing(open_target(settings, store.clock)) as target:
+        return await attempt(target, replace(pending, alert=alert), store.clock.now())

@@ -42,6 +42,8 @@ Event = Literal[
     "bug.escalated",
     "bug.spreading",
     "machine.fault",
+    "machine.dead",
+    "machine.recovered",
     "source.down",
     "source.up",
     "bug.reminder",
@@ -54,9 +56,11 @@ DEFAULT_EVENTS: tuple[Event, ...] = (
     "bug.escalated",
     "bug.spreading",
     "machine.fault",
+    "machine.dead",
     "source.down",
 )
 SOURCE_EVENTS = {"source.down", "source.up"}
+_NEVER_FIRST = {"bug.reminder", "machine.dead", "machine.recovered"}
 
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 
@@ -69,6 +73,7 @@ class AlertSettings(BaseModel):
     ignore: Patterns = ()
     spreading_consoles: int = Field(default=10, ge=2)
     spreading_window_s: float = Field(default=3_600, gt=0)
+    fault_quiet_s: float = Field(default=3_600, gt=0)
     source_down_after_s: float = Field(default=300, ge=0)
 
 
@@ -96,6 +101,11 @@ class TargetSettings(RoutingRules):
     def files_tickets(self) -> bool:
         """Whether the target gets one alert for each bug, and nothing else."""
         return False
+
+    @property
+    def stop_wait_s(self) -> float:
+        """How long a stop waits for an attempt that is under way."""
+        return 0
 
     @property
     def placeholder_names(self) -> set[str]:
@@ -165,6 +175,11 @@ class WebhookSettings(_DigestSettings):
         return self.ticket_url is not None
 
     @property
+    def stop_wait_s(self) -> float:
+        """A ticket's answer is waited for, since the request cannot be made again."""
+        return self.timeout_s if self.files_tickets else 0
+
+    @property
     def placeholder_names(self) -> set[str]:
         """The placeholders in the URL's path. Those in its query need no value."""
         return placeholders.names_in(urlsplit(self.url.get_secret_value()).path)
@@ -190,7 +205,7 @@ class WebhookSettings(_DigestSettings):
         if has_user and "authorization" in map(str.lower, self.headers):
             raise ValueError("expected a user in the `url` or an Authorization header, not both")
         asked = set(self.events if "events" in self.model_fields_set else ())
-        if self.files_tickets and (useless := asked & {*SOURCE_EVENTS, "bug.reminder"}):
+        if self.files_tickets and (useless := asked & {*SOURCE_EVENTS, *_NEVER_FIRST}):
             raise ValueError(f'expected no "{min(useless)}" with a `ticket_url`: it files none')
         return self
 
@@ -253,6 +268,9 @@ class ActionSettings(TargetSettings):
     kind = "action"
 
     name: str = "action"
+    events: Annotated[tuple[Event, ...], OneOrMore] = tuple(
+        event for event in DEFAULT_EVENTS if event != "machine.dead"
+    )
     command: tuple[str, ...]
     environment: dict[str, SecretStr] = Field(default_factory=dict)
     timeout_s: float = Field(default=60, gt=0, le=86_400)

@@ -1,7 +1,7 @@
 """The parts of the daemon, and how they are joined."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 
@@ -22,7 +22,7 @@ from oopswatch.runtime.clock import Clock
 from oopswatch.runtime.health import Health
 from oopswatch.service.kernels import RunningKernels
 from oopswatch.service.watchdog import Probe
-from oopswatch.store import Alert, CommitResult, History, ParserSetup, Store, StoreError
+from oopswatch.store import Alert, CommitResult, History, ParserSetup, Store, StoreError, maintain
 from oopswatch.store.alerting import outbox
 from oopswatch.store.db import database
 from oopswatch.store.queries import bugs
@@ -50,10 +50,10 @@ class _AlertRules:
         self.policy = Policy(config.targets, config.alerts)
         self._forwards = bool(config.fleet.forward)
 
-    def announce(self, result: CommitResult, history: History) -> Sequence[Alert]:
+    def announce(self, result: CommitResult, history: History) -> Iterable[Alert]:
         return self.policy(result, history)
 
-    def forward(self, result: CommitResult, history: History) -> Sequence[Alert]:
+    def forward(self, result: CommitResult, history: History) -> Iterable[Alert]:
         return forward_crash(result, history) if self._forwards else ()
 
 
@@ -86,7 +86,7 @@ class App:
         """The background work that no reload interrupts, until cancelled."""
         store, page_url = self.store, config.web.url or self.url
         async with asyncio.TaskGroup() as group:
-            group.create_task(store.maintain())
+            group.create_task(maintain(store))
             group.create_task(self.dispatcher.run())
             group.create_task(self.kernels.run())
             group.create_task(snapshot.keep_current(store.folder, self.fleet.consoles, self.clock))
@@ -147,7 +147,7 @@ async def open_app(config: Config, parser: ParserSetup = DEFAULT_PARSER) -> Asyn
             url = await stack.enter_async_context(serve(config.web, registry, backend))
         except (StoreError, ListenError) as error:
             raise StartError(str(error)) from error
-        dispatcher = Dispatcher(store, alert_metrics, fleet.consoles, clock, health)
+        dispatcher = Dispatcher(store, alert_metrics, fleet.consoles)
         kernels = RunningKernels(store, registry, fleet.consoles, clock)
         yield App(
             registry, clock, health, rules, store, intake, dispatcher, pruner, fleet, kernels, url

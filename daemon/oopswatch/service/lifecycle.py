@@ -19,7 +19,7 @@ from oopswatch.service.watchdog import feed_watchdog
 from oopswatch.store import CommitResult
 
 STOP_DEADLINE_S = 4.5
-"""The manual promises a stop within 5 s. The store survives an abrupt exit."""
+"""A stop takes under 5 s, but for a ticket under way. The store survives an abrupt exit."""
 
 LAST_ALERTS_WAIT_S = 15  # Once the input ends: one slow attempt, or a few quick retries.
 EXIT_STUCK = 1
@@ -48,7 +48,13 @@ async def run(
     gc.set_threshold(*GC_THRESHOLDS)
     sys.setswitchinterval(THREAD_SWITCH_S)
     config, systemd = settings.config, Systemd.take_from(os.environ)
-    stop, hangup = _stop_on_signals(), asyncio.Event()
+    reloader: Reloader | None = None
+
+    def stop_wait_s() -> float:
+        targets = reloader.config.targets if reloader else ()
+        return max((target.stop_wait_s for target in targets), default=0)
+
+    stop, hangup = _stop_on_signals(stop_wait_s), asyncio.Event()
     if reload:
         asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, hangup.set)
     async with open_app(*settings) as app:
@@ -73,18 +79,18 @@ async def run(
             app.apply(*settings)
             systemd.ready(reloader.status)
             await stop.wait()
-            systemd.stopping()
+            systemd.stopping(STOP_DEADLINE_S + stop_wait_s())
     log.info("stopped")
 
 
-def _stop_on_signals() -> asyncio.Event:
+def _stop_on_signals(wait_s: Callable[[], float]) -> asyncio.Event:
     stop = asyncio.Event()
 
     def on_signal(number: signal.Signals) -> None:
         log.info("stopping", signal=number.name)
         stop.set()
         # A thread stuck on a dead disk cannot be cancelled, and Python would wait for it.
-        deadline = threading.Timer(STOP_DEADLINE_S, os._exit, [EXIT_STUCK])
+        deadline = threading.Timer(STOP_DEADLINE_S + wait_s(), os._exit, [EXIT_STUCK])
         deadline.daemon = True
         deadline.start()
 

@@ -45,9 +45,9 @@ class Systemd:
         """Feed the watchdog."""
         self._send("WATCHDOG=1")
 
-    def stopping(self) -> None:
-        """A clean stop has begun."""
-        self._send("STOPPING=1")
+    def stopping(self, within_s: float) -> None:
+        """A clean stop has begun, which may take longer than the unit allows."""
+        self._send("STOPPING=1", f"EXTEND_TIMEOUT_USEC={int((within_s + 1) * 1e6)}")
 
     def _send(self, *assignments: str) -> None:
         if self.address is None:

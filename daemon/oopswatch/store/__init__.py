@@ -4,13 +4,13 @@ from oopswatch.store.alerting.history import History, MatchFields
 from oopswatch.store.alerting.outbox import Alert, RateLimit
 from oopswatch.store.errors import InvalidChange, StoreError, StoreOutage, UnknownId
 from oopswatch.store.folder import default_state_folder
+from oopswatch.store.maintenance import maintain
 from oopswatch.store.recording.rekeying import ParserSetup
 from oopswatch.store.records import Batch, Bug, CommitResult, Cursor, KernelRun
-from oopswatch.store.store import AlertPolicy, Store
+from oopswatch.store.store import Store
 
 __all__ = [
     "Alert",
-    "AlertPolicy",
     "Batch",
     "Bug",
     "CommitResult",
@@ -26,4 +26,5 @@ __all__ = [
     "StoreOutage",
     "UnknownId",
     "default_state_folder",
+    "maintain",
 ]

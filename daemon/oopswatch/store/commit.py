@@ -1,38 +1,75 @@
 """The one transaction that stores what was read: from a console, an edge or an old log."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Sequence
 from sqlite3 import Connection
+from typing import NamedTuple
 
 from oopswatch.store import cursors
 from oopswatch.store.alerting.history import History
+from oopswatch.store.alerting.outbox import Alert
+from oopswatch.store.db import database
 from oopswatch.store.db.codec import storable
-from oopswatch.store.recording import crashes, rekeying
+from oopswatch.store.errors import StoreError
+from oopswatch.store.recording import crashes, grouping, rekeying
 from oopswatch.store.recording.rekeying import ParserSetup
 from oopswatch.store.records import Batch, CommitResult
 
+AlertPolicy = Callable[[CommitResult, History], Iterable[Alert]]
+"""Says which alerts a stored crash raises. It runs inside the transaction, so it must be quick."""
+
+
+class NotRekeyedYet(StoreError):
+    """A crash that seems new may be a known bug under a new title."""
+
+
+class Committed(NamedTuple):
+    """What a transaction did."""
+
+    results: list[CommitResult]
+    targets: set[str]
+    """Those that have new alerts."""
+    failure: Exception | None
+    """What a policy raised. It costs no crash, and the bug is still new at its next one."""
+
 
 def commit(
-    db: Connection, batches: Iterable[Batch], now: float, parser: ParserSetup
-) -> list[CommitResult]:
-    """Store batches with no alert, as an import does. Their bugs then count as known."""
-    results = []
-    for result in store_each(db, batches, now, parser):
-        if result.changed:
-            History(db, result, now).extend()
-        results.append(result)
-    return results
-
-
-def store_each(
-    db: Connection, batches: Iterable[Batch], now: float, parser: ParserSetup
-) -> Iterator[CommitResult]:
-    """Store each batch's events and cursor. Yields after each crash, for its alerts."""
-    for batch in batches:
-        batch = batch._replace(stream=storable(batch.stream))
+    db: Connection,
+    batches: Iterable[Batch],
+    now: float,
+    parser: ParserSetup,
+    policies: Sequence[AlertPolicy] = (),
+    *,
+    is_rekeyed: bool = True,
+) -> Committed:
+    """Store each batch's events and cursor, and queue the alerts that the policies raise."""
+    done = Committed([], set(), None)
+    for batch in (each._replace(stream=storable(each.stream)) for each in batches):
         if batch.cursor:
             cursors.save(db, batch.stream, batch.cursor, now)
-        for crash in batch.events:
-            result = crashes.record(db, crash, batch, now)
+        for event in batch.events:
+            result = crashes.record(db, event, batch, now)
+            if not is_rekeyed and (result.before is None or grouping.is_overflow(result.bug)):
+                raise NotRekeyedYet("the known bugs are still being re-keyed")
             if result.before is None:
                 rekeying.mark_current(db, result.bug.id, parser)
-            yield result
+            done.results.append(result)
+            if result.changed:
+                history = History(db, result, now)
+                for policy in policies:
+                    done = _apply(policy, result, history, done)
+                history.extend(imported=batch.is_imported)
+    return done
+
+
+def _apply(
+    policy: AlertPolicy, result: CommitResult, history: History, done: Committed
+) -> Committed:
+    try:
+        for alert in policy(result, history):
+            history.announce(alert)
+            done.targets.add(alert.target)
+    except Exception as error:
+        if database.error_type(error) is not StoreError:
+            raise  # The database failed, not the policy.
+        return done._replace(failure=error)
+    return done

@@ -43,6 +43,8 @@ def _labels(message: Message, content: Mapping[str, Any]) -> dict[str, str]:
         "bug": bug.get("id"),
         "kind": bug.get("kind"),
         "console": console.get("host") or console.get("source") or console.get("name"),
+        "machine": content.get("machine"),
+        "device": console.get("device"),
         "digest": message.key if message.entries else None,
         **(_SOURCE_LABELS if "source" in content else {}),
     }

@@ -1,15 +1,15 @@
 """The kinds of target, one file each. A target makes single attempts; `delivery` does the rest."""
 
-from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Protocol
 
 from oopswatch.alerts.outcome import AttemptResult, Outcome
 from oopswatch.alerts.placeholders import PlaceholderError
-from oopswatch.alerts.settings import TargetSettings
+from oopswatch.alerts.settings import ActionSettings, MailSettings, TargetSettings, WebhookSettings
 from oopswatch.alerts.targets.action import ActionTarget
 from oopswatch.alerts.targets.mail import Mail
 from oopswatch.alerts.targets.webhook import Webhook
 from oopswatch.alerts.template import TemplateError
+from oopswatch.runtime.clock import Clock
 from oopswatch.store.alerting.outbox import Pending
 
 
@@ -23,16 +23,15 @@ class Target(Protocol):
         """Release what the target holds."""
 
 
-_KINDS: dict[str, Callable[[Any], Target]] = {
-    "webhook": Webhook,
-    "action": ActionTarget,
-    "mail": Mail,
-}
-
-
-def open_target(settings: TargetSettings) -> Target:
+def open_target(settings: TargetSettings, clock: Clock) -> Target:
     """The target that these settings describe."""
-    return _KINDS[settings.kind](settings)
+    match settings:
+        case ActionSettings():
+            return ActionTarget(settings, clock)
+        case MailSettings():
+            return Mail(settings)
+    assert isinstance(settings, WebhookSettings)
+    return Webhook(settings)
 
 
 async def attempt(target: Target, pending: Pending, now: float) -> Outcome:

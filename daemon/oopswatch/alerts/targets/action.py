@@ -94,8 +94,8 @@ class _Process(asyncio.SubprocessProtocol):
 class ActionTarget:
     """Runs a command with no shell, and with the alert's JSON on its standard input."""
 
-    def __init__(self, settings: ActionSettings) -> None:
-        self._settings = settings
+    def __init__(self, settings: ActionSettings, clock: Clock) -> None:
+        self._settings, self._clock = settings, clock
         self._failure = AttemptResult.RETRY if settings.retry else AttemptResult.REFUSED
         inherited = {name: os.environ[name] for name in INHERITED_VARIABLES if name in os.environ}
         own = {name: value.get_secret_value() for name, value in settings.environment.items()}

@@ -47,17 +47,15 @@ class Mail:
         client = aiosmtplib.SMTP(
             hostname=settings.host,
             port=settings.port,
-            username=settings.user,
-            password=settings.password.get_secret_value() if settings.password else None,
             use_tls=settings.chosen_tls == "implicit",
-            start_tls=settings.chosen_tls == "starttls",
+            start_tls=False,
             tls_context=self._tls_context,
             local_hostname=socket.gethostname(),  # The default is a DNS query, which can hang.
             timeout=None,
         )
         try:
             async with asyncio.timeout(settings.timeout_s):
-                await client.connect()
+                await self._connect(client)
                 return await self._transact(client, mail)
         except aiosmtplib.SMTPResponseException as error:
             verdict = AttemptResult.REFUSED if error.code >= 500 else AttemptResult.RETRY
@@ -74,6 +72,17 @@ class Mail:
                     await client.quit(timeout=QUIT_WAIT_S)
             finally:
                 client.close()
+
+    async def _connect(self, client: aiosmtplib.SMTP) -> None:
+        settings = self._settings
+        await client.connect()
+        if "." not in socket.gethostname():  # RFC 5321 wants a full domain name, or an address.
+            address = client.get_transport_info("sockname")[0]
+            client.local_hostname = f"[IPv6:{address}]" if ":" in address else f"[{address}]"
+        if settings.chosen_tls == "starttls":
+            await client.starttls()
+        if settings.user and settings.password:
+            await client.login(settings.user, settings.password.get_secret_value())
 
     async def _transact(self, client: aiosmtplib.SMTP, mail: bytes) -> Outcome:
         """A recipient who is deferred defers them all, or the retry would repeat the mail."""

@@ -5,6 +5,7 @@ import base64
 import hmac
 import json
 import re
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import UTC
@@ -37,6 +38,11 @@ MAX_RETRY_AFTER_S = 3_600.0
 
 MAX_LINK_CHARS = 500
 
+RATE_LIMIT_WAIT_S = 60
+"""What GitHub asks for after a rate limit that names no time."""
+
+_LOST_BY_A_GATEWAY = (HTTPStatus.BAD_GATEWAY, HTTPStatus.GATEWAY_TIMEOUT)
+
 
 class Webhook:
     """The only user of a webhook's URL. It has its own connections, so it starves no other."""
@@ -45,6 +51,9 @@ class Webhook:
         self._settings, self._format = settings, settings.chosen_format
         # A user's template may be slow, and the loop's own threads may all be stuck on a disk.
         self._template_thread = ThreadPoolExecutor(1, "template")
+        self._has_connected = False
+        trace = aiohttp.TraceConfig()
+        trace.on_connection_create_end.append(self._on_connected)
         self._session = aiohttp.ClientSession(
             headers={
                 "Content-Type": "application/json",
@@ -52,6 +61,9 @@ class Webhook:
             },
             timeout=aiohttp.ClientTimeout(total=settings.timeout_s),
             cookie_jar=aiohttp.DummyCookieJar(),
+            # On a connection that was kept, a lost answer and a stale socket look the same.
+            connector=aiohttp.TCPConnector(force_close=settings.files_tickets),
+            trace_configs=[trace],
         )
 
     async def aclose(self) -> None:
@@ -65,23 +77,40 @@ class Webhook:
         values = placeholders.values_for(pending)
         url = placeholders.fill_url(settings.url.get_secret_value(), values)
         body = await self._body(pending, now)
+        self._has_connected = False
         try:
             async with await self._post(url, pending.id, body, now) as response:
-                needs_text = is_test or settings.ticket_url or self._format.correct_answer
+                needs_text = (
+                    is_test
+                    or settings.ticket_url
+                    or self._format.correct_answer
+                    or response.status == HTTPStatus.FORBIDDEN
+                )
                 wait_s = settings.timeout_s if settings.ticket_url else ANSWER_WAIT_S
                 text = await _read(response, wait_s) if needs_text else ""
-                answer = Answer(response.status, response.headers.get("Retry-After"), text)
+                answer = Answer(response.status, _retry_after(response.headers, text, now), text)
         except TimeoutError:
-            return Outcome(AttemptResult.RETRY, f"no answer within {settings.timeout_s:g} s")
+            return self._unanswered(f"no answer within {settings.timeout_s:g} s")
         except Exception as error:  # Whatever it is, its text may quote the URL and must stop here.
-            return Outcome(AttemptResult.RETRY, _describe(error))
+            return self._unanswered(_describe(error))
         correct = self._format.correct_answer
         outcome = judge(correct(answer) if correct else answer, now)
+        if answer.status in _LOST_BY_A_GATEWAY and settings.ticket_url:
+            outcome = self._unanswered(outcome.reason)
         if settings.ticket_url and outcome.verdict is AttemptResult.DELIVERED:
             link = _ticket_link(settings.ticket_url, text)
             found = f"filed {link}" if link else "but the answer has no `ticket_url`"
             outcome = outcome._replace(reason=f"{outcome.reason}, {found}", link=link)
         return outcome._replace(output=self._quoted(text)) if is_test else outcome
+
+    async def _on_connected(self, *_: object) -> None:
+        self._has_connected = True
+
+    def _unanswered(self, reason: str) -> Outcome:
+        """A tracker cannot tell a repeated request from a new one."""
+        if self._settings.files_tickets and self._has_connected:
+            return Outcome(AttemptResult.UNKNOWN, f"{reason}; resend it if no ticket was filed")
+        return Outcome(AttemptResult.RETRY, reason)
 
     async def _body(self, pending: Pending, now: float) -> bytes:
         settings = self._settings
@@ -134,11 +163,22 @@ def judge(answer: Answer, now: float) -> Outcome:
     if 200 <= status < 300:
         return Outcome(AttemptResult.DELIVERED, reason)
     is_throttled = status == HTTPStatus.TOO_MANY_REQUESTS or (
-        status == HTTPStatus.FORBIDDEN and retry_after_s  # GitHub's secondary rate limit.
+        status == HTTPStatus.FORBIDDEN and retry_after_s  # As GitHub's rate limits may.
     )
     if is_throttled or status >= 500 or status == HTTPStatus.REQUEST_TIMEOUT:
         return Outcome(AttemptResult.RETRY, reason, retry_after_s)
     return Outcome(AttemptResult.REFUSED, reason)
+
+
+def _retry_after(headers: Mapping[str, str], text: str, now: float) -> str | None:
+    """Retry-After, or the same from the other ways in which GitHub tells of a rate limit."""
+    reset = headers.get("X-RateLimit-Reset", "")
+    if "Retry-After" in headers:
+        return headers["Retry-After"]
+    if headers.get("X-RateLimit-Remaining") == "0" and reset.isdecimal() and float(reset) > now:
+        return str(float(reset) - now)
+    is_limited = headers.get("X-RateLimit-Remaining") == "0" or "rate limit" in text.lower()
+    return str(RATE_LIMIT_WAIT_S) if is_limited else None
 
 
 def _retry_after_s(header: str, now: float) -> float:

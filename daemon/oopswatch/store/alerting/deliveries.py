@@ -15,7 +15,8 @@ _NOW = "((julianday() - julianday('1970-01-01')) * 86400)"
 _SELECT = f"""
     SELECT outbox.seq, outbox.id, target, event, outbox.state, raised_at, attempts, outcome,
         console, digest, started, output, bugs.id AS bug_id, title,
-        iif(configured, targets.kind, NULL) AS kind, resume_at > {_NOW} AS is_paused,
+        iif(configured, targets.kind, NULL) AS kind, problem IS NOT NULL AS is_failing,
+        resume_at > {_NOW} AS is_paused,
         max(due_at, iif(resume_at > {_NOW}, resume_at, 0)) AS next_at,
         (SELECT state FROM outbox AS other WHERE other.id = outbox.digest) AS digest_state
     FROM outbox LEFT JOIN bugs ON bug = bugs.seq LEFT JOIN targets ON target = name
@@ -58,6 +59,7 @@ class TargetStatus(NamedTuple):
     pending: int
     """Held alerts included."""
     refused: int
+    """Unknown alerts included: both wait for a person."""
     problem: str | None
     """Why its last attempt failed, if it did."""
     next_attempt: str | None
@@ -88,9 +90,10 @@ def by_id(db: Connection, alert_id: str) -> Delivery | None:
     return _delivery(row) if row else None
 
 
-def count_by_state(db: Connection) -> dict[State, int]:
-    """How many deliveries are in each state."""
-    rows = db.execute("SELECT state, count(*) FROM outbox GROUP BY state")
+def count_by_state(db: Connection, target: str | None = None) -> dict[State, int]:
+    """How many deliveries are in each state: all, or one target's."""
+    query = "SELECT state, count(*) FROM outbox WHERE target = coalesce(?, target) GROUP BY state"
+    rows = db.execute(query, (target and storable(target),))
     return dict.fromkeys(STATES, 0) | dict(rows)
 
 
@@ -101,7 +104,8 @@ def targets(db: Connection) -> list[TargetStatus]:
         SELECT name, iif(configured, kind, NULL),
             (SELECT count(*) FROM outbox WHERE state IN ('pending', 'held') AND target = name)
                 AS pending,
-            (SELECT count(*) FROM outbox WHERE state = 'refused' AND target = name) AS refused,
+            (SELECT count(*) FROM outbox WHERE state IN ('refused', 'unknown') AND target = name)
+                AS refused,
             problem,
             (SELECT max(min(due_at), iif(resume_at > {_NOW}, resume_at, 0)) FROM outbox
                 WHERE state = 'pending' AND target = name)
@@ -142,4 +146,5 @@ def _why_waiting(row: Row) -> str:
         return "started, with no result yet"
     if row["attempts"] and row["next_at"]:
         return "to be tried again"
-    return "the target is failing, or asked to wait" if row["is_paused"] else "waiting its turn"
+    is_held_up = row["is_paused"] or (row["is_failing"] and row["kind"] == "fleet")
+    return "the target is failing, or asked to wait" if is_held_up else "waiting its turn"

@@ -1,6 +1,6 @@
 """Folding the alerts that a storm has held back into digests."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from sqlite3 import Connection
 from typing import Any, TypedDict
 
@@ -18,35 +18,42 @@ class DigestEntry(TypedDict):
     alerts: int
     bug: dict[str, Any] | None
     console: str | None
+    device: str | None
 
 
-Split = Callable[[Sequence[DigestEntry]], list[list[int]]]
-"""Shares entries out among digests. It returns the indexes of each digest's entries."""
+def held(db: Connection, target: str) -> list[tuple[DigestEntry, list[int]]]:
+    """The entries for a target's oldest held alerts, each with its rows."""
+    return [(_entry(db, seqs), seqs) for seqs in _held_groups(db, target)]
 
 
-def fold_held(db: Connection, target: str, split: Split, now: float) -> None:
-    """Queue a target's oldest held alerts as digests. One that is alone is queued as it is."""
-    groups = _held_groups(db, target)
-    if sum(map(len, groups)) == 1:
-        db.execute("UPDATE outbox SET state = 'pending' WHERE seq = ?", groups[0])
-    elif groups:
-        entries = [_entry(db, seqs) for seqs in groups]
-        for part in split(entries):
-            digest = {"url": bugs.page_url(db), "entries": [entries[index] for index in part]}
-            content = {"bug": None, "crash": None, "digest": digest}
-            digest_id = outbox.add(db, outbox.Alert(target, "digest", content), None, now)
-            db.executemany(
-                "UPDATE outbox SET state = 'digested', digest = ?, content = NULL WHERE seq = ?",
-                ((digest_id, seq) for index in part for seq in groups[index]),
-            )
+def fold(
+    db: Connection,
+    target: str,
+    parts: Sequence[Sequence[tuple[DigestEntry, list[int]]]],
+    now: float,
+) -> None:
+    """Queue a digest for each part of what `held` gave. An alert that is alone goes as it is."""
+    all_rows = [seq for part in parts for _, seqs in part for seq in seqs]
+    if len(all_rows) == 1:
+        db.execute("UPDATE outbox SET state = 'pending' WHERE seq = ?", all_rows)
+        return
+    for part in parts:
+        digest = {"url": bugs.page_url(db), "entries": [entry for entry, _ in part]}
+        content = {"bug": None, "crash": None, "digest": digest}
+        digest_id = outbox.add(db, outbox.Alert(target, "digest", content), None, now)
+        db.executemany(
+            "UPDATE outbox SET state = 'digested', digest = ?, content = NULL WHERE seq = ?",
+            ((digest_id, seq) for _, seqs in part for seq in seqs),
+        )
 
 
 def _held_groups(db: Connection, target: str) -> list[list[int]]:
     """The rows of each entry, in the order raised."""
     groups: dict[tuple[str, int], list[int]] = {}
     rows = db.execute(
-        "SELECT seq, event, iif(bug IS NULL OR event = 'machine.fault', -seq, bug) FROM outbox"
-        " WHERE state = 'held' AND target = ? ORDER BY seq",
+        "SELECT seq, event,"
+        " iif(bug IS NULL OR event IN ('machine.fault', 'machine.dead'), -seq, bug)"
+        " FROM outbox WHERE state = 'held' AND target = ? ORDER BY seq",
         (target,),
     )
     for seq, event, subject in rows:
@@ -62,5 +69,6 @@ def _entry(db: Connection, seqs: Sequence[int]) -> DigestEntry:
         "event": latest.event,
         "alerts": len(seqs),
         "bug": latest.content["bug"],
-        "console": crash.get("host") or crash.get("source") or latest.console,
+        "console": latest.console,
+        "device": crash.get("device"),
     }

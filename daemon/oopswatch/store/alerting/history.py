@@ -1,29 +1,31 @@
-"""What has been seen of a bug and sent about it, which decides its next alerts."""
+"""What each target was told about each bug, which decides its next alerts.
+
+A row stays on the bug that it was written for, and merged bugs are read together. So merging, and
+taking a merge or a resolution back, need no change here and lose nothing.
+"""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from sqlite3 import Connection
 from typing import NamedTuple, Self
 
+import msgspec
+
 from oopswatch.kernel import Crash, Severity
-from oopswatch.store.alerting import reminders
-from oopswatch.store.db.codec import labels_to_text, storable
+from oopswatch.runtime.clock import to_unix_s
+from oopswatch.store.alerting import outbox
+from oopswatch.store.db.codec import storable
 from oopswatch.store.queries import bugs
 from oopswatch.store.records import Bug, CommitResult, is_sound
 
 MAX_MATCH_FIELDS = 256
 """Rows for one bug. Labels that differ on every console would otherwise make a row for each."""
 
-_COLUMNS = "title, kind, severity, panicked, labels, file, subsystem"
-_VALUES = "(:bug, :title, :kind, :severity, :panicked, :labels, :file, :subsystem)"
-
-_COPIED_BY_SPLIT = {
-    "sent_events": "target, event, time",
-    "announced_machines": "target, machine",
-    "bug_match_fields": _COLUMNS,
-}
-_TABLES = (*_COPIED_BY_SPLIT, "reminders", "first_alerts")
+_OF_BUG = f"bug IN ({bugs.WITH_MERGED})"
+_LAST_ACTION = "(SELECT coalesce(max(action), 0) FROM changes)"
+_SINCE_RESOLVED = """action >= (SELECT coalesce(max(action), 0) FROM changes
+    WHERE changes.bug = :bug AND what = 'resolve' AND before IS NOT NULL)"""
 
 
 class MatchFields(NamedTuple):
@@ -34,115 +36,209 @@ class MatchFields(NamedTuple):
     severity: Severity
     panicked: bool
     labels: Mapping[str, str]
-    file: str = ""
-    subsystem: str = ""
+    files: Sequence[str] = ()
+    subsystems: Sequence[str] = ()
 
     @classmethod
-    def of(cls, crash: Crash, bug: Bug) -> Self:
+    def of(cls, crash: Crash, bug: Bug | None = None) -> Self:
         """A crash's fields. One that is too damaged for its title to be trusted takes the bug's."""
-        is_trusted = is_sound(crash) or crash.title in bug.keys
-        title, of = (crash.title, crash) if is_trusted else (bug.keys[0], bug)
-        place = of.file or "", of.subsystem or ""
-        return cls(title, of.kind, of.severity, crash.panicked, crash.labels, *place)
+        of: Crash | Bug = crash
+        title = crash.title
+        if bug and not is_sound(crash) and title not in bug.keys:
+            of, title = bug, bug.keys[0]
+        places = [of]
+        files = [each.file for each in places if each.file]
+        subsystems = [each.subsystem for each in places if each.subsystem]
+        return cls(title, of.kind, of.severity, crash.panicked, crash.labels, files, subsystems)
+
+
+class Told(msgspec.Struct, frozen=True, array_like=True):
+    """The latest time that a target had an event about a bug."""
+
+    target: str
+    event: str
+    time: float
+    since_resolved: int
+    alert: str | None
+    """The id of the first; None if the event was implied by another, or by the bug's origin."""
 
 
 class History:
     """What came before one stored crash. It is used inside that crash's transaction."""
 
     def __init__(self, db: Connection, result: CommitResult, now: float) -> None:
-        self._db, self._result = db, result
-        self._bug = bugs.seq_of(db, result.bug.id)
-        self.now = now
+        self._db, self._crash, self.now = db, result.crash, now
+        bug, self._home = db.execute(
+            "SELECT crashes.bug, home FROM crashes JOIN variants ON variants.seq = variant"
+            " WHERE id = ?",
+            (result.crash.id,),
+        ).fetchone()
+        self._values = {"bug": bug, "home": self._home, "now": now, "machine": result.machine}
         self.fields = MatchFields.of(result.crash, result.bug)
         self.is_muted = any(mute.covers(self.fields.labels) for mute in result.bug.mutes)
 
-    def earlier_fields(self) -> Iterator[MatchFields]:
-        """Each way in which the bug has crashed before, unless it was muted or resolved then."""
-        query = f"SELECT {_COLUMNS} FROM bug_match_fields WHERE bug = ?"
-        for row in self._db.execute(query, (self._bug,)):
-            fields = MatchFields(*row)
-            yield fields._replace(panicked=bool(fields.panicked), labels=json.loads(row["labels"]))
+    def meet(self, kinds: Mapping[str, str]) -> None:
+        """Note, for each target that is new, which crashes came before it."""
+        self._db.executemany(
+            """
+            INSERT INTO targets (name, kind, known_fields)
+            VALUES (?, ?, (SELECT coalesce(max(seq), 0) FROM match_fields))
+            ON CONFLICT DO UPDATE SET known_fields = excluded.known_fields
+                WHERE known_fields IS NULL
+            """,
+            kinds.items(),
+        )
 
-    @cached_property
-    def has_new_fields(self) -> bool:
-        """Whether this crash's fields are not among the earlier ones."""
-        query = f"SELECT 1 FROM bug_match_fields WHERE (bug, {_COLUMNS}) = {_VALUES}"
-        return self._db.execute(query, self._fields_row()).fetchone() is None
+    def told(self, target: str) -> dict[str, Told]:
+        """What `target` has had about the bug, by event."""
+        return {each.event: each for each in self._told if each.target == target}
 
-    def sent_to(self, target: str) -> dict[str, float]:
-        """When `target` last had each event about the bug, since it was last resolved."""
-        return {event: time for each, event, time in self._sent if each == target}
+    def has_alerted(self, target: str) -> bool:
+        """Whether `target` has had an alert that named the bug."""
+        return any(each.alert for each in self._told if each.target == target)
 
-    def was_ever_sent_to(self, target: str) -> bool:
-        """Whether `target` has had any alert about the bug, even before it was resolved."""
-        query = "SELECT 1 FROM first_alerts WHERE bug = ? AND target = ?"
-        return self._db.execute(query, (self._bug, target)).fetchone() is not None
+    def known_to(self, target: str) -> list[MatchFields]:
+        """The bug's crashes that were imported, or were there before `target` was."""
+        rows = self._db.execute(
+            f"SELECT fields FROM match_fields WHERE {_OF_BUG}"
+            " AND (imported OR seq <= (SELECT known_fields FROM targets WHERE name = :target))",
+            self._values | {"target": target},
+        )
+        return [MatchFields(**json.loads(fields)) for (fields,) in rows]
 
     def consoles_within(self, window_s: float) -> int:
         """How many consoles had the bug in the time that led up to its latest crash."""
         count: int = self._db.execute(
             "SELECT count(*) FROM bug_consoles WHERE bug = :bug"
             " AND last_seen >= (SELECT last_seen FROM bugs WHERE seq = :bug) - :window_s",
-            {"bug": self._bug, "window_s": window_s},
+            self._values | {"window_s": window_s},
         ).fetchone()[0]
         return count
 
-    def add_machine(self, target: str, machine: str) -> bool:
-        """Record that a machine has this fault, and return whether that is news to `target`."""
-        query = "INSERT OR IGNORE INTO announced_machines VALUES (?, ?, ?)"
-        return self._db.execute(query, (self._bug, target, storable(machine))).rowcount > 0
+    def note_fault(self, target: str, quiet_s: float) -> bool:
+        """Record a machine fault, and return whether it begins here, as far as `target` knows.
+
+        Text that is read late has no dates, so the kernel's clock can show the quiet time too.
+        """
+        crash = self._crash
+        values = self._values | {
+            "target": target,
+            "device": storable(crash.device or ""),
+            "crash": crash.id,
+            "console": storable(crash.source or ""),
+            "boot": crash.boot_id,
+            "uptime_s": crash.uptime_s,
+            "time": to_unix_s(crash.time, self.now),
+            "quiet_s": quiet_s,
+        }
+        goes_on = self._db.execute(
+            f"""
+            SELECT 1 FROM faults WHERE target = :target AND machine = :machine AND {_OF_BUG}
+                AND (crash = :crash OR device = :device AND {_SINCE_RESOLVED}
+                    AND abs(:time - time) < :quiet_s
+                    AND coalesce(:uptime_s - iif(console = :console AND boot != :boot, 0, uptime_s),
+                        0) < :quiet_s)
+            """,
+            values,
+        ).fetchone()
+        self._db.execute(
+            "INSERT OR REPLACE INTO faults VALUES (:target, :machine, :home, :device, :crash,"
+            f" :console, :boot, :uptime_s, :time, :now, {_LAST_ACTION})",
+            values,
+        )
+        return goes_on is None
+
+    def imply(self, target: str, event: str) -> None:
+        """Record that `target` needs no alert of this event any more."""
+        _record(self._db, self._home, target, event, None, self.now)
+
+    def announce(self, alert: outbox.Alert) -> None:
+        """Queue an alert about the crash."""
+        announce(self._db, alert, self._home, self._values["bug"], self.now)
 
     def remind(self, target: str, due_at: float) -> None:
         """Count this crash towards a reminder. One that is already planned keeps its time."""
-        assert self._bug is not None
-        reminders.count(self._db, self._bug, self._result.crash, target, due_at)
+        self._db.execute(
+            "INSERT INTO reminders (bug, target, due_at, repeats, crash) VALUES (?, ?, ?, 1, ?)"
+            " ON CONFLICT DO UPDATE SET repeats = repeats + 1, crash = excluded.crash",
+            (self._home, target, due_at, self._crash.id),
+        )
 
-    def extend(self) -> None:
-        """Add this crash's fields to the earlier ones."""
-        is_quiet = self.is_muted or self._result.bug.state == "resolved"
-        if not is_quiet and self.has_new_fields:
-            self._db.execute(
-                f"INSERT INTO bug_match_fields SELECT * FROM (VALUES {_VALUES})"
-                " WHERE (SELECT count(*) FROM bug_match_fields WHERE bug = :bug) < :limit",
-                self._fields_row() | {"limit": MAX_MATCH_FIELDS},
-            )
+    def extend(self, *, imported: bool) -> None:
+        """Add this crash's fields to the bug's."""
+        fields = json.dumps(self.fields._asdict(), sort_keys=True, default=dict)
+        self._db.execute(
+            """
+            INSERT INTO match_fields (bug, fields, imported) SELECT ?1, ?2, ?3
+            WHERE NOT EXISTS (
+                    SELECT 1 FROM match_fields WHERE (bug, fields, imported) = (?1, ?2, ?3))
+                AND (SELECT count(*) FROM match_fields WHERE bug = ?1) < ?4
+            """,
+            (self._home, fields, imported, MAX_MATCH_FIELDS),
+        )
 
     @cached_property
-    def _sent(self) -> list[tuple[str, str, float]]:
+    def _told(self) -> list[Told]:
         # Read as one row: beside a busy parser, each row of a query waits its turn for the GIL.
-        query = """
-            SELECT json_group_array(json_array(target, event, time)) FROM sent_events WHERE bug = ?
+        query = f"""
+            SELECT json_group_array(json_array(target, event, time, {_SINCE_RESOLVED}, alert))
+            FROM announcements WHERE {_OF_BUG}
         """
-        return list(json.loads(self._db.execute(query, (self._bug,)).fetchone()[0]))
-
-    def _fields_row(self) -> dict[str, object]:
-        row = self.fields._asdict() | {"labels": labels_to_text(self.fields.labels)}
-        texts = {name: storable(row[name]) for name in ("title", "file", "subsystem")}
-        return row | texts | {"bug": self._bug}
+        (rows,) = self._db.execute(query, self._values).fetchone()
+        told = msgspec.json.decode(rows, type=list[Told])
+        return sorted(told, key=lambda each: (each.since_resolved, each.time))
 
 
-def forget_alerts(db: Connection, bug: int) -> None:
-    """Let a bug that was resolved be announced again."""
-    for table in ("sent_events", "reminders", "announced_machines"):
-        db.execute(f"DELETE FROM {table} WHERE bug = ?", (bug,))
+def announce(db: Connection, alert: outbox.Alert, home: int, bug: int, now: float) -> None:
+    """Queue an alert about `bug`, and record it on `home`: that bug, or one merged into it."""
+    values = {"bug": bug, "target": alert.target}
+    first = db.execute(
+        f"SELECT alert FROM announcements WHERE {_OF_BUG} AND target = :target"
+        " AND alert IS NOT NULL ORDER BY bug != :bug, seq",
+        values,
+    ).fetchone()
+    alert_id = outbox.add(db, alert, home, now, follows=first and first[0])
+    _record(db, home, alert.target, alert.event, alert_id, now)
+    db.execute(f"DELETE FROM reminders WHERE {_OF_BUG} AND target = :target", values)
 
 
-def merge(db: Connection, into: int, other: int) -> None:
-    """Give one bug the alerts of another, so that neither is announced again."""
-    for table in ("outbox", *_TABLES):
-        db.execute(f"UPDATE OR IGNORE {table} SET bug = ? WHERE bug = ?", (into, other))
-    delete(db, other)
-
-
-def split(db: Connection, old: int, new: int) -> None:
-    """Count a bug that was split off as announced wherever the old one was."""
-    for table, columns in _COPIED_BY_SPLIT.items():
-        query = f"INSERT OR IGNORE INTO {table} SELECT ?, {columns} FROM {table} WHERE bug = ?"
-        db.execute(query, (new, old))
+def inherit(db: Connection, new: int, old: int) -> None:
+    """Count the crashes that were split off into a new bug as known, as imported ones are."""
+    values = {"new": new, "bug": old}
+    db.execute(
+        """
+        INSERT OR IGNORE INTO match_fields (bug, fields, imported)
+        SELECT :new, json_object('title', counts.title, 'kind', variants.kind,
+                'severity', variants.severity, 'panicked', counts.panics > 0,
+                'labels', json(labels), 'files', json_array(coalesce(bugs.file, '')),
+                'subsystems', json_array(coalesce(bugs.subsystem, ''))), TRUE
+        FROM counts JOIN variants ON variants.seq = variant JOIN bugs ON bugs.seq = counts.bug
+        WHERE counts.bug = :new
+        """,
+        values,
+    )
+    db.execute(
+        "INSERT OR IGNORE INTO faults SELECT target, machine, :new, device, crash, console, boot,"
+        f" uptime_s, time, stored_at, action FROM faults WHERE {_OF_BUG}",
+        values,
+    )
 
 
 def delete(db: Connection, bug: int) -> None:
     """Drop every reference to a bug. Its alerts stay in the outbox, with their content."""
-    db.execute("UPDATE outbox SET bug = NULL WHERE bug = ?", (bug,))
-    for table in _TABLES:
-        db.execute(f"DELETE FROM {table} WHERE bug = ?", (bug,))
+    db.execute(f"UPDATE outbox SET bug = NULL WHERE {_OF_BUG}", {"bug": bug})
+    for table in ("announcements", "match_fields", "faults", "reminders"):
+        db.execute(f"DELETE FROM {table} WHERE {_OF_BUG}", {"bug": bug})
+
+
+def _record(
+    db: Connection, bug: int, target: str, event: str, alert_id: str | None, now: float
+) -> None:
+    db.execute(
+        f"""
+        INSERT INTO announcements (bug, target, event, time, action, alert)
+        VALUES (?, ?, ?, ?, {_LAST_ACTION}, ?) ON CONFLICT DO UPDATE
+        SET time = excluded.time, action = excluded.action, alert = coalesce(alert, excluded.alert)
+        """,
+        (bug, target, event, now, alert_id),
+    )

@@ -1,44 +1,42 @@
 """The sources that were announced as down, so that a restart does not announce them again."""
 
-from collections.abc import Callable, Iterable, Mapping
+import json
+from collections.abc import Iterable, Mapping
 from sqlite3 import Connection
-from typing import Any
+from typing import Any, NamedTuple
 
 from oopswatch.store.alerting import outbox
-from oopswatch.store.db.codec import pack, unpack
 
 Record = Mapping[str, Any]
 """The `source` field of an outage's alerts."""
 
-AlertsFor = Callable[[Record], Iterable[outbox.Alert]]
+
+class Announced(NamedTuple):
+    """An outage that targets were told of."""
+
+    record: Record
+    sent_at: float
 
 
-def announced(db: Connection) -> dict[str, float]:
-    """The address of each, and when its outage was last sent."""
-    return dict(db.execute("SELECT source, sent_at FROM outages"))
+def announced(db: Connection) -> dict[str, Announced]:
+    """Each, by its source's address."""
+    rows = db.execute("SELECT source, record, sent_at FROM outages")
+    return {source: Announced(json.loads(record), at) for source, record, at in rows}
 
 
-def announce(
-    db: Connection, records: Mapping[str, Record], alerts_for: AlertsFor, now: float
+def update(
+    db: Connection,
+    down: Mapping[str, Record],
+    up: Iterable[str],
+    alerts: Iterable[outbox.Alert],
+    now: float,
 ) -> None:
-    """Queue the alerts of these outages, which are given by their source's address."""
-    for source, record in records.items():
-        db.execute("INSERT OR REPLACE INTO outages VALUES (?, ?, ?)", (source, pack(record), now))
-        for alert in alerts_for(record):
-            outbox.add(db, alert, None, now)
-
-
-def repeat(db: Connection, sent_by: float, alerts_for: AlertsFor, now: float) -> None:
-    """Queue alerts for the outages that were last sent by this time, or in the future."""
-    query = "UPDATE outages SET sent_at = ?1 WHERE sent_at <= ?2 OR sent_at > ?1 RETURNING record"
-    _queue(db, db.execute(query, (now, sent_by)).fetchall(), alerts_for, now)
-
-
-def end(db: Connection, sources: Iterable[str], alerts_for: AlertsFor, now: float) -> None:
-    """Queue the alerts that end these sources' outages. Each can then be announced again."""
-    for source in sources:
-        query = "DELETE FROM outages WHERE source = ? RETURNING record"
-        _queue(db, db.execute(query, (source,)).fetchall(), alerts_for, now)
+    """Queue the alerts that tell of these sources. One that is up can be announced again."""
+    rows = [(source, json.dumps(record), now) for source, record in down.items()]
+    db.executemany("INSERT OR REPLACE INTO outages VALUES (?, ?, ?)", rows)
+    db.executemany("DELETE FROM outages WHERE source = ?", [(source,) for source in up])
+    for alert in alerts:
+        outbox.add(db, alert, None, now)
 
 
 def ended_digests(db: Connection, target: str) -> list[str]:
@@ -63,9 +61,3 @@ def ended_digests(db: Connection, target: str) -> list[str]:
         (target,),
     )
     return [digest for (digest,) in rows]
-
-
-def _queue(db: Connection, rows: Iterable[Any], alerts_for: AlertsFor, now: float) -> None:
-    for (record,) in rows:
-        for alert in alerts_for(unpack(record)) if record else ():  # Schema 5 kept no record.
-            outbox.add(db, alert, None, now)

@@ -6,11 +6,14 @@ from dataclasses import dataclass
 from sqlite3 import Connection, Row
 from typing import Any, Literal, NamedTuple
 
+from oopswatch.runtime.clock import to_rfc3339
 from oopswatch.store.db.codec import pack, storable, unpack
+from oopswatch.store.errors import InvalidChange
 
-State = Literal["pending", "held", "refused", "delivered", "digested", "skipped"]
+State = Literal["pending", "held", "refused", "unknown", "delivered", "digested", "skipped"]
+"""An `unknown` alert may have filed its ticket: the request was sent, and the answer was lost."""
 
-_RESEND = "UPDATE outbox SET state = 'pending', due_at = 0 WHERE state = 'refused'"
+_RESEND = "UPDATE outbox SET state = 'pending', due_at = 0 WHERE"
 
 
 class RateLimit(NamedTuple):
@@ -51,7 +54,7 @@ class Pending:
     attempted_at: float = 0
     due_at: float = 0
     started: bool = False
-    """Whether an action was started for it, and no result was recorded."""
+    """Whether an action or a ticket was started for it, and no result was recorded."""
     follows: str | None = None
     """The id of the target's first alert about the same bug, if that is another one."""
 
@@ -63,30 +66,19 @@ class Backlog(NamedTuple):
     oldest_raised_at: float = 0
 
 
-def add(db: Connection, alert: Alert, bug_id: str | None, now: float) -> str:
+def add(
+    db: Connection, alert: Alert, bug: int | None, now: float, follows: str | None = None
+) -> str:
     """Queue an alert and return its id. Unless a storm holds it, it is due at once."""
-    row = {
-        "id": f"msg_{uuid.uuid4().hex}",
-        "target": alert.target,
-        "event": alert.event,
-        "state": "held" if _is_throttled(db, alert, now) else "pending",
-        "console": alert.console and storable(alert.console),
-        "now": now,
-    }
-    (row["bug"],) = db.execute(
-        """
-        INSERT INTO outbox (id, target, event, state, console, raised_at, content, bug)
-        VALUES (:id, :target, :event, :state, :console, :now, :content,
-            (SELECT seq FROM bugs WHERE id = :bug_id))
-        RETURNING bug
-        """,
-        row | {"bug_id": bug_id, "content": pack(alert.content)},
-    ).fetchone()
-    if row["bug"] is not None:
-        db.execute("INSERT OR REPLACE INTO sent_events VALUES (:bug, :target, :event, :now)", row)
-        db.execute("INSERT OR IGNORE INTO first_alerts VALUES (:bug, :target, :id)", row)
-        db.execute("DELETE FROM reminders WHERE bug = :bug AND target = :target", row)
-    return str(row["id"])
+    alert_id = f"msg_{uuid.uuid4().hex}"
+    state = "held" if _is_throttled(db, alert, now) else "pending"
+    console, content = alert.console and storable(alert.console), pack(alert.content)
+    db.execute(
+        "INSERT INTO outbox (id, target, event, state, console, raised_at, content, bug, follows)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        (alert_id, alert.target, alert.event, state, console, now, content, bug, follows),
+    )
+    return alert_id
 
 
 def first_for(db: Connection, target: str, limit: int) -> list[Pending]:
@@ -97,8 +89,7 @@ def first_for(db: Connection, target: str, limit: int) -> list[Pending]:
     """
     rows = db.execute(
         """
-        SELECT outbox.*, nullif(first_alerts.alert, id) AS follows
-        FROM outbox LEFT JOIN first_alerts USING (bug, target)
+        SELECT * FROM outbox
         WHERE state = 'pending' AND target = ? AND NOT (event LIKE 'source.%' AND EXISTS (
             SELECT 1 FROM outbox AS earlier INDEXED BY outbox_by_source
             WHERE earlier.event IN ('source.down', 'source.up')
@@ -125,10 +116,15 @@ def note_attempt(
     delay_s: float = 0,
     output: str = "",
 ) -> None:
-    """Record how an attempt ended and, if the alert stays pending, how long until the next."""
+    """Record how an attempt ended and, if the alert stays pending, how long until the next.
+
+    Skipping an action keeps what an earlier run of it said.
+    """
     db.execute(
         """
-        UPDATE outbox SET state = ?1, outcome = ?2, output = nullif(?3, ''), started = FALSE,
+        UPDATE outbox SET state = ?1, started = FALSE,
+            outcome = ?2 || iif(?1 = 'skipped', coalesce('; before that: ' || outcome, ''), ''),
+            output = iif(?1 = 'skipped', output, nullif(?3, '')),
             attempts = attempts + (?1 != 'skipped'), attempted_at = ?4, due_at = ?5,
             content = iif(?1 IN ('delivered', 'skipped'), NULL, content)
         WHERE id = ?6
@@ -143,18 +139,32 @@ def note_attempts(db: Connection, outcomes: Mapping[str, tuple[State, str]], now
         note_attempt(db, alert_id, state, outcome, now)
 
 
-def resend(db: Connection, alert_id: str) -> bool:
-    """Queue a refused alert again, under the same id. False if there is no such alert."""
-    return db.execute(f"{_RESEND} AND id = ?", (storable(alert_id),)).rowcount > 0
+def note_start(db: Connection, alert_id: str) -> None:
+    """Record that an attempt is under way which must not be made twice, so that a restart knows."""
+    db.execute("UPDATE outbox SET started = TRUE WHERE id = ?", (alert_id,))
+
+
+def resend(db: Connection, alert_id: str, now: float) -> bool:
+    """Queue a refused or unknown alert again, under the same id. False if there is no such one."""
+    row = "id = ? AND state IN ('refused', 'unknown')"
+    found = db.execute(
+        f"SELECT expires_at FROM outbox WHERE {row}", (storable(alert_id),)
+    ).fetchone()
+    if found and found["expires_at"] and found["expires_at"] < now:
+        raise InvalidChange(
+            f"the action expired at {to_rfc3339(found['expires_at'])}, and its machine may be "
+            "healthy by now: run its command by hand"
+        )
+    return db.execute(f"{_RESEND} {row}", (storable(alert_id),)).rowcount > 0
 
 
 def resend_all(db: Connection, target: str | None = None) -> int:
     """Queue every refused alert again, or those of one target, and return how many.
 
-    Actions are left out: one is run again only when a person names it.
+    Actions and unknown alerts are left out: one is sent again only when a person names it.
     """
     query = f"""
-        {_RESEND} AND target = coalesce(?, target)
+        {_RESEND} state = 'refused' AND target = coalesce(?, target)
             AND target NOT IN (SELECT name FROM targets WHERE kind = 'action')
     """
     return db.execute(query, (target and storable(target),)).rowcount
@@ -167,11 +177,12 @@ def retry_now(db: Connection, target: str) -> int:
     return db.execute(query, (storable(target),)).rowcount
 
 
-def backlogs(db: Connection, state: State) -> dict[str, Backlog]:
-    """The alerts in one state, summed up by target."""
+def backlogs(db: Connection, *states: State) -> dict[str, Backlog]:
+    """The alerts in these states, summed up by target."""
     rows = db.execute(
-        "SELECT target, count(*), min(raised_at) FROM outbox WHERE state = ? GROUP BY target",
-        (state,),
+        "SELECT target, count(*), min(raised_at) FROM outbox"
+        f" WHERE state IN ({', '.join('?' * len(states))}) GROUP BY target",
+        states,
     )
     return {target: Backlog(alerts, oldest) for target, alerts, oldest in rows}
 

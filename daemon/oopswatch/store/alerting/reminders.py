@@ -1,16 +1,16 @@
 """Repeats that a target has asked to be reminded of."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from sqlite3 import Connection
 from typing import NamedTuple
 
 from oopswatch.kernel import Crash
-from oopswatch.store.alerting import outbox
+from oopswatch.store.alerting import history, outbox
 from oopswatch.store.queries import bugs, reports
 from oopswatch.store.records import Bug
 
 MAX_AT_ONCE = 100
-"""Reminders raised in one transaction. Each loads a report, and crashes wait for the writer."""
+"""Reminders raised in one transaction, for which crashes wait."""
 
 
 class Reminder(NamedTuple):
@@ -24,31 +24,29 @@ class Reminder(NamedTuple):
     machine: str | None
 
 
-def count(db: Connection, bug: int, crash: Crash, target: str, due_at: float) -> None:
-    """Add a repeat to the target's next reminder of the bug, planning one if there is none."""
-    db.execute(
-        "INSERT INTO reminders (bug, target, due_at, repeats, crash) VALUES (?, ?, ?, 1, ?)"
-        " ON CONFLICT DO UPDATE SET repeats = repeats + 1, crash = excluded.crash",
-        (bug, target, due_at, crash.id),
-    )
-
-
-def any_due(db: Connection, now: float) -> bool:
-    """Whether the time of a reminder has come."""
-    return db.execute("SELECT 1 FROM reminders WHERE due_at <= ?", (now,)).fetchone() is not None
-
-
-def raise_due(
-    db: Connection, alert_for: Callable[[Reminder], outbox.Alert | None], now: float
-) -> None:
-    """Remove the reminders whose time has come, and queue the alert for each that has one."""
+def due(db: Connection, now: float) -> dict[tuple[int, str], Reminder]:
+    """The reminders whose time has come, by their rows' keys."""
     rows = db.execute(
-        "SELECT reminders.bug, target, repeats, crashes.seq, machine FROM reminders"
+        "SELECT reminders.bug, target, repeats, crashes.seq, machine,"
+        " coalesce(crashes.bug, reminders.bug) FROM reminders"
         " LEFT JOIN crashes ON crashes.id = crash WHERE due_at <= ? LIMIT ?",
         (now, MAX_AT_ONCE),
     ).fetchall()
-    for bug_seq, target, repeats, crash_seq, machine in rows:
-        db.execute("DELETE FROM reminders WHERE bug = ? AND target = ?", (bug_seq, target))
-        bug, crash = bugs.load(db, bug_seq), reports.load(db, crash_seq) if crash_seq else None
-        if alert := alert_for(Reminder(target, bug, repeats, crash, machine)):
-            outbox.add(db, alert, bug.id, now)
+    return {
+        (home, target): Reminder(
+            target, bugs.load(db, bug), repeats, crash and reports.load(db, crash), machine
+        )
+        for home, target, repeats, crash, machine, bug in rows
+    }
+
+
+def settle(
+    db: Connection, alerts: Mapping[tuple[int, str], outbox.Alert | None], now: float
+) -> None:
+    """Remove these reminders, and queue the alert of each that has one and still stands."""
+    for (home, target), alert in alerts.items():
+        query = "DELETE FROM reminders WHERE bug = ? AND target = ?"
+        if db.execute(query, (home, target)).rowcount and alert:
+            history.announce(
+                db, alert, home, bugs.seq_of(db, alert.content["bug"]["id"]) or home, now
+            )

@@ -1,4 +1,4 @@
-"""What is kept about each target: how its attempts went, its pause, and an action's cool-downs."""
+"""What is kept about each target: how its attempts went, and its pause."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -11,7 +11,7 @@ from oopswatch.store.db.codec import storable
 from oopswatch.store.errors import InvalidChange
 from oopswatch.store.queries import bugs
 
-Kind = Literal["webhook", "action", "mail", "fleet"]
+Kind = Literal["webhook", "action", "mail", "kubernetes", "fleet"]
 
 
 class Attempt(NamedTuple):
@@ -47,27 +47,6 @@ def due(db: Connection, target: str, limit: int, now: float) -> tuple[list[outbo
     waits_s = [_wait_s(each.attempted_at, each.due_at, now) for each in queue]
     ready = [each for each, wait_s in zip(queue, waits_s, strict=True) if not wait_s]
     return ready, min(filter(None, waits_s), default=float("inf"))
-
-
-def start_action(db: Connection, pending: outbox.Pending, cooldown_s: float, now: float) -> bool:
-    """Record that an action is about to run, so that a restart knows. False in a cool-down."""
-    run = {
-        "id": pending.id,
-        "target": pending.alert.target,
-        "console": storable(pending.alert.console or ""),
-        "cooldown_s": cooldown_s,
-        "now": now,
-    }
-    db.execute(
-        "DELETE FROM cooldowns WHERE target = :target"
-        " AND (abs(:now - started_at) >= :cooldown_s OR alert = :id)",
-        run,
-    )
-    insert = "INSERT OR IGNORE INTO cooldowns VALUES (:target, :console, :id, :now)"
-    if db.execute(insert, run).rowcount == 0:
-        return False
-    db.execute("UPDATE outbox SET started = TRUE WHERE id = :id", run)
-    return True
 
 
 def record(db: Connection, pending: outbox.Pending, attempt: Attempt, now: float) -> None:

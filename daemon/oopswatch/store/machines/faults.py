@@ -1,0 +1,36 @@
+"""The end of machine faults. Their beginning is found as a crash is stored, in `history`."""
+
+from collections.abc import Sequence
+from sqlite3 import Connection
+
+from oopswatch.store.alerting import outbox
+
+
+def quiet_machines(db: Connection, stored_before: float) -> list[tuple[str, str]]:
+    """Each target and machine, where the target knows of faults and all of them have stopped."""
+    rows = db.execute(
+        """
+        SELECT DISTINCT target, machine FROM faults AS old WHERE stored_at < ?1 AND NOT EXISTS (
+            SELECT 1 FROM faults
+            WHERE (target, machine) = (old.target, old.machine) AND stored_at >= ?1)
+        LIMIT 500
+        """,
+        (stored_before,),
+    )
+    return list(map(tuple, rows))
+
+
+def end(
+    db: Connection,
+    machines: Sequence[tuple[str, str]],
+    alerts: Sequence[outbox.Alert],
+    stored_before: float,
+    now: float,
+) -> None:
+    """Forget these quiet machines' faults, and queue the alerts of those that are still quiet."""
+    query = "DELETE FROM faults WHERE target = ? AND machine = ? AND stored_at < ?"
+    db.executemany(query, [(*each, stored_before) for each in machines])
+    for alert in alerts:
+        query = "SELECT 1 FROM faults WHERE target = ? AND machine = ?"
+        if not db.execute(query, (alert.target, alert.console)).fetchone():
+            outbox.add(db, alert, None, now)

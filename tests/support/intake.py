@@ -9,7 +9,7 @@ from prometheus_client import CollectorRegistry
 from oopswatch.intake import Intake
 from oopswatch.runtime.health import Health
 from oopswatch.sources.settings import SourceSettings
-from oopswatch.store import Store
+from oopswatch.store import Store, maintain
 from tests.support.clock import FastForwardClock
 from tests.support.waiting import eventually
 
@@ -61,7 +61,7 @@ class Rig:
             self.folder, self.registry, clock=self.clock, health=self.health
         )
         self._running.push_async_callback(self.store.close)
-        self._running.callback(asyncio.create_task(self.store.maintain()).cancel)
+        self._running.callback(asyncio.create_task(maintain(self.store)).cancel)
         self.store.subscribe(lambda seen: self._stored.update({seen.crash.id: seen.crash}))
         spools = self.folder / "spool"
         self.intake = Intake(self.store, spools, self.registry, self.health, spool, enrich)

@@ -8,7 +8,7 @@ from prometheus_client import CollectorRegistry
 
 from oopswatch.kernel import Crash
 from oopswatch.runtime.health import Health
-from oopswatch.store import Alert, Batch, Cursor, Store
+from oopswatch.store import Alert, Batch, Cursor, Store, maintain
 from oopswatch.store.db.paging import Window
 from oopswatch.store.queries import search
 from tests.support.clock import FastForwardClock
@@ -27,15 +27,14 @@ def announce_new_bugs(result, history=None):
 
 @asynccontextmanager
 async def open_store(folder, policy=announce_new_bugs, registry=None, clock=None, **options):
-    """A store that is being maintained. Its `clock` and `health` are attributes, for the test."""
+    """A store that is being maintained."""
     clock = clock or FastForwardClock()
     health = options.pop("health", None) or Health(clock)
     policies = [policy] if callable(policy) else policy
     store = await Store.open(
         folder, registry or CollectorRegistry(), policies, clock=clock, health=health, **options
     )
-    store.clock, store.health = clock, health
-    maintaining = asyncio.create_task(store.maintain())
+    maintaining = asyncio.create_task(maintain(store))
     try:
         yield store
     finally:

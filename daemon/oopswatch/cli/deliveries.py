@@ -1,5 +1,6 @@
 """`oopswatch deliveries` and `resend`: what became of each alert."""
 
+import time
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -34,7 +35,9 @@ _COLUMNS = (
 @click.argument("alert_id", metavar="[ID]", required=False)
 @click.option(
     "--status",
-    type=click.Choice(["pending", "held", "refused", "delivered", "digested", "skipped"]),
+    type=click.Choice(
+        ["pending", "held", "refused", "unknown", "delivered", "digested", "skipped"]
+    ),
     help="Default: any.",
 )
 @click.option("--target", metavar="NAME", help="Only this webhook's, action's or mail's.")
@@ -94,7 +97,7 @@ def resend(
         raise click.UsageError("Give either the ids of alerts, or --all.")
     with database(config_file, state, write=True) as db:
         for alert_id in dict.fromkeys(alert_ids):
-            if not outbox.resend(db, alert_id):
+            if not outbox.resend(db, alert_id, time.time()):
                 raise Refusal(
                     f"no refused alert has the id {alert_id!r}; "
                     "`oopswatch deliveries --status refused` lists them"

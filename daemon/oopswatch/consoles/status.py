@@ -31,6 +31,8 @@ class ConsoleStatus:
     state: State
     silent: bool = False
     """Whether it is up, but has printed nothing for longer than `expect_output_every`."""
+    behind: bool = False
+    """Whether it has output that is not parsed and stored yet."""
     reason: str | None = None
     since: float
     """When it entered this state."""

@@ -40,4 +40,4 @@ def commit(
     with database.visiting(folder, write=True) as db:
         for run_id, run in runs.items():
             kernel_runs.record_imported(db, run_id, run)
-        return recording.commit(db, batches, now, parser)
+        return recording.commit(db, batches, now, parser).results

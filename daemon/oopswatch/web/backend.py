@@ -143,7 +143,7 @@ class Backend:
 
     async def resend(self, alert_id: str) -> tuple[Delivery, bool]:
         """Queue an alert again if it was refused. Returns it, and whether it was."""
-        was_refused = await self.store.write(outbox.resend, alert_id)
+        was_refused = await self.store.write(outbox.resend, alert_id, self.clock.now())
         delivery = await self.store.read(deliveries.by_id, alert_id)
         if delivery is None:
             raise RequestError(HTTPStatus.NOT_FOUND, "There is no such delivery.")

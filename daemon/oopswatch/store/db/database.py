@@ -14,6 +14,7 @@ from typing import IO
 from oopswatch.store.db.codec import labels_to_text, unpack
 from oopswatch.store.errors import StoreDamaged, StoreError, StoreOutage
 from oopswatch.store.folder import owning
+from oopswatch.store.machines.identity import machine_of
 
 FILE_NAME = "oopswatch.db"
 APPLICATION_ID = int.from_bytes(b"oops")
@@ -128,6 +129,8 @@ def migrate(path: Path, up_to: int | None = None) -> None:
             db.execute("PRAGMA auto_vacuum = INCREMENTAL")  # Only an empty database can choose.
         db.execute("PRAGMA journal_mode = WAL")
         db.create_function("labels_in_report", 1, _labels_in_report)
+        db.create_function("unpacked", 1, _unpacked)
+        db.create_function("machine_of", 4, machine_of)
         for number, script in enumerate(migrations()[version:up_to], version + 1):
             db.executescript(
                 f"BEGIN IMMEDIATE; {script}\n"
@@ -173,6 +176,13 @@ def _labels_in_report(content: bytes | None) -> str:
         return labels_to_text(unpack(content or b"")["crash"].get("labels", {}))
     except sqlite3.DatabaseError:
         return labels_to_text({})
+
+
+def _unpacked(content: bytes | None) -> str | None:
+    """For migrations: the JSON in a blob, unless that is garbled."""
+    with suppress(sqlite3.DatabaseError):
+        return json.dumps(unpack(content or b""))
+    return None
 
 
 def _version(path: Path) -> int:

@@ -181,9 +181,6 @@ def undo(db: Connection, action: int | None, now: float, *, who: str | None = No
         snapshot.restore(db, bug)
         undoing.log(bug, f"Undid: {summary}")
         restored.append(bug)
-    if change.what == "merge":
-        for other in restored[1:]:
-            alert_history.split(db, restored[0], other)
     if change.what in ("merge", "split"):
         merging.move_variants(db, restored)
     result = undoing.result(f"Undid: {change.summary}", restored)
@@ -221,8 +218,6 @@ def _resolve(
         # A mute from before the fix must not hide that the fix has failed.
         "UPDATE mutes SET ends_on_return = TRUE WHERE bug = :bug AND labels = '{}'",
     )
-    for bug in bugs.seqs_of(db, ids):
-        alert_history.forget_alerts(db, bug)
     return _decide(db, ids, action, summary, *statements, fixed_in=fixed_in, releases=releases)
 
 

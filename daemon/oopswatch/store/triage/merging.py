@@ -11,7 +11,6 @@ from sqlite3 import Connection, Row
 
 from oopswatch.kernel import SEVERITIES
 from oopswatch.store import changes
-from oopswatch.store.alerting import history as alert_history
 from oopswatch.store.changes import TriageAction, TriageResult
 from oopswatch.store.errors import InvalidChange
 from oopswatch.store.queries import bugs
@@ -33,7 +32,6 @@ def merge(
     for bug in chosen:
         action.log(bug, summary, changes.snapshot(db, bug))
     for other in others:
-        alert_history.merge(db, into, other)
         db.execute("UPDATE bugs SET merged_into = ? WHERE seq = ?", (into, other))
     move_variants(db, others)
     if target.state == "resolved":

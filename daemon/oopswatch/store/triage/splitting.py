@@ -43,19 +43,20 @@ def split(
         raise InvalidChange(f"that would leave {bug_id} with no crash: choose only some of them")
     before = {row["seq"]: changes.snapshot(db, row["seq"], is_split=True) for row in family}
     parts, heads = _parts_of_family(family, variants, part_of), []
+    created = []
     for part in range(len(groups) + 1):
         own = [row for row in variants if part_of.get(row["seq"], 0) == part]
         members = [row for row in family if parts[row["seq"]] == part]
         if not members:
             new = grouping.create(db, title="", merged_into=own[0]["home"])
             before[new], members = changes.snapshot(db, new), merging.family(db, new)
-            alert_history.split(db, old, new)
-        elif members[0]["seq"] != old:
-            alert_history.split(db, old, members[0]["seq"])
+            created.append(new)
         heads.append(_set_up(db, members, own, shown_note=family[0]["note"]))
     merging.move_variants(db, [old])
     for head in heads:
         _name_after_crashes(db, head, is_new=head != heads[0])
+    for new in created:
+        alert_history.inherit(db, new, old)
     others = [head for head in heads if head != old]
     summary = f"Split {', '.join(bugs.load(db, bug).id for bug in others)} off {family[0]['id']}"
     action = TriageAction(db, "split", now, who)

@@ -64,7 +64,7 @@ def test_a_crash_waits_while_nats_is_away_and_arrives_whole(server, fleet):
     assert not [each for each in hub.daemon.log() if "reading again" in each["event"]]
 
 
-def test_a_silent_edge_is_one_source_down_and_one_that_ended_is_none(server, fleet):
+def test_a_silent_edge_is_one_source_down_and_one_that_ended_or_was_stopped_is_none(server, fleet):
     with webhook_inbox() as inbox:
         alerts = f'[alerts]\nsource_down_after_s = 0\n[[webhook]]\nurl = "{inbox.url}"'
         hub = fleet.hub(server.url, f"{alerts}\nevents = 'source.down'\nlabels.edge = '*'")
@@ -79,6 +79,9 @@ def test_a_silent_edge_is_one_source_down_and_one_that_ended_is_none(server, fle
         subprocess.run(command, input=crash_text("g"), text=True, check=True, timeout=DEADLINE_S)
         edge = fleet.edge("lab-a", server.url, "heartbeat_s = 0.5")
         wait_until(lambda: states().get("lab-a:ttyS0") == "up" and hub.counts() == {G: 1})
+        scaled_down = fleet.edge("lab-b", server.url, "heartbeat_s = 0.5")
+        wait_until(lambda: states().get("lab-b:ttyS0") == "up")
+        assert scaled_down.daemon.stop() == 0
 
         hub.kill()  # It must learn from the stream of an edge that died while it was away.
         edge.kill()
@@ -92,10 +95,18 @@ def test_a_silent_edge_is_one_source_down_and_one_that_ended_is_none(server, fle
             "batch": "ended",
             "lab-a": "down",
             "lab-a:ttyS0": "gone",
+            "lab-b": "ended",
         }
         assert hub.problems() == ["lab-a: the edge is silent"]
         edge.start()
         wait_until(lambda: states()["lab-a:ttyS0"] == "up" and not hub.problems())
+
+        server.kill()  # The hub can then vouch for nothing, and the edge says why it waits.
+        wait_until(lambda: "up" not in states().values())
+        edge.crash("f")
+        wait_until(
+            lambda: "failing" in str([d["waiting"] for d in edge.api("deliveries")["items"]])
+        )
 
 
 def test_bad_messages_block_nothing_and_a_large_report_is_shortened(tmp_path, fleet):
@@ -107,7 +118,7 @@ def test_bad_messages_block_nothing_and_a_large_report_is_shortened(tmp_path, fl
         edge = fleet.edge("lab-a", server.url)
         edge.crash("f")
         wait_until(lambda: hub.counts() == {F: 1})
-        assert (hub.messages("malformed"), hub.messages("newer_schema")) == (3, 1)
+        assert hub.messages("malformed") == 4
         whole, short = latest_crash(edge)["crash"], latest_crash(hub)["crash"]
         assert short["report"] and whole["report"].startswith(short["report"])
         assert REPORT_CUT in short["problems"] and not short["complete"]

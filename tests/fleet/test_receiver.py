@@ -10,7 +10,6 @@ from prometheus_client import CollectorRegistry
 from oopswatch.fleet import messages
 from oopswatch.fleet.edge import shorten
 from oopswatch.fleet.edge.policy import forward_crash
-from oopswatch.fleet.hub import decoding
 from oopswatch.fleet.hub.receiver import Received, Receiver
 from oopswatch.fleet.hub.registry import EdgeRegistry
 from oopswatch.fleet.messages import EdgeIdentity, as_from, encode, zstd
@@ -165,6 +164,7 @@ BAD = {
     "not UTF-8": zstd.decompress(payload())[:-1] + b', "other": "\xff"}',
     "endless number": zstd.decompress(payload())[:-1] + b', "other": %s}' % (b"12" * 2_500),
     "no id": payload(id=None),
+    "schema": payload(schema=2),
     "no title": payload(title=""),
     "type": payload(cpu="1"),
     "severity": payload(severity="dire"),
@@ -189,18 +189,8 @@ async def test_what_is_set_aside_is_bounded_and_counted_once(hub, monkeypatch):
     await hub.take(json.dumps({"schema": 2}).encode(), b"a", b"b", b"c")
     await hub.receiver.store([Received(4, "s", b"c")])
     kept = await rows(hub.store, "SELECT sequence, fault FROM set_aside ORDER BY seq")
-    assert kept == [(1, "newer_schema"), (3, "malformed"), (4, "malformed")]
-    assert hub.counted("malformed") == 3
-
-
-async def test_a_newer_schema_waits_for_the_release_that_knows_it(hub, monkeypatch):
-    await hub.take(payload(schema=2))
-    await hub.receiver.retry_dead_letters()
-    assert (hub.counted("newer_schema"), await counts(hub.store)) == (1, {})
-    monkeypatch.setattr(decoding, "CRASH_SCHEMA", 2)
-    await hub.receiver.retry_dead_letters()
-    assert list((await counts(hub.store)).values()) == [1]
-    assert await rows(hub.store, "SELECT * FROM set_aside") == []
+    assert kept == [(3, "malformed"), (4, "malformed")]
+    assert hub.counted("malformed") == 4
 
 
 async def test_every_shorter_form_is_marked_and_joins_the_same_bug(hub):

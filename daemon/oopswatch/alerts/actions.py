@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from typing import NamedTuple
 
 from oopswatch.alerts.outcome import AttemptResult, Outcome
 from oopswatch.alerts.policy import Policy
@@ -14,8 +15,19 @@ from oopswatch.store.alerting import actions
 from oopswatch.store.alerting.outbox import Pending
 
 SETTLE_S = 1.0
-"""How long a console must have been read to its end. History comes in bursts, and the next one may
-show that the machine has long been running again."""
+"""How long an action waits at least, and how long a panicked machine's console must be quiet.
+History comes in bursts, and the next may show that the machine has long been running again."""
+
+PATIENCE_S = 10.0
+"""How long it waits for that quiet. A console that many machines share never has any."""
+
+
+class _Wait(NamedTuple):
+    """An alert that is due. Times are monotonic."""
+
+    since: float
+    quiet_since: float
+    bytes_read: int
 
 
 class ActionGate:
@@ -34,24 +46,26 @@ class ActionGate:
             consoles,
             policy,
         )
-        self.read_since: dict[str, float] = {}
-        """For each alert that is due, since when its console has been read to the end."""
+        self.waiting: dict[str, _Wait] = {}
 
     def ready(self, due: Sequence[Pending]) -> list[Pending]:
         """Those of the alerts that are due which need wait no longer."""
-        clock, consoles = self._store.clock, list(self._consoles()) if due else []
-        is_behind = {each.name: each.behind or each.state == "starting" for each in consoles}
-        is_still_looking = any(each.state == "starting" for each in consoles)
-        now, earlier, ready = clock.monotonic(), self.read_since, []
-        self.read_since = {}
+        consoles = {each.name: each for each in self._consoles()} if due else {}
+        is_starting = any(each.state == "starting" for each in consoles.values())
+        clock, earlier, ready = self._store.clock, self.waiting, []
+        now, self.waiting = clock.monotonic(), {}
         for pending in due:
-            console = (pending.alert.content["crash"] or {}).get("source", "")
-            since = (
-                now if is_behind.get(console, is_still_looking) else earlier.get(pending.id, now)
-            )
-            self.read_since[pending.id] = since
+            crash = pending.alert.content["crash"] or {}
+            console = consoles.get(crash.get("source", ""))
+            is_behind = console.behind or console.state == "starting" if console else is_starting
+            bytes_read = console.bytes_read if console else 0
+            wait = earlier.get(pending.id, _Wait(now, now, bytes_read))
+            if is_behind or (crash.get("panicked") and bytes_read != wait.bytes_read):
+                wait = _Wait(wait.since, now, bytes_read)
+            self.waiting[pending.id] = wait
+            is_settled = now - wait.quiet_since >= SETTLE_S or now - wait.since >= PATIENCE_S
             is_expired = clock.now() - _event_time(pending) > self._settings.expire_after_s
-            if is_expired or now - since >= SETTLE_S:
+            if (is_settled and not is_behind) or is_expired:
                 ready.append(pending)
         return ready
 

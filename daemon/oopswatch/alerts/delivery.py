@@ -92,7 +92,7 @@ class DeliveryWorker:
         self._wake.clear()
         # Taken before the read, whose rows may be out of date by the time that it returns.
         under_way, pauses = set(self._unrecorded), self._pauses
-        limit = BATCH + self._max_running + (len(self._gate.read_since) if self._gate else 0)
+        limit = BATCH + self._max_running + (len(self._gate.waiting) if self._gate else 0)
         due, wait_s = await self._store.retrying(
             lambda: self._store.read(targets.due, self._name, limit, self._clock.now())
         )

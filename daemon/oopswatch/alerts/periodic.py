@@ -101,8 +101,13 @@ class PeriodicAlerts:
         asking = {each.name: each for each in policy.targets if "machine.recovered" in each.events}
         if quiet := await self._store.read(faults.quiet_machines, before):
             alerts = [
-                Alert(name, "machine.recovered", _machine_content(machine), asking[name].rate_limit)
-                for name, machine in quiet
+                Alert(
+                    name,
+                    "machine.recovered",
+                    _machine_content(machine, labels),
+                    asking[name].rate_limit,
+                )
+                for (name, machine), labels in quiet.items()
                 if name in asking
             ]
             await self._store.write(faults.end, quiet, alerts, before, now)
@@ -164,8 +169,8 @@ def _key(console: ConsoleStatus) -> str:
     return console.source if console.source.isascii() else storable(console.source)
 
 
-def _machine_content(machine: str) -> dict[str, object]:
-    return {"bug": None, "crash": None, "machine": machine}
+def _machine_content(machine: str, labels: dict[str, str]) -> dict[str, object]:
+    return {"bug": None, "crash": None, "machine": machine, "labels": labels}
 
 
 def _source_content(source: outages.Record) -> dict[str, object]:

@@ -38,7 +38,10 @@ def values_for(pending: Pending) -> Values:
     bug, crash, source = (content.get(key) or {} for key in ("bug", "crash", "source"))
     console = crash.get("source") or source.get("name")
     built_in = (console, pending.alert.event, pending.id, bug.get("id"), crash.get("id"))
-    return {**dict(zip(BUILT_IN, built_in, strict=True)), **(crash or source).get("labels", {})}
+    return {
+        **dict(zip(BUILT_IN, built_in, strict=True)),
+        **(crash or source or content).get("labels", {}),
+    }
 
 
 def fill_argument(argument: str, values: Values) -> str:

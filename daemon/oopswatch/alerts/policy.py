@@ -18,10 +18,10 @@ class Policy:
     settings: AlertSettings
 
     def __call__(self, result: CommitResult, history: History) -> Iterator[Alert]:
-        """The alerts for the outbox. A mute stops people being told, and no action."""
+        """The alerts for the outbox."""
         history.meet({target.name: target.kind for target in self.targets})
         for target in self.targets:
-            is_muted = history.is_muted and target.kind != "action"
+            is_muted = history.is_muted and target.obeys_mutes
             has_ticket = target.files_tickets and history.has_alerted(target.name)
             if not is_muted and not has_ticket and self._admits(target, history.fields):
                 yield from self._alert(target, result, history)

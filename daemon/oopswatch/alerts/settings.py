@@ -62,6 +62,7 @@ DEFAULT_EVENTS: tuple[Event, ...] = (
 SOURCE_EVENTS = {"source.down", "source.up"}
 _NEVER_FIRST = {"bug.reminder", "machine.dead", "machine.recovered"}
 
+_SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 
 
@@ -81,6 +82,8 @@ class TargetSettings(RoutingRules):
     """The keys that every kind of target has."""
 
     kind: ClassVar[Kind]
+    obeys_mutes: ClassVar[bool] = True
+    """A mute stops people being told, and nothing that looks after a machine."""
 
     name: str
     """Stands for the target in the database, logs and metrics."""
@@ -266,6 +269,7 @@ class ActionSettings(TargetSettings):
     """One [[action]]."""
 
     kind = "action"
+    obeys_mutes = False
 
     name: str = "action"
     events: Annotated[tuple[Event, ...], OneOrMore] = tuple(
@@ -310,6 +314,47 @@ class ActionSettings(TargetSettings):
             if not name.isidentifier() or "\0" in value.get_secret_value():
                 raise ValueError("expected names of letters, digits and _, and values with no NUL")
         return variables
+
+
+class KubernetesSettings(TargetSettings):
+    """One [[kubernetes]]. By default it is the cluster that the daemon's pod runs in."""
+
+    kind = "kubernetes"
+    obeys_mutes = False
+
+    name: str = "kubernetes"
+    events: tuple[Event, ...] = ("machine.fault", "crash", "machine.recovered")
+    server: str = "https://kubernetes.default.svc"
+    token_file: Path = _SERVICE_ACCOUNT / "token"
+    ca_file: Path = _SERVICE_ACCOUNT / "ca.crt"
+    node: str | None = Field(default=None, min_length=1)
+    """Its name, which may hold labels. Without it, a node is named as its machine is."""
+    condition: str = Field(default="MachineFault", pattern=r"^[A-Z][A-Za-z0-9]{0,62}$")
+    timeout_s: float = Field(default=10, gt=0, le=300)
+
+    @property
+    def placeholder_names(self) -> set[str]:
+        """The placeholders in the node's name."""
+        return placeholders.names_in(self.node or "")
+
+    @field_validator("events", mode="before")
+    @classmethod
+    def _refuse_events(cls, _: object) -> None:
+        raise ValueError("expected no `events`: a cluster gets each crash that passes the rules")
+
+    @field_validator("server")
+    @classmethod
+    def _check_server(cls, server: str) -> str:
+        if not (is_http_url(server) and server.startswith("https://")) or "@" in server:
+            raise ValueError("expected the https:// URL of the API server")
+        return server
+
+    @field_validator("condition")
+    @classmethod
+    def _check_condition(cls, name: str) -> str:
+        if name in ("Ready", "NetworkUnavailable") or name.endswith("Pressure"):
+            raise ValueError("expected a condition that is not one of the kubelet's own")
+        return name
 
 
 def mail_address(text: str) -> Address:

@@ -16,7 +16,7 @@ MAX_REPORT_BYTES = 24_000
 
 _RECORDS = (
     *("schema", "id", "event", "bug", "crash", "machine"),
-    *("spread", "repeats", "action", "source", "digest"),
+    *("spread", "repeats", "action", "labels", "source", "digest"),
 )
 _WORDS = ("heading", "title", "text", "details", "report", "url")
 

@@ -64,7 +64,7 @@ class StateMessage:
     started: float
     heartbeat_s: float
     ended: bool
-    """Whether its input has ended for good, so that its silence is no failure."""
+    """Whether it has stopped on purpose, so that its silence is no failure."""
     consoles: tuple[ConsoleStatus, ...]
     omitted: int = 0
     """Consoles that did not fit."""

@@ -13,7 +13,7 @@ from oopswatch.consoles.status import STATES
 from oopswatch.fleet.hub.registry import EdgeRegistry
 from oopswatch.fleet.settings import TARGET
 
-Outcome = Literal["stored", "repeated", "malformed", "newer_schema", "expired"]
+Outcome = Literal["stored", "repeated", "malformed", "expired"]
 
 
 class FleetMetrics(Collector):

@@ -1,6 +1,8 @@
 """A daemon's role in a fleet: an edge, a hub, or none."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from prometheus_client import CollectorRegistry
@@ -10,10 +12,12 @@ from oopswatch.consoles.status import ConsoleStatus
 from oopswatch.fleet.address import ClusterAddress
 from oopswatch.fleet.hub.registry import EdgeRegistry
 from oopswatch.fleet.metrics import FleetMetrics
-from oopswatch.fleet.settings import FleetSettings, HubSource
+from oopswatch.fleet.settings import TARGET, FleetSettings, HubSource
 from oopswatch.fleet.status import ConnectionStatus
 from oopswatch.runtime.health import Health
-from oopswatch.store import Store
+from oopswatch.runtime.tasks import in_background
+from oopswatch.store import Store, StoreError
+from oopswatch.store.alerting import targets
 
 if TYPE_CHECKING:
     from oopswatch.fleet.edge.forwarder import Forwarder
@@ -31,12 +35,14 @@ class FleetRole:
         health: Health,
     ) -> None:
         self._store, self._own_consoles, self._health = store, own_consoles, health
+        self._started = health.clock.now()
+        """A hub tells a reinstalled edge from a namesake by it."""
         self._edges = EdgeRegistry(health)
         self._status = ConnectionStatus("", health)
         self._source: HubSource | None = None
         self._forwarder: Forwarder | None = None
         self._metrics = FleetMetrics(registry, alert_metrics, self._edges)
-        self._metrics.connected.set_function(lambda: self._status.state == "up")
+        self._metrics.connected.set_function(lambda: self._status.console.state == "up")
 
     async def run(self, settings: FleetSettings, source: HubSource | None) -> None:
         """Run the role until cancelled. It can then be run again, with other settings."""
@@ -46,7 +52,7 @@ class FleetRole:
             self._edges.reset(())
         url = source.source if source else settings.forward
         address = ClusterAddress.parse(url.get_secret_value()) if url else None
-        if self._status.url != (shown := str(address or "")):
+        if self._status.console.source != (shown := str(address or "")):
             self._status.problem.discard()
             self._status = ConnectionStatus(shown, self._health)
         if address:
@@ -54,14 +60,16 @@ class FleetRole:
 
     async def announce_stop(self) -> None:
         """On an edge, tell the hub that the silence to come is no failure."""
-        if self._forwarder:
+        if self._forwarder and self._status.console.state != "down":
             await self._forwarder.announce_stop()
 
     def consoles(self) -> Sequence[ConsoleStatus]:
         """The daemon's own consoles; on a hub, also its NATS source, the edges and theirs."""
         if not self._source:
             return self._own_consoles()
-        return [*self._own_consoles(), self._status_of(self._source), *self._edges.statuses()]
+        source, nats = self._source, self._status.console
+        nats = replace(nats, name=source.name or nats.name, labels=source.labels)
+        return [*self._own_consoles(), nats, *self._edges.statuses()]
 
     async def _work(self, address: ClusterAddress, settings: FleetSettings) -> None:
         # These need the optional `nats` extra.
@@ -75,16 +83,17 @@ class FleetRole:
             reader = HubReader(store, settings, self._edges, status, metrics, clock)
             await connection.run(reader.work)
         else:
-            self._forwarder = Forwarder(store, settings, self._own_consoles, status, metrics, clock)
-            await connection.run(self._forwarder.work)
+            self._forwarder = Forwarder(
+                store, settings, self._own_consoles, status, metrics, self._started
+            )
+            async with in_background(self._record_problems()):
+                await connection.run(self._forwarder.work)
 
-    def _status_of(self, source: HubSource) -> ConsoleStatus:
-        return ConsoleStatus(
-            name=source.name or self._status.url,
-            source=self._status.url,
-            labels=source.labels,
-            state=self._status.state,
-            reason=self._status.problem.reason,
-            since=self._status.since,
-            finder=True,
-        )
+    async def _record_problems(self) -> None:
+        """Let the list of deliveries say why an edge's crashes wait."""
+        store, status = self._store, self._status
+        while True:
+            status.changed.clear()
+            with suppress(StoreError):
+                await store.write(targets.note_problem, TARGET, "fleet", status.problem.reason)
+            await status.changed.wait()

@@ -108,7 +108,6 @@ class App:
         with suppress(StoreError):
             while names.intersection(await self.store.read(outbox.backlogs, "pending")):
                 await self.clock.sleep(OUTBOX_POLL_S)
-        await self.fleet.announce_stop()
 
     def probes(self) -> dict[str, Probe]:
         """The watchdog's checks of the threads that can hang while the event loop runs on."""

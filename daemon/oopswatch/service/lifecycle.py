@@ -6,7 +6,8 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
 
 import structlog
 
@@ -22,6 +23,7 @@ STOP_DEADLINE_S = 4.5
 """A stop takes under 5 s, but for a ticket under way. The store survives an abrupt exit."""
 
 LAST_ALERTS_WAIT_S = 15  # Once the input ends: one slow attempt, or a few quick retries.
+GOODBYE_S = 1.5
 EXIT_STUCK = 1
 
 GC_THRESHOLDS = (25_000, 2, 2)
@@ -71,6 +73,7 @@ async def run(
         # If a job fails, the daemon exits rather than run without it.
         async with (
             in_background(app.run_permanent_jobs(config), reloader.work()),
+            _saying_goodbye(app),
             app.intake.running(),
             in_background(*jobs),
         ):
@@ -81,6 +84,15 @@ async def run(
             await stop.wait()
             systemd.stopping(STOP_DEADLINE_S + stop_wait_s())
     log.info("stopped")
+
+
+@asynccontextmanager
+async def _saying_goodbye(app: App) -> AsyncIterator[None]:
+    """After a stop on purpose, and not after a failure, tell the hub that it is no outage."""
+    yield
+    with suppress(TimeoutError):
+        async with app.clock.timeout(GOODBYE_S):
+            await app.fleet.announce_stop()
 
 
 def _stop_on_signals(wait_s: Callable[[], float]) -> asyncio.Event:

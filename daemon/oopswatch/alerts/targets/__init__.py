@@ -4,8 +4,15 @@ from typing import Protocol
 
 from oopswatch.alerts.outcome import AttemptResult, Outcome
 from oopswatch.alerts.placeholders import PlaceholderError
-from oopswatch.alerts.settings import ActionSettings, MailSettings, TargetSettings, WebhookSettings
+from oopswatch.alerts.settings import (
+    ActionSettings,
+    KubernetesSettings,
+    MailSettings,
+    TargetSettings,
+    WebhookSettings,
+)
 from oopswatch.alerts.targets.action import ActionTarget
+from oopswatch.alerts.targets.kubernetes import Kubernetes
 from oopswatch.alerts.targets.mail import Mail
 from oopswatch.alerts.targets.webhook import Webhook
 from oopswatch.alerts.template import TemplateError
@@ -28,6 +35,8 @@ def open_target(settings: TargetSettings, clock: Clock) -> Target:
     match settings:
         case ActionSettings():
             return ActionTarget(settings, clock)
+        case KubernetesSettings():
+            return Kubernetes(settings)
         case MailSettings():
             return Mail(settings)
     assert isinstance(settings, WebhookSettings)

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import structlog
 from nats.aio.client import Client
@@ -17,7 +18,6 @@ from oopswatch.fleet.messages import EdgeIdentity, as_from, console_records
 from oopswatch.fleet.metrics import FleetMetrics
 from oopswatch.fleet.settings import TARGET, FleetSettings
 from oopswatch.fleet.status import ConnectionStatus
-from oopswatch.runtime.clock import Clock
 from oopswatch.store import Store
 from oopswatch.store.alerting import outbox
 
@@ -26,9 +26,6 @@ BATCH = 100
 
 CHECKS_PER_HEARTBEAT = 5
 """A change of state is sent early, at most this often, so a flapping console floods no hub."""
-
-_STARTED = Clock().now()
-"""When this process started. A hub tells a reinstalled edge from a namesake by it."""
 
 log = structlog.get_logger()
 
@@ -43,32 +40,40 @@ class Forwarder:
         consoles: Callable[[], Sequence[ConsoleStatus]],
         status: ConnectionStatus,
         metrics: FleetMetrics,
-        clock: Clock,
+        started: float,
     ) -> None:
         self._store, self._settings, self._consoles = store, settings, consoles
         self._status, self._metrics = status, metrics
         self._sender = EdgeIdentity(store.uuid, settings.name)
-        self._clock = clock
+        self._clock, self._started = store.clock, started
+        self._published: object = None
+        self._due_at, self._has_backlog = 0.0, False
         self._ended, self._end_published = asyncio.Event(), asyncio.Event()
 
     async def work(self, client: Client) -> None:
         """Publish to both streams until something fails."""
         crashes, states = await streams.ensure(client.jetstream(), self._settings, is_hub=False)
+        heartbeats = Publisher(client, states, self._sender)
         await run_until_failure(
-            self._forward(Publisher(client, crashes, self._sender)),
-            self._send_heartbeats(Publisher(client, states, self._sender)),
+            self._forward(Publisher(client, crashes, self._sender), heartbeats),
+            self._send_heartbeats(heartbeats),
         )
 
     async def announce_stop(self) -> None:
-        """Return once the fleet knows that this edge's input has ended."""
+        """Return once the fleet knows that this edge's silence from now on is no failure."""
         self._ended.set()
         await self._end_published.wait()
 
-    async def _forward(self, publisher: Publisher) -> None:
+    async def _forward(self, publisher: Publisher, heartbeats: Publisher) -> None:
         raised = self._store.outbox_event(TARGET)
         while True:
             raised.clear()
-            if batch := await self._store.read(outbox.first_for, TARGET, BATCH):
+            batch = await self._store.read(outbox.first_for, TARGET, BATCH)
+            self._has_backlog = len(batch) == BATCH
+            if batch:
+                crashes = (pending.alert.content.get("crash") or {} for pending in batch)
+                if any(crash.get("panicked") for crash in crashes) and not self._ended.is_set():
+                    await self._send_heartbeat(heartbeats)  # Before the hub could act on it.
                 await self._send(publisher, batch)
             self._status.succeeded()
             if not batch:
@@ -108,22 +113,33 @@ class Forwarder:
             log.error("crash too large for the fleet", **facts)
 
     async def _send_heartbeats(self, publisher: Publisher) -> None:
-        heartbeat_s, published, due_at = self._settings.heartbeat_s, None, 0.0
+        self._published = None
         while not self._end_published.is_set():
-            consoles, ended = self._consoles(), self._ended.is_set()
-            states = [(each.source, each.state, each.silent, each.kernel) for each in consoles]
-            if ended or states != published or self._clock.monotonic() >= due_at:
-                published, due_at = states, self._clock.monotonic() + heartbeat_s
-                content = {
-                    "started": _STARTED,
-                    "heartbeat_s": heartbeat_s,
-                    "ended": ended,
-                    "consoles": console_records(consoles),
-                }
-                await publisher.publish(shorten.state_forms(content))
+            ended = self._ended.is_set()
+            await self._send_heartbeat(publisher, ended=ended)
             if ended:
                 self._end_published.set()
-            await self._clock.sleep(heartbeat_s / CHECKS_PER_HEARTBEAT, until=self._ended)
+            wait_s = self._settings.heartbeat_s / CHECKS_PER_HEARTBEAT
+            await self._clock.sleep(wait_s, until=self._ended)
+
+    async def _send_heartbeat(self, publisher: Publisher, *, ended: bool = False) -> None:
+        """Publish the consoles, if they have changed or it is time.
+
+        They are `behind` while messages wait here, so that the hub's actions wait too.
+        """
+        consoles, now = self._consoles(), self._clock.monotonic()
+        if self._has_backlog:
+            consoles = [replace(each, behind=True) for each in consoles]
+        states = [(c.source, c.state, c.silent, c.behind, c.kernel) for c in consoles]
+        if ended or states != self._published or now >= self._due_at:
+            self._published, self._due_at = states, now + self._settings.heartbeat_s
+            content = {
+                "started": self._started,
+                "heartbeat_s": self._settings.heartbeat_s,
+                "ended": ended,
+                "consoles": console_records(consoles),
+            }
+            await publisher.publish(shorten.state_forms(content))
 
 
 _OUTCOMES: dict[Fit, tuple[outbox.State, str]] = {

@@ -53,13 +53,15 @@ class CrashConsumer:
         self._name = f"hub-{store.uuid}"  # So a hub with a new store reads from the start.
         self._offsets = consumer_offsets.Offsets(stream.name, str(stream.info.created))
 
-    async def run(self, on_working: Callable[[], None]) -> None:
-        """Consume until something fails, calling `on_working` whenever the server answers."""
+    async def run(self, on_progress: Callable[[int], None]) -> None:
+        """Consume until something fails, and call `on_progress` with each count of the backlog."""
         self._offsets = await self._store.read(consumer_offsets.load, self._offsets)
         await self._ensure_consumer()
         subscription = await self._js.pull_subscribe_bind(self._name, self._stream.name)
         try:
-            await run_until_failure(self._pull(subscription), self._follow_progress(on_working))
+            await run_until_failure(
+                self._pull(subscription, on_progress), self._follow_progress(on_progress)
+            )
         finally:
             with suppress(Exception):
                 await subscription.unsubscribe()
@@ -82,7 +84,9 @@ class CrashConsumer:
         )
         await self._js.add_consumer(self._stream.name, config)
 
-    async def _pull(self, subscription: JetStreamContext.PullSubscription) -> None:
+    async def _pull(
+        self, subscription: JetStreamContext.PullSubscription, on_progress: Callable[[int], None]
+    ) -> None:
         waiting = 0
         while True:
             try:
@@ -92,7 +96,7 @@ class CrashConsumer:
                 waiting = 0
             else:
                 await self._store_batch(batch)
-                waiting = batch[-1].metadata.num_pending
+                on_progress(waiting := batch[-1].metadata.num_pending)
 
     async def _store_batch(self, batch: list[Msg]) -> None:
         received = [Received(msg.metadata.sequence.stream, msg.subject, msg.data) for msg in batch]
@@ -114,12 +118,13 @@ class CrashConsumer:
         first = (await self._js.stream_info(self._stream.name)).state.first_seq
         return max(min(first, sequence) - self._offsets.reached - 1, 0)
 
-    async def _follow_progress(self, on_working: Callable[[], None]) -> None:
+    async def _follow_progress(self, on_progress: Callable[[int], None]) -> None:
         """Poll the consumer's backlog. This fails if it was deleted, which a fetch cannot tell."""
         while True:
             info = await self._js.consumer_info(self._stream.name, self._name)
-            self._metrics.pending.set((info.num_pending or 0) + (info.num_ack_pending or 0))
+            backlog = (info.num_pending or 0) + (info.num_ack_pending or 0)
+            self._metrics.pending.set(backlog)
             floor = min(info.ack_floor.stream_seq if info.ack_floor else 0, self._offsets.reached)
             self._offsets = self._offsets._replace(floor=max(floor, self._offsets.floor))
-            on_working()
+            on_progress(backlog)
             await self._clock.sleep(CHECK_S)

@@ -3,18 +3,16 @@
 import json
 import re
 import sys
-from contextlib import suppress
 from datetime import datetime
-from typing import Literal, TypeVar
+from typing import TypeVar
 
 import msgspec
 
-from oopswatch.fleet.messages import MAX_JSON_BYTES, SCHEMA, CrashMessage, StateMessage
+from oopswatch.fleet.messages import MAX_JSON_BYTES, CrashMessage, StateMessage
 from oopswatch.fleet.settings import EDGE_NAME, MAX_HEARTBEAT_S
 from oopswatch.kernel import SCHEMA as CRASH_SCHEMA
 from oopswatch.runtime.zstd import zstd
 
-Fault = Literal["malformed", "newer_schema"]
 Message = TypeVar("Message", CrashMessage, StateMessage)
 
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
@@ -30,10 +28,6 @@ _STATE = msgspec.json.Decoder(StateMessage)
 class UnusableError(Exception):
     """A message that this release cannot take in."""
 
-    def __init__(self, fault: Fault, detail: str) -> None:
-        super().__init__(detail)
-        self.fault: Fault = fault
-
 
 def compressed(payload: bytes) -> bytes:
     """The payload in compressed form. Edges compress theirs; other publishers need not."""
@@ -43,10 +37,8 @@ def compressed(payload: bytes) -> bytes:
 def decode_crash(payload: bytes) -> CrashMessage:
     """The crash message in a payload. Raises UnusableError."""
     message = _decode(_CRASH, payload)
-    if message.crash.schema > CRASH_SCHEMA:
-        raise UnusableError("newer_schema", f"its crash has schema {message.crash.schema}")
     if flaw := _flaw_in(message):
-        raise UnusableError("malformed", flaw)
+        raise UnusableError(flaw)
     return message
 
 
@@ -54,7 +46,7 @@ def decode_state(payload: bytes) -> StateMessage:
     """The heartbeat in a payload. Raises UnusableError."""
     message = _decode(_STATE, payload)
     if not _has_valid_numbers(message):
-        raise UnusableError("malformed", "a time or a count is out of range")
+        raise UnusableError("a time or a count is out of range")
     return message
 
 
@@ -64,11 +56,9 @@ def _decode(decoder: msgspec.json.Decoder[Message], payload: bytes) -> Message:
         message = decoder.decode(data)
         _check_skipped_fields(data)
     except (msgspec.DecodeError, ValueError, RecursionError) as error:
-        if _is_newer(data):
-            raise UnusableError("newer_schema", "it is from a newer oopswatch") from None
-        raise UnusableError("malformed", str(error)[:_MAX_DETAIL_CHARS]) from None
+        raise UnusableError(str(error)[:_MAX_DETAIL_CHARS]) from None
     if not (_ID.fullmatch(message.edge.id) and re.fullmatch(EDGE_NAME, message.edge.name)):
-        raise UnusableError("malformed", "edge: expected an id and a name")
+        raise UnusableError("edge: expected an id and a name")
     return message
 
 
@@ -88,27 +78,19 @@ def _decompress(payload: bytes) -> bytes:
     try:
         data = decompressor.decompress(payload, max_length=MAX_JSON_BYTES + 1)
     except zstd.ZstdError:
-        raise UnusableError("malformed", "it cannot be decompressed") from None
+        raise UnusableError("it cannot be decompressed") from None
     if len(data) > MAX_JSON_BYTES:
-        raise UnusableError("malformed", f"it is above {MAX_JSON_BYTES} bytes, decompressed")
+        raise UnusableError(f"it is above {MAX_JSON_BYTES} bytes, decompressed")
     if not decompressor.eof or decompressor.unused_data:
-        raise UnusableError("malformed", "it is not one whole zstd frame")
+        raise UnusableError("it is not one whole zstd frame")
     return data
-
-
-def _is_newer(data: bytes) -> bool:
-    with suppress(ValueError, RecursionError):
-        match json.loads(data):
-            case {"schema": int(schema)} if schema > SCHEMA:
-                return True
-            case {"crash": {"schema": int(schema)}}:
-                return schema > CRASH_SCHEMA
-    return False
 
 
 def _flaw_in(message: CrashMessage) -> str | None:
     """Why the message is malformed, if it holds a value that the parser never produces."""
     crash = message.crash
+    if crash.schema != CRASH_SCHEMA:
+        return f"crash.schema: expected {CRASH_SCHEMA}"
     if not _ID.fullmatch(crash.id or ""):
         return "crash.id: expected an id"
     if not crash.title:

@@ -10,9 +10,8 @@ from nats.js.errors import NotFoundError
 
 from oopswatch.fleet import streams
 from oopswatch.fleet.connection import run_until_failure
-from oopswatch.fleet.hub.consumer import CrashConsumer
+from oopswatch.fleet.hub.consumer import BATCH, CrashConsumer
 from oopswatch.fleet.hub.decoding import UnusableError, decode_state
-from oopswatch.fleet.hub.receiver import Receiver
 from oopswatch.fleet.hub.registry import EdgeRegistry
 from oopswatch.fleet.messages import StateMessage
 from oopswatch.fleet.metrics import FleetMetrics
@@ -43,19 +42,23 @@ class HubReader:
     ) -> None:
         self._store, self._settings, self._edges = store, settings, edges
         self._status, self._metrics, self._clock = status, metrics, clock
-        self._retried_dead_letters = False
 
     async def work(self, client: Client) -> None:
         """Read both streams until something fails."""
-        if not self._retried_dead_letters:
-            await Receiver(self._store, self._metrics).retry_dead_letters()
-            self._retried_dead_letters = True
         js = client.jetstream()
         crashes, states = await streams.ensure(js, self._settings, is_hub=True)
         if crashes.is_alone_in_a_cluster:
             log.warning("the stream has one copy; set fleet.replicas to outlive a server")
         consumer = CrashConsumer(js, crashes, self._store, self._metrics, self._clock)
-        await run_until_failure(self._listen(client, states), consumer.run(self._status.succeeded))
+        try:
+            await run_until_failure(self._listen(client, states), consumer.run(self._on_progress))
+        finally:
+            if not client.is_connected:
+                self._edges.lose_contact()
+
+    def _on_progress(self, backlog: int) -> None:
+        self._edges.is_behind = backlog > BATCH  # Less than that is stored before an action is due.
+        self._status.succeeded()
 
     async def _listen(self, client: Client, stream: streams.FleetStream) -> None:
         subscription = await client.subscribe(f"{stream.prefix}*", cb=self._on_heartbeat)
@@ -92,6 +95,6 @@ class HubReader:
         try:
             return decode_state(payload)
         except UnusableError as error:  # The stream keeps it, until the next replaces it.
-            self._metrics.count_messages(error.fault)
-            log.warning("heartbeat ignored", subject=subject, fault=error.fault, reason=str(error))
+            self._metrics.count_messages("malformed")
+            log.warning("heartbeat ignored", subject=subject, reason=str(error))
             return None

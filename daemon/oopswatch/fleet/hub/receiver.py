@@ -1,7 +1,6 @@
 """Stores a hub's messages. One that cannot be used becomes a dead letter, and blocks no other."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 import structlog
@@ -40,15 +39,7 @@ class Receiver:
             return
         for message, crash in usable.items():
             if not await self._commit([crash]):
-                await self._dead_letter(message, UnusableError("malformed", "the store refused it"))
-
-    async def retry_dead_letters(self) -> None:
-        """Store the dead letters that were too new for an older release, if this one reads them."""
-        for row in await self._store.read(dead_letters.find, "newer_schema"):
-            with suppress(UnusableError):
-                message = await self._store.read(dead_letters.load, row)
-                if message and await self._commit([_batch_in(Received(*message))]):
-                    await self._store.write(dead_letters.delete, row)
+                await self._dead_letter(message, UnusableError("the store refused it"))
 
     async def _commit(self, crashes: Sequence[Batch]) -> bool:
         """Store the crashes. Return False if the store works, but refuses one of them."""
@@ -63,10 +54,10 @@ class Receiver:
         return True
 
     async def _dead_letter(self, message: Received, error: UnusableError) -> None:
-        if await self._store.write(dead_letters.add, *message, error.fault, str(error)):
-            self._metrics.count_messages(error.fault)
+        if await self._store.write(dead_letters.add, *message, str(error), self._store.clock.now()):
+            self._metrics.count_messages("malformed")
             facts = {"sequence": message.sequence, "subject": message.subject}
-            log.warning("message set aside", **facts, fault=error.fault, reason=str(error))
+            log.warning("message set aside", **facts, reason=str(error))
 
 
 def _batch_in(received: Received) -> Batch:

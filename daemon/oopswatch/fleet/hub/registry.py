@@ -21,6 +21,7 @@ MAX_CONSOLES = 250_000
 """Consoles that a hub lists, at about 1 kB each. The crashes of any others are still stored."""
 
 _SILENT = "the edge is silent"
+_UNHEARD = "waiting for the edge's next heartbeat"
 
 log = structlog.get_logger()
 
@@ -44,6 +45,8 @@ class EdgeRegistry:
         self._health, self._clock = health, health.clock
         self._edges: dict[str, _Edge] = {}
         self._console_count = 0
+        self.is_behind = False
+        """Whether the stream has messages that the hub has yet to store."""
         self.cut_heartbeats = 0
         """Count of heartbeats whose edge, or some of whose consoles, could not be listed."""
 
@@ -54,7 +57,10 @@ class EdgeRegistry:
         """Each edge, followed by its consoles."""
         for edge in self._edges.values():
             yield edge.status
-            yield from edge.consoles
+            if self.is_behind:
+                yield from (replace(each, behind=True) for each in edge.consoles)
+            else:
+                yield from edge.consoles
 
     def counts(self) -> tuple[Counter[State], Counter[State]]:
         """The number of edges in each state, and of their consoles. Any thread may call it."""
@@ -70,6 +76,12 @@ class EdgeRegistry:
         """Record a heartbeat that the stream kept. It does not prove that the edge still runs."""
         if message.edge.id not in self:
             self._update(message, "starting", stored_at, 0)
+
+    def lose_contact(self) -> None:
+        """Stop vouching for the edges, since the hub cannot hear them."""
+        for edge in self._edges.values():
+            edge.status = _left(edge.status, "starting", _UNHEARD)
+            edge.consoles = [_left(each, "starting", _UNHEARD) for each in edge.consoles]
 
     def reset(self, ids: Collection[str]) -> None:
         """Keep only these edges, and restart their time-outs, since the hub was not listening."""
@@ -92,8 +104,11 @@ class EdgeRegistry:
     def _update(self, message: StateMessage, state: State, sent_at: float, size: int) -> None:
         sender, known = message.edge, self._edges.get(message.edge.id)
         if not known and len(self._edges) >= MAX_EDGES:
-            self.cut_heartbeats += 1
-            return
+            ended = (id_ for id_, edge in self._edges.items() if edge.status.state == "ended")
+            if (oldest := next(ended, None)) is None:
+                self.cut_heartbeats += 1
+                return
+            self._forget(oldest)
         state = "ended" if message.ended else state
         is_change = not known or known.status.state != state
         silence = known.silence if known else self._silence_of(sender)
@@ -115,6 +130,8 @@ class EdgeRegistry:
             bytes_read=size + (known.status.bytes_read if known else 0),
         )
         consoles = [_as_listed(sender, console) for console in listed]
+        if state == "starting":
+            consoles = [_left(each, state, _UNHEARD) for each in consoles]
         self._console_count = others + len(consoles)
         timeout_s = MISSED_HEARTBEATS * message.heartbeat_s
         self._edges[sender.id] = _Edge(
@@ -160,9 +177,14 @@ def _mark_down(edge: _Edge) -> None:
     edge.silence.set(_SILENT)
     since = edge.status.last_output or edge.status.since
     edge.status = replace(edge.status, state="down", reason=_SILENT, since=since)
-    edge.consoles = [
-        replace(each, state="gone", reason="its edge is silent", since=since, silent=False)
-        if each.state in ("starting", "up")
-        else each
-        for each in edge.consoles
-    ]
+    edge.consoles = [_left(each, "gone", "its edge is silent", since) for each in edge.consoles]
+
+
+def _left(
+    console: ConsoleStatus, state: State, reason: str, since: float | None = None
+) -> ConsoleStatus:
+    """A console in another state, if its edge last said that it worked."""
+    if console.state not in ("starting", "up"):
+        return console
+    since = since or console.since
+    return replace(console, state=state, reason=reason, since=since, silent=False, behind=False)

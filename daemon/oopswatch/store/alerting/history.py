@@ -15,7 +15,7 @@ import msgspec
 from oopswatch.kernel import Crash, Severity
 from oopswatch.runtime.clock import to_unix_s
 from oopswatch.store.alerting import outbox
-from oopswatch.store.db.codec import storable
+from oopswatch.store.db.codec import labels_to_text, storable
 from oopswatch.store.queries import bugs
 from oopswatch.store.records import Bug, CommitResult, is_sound
 
@@ -125,6 +125,7 @@ class History:
             "target": target,
             "device": storable(crash.device or ""),
             "crash": crash.id,
+            "labels": labels_to_text(crash.labels),
             "console": storable(crash.source or ""),
             "boot": crash.boot_id,
             "uptime_s": crash.uptime_s,
@@ -143,7 +144,7 @@ class History:
         ).fetchone()
         self._db.execute(
             "INSERT OR REPLACE INTO faults VALUES (:target, :machine, :home, :device, :crash,"
-            f" :console, :boot, :uptime_s, :time, :now, {_LAST_ACTION})",
+            f" :labels, :console, :boot, :uptime_s, :time, :now, {_LAST_ACTION})",
             values,
         )
         return goes_on is None
@@ -218,8 +219,8 @@ def inherit(db: Connection, new: int, old: int) -> None:
         values,
     )
     db.execute(
-        "INSERT OR IGNORE INTO faults SELECT target, machine, :new, device, crash, console, boot,"
-        f" uptime_s, time, stored_at, action FROM faults WHERE {_OF_BUG}",
+        "INSERT OR IGNORE INTO faults SELECT target, machine, :new, device, crash, labels, console,"
+        f" boot, uptime_s, time, stored_at, action FROM faults WHERE {_OF_BUG}",
         values,
     )
 

@@ -38,6 +38,15 @@ def configure(db: Connection, kinds: Mapping[str, Kind]) -> None:
     )
 
 
+def note_problem(db: Connection, target: str, kind: Kind, problem: str | None) -> None:
+    """Record why a target cannot be reached, or that it can."""
+    db.execute(
+        "INSERT INTO targets (name, kind, problem) VALUES (?, ?, ?)"
+        " ON CONFLICT DO UPDATE SET problem = excluded.problem",
+        (target, kind, problem and storable(problem)),
+    )
+
+
 def due(db: Connection, target: str, limit: int, now: float) -> tuple[list[outbox.Pending], float]:
     """The target's first alerts that are due, and the seconds until another one is."""
     row = db.execute("SELECT * FROM targets WHERE name = ?", (target,)).fetchone()

@@ -1,28 +1,29 @@
 """The end of machine faults. Their beginning is found as a crash is stored, in `history`."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Iterable, Sequence
 from sqlite3 import Connection
 
 from oopswatch.store.alerting import outbox
 
 
-def quiet_machines(db: Connection, stored_before: float) -> list[tuple[str, str]]:
-    """Each target and machine, where the target knows of faults and all of them have stopped."""
+def quiet_machines(db: Connection, stored_before: float) -> dict[tuple[str, str], dict[str, str]]:
+    """By target and machine, the labels of each machine whose known faults have all stopped."""
     rows = db.execute(
         """
-        SELECT DISTINCT target, machine FROM faults AS old WHERE stored_at < ?1 AND NOT EXISTS (
+        SELECT target, machine, labels FROM faults AS old WHERE stored_at < ?1 AND NOT EXISTS (
             SELECT 1 FROM faults
             WHERE (target, machine) = (old.target, old.machine) AND stored_at >= ?1)
         LIMIT 500
         """,
         (stored_before,),
     )
-    return list(map(tuple, rows))
+    return {(target, machine): json.loads(labels) for target, machine, labels in rows}
 
 
 def end(
     db: Connection,
-    machines: Sequence[tuple[str, str]],
+    machines: Iterable[tuple[str, str]],
     alerts: Sequence[outbox.Alert],
     stored_before: float,
     now: float,

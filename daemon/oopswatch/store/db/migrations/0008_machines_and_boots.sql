@@ -80,6 +80,7 @@ CREATE TABLE faults (
     bug       INTEGER NOT NULL REFERENCES bugs,
     device    TEXT NOT NULL,  -- '' if the report names none.
     crash     TEXT NOT NULL,
+    labels    TEXT NOT NULL,
     console   TEXT,
     boot      TEXT,
     uptime_s  REAL,
@@ -92,7 +93,7 @@ CREATE INDEX faults_by_time ON faults (stored_at);
 INSERT INTO faults
     SELECT target, crashes.machine, told.bug,
         coalesce(json_extract(unpacked(content), '$.crash.device'), '') AS device,
-        id, NULL, NULL, NULL, crashes.time, max(stored_at), action
+        id, '{}', NULL, NULL, NULL, crashes.time, max(stored_at), action
     FROM announced_machines AS told JOIN reports USING (bug) JOIN crashes ON seq = crash, latest
     WHERE told.machine IN (crashes.machine, source, host, source || '/' || host)
     GROUP BY 1, 2, 3, 4;

@@ -115,7 +115,7 @@ groups:
 
       - alert: OopswatchFleetMessagesMissed
         expr: >-
-          increase(oopswatch_fleet_messages_total{outcome=~"malformed|newer_schema|expired"}[1h]) > 0
+          increase(oopswatch_fleet_messages_total{outcome=~"malformed|expired"}[1h]) > 0
         labels:
           severity: warning
         annotations:

@@ -26,7 +26,7 @@ def mistakes(file, content):
 
 def test_the_example_loads_and_shows_every_table():
     config = load_config(EXAMPLE)
-    assert config.model_fields_set == set(Config.model_fields)
+    assert config.model_fields_set == set(Config.model_fields) - {"clusters"}  # Only in a pod.
     assert config.sources[1].name == "rock5b"
 
 

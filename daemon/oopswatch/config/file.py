@@ -12,6 +12,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from oopswatch.alerts.settings import (
     ActionSettings,
     AlertSettings,
+    KubernetesSettings,
     MailSettings,
     TargetSettings,
     WebhookSettings,
@@ -58,6 +59,7 @@ class Config(BaseModel):
     webhooks: tuple[WebhookSettings, ...] = Field(default=(), alias="webhook")
     actions: tuple[ActionSettings, ...] = Field(default=(), alias="action")
     mails: tuple[MailSettings, ...] = Field(default=(), alias="mail")
+    clusters: tuple[KubernetesSettings, ...] = Field(default=(), alias="kubernetes")
     alerts: AlertSettings = AlertSettings()
     parser: ParserSettings = ParserSettings()
     patterns: tuple[PatternSettings, ...] = Field(default=(), alias="pattern")
@@ -81,7 +83,7 @@ class Config(BaseModel):
     @property
     def targets(self) -> tuple[TargetSettings, ...]:
         """Everywhere that alerts go."""
-        return (*self.webhooks, *self.actions, *self.mails)
+        return (*self.webhooks, *self.actions, *self.mails, *self.clusters)
 
     def parser_config(self) -> ParserConfig:
         """What [parser], [[pattern]] and [[override]] give the parser."""

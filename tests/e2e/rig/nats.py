@@ -19,7 +19,7 @@ def _program():
     return unpack("nats-server") / "usr/sbin/nats-server"
 
 
-def _free_ports(count):
+def free_ports(count):
     with ExitStack() as stack:
         probes = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
         return [probe.getsockname()[1] for probe in probes]
@@ -90,7 +90,7 @@ def _running(servers):
 
 @contextmanager
 def nats_server(folder, settings=""):
-    server = Server(folder / "nats", _free_ports(2), settings)
+    server = Server(folder / "nats", free_ports(2), settings)
     with _running([server]):
         yield server
 
@@ -98,7 +98,7 @@ def nats_server(folder, settings=""):
 @contextmanager
 def nats_cluster(folder):
     """Three servers, once they have chosen a leader."""
-    ports = _free_ports(9)
+    ports = free_ports(9)
     routes = ", ".join(f'"nats://127.0.0.1:{port}"' for port in ports[:3])
     servers = [
         Server(

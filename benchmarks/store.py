@@ -48,8 +48,8 @@ FILL = [
         0, 0, 'drivers/d' || (i % 300) || '/main.c', 'DRIVER ' || (i % 300) FROM n
     """,
     f"""
-    INSERT INTO variants (seq, bug, home, title, kind, severity, symptom, stack, frames)
-    SELECT seq, seq, seq, title, kind, severity, 'WARNING', stack, stack FROM (
+    INSERT INTO variants (seq, bug, home, title, kind, severity, stack, frames)
+    SELECT seq, seq, seq, title, kind, severity, stack, stack FROM (
         SELECT *, printf('%s\ncaller_%d\n{_ENTRY_CODE}', substr(title, 12), seq / 2) AS stack
         FROM bugs WHERE seq >= {BUSIEST})
     """,

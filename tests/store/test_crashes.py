@@ -6,7 +6,7 @@ import pytest
 
 from oopswatch.kernel import Excerpt, ExcerptLine, excerpt_of, with_excerpt
 from oopswatch.store.queries import reports
-from oopswatch.store.recording import grouping
+from oopswatch.store.recording import variants
 from tests.support.stores import all_bugs, counts, crash, execute, open_store, put, rows
 
 
@@ -48,9 +48,10 @@ async def test_repeats_are_tallied_under_one_bug(store):
         "panicked": True,
         "url": None,
         "mutes": [],
+        "fixed_releases": [],
         "machines": 3,
         "hardware_fault": False,
-        **dict.fromkeys(["file", "subsystem", "note", "link", "fixed_in"]),
+        **dict.fromkeys(["file", "subsystem", "note", "link", "fixed_in", "distinction"]),
     }
     assert await alert_count(store) == 1
 
@@ -120,7 +121,7 @@ class TestJoining:
         assert (await put(store, crash("c", "x", severity="warning"), 2)).bug.severity == "error"
 
     async def test_keys_are_bounded(self, store, monkeypatch):
-        monkeypatch.setattr(grouping, "MAX_KEYS", 3)
+        monkeypatch.setattr(variants, "MAX_KEYS", 3)
         for number in range(5):
             last = await put(store, crash(f"symptom {number}", "x"), number)
         assert (len(last.bug.keys), last.bug.count) == (3, 5)

@@ -5,7 +5,6 @@ from dataclasses import replace
 import pytest
 
 from oopswatch import Frame, parse
-from oopswatch.store import triage
 from tests.support.logs import DATA, GPF_LOG, GPF_TITLE
 from tests.support.stores import counts, crash, open_store, put
 
@@ -40,8 +39,8 @@ async def store(tmp_path):
 
 @pytest.mark.parametrize(
     "text",
-    [before("RIP: 0010"), after("RIP: 0010"), after("Call Trace")],
-    ids=["tail", "head", "RIP"],
+    [after("RIP: 0010"), after("Call Trace")],
+    ids=["head", "RIP"],
 )
 async def test_a_cut_off_report_joins_its_bug_and_teaches_it_nothing(store, text):
     known = (await put(store, parsed(LOG))).bug
@@ -62,13 +61,12 @@ async def test_a_cut_off_report_that_names_another_function_is_new(store):
 async def test_a_report_that_fits_two_bugs_joins_neither(store):
     await put(store, parsed(LOG))
     await put(store, parsed(LOG.replace("vport_get_caps", "vport_put_caps")), 1)
-    assert (await put(store, parsed(before("RIP: 0010")), 2)).before is None
+    assert (await put(store, parsed(after("Call Trace")), 2)).before is None
 
 
-async def test_a_header_from_another_console_joins_only_if_it_names_the_same_kernel(store):
+async def test_a_report_with_no_stack_joins_no_bug_on_its_symptom_alone(store):
     await put(store, parsed(LOG))
-    assert (await put(store, parsed(before("RIP: 0010"), "vm2"))).before
-    assert (await put(store, parsed(before("CPU: 0 PID"), "vm3"))).before is None
+    assert (await put(store, parsed(before("RIP: 0010")), 1)).before is None
 
 
 async def test_a_header_that_names_a_line_of_source_joins_by_it(store):
@@ -77,11 +75,6 @@ async def test_a_header_that_names_a_line_of_source_joins_by_it(store):
     header = before("RIP: 0010", log)
     assert (await put(store, parsed(header, "vm2"))).before
     assert (await put(store, parsed(header.replace("lab.c:", "lab.c:9")), 1)).before is None
-
-
-async def test_a_bare_header_does_not_vanish_into_a_resolved_bug(store):
-    await store.write(triage.resolve, [(await put(store, parsed(LOG))).bug.id], 0)
-    assert (await put(store, parsed(before("RIP: 0010")), 1)).before is None
 
 
 @pytest.mark.parametrize(

@@ -121,7 +121,6 @@ class TestOldDecisions:
 
 def test_the_daemon_resumes_and_sends_only_what_was_waiting_or_is_new(state, listed):
     logs = state.with_name("logs")
-    (logs / "twins.log").unlink()
     with watching(state) as (hook, pager):
         # Every console's last crash is read again, and then ended by the next report.
         for number, log in enumerate(logs.iterdir()):

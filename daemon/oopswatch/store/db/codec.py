@@ -5,29 +5,47 @@ import sqlite3
 from collections.abc import Mapping
 from typing import Any
 
+import msgspec
+
 from oopswatch.runtime.zstd import zstd
 
 HOUR_S = 3600
 DAY_S = 24 * HOUR_S
 
-_to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+_GARBLED = "a stored value is garbled"
 _FAST_AND_CHECKED: dict[int, int] = {
     zstd.CompressionParameter.compression_level: 1,
     zstd.CompressionParameter.checksum_flag: True,
 }
 
 
+def to_json(value: object) -> bytes:
+    """A record or a plain value as JSON."""
+    try:
+        return msgspec.json.encode(value)
+    except UnicodeEncodeError:  # The stray bytes of a file's name, which only `json` escapes.
+        return json.dumps(msgspec.to_builtins(value)).encode()
+
+
+def from_json(text: bytes) -> Any:
+    """The plain value in JSON. Text that is garbled raises what a garbled page would."""
+    try:
+        return json.loads(text) if b"\\ud" in text else msgspec.json.decode(text)
+    except (ValueError, msgspec.DecodeError) as error:
+        raise sqlite3.DatabaseError(_GARBLED) from error
+
+
 def pack(value: object) -> bytes:
-    """A JSON value as a compressed blob."""
-    return zstd.compress(_to_json(value).encode(), options=_FAST_AND_CHECKED)
+    """A record or a plain value as a compressed blob."""
+    return zstd.compress(to_json(value), options=_FAST_AND_CHECKED)
 
 
 def unpack(blob: bytes) -> Any:
-    """The inverse of `pack`. A blob that is garbled raises what a garbled page would."""
+    """The plain value in what `pack` made."""
     try:
-        return json.loads(zstd.decompress(blob))
-    except (zstd.ZstdError, ValueError, TypeError) as error:
-        raise sqlite3.DatabaseError("a stored value is garbled") from error
+        return from_json(zstd.decompress(blob))
+    except (zstd.ZstdError, TypeError) as error:
+        raise sqlite3.DatabaseError(_GARBLED) from error
 
 
 def storable(text: str) -> str:
@@ -37,4 +55,4 @@ def storable(text: str) -> str:
 
 def labels_to_text(labels: Mapping[str, str]) -> str:
     """A console's labels as JSON, the same whatever their order."""
-    return _to_json(dict(sorted(labels.items())))
+    return json.dumps(dict(sorted(labels.items())), separators=(",", ":"))

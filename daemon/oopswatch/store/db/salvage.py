@@ -7,13 +7,14 @@ from contextlib import closing, suppress
 from pathlib import Path
 from sqlite3 import Connection, Row
 
-from oopswatch.store.db.codec import unpack
+from oopswatch.store.db.codec import from_json, unpack
 from oopswatch.store.db.database import connect, inspect, migrate, migrations, transaction
 
 _DECODERS: dict[tuple[str, str], Callable[..., object]] = {
     ("cursors", "state"): json.loads,
     ("outbox", "content"): unpack,
     ("reports", "content"): unpack,
+    ("variants", "signature"): from_json,
 }
 """Values that can span pages, in which SQLite sees no damage. By table and column."""
 

@@ -23,7 +23,6 @@ class Environment(NamedTuple):
     @classmethod
     def of(cls, crash: Crash, machine: str) -> Self:
         """Where a crash happened."""
-        banner = storable(crash.banner or "").encode()
         return cls(
             source=storable(crash.source or ""),
             host=storable(crash.host or ""),
@@ -31,7 +30,7 @@ class Environment(NamedTuple):
             labels=labels_to_text(crash.labels),
             kernel=storable(crash.kernel or ""),
             build=storable(crash.build or ""),
-            banner=hashlib.blake2b(banner, digest_size=8).hexdigest() if banner else "",
+            banner=digest_of(crash.banner),
         )
 
     def row(self, db: Connection) -> int:
@@ -41,6 +40,11 @@ class Environment(NamedTuple):
         select = f"SELECT seq FROM environments WHERE {columns} = {values}"
         insert = f"INSERT INTO environments {columns} VALUES {values} RETURNING seq"
         return int((db.execute(select, self).fetchone() or db.execute(insert, self).fetchone())[0])
+
+
+def digest_of(banner: str | None) -> str:
+    """A banner as `environments` keeps it, only to tell builds apart."""
+    return hashlib.blake2b(storable(banner).encode(), digest_size=8).hexdigest() if banner else ""
 
 
 class CountedCrash(NamedTuple):

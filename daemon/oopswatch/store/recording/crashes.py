@@ -8,20 +8,25 @@ from oopswatch.runtime.clock import to_rfc3339, to_unix_s
 from oopswatch.store.db.codec import storable
 from oopswatch.store.machines.identity import machine_of
 from oopswatch.store.queries import bugs, reports
-from oopswatch.store.recording import counters, grouping, kernel_runs, resolution
+from oopswatch.store.recording import counters, grouping, kernel_runs, rereading, resolution
 from oopswatch.store.recording.counters import CountedCrash, Environment, Reach
+from oopswatch.store.recording.rekeying import ParserSetup
 from oopswatch.store.records import Batch, Bug, CommitResult
 
 
-def record(db: Connection, crash: Crash, batch: Batch, now: float) -> CommitResult:
+def record(
+    db: Connection, crash: Crash, batch: Batch, parser: ParserSetup, now: float
+) -> CommitResult:
     """Count a new crash under its bug, or bring a known one up to date."""
     if crash.id is None:
         raise ValueError("a crash needs an id to be stored")
     machine = storable(machine_of(batch.machine, crash.host, crash.source, batch.edge))
     known = _by_id(db, crash.id) or _claim_as_copy(db, crash, machine, batch.stream)
+    if earlier := rereading.earlier_readings(db, known, crash, batch, parser):
+        return rereading.keep(db, earlier, crash, now)
     if known is None:
-        return _insert(db, crash, machine, batch, now)
-    return _revise(db, known, crash, batch, now)
+        return _insert(db, crash, machine, batch, parser, now)
+    return _revise(db, known, crash, batch, parser, now)
 
 
 def _has_revision(db: Connection, known: Row, crash: Crash) -> bool:
@@ -62,10 +67,12 @@ def _claim_as_copy(db: Connection, crash: Crash, machine: str, stream: str) -> R
     return row
 
 
-def _insert(db: Connection, crash: Crash, machine: str, batch: Batch, now: float) -> CommitResult:
+def _insert(
+    db: Connection, crash: Crash, machine: str, batch: Batch, parser: ParserSetup, now: float
+) -> CommitResult:
     crash = crash if crash.time else replace(crash, time=to_rfc3339(now))
     time = to_unix_s(crash.time, now)
-    joined = grouping.join(db, grouping.find(db, crash), crash)
+    joined = grouping.join(db, crash, batch, parser)
     bug, _, before, is_unchanged = joined
     environment = Environment.of(crash, machine)
     entry = _entry(db, crash, batch, joined, environment, time)
@@ -74,6 +81,7 @@ def _insert(db: Connection, crash: Crash, machine: str, batch: Batch, now: float
         "stream": batch.stream,
         "generation": batch.cursor and batch.cursor.generation,
         "machine": machine,
+        "parser": parser.id,
     }
     (seq,) = db.execute(
         f"INSERT INTO crashes ({', '.join(values)}) VALUES (:{', :'.join(values)}) RETURNING seq",
@@ -113,7 +121,9 @@ def _with_repeat(before: Bug, crash: Crash, time: float, reach: Reach) -> Bug:
     )
 
 
-def _revise(db: Connection, known: Row, incoming: Crash, batch: Batch, now: float) -> CommitResult:
+def _revise(
+    db: Connection, known: Row, incoming: Crash, batch: Batch, parser: ParserSetup, now: float
+) -> CommitResult:
     stored = crash = None
     if not (batch.edge and _has_revision(db, known, incoming)):  # An edge numbers every change.
         stored = reports.load(db, known["seq"])
@@ -124,7 +134,7 @@ def _revise(db: Connection, known: Row, incoming: Crash, batch: Batch, now: floa
         return CommitResult(
             crash=stored or incoming, bug=same, before=same, counted=False, changed=False
         )
-    joined = grouping.rejoin(db, known, crash)
+    joined = grouping.rejoin(db, known, crash, batch, parser)
     bug, _, before, _ = joined
     environment = Environment.of(crash, known["machine"])
     old, new = (

@@ -12,7 +12,7 @@ from oopswatch.store.changes import TriageAction, TriageResult
 from oopswatch.store.db.codec import labels_to_text, storable
 from oopswatch.store.errors import InvalidChange, UnknownId
 from oopswatch.store.queries import bugs
-from oopswatch.store.recording import counters, resolution
+from oopswatch.store.recording import counters, resolution, variants
 from oopswatch.store.records import MuteTerms
 from oopswatch.store.triage import merging
 
@@ -155,13 +155,14 @@ def delete(
                 for table in ("reports", "bug_keys", "mutes", "unfixed_builds")
             ),
             f"UPDATE changes SET summary = '', before = NULL WHERE bug IN ({bugs.WITH_MERGED})",
-            "UPDATE variants SET frames = '', stack = NULL WHERE bug = :bug",
+            f"UPDATE variants SET frames = '', {variants.UNSIGNED} WHERE bug = :bug",
             "UPDATE crashes SET timed = TRUE WHERE bug = :bug",  # No run may count them again.
             "UPDATE bugs SET state = 'deleted', custom_title = NULL, note = NULL, link = NULL,"
             f" own_note = NULL, own_link = NULL WHERE seq IN ({bugs.WITH_MERGED})",
         ):
             db.execute(statement, {"bug": bug})
         action.log(bug, "Deleted")
+    variants.tell_apart(db, chosen)
     return result._replace(undoable=False)
 
 
@@ -183,6 +184,7 @@ def undo(db: Connection, action: int | None, now: float, *, who: str | None = No
         restored.append(bug)
     if change.what in ("merge", "split"):
         merging.move_variants(db, restored)
+        variants.tell_apart(db, restored)
     result = undoing.result(f"Undid: {change.summary}", restored)
     return result._replace(bugs=[bug for bug in result.bugs if bug.count], undoable=False)
 

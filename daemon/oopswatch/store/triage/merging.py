@@ -15,6 +15,7 @@ from oopswatch.store.changes import TriageAction, TriageResult
 from oopswatch.store.errors import InvalidChange
 from oopswatch.store.queries import bugs
 from oopswatch.store.recording import counters, resolution
+from oopswatch.store.recording.variants import tell_apart
 
 _LISTED = "IN (SELECT value FROM json_each(:listed))"
 
@@ -34,6 +35,7 @@ def merge(
     for other in others:
         db.execute("UPDATE bugs SET merged_into = ? WHERE seq = ?", (into, other))
     move_variants(db, others)
+    tell_apart(db, chosen)
     if target.state == "resolved":
         db.execute(resolution.MARK_UNFIXED, {"bug": into})
     show_together(db, into, (bug.note for bug in before), (bug.link for bug in before))

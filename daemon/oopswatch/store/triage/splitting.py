@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from operator import itemgetter
 from sqlite3 import Connection, Row
 
+from oopswatch.grouping import Signature
 from oopswatch.kernel import Crash
 from oopswatch.store import changes
 from oopswatch.store.alerting import history as alert_history
@@ -11,8 +12,9 @@ from oopswatch.store.changes import TriageAction, TriageResult
 from oopswatch.store.db.codec import storable
 from oopswatch.store.errors import InvalidChange, UnknownId
 from oopswatch.store.queries import bugs, reports
-from oopswatch.store.recording import counters, grouping, similarity
+from oopswatch.store.recording import counters, grouping
 from oopswatch.store.recording.counters import CountedCrash
+from oopswatch.store.recording.variants import add_keys, describe, sign, tell_apart
 from oopswatch.store.records import is_sound
 from oopswatch.store.triage import merging
 
@@ -48,13 +50,14 @@ def split(
         own = [row for row in variants if part_of.get(row["seq"], 0) == part]
         members = [row for row in family if parts[row["seq"]] == part]
         if not members:
-            new = grouping.create(db, title="", merged_into=own[0]["home"])
+            new = grouping.create(db, merged_into=own[0]["home"])
             before[new], members = changes.snapshot(db, new), merging.family(db, new)
             created.append(new)
         heads.append(_set_up(db, members, own, shown_note=family[0]["note"]))
     merging.move_variants(db, [old])
     for head in heads:
         _name_after_crashes(db, head, is_new=head != heads[0])
+    tell_apart(db, heads)
     for new in created:
         alert_history.inherit(db, new, old)
     others = [head for head in heads if head != old]
@@ -159,20 +162,17 @@ def _set_apart(db: Connection, bug: int, ids: Sequence[str], leaving: list[int])
 def _divide(db: Connection, variant: Row, crashes: Sequence[Row]) -> int:
     """Move some of a variant's crashes to a new one. Later ones go to the more similar stack."""
     bug = variant["bug"]
-    (new,) = db.execute(
-        "INSERT INTO variants (bug, home, title, kind, severity, frames)"
-        " SELECT bug, home, title, kind, severity, frames FROM variants WHERE seq = ?"
-        " RETURNING seq",
-        (variant["seq"],),
-    ).fetchone()
+    copied = "bug, home, title, kind, severity, frames, signature"
+    query = f"INSERT INTO variants ({copied}) SELECT {copied} FROM variants WHERE seq = ?"
+    (new,) = db.execute(f"{query} RETURNING seq", (variant["seq"],)).fetchone()
     for row in crashes:
         db.execute("UPDATE crashes SET variant = ? WHERE seq = ?", (new, row["seq"]))
         entry = CountedCrash.from_row(row)
         counters.recount(db, entry, entry._replace(variant=new))
-    grouping.add_keys(db, bug, variant["seq"], [variant["title"]])
+    add_keys(db, variant["seq"], [variant["title"]])
     for each in (variant["seq"], new):
         if (crash := _sample(db, bug, each)) and is_sound(crash):
-            similarity.remember(db, each, crash, afresh=True)
+            sign(db, each, Signature.of(crash))
     return int(new)
 
 
@@ -180,15 +180,16 @@ def _name_after_crashes(db: Connection, seq: int, *, is_new: bool) -> None:
     """Name a bug after its oldest variant, unless it has a title that is still its own."""
     variants = [row for row in _variants(db, seq) if row["crashes"]]
     for row in variants:
-        grouping.add_keys(db, seq, row["seq"], [row["title"]] if is_new else [])
+        add_keys(db, row["seq"], [row["title"]] if is_new else [])
     is_named = "SELECT 1 FROM bugs JOIN bug_keys ON bug = seq AND key = title WHERE seq = ?"
     if db.execute(is_named, (seq,)).fetchone():
         return
     first = max(variants, key=itemgetter("is_key"))
     bare = Crash(title=first["title"], kind=first["kind"], severity=first["severity"])
-    grouping.describe(db, seq, _sample(db, seq, first["seq"]) or bare)
-    grouping.add_keys(db, seq, first["seq"], [first["title"]])
-    db.execute("UPDATE bugs SET title = ?, started_by = '' WHERE seq = ?", (first["title"], seq))
+    sample = _sample(db, seq, first["seq"])
+    describe(db, seq, sample if sample and storable(sample.title) == bare.title else bare)
+    add_keys(db, first["seq"], [first["title"]])
+    db.execute("UPDATE bugs SET started_by = '' WHERE seq = ?", (seq,))
 
 
 def _sample(db: Connection, bug: int, variant: int) -> Crash | None:

@@ -1,4 +1,4 @@
--- Merges that can be taken apart exactly, and who decided what.
+-- Causes that share a title, merges that can be taken apart exactly, and who decided what.
 
 ALTER TABLE changes ADD COLUMN who TEXT;
 
@@ -46,3 +46,17 @@ UPDATE changes SET before = json_set(before, '$[2]', json('[]'),
 UPDATE changes SET before = json_set(before, '$[0].merged_into', old.bug)
     FROM (SELECT action, bug, min(rowid) FROM changes WHERE what = 'split' GROUP BY action) AS old
     WHERE old.action = changes.action AND old.bug != changes.bug AND before IS NOT NULL;
+
+-- A variant is now the crashes of one bug that have one title and one cause. Re-keying gives each
+-- its signature. `place`, `function` and `caller` index those that damaged reports are held
+-- against, and `frames` gathers the functions in all of a variant's stacks, one a line.
+ALTER TABLE variants ADD COLUMN signature BLOB;  -- JSON. NULL if its cause is not known.
+DROP INDEX variants_by_symptom;
+ALTER TABLE variants DROP COLUMN symptom;
+ALTER TABLE variants DROP COLUMN code;
+UPDATE variants SET place = NULL, function = NULL, caller = NULL;
+CREATE INDEX variants_by_place ON variants (place) WHERE place IS NOT NULL;
+
+-- For recognising a crash that another parser has read. See rereading.py.
+ALTER TABLE crashes ADD COLUMN parser TEXT NOT NULL DEFAULT '';
+CREATE INDEX crashes_by_offset ON crashes (stream, generation, offset);

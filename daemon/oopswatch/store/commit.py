@@ -10,7 +10,7 @@ from oopswatch.store.alerting.outbox import Alert
 from oopswatch.store.db import database
 from oopswatch.store.db.codec import storable
 from oopswatch.store.errors import StoreError
-from oopswatch.store.recording import crashes, grouping, rekeying
+from oopswatch.store.recording import crashes, grouping
 from oopswatch.store.recording.rekeying import ParserSetup
 from oopswatch.store.records import Batch, CommitResult
 
@@ -47,11 +47,9 @@ def commit(
         if batch.cursor:
             cursors.save(db, batch.stream, batch.cursor, now)
         for event in batch.events:
-            result = crashes.record(db, event, batch, now)
+            result = crashes.record(db, event, batch, parser, now)
             if not is_rekeyed and (result.before is None or grouping.is_overflow(result.bug)):
                 raise NotRekeyedYet("the known bugs are still being re-keyed")
-            if result.before is None:
-                rekeying.mark_current(db, result.bug.id, parser)
             done.results.append(result)
             if result.changed:
                 history = History(db, result, now)

@@ -21,24 +21,23 @@ PACKAGE = ROOT / "daemon" / "oopswatch"
 LEAVES = {"runtime", "text"}
 """What any part may import."""
 PARSER = {"kernel", "kernelmap"}
-REPORTS = {*PARSER, "stacks", "upstream", "grouping", "fixes"}
+REPORTS = {*PARSER, "upstream", "grouping", "fixes"}
 PARTS = {
     *REPORTS,
     *("logfiles", "sources", "consoles", "store", "symbols", "intake", "retention"),
     *("operations", "alerts", "fleet", "web"),
 }
 MAY_IMPORT = {
-    **{leaf: set() for leaf in LEAVES},
+    **{leaf: set() for leaf in sorted(LEAVES)},
     "logfiles": set(),
     "consoles": {"store"},
     "sources": {"consoles"},
     "kernelmap": set(),
     "kernel": {"kernelmap"},
     "grouping": PARSER,
-    "stacks": {"kernel"},
     "fixes": {*PARSER, "grouping"},
-    "upstream": {*PARSER, "stacks", "fixes"},
-    "symbols": {"kernel", "stacks"},
+    "upstream": {*PARSER, "fixes"},
+    "symbols": {"kernel"},
     "runner": {*PARSER, "grouping"},
     "store": {*PARSER, "grouping"},
     "intake": {*PARSER, "sources", "consoles", "store"},

@@ -98,7 +98,8 @@ def test_the_test_the_place_in_the_tree_and_the_device_are_shown():
 
 
 def test_the_faulting_frame_comes_first():
-    crash = replace(BARE, function="f", frames=tuple(map(Frame, ["dump", "report", "f", "main"])))
+    frames = tuple(map(Frame, ["dump", "report", "f", "main"]))
+    crash = replace(BARE, function="f", frames=frames, fault_position=(0, 2))
     assert text_of(crash).endswith(
         "trace\n  > f\n    main\n  Above the first frame: report, dump\n"
     )

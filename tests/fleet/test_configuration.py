@@ -86,7 +86,7 @@ def test_the_manuals_hub_is_valid(tmp_path):
 
 def test_without_the_extra_one_daemon_works_and_a_fleet_says_what_to_install(tmp_path):
     def watch(*arguments):
-        hide = "import sys; sys.modules.update(msgspec=None, nats=None, nkeys=None)"
+        hide = "import sys; sys.modules.update(nats=None, nkeys=None)"
         program = f"{hide}; from oopswatch.cli import main; main()"
         command = [sys.executable, "-c", program, "watch", "-", "--listen", "127.0.0.1:0"]
         return subprocess.run([*command, *arguments], input="", capture_output=True, text=True)

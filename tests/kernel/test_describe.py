@@ -5,7 +5,7 @@ import json
 import pytest
 
 from oopswatch import Crash, parse
-from oopswatch.kernel.describe.demangle import demangle
+from oopswatch.kernel.linux.demangle import demangle
 from tests.kernel.samples import OOPS, WARNING, crashes_in, log_of, sample, stamped
 from tests.kernel.wrappers import BOOT_ID, WRAPPERS
 from tests.support.intake import CHATTER, warning

@@ -3,7 +3,7 @@
 import pytest
 
 from oopswatch import parse
-from oopswatch.kernel.describe.damage import Damage
+from oopswatch.kernel import Doubt
 
 OOPS = """\
 [ 1204.100010] BUG: unable to handle page fault for address: ffff888000001040
@@ -106,9 +106,9 @@ def test_a_name_is_respelt_as_the_report_has_it_elsewhere():
     assert crash.problems == ("ext4_fle_read_iter was read as ext4_file_read_iter.",)
 
 
-def test_on_a_noisy_line_the_map_respells_a_name_that_fits_its_caller():
+def test_on_a_noisy_line_an_unknown_name_is_kept_and_doubted():
     crash = crash_with(("ext4_file", "ext4_fkle"), NOISE)
-    assert (crash.title, crash.ambiguous) == (TITLE, False)
+    assert (crash.function, crash.ambiguous) == ("ext4_fkle_read_iter", True)
 
 
 def test_on_a_clean_line_a_driver_keeps_a_name_that_is_close_to_the_kernels():
@@ -116,10 +116,9 @@ def test_on_a_clean_line_a_driver_keeps_a_name_that_is_close_to_the_kernels():
     assert (crash.function, crash.problems) == ("ext5_file_read_iter", ())
 
 
-def test_on_a_clean_line_a_misspelt_word_is_repaired_if_the_caller_calls_the_right_one():
+def test_an_intact_name_that_the_map_lacks_is_kept_though_its_caller_calls_a_near_one():
     edit = ("ext4_file_read_iter", "ext4_evict_jnode")
-    assert crash_with(edit, ("vfs_read", "evict")).function == "ext4_evict_inode"
-    assert crash_with(edit).function == "ext4_evict_jnode"
+    assert crash_with(edit, ("vfs_read", "evict")).function == "ext4_evict_jnode"
 
 
 @pytest.mark.parametrize("name", ["ext4_file_read_ite", "ext4_fill_read_iter"])
@@ -162,7 +161,7 @@ def test_a_warning_with_a_damaged_header_or_counter_keeps_its_title_and_stack(ed
 
 
 def test_two_spellings_that_nothing_decides_between_are_marked():
-    assert Damage.NAME in crash_with(("gizmo_flush", "gizmo_flash"), log=WARN).problems
+    assert Doubt.DAMAGED_NAME in crash_with(("gizmo_flush", "gizmo_flash"), log=WARN).doubts
 
 
 @pytest.mark.parametrize(
@@ -188,7 +187,7 @@ def test_a_damaged_kasan_report_keeps_its_title(edit):
 def test_an_unknown_word_for_the_bug_is_kept_and_doubted_only_on_a_noisy_line():
     edit = ("slab-use-after-free", "new-kind-of-bug")
     assert crash_with(edit, log=KASAN).problems == ()
-    assert Damage.HEADER in crash_with(edit, NOISE, log=KASAN).problems
+    assert Doubt.DAMAGED_HEADER in crash_with(edit, NOISE, log=KASAN).doubts
 
 
 def test_a_panic_with_a_damaged_reason_is_still_part_of_its_crash():

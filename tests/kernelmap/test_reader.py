@@ -95,21 +95,6 @@ def test_the_most_specific_section_is_the_subsystem(small, file, subsystem):
     assert small.subsystem_of(file) == subsystem
 
 
-@pytest.mark.parametrize("damaged", ["one_prbe", "one_prxbe", "one_probee", "0ne_probe"])
-def test_names_one_edit_away(small, damaged):
-    assert small.similar_names(damaged) == ["one_probe"]
-
-
-def test_respellings_start_where_they_are_asked_to(small):
-    assert small.respellings("one_prbe", 4) == small.respellings("one_prxbe", 4) == ["one_probe"]
-    assert small.respellings("many_29", 6) == sorted(
-        {f"many_2{n}9" for n in range(10)}
-        | {f"many_29{n}" for n in range(10)}
-        | {f"many_2{n}" for n in range(9)}
-    )
-    assert small.respellings("0ne_probe", 4) == small.respellings("~", 0) == []
-
-
 def test_the_shipped_map_knows_linux():
     linux = shipped_map()
     assert SHIPPED.stat().st_size <= 12_000_000

@@ -160,7 +160,8 @@ async def test_a_tangled_report_of_a_sibling_is_another_bug(store):
 
 async def test_a_tangled_report_with_another_symptom_may_be_another_bug(store):
     await put(store, stall(*CALLERS))
-    other = replace(stall(*CALLERS, ambiguous=True), title="WARNING in ring_pop", keys=())
+    warning = {"title": "WARNING in ring_pop", "symptom": "WARNING", "keys": ()}
+    other = replace(stall(*CALLERS, ambiguous=True), **warning)
     assert (await put(store, other, 1)).before is None
 
 

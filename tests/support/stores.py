@@ -18,6 +18,7 @@ from tests.support.waiting import eventually
 def crash(title="general protection fault in f", *aliases, **fields):
     """A crash as the parser would give it, with no id."""
     defaults = {"kind": "gpf", "severity": "error", "source": "vm1", "report": f"{title}\n"}
+    defaults["symptom"] = title.rsplit(" in ", 1)[0]
     return Crash(title=title, keys=(title, *aliases), **defaults | fields)
 
 

@@ -3,6 +3,7 @@ from dataclasses import replace
 from email import message_from_string, policy
 
 from oopswatch import parse
+from oopswatch.kernel import upgraded
 from oopswatch.symbols.rewrite import unlocated_frames, with_locations
 from oopswatch.symbols.tools import SourceLine
 from oopswatch.upstream import Seen, upstream_report
@@ -65,7 +66,7 @@ def test_console_text_adds_no_header_recipient_or_patch(tmp_path):
 
 def test_a_crash_that_was_stored_without_its_file_still_goes_to_its_list():
     [crash] = parse(gpf("ext4_dirty_folio"))
-    report = upstream_report(replace(crash, file=None, subsystem=None))
+    report = upstream_report(upgraded(replace(crash, file=None, symptom=None)))
     assert report.to == ("linux-ext4@vger.kernel.org",)
 
 

@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, get_args
 
 from oopswatch.alerts.text import clip, defang
-from oopswatch.kernel import Crash, Frame
-from oopswatch.stacks import stacks_of
+from oopswatch.kernel import Crash, Frame, stacks_of
 from oopswatch.store.alerting.digests import DigestEntry
 from oopswatch.store.alerting.outbox import Alert
 

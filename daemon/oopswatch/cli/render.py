@@ -7,8 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import click
 
 from oopswatch.cli.terminal import echo
-from oopswatch.kernel import Crash, Excerpt, Frame, Severity, excerpt_of, name_of
-from oopswatch.stacks import stacks_of
+from oopswatch.kernel import Crash, Excerpt, Frame, Severity, excerpt_of, name_of, stacks_of
 from oopswatch.text import counted, printable
 
 SEVERITY_COLOURS: dict[Severity, str] = {"error": "red", "warning": "yellow", "notice": "cyan"}

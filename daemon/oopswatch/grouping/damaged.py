@@ -9,8 +9,7 @@ from difflib import SequenceMatcher
 
 from oopswatch.grouping.index import Index, Variant
 from oopswatch.grouping.signature import Call, Signature
-from oopswatch.kernel import HEADLESS, is_machinery, is_misspelt
-from oopswatch.kernel import Damage as Doubt
+from oopswatch.kernel import HEADLESS, Doubt, is_machinery, is_misspelt
 
 MIN_CALLERS = 3
 """To recognise a bug without its blamed function. Fewer are shared by too many bugs."""
@@ -77,7 +76,7 @@ class _Report:
         callers = [] if crash.is_sound else self._callers[:3] + self._certain[:2]
         names = list(filter(None, dict.fromkeys([self._function, *callers])))
         groups = [index.with_function(name, MAX_CANDIDATES) for name in names]
-        if self._function and Doubt.NAME in crash.doubts:  # Its caller may be misspelt too.
+        if self._function and Doubt.DAMAGED_NAME in crash.doubts:  # Its caller may be misspelt too.
             groups.append(index.with_prefix(self._function[:_PREFIX_CHARS], MAX_CANDIDATES))
         if crash.source_line and not names:
             groups.append(index.with_source_line(crash.source_line, MAX_CANDIDATES))
@@ -113,7 +112,7 @@ class _Report:
         name, original = self._function or "", known.stack[0]
         if name in ("", original):
             return bool(is_same_spot or (is_same_call and name))
-        if Doubt.NAME not in self._crash.doubts or not is_misspelt(name, original):
+        if Doubt.DAMAGED_NAME not in self._crash.doubts or not is_misspelt(name, original):
             return False
         # Siblings such as `rx` and `tx` can have the same code, but are called from two places.
         may_be_sibling = len(name) == len(original) and is_same_call is False
@@ -135,7 +134,7 @@ class _Report:
         crash = self._crash
         if crash.symptom == known.symptom or self._is_headless:
             return True
-        if Doubt.HEADER not in crash.doubts or crash.severity != known.severity:
+        if Doubt.DAMAGED_HEADER not in crash.doubts or crash.severity != known.severity:
             return False
         is_stand_in = crash.kind in _STAND_IN_KINDS
         return is_same_spot or is_stand_in or is_misspelt(crash.symptom or "", known.symptom or "")

@@ -7,14 +7,13 @@ from typing import NamedTuple, Self
 
 from msgspec import Struct
 
-from oopswatch.kernel import Crash, is_machinery, name_of
-from oopswatch.kernel import Damage as Doubt
+from oopswatch.kernel import DAMAGE, Crash, Doubt, is_machinery, name_of
 
 MAX_CALLS = 32
 """Of a stack. Deeper ones are the entry code that every stack shares."""
 
 
-_GARBLED = frozenset({Doubt.HEADER, Doubt.NAME, Doubt.FRAME})
+_GARBLED = frozenset({Doubt.DAMAGED_HEADER, Doubt.DAMAGED_NAME, Doubt.DAMAGED_FRAME})
 _WARN = "warning"
 _ASSERTIONS = frozenset({_WARN, "bug"})
 _QUOTED = re.compile(r"""(?<!\w)(?:'[^']*'|"[^"]*")""")
@@ -72,31 +71,26 @@ class Signature(Struct, frozen=True, kw_only=True, omit_defaults=True, dict=True
             for name, each in frames
             if not is_machinery(name)
         ]
-        named = (*(each for _, each in frames if not each.doubtful),)
+        named = (
+            crash.faulting_frame,
+            *(each for _, each in frames if not each.doubtful),
+        )
         blamed = (each for each in named if each and name_of(each.function) == crash.function)
         return cls(
             keys=tuple(dict.fromkeys((crash.title, *crash.keys))),
             kind=crash.kind,
             severity=crash.severity,
-            symptom=crash.title.rsplit(" in ", 1)[0]
-            if crash.function
-            else re.sub(r" in [\w./-]+\.(?:[chS]|rs)$", "", crash.title),
+            symptom=crash.symptom,
             function=crash.function,
             module=next((each.module for each in blamed), None),
-            source_line=(
-                m := re.search(
-                    r"(?<![\w./-])[\w./-]+\.(?:[chS]|rs):\d+",
-                    " ".join(crash.report.split("\n", 3)[:3]),
-                )
-            )
-            and m[0],
-            message=None,
+            source_line=crash.source_line,
+            message=crash.message,
             code=crash.code,
             calls=tuple(calls[:MAX_CALLS]),
             build=Build(crash.kernel or "", crash.build or "", crash.banner or ""),
             complete=crash.complete,
             ambiguous=crash.ambiguous,
-            doubts=tuple(str(each) for each in crash.problems if "damaged" in each),
+            doubts=tuple(each for each in crash.doubts if each in DAMAGE),
         )
 
     @classmethod

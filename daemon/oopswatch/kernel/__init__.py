@@ -1,61 +1,70 @@
 """Kernel console text in, crashes out. Nothing here does I/O or reads a clock."""
 
-from oopswatch.kernel.describe.blame import name_of
-from oopswatch.kernel.describe.damage import Damage
-from oopswatch.kernel.describe.locations import Location, location_in
+from oopswatch.kernel.describe.decoded import decoded_report, frames_in
 from oopswatch.kernel.describe.titles import keys_of_title
+from oopswatch.kernel.events.call_stacks import FAULT_LABEL, stacks_of
 from oopswatch.kernel.events.crash import (
     SCHEMA,
     SEVERITIES,
+    VMLINUX,
     Crash,
     Excerpt,
     ExcerptLine,
     Frame,
     Severity,
+    Suspect,
     Trace,
     excerpt_of,
     with_excerpt,
+    with_problems,
 )
-from oopswatch.kernel.lex.frames import find_symbol
+from oopswatch.kernel.events.doubts import DAMAGE, Doubt, Problem
 from oopswatch.kernel.lex.spelling import is_misspelt
 from oopswatch.kernel.linux import KINDS
 from oopswatch.kernel.linux.families.other import HEADLESS
-from oopswatch.kernel.linux.functions import is_machinery, plain_name
+from oopswatch.kernel.linux.functions import is_machinery, name_of
 from oopswatch.kernel.setup.rules import Override, Pattern, RuleError, Rules
 from oopswatch.kernel.stream.checkpoint import Checkpoint
 from oopswatch.kernel.stream.machine import RunningKernel
 from oopswatch.kernel.stream.parser import LiveParser, Parser, parse, warm_up
+from oopswatch.kernel.stream.upgrade import upgraded
 
 __all__ = [
+    "DAMAGE",
+    "FAULT_LABEL",
     "HEADLESS",
     "KINDS",
     "SCHEMA",
     "SEVERITIES",
+    "VMLINUX",
     "Checkpoint",
     "Crash",
-    "Damage",
+    "Doubt",
     "Excerpt",
     "ExcerptLine",
     "Frame",
     "LiveParser",
-    "Location",
     "Override",
     "Parser",
     "Pattern",
+    "Problem",
     "RuleError",
     "Rules",
     "RunningKernel",
     "Severity",
+    "Suspect",
     "Trace",
+    "decoded_report",
     "excerpt_of",
-    "find_symbol",
+    "frames_in",
     "is_machinery",
     "is_misspelt",
     "keys_of_title",
-    "location_in",
     "name_of",
     "parse",
-    "plain_name",
+    "stacks_of",
+    "upgraded",
     "warm_up",
     "with_excerpt",
+    "with_problems",
 ]

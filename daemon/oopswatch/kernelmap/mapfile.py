@@ -117,13 +117,6 @@ class MapFile:
         at = bisect_left(block, name)
         return chr(_FIRST_KEY + number * _NAME_ROWS + at) if block[at : at + 1] == [name] else ""
 
-    def characters_after(self, prefix: str) -> Iterator[str]:
-        """Each character that follows the prefix in some name."""
-        lowest = "\0"
-        while (name := self._first_from(prefix + lowest)).startswith(prefix) and name:
-            yield name[len(prefix)]
-            lowest = chr(ord(name[len(prefix)]) + 1)
-
     def _first_from(self, name: str) -> str:
         """The first name that does not sort before this one, or the empty string."""
         number = bisect_right(self._first_names, name)

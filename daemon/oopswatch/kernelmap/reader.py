@@ -1,7 +1,6 @@
 """What the parser asks of the shipped map and the user's maps, read as one."""
 
 import re
-import string
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property, lru_cache
 from os import PathLike
@@ -18,7 +17,6 @@ _MAX_HIDDEN_FRAMES = 4
 """How many inlined functions, macros and tail calls may lie between two frames of a stack."""
 
 _CACHED_FUNCTIONS = 2048
-_NAME_CHARACTERS = string.ascii_letters + string.digits + "_"
 _ARCH_FOLDERS = {"x86_64": "x86", "i386": "x86"}
 _ONLY_IN_A_KERNEL = "start_kernel"
 _VAGUE_WORDS = frozenset({"core", "common", "dev", "drivers", "drv", "lib", "main", "mod"})
@@ -76,7 +74,6 @@ class KernelMap:
         self._function = lru_cache(_CACHED_FUNCTIONS)(self._find_function)
         self._reach = lru_cache(_CACHED_FUNCTIONS)(self._find_reach)
         self._subsystem = lru_cache(_CACHED_FUNCTIONS)(self._find_subsystem)
-        self._respellings = lru_cache(_CACHED_FUNCTIONS)(self._find_respellings)
         self._layers = lru_cache(_CACHED_FUNCTIONS)(self._find_layers)
         self._targets = lru_cache(_CACHED_FUNCTIONS)(self._find_targets)
 
@@ -105,25 +102,6 @@ class KernelMap:
         """The source name of the function behind x86-64's system call of this number."""
         found = self._keys(system_call_macro(number))
         return next((file.name(entry) for file, key in found for entry in file.calls(key)), None)
-
-    def similar_names(self, name: str) -> list[str]:
-        """The known functions whose name has one character more, less or other than `name`."""
-        found = (edit for edit in sorted(set(_edits(name)) - {name}) if self._has(edit))
-        return [edit for edit in found if self.function(edit)]
-
-    def respellings(self, name: str, start: int) -> list[str]:
-        """The known functions that become `name` if a character from `start` on is lost or changed.
-
-        It is far quicker than `similar_names`, since it follows only prefixes that the map has.
-        """
-        return self._respellings(name, start)
-
-    def may_be_in(self, symbol: str, module: str, fellows: Iterable[str] = ()) -> bool:
-        """Whether the map's function of this name can be the one that a module has.
-
-        `fellows` are other functions that the module is known to have.
-        """
-        return bool(self._in_module(symbol, module, fellows))
 
     def file_of(
         self,
@@ -171,20 +149,6 @@ class KernelMap:
 
     def _keys(self, name: str) -> list[tuple[MapFile, str]]:
         return [(file, key) for file in self._files if (key := file.key(name))]
-
-    def _has(self, symbol: str) -> bool:
-        return bool(self._keys(source_name(symbol)))
-
-    def _find_respellings(self, name: str, start: int) -> list[str]:
-        edits = {
-            edit
-            for file in self._files
-            for at in range(start, len(name) + 1)
-            for character in file.characters_after(name[:at])
-            for rest in (name[at:], name[at + 1 :])
-            if file.key(edit := name[:at] + character + rest)
-        }
-        return [edit for edit in sorted(edits - {name}) if self.function(edit)]
 
     def _find_function(self, symbol: str) -> Function | None:
         name = source_name(symbol)
@@ -326,14 +290,6 @@ def _levels(file: MapFile, direct: set[str]) -> Iterator[_Level]:
             seen |= keys
         if keys:
             yield _Level(hidden, file, "".join(keys))
-
-
-def _edits(name: str) -> Iterator[str]:
-    for at in range(len(name) + 1):
-        yield name[:at] + name[at + 1 :]
-        for character in _NAME_CHARACTERS:
-            yield name[:at] + character + name[at:]
-            yield name[:at] + character + name[at + 1 :]
 
 
 def _for_architecture(files: Sequence[str], arch: str | None) -> list[str]:

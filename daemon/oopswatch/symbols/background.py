@@ -7,7 +7,7 @@ from concurrent.futures import Future
 from typing import Protocol
 
 from oopswatch.kernel import Crash
-from oopswatch.symbols.rewrite import with_problems
+from oopswatch.symbols.rewrite import with_failures
 from oopswatch.symbols.symbols import Symbols
 
 MAX_WAIT_S = 4.0
@@ -47,7 +47,7 @@ class Annotator:
                 work.add_done_callback(lambda _: self._lock.release())
                 return await asyncio.shield(work)
         except TimeoutError:
-            return with_problems(crash, ["looking them up took too long"])
+            return with_failures(crash, ["looking them up took too long"])
 
 
 async def _in_thread(symbols: Symbols, crash: Crash) -> Crash:

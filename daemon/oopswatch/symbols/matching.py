@@ -3,10 +3,9 @@
 import re
 from collections.abc import Collection
 
-from oopswatch.kernel import Crash, Frame
+from oopswatch.kernel import VMLINUX, Crash, Frame
 from oopswatch.symbols.binary import Binary, FunctionSymbol
 
-_BUILD_ID = r"\b[0-9a-f]{40}\b"  # Printed with CONFIG_STACKTRACE_BUILD_ID.
 _PACKAGE_VERSION = re.compile(r"(?<!\S)\d+\.\d\S*")  # Debian's follows the `#1`.
 
 
@@ -22,7 +21,7 @@ def difference(binary: Binary, crash: Crash, frames: Collection[Frame]) -> str |
         return f"it is for {binary.release}, not {crash.kernel}"
     if binary.version and crash.build and not _is_same_version(binary.version, crash.build):
         return f"it is build {binary.version}, not {' '.join(crash.build.split())}"
-    printed_id = _printed_build_id(crash, next(iter(frames)).module)
+    printed_id = crash.build_ids.get(next(iter(frames)).module or VMLINUX)
     if binary.build_id and printed_id and binary.build_id != printed_id:
         return f"its build id is {binary.build_id}, not {printed_id}"
     # A name that is missing proves little: BPF programs and garbled lines have those too.
@@ -37,11 +36,3 @@ def difference(binary: Binary, crash: Crash, frames: Collection[Frame]) -> str |
 def _is_same_version(version: str, printed: str) -> bool:
     words = version.split()
     return printed.split()[0] == words[0] and set(_PACKAGE_VERSION.findall(printed)) <= set(words)
-
-
-def _printed_build_id(crash: Crash, module: str | None) -> str | None:
-    if module:
-        found = re.search(rf"\[{re.escape(module)} ({_BUILD_ID})\]", crash.report)
-    else:
-        found = re.search(f"({_BUILD_ID})", crash.build or "")
-    return found[1] if found else None

@@ -3,17 +3,23 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
-from oopswatch.kernel import Crash, Frame, Trace, name_of
-from oopswatch.stacks import FAULT_LABEL, faulting_frame
+from oopswatch.kernel import (
+    FAULT_LABEL,
+    Crash,
+    Doubt,
+    Frame,
+    Problem,
+    Trace,
+    name_of,
+    with_problems,
+)
 from oopswatch.symbols.tools import Chain
-
-_PROBLEM = "Symbols were not used"
 
 
 def unlocated_frames(crash: Crash) -> list[Frame]:
     """Each frame that has an address and no file yet, once."""
     traced = (frame for trace in crash.traces for frame in trace.frames)
-    frames = dict.fromkeys(filter(None, (faulting_frame(crash), *crash.frames, *traced)))
+    frames = dict.fromkeys(filter(None, (crash.faulting_frame, *crash.frames, *traced)))
     return [each for each in frames if each.offset is not None and each.size and not each.file]
 
 
@@ -22,7 +28,7 @@ def with_locations(crash: Crash, chains: Mapping[Frame, Chain]) -> Crash:
     traces = [replace(trace, frames=_located(trace.frames, chains)) for trace in crash.traces]
     explanation = crash.explanation
     # The faulting function is in no x86 call trace, yet its line is the one that people want.
-    faulting = faulting_frame(crash)
+    faulting = crash.faulting_frame
     is_located = any(trace.label == FAULT_LABEL for trace in traces)
     if faulting and chains.get(faulting) and not is_located:
         traces.insert(0, Trace(FAULT_LABEL, _located([faulting], chains)))
@@ -34,11 +40,10 @@ def with_locations(crash: Crash, chains: Mapping[Frame, Chain]) -> Crash:
     return replace(crash, frames=frames, traces=tuple(traces), explanation=explanation)
 
 
-def with_problems(crash: Crash, problems: Iterable[str]) -> Crash:
+def with_failures(crash: Crash, reasons: Iterable[str]) -> Crash:
     """The crash, saying why symbols are missing from it in place of any earlier reason."""
-    others = (each for each in crash.problems if not each.startswith(_PROBLEM))
-    sentences = (f"{_PROBLEM}: {problem}." for problem in dict.fromkeys(problems))
-    return replace(crash, problems=(*others, *sentences))
+    problems = (Problem(Doubt.NO_DEBUG_INFO, (each,)) for each in reasons)
+    return with_problems(crash, problems, instead_of=Doubt.NO_DEBUG_INFO)
 
 
 def _located(frames: Iterable[Frame], chains: Mapping[Frame, Chain]) -> tuple[Frame, ...]:

@@ -8,7 +8,6 @@ from functools import lru_cache
 from pathlib import Path
 
 from oopswatch.kernel import Crash, Frame
-from oopswatch.stacks import program_counters
 from oopswatch.symbols import files, matching, rewrite
 from oopswatch.symbols.binary import CodeAddress, SymbolsError
 from oopswatch.symbols.files import DebugFile
@@ -52,7 +51,7 @@ class Symbols:
             except SymbolsError as error:
                 problems.append(str(error))
         chains = {frame: _in_tree(roots, chain) for frame, chain in chains.items()}
-        return rewrite.with_problems(rewrite.with_locations(crash, chains), problems)
+        return rewrite.with_failures(rewrite.with_locations(crash, chains), problems)
 
     def _open(self, module: str | None, values: Mapping[str, str | None]) -> DebugFile | None:
         """A module's file, or the kernel's; None if it is not among those given."""
@@ -83,7 +82,7 @@ def _check_modules(place: Path) -> None:
 def _locate(file: DebugFile, crash: Crash, frames: list[Frame]) -> dict[Frame, Chain]:
     if difference := matching.difference(file.binary, crash, frames):
         raise SymbolsError(f"{file.binary.path} is not the build that crashed; {difference}")
-    counters = {(each.function, each.offset) for each in program_counters(crash)}
+    counters = {(each.function, each.offset) for each in [crash.faulting_frame] if each}
     addresses = {}
     for frame in frames:
         offset, functions = frame.offset or 0, matching.candidates(file.binary, frame)

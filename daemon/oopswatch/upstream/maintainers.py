@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from oopswatch.kernel import Crash, name_of, parse
+from oopswatch.kernel import Crash, name_of, stacks_of
 from oopswatch.kernelmap import KernelMap
-from oopswatch.stacks import stacks_of
 
 TIMEOUT_S = 60
 """The script needs a second or two."""
@@ -46,11 +45,6 @@ def source_files(crash: Crash, kernel_map: KernelMap) -> Iterator[str]:
             parts = [part for part in frame.file.split("/") if part not in ("", ".", "..")]
             yield from ("/".join(parts[start:]) for start in range(len(parts) - 1))
             break
-    if crash.function and not crash.file:
-        # The crash may have been stored by an earlier release, or without this map.
-        for again in parse(crash.report, kernel_map=kernel_map):
-            if again.file and again.function == crash.function:
-                yield again.file
 
 
 def file_in_tree(crash: Crash, kernel_map: KernelMap, tree: Path) -> str | None:

@@ -8,9 +8,8 @@ from email.message import EmailMessage
 from email.policy import default as default_policy
 from typing import Any, NamedTuple, Self
 
-from oopswatch.kernel import Crash, Frame, find_symbol, location_in
+from oopswatch.kernel import Crash, decoded_report, stacks_of
 from oopswatch.kernelmap import KernelMap, shipped_map
-from oopswatch.stacks import stacks_of
 from oopswatch.text import counted, listed, printable
 from oopswatch.upstream.maintainers import Recipients, source_files
 from oopswatch.upstream.markdown import code_block, code_span
@@ -98,7 +97,7 @@ def upstream_report(
     ]
     blocks = {
         "Stack, from the faulting frame": "\n".join(_stack(crash)),
-        "Report": "\n".join(_located_report(crash)),
+        "Report": "\n".join(decoded_report(crash)),
     }
     blocks = {name: printable(text, keep="\n\t") for name, text in blocks.items() if text}
     return UpstreamReport(
@@ -124,7 +123,7 @@ def _facts(crash: Crash, seen: Seen) -> dict[str, str]:
         "Architecture": crash.arch,
         "Compiler": crash.compiler,
         "Command line": crash.command_line,
-        "Taint": crash.tainted or ("not tainted" if "Not tainted" in crash.report else None),
+        "Taint": crash.tainted or ("not tainted" if crash.build else None),
         "Hardware": crash.hardware,
         "Device": crash.device,
         "Subsystem": crash.subsystem,
@@ -154,51 +153,7 @@ def _stack(crash: Crash) -> Iterator[str]:
     for frame in stacks_of(crash).frames:
         if frame.reliable:
             doubt = " (may belong to another CPU)" if frame.doubtful else ""
-            yield f" {_frame(frame)}{doubt}"
-
-
-def _frame(frame: Frame) -> str:
-    parts = (
-        frame.function + (f"+{frame.offset or 0:#x}/{frame.size:#x}" if frame.size else ""),
-        frame.module and f"[{frame.module}]",
-        _source_line(frame),
-        "[inline]" if frame.inline else None,
-    )
-    return " ".join(filter(None, parts))
-
-
-def _source_line(frame: Frame) -> str | None:
-    return frame.file and frame.file + (f":{frame.line}" if frame.line else "")
-
-
-def _located_report(crash: Crash) -> Iterator[str]:
-    """The report's lines, with source lines and inlined functions added as syzbot writes them."""
-    chains = _inline_chains(crash)
-    for line in crash.report.rstrip("\n").split("\n"):
-        symbol = find_symbol(line)
-        chain = symbol and not symbol.file and chains.get((symbol.function, symbol.offset))
-        if not (symbol and chain):
-            yield line
-            continue
-        *inlined, outermost = chain
-        location = location_in(line)
-        if location and location.role != "header" and location.frame.reliable:
-            prefix = line.partition(f"{symbol.function}+")[0]
-            yield from (prefix + _frame(frame) for frame in inlined)
-        yield f"{line.rstrip()} {_source_line(outermost)}"
-
-
-def _inline_chains(crash: Crash) -> dict[tuple[str, int | None], list[Frame]]:
-    """Each frame that has a file, after the functions inlined into it, by function and offset."""
-    chains: dict[tuple[str, int | None], list[Frame]] = {}
-    chain = []
-    for frame in (*(each for trace in crash.traces for each in trace.frames), *crash.frames):
-        chain.append(frame)
-        if not frame.inline:
-            if frame.file and (frame.reliable or (frame.function, frame.offset) not in chains):
-                chains[frame.function, frame.offset] = chain
-            chain = []
-    return chains
+            yield f" {frame}{doubt}"
 
 
 def _plain_text(

@@ -6,9 +6,8 @@ from functools import partial
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from oopswatch.kernel import Excerpt, Frame, excerpt_of
+from oopswatch.kernel import Excerpt, Frame, excerpt_of, stacks_of
 from oopswatch.runtime.clock import to_rfc3339, to_unix_s
-from oopswatch.stacks import stacks_of
 from oopswatch.store.queries.stats import Rate
 from oopswatch.text import counted
 

@@ -20,7 +20,7 @@ from oopswatch.cli.options import (
 from oopswatch.cli.terminal import Refusal, complain
 from oopswatch.kernel import SEVERITIES, Crash
 from oopswatch.kernelmap import KernelMap, shipped_map
-from oopswatch.symbols.rewrite import with_problems
+from oopswatch.symbols.rewrite import with_failures
 from oopswatch.text import counted, listed
 from oopswatch.upstream import Seen, upstream_report
 from oopswatch.upstream.maintainers import (
@@ -86,7 +86,7 @@ def report(
     if crash.hardware_fault:
         complain("this is a fault of the hardware, which the kernel's developers cannot fix")
     # Why the daemon had no symbols is of no interest upstream.
-    crash = with_problems(crash, [])
+    crash = with_failures(crash, [])
     located = annotate(crash)
     if unused_files := [each for each in located.problems if each not in crash.problems]:
         raise Refusal("\n".join(unused_files))

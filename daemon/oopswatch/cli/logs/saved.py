@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from oopswatch.kernel import SEVERITIES, Crash
+from oopswatch.kernel import SEVERITIES, Crash, upgraded
 from oopswatch.runner.findings import Finding
 
 MAX_SAVED_BYTES = 256 * 1024 * 1024
@@ -44,7 +44,7 @@ def read_findings(chunks: Iterable[bytes]) -> Iterator[Finding]:
     """The crashes in a file of JSON records. A bug's record stands for all of its crashes."""
     for record in read_records(chunks):
         try:
-            crash, times = Crash.from_dict(record), record.get("count", 1)
+            crash, times = upgraded(Crash.from_dict(record)), record.get("count", 1)
             tests = list(record.get("tests", ()))
         except (TypeError, KeyError, AttributeError) as error:
             raise SavedError(

@@ -2,15 +2,14 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
 from itertools import takewhile
 from typing import NamedTuple
 
-from oopswatch.kernel.describe.demangle import demangle
 from oopswatch.kernel.describe.explain import NULL_PAGE_END
 from oopswatch.kernel.describe.report import Report
 from oopswatch.kernel.describe.stacks import Stack, first_call_trace
 from oopswatch.kernel.events.crash import Frame
+from oopswatch.kernel.events.doubts import Doubt, Problem
 from oopswatch.kernel.lex.frames import find_symbol
 from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.linux.functions import (
@@ -21,7 +20,7 @@ from oopswatch.kernel.linux.functions import (
     is_machinery,
     is_timer_interrupt,
     is_waiting,
-    plain_name,
+    name_of,
     prints_stack,
 )
 from oopswatch.kernel.linux.regex import lazy_regex
@@ -47,7 +46,7 @@ class Culprit(NamedTuple):
     """The function that a crash is named after."""
 
     function: str | None
-    doubt: str | None = None
+    problem: Problem | None = None
     """Why it may be the wrong one, or why there is none."""
 
 
@@ -56,29 +55,24 @@ def blame(naming: Naming, report: Report, stacks: Sequence[Stack], rules: Rules)
     how = naming.blame
     if how is Blame.NOBODY or (how is Blame.PRECEDING and not report.has_preceding_dump):
         return Culprit(None)
-    suspects = _suspects(how, report, stacks)
-    if function := _choose(naming, suspects, rules):
+    candidates = _candidates(how, report, stacks)
+    if function := _choose(naming, candidates, rules):
         if how is not Blame.INNERMOST:
             return Culprit(function)
-        if caller := _module_behind(function, naming, suspects, rules):
+        if caller := _module_behind(function, naming, candidates, rules):
             return Culprit(caller)
         if address := _counter_without_symbol(report, stacks):
-            doubt = (
-                f"The crash is at 0x{address}, which has no symbol: {function} is only a caller."
-            )
-            return Culprit(function, doubt)
+            return Culprit(function, Problem(Doubt.NO_SYMBOL, (address, function)))
         return Culprit(function)
     if "{function}" not in naming.title or how is Blame.PRECEDING:
         return Culprit(None)
     if function := _choose(naming, _guesses(report, stacks), rules):
-        return Culprit(function, f"No reliable frame was printed, so {function} is a guess.")
+        return Culprit(function, Problem(Doubt.GUESSED_FUNCTION, (function,)))
     counters = (stack.path[:1] for stack in stacks[:1] if stack.path[:1] != stack.frames[:1])
     for name in _names([*_in_header(report), *(frame for path in counters for frame in path)]):
         if not rules.skips(name):
-            return Culprit(
-                name, f"No caller of {name} was printed, so the title may name a helper."
-            )
-    return Culprit(None, "The report names no function to blame.")
+            return Culprit(name, Problem(Doubt.NO_CALLER, (name,)))
+    return Culprit(None, Problem(Doubt.NO_FUNCTION))
 
 
 def with_module(function: str, stacks: Sequence[Stack]) -> str:
@@ -91,19 +85,13 @@ def with_module(function: str, stacks: Sequence[Stack]) -> str:
     return function
 
 
-@lru_cache(maxsize=8192)
-def name_of(function: str) -> str:
-    """A function's name as people write it: demangled, and without a compiler's suffix."""
-    return demangle(plain_name(function))
-
-
 def _names(frames: Iterable[Frame]) -> list[str]:
     return [name_of(frame.function) for frame in frames]
 
 
-def _choose(naming: Naming, suspects: Iterable[Frame], rules: Rules) -> str | None:
+def _choose(naming: Naming, candidates: Iterable[Frame], rules: Rules) -> str | None:
     skip = re.compile(naming.skip or "$^")
-    names = _names(suspects)
+    names = _names(candidates)
     own = [
         name for name in names if not (is_machinery(name) or skip.search(name) or rules.skips(name))
     ]
@@ -115,12 +103,12 @@ def _choose(naming: Naming, suspects: Iterable[Frame], rules: Rules) -> str | No
 
 
 def _module_behind(
-    function: str, naming: Naming, suspects: list[Frame], rules: Rules
+    function: str, naming: Naming, candidates: list[Frame], rules: Rules
 ) -> str | None:
     """The module's function that called a helper. In built-in code, syzbot's title stands."""
     if not is_driver_helper(function):
         return None
-    callers = [frame for frame in suspects if not is_driver_helper(name_of(frame.function))]
+    callers = [frame for frame in candidates if not is_driver_helper(name_of(frame.function))]
     caller = _choose(naming, callers, rules)
     is_module = any(frame.module and name_of(frame.function) == caller for frame in callers)
     return caller if is_module else None
@@ -151,7 +139,7 @@ def _in_header(report: Report) -> list[Frame]:
     return [symbol] if symbol and ("+0x" in text or "(" in text) else []
 
 
-def _suspects(how: Blame, report: Report, stacks: Sequence[Stack]) -> list[Frame]:
+def _candidates(how: Blame, report: Report, stacks: Sequence[Stack]) -> list[Frame]:
     if how is Blame.INTERRUPTED:
         return _interrupted(stacks)
     main = first_call_trace(report, stacks)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from oopswatch.kernel.describe.report import Report
+from oopswatch.kernel.events.crash import VMLINUX
 from oopswatch.kernel.lex.token import Token
 from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.linux.arch import ARCHITECTURES
@@ -56,7 +57,9 @@ _ASSIGNED_REGISTER = lazy_regex(r"\b([a-z]\w\w?) ?= (?:\[<)?([0-9a-f]{4,16})\b")
 _REGISTER_ROW = lazy_regex(
     r"(GPR|\$|s?r(?=\d\d-)|a(?=0[08]:)) ?(\d\d?)(?: *:|-\d\d)((?: +[0-9a-f]{8,16})+)"
 )
-_MODULE = lazy_regex(r"\[last\b[^\]]*|([\w-]+)(?:\(\S*\))?")
+_MODULE = lazy_regex(r"\[last\b[^\]]*|([\w-]+)(?:\((\S*)\))?")
+_BUILD_ID = r"\b[0-9a-f]{40}\b"
+_MODULE_ID = lazy_regex(rf"\[([\w-]+) ({_BUILD_ID})\]")
 _OWN_FUNCTIONS = {
     each.name: matcher(f"^(?:{each.own_functions})") for each in ARCHITECTURES if each.own_functions
 }
@@ -117,9 +120,16 @@ def hardware(report: Report) -> str | None:
     return report.first_text(shapes.HARDWARE).partition(":")[2].strip() or None
 
 
-def modules(report: Report) -> tuple[str, ...]:
-    """The loaded modules, without their taint flags."""
-    return tuple(filter(None, _MODULE.findall(report.first_text(shapes.MODULES).partition(":")[2])))
+def modules(report: Report) -> dict[str, str]:
+    """Each loaded module's taint flags."""
+    listed = _MODULE.findall(report.first_text(shapes.MODULES).partition(":")[2])
+    return {name: flags for name, flags in listed if name}
+
+
+def build_ids(build: str | None, text: str) -> dict[str, str]:
+    """Those of the kernel and of the stack's modules, with CONFIG_STACKTRACE_BUILD_ID."""
+    kernel = re.search(_BUILD_ID, build or "")
+    return {VMLINUX: kernel[0], **dict(_MODULE_ID.findall(text))} if kernel else {}
 
 
 def architecture(report: Report) -> str | None:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from oopswatch.kernel.describe.report import Report
 from oopswatch.kernel.describe.stacks import Stack
+from oopswatch.kernel.events.doubts import Doubt
 from oopswatch.kernel.limits import MAX_LINE_BYTES
 from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.linux.functions import takes_crash_dump
@@ -28,49 +29,45 @@ def ends_in_crash_dump(assignment: Assignment, report: Report, main: Stack | Non
     return has_kdump and report.tokens[-1].shape in _LAST_LINES
 
 
-def gaps(assignment: Assignment, report: Report, main: Stack | None) -> Iterator[str]:
-    """A sentence for each part of the report that is not in the log."""
+def gaps(assignment: Assignment, report: Report, main: Stack | None) -> Iterator[Doubt]:
+    """A code for each part of the report that is not in the log."""
     header = assignment.origin.header
     if header is None:
-        yield "The beginning of the report is missing, or is of an unknown kind."
+        yield Doubt.NO_HEADER
     elif header.is_late:
-        yield "The beginning of the report is missing."
+        yield Doubt.NO_BEGINNING
     elif header.shape is shapes.PANIC and (header.follows or header.follows_any):
-        yield (
-            "The beginning of the report is missing."
-            if report.has_preceding_dump
-            else "The crash that caused this panic is not in the log."
-        )
+        yield Doubt.NO_BEGINNING if report.has_preceding_dump else Doubt.NO_CAUSE
     if assignment.truncated:
-        yield "The report was cut: it is too long, or too many others were printed at once."
+        yield Doubt.TOO_LONG
     elif not (assignment.ended or ends_in_crash_dump(assignment, report, main)):
         yield from _missing_end(report, main)
     if max([token.end - token.line_offset for token in assignment.tokens]) > MAX_LINE_BYTES + 1:
-        yield "A line was too long, and has lost its middle."
+        yield Doubt.LONG_LINE
     if assignment.dropped_lines:
-        yield "The kernel dropped messages in the middle of the report."
+        yield Doubt.DROPPED_LINES
 
 
-def doubts(assignment: Assignment) -> Iterator[str]:
-    """A sentence for each reason to distrust what the report does hold."""
+def doubts(assignment: Assignment) -> Iterator[Doubt]:
+    """A code for each reason to distrust what the report does hold."""
     if assignment.ambiguous:
-        yield "Another CPU printed a stack at the same time, and some frames could be of either."
+        yield Doubt.MIXED_FRAMES
     if assignment.mixed_registers:
-        yield "Another CPU printed registers at the same time, and some here could be its own."
+        yield Doubt.MIXED_REGISTERS
     if assignment.mixed_tasks:
-        yield "Another CPU printed the same crash at once, and the task and CPU could be its own."
+        yield Doubt.MIXED_TASKS
     if not assignment.ended and (
         sum("\ufffd" in token.raw for token in assignment.nearby) > _MAX_UNDECODABLE_LINES
     ):
-        yield "The console's text is damaged, so names may be misspelt and frames missing."
+        yield Doubt.UNDECODABLE
 
 
-def _missing_end(report: Report, main: Stack | None) -> Iterator[str]:
+def _missing_end(report: Report, main: Stack | None) -> Iterator[Doubt]:
     family = report.origin.family
     # A stack of guesses has no bottom to tell its end by, and nothing need follow a panic's stack.
     if family.is_panic and main and not any(frame.reliable for frame in main.frames):
         return
     if family.is_oops and report.tokens[-1].shape in _X86_LAST_LINES:
-        yield "Only the end marker is missing. If kdump was set up, the machine went down here."
+        yield Doubt.NO_END_MARKER
     else:
-        yield "The report stops before its end."
+        yield Doubt.NO_END

@@ -1,17 +1,21 @@
 """From a crash's tokens to its record."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
 from oopswatch.kernel.describe import fields, problems, titles
 from oopswatch.kernel.describe.damage import repaired
 from oopswatch.kernel.describe.explain import explain
+from oopswatch.kernel.describe.fault_site import fault_site
 from oopswatch.kernel.describe.faults import fault_in
+from oopswatch.kernel.describe.message import message_in, source_line_in
 from oopswatch.kernel.describe.report import Report, excerpt
 from oopswatch.kernel.describe.source_file import locate
 from oopswatch.kernel.describe.stacks import Stack, first_call_trace, stacks_in
-from oopswatch.kernel.events.crash import Crash, Trace
+from oopswatch.kernel.events.crash import Crash, Trace, with_problems
+from oopswatch.kernel.events.doubts import Doubt, Problem
 from oopswatch.kernel.lex.dates import date_in
 from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.setup.knowledge import Knowledge
@@ -22,7 +26,6 @@ _PANICS = frozenset({shapes.PANIC, shapes.PANIC_END})
 _CRASH_DUMP = (
     "The report stops where a crash dump is taken, so the machine very likely went down with it."
 )
-_BORROWED_TITLE = "It has no stack, and is titled as another report from the same source line."
 
 
 def describe(
@@ -40,18 +43,11 @@ def describe(
             lambda each: _describe(each, knowledge, not_after, known),
         )
     except Exception as error:
-        problem = f"oopswatch could not read this report ({type(error).__name__}); it is shown raw."
         text = "".join(f"{token.text}\n" for token in assignment.tokens)
         name = titles.fallback_name(assignment)
-        return _outline(
-            assignment,
-            name,
-            text,
-            panicked=_has_panic(assignment),
-            complete=False,
-            problems=(problem,),
-            **known,
-        )
+        raw = _outline(assignment, name, text, panicked=_has_panic(assignment), **known)
+        problem = Problem(Doubt.UNREADABLE, (type(error).__name__,))
+        return with_problems(replace(raw, complete=False), [problem])
 
 
 def _outline(assignment: Assignment, name: titles.Name, text: str, **facts: Any) -> Crash:
@@ -65,6 +61,7 @@ def _outline(assignment: Assignment, name: titles.Name, text: str, **facts: Any)
         title=name.title,
         kind=naming.kind,
         severity=naming.severity,
+        symptom=name.symptom,
         function=name.function,
         keys=name.keys,
         uptime_s=header.uptime_s,
@@ -102,10 +99,23 @@ def _describe(
             _CRASH_DUMP if is_dumped else None,
         ]
     )
+    found = [*map(Problem, (*gaps, *problems.doubts(assignment))), *filter(None, [name.problem])]
+    modules, message = fields.modules(report), message_in(report)
+    frames = tuple(main.frames) if main else ()
+    traces = tuple(
+        Trace(stack.label, tuple(stack.frames))
+        for stack in stacks
+        if stack is not main and stack.frames and stack.label
+    )
+    site = fault_site(name.function, report.tokens, [frames, *(each.frames for each in traces)])
     return _outline(
         assignment,
         name,
         text,
+        message=message,
+        source_line=source_line_in(header, message),
+        faulting_frame=site.frame,
+        fault_position=site.position,
         panicked=is_dumped or _has_panic(assignment),
         time=date_in(header.wrapper, not_after) if header.wrapper else None,
         file=location.file,
@@ -119,21 +129,20 @@ def _describe(
         comm=who.get("comm"),
         kernel=who.get("kernel"),
         build=who.get("build"),
+        build_ids=fields.build_ids(who.get("build"), text),
         arch=arch,
         tainted=tainted,
         hardware=fields.hardware(report),
-        modules=fields.modules(report),
-        frames=tuple(main.frames) if main else (),
-        traces=tuple(
-            Trace(stack.label, tuple(stack.frames))
-            for stack in stacks
-            if stack is not main and stack.frames and stack.label
-        ),
+        modules=tuple(modules),
+        out_of_tree=tuple(name for name, flags in modules.items() if "O" in flags),
+        frames=frames,
+        traces=(*site.traces, *traces),
         registers=registers.kernel,
         user_registers=registers.user,
         code=registers.code,
         complete=not gaps,
-        problems=(*gaps, *problems.doubts(assignment), *filter(None, [name.problem])),
+        doubts=tuple(each.doubt for each in found),
+        problems=tuple(map(str, found)),
         **known,
     )
 
@@ -146,7 +155,7 @@ def _name(
         return name
     other = Report(assignment.namesake)
     borrowed = titles.name(other, stacks_in(other), knowledge)
-    return borrowed._replace(function=name.function, problem=_BORROWED_TITLE)
+    return borrowed._replace(function=name.function, problem=Problem(Doubt.BORROWED_TITLE))
 
 
 def _has_panic(assignment: Assignment) -> bool:

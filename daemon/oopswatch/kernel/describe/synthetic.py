@@ -58,6 +58,7 @@ def _death(
         title=naming.title,
         kind=naming.kind,
         severity=naming.severity,
+        symptom=naming.title,
         keys=(naming.title,),
         explanation=explanation,
         uptime_s=max((token.uptime_s for token in last if token.uptime_s), default=None),

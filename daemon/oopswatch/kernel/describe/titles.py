@@ -5,15 +5,16 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from oopswatch.kernel.describe.blame import blame, name_of, with_module
+from oopswatch.kernel.describe.blame import blame, with_module
 from oopswatch.kernel.describe.faults import words_in
 from oopswatch.kernel.describe.report import Report
 from oopswatch.kernel.describe.stacks import Stack
+from oopswatch.kernel.events.doubts import Doubt, Problem
 from oopswatch.kernel.limits import MAX_PAUSE_S
 from oopswatch.kernel.linux import LINUX, shapes
 from oopswatch.kernel.linux.families.other import HEADLESS
 from oopswatch.kernel.linux.families.warn import RUST
-from oopswatch.kernel.linux.functions import is_machinery
+from oopswatch.kernel.linux.functions import is_machinery, name_of
 from oopswatch.kernel.linux.regex import lazy_regex
 from oopswatch.kernel.linux.schema import Blame, Naming, Variant
 from oopswatch.kernel.setup.knowledge import Knowledge
@@ -55,9 +56,10 @@ class Name(NamedTuple):
 
     naming: Naming
     title: str
+    symptom: str
     function: str | None
     keys: tuple[str, ...]
-    problem: str | None
+    problem: Problem | None
     words: Mapping[str, str]
     """What the report's lines said, by the names of the groups that matched it."""
 
@@ -68,7 +70,7 @@ def name(report: Report, stacks: Sequence[Stack], knowledge: Knowledge) -> Name:
     words = words_in(naming, report.tokens) | words
     if naming.blame is Blame.NAMED:
         function = name_of(words["function"]) or None
-        problem = None if function else "The report names no function to blame."
+        problem = None if function else Problem(Doubt.NO_FUNCTION)
     else:
         function, problem = blame(naming, report, stacks, knowledge.rules)
     if function:
@@ -79,7 +81,8 @@ def name(report: Report, stacks: Sequence[Stack], knowledge: Knowledge) -> Name:
     titles = [_fill(naming.title, words, place) or naming.kind for place in places or [""]]
     aliases = [f"{alias} in {place}" for alias in naming.aliases for place in places]
     keys = tuple(dict.fromkeys([*titles, *aliases]))
-    return Name(naming, titles[0], function, keys, problem, words)
+    symptom = _fill(naming.title, words, "").rstrip(". ") if places else titles[0]
+    return Name(naming, titles[0], symptom or naming.kind, function, keys, problem, words)
 
 
 def keys_of_title(title: str) -> tuple[str, ...]:
@@ -103,7 +106,7 @@ def fallback_name(assignment: Assignment) -> Name:
     function = next((each for each in functions if not is_machinery(each)), None)
     words = {"what": assignment.header.text[:_FALLBACK_CHARS]}
     title = _fill("{what} in {function}", words, function or "")
-    return Name(assignment.origin.header or HEADLESS, title, function, (title,), None, {})
+    return Name(assignment.origin.header or HEADLESS, title, title, function, (title,), None, {})
 
 
 def _naming(report: Report, variants: Sequence[Variant]) -> tuple[Naming, dict[str, str]]:

@@ -1,10 +1,17 @@
 """The crash record: what is printed, stored, served and sent."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal, NamedTuple, Self
 
+import msgspec
+
+from oopswatch.kernel.events.doubts import Problem
+
 SCHEMA = 1
+
+VMLINUX = "vmlinux"
+"""The kernel's own key among a crash's build ids."""
 
 Severity = Literal["notice", "warning", "error"]
 SEVERITIES: tuple[Severity, ...] = ("notice", "warning", "error")
@@ -28,9 +35,15 @@ class Frame:
     doubtful: bool = False
     """True when it could as well belong to another CPU's trace."""
 
-    def to_dict(self) -> dict[str, Any]:
-        """The frame as a JSON object."""
-        return {name: getattr(self, name) for name in _FRAME_FIELDS}
+    @property
+    def place(self) -> str | None:
+        """`file:line`, or as much of that as is known."""
+        return self.file and self.file + (f":{self.line}" if self.line else "")
+
+    def __str__(self) -> str:
+        address = self.function + (f"+{self.offset or 0:#x}/{self.size:#x}" if self.size else "")
+        parts = (address, self.module and f"[{self.module}]", self.place, self.inline * "[inline]")
+        return " ".join(filter(None, parts))
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +52,17 @@ class Trace:
 
     label: str
     frames: tuple[Frame, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Suspect:
+    """Code that may have caused a crash, which is often not the code that noticed it."""
+
+    function: str | None
+    module: str | None = None
+    file: str | None = None
+    subsystem: str | None = None
+    reason: str = ""
 
 
 class ExcerptLine(NamedTuple):
@@ -73,15 +97,21 @@ class Crash:
     revision: int = 0
     time: str | None = None
     boot_id: str | None = None
-    labels: Mapping[str, str] = field(default_factory=dict)
+    boot: str | None = None
+    machine: str | None = None
+    labels: Mapping[str, str] = field(default_factory=dict, hash=False)
     source: str | None = None
     host: str | None = None
     title: str
     kind: str
     severity: Severity
+    symptom: str | None = None
     function: str | None = None
+    suspects: tuple[Suspect, ...] = ()
     keys: tuple[str, ...] = ()
+    message: str | None = None
     explanation: str | None = None
+    source_line: str | None = None
     file: str | None = None
     subsystem: str | None = None
     test: str | None = None
@@ -93,6 +123,7 @@ class Crash:
     comm: str | None = None
     kernel: str | None = None
     build: str | None = None
+    build_ids: Mapping[str, str] = field(default_factory=dict, hash=False)
     banner: str | None = None
     compiler: str | None = None
     command_line: str | None = None
@@ -100,43 +131,52 @@ class Crash:
     tainted: str | None = None
     hardware: str | None = None
     modules: tuple[str, ...] = ()
+    out_of_tree: tuple[str, ...] = ()
     uptime_s: float | None = None
     frames: tuple[Frame, ...] = ()
     traces: tuple[Trace, ...] = ()
-    registers: Mapping[str, str] = field(default_factory=dict)
-    user_registers: Mapping[str, str] = field(default_factory=dict)
+    faulting_frame: Frame | None = None
+    fault_position: tuple[int, int] = (0, 0)
+    registers: Mapping[str, str] = field(default_factory=dict, hash=False)
+    user_registers: Mapping[str, str] = field(default_factory=dict, hash=False)
     code: str | None = None
     report: str = ""
     lines: tuple[int, ...] = ()
     panicked: bool = False
     complete: bool = True
     ambiguous: bool = False
+    doubts: tuple[str, ...] = ()
     problems: tuple[str, ...] = ()
     _excerpt: Excerpt = field(default=Excerpt(), repr=False, compare=False)
 
+    @property
+    def headline(self) -> str:
+        """The title, with the first suspect if that is other code: `WARNING in f, from g`."""
+        first = self.suspects[0] if self.suspects else Suspect(None)
+        name = first.function or first.module
+        return (
+            self.title if not name or name in self.title.split() else f"{self.title}, from {name}"
+        )
+
     def to_dict(self) -> dict[str, Any]:
         """The record as a JSON object."""
-        record = {name: _plain(getattr(self, name)) for name in _RECORD_FIELDS}
-        record["frames"] = [frame.to_dict() for frame in self.frames]
-        record["traces"] = [
-            {"label": trace.label, "frames": [frame.to_dict() for frame in trace.frames]}
-            for trace in self.traces
-        ]
+        values = msgspec.to_builtins({name: getattr(self, name) for name in _RECORD_FIELDS})
+        record = {name: list(v) if isinstance(v, tuple) else v for name, v in values.items()}
+        record["traces"] = [each | {"frames": list(each["frames"])} for each in record["traces"]]
         return record
 
     @classmethod
     def from_dict(cls, record: Mapping[str, Any]) -> Self:
         """The inverse of `to_dict`. Fields that a later release added are ignored."""
-        known: dict[str, Any] = {
-            name: tuple(value) if isinstance(value, list) else value
-            for name, value in record.items()
-            if name in _RECORD_FIELDS
-        }
-        known["frames"] = _frames(record.get("frames", ()))
-        known["traces"] = tuple(
-            Trace(trace["label"], _frames(trace["frames"])) for trace in record.get("traces", ())
-        )
-        return cls(**known)
+        return msgspec.convert(record, cls)
+
+
+def with_problems(crash: Crash, problems: Iterable[Problem], *, instead_of: str = "") -> Crash:
+    """The crash with further problems, and without those of the code `instead_of`."""
+    said = zip(crash.problems, crash.doubts, strict=False)
+    kept = {sentence: doubt for sentence, doubt in said if doubt != instead_of}
+    kept |= {str(each): each.doubt for each in problems}
+    return replace(crash, doubts=tuple(kept.values()), problems=tuple(kept))
 
 
 def excerpt_of(crash: Crash) -> Excerpt:
@@ -150,18 +190,4 @@ def with_excerpt(crash: Crash, excerpt: Excerpt) -> Crash:
     return replace(crash, lines=own, _excerpt=excerpt)
 
 
-_FRAME_FIELDS = tuple(each.name for each in fields(Frame))
 _RECORD_FIELDS = tuple(each.name for each in fields(Crash) if not each.name.startswith("_"))
-
-
-def _plain(value: object) -> Any:
-    if isinstance(value, tuple):
-        return list(value)
-    return dict(value) if isinstance(value, dict) else value
-
-
-def _frames(records: Any) -> tuple[Frame, ...]:
-    return tuple(
-        Frame(**{name: record[name] for name in _FRAME_FIELDS if name in record})
-        for record in records
-    )

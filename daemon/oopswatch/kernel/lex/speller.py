@@ -38,7 +38,7 @@ _NOT_A_LETTER = lazy_regex(r"[\W\d]")
 _HEX = "[0-9a-f]"
 _DAMAGED_SYMBOL = lazy_regex(
     r"(?<![\w.])(?P<name>[A-Za-z_][\w.]{2,80}?)"
-    rf"(?:(?:.?0x|\+.?x|\+0.?){_HEX}{{1,5}}/0x{_HEX}{{1,5}}|\+0x\S{{0,5}} ?\S{{1,9}})(?= |\)|$)"
+    rf"(?:(?:\W?0x|\+.?x|\+0.?){_HEX}{{1,5}}/0x{_HEX}{{1,5}}|\+0x\S{{0,5}} ?\S{{1,9}})(?= |\)|$)"
 )
 _STRAY_IN_NAME = lazy_regex(r"(?<=[\w :])[^\w.?: ](?=[\w.]*\+0x)")
 _CUT_NAME = lazy_regex(r"[ :][A-Za-z_]\w*[^\w.$:#=( ][\w.]+\+0x")
@@ -128,7 +128,6 @@ class Speller:
         return sorted(found, key=lambda phrase: (-len(phrase), phrase))
 
     def _mend_symbol(self, text: str) -> Content | None:
-        # Which character a name has lost is found out once the whole report is known.
         readable = _STRAY_IN_NAME.sub("_", text, count=1)
         *_, function, _ = content = self._classify(readable)
         return content if function else self._without_offset(text)
@@ -188,7 +187,10 @@ def _with_phrase(text: str, phrase: str, per_error: int = _CHARS_PER_ERROR) -> I
         if 0 <= at <= len(text) - len(phrase) + lost
         if (errors := errors_in(text[at : at + len(phrase) - lost], phrase)) is not None
     ]
-    for errors, lost, at in sorted(copies):
+    # A phrase that has lost its last character must not take the first of the name after it.
+    for errors, lost, at in sorted(
+        copies, key=lambda each: (each[0], -each[1] * (phrase[-1] == ":"))
+    ):
         if 0 < errors == min(copies)[0] <= limit:
             yield text[:at] + phrase + text[at + len(phrase) - lost :]
 

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from functools import cache, lru_cache
 
 from oopswatch.kernel.linux.arch import ARCHITECTURES
+from oopswatch.kernel.linux.demangle import demangle
 
 _OWNER = r"^_*(?:[a-z0-9]+_+)?[kv]?"
 """The start of a name, and at most one word: the `nla_` of `nla_memcpy`."""
@@ -231,3 +232,9 @@ def layer_of(function: str) -> int:
 def plain_name(function: str) -> str:
     """A function's name without what compilers append, such as `.isra.0` or `.cold`."""
     return _COMPILER_SUFFIX.sub("", function)
+
+
+@lru_cache(_CACHED)
+def name_of(function: str) -> str:
+    """A function's name as people write it: demangled, and without a compiler's suffix."""
+    return demangle(plain_name(function))

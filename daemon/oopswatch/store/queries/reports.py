@@ -3,7 +3,7 @@
 from sqlite3 import Connection
 from typing import Any
 
-from oopswatch.kernel import Crash, Excerpt, ExcerptLine, excerpt_of, with_excerpt
+from oopswatch.kernel import Crash, Excerpt, ExcerptLine, excerpt_of, upgraded, with_excerpt
 from oopswatch.store.db.codec import pack, unpack
 
 
@@ -32,7 +32,7 @@ def load(db: Connection, seq: int) -> Crash | None:
 def from_packed(packed: bytes) -> Crash:
     """The crash in a report's content, carrying its excerpt."""
     content = unpack(packed)
-    crash = Crash.from_dict(content["crash"])
+    crash = upgraded(Crash.from_dict(content["crash"]))
     excerpt = Excerpt(tuple(map(ExcerptLine._make, content["lines"])), tuple(content["dumps"]))
     return with_excerpt(crash, excerpt) if excerpt.lines else crash
 

@@ -6,35 +6,8 @@ _MAX_STEPS = 2000
 """Back-references can make a short symbol expand without end."""
 
 _DIGITS = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-_BASIC_TYPES = dict(
-    zip(
-        "abcdefhijlmnostuvxyzp",
-        [
-            "i8",
-            "bool",
-            "char",
-            "f64",
-            "str",
-            "f32",
-            "u8",
-            "isize",
-            "usize",
-            "i32",
-            "u32",
-            "i128",
-            "u128",
-            "i16",
-            "u16",
-            "()",
-            "...",
-            "i64",
-            "u64",
-            "!",
-            "_",
-        ],
-        strict=True,
-    )
-)
+_TYPE_NAMES = "i8 bool char f64 str f32 u8 isize usize i32 u32 i128 u128 i16 u16 () ... i64 u64 ! _"
+_BASIC_TYPES = dict(zip("abcdefhijlmnostuvxyzp", _TYPE_NAMES.split(), strict=True))
 _POINTERS = {"R": "&", "Q": "&mut ", "P": "*const ", "O": "*mut "}
 _LENGTH = lazy_regex(r"u?(0|[1-9]\d{0,3})_?")
 

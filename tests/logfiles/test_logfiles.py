@@ -9,11 +9,12 @@ import zipfile
 
 import pytest
 
-from oopswatch.logfiles import archives, compression, read_logs, reader, streams
+from oopswatch.logfiles import Unread, formats, read_logs, reader
 from oopswatch.runtime.zstd import zstd
 
 each_codec = pytest.mark.parametrize("codec", [gzip, lzma, zstd, bz2], ids=lambda m: m.__name__)
 TEXT = b"".join(b"[%5d.000000] tick\n" % second for second in range(2000))
+ELF = b"\x7fELF\2\1\1" + bytes(100) + b"PANIC: double fault"
 MODIFIED_AT = 1_700_000_000
 
 
@@ -43,19 +44,63 @@ def read(tmp_path, monkeypatch):
     def read(content):
         (tmp_path / "in").write_bytes(content)
         errors = {}
-        logs = {log.name: b"".join(log.chunks) for log in read_logs(["in"], errors.setdefault)}
+        found = read_logs(["in"], lambda unread: errors.setdefault(*unread[:2]))
+        logs = {log.name: b"".join(log.chunks) for log in found}
         return logs, errors
 
     return read
 
 
-def test_a_folder_is_read_in_order_without_hidden_or_linked_folders(tmp_path):
-    for name in ("b.log", "a.log", "vm/c.log", ".git/d.log"):
-        (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).touch()
-    (tmp_path / "loop").symlink_to(tmp_path)
-    names = [log.name for log in read_logs([str(tmp_path)], pytest.fail)]
-    assert names == [f"{tmp_path}/{name}" for name in ("a.log", "b.log", "vm/c.log")]
+def test_each_file_in_a_folder_is_read_once_or_reported(tmp_path):
+    folder, crash = tmp_path / "logs", f"crashes/{'ab' * 20}"
+    plain = ["../far/e.log", ".kunit/d.log", "b.log", f"{crash}/log0", "vm/c.log"]
+    for name in (*plain, ".git/f", f"{crash}/report0", f"{crash}/repro.report"):
+        (folder / name).parent.mkdir(exist_ok=True, parents=True)
+        (folder / name).touch()
+    (folder / "vmlinux").write_bytes(ELF)
+    (folder / "out.xml").write_text('<?xml version="1.0"?>\n<testsuite name="oopswatch">')
+    os.mkfifo(folder / "pipe")
+    for name, target in {"a": "b.log", "far": "../far", "gone": "nowhere", "loop": "."}.items():
+        (folder / name).symlink_to(target)
+    unread = []
+    names = [log.name for log in read_logs([str(folder)], unread.append)]
+    assert names == [f"{folder}/{name}" for name in (*plain[1:], "far/e.log")]
+    assert {os.path.basename(name): is_skipped for name, _, is_skipped in unread} == {  # noqa: PTH119
+        **dict.fromkeys([".git", "report0", "repro.report", "vmlinux", "out.xml"], True),
+        **dict.fromkeys(["pipe", "a", "loop"], True),
+        "gone": False,
+    }
+
+
+@pytest.mark.parametrize(
+    "content", [ELF, b"\x89PNG\r\n\x1a\n" + bytes(40), b"%PDF-1.4\n", gzip.compress(b"070701\0")]
+)
+def test_a_binary_is_an_error_if_it_was_named_and_else_is_skipped(read, tmp_path, content):
+    assert "is a binary file" in read(content)[1]["in"]
+    (tmp_path / "tar").write_bytes(tar_of({"file": content}))
+    unread = []
+    assert not list(read_logs(["tar"], unread.append))
+    assert unread == [Unread("tar/file", "binary", is_skipped=True)]
+
+
+@pytest.mark.parametrize("noise", [bytes(600), b"\xff\xfb\x01\0", b"\xff\xfe", b"BMC console\n"])
+def test_a_capture_that_starts_with_noise_is_a_log(read, noise):
+    assert read(noise + TEXT) == ({"in": noise + TEXT}, {})
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_a_log_with_a_byte_order_mark_reads_the_same(read, encoding, pack):
+    assert read(pack(f"\ufeff{TEXT.decode()}".encode(encoding))) == ({"in": TEXT}, {})
+
+
+@pytest.mark.parametrize(
+    "packed",
+    [lzma.compress(TEXT, lzma.FORMAT_ALONE), b"P*M\x18\4\0\0\0size" + zstd.compress(TEXT)],
+    ids=["lzma", "pzstd"],
+)
+def test_rarer_compression_is_read(read, packed):
+    assert read(packed) == ({"in": TEXT}, {})
 
 
 @each_codec
@@ -70,13 +115,13 @@ def test_a_compressed_log_is_read_to_its_last_stream(read, codec):
 def test_a_cut_off_log_is_an_error_but_its_start_is_kept(read, codec):
     logs, errors = read(codec.compress(TEXT) + codec.compress(b"more\n")[:-6])
     assert logs["in"].startswith(TEXT)
-    assert errors == {"in": "the compressed data is cut off"}
+    assert errors == {"in": "the compressed data is cut off or damaged"}
 
 
 @each_codec
 def test_damaged_compression_is_an_error(read, codec):
     _, errors = read(codec.compress(TEXT)[:10] + b"\xff" * 4000)
-    assert errors["in"].startswith("the compressed data is damaged")
+    assert list(errors) == ["in"]
 
 
 @pytest.mark.parametrize(
@@ -93,7 +138,7 @@ def test_damaged_compression_is_an_error(read, codec):
 )
 def test_an_archive_is_read_as_a_folder(read, pack):
     long_name = "vm/" + "x" * 200
-    files = {"./a.log": TEXT, "b.gz": gzip.compress(b"b"), long_name: b"", ".git/c": b"hidden"}
+    files = {"./a.log": TEXT, "b.gz": gzip.compress(b"b"), long_name: b""}
     assert read(pack(files)) == ({"in/a.log": TEXT, "in/b.gz": b"b", f"in/{long_name}": b""}, {})
 
 
@@ -153,45 +198,35 @@ def test_a_bomb_is_refused_but_a_long_log_is_not(read, pack, monkeypatch):
     monkeypatch.setattr(reader, "FREE_EXPANSION_BYTES", 1000)
     monkeypatch.setattr(reader, "MAX_EXPANSION", 100)
     [refusal] = read(pack(bytes(4 << 20)))[1].values()
-    assert refusal.startswith("stopped after ")
+    assert refusal.startswith("stopped, since")
     assert read(pack(TEXT))[1] == {}
 
 
 @pytest.mark.parametrize(
-    ("module", "limit", "content", "refusal"),
+    ("limit", "content", "refusal"),
     [
-        (compression, "MAX_WINDOW_BYTES", lzma.compress(TEXT), "takes over 1 MiB to decompress"),
-        (archives, "MAX_INDEX_BYTES", tar_of({"x" * (2 << 20): b""}), "an index of over 1 MiB"),
+        ("MAX_HEADER_BYTES", tar_of({"x" * (2 << 20): b""}), "a header of over 1 MiB"),
         (
-            archives,
-            "MAX_INDEX_BYTES",
-            zip_of({f"{number:060000}": b"" for number in range(20)}),
-            "an index of over 1 MiB",
-        ),
-        (
-            archives,
             "MAX_BUFFERED_ZIP_BYTES",
             tar_of({"z": zip_of({"a": bytes(2 << 20)}, zipfile.ZIP_STORED)}),
             "a zip archive of over 1 MiB",
         ),
     ],
-    ids=["xz window", "tar header", "zip index", "nested zip"],
+    ids=["tar header", "nested zip"],
 )
-def test_a_file_may_not_ask_for_any_amount_of_memory(
-    read, monkeypatch, module, limit, content, refusal
-):
-    monkeypatch.setattr(module, limit, 1 << 20)
+def test_a_file_may_not_ask_for_any_amount_of_memory(read, monkeypatch, limit, content, refusal):
+    monkeypatch.setattr(formats, limit, 1 << 20)
     [error] = read(content)[1].values()
     assert refusal in error
 
 
 def test_an_archive_is_read_as_a_stream(tmp_path):
-    text = random.Random(0).randbytes(8 * streams.CHUNK_BYTES)
+    text = random.Random(0).randbytes(8 * reader.CHUNK_BYTES)
     (tmp_path / "tgz").write_bytes(gzip.compress(tar_of({"long": text}), compresslevel=1))
     sizes, delivered = [], 0
-    for log in read_logs([str(tmp_path / "tgz")], pytest.fail, sizes.append):
+    for log in read_logs([str(tmp_path / "tgz")], pytest.fail, on_read=sizes.append):
         for chunk in log.chunks:
-            assert sum(sizes) - delivered < 3 * streams.CHUNK_BYTES
+            assert sum(sizes) - delivered < 3 * reader.CHUNK_BYTES
             delivered += len(chunk)
     assert delivered == len(text)
 
@@ -199,7 +234,7 @@ def test_an_archive_is_read_as_a_stream(tmp_path):
 @pytest.mark.parametrize(
     ("content", "reason"),
     [
-        (b"7z\xbc\xaf\x27\x1c...", "is a 7z archive"),
+        (b"7z\xbc\xaf\x27\x1c\0\4", "is a 7z archive"),
         (zip_of({"a": TEXT})[:-30], "the archive is cut off or damaged"),
         (zip_of({"a": TEXT}, zipfile.ZIP_BZIP2), "is zipped with a method other than deflate"),
     ],

@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 from oopswatch.kernel import Crash
-from oopswatch.runner.findings import MAX_KEPT_PER_TITLE, Findings
+from oopswatch.runner.findings import MAX_KEPT_PER_TITLE, Finding, Findings
 
 CRASH = Crash(title="WARNING in f", kind="warning", severity="warning")
 
@@ -10,7 +10,7 @@ def test_a_revision_replaces_what_was_emitted():
     findings, revised = Findings(), replace(CRASH, title="WARNING in g", revision=1)
     findings.add(CRASH)
     findings.add(revised)
-    assert findings.close() == [(revised, 1)]
+    assert findings.close() == [Finding(revised)]
 
 
 def test_a_storm_is_counted_and_hides_no_other_bug():

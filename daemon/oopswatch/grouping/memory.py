@@ -26,7 +26,9 @@ class Grouping:
         """The bug that a crash joins or starts."""
         match = find(self._index, crash)
         if match is None:
-            return self.add_bug([crash])
+            self._bugs.append([])
+            self._add_variant(len(self._bugs) - 1, crash)
+            return len(self._bugs) - 1
         variant, bug, known = match.variant
         if match.is_repeat:
             self._index.builds[variant].add(crash.build)
@@ -36,12 +38,14 @@ class Grouping:
             self._add_variant(bug, crash)
         return bug
 
-    def add_bug(self, signatures: Iterable[Signature]) -> int:
-        """Start a bug with these signatures, whichever others are known."""
-        bug = len(self._bugs)
-        self._bugs.append([])
+    def add_bug(self, signatures: Sequence[Signature]) -> int:
+        """The bug that a saved one is: the first that any of its signatures finds, or a new one."""
+        found = (self.find(signature) for signature in signatures)
+        bug = next((each for each in found if each is not None), len(self._bugs))
+        self._bugs += [[]] if bug == len(self._bugs) else []
         for signature in signatures:
-            self._add_variant(bug, signature)
+            if signature not in self.signatures(bug):
+                self._add_variant(bug, signature)
         return bug
 
     def signatures(self, bug: int) -> list[Signature]:

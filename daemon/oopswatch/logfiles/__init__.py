@@ -1,16 +1,19 @@
 """Reads saved logs from files, folders, pipes, compressed files and archives.
 
-Logs are read as streams, in bounded memory, and nothing is unpacked to disk.
+Logs are read as streams, and nothing is unpacked to disk. Each file is read, or reported.
 """
 
-from oopswatch.logfiles.reader import (
-    STDIN,
-    Log,
-    OnError,
-    find_files,
-    read_file,
-    read_logs,
-    size_on_disk,
-)
+from oopswatch.logfiles.finding import STDIN, File, OnUnread, Unread, find_files, skipped_in
+from oopswatch.logfiles.reader import Log, read_file, read_logs
 
-__all__ = ["STDIN", "Log", "OnError", "find_files", "read_file", "read_logs", "size_on_disk"]
+__all__ = [
+    "STDIN",
+    "File",
+    "Log",
+    "OnUnread",
+    "Unread",
+    "find_files",
+    "read_file",
+    "read_logs",
+    "skipped_in",
+]

@@ -1,26 +1,25 @@
-"""Finds the files that paths stand for, and the logs in each file."""
+"""The logs in a file: itself, or what it holds if it is compressed or an archive."""
 
+import codecs
 import os
+import re
 import stat
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from io import FileIO
-from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING, NamedTuple
+from functools import partial
+from io import BufferedReader, FileIO, RawIOBase
+from itertools import chain
+from pathlib import PurePosixPath
+from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
-from oopswatch.logfiles.streams import (
-    CHUNK_BYTES,
-    DECOMPRESS_IT_YOURSELF,
-    ChunkReader,
-    UnreadableError,
-)
+from oopswatch.logfiles.finding import STDIN, File, OnUnread, Unread, find_files, why_left_out
 
 if TYPE_CHECKING:
-    from _typeshed import WriteableBuffer
+    from oopswatch.logfiles.formats import Member
 
-STDIN = "-"
+CHUNK_BYTES = 256 * 1024  # Amortises each call into the parser and still fits the CPU's cache.
 
 MAX_EXPANSION = 500
 FREE_EXPANSION_BYTES = 256 * 1024 * 1024
@@ -29,31 +28,15 @@ FREE_EXPANSION_BYTES = 256 * 1024 * 1024
 MAX_LAYERS = 6
 """Of compression and archiving. A .gz log in a .tar.xz in a .zip has four."""
 
-_ZIP_MAGICS = (b"PK\x03\x04", b"PK\x05\x06")  # The second starts an empty archive.
-_TAR_MAGICS, _TAR_MAGIC_AT = (b"ustar\x0000", b"ustar  \0"), 257
-_HEAD_BYTES = 512
+_HEAD_BYTES = 2048
 
 _EARLIEST_REAL_TIME = 1e9
 """In 2001. Reproducible archives date their files to 1970 or 1980."""
 
-_COMPRESSION = {
-    b"\x1f\x8b\x08": "gzip",
-    b"\xfd7zXZ\x00": "xz",
-    b"\x28\xb5\x2f\xfd": "zstd",
-    **{b"BZh%d" % level: "bzip2" for level in range(1, 10)},
-}
-"""A format is told by the first bytes, since a pipe has no suffix."""
-
-_UNSUPPORTED = {
-    b"7z\xbc\xaf\x27\x1c": "is a 7z archive: unpack it first",
-    b"Rar!\x1a\x07": "is a RAR archive: unpack it first",
-    b"\x04\x22\x4d\x18": "is compressed with lz4: pipe it through lz4cat",
-    b"LPKSHHRH": "is a journal file: pipe it through journalctl --output=json --file",
-}
-"""Logs come in these formats too. Read as text, they would seem to have no crash."""
-
-OnError = Callable[[str, str], None]
-"""Takes the name of a file or log, and the reason why it could not be read to its end."""
+_NOT_TEXT = re.compile(rb"\A(?:%PDF-|BZh[1-9]|\x1f\x8b)|[\x00-\x06]")
+_UTF_16 = re.compile(rb"\xff\xfe[^\0]\0|\xfe\xff\0")
+_OWN_RECORDS = re.compile(rb'\s*(?:\[\s*)?\{.*?"title"\s*:.*?"severity"\s*:', re.DOTALL)
+_OWN_JUNIT = re.compile(rb'<\?xml .*?<testsuite name="oopswatch"', re.DOTALL)
 
 OnRead = Callable[[int], None]
 """Takes the number of bytes that were just read from disk or from a pipe."""
@@ -68,6 +51,8 @@ class Log(NamedTuple):
     """In Unix seconds; None for a pipe."""
     chunks: Iterator[bytes]
     """Decompressed. An error ends them early, so that what came before it still counts."""
+    has_records: bool = False
+    """True if it is no log, but the JSON that a command wrote."""
 
     @property
     def written_by(self) -> datetime | None:
@@ -77,149 +62,161 @@ class Log(NamedTuple):
         return datetime.fromtimestamp(latest, UTC) if latest > _EARLIEST_REAL_TIME else None
 
 
-def read_logs(
-    paths: Iterable[str], on_error: OnError, on_read: OnRead | None = None
-) -> Iterator[Log]:
+def read_logs(paths: Iterable[str], on_unread: OnUnread, **options: Any) -> Iterator[Log]:
     """Yield the logs in files, folders and archives. An error in one does not stop the others."""
-    for path in find_files(paths, on_error):
-        yield from read_file(path, on_error, on_read)
+    for file in find_files(paths, on_unread):
+        yield from read_file(file, on_unread, **options)
 
 
-def find_files(paths: Iterable[str], on_error: OnError) -> Iterator[str]:
-    """Yield each path, with a folder replaced by the regular files below it, sorted."""
-    for path in paths:
-        if path != STDIN and os.path.isdir(path):  # noqa: PTH112 - Path.is_dir can raise
-            yield from _files_below(path, on_error)
-        else:
-            yield path
-
-
-def size_on_disk(path: str) -> int | None:
-    """About how many bytes `on_read` will be given for a file; None for a pipe."""
-    try:
-        status = os.fstat(0) if path == STDIN else Path(path).stat()
-    except OSError:
-        return 0
-    return status.st_size if stat.S_ISREG(status.st_mode) else None
-
-
-def read_file(path: str, on_error: OnError, on_read: OnRead | None = None) -> Iterator[Log]:
-    """Yield the log that a file is, or the logs that it holds if it is an archive."""
-    with _reporting(path, on_error), _CountedFile(path, on_read) as file:
-        status = os.fstat(file.fileno())
+def read_file(
+    file: File, on_unread: OnUnread, on_read: OnRead | None = None, *, with_records: bool = False
+) -> Iterator[Log]:
+    """Yield a file's logs. With `with_records`, a named file may hold a command's JSON instead."""
+    path = file.path
+    with (
+        _reporting(path, on_unread),
+        FileIO(0 if path == STDIN else path, closefd=path != STDIN) as raw,
+    ):
+        status = os.fstat(raw.fileno())
+        unpacker = _Unpacker(raw, on_unread, on_read, with_records)
         modified_at = status.st_mtime if stat.S_ISREG(status.st_mode) else None
-        chunks = iter(lambda: file.read(CHUNK_BYTES), b"")
-        yield from _Unpacker(file, on_error).logs(Log(path, modified_at, chunks))
-
-
-class _CountedFile(FileIO):
-    """A file that counts the bytes read from it, which `tell` cannot do for a pipe."""
-
-    def __init__(self, path: str, on_read: OnRead | None) -> None:
-        super().__init__(0 if path == STDIN else path, closefd=path != STDIN)
-        self._on_read = on_read
-        self.read_bytes = 0
-
-    def read(self, size: int | None = -1, /) -> bytes:
-        data = super().read(size)
-        self._count(len(data))
-        return data
-
-    def readinto(self, buffer: "WriteableBuffer", /) -> int:
-        return self._count(super().readinto(buffer) or 0)
-
-    def _count(self, size: int) -> int:
-        self.read_bytes += size
-        if self._on_read:
-            self._on_read(size)
-        return size
+        yield from unpacker.logs(Log(path, modified_at, unpacker.read()), 0, file.is_named)
 
 
 class _Unpacker:
     """Takes the layers of compression and archiving off one file, within the limits."""
 
-    def __init__(self, file: _CountedFile, on_error: OnError) -> None:
-        self._file = file
-        self._on_error = on_error
-        self._expanded_bytes = 0
-        self._is_over_limit = False
+    def __init__(
+        self, file: FileIO, on_unread: OnUnread, on_read: OnRead | None, with_records: bool
+    ) -> None:
+        self._file, self._on_unread, self._on_read = file, on_unread, on_read
+        self._with_records = with_records
+        self._room_bytes = FREE_EXPANSION_BYTES
 
-    def logs(self, packed: Log, layers: int = 0) -> Iterator[Log]:
+    def read(self) -> Iterator[bytes]:
+        while chunk := self._file.read(CHUNK_BYTES):
+            self._count(len(chunk))
+            yield chunk
+
+    def logs(self, log: Log, layers: int, is_named: bool) -> Iterator[Log]:
         if layers > MAX_LAYERS:
-            raise UnreadableError(f"is packed over {MAX_LAYERS} times: unpack it first")
-        stream = ChunkReader(packed.chunks)
-        head = stream.peek(_HEAD_BYTES)
-        if head.startswith(_TAR_MAGICS, _TAR_MAGIC_AT) or head.startswith(_ZIP_MAGICS):
-            yield from self._archived_logs(packed.name, stream, layers)
-        elif method := _by_magic(_COMPRESSION, head):
-            from oopswatch.logfiles.compression import decompressed  # It is slow to import.
+            raise OSError(f"is packed over {MAX_LAYERS} times: unpack it first")
+        head, log = _peek(log)
+        if _UTF_16.match(head):
+            text = codecs.iterdecode(log.chunks, "utf-16", errors="replace")
+            head, log = _peek(log._replace(chunks=map(str.encode, text)))
+        if _NOT_TEXT.search(head):
+            from oopswatch.logfiles import formats  # Its libraries are slow to import.
 
-            chunks = self._limited(decompressed(stream, method))
-            yield from self.logs(packed._replace(chunks=chunks), layers + 1)
-        elif reason := _by_magic(_UNSUPPORTED, head):
-            raise UnreadableError(reason)
+            if name := formats.format_of(head):
+                yield from self._unpacked(log, name, layers, is_named)
+                return
+        has_records = bool(_OWN_RECORDS.match(head))
+        if _OWN_JUNIT.match(head) or (has_records and not (is_named and self._with_records)):
+            self._on_unread(Unread(log.name, "oopswatch's own output", is_skipped=True))
         else:
-            yield packed._replace(chunks=self._until_error(packed.name, stream))
+            yield log._replace(chunks=self._until_error(log), has_records=has_records)
 
-    def _archived_logs(self, archive: str, stream: ChunkReader, layers: int) -> Iterator[Log]:
-        from oopswatch.logfiles import archives  # tarfile and zipfile are slow to import.
+    def _unpacked(self, log: Log, name: str, layers: int, is_named: bool) -> Iterator[Log]:
+        from oopswatch.logfiles import formats
 
-        is_zip = stream.peek(_HEAD_BYTES).startswith(_ZIP_MAGICS)
-        if is_zip:
-            is_on_disk = layers == 0 and self._file.seekable()
-            members = archives.zip_members(self._file if is_on_disk else stream)
+        file: IO[bytes] = BufferedReader(_ChunkFile(log.chunks))
+        if name in formats.DECOMPRESSORS:
+            chunks = self._expanded(partial(formats.DECOMPRESSORS[name], file), "compressed data")
+            yield from self.logs(log._replace(chunks=chunks), layers + 1, is_named)
+        elif name in ("tar", "zip"):
+            if name == "zip" and layers == 0 and self._file.seekable():
+                self._count(os.fstat(self._file.fileno()).st_size - self._file.tell())
+                file = self._file
+            members = formats.zip_members(file) if name == "zip" else formats.tar_members(file)
+            with _damage_to("archive"):
+                yield from self._archived(log.name, members, layers + 1)
+        elif is_named or name in formats.UNSUPPORTED:
+            raise OSError(formats.UNSUPPORTED.get(name, f"is a binary file ({name}), not a log"))
         else:
-            members = archives.tar_members(stream)
-        for path, modified_at, chunks in members:
-            inner = PurePosixPath(path.lstrip("/"))
-            if not any(map(_is_hidden, inner.parent.parts)):
-                name = f"{archive}/{inner}"
-                member = Log(name, modified_at, self._limited(chunks) if is_zip else chunks)
-                with _reporting(name, self._on_error):
-                    yield from self.logs(member, layers + 1)
-            if self._is_over_limit:
+            self._on_unread(Unread(log.name, "binary", is_skipped=True))
+
+    def _archived(self, archive: str, members: Iterable["Member"], layers: int) -> Iterator[Log]:
+        for path, modified_at, opener in members:
+            name, reason = f"{archive}/{PurePosixPath(path.lstrip('/'))}", why_left_out(path)
+            if reason or not opener:
+                self._on_unread(Unread(name, reason or "a link or a device", is_skipped=True))
+                continue
+            with _reporting(name, self._on_unread):
+                member = Log(name, modified_at, self._expanded(opener, "archive"))
+                yield from self.logs(member, layers, is_named=False)
+            if self._room_bytes < 0:
                 return
 
-    def _limited(self, expanded: Iterator[bytes]) -> Iterator[bytes]:
-        for chunk in expanded:
-            yield chunk
-            self._expanded_bytes += len(chunk)
-            if self._expanded_bytes > FREE_EXPANSION_BYTES + MAX_EXPANSION * self._file.read_bytes:
-                self._is_over_limit = True
-                raise UnreadableError(
-                    f"stopped after {self._expanded_bytes >> 20:,} MiB, since it expands over "
-                    f"{MAX_EXPANSION} times: {DECOMPRESS_IT_YOURSELF}"
-                )
+    def _count(self, read_bytes: int) -> None:
+        self._room_bytes += MAX_EXPANSION * read_bytes
+        if self._on_read:
+            self._on_read(read_bytes)
 
-    def _until_error(self, name: str, stream: ChunkReader) -> Iterator[bytes]:
-        with _reporting(name, self._on_error):
-            yield from stream
+    def _expanded(self, opener: Callable[[], Any], what: str) -> Iterator[bytes]:
+        with _damage_to(what):
+            for chunk in iter(partial(opener().read1, CHUNK_BYTES), b""):
+                yield chunk
+                self._room_bytes -= len(chunk)
+                if self._room_bytes < 0:
+                    raise OSError(
+                        f"stopped, since it expands over {MAX_EXPANSION} times: "
+                        "to read it all, decompress it into `oopswatch parse -`"
+                    )
+
+    def _until_error(self, log: Log) -> Iterator[bytes]:
+        with _reporting(log.name, self._on_unread):
+            yield from log.chunks
 
 
-def _by_magic(table: Mapping[bytes, str], head: bytes) -> str | None:
-    return next((value for magic, value in table.items() if head.startswith(magic)), None)
+class _ChunkFile(RawIOBase):
+    """An iterator of chunks, as the file that a library wants."""
+
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self._chunks, self._rest = filter(None, chunks), memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any, /) -> int:
+        rest = self._rest or memoryview(next(self._chunks, b""))
+        size = min(len(buffer), len(rest))
+        buffer[:size], self._rest = rest[:size], rest[size:]
+        return size
+
+
+def _peek(log: Log) -> tuple[bytes, Log]:
+    """A log's first bytes, and the log with all of them but a UTF-8 byte order mark."""
+    start, rest = b"", log.chunks
+    try:
+        while len(start) < _HEAD_BYTES and (chunk := next(rest, None)) is not None:
+            start += chunk
+    except OSError as error:
+        if not start:
+            raise
+        rest = _raising(error)
+    start = start.removeprefix(codecs.BOM_UTF8)
+    return start[:_HEAD_BYTES], log._replace(chunks=chain([start], rest))
+
+
+def _raising(error: Exception) -> Iterator[bytes]:
+    yield from ()
+    raise error
 
 
 @contextmanager
-def _reporting(name: str, on_error: OnError) -> Iterator[None]:
+def _damage_to(what: str) -> Iterator[None]:
+    from oopswatch.logfiles.formats import DAMAGE
+
     try:
         yield
-    except UnreadableError as error:
-        on_error(name, str(error))
+    except DAMAGE as error:
+        raise OSError(f"the {what} is cut off or damaged") from error
+
+
+@contextmanager
+def _reporting(name: str, on_unread: OnUnread) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
-        on_error(name, error.strerror or str(error))
-
-
-def _files_below(folder: str, on_error: OnError) -> Iterator[str]:
-    def report(error: OSError) -> None:
-        on_error(error.filename, error.strerror or str(error))
-
-    for parent, folders, files in os.walk(folder, onerror=report):
-        folders[:] = sorted(name for name in folders if not _is_hidden(name))
-        # Joined as strings, so that each name starts with the folder exactly as it was given.
-        paths = (os.path.join(parent, name) for name in sorted(files))  # noqa: PTH118
-        yield from filter(os.path.isfile, paths)
-
-
-def _is_hidden(folder: str) -> bool:
-    return (folder.startswith(".") and folder != "..") or folder == "__MACOSX"
+        on_unread(Unread(name, error.strerror or str(error)))

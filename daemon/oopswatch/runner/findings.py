@@ -1,8 +1,10 @@
 """The crashes of one command, in bounded memory however long it keeps crashing."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import NamedTuple
 
+from oopswatch.grouping import Signature
 from oopswatch.kernel import Crash
 
 MAX_REVISABLE = 200
@@ -11,14 +13,16 @@ MAX_REVISABLE = 200
 MAX_KEPT_PER_TITLE = 10
 MAX_KEPT = 1000
 """About 30 kB each. Beyond these, a crash is only counted, unless it is the first with its title
-or the first with its title to panic."""
+and cause, or the first of those to panic."""
 
 
 class Finding(NamedTuple):
-    """A crash, which may stand for several with its title."""
+    """A crash, which may stand for several with its title and cause."""
 
     crash: Crash
     times: int = 1
+    signatures: Sequence[Signature] = ()
+    """Those of a saved bug or a bare title, of which `crash` is only the outline."""
 
 
 class Findings:
@@ -27,7 +31,7 @@ class Findings:
     def __init__(self) -> None:
         self._revisable: dict[tuple[str | None, int], Crash] = {}
         self._kept: list[Finding] = []
-        self._indexes: defaultdict[tuple[str, bool], list[int]] = defaultdict(list)
+        self._indexes: defaultdict[object, list[int]] = defaultdict(list)
 
     def add(self, crash: Crash) -> None:
         """Take a crash, or a new revision of one."""
@@ -37,10 +41,11 @@ class Findings:
 
     def add_final(self, finding: Finding) -> None:
         """Take a crash that will not be revised."""
-        indexes = self._indexes[finding.crash.title, finding.crash.panicked]
+        crash = finding.crash
+        indexes = self._indexes[crash.title, Signature.of(crash).cause, crash.panicked]
         if indexes and (len(indexes) >= MAX_KEPT_PER_TITLE or len(self._kept) >= MAX_KEPT):
-            crash, times = self._kept[indexes[-1]]
-            self._kept[indexes[-1]] = Finding(crash, times + finding.times)
+            last = self._kept[indexes[-1]]
+            self._kept[indexes[-1]] = last._replace(times=last.times + finding.times)
         else:
             indexes.append(len(self._kept))
             self._kept.append(finding)

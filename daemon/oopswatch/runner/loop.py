@@ -42,6 +42,9 @@ class GuestRun(NamedTuple):
     """Is given each revision of each crash, and says whether to stop the command."""
     expected: Sequence[re.Pattern[str]] = ()
     timeout_s: float | None = None
+    needs_boot: bool = False
+    """Whether it can only pass if it shows a boot banner or a crash."""
+    on_output: Callable[[bytes], object] | None = None
 
 
 class RunResult(NamedTuple):
@@ -56,7 +59,7 @@ class RunResult(NamedTuple):
     """The signal that made us stop it. An output that cannot be written counts as SIGPIPE."""
     missing: Sequence[re.Pattern[str]]
     """The expected patterns that no line matched."""
-    saw_kernel: bool
+    saw_boot: bool
     last_lines: Sequence[str]
     ends_in_newline: bool
 
@@ -130,7 +133,7 @@ class _Loop:
             stopped_for=None if self._interrupted_by else stopped_for,
             interrupted_by=self._interrupted_by,
             missing=self._transcript.missing,
-            saw_kernel=any(parser.saw_kernel for parser in self._parsers.values()),
+            saw_boot=any(parser.kernel for parser in self._parsers.values()),
             last_lines=list(self._transcript.last_lines),
             ends_in_newline=stdout.ends_in_newline and stderr.ends_in_newline,
         )
@@ -162,6 +165,8 @@ class _Loop:
         parser, now = self._parsers[relay], time.monotonic()
         data = relay.read()
         self._transcript.feed(relay.name, data)
+        if data and self._job.on_output:
+            self._job.on_output(data)
         self._collect(parser.feed(data, now) if data else parser.tick(now))
 
     def _send(self, relay: Relay) -> None:

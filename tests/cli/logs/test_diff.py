@@ -4,6 +4,7 @@ import pytest
 
 from tests.cli.logs.consoles import PANIC, gpf, kasan, saved, warning
 from tests.support.cli import json_lines, oopswatch
+from tests.support.logs import GPF_LOG
 
 OLD = warning("gone") + warning("same") + warning("more") + warning("fewer") * 3
 NEW = warning("same") + warning("more") * 2 + warning("fewer") + warning("fresh")
@@ -65,6 +66,27 @@ def test_another_symptom_of_an_old_bug_is_not_new(diff):
     result = diff(kasan("get"), gpf("get"), "--format", "json", "--fail-on", "notice")
     assert changes(result) == [("same", "general protection fault in get", 1, 1)]
     assert result.exit_code == 0
+
+
+def test_a_resolved_bug_that_is_back_is_new(diff):
+    [bug] = json_lines(saved(gpf("get"), "--summary"))
+    old = json.dumps(bug | {"state": "resolved"})
+    assert diff(old, gpf("get"), "--fail-on", "warning").exit_code == 1
+
+
+def test_a_damaged_repeat_is_the_same_bug(diff):
+    whole = GPF_LOG.read_text()
+    headless = whole[whole.rindex("\n", 0, whole.index("RIP: 0010")) :]
+    [(change, *_)] = changes(diff(whole, headless, "--format", "json"))
+    assert change == "same"
+
+
+@pytest.mark.parametrize("save", [str, saved, lambda log: saved(log, "--summary")])
+def test_a_namesake_of_an_old_bug_is_new(diff, save):
+    acme, zeta = (warning("f").replace("f+0x1/0x20", f"f+0x1/0x20 [{name}]") for name in "az")
+    result = diff(save(acme), acme + zeta, "--fail-on", "warning")
+    assert (result.exit_code, "1 new, 1 unchanged" in result.stdout) == (1, True)
+    assert "0 -> 1      WARNING in f, in module z" in result.stdout
 
 
 def test_an_old_bug_that_now_panics_is_pointed_out(diff):

@@ -53,11 +53,32 @@ def test_a_timeout_fails_though_the_guest_exits_with_0_and_shows_its_last_lines(
     assert "waiting for eth0" in ElementTree.parse(tmp_path / "xml").find(".//error").text
 
 
-def test_a_run_without_kernel_output_says_so(run, tmp_path):
-    _, notes = run("SeaBIOS (version 1.16.2)\nBooting from ROM..\n")
-    for text in (notes, (tmp_path / "xml").read_text()):
-        assert all(word in text for word in ("No kernel output", "console=", "quiet"))
-    assert "No kernel output" not in run("[    2.500000] reboot: Power down\n")[1]
+@pytest.mark.parametrize(
+    ("options", "status", "result"),
+    [
+        ((), 0, "skipped"),
+        (("--fail-on", "warning"), 1, "failure"),
+        (("--fail-on", "warning", "--allow-quiet"), 0, "skipped"),
+        (("--only", TITLE), 125, "failure"),
+        (("--only", TITLE, "--allow-quiet"), 0, "skipped"),
+    ],
+)
+def test_a_run_that_shows_no_boot_cannot_vouch_for_its_kernel(
+    run, tmp_path, options, status, result
+):
+    found, notes = run(f"{DONE}[    2.500000] reboot: Power down\n", "--expect", "done", *options)
+    assert (found, junit_results(tmp_path)["kernel output"]) == (status, result)
+    assert all(word in notes for word in ("console=", "quiet"))
+
+
+def test_stopping_a_guest_at_a_crash_fails_though_it_exits_with_0(run):
+    script = "trap 'exit 0' TERM; sleep 600 & wait"
+    assert run(BOOT + gpf("get") + PANIC, "--stop-on-crash", script=script)[0] == 1
+
+
+def test_the_console_is_kept_on_request(run, tmp_path):
+    run(BOOT + gpf("get"), "--log", tmp_path / "out" / "log")
+    assert (tmp_path / "out" / "log").read_text() == BOOT + gpf("get")
 
 
 def test_two_crashes_that_start_on_one_line_are_both_kept(run):
@@ -76,7 +97,7 @@ def test_two_crashes_that_start_on_one_line_are_both_kept(run):
         pytest.param(BOOT + kasan("get"), (), "", 1, id="another symptom"),
         pytest.param(BOOT, (), "", 0, id="clean"),
         pytest.param(BOOT + warning("other") + DONE, ("--expect", "done"), "", 0, id="a WARN"),
-        pytest.param(DONE, ("--expect", "done"), "", 0, id="quiet, but at its end"),
+        pytest.param(BOOT + gpf("get").partition("RIP")[0], (), "", 125, id="cut off"),
         pytest.param(BOOT, ("--expect", "done"), "", 125, id="ended early"),
         pytest.param(BOOT + gpf("other") + PANIC, (), "", 125, id="another panic"),
         pytest.param(BOOT, ("--timeout", "0.3s"), "sleep 600", 125, id="timeout"),

@@ -64,9 +64,10 @@ def test_an_earlier_runs_records_serve_as_the_list(parse):
     ("known", "complaint"),
     [
         ('a title\n{"title": oops}', "known: line 2 is not valid JSON"),
-        ('a title\n{"name": "x"}', 'to have a "title" (at line 2)'),
+        ('a title\n{"name": "x"}', "line 2 is no bug or crash"),
         pytest.param('{"a":' * 100_000, "nested less deeply", id="deep"),
-        (b"SQLite format 3\0", "expected text"),
+        (b"SQLite format 3\0", "is a binary file"),
+        (b"a title\0", "expected text"),
     ],
 )
 def test_a_list_that_cannot_be_understood_is_refused(parse, known, complaint):
@@ -104,6 +105,17 @@ def test_a_known_bug_that_now_panics_is_pointed_out(tmp_path, before, is_pointed
     assert result.exit_code == 0
     assert ("now panics: general protection fault in get" in result.stderr) == is_pointed_out
     assert ("a known bug that now panics" in (tmp_path / "xml").read_text()) == is_pointed_out
+
+
+def test_a_log_that_starts_with_a_build_is_no_list_of_titles(tmp_path):
+    (log := tmp_path / "job").write_text("  CC      drivers/core.o\n" * 20_000 + warning("f"))
+    assert oopswatch("parse", "--fail-on", "warning", "--known", log, log).exit_code == 0
+
+
+def test_a_bare_title_stands_for_all_its_namesakes(tmp_path):
+    (known := tmp_path / "known").write_text("WARNING in f\n")
+    both = "".join(warning("f").replace("f+0x1/0x20", f"f+0x1/0x20 [{name}]") for name in "az")
+    assert on_log(both, "parse", "--fail-on", "warning", "--known", known).exit_code == 0
 
 
 def test_a_page_of_bugs_from_the_api_is_known(tmp_path):

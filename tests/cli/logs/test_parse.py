@@ -88,7 +88,7 @@ def test_a_cut_off_log_is_an_error_but_its_crashes_are_kept(tmp_path):
     result = oopswatch("parse", log)
     assert (result.exit_code, result.stdout.startswith(GPF_TITLE)) == (2, True)
     assert result.stderr.splitlines() == [
-        f"oopswatch: {log}: the compressed data is cut off",
+        f"oopswatch: {log}: the compressed data is cut off or damaged",
         "1 crash in 1 log: 1 error.",
         "1 log could not be read to the end.",
     ]
@@ -120,6 +120,21 @@ def test_junit_does_not_overwrite_a_log(tmp_path):
     (log := tmp_path / "a.log").write_bytes(GPF_LOG.read_bytes())
     result = oopswatch("parse", "--junit", log, WARNING_LOG)
     assert (result.exit_code, log.read_bytes()) == (2, GPF_LOG.read_bytes())
+
+
+def test_what_is_no_log_is_skipped_and_named(tmp_path):
+    (tmp_path / "vmlinux").write_bytes(b"\x7fELF\2\1\1" + bytes(99) + GPF_LOG.read_bytes())
+    (tmp_path / "crashes.json").write_text(oopswatch("parse", "--format", "json", GPF_LOG).stdout)
+    (tmp_path / "console.log").write_text("all is well\n")
+    result = oopswatch("parse", "--fail-on", "warning", tmp_path)
+    assert (result.exit_code, result.stderr.splitlines()) == (
+        0,
+        [
+            f"Skipped 1 file as oopswatch's own output: {tmp_path}/crashes.json",
+            f"Skipped 1 file as binary: {tmp_path}/vmlinux",
+            "No crashes in 1 log.",
+        ],
+    )
 
 
 def test_the_junit_file_is_not_one_of_the_folders_logs(tmp_path):

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import click
 
+from oopswatch.cli.logs.reading import UnreadFiles
 from oopswatch.cli.options import (
     config_option,
     format_option,
@@ -20,8 +21,8 @@ from oopswatch.cli.options import (
 )
 from oopswatch.cli.progress import ProgressBar
 from oopswatch.cli.state_folder import label_option, print_json, refusing
-from oopswatch.cli.terminal import EXIT_BAD_INPUT, Refusal, complain, echo
-from oopswatch.logfiles import STDIN, OnError, find_files, read_file, size_on_disk
+from oopswatch.cli.terminal import EXIT_BAD_INPUT, Refusal, echo
+from oopswatch.logfiles import STDIN, File, OnUnread, Unread, find_files, read_file
 
 _COMPRESSION_SUFFIX = re.compile(r"\.(gz|xz|zst|bz2)$")
 
@@ -54,35 +55,34 @@ def import_logs(
     from oopswatch.store import ParserSetup
 
     parser = ParserSetup(**parser_settings(config_file, maps))
-    folder, failed = state_folder(config_file, state), set()
+    folder, unread = state_folder(config_file, state), UnreadFiles()
     # This first pass also refuses a wrong path, before anything is stored.
-    sizes = (size_on_disk(file) or 0 for file, _ in _files(paths, lambda name, reason: None))
+    sizes = (file.size or 0 for file, _ in _files(paths, lambda _: None))
     progress = ProgressBar(sum(sizes) or None)
 
-    def on_error(name: str, reason: str) -> None:
-        if name not in failed:
-            failed.add(name)
-            with progress.hidden():
-                complain(f"{name}: {reason}")
+    def on_unread(file: Unread) -> None:
+        with progress.hidden():
+            unread.add(file)
 
     with closing(progress), refusing():
         importer = Importer(folder, Clock(), parser)
-        for file, captured in _files(paths, on_error):
-            for log in read_file(file, on_error, progress.advance):
+        for file, captured in _files(paths, on_unread):
+            for log in read_file(file, on_unread, progress.advance):
                 # A log that has been compressed since is still the same log.
                 identity = _COMPRESSION_SUFFIX.sub("", os.path.realpath(log.name))
                 importer.add(log, identity, {**labels, **captured})
         summary = importer.flush()
+    unread.print_skipped()
     if output_format == "json":
-        print_json([asdict(summary) | {"unreadable": len(failed)}])
+        print_json([asdict(summary) | {"unreadable": len(unread.failures)}])
     else:
         for sentence in summary.sentences():
             echo(sentence)
-    if failed:
+    if unread.failures:
         raise SystemExit(EXIT_BAD_INPUT)
 
 
-def _files(paths: Sequence[str], on_error: OnError) -> Iterator[tuple[str, dict[str, str]]]:
+def _files(paths: Sequence[str], on_unread: OnUnread) -> Iterator[tuple[File, dict[str, str]]]:
     """Each file, with the labels that its pattern captures. Raises Refusal for a wrong path."""
     from oopswatch.sources.placeholders import as_glob, as_regex
 
@@ -97,4 +97,5 @@ def _files(paths: Sequence[str], on_error: OnError) -> Iterator[tuple[str, dict[
         if not matches:
             raise Refusal(f"{path}: no such file or folder")
         for name, labels in matches:
-            yield from ((file, labels) for file in find_files([name], on_error))
+            for file in find_files([name], on_unread):
+                yield file._replace(is_named=file.is_named and name == path), labels

@@ -10,10 +10,11 @@ import click
 
 from oopswatch.cli.logs import options
 from oopswatch.cli.logs.reading import tally_of
-from oopswatch.cli.logs.tally import Grouping, TalliedBug, Tally, importance
+from oopswatch.cli.logs.tally import TalliedBug, Tally
 from oopswatch.cli.logs.verdict import is_at_least
 from oopswatch.cli.options import ParserArguments, parser_options
 from oopswatch.cli.terminal import EXIT_FAILED, echo
+from oopswatch.grouping import Grouping
 from oopswatch.kernel import Severity
 from oopswatch.logfiles import STDIN
 from oopswatch.text import listed, printable
@@ -72,12 +73,13 @@ def diff(
     """Compare the bugs in two sets of logs.
 
     OLD and NEW are each a log, a folder or archive of logs, or the JSON that parse, run or bugs
-    wrote. Bugs are matched by their keys, so another symptom of an old bug is not new.
+    wrote. Another symptom of an old bug is not new, and a resolved bug that is back is.
     """
     if old == new == STDIN:
         raise click.UsageError("Only one of OLD and NEW can be standard input.")
     grouping = Grouping()
-    differences = _compare(tally_of(old, settings, grouping), tally_of(new, settings, grouping))
+    before, after = (tally_of(each, settings, grouping, with_resolved=False) for each in (old, new))
+    differences = _compare(before, after)
     render = {"text": _text, "markdown": _markdown, "json": _json}[output_format]
     for line in render(differences):
         echo(line)
@@ -88,12 +90,12 @@ def diff(
 
 def _compare(old: Tally, new: Tally) -> list[Difference]:
     differences = []
-    for name, bug in (old.by_name | new.by_name).items():
-        before, after = old.by_name.get(name), new.by_name.get(name)
+    for number, bug in (old.bugs | new.bugs).items():
+        before, after = old.bugs.get(number), new.bugs.get(number)
         now_panics = bool(before and after and after.panicked and not before.panicked)
         old_count, new_count = (side.count if side else 0 for side in (before, after))
         differences.append(Difference(bug, old_count, new_count, now_panics))
-    differences.sort(key=lambda each: importance(each.bug), reverse=True)
+    differences.sort(key=lambda each: each.bug.importance, reverse=True)
     return sorted(differences, key=lambda each: get_args(Change).index(each.change))
 
 
@@ -126,7 +128,7 @@ def _markdown(differences: Sequence[Difference]) -> Iterator[str]:
         panic = ", **now panics**" if each.now_panics else ", panicked" if bug.panicked else ""
         cells = (
             "**new**" if each.change == "new" else _WORDS[each.change],
-            _code_cell(bug.title),
+            _code_cell(bug.name),
             bug.severity + panic,
             f"{each.old:,}",
             f"{each.new:,}",

@@ -1,15 +1,17 @@
 """The result of `parse` or `run` as JUnit XML, which every CI system can show."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Literal, NamedTuple
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 import click
 
-from oopswatch.cli.logs.tally import TalliedBug
+from oopswatch.cli.logs.tally import TalliedBug, Tally
 from oopswatch.cli.logs.verdict import Verdict
 from oopswatch.cli.render import render_crash
 from oopswatch.kernel import Crash
+from oopswatch.runner.findings import Finding
 from oopswatch.text import counted, listed, printable
 
 
@@ -24,27 +26,27 @@ class Check(NamedTuple):
 
 
 class JUnit:
-    """Collects crashes by title, so that a test case has the same name from run to run."""
+    """Collects crashes by bug and title, so that a test case keeps its name from run to run."""
 
     def __init__(self, verdict: Verdict) -> None:
-        self._verdict = verdict
-        self._by_title: dict[str, TalliedBug] = {}
-        self._new: dict[str, Crash] = {}
-        self._now_panics: set[str] = set()
+        self._verdict, self._tally = verdict, Tally()
+        self._cases: dict[tuple[int, str], TalliedBug] = {}
+        self._new: dict[TalliedBug, Crash] = {}
 
-    def add(self, crash: Crash, times: int = 1) -> None:
+    def add(self, finding: Finding) -> None:
         """Count a crash."""
-        self._by_title.setdefault(crash.title, TalliedBug(crash)).add(crash, times)
+        crash, bug = finding.crash, self._tally.add(finding)
+        case = TalliedBug(bug.grouping, bug.number, crash)
+        case = self._cases.setdefault((bug.number, crash.title), case)
+        case.add(crash, finding.times)
         if self._verdict.is_new(crash):
-            self._new.setdefault(crash.title, crash)
-        if self._verdict.now_panics(crash):
-            self._now_panics.add(crash.title)
+            self._new.setdefault(case, crash)
 
     def xml(self, checks: Sequence[Check], duration_s: float) -> str:
         """A test case for each check, and then one for each title."""
         seconds = f"{duration_s:.3f}"
         suite = Element("testsuite", name="oopswatch", time=seconds)
-        suite.extend([*map(_check_case, checks), *map(self._bug_case, self._by_title.values())])
+        suite.extend([*map(_check_case, checks), *map(self._bug_case, self._cases.values())])
         suite[0].set("time", seconds)
         counts = {"tests": "testcase", "failures": "*/failure", "errors": "*/error"}
         totals = {name: str(len(suite.findall(path))) for name, path in counts.items()}
@@ -55,20 +57,25 @@ class JUnit:
         return f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(root, encoding="unicode")}\n'
 
     def _bug_case(self, bug: TalliedBug) -> Element:
-        crash = self._new.get(bug.title, bug.example)
+        crash = self._new.get(bug, bug.example)
         text = click.unstyle(render_crash(crash, with_report=True))
         seen = f"seen {counted(bug.count, 'time')}{_during(bug.test_names)}"
-        case = _case(f"oopswatch.{crash.kind}", bug.title)
-        if bug.title in self._new:
-            message = printable(f"{bug.title}, {seen}")
+        case = _case(f"oopswatch.{crash.kind}", bug.name)
+        if bug in self._new:
+            message = printable(f"{bug.name}, {seen}")
             SubElement(case, "failure", message=message, type=crash.severity).text = text
             return case
         reason = self._verdict.why_it_passes(crash)
-        if bug.title in self._now_panics:
+        if self._verdict.now_panics(replace(crash, panicked=bug.panicked)):
             reason += " that now panics"
         SubElement(case, "skipped", message=printable(f"{reason}, {seen}"))
         SubElement(case, "system-out").text = text
         return case
+
+
+def unfinished_xml() -> str:
+    """What the file says until the result is known, and so if the command is killed."""
+    return JUnit(Verdict(None, None)).xml([Check("command", "oopswatch did not finish.")], 0)
 
 
 def _check_case(check: Check) -> Element:

@@ -2,14 +2,14 @@
 
 import json
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 import click
 
 from oopswatch.cli.logs import options
-from oopswatch.cli.logs.junit import Check, JUnit
+from oopswatch.cli.logs.junit import Check, JUnit, unfinished_xml
 from oopswatch.cli.logs.known import known_bugs
 from oopswatch.cli.logs.reading import Logs
 from oopswatch.cli.logs.tally import TalliedBug, Tally
@@ -49,7 +49,8 @@ def parse(
     """Print the crashes in saved logs.
 
     FILE is a log, plain or compressed (.gz, .xz, .zst, .bz2), a folder, tar or zip archive of logs,
-    or - for standard input. If one cannot be read, the others still are, and the exit status is 2.
+    or - for standard input. Binaries in a folder or an archive are skipped. If a log cannot be
+    read, the others still are, and the exit status is 2.
     """
     if report and summary:
         raise click.UsageError("--report does not go with --summary, which prints no crashes.")
@@ -58,20 +59,19 @@ def parse(
     annotate = options.annotator(vmlinux, modules)
     if junit:
         _check_is_no_log(junit)
-        options.write_output(junit, "")
-    logs, cases, bugs = Logs(paths, settings, output=junit), JUnit(verdict), _Summary(verdict)
+        options.write_output(junit, unfinished_xml())
+    logs, cases, bugs, new = Logs(paths, settings), JUnit(verdict), Tally(), set[TalliedBug]()
     for finding in logs.findings(is_printing=not summary):
         crash = annotate(finding.crash)
         verdict.count(crash)
         if junit:
-            cases.add(crash)
-        if summary:
-            bugs.add(crash)
-        else:
+            cases.add(Finding(crash))
+        if not summary:
             _print_crash(crash, verdict, output_format, with_report=report)
-    for line in bugs.lines(output_format):
-        echo(line)
-    problems = [f"{name}: {reason}" for name, reason in logs.failures.items()]
+        elif (bug := bugs.add(Finding(crash))) and not verdict.is_known(crash):
+            new.add(bug)
+    _print_summary(bugs, new, output_format)
+    problems = [f"{name}: {reason}" for name, reason in logs.unread.failures.items()]
     if fail_on and not (logs.read_count or problems):
         problems.append(logs.no_logs_message)
         complain(logs.no_logs_message)
@@ -99,33 +99,23 @@ def _print_crash(crash: Crash, verdict: Verdict, output_format: str, *, with_rep
         echo(render_crash(crash, with_report=with_report, known=verdict.is_known(crash)))
 
 
+def _print_summary(bugs: Tally, new: set[TalliedBug], output_format: str) -> None:
+    for bug in bugs:
+        known = {"known": bug not in new}
+        if output_format == "json":
+            echo(json.dumps(bug.to_dict() | known))
+        else:
+            echo(bug.to_line(f"{bug.count:7,}", known))
+
+
 def _print_totals(logs: Logs, verdict: Verdict, output_format: str, *, has_failed: bool) -> None:
     if output_format == "json":
         for note in verdict.panic_notes():
             echo(note, err=True)
     elif logs.read_count or not has_failed:
         echo(verdict.summary(f"in {counted(logs.read_count, 'log')}"), err=True)
-        if logs.failures:
-            echo(f"{counted(len(logs.failures), 'log')} could not be read to the end.", err=True)
-
-
-class _Summary:
-    """The output of `--summary`."""
-
-    def __init__(self, verdict: Verdict) -> None:
-        self._verdict = verdict
-        self._tally = Tally()
-        self._not_known: set[TalliedBug] = set()
-
-    def add(self, crash: Crash) -> None:
-        bug = self._tally.add(crash)
-        if not self._verdict.is_known(crash):
-            self._not_known.add(bug)
-
-    def lines(self, output_format: str) -> Iterator[str]:
-        for bug in self._tally:
-            is_known = bug not in self._not_known
-            if output_format == "json":
-                yield json.dumps(bug.to_dict() | {"known": is_known})
-            else:
-                yield bug.to_line(f"{bug.count:7,}", {"known": is_known})
+        if logs.unread.failures:
+            echo(
+                f"{counted(len(logs.unread.failures), 'log')} could not be read to the end.",
+                err=True,
+            )

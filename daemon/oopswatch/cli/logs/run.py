@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -16,8 +17,9 @@ from oopswatch.cli.logs.exit_status import (
     judge_for_bisect,
     judge_for_ci,
 )
-from oopswatch.cli.logs.junit import Check, JUnit
-from oopswatch.cli.logs.known import BugSet, known_bugs, wanted_bug
+from oopswatch.cli.logs.junit import Check, JUnit, unfinished_xml
+from oopswatch.cli.logs.known import known_bugs, wanted_bug
+from oopswatch.cli.logs.tally import Tally
 from oopswatch.cli.logs.verdict import Verdict
 from oopswatch.cli.options import ParserArguments, duration, parser_options
 from oopswatch.cli.render import render_crash
@@ -38,6 +40,26 @@ class _Result(NamedTuple):
     judgement: Judgement
     runs: int
     duration_s: float
+
+
+class _KeptLog:
+    """The file of `--log`. A full disk ends the file, and not the run."""
+
+    def __init__(self, path: Path | None) -> None:
+        self._file = path.open("ab", buffering=0) if path else None
+
+    def write(self, data: bytes) -> None:
+        try:
+            while self._file and data:
+                data = data[self._file.write(data) :]
+        except OSError as error:
+            complain(f"cannot write the log: {error.strerror}")
+            self.close()
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+        self._file = None
 
 
 def _patterns(
@@ -70,7 +92,14 @@ def _patterns(
     callback=duration,
     help="Stop the command and fail after this long, such as 90s or 10m.",
 )
-@click.option("--stop-on-crash", is_flag=True, help="End the command at a new crash or any panic.")
+@click.option(
+    "--stop-on-crash", is_flag=True, help="End the command, and fail, at a new crash or any panic."
+)
+@click.option(
+    "--allow-quiet",
+    is_flag=True,
+    help="Let --fail-on or --only pass a run that showed no boot banner.",
+)
 @click.option(
     "--only",
     metavar="TITLE|FILE",
@@ -91,6 +120,9 @@ def _patterns(
     type=options.OUTPUT_FILE,
     help="Write one crash record a line.",
 )
+@click.option(
+    "--log", metavar="FILE", type=options.OUTPUT_FILE, help="Keep all that the command prints."
+)
 @click.option("--report", is_flag=True, help="Add each report in the kernel's own words.")
 @options.vmlinux_option
 @options.modules_option
@@ -103,10 +135,12 @@ def run(
     expected: Sequence[re.Pattern[str]],
     timeout_s: float | None,
     stop_on_crash: bool,
+    allow_quiet: bool,
     only: str | None,
     repeat: int,
     junit: Path | None,
     records: Path | None,
+    log: Path | None,
     report: bool,
     vmlinux: str | None,
     modules: Sequence[str],
@@ -115,8 +149,8 @@ def run(
     """Run a guest, and print its crashes at the end.
 
     The command's output and the keyboard are passed through, and the crashes follow on standard
-    error. The exit status is 1 if --fail-on is met, an --expect is not, or time runs out.
-    Otherwise it is the command's own.
+    error. The exit status is 1 if --fail-on is met or saw no boot, an --expect is not met, or the
+    command was stopped. Otherwise it is the command's own.
 
     \b
       oopswatch run --fail-on warning --expect 'tests done' --timeout 10m -- \\
@@ -127,16 +161,21 @@ def run(
         complain("--fail-on has no effect: with --only, no other bug fails the run")
     known = known_bugs(known_paths, settings) if known_paths else None
     verdict, annotate = Verdict(fail_on, known, wanted), options.annotator(vmlinux, modules)
-    for path in filter(None, (junit, records)):
-        options.write_output(path, "")  # A path that is wrong should not cost a whole run.
+    for path, text in ((junit, unfinished_xml()), (records, ""), (log, "")):
+        if path:  # One that is wrong should not cost a whole run.
+            options.write_output(path, text)
 
     def stops_at(crash: Crash) -> bool:
         # Even a known panic leaves nothing to wait for.
         return bool(stop_on_crash or wanted) and (verdict.is_new(crash) or crash.panicked)
 
-    job = GuestRun(command, partial(LiveParser, **settings), stops_at, expected, timeout_s)
-    result = _repeat(job, repeat, verdict, wanted)
-    findings = [Finding(annotate(crash), times) for crash, times in result.findings]
+    needs_boot = bool(fail_on or wanted) and not allow_quiet
+    kept = _KeptLog(log)
+    new_parser = partial(LiveParser, **settings)
+    job = GuestRun(command, new_parser, stops_at, expected, timeout_s, needs_boot, kept.write)
+    with closing(kept):
+        result = _repeat(job, repeat, verdict, wanted)
+    findings = [Finding(annotate(crash), times) for crash, times, _ in result.findings]
     checks = list(checks_of(job, result.outcome))
     try:
         if junit:
@@ -150,7 +189,7 @@ def run(
     raise SystemExit(result.judgement.status)
 
 
-def _repeat(job: GuestRun, times: int, verdict: Verdict, wanted: BugSet | None) -> _Result:
+def _repeat(job: GuestRun, times: int, verdict: Verdict, wanted: Tally | None) -> _Result:
     """Run the job until it fails. The last run that did not pass decides, or else the last run.
 
     When bisecting, a run that cannot tell does not end the series: a later one may show the bug.
@@ -164,11 +203,11 @@ def _repeat(job: GuestRun, times: int, verdict: Verdict, wanted: BugSet | None) 
         duration_s += outcome.duration_s
         for finding in outcome.findings:
             findings.add_final(finding)
-            verdict.count(*finding)
+            verdict.count(finding.crash, finding.times)
         if wanted:
             judgement = judge_for_bisect(job, outcome, wanted)
         else:
-            judgement = judge_for_ci(outcome, fail_on_is_met=verdict.fails)
+            judgement = judge_for_ci(job, outcome, fail_on_is_met=verdict.fails)
         if judgement.status:
             not_passed = (outcome, judgement)
         if judgement.status and not (wanted and judgement.status == EXIT_CANNOT_TELL):
@@ -196,12 +235,12 @@ def _junit_xml(
 ) -> str:
     cases = JUnit(verdict)
     for finding in findings:
-        cases.add(*finding)
+        cases.add(finding)
     return cases.xml(checks, result.duration_s)
 
 
 def _print_crashes(findings: Sequence[Finding], verdict: Verdict, *, with_report: bool) -> None:
-    for crash, times in findings:
+    for crash, times, _ in findings:
         text = render_crash(crash, with_report=with_report, known=verdict.is_known(crash))
         more = f"\n  And {counted(times - 1, 'more crash', 'more crashes')} with this title.\n"
         echo(f"\n{text}{more if times > 1 else ''}".removesuffix("\n"), err=True)

@@ -1,12 +1,16 @@
-"""Groups crashes into bugs and counts them, for the commands that have no store."""
+"""Bugs and their counts, for the commands that have no store."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+import msgspec
+
 from oopswatch.cli.render import render_title
+from oopswatch.grouping import Grouping, Signature
 from oopswatch.kernel import SEVERITIES, Crash, Severity
+from oopswatch.runner.findings import Finding
 from oopswatch.text import listed, printable
 
 
@@ -14,11 +18,12 @@ from oopswatch.text import listed, printable
 class TalliedBug:
     """The crashes with one cause. Only one of them is kept."""
 
+    grouping: Grouping
+    number: int
     example: Crash
     """The most severe crash; among those, the first with a whole report of its own."""
     count: int = 0
     panicked: bool = False
-    keys: dict[str, None] = field(default_factory=dict)
     tests: Counter[str] = field(default_factory=Counter)
     sources: Counter[str] = field(default_factory=Counter)
     kernels: Counter[str] = field(default_factory=Counter)
@@ -29,9 +34,24 @@ class TalliedBug:
         return self.example.title
 
     @property
+    def name(self) -> str:
+        """Its title, and what tells it from any other bugs with that title."""
+        return ", ".join(filter(None, (self.title, self.grouping.distinction(self.number))))
+
+    @property
+    def keys(self) -> list[str]:
+        """Its titles and aliases."""
+        return self.grouping.keys(self.number)
+
+    @property
     def severity(self) -> Severity:
         """The highest among its crashes."""
         return self.example.severity
+
+    @property
+    def importance(self) -> tuple[int, int]:
+        """What sorts bugs by severity, then by count."""
+        return SEVERITIES.index(self.severity), self.count
 
     @property
     def test_names(self) -> list[str]:
@@ -41,8 +61,6 @@ class TalliedBug:
     def add(self, crash: Crash, times: int) -> None:
         """Count a crash."""
         self.example = max(self.example, crash, key=_rank)
-        if not self.count or _is_sound(crash):
-            self.keys |= dict.fromkeys(crash.keys)
         self.count += times
         self.panicked |= crash.panicked
         for counter, name in (
@@ -57,65 +75,49 @@ class TalliedBug:
         """The bug as a JSON object, which `--known` and `diff` read back."""
         return {
             "title": self.title,
+            "distinction": self.grouping.distinction(self.number),
             "kind": self.example.kind,
             "severity": self.severity,
-            "keys": list(self.keys),
+            "keys": self.keys,
             "count": self.count,
             "panicked": self.panicked,
             "tests": self.test_names,
+            "signatures": msgspec.to_builtins(self.grouping.signatures(self.number)),
         }
 
     def to_line(self, count: str, flags: Mapping[str, bool]) -> str:
         """The bug as one line of styled text, after `count` and with the flags that are set."""
-        title = render_title(self.title, self.severity, {"panicked": self.panicked, **flags})
+        title = render_title(self.name, self.severity, {"panicked": self.panicked, **flags})
         tests = f"  during {printable(listed(self.test_names))}" if self.tests else ""
         return f"{count}  {title}{tests}"
 
 
-class Grouping:
-    """Tells which bug a crash belongs to, as the daemon does: by the first key that it shares."""
-
-    def __init__(self) -> None:
-        self._names: dict[str, str] = {}
-
-    def name_of(self, crash: Crash) -> str:
-        """The title of the first crash of this crash's bug."""
-        keys = (crash.title, *crash.keys)
-        name = next((self._names[key] for key in keys if key in self._names), None)
-        if name is None or _is_sound(crash):  # A title in doubt adds no key to a bug.
-            for key in keys:
-                self._names.setdefault(key, name or crash.title)
-        return name or crash.title
-
-
 class Tally:
-    """Bugs and their counts. Its memory grows with the number of bugs, not of crashes."""
+    """Bugs by their number. Its memory grows with the bugs, not with the crashes."""
 
     def __init__(self, grouping: Grouping | None = None) -> None:
-        """Tallies that share a grouping have the same name for the same bug."""
+        """Tallies that share a grouping have the same number for the same bug."""
         self._grouping = grouping or Grouping()
-        self.by_name: dict[str, TalliedBug] = {}
+        self.bugs: dict[int, TalliedBug] = {}
 
     def __iter__(self) -> Iterator[TalliedBug]:
         """The most severe bugs first, and among those the most frequent."""
-        return iter(sorted(self.by_name.values(), key=importance, reverse=True))
+        return iter(sorted(self.bugs.values(), key=lambda bug: bug.importance, reverse=True))
 
-    def add(self, crash: Crash, times: int = 1) -> TalliedBug:
-        """Count a crash, and return its bug."""
-        bug = self.by_name.setdefault(self._grouping.name_of(crash), TalliedBug(crash))
+    def add(self, finding: Finding) -> TalliedBug:
+        """Count a crash, or all those of a saved bug, and return its bug."""
+        crash, times, signatures = finding
+        grouping = self._grouping
+        number = grouping.add_bug(signatures) if signatures else grouping.add(Signature.of(crash))
+        bug = self.bugs.setdefault(number, TalliedBug(grouping, number, crash))
         bug.add(crash, times)
         return bug
 
-
-def importance(bug: TalliedBug) -> tuple[int, int]:
-    """A key that sorts bugs by severity, then by count."""
-    return SEVERITIES.index(bug.severity), bug.count
-
-
-def _is_sound(crash: Crash) -> bool:
-    """Whether the report is whole and surely its own, so that its title can be trusted."""
-    return crash.complete and not crash.ambiguous
+    def find(self, crash: Crash) -> TalliedBug | None:
+        """The bug that a crash would be counted under, if there is one already."""
+        number = self._grouping.find(Signature.of(crash))
+        return None if number is None else self.bugs.get(number)
 
 
 def _rank(crash: Crash) -> tuple[int, bool]:
-    return SEVERITIES.index(crash.severity), _is_sound(crash)
+    return SEVERITIES.index(crash.severity), crash.complete and not crash.ambiguous

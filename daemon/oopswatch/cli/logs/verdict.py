@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 
-from oopswatch.cli.logs.known import BugSet
+from oopswatch.cli.logs.tally import Tally
 from oopswatch.kernel import SEVERITIES, Crash, Severity
 from oopswatch.runner.findings import Finding
 from oopswatch.text import counted, printable
@@ -16,7 +16,7 @@ class Verdict:
     """Counts crashes, and judges them."""
 
     def __init__(
-        self, fail_on: Severity | None, known: BugSet | None, only: BugSet | None = None
+        self, fail_on: Severity | None, known: Tally | None, only: Tally | None = None
     ) -> None:
         """With `only`, no bug but that one is new."""
         self._only = only
@@ -33,17 +33,18 @@ class Verdict:
         return bool(self._fail_on and self._new_titles)
 
     def is_known(self, crash: Crash) -> bool:
-        """Whether `--known` has the crash's title, or a key that ties it to another symptom."""
-        return self._known is not None and crash in self._known
+        """Whether the crash belongs to one of the bugs of `--known`."""
+        return bool(self._known and self._known.find(crash))
 
     def now_panics(self, crash: Crash) -> bool:
         """Whether the crash is a known bug that panicked, and was not known to."""
-        return self._known is not None and self._known.now_panics(crash)
+        bug = self._known.find(crash) if self._known and crash.panicked else None
+        return bug is not None and not bug.panicked
 
     def is_new(self, crash: Crash) -> bool:
         """Whether a crash is not known, and as severe as `--fail-on`, or else as a warning."""
         if self._only:
-            return crash in self._only
+            return self._only.find(crash) is not None
         return is_at_least(crash.severity, self._fail_on or "warning") and not self.is_known(crash)
 
     def why_it_passes(self, crash: Crash) -> str:
@@ -57,9 +58,9 @@ class Verdict:
         self._severities[crash.severity] += times
         self._known_count += times * self.is_known(crash)
         if self.is_new(crash) and len(self._new_titles) < MAX_TITLES:
-            self._new_titles[crash.title] = None
+            self._new_titles[crash.headline] = None
         if self.now_panics(crash) and len(self._panicking_titles) < MAX_TITLES:
-            self._panicking_titles[crash.title] = None
+            self._panicking_titles[crash.headline] = None
 
     def json_line(self, finding: Finding) -> str:
         """The crash's record with `known`, and with `count` if it stands for several crashes."""

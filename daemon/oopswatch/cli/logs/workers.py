@@ -15,6 +15,8 @@ from multiprocessing.connection import Connection
 from queue import Queue
 from typing import Generic, TypeVar
 
+from oopswatch.logfiles import File
+
 MAX_QUEUED = 1000
 """The results that a worker may be ahead by. A crash takes about 30 kB."""
 
@@ -22,10 +24,10 @@ Result = TypeVar("Result")
 
 
 def in_parallel(
-    job: Callable[[str], Iterable[Result]],
-    files: Sequence[str],
+    job: Callable[[File], Iterable[Result]],
+    files: Sequence[File],
     worker_count: int,
-    on_death: Callable[[str], Result],
+    on_death: Callable[[File], Result],
 ) -> Iterator[Result]:
     """Yield the results of `job` for each file in turn.
 
@@ -62,7 +64,7 @@ class _WorkerDiedError(Exception):
 class _Worker(Generic[Result]):
     """A process that works through its share of the files."""
 
-    def __init__(self, job: Callable[[str], Iterable[Result]], files: Sequence[str]) -> None:
+    def __init__(self, job: Callable[[File], Iterable[Result]], files: Sequence[File]) -> None:
         context = multiprocessing.get_context("fork")  # The worker inherits the compiled parser.
         self._results, sender = context.Pipe(duplex=False)
         self._process = context.Process(target=self._work, args=(job, files, sender), daemon=True)
@@ -82,7 +84,7 @@ class _Worker(Generic[Result]):
         self._results.close()
 
     def _work(
-        self, job: Callable[[str], Iterable[Result]], files: Sequence[str], sender: Connection
+        self, job: Callable[[File], Iterable[Result]], files: Sequence[File], sender: Connection
     ) -> None:
         gc.freeze()  # A collection would walk, and so copy, all that the parent has built.
         self._results.close()

@@ -25,14 +25,24 @@ def save(db: Connection, seq: int, crash: Crash, now: float, packed: bytes | Non
 
 def load(db: Connection, seq: int) -> Crash | None:
     """The crash in row `seq`, carrying its excerpt; None if its report was pruned."""
+    crash = load_as_stored(db, seq)
+    return crash and upgraded(crash)
+
+
+def load_as_stored(db: Connection, seq: int) -> Crash | None:
+    """`load`, without the slow step of filling in the values that an earlier release lacked."""
     row = db.execute("SELECT content FROM reports WHERE crash = ?", (seq,)).fetchone()
-    return from_packed(row["content"]) if row else None
+    return _unpacked(row["content"]) if row else None
 
 
 def from_packed(packed: bytes) -> Crash:
     """The crash in a report's content, carrying its excerpt."""
+    return upgraded(_unpacked(packed))
+
+
+def _unpacked(packed: bytes) -> Crash:
     content = unpack(packed)
-    crash = upgraded(Crash.from_dict(content["crash"]))
+    crash = Crash.from_dict(content["crash"])
     excerpt = Excerpt(tuple(map(ExcerptLine._make, content["lines"])), tuple(content["dumps"]))
     return with_excerpt(crash, excerpt) if excerpt.lines else crash
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from oopswatch.grouping import MAX_VARIANTS, Match, Signature, find
 from oopswatch.kernel import SEVERITIES, Crash
 from oopswatch.store.db.codec import storable
-from oopswatch.store.queries import bugs, reports
+from oopswatch.store.queries import bugs
 from oopswatch.store.recording import rekeying, variants
 from oopswatch.store.recording.rekeying import ParserSetup
 from oopswatch.store.recording.variants import StoredIndex
@@ -100,10 +100,6 @@ def _find(
 ) -> tuple[Signature, Match | None]:
     """The crash's signature, and the bug that it belongs to."""
     index, signature = StoredIndex(db), Signature.of(crash)
-    if batch.edge and not crash.kind:  # An older release, whose record tells no causes.
-        whole = reports.from_packed(batch.packed) if batch.packed else crash
-        if (again := rekeying.parse_again(whole, parser)) and again.title == crash.title:
-            signature = rekeying.signature_of(crash, again)
     match = find(index, signature, was_in)
     # A bug from before causes were told apart would take any crash with its title.
     while match and match.variant.signature.is_bare and _rekey(db, match.variant.bug, parser):

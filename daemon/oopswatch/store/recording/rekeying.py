@@ -16,7 +16,7 @@ import structlog
 from msgspec.structs import replace
 
 from oopswatch.grouping import MAX_VARIANTS, Signature
-from oopswatch.kernel import Crash, excerpt_of, parse
+from oopswatch.kernel import Crash, excerpt_of, parse, upgraded
 from oopswatch.store.db.codec import storable
 from oopswatch.store.queries import bugs, reports
 from oopswatch.store.recording import variants
@@ -150,7 +150,7 @@ def _reread(db: Connection, bug: Row, parser: ParserSetup) -> Rereading:
             continue
         parsed.add(form)
         again = parse_again(stored, parser)
-        causes[variant].append(_Cause(stored, signature_of(stored, again or stored)))
+        causes[variant].append(_Cause(stored, signature_of(stored, again or upgraded(stored))))
         is_namer = title_crash is None and stored.title == bug["title"]
         if again and (is_namer or stored.id == bug["started_by"]):
             title_crash = again
@@ -193,5 +193,5 @@ def _samples(db: Connection, bug: int) -> Iterator[tuple[int, bool, Crash]]:
     for variant, has_keys, is_unsigned, listed in rows:
         first, *later = sorted(json.loads(listed))
         for seq in (first, *reversed(later if is_unsigned else later[-1:])):
-            if crash := reports.load(db, seq):
+            if crash := reports.load_as_stored(db, seq):
                 yield variant, has_keys, crash

@@ -36,7 +36,7 @@ async def test_a_form_takes_archives_and_names_what_it_cannot_read(site):
         members.write(WARNING_LOG, "b.log")
     form = FormData({"labels": "pool=ci"})
     form.add_field("logs", archive.getvalue(), filename="night.zip")
-    form.add_field("logs", b"Rar!\x1a\x07...", filename="other.rar")
+    form.add_field("logs", b"Rar!\x1a\x07\0...", filename="other.rar")
     answer = await upload(site, form)
     assert answer["errors"] == ["other.rar: is a RAR archive: unpack it first"]
     sources = {each["source"] for each in (await site.get("crashes", label="pool=ci"))["items"]}

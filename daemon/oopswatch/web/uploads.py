@@ -16,7 +16,7 @@ from aiohttp import BodyPartReader, web
 from aiohttp.http_exceptions import HttpProcessingError
 from multidict import MultiDict
 
-from oopswatch.logfiles import read_file
+from oopswatch.logfiles import File, Unread, read_file
 from oopswatch.operations.importer import Importer, Summary
 from oopswatch.web.backend import Backend
 from oopswatch.web.errors import RequestError
@@ -137,12 +137,13 @@ class Uploads:
         def import_file(file: _File, modified_at: float) -> None:
             path = str(file.path)
 
-            def on_error(name: str, reason: str) -> None:
-                if len(errors) < MAX_ERRORS:
+            def on_error(unread: Unread) -> None:
+                name, reason, is_skipped = unread
+                if len(errors) < MAX_ERRORS and not is_skipped:
                     errors.append(f"{file.name}{name.removeprefix(path)}: {reason}")
 
             os.utime(path, (modified_at, modified_at))
-            for log in read_file(path, on_error, on_read):
+            for log in read_file(File(path), on_error, on_read):
                 member = log.name.removeprefix(path)
                 importer.add(
                     log._replace(name=file.name + member), file.digest + member, query.labels

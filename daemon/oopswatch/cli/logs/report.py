@@ -114,7 +114,7 @@ def _from_store(prefix: str, config_file: Path | None, state: Path | None) -> tu
 
 
 def _from_logs(path: str, title: str | None, settings: ParserArguments) -> tuple[Crash, Seen]:
-    bug = _chosen(list(tally_of(path, settings).by_name.values()), title, path)
+    bug = _chosen(list(tally_of(path, settings).bugs.values()), title, path)
     if not bug.example.report:
         raise Refusal(f"{path}: expected a log or crash records; a bug's record has no report")
     return bug.example, Seen(

@@ -76,7 +76,6 @@ async def test_a_crash_id_finds_its_bug(store):
     await add(store, "x")
     shown = (await add(store, "y")).crash.id[:12]
     assert await titles(store, text=shown) == ["y"]
-    assert (await store.read(search.by_crash_id, shown)).bug.title == "y"
 
 
 async def test_a_filter_has_its_own_counts_crashes_and_neighbours(store):

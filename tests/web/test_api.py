@@ -148,15 +148,9 @@ async def test_a_crash_comes_as_record_excerpt_and_inert_text(site):
 
 async def test_what_is_missing_or_pruned_is_said_so(site):
     result = await put(site.store, TANGLED)
-    for path in (
-        "bugs/0",
-        f"bugs/{result.crash.id}",
-        f"crashes/{result.bug.id}",
-        "bugs/0/crashes",
-        "x",
-    ):
+    for path in ("bugs/z", f"crashes/{result.bug.id}", "bugs/z/crashes", "x"):
         assert (await site.get(path, 404))["error"]
-    await site.post("bugs/0/resolve", expect=404)
+    await site.post("bugs/z/resolve", expect=404)
     await execute(site.store, "DELETE FROM reports")
     assert result.bug.id in (await site.get(f"crashes/{result.crash.id}", 410))["error"]
     assert (await site.get(f"bugs/{result.bug.id}"))["crash"] is None

@@ -1,19 +1,24 @@
 """`oopswatch deliveries` and `resend`: what became of each alert."""
 
-import time
 from collections.abc import Iterator, Sequence
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from oopswatch.cli.state_folder import database, limit_option, print_json, print_list, store_options
+from oopswatch.cli.state_folder import (
+    limit_option,
+    print_json,
+    print_list,
+    store_options,
+    with_operations,
+)
 from oopswatch.cli.tables import record_table
-from oopswatch.cli.terminal import Refusal, echo
+from oopswatch.cli.terminal import echo
 from oopswatch.text import counted, printable
 
 if TYPE_CHECKING:
+    from oopswatch.operations import Operations
     from oopswatch.store.alerting.deliveries import Delivery
     from oopswatch.store.alerting.outbox import State
 
@@ -43,29 +48,25 @@ _COLUMNS = (
 @click.option("--target", metavar="NAME", help="Only this webhook's, action's or mail's.")
 @limit_option
 @store_options
-def deliveries(
+@with_operations
+async def deliveries(
+    operations: "Operations",
     alert_id: str | None,
     status: "State | None",
     target: str | None,
     limit: int,
     output_format: str,
-    config_file: Path | None,
-    state: Path | None,
 ) -> None:
     """List the alerts and what became of them, the latest first.
 
     With an ID, show that alert in full, with the end of an action's output.
     """
-    from oopswatch.store.alerting.deliveries import by_id, find
     from oopswatch.store.db.paging import Window
 
-    with database(config_file, state) as db:
-        if alert_id is None:
-            found = find(db, status, Window(limit), target=target).items
-        elif delivery := by_id(db, alert_id):
-            found = [delivery]
-        else:
-            raise Refusal(f"no alert has the id {alert_id!r}; `oopswatch deliveries` lists them")
+    if alert_id is None:
+        found = (await operations.deliveries.find(status, Window(limit), target=target)).items
+    else:
+        found = [await operations.deliveries.get(alert_id)]
     render = _in_full if alert_id else partial(record_table, columns=_COLUMNS)
     none = f"No alert is {status}." if status else "No alerts so far."
     print_list(found, output_format, render, none)
@@ -80,29 +81,26 @@ def _in_full(found: Sequence["Delivery"]) -> Iterator[str]:
 
 
 @click.command()
-@click.argument("alert_ids", metavar="[ID]...", nargs=-1)
+@click.argument("ids", metavar="[ID]...", nargs=-1)
 @click.option("--all", "everything", is_flag=True, help="Every refused alert, except actions.")
+@click.option("--target", metavar="NAME", help="With --all, only this target's.")
 @store_options
-def resend(
-    alert_ids: tuple[str, ...],
+@with_operations
+async def resend(
+    operations: "Operations",
+    ids: Sequence[str],
     everything: bool,
+    target: str | None,
     output_format: str,
-    config_file: Path | None,
-    state: Path | None,
 ) -> None:
-    """Queue refused alerts again, for the daemon to send."""
-    from oopswatch.store.alerting import outbox
+    """Queue refused alerts again, for the daemon to send.
 
-    if everything == bool(alert_ids):
+    An alert whose outcome is unknown may have arrived, so it is resent only by its ID.
+    """
+    if everything == bool(ids) or (target and ids):
         raise click.UsageError("Give either the ids of alerts, or --all.")
-    with database(config_file, state, write=True) as db:
-        for alert_id in dict.fromkeys(alert_ids):
-            if not outbox.resend(db, alert_id, time.time()):
-                raise Refusal(
-                    f"no refused alert has the id {alert_id!r}; "
-                    "`oopswatch deliveries --status refused` lists them"
-                )
-        resent = outbox.resend_all(db) if everything else len(set(alert_ids))
+    outbox = operations.deliveries
+    resent = await outbox.resend_all(target) if everything else len(await outbox.resend(ids))
     if output_format == "json":
         print_json([{"resent": resent}])
     else:

@@ -1,28 +1,27 @@
 """What the commands that use the state folder share. They run with or without the daemon."""
 
+import getpass
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from functools import reduce
-from itertools import chain, islice
+import os
+from collections.abc import Callable, Coroutine, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import reduce, wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from oopswatch.cli.options import config_option, format_option, state_folder, state_option
 from oopswatch.cli.terminal import Refusal, echo
-from oopswatch.operations.export import csv_lines
 from oopswatch.text import parse_labels
+from oopswatch.text.export import as_json, csv_text
 
 if TYPE_CHECKING:
     from sqlite3 import Connection
 
-    from oopswatch.store.queries.bugs import Match
-
+T = TypeVar("T")
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
-_CANDIDATES_NAMED = 5
 _MAX_LIMIT = 10**9  # As good as none, and well within what SQLite can count.
 
 limit_option = click.option(
@@ -79,6 +78,31 @@ def refusing() -> Iterator[None]:
         raise Refusal(str(error)) from error
 
 
+def with_operations(command: Callable[..., Coroutine[None, None, T]]) -> Callable[..., T]:
+    """Run a command with the operations on the state folder that its options give."""
+
+    @wraps(command)
+    def run(*, config_file: Path | None, state: Path | None, **arguments: Any) -> T:
+        import asyncio
+
+        from oopswatch.operations import Operations
+        from oopswatch.operations.storage import StateFolder
+        from oopswatch.runtime.clock import Clock
+
+        store = StateFolder(state_folder(config_file, state))
+        with refusing():
+            return asyncio.run(command(Operations(store, Clock(), _login_name()), **arguments))
+
+    return run
+
+
+def _login_name() -> str | None:
+    """The person's own, also when `sudo` runs the command as the daemon's user."""
+    with suppress(KeyError, OSError):  # A container's user may have no name.
+        return os.environ.get("SUDO_USER") or getpass.getuser()
+    return None
+
+
 @contextmanager
 def database(
     config_file: Path | None, state: Path | None, *, write: bool = False
@@ -90,44 +114,32 @@ def database(
         yield db
 
 
-def only_match(db: "Connection", prefix: str) -> "Match":
-    """The one bug or crash whose id starts so."""
-    from oopswatch.store.queries.bugs import look_up
-
-    matches = look_up(db, prefix.lower(), _CANDIDATES_NAMED) if prefix else []
-    if not matches:
-        raise Refusal(f"no bug or crash has the id {prefix!r}; `oopswatch bugs` lists the bugs")
-    if len(matches) > 1:
-        raise Refusal(f"several ids start with {prefix}: {', '.join(m.id for m in matches)}")
-    return matches[0]
-
-
-def print_json(records: Iterable[Mapping[str, Any]]) -> None:
+def print_json(records: Iterable[object]) -> None:
     """One record a line."""
     for record in records:
-        click.echo(json.dumps(record))
+        click.echo(json.dumps(as_json(record)))
 
 
 def print_records(
-    records: Iterable[Mapping[str, Any]], output_format: str, columns: Sequence[str] = ()
+    records: Sequence[object],
+    output_format: str,
+    columns: Sequence[str] = (),
+    *,
+    heading: bool = True,
 ) -> None:
     """Records as JSON or CSV. The columns of CSV are by default the first record's fields."""
     if output_format == "json":
         print_json(records)
-        return
-    rest = iter(records)
-    first = list(islice(rest, 1))
-    if columns := columns or list(chain(*first)):
-        for line in csv_lines(columns, chain(first, rest)):
-            click.echo(line.encode(), nl=False)
+    elif columns := columns or [name for first in records[:1] for name in as_json(first)]:
+        click.echo(csv_text(columns, records, heading=heading).encode(), nl=False)
 
 
 def print_list(
     records: Sequence[Any], output_format: str, table: Callable[[Any], Iterable[str]], none: str
 ) -> None:
-    """Named tuples as JSON or as a table. `none` is said in place of an empty table."""
+    """Records as JSON or as a table. `none` is said in place of an empty table."""
     if output_format == "json":
-        print_json(record._asdict() for record in records)
+        print_json(records)
     elif records:
         echo("\n".join(table(records)))
     else:

@@ -1,1 +1,30 @@
-"""One typed function for each query and decision. The command, the API and the page call them."""
+"""One typed function for each query and decision. The command, the API and the page call them.
+
+Asking for what does not exist raises UnknownId, and for what cannot be done InvalidChange.
+"""
+
+from collections.abc import Callable, Sequence
+
+from oopswatch.consoles.status import ConsoleStatus
+from oopswatch.operations.bugs import Bugs
+from oopswatch.operations.decisions import Decisions
+from oopswatch.operations.deliveries import Deliveries
+from oopswatch.operations.stats import Stats
+from oopswatch.operations.storage import Storage
+from oopswatch.runtime.clock import Clock
+
+
+class Operations:
+    """All that one person may ask and decide. `who` names them in the history."""
+
+    def __init__(
+        self,
+        store: Storage,
+        clock: Clock,
+        who: str | None = None,
+        consoles: Callable[[], Sequence[ConsoleStatus]] = tuple,
+    ) -> None:
+        self.bugs = Bugs(store, clock)
+        self.decide = Decisions(store, clock, who, self.bugs, consoles)
+        self.deliveries = Deliveries(store, clock)
+        self.stats = Stats(store, clock)

@@ -2,13 +2,11 @@
 
 import asyncio
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from functools import partial
-from http import HTTPStatus
 from operator import attrgetter
-from sqlite3 import Connection
 from typing import Any
 
 from aiohttp import hdrs, web
@@ -16,17 +14,26 @@ from aiohttp import hdrs, web
 from oopswatch.consoles import snapshot, tails
 from oopswatch.consoles.status import STATES
 from oopswatch.kernel import excerpt_of
-from oopswatch.operations import export
-from oopswatch.store import Bug, triage
-from oopswatch.store.alerting import deliveries
-from oopswatch.store.db.paging import Page, Window
-from oopswatch.store.queries import breakdowns, reports, search, stats
+from oopswatch.store.db.paging import Page, Window, pages
+from oopswatch.store.queries.breakdowns import LISTS, Occurrence
+from oopswatch.store.queries.reports import excerpt_record
+from oopswatch.store.queries.search import columns_for
+from oopswatch.store.triage import TriageResult
 from oopswatch.text import printable
+from oopswatch.text.export import as_json, csv_text
 from oopswatch.web import inputs
-from oopswatch.web.backend import BACKEND, Decided
-from oopswatch.web.decisions import DECISIONS
-from oopswatch.web.errors import RequestError
-from oopswatch.web.inputs import body_of, query_of
+from oopswatch.web.backend import (
+    BACKEND,
+    bug_of,
+    consoles,
+    crash_of,
+    decide,
+    filter_of,
+    mail_about,
+    operations,
+)
+from oopswatch.web.consoles import page_of
+from oopswatch.web.inputs import DECISIONS, body_of, query_of
 from oopswatch.web.uploads import UPLOADS
 
 V1 = "/api/v1"
@@ -38,136 +45,106 @@ routes = web.RouteTableDef()
 
 @routes.get(V1 + "/bugs")
 async def _bugs(request: web.Request) -> web.Response:
-    backend, query = request.app[BACKEND], query_of(request, inputs.BugQuery)
-    read, wanted = backend.store.read, query.filter(backend.clock.now())
-    page, states = await read(
-        search.find_and_count, wanted, query.only_state, query.sort, query.window
-    )
-    return _paged(await read(_as_records, page, wanted), states=states)
+    query = query_of(request, inputs.BugQuery)
+    wanted = filter_of(request, query)
+    found = await operations(request).bugs.find(wanted, query.only_state, query.sort, query.window)
+    return _paged(found.records(), states=found.states)
 
 
 @routes.get(V1 + "/bugs.csv")
 async def _bugs_csv(request: web.Request) -> web.StreamResponse:
-    backend, query = request.app[BACKEND], query_of(request, inputs.BugQuery)
-    wanted = query.filter(backend.clock.now())
-    columns = export.BUG_COLUMNS + (search.WITHIN_FIELDS if wanted.selects_crashes else ())
-    fetch = partial(_bug_records, query=query, wanted=wanted)
-    return await _csv(request, "bugs", columns, fetch)
+    bugs, query = operations(request).bugs, query_of(request, inputs.BugQuery)
+    wanted = filter_of(request, query)
 
+    async def fetch(window: Window) -> Page[Any]:
+        return (await bugs.find(wanted, query.only_state, query.sort, window)).records()
 
-def _bug_records(
-    db: Connection, window: Window, query: inputs.BugQuery, wanted: search.Filter
-) -> Page[dict[str, Any]]:
-    return _as_records(db, search.find(db, wanted, query.only_state, query.sort, window), wanted)
-
-
-def _as_records(db: Connection, page: Page[Bug], wanted: search.Filter) -> Page[dict[str, Any]]:
-    """A page of bugs, each with its counts within the filter if that selects crashes."""
-    within = search.counts_within(db, [bug.id for bug in page.items], wanted)
-    added = {bug_id: counts.to_dict() for bug_id, counts in within.items()}
-    return Page([bug.to_dict() | added.get(bug.id, {}) for bug in page.items], page.next)
+    return await _csv(request, "bugs", columns_for(wanted), fetch)
 
 
 @routes.get(V1 + "/bugs/{id}")
 async def _bug(request: web.Request) -> web.Response:
-    backend = request.app[BACKEND]
-    bug = await backend.bug(request.match_info["id"])
-    return _json({"bug": bug, "crash": await backend.store.read(reports.latest, bug.id)})
+    match = await operations(request).bugs.look_up(request.match_info["id"])
+    return _json({"bug": match.bug, "crash": match.crash})
 
 
 @routes.get(V1 + "/bugs/{id}/activity")
 async def _activity(request: web.Request) -> web.Response:
-    backend = request.app[BACKEND]
-    bug = await backend.bug(request.match_info["id"])
-    return _json(await backend.store.read(breakdowns.activity, bug.id, backend.clock.now()))
+    return _json(await operations(request).bugs.activity(await bug_of(request)))
 
 
 @routes.get(V1 + "/bugs/{id}/history")
 async def _history(request: web.Request) -> web.Response:
-    backend = request.app[BACKEND]
-    bug = await backend.bug(request.match_info["id"])
-    return _json({"items": await backend.store.read(triage.history, bug.id)})
+    return _json({"items": await operations(request).bugs.history(await bug_of(request))})
 
 
 @routes.get(V1 + "/bugs/{id}/duplicates")
 async def _duplicates(request: web.Request) -> web.Response:
-    backend = request.app[BACKEND]
-    bug = await backend.bug(request.match_info["id"])
-    return _json({"items": await backend.store.read(search.likely_duplicates, bug.id)})
+    return _json({"items": await operations(request).bugs.duplicates(await bug_of(request))})
 
 
 @routes.get(V1 + "/crashes")
-@routes.get(V1 + "/bugs/{id}/crashes")
-async def _crashes(request: web.Request) -> web.Response:
-    query = query_of(request, inputs.CrashQuery)
-    _, page = await request.app[BACKEND].find_crashes(request.match_info.get("id"), query)
-    return _paged(page)
-
-
 @routes.get(V1 + "/crashes.csv")
-async def _crashes_csv(request: web.Request) -> web.StreamResponse:
-    backend, query = request.app[BACKEND], query_of(request, inputs.CrashQuery)
-    bug_id = (await backend.bug(query.bug)).id if query.bug else None
-    wanted = query.filter(backend.clock.now())
-    return await _csv(
-        request,
-        "crashes",
-        breakdowns.Occurrence._fields,
-        lambda db, window: breakdowns.crashes(db, bug_id, window, wanted),
-    )
+@routes.get(V1 + "/bugs/{id}/crashes")
+async def _crashes(request: web.Request) -> web.StreamResponse:
+    bugs, query = operations(request).bugs, query_of(request, inputs.CrashQuery)
+    bug_id = request.match_info.get("id", query.bug)
+    bug = await bugs.get(bug_id) if bug_id else None
+    fetch = partial(bugs.crashes, bug, filter_of(request, query))
+    if request.path.endswith(".csv"):
+        return await _csv(request, "crashes", Occurrence._fields, fetch)
+    return _paged(await fetch(query.window))
 
 
-@routes.get(V1 + "/bugs/{id}/{list:consoles|kernels|tests|titles}")
+@routes.get(V1 + f"/bugs/{{id}}/{{list:{'|'.join(LISTS)}}}")
 async def _breakdown(request: web.Request) -> web.Response:
-    backend, query = request.app[BACKEND], query_of(request, inputs.Paged)
-    bug = await backend.bug(request.match_info["id"])
-    fetch = breakdowns.LISTS[request.match_info["list"]]
-    return _paged(await backend.store.read(fetch, bug.id, query.window))
+    name, window = request.match_info["list"], query_of(request, inputs.Paged).window
+    return _paged(await operations(request).bugs.breakdown(await bug_of(request), name, window))
 
 
 @routes.post(V1 + f"/bugs/{{id}}/{{decision:{'|'.join(DECISIONS)}}}")
 async def _decide(request: web.Request) -> web.Response:
-    decision = await body_of(request, DECISIONS[request.match_info["decision"]])
-    return _decided(await request.app[BACKEND].decide(decision, [request.match_info["id"]]))
+    name = request.match_info["decision"]
+    body = await body_of(request, DECISIONS[name])
+    return _decided(*await decide(request, name, [request.match_info["id"], *body.bugs], body))
 
 
-@routes.post(V1 + "/changes/{id}/undo")
+@routes.post(V1 + "/changes/{id:[0-9]{1,18}}/undo")
 async def _undo(request: web.Request) -> web.Response:
     await body_of(request, inputs.Input)
-    return _decided(Decided(await request.app[BACKEND].undo(request.match_info["id"])))
+    return _decided(await operations(request).decide.undo(int(request.match_info["id"])))
 
 
 @routes.get(V1 + "/crashes/{id}")
 async def _crash(request: web.Request) -> web.Response:
-    backend = request.app[BACKEND]
-    bug, crash = await backend.crash(request.match_info["id"])
-    neighbours = await backend.store.read(breakdowns.neighbours, str(crash.id))
-    return _json({"bug": bug, "crash": crash, **neighbours._asdict()})
+    bug, crash = await crash_of(request)
+    neighbours = await operations(request).bugs.neighbours(crash)
+    return _json({"bug": bug, "crash": crash, **as_json(neighbours)})
 
 
 @routes.get(V1 + "/crashes/{id}/excerpt")
 async def _excerpt(request: web.Request) -> web.Response:
-    _, crash = await request.app[BACKEND].crash(request.match_info["id"])
-    return _json(reports.excerpt_record(crash))
+    _, crash = await crash_of(request)
+    return _json(excerpt_record(crash))
 
 
 @routes.get(V1 + "/crashes/{id}/report")
 async def _report(request: web.Request) -> web.Response:
-    _, crash = await request.app[BACKEND].crash(request.match_info["id"])
+    _, crash = await crash_of(request)
     return _text(crash.report, crash.title, ".txt")
 
 
 @routes.get(V1 + "/crashes/{id}/raw")
 async def _raw(request: web.Request) -> web.Response:
-    _, crash = await request.app[BACKEND].crash(request.match_info["id"])
+    _, crash = await crash_of(request)
     return _text(excerpt_of(crash).text, crash.title, ".log")
 
 
 @routes.get(V1 + "/crashes/{id}/upstream")
 async def _upstream(request: web.Request) -> web.Response:
-    backend, query = request.app[BACKEND], query_of(request, inputs.ReportQuery)
-    bug, crash = await backend.crash(request.match_info["id"])
-    report = await backend.upstream_report(bug, crash)
+    query = query_of(request, inputs.ReportQuery)
+    bug, crash = await crash_of(request)
+    report = await mail_about(request, bug, crash)
     if query.format == "markdown":
         return _text(report.markdown, crash.title, ".md")
     return _text(report.as_mail(), crash.title, ".eml")
@@ -181,52 +158,48 @@ async def _import(request: web.Request) -> web.Response:
 
 @routes.get(V1 + "/stats")
 async def _rates(request: web.Request) -> web.Response:
-    backend, query = request.app[BACKEND], query_of(request, inputs.StatsQuery)
-    rates = await backend.store.read(stats.rates, query.by, query.filter(backend.clock.now()))
-    return _json({"items": rates})
+    stats, query = operations(request).stats, query_of(request, inputs.StatsQuery)
+    return _json({"items": await stats.rates(query.by, filter_of(request, query))})
 
 
 @routes.get(V1 + "/stats/compare")
 async def _compare(request: web.Request) -> web.Response:
     query = query_of(request, inputs.CompareQuery)
-    return _json(await request.app[BACKEND].store.read(stats.compare, query.old, query.new))
+    return _json(await operations(request).stats.compare(query.old, query.new))
 
 
 @routes.get(V1 + "/stats/activity")
 async def _all_activity(request: web.Request) -> web.Response:
-    backend = request.app[BACKEND]
-    return _json({"days": await backend.store.read(stats.activity, backend.clock.now())})
+    return _json({"days": await operations(request).stats.activity()})
 
 
 @routes.get(V1 + "/stats/suspects")
 async def _suspects(request: web.Request) -> web.Response:
     query_of(request, inputs.Input)
-    return _json({"items": await request.app[BACKEND].store.read(stats.suspect_machines)})
+    return _json({"items": await operations(request).stats.suspect_machines()})
 
 
 @routes.get(V1 + "/consoles")
 async def _consoles(request: web.Request) -> web.Response:
-    backend, query = request.app[BACKEND], query_of(request, inputs.ConsoleQuery)
-    consoles = await backend.all_consoles(query)
-    page, states = await backend.find_consoles(consoles, query, attrgetter("state"))
+    query = query_of(request, inputs.ConsoleQuery)
+    page, states = page_of(await consoles(request).listed(query), query, attrgetter("state"))
     items = [snapshot.as_json(console) for console in page.items]
     return _paged(Page(items, page.next), states=dict.fromkeys(STATES, 0) | states)
 
 
 @routes.get(V1 + "/consoles/tail")
 async def _tail(request: web.Request) -> web.Response:
-    backend, query = request.app[BACKEND], query_of(request, inputs.TailQuery)
-    console = await backend.console(query.console)
-    lines = await backend.tail(console, query.lines)
+    query = query_of(request, inputs.TailQuery)
+    console = await consoles(request).get(query.console)
+    lines = await consoles(request).tail(console, query.lines)
     return _json({"console": snapshot.as_json(console), "lines": lines})
 
 
 @routes.get(V1 + "/consoles/output")
 async def _output(request: web.Request) -> web.StreamResponse:
-    backend = request.app[BACKEND]
-    console = await backend.console(query_of(request, inputs.ConsoleName).console)
+    console = await consoles(request).get(query_of(request, inputs.ConsoleName).console)
     response = await _download(request, "text/plain", console.name, ".log")
-    batches = tails.all_lines(backend.store.folder, console.source)
+    batches = tails.all_lines(request.app[BACKEND].store.folder, console.source)
     texts = (_for_terminal("".join(f"{line}\n" for line in lines)) for lines in batches if lines)
     with suppress(ConnectionError):
         while text := await asyncio.to_thread(next, texts, ""):
@@ -236,49 +209,46 @@ async def _output(request: web.Request) -> web.StreamResponse:
 
 @routes.get(V1 + "/deliveries")
 async def _deliveries(request: web.Request) -> web.Response:
-    backend, query = request.app[BACKEND], query_of(request, inputs.DeliveryQuery)
-    states = await backend.store.read(deliveries.count_by_state)
-    return _paged(await backend.find_deliveries(query), states=states)
+    deliveries, query = operations(request).deliveries, query_of(request, inputs.DeliveryQuery)
+    page = await deliveries.find(query.state, query.window, **query.only)
+    return _paged(page, states=await deliveries.count_by_state(**query.only))
 
 
 @routes.post(V1 + "/deliveries/{id}/resend")
 async def _resend(request: web.Request) -> web.Response:
     await body_of(request, inputs.Input)
-    delivery, was_refused = await request.app[BACKEND].resend(request.match_info["id"])
-    if not was_refused:
-        message = f"Only a refused alert can be sent again, and this one is {delivery.state}."
-        raise RequestError(HTTPStatus.CONFLICT, message)
+    (delivery,) = await operations(request).deliveries.resend([request.match_info["id"]])
     return _json(delivery)
 
 
 @routes.post(V1 + "/deliveries/resend")
 async def _resend_all(request: web.Request) -> web.Response:
-    await body_of(request, inputs.Input)
-    return _json({"resent": await request.app[BACKEND].resend_all()})
+    body = await body_of(request, inputs.Resend)
+    return _json({"resent": await operations(request).deliveries.resend_all(body.target)})
 
 
 @routes.get(V1 + "/targets")
 async def _targets(request: web.Request) -> web.Response:
-    return _json({"items": await request.app[BACKEND].store.read(deliveries.targets)})
+    return _json({"items": await operations(request).deliveries.targets()})
 
 
 @routes.post(V1 + "/targets/{name}/retry")
 async def _retry(request: web.Request) -> web.Response:
     await body_of(request, inputs.Input)
-    return _json({"retried": await request.app[BACKEND].retry(request.match_info["name"])})
+    retried = await operations(request).deliveries.retry(request.match_info["name"])
+    return _json({"retried": retried})
 
 
-def _decided(decided: Decided) -> web.Response:
+def _decided(result: TriageResult, warning: str | None = None) -> web.Response:
     """The first bug as it is now, if it still exists, with what was done under `change`."""
-    outcome = decided.outcome
     change = {
-        "id": outcome.action,
-        "summary": outcome.summary,
-        "warning": decided.warning,
-        "undoable": outcome.undoable,
-        "bugs": [bug.id for bug in outcome.bugs],
+        "id": result.action,
+        "summary": result.summary,
+        "warning": warning,
+        "undoable": result.undoable,
+        "bugs": [bug.id for bug in result.bugs],
     }
-    return _json({**(outcome.bugs[0].to_dict() if outcome.bugs else {}), "change": change})
+    return _json({**(result.bugs[0].to_dict() if result.bugs else {}), "change": change})
 
 
 def _paged(page: Page[Any], **more: object) -> web.Response:
@@ -286,37 +256,23 @@ def _paged(page: Page[Any], **more: object) -> web.Response:
 
 
 def _json(value: object) -> web.Response:
-    return web.json_response(_plain(value))
-
-
-def _plain(value: Any) -> Any:
-    """A value with its records, at any depth, as objects. `json` would make lists of some."""
-    if hasattr(value, "to_dict"):
-        return value.to_dict()
-    if hasattr(value, "_asdict"):
-        value = value._asdict()
-    if isinstance(value, dict):
-        return {name: _plain(each) for name, each in value.items()}
-    return [_plain(each) for each in value] if isinstance(value, list | tuple) else value
+    return web.json_response(as_json(value))
 
 
 async def _csv(
     request: web.Request,
     name: str,
     columns: Sequence[str],
-    fetch: Callable[[Connection, Window], Page[Any]],
+    fetch: Callable[[Window], Awaitable[Page[Any]]],
 ) -> web.StreamResponse:
     """A whole list, with one page of it in memory at a time."""
-    read = request.app[BACKEND].store.read
-    page = await read(fetch, Window(inputs.MAX_PAGE_ROWS))
+    following = pages(fetch)
+    first = await anext(following)  # An error can still be answered as one.
     response = await _download(request, "text/csv", name, ".csv")
-    lines = export.csv_lines(columns, _plain(page.items))
     with suppress(ConnectionError):
-        await response.write("".join(lines).encode())
-        while page.next:
-            page = await read(fetch, Window(inputs.MAX_PAGE_ROWS, page.next))
-            _heading, *rows = export.csv_lines(columns, _plain(page.items))
-            await response.write("".join(rows).encode())
+        await response.write(csv_text(columns, first).encode())
+        async for records in following:
+            await response.write(csv_text(columns, records, heading=False).encode())
     return response
 
 

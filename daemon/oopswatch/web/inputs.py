@@ -190,6 +190,11 @@ class DeliveryQuery(Paged):
     digest: str | None = None
     bug: str | None = None
 
+    @property
+    def only(self) -> dict[str, str | None]:
+        """The conditions besides the state."""
+        return self.model_dump(include={"target", "digest", "bug"})
+
 
 class ReportQuery(Input):
     """The form of a report for upstream."""
@@ -205,6 +210,57 @@ class ImportQuery(Input):
     labels: Labels = {}
     time: list[AwareDatetime] = []
     """When each file was last written, which dates the crashes that their logs do not."""
+
+
+class Decision(Input):
+    """The arguments of one of `operations.Decisions`, besides its bugs. This one has none."""
+
+    bugs: list[str] = Field([], max_length=MAX_PAGE_ROWS)
+    """More bugs, after the one in the address."""
+
+
+class Mute(Decision):
+    for_s: Duration | None = Field(None, alias="for")
+    labels: Labels = {}
+
+
+class Resolve(Decision):
+    fixed_in: str | None = None
+
+
+class Note(Decision):
+    text: str
+
+
+class Link(Decision):
+    url: str
+
+
+class Retitle(Decision):
+    title: str
+
+
+class Split(Decision):
+    titles: list[str] = []
+    crashes: list[str] = []
+
+
+DECISIONS: dict[str, type[Decision]] = {
+    **dict.fromkeys(("unmute", "reopen", "merge", "delete"), Decision),
+    **{kind.__name__.lower(): kind for kind in Decision.__subclasses__()},
+}
+
+
+class Undo(Input):
+    """The number of a change."""
+
+    change: int
+
+
+class Resend(Input):
+    """Whose refused alerts are sent again. By default, every target's."""
+
+    target: str | None = None
 
 
 def query_of(request: web.Request, model: type[Model]) -> Model:

@@ -1,29 +1,29 @@
 """`oopswatch bugs`, `show` and `crashes`: what the store holds."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from oopswatch.cli.options import duration
 from oopswatch.cli.state_folder import (
-    database,
     export_options,
     label_option,
     limit_option,
-    only_match,
     print_json,
     print_records,
     store_options,
+    with_operations,
     with_options,
 )
+from oopswatch.cli.tables import record_table
 from oopswatch.cli.terminal import echo
 from oopswatch.kernel import SEVERITIES
 
 if TYPE_CHECKING:
+    from oopswatch.operations import Operations
     from oopswatch.store.queries.search import Order
     from oopswatch.store.records import BugState
 
@@ -65,38 +65,32 @@ _filter_options = with_options(
 )
 @limit_option
 @export_options
-def bugs(
+@with_operations
+async def bugs(
+    operations: "Operations",
     words: tuple[str, ...],
     status: "BugState | None",
     sort: "Order",
     limit: int,
     output_format: str,
-    config_file: Path | None,
-    state: Path | None,
     **conditions: Any,
 ) -> None:
     """List the bugs seen so far, the latest first.
 
-    With WORDS, those that have each of them in a title, note, stack, console, kernel or id.
+    With WORDS, those that have each of them in a title, note, link, stack, console, kernel or id.
     """
     from oopswatch.cli.bugs.render import bug_table
-    from oopswatch.operations.export import BUG_COLUMNS
     from oopswatch.store.db.paging import Window
-    from oopswatch.store.queries import search
+    from oopswatch.store.queries.search import Filter, columns_for
 
-    wanted = search.Filter(text=" ".join(words), **conditions)
-    with database(config_file, state) as db:
-        found = search.find(db, wanted, status, sort, Window(limit)).items
-        within = search.counts_within(db, [bug.id for bug in found], wanted)
+    wanted = Filter(text=" ".join(words), **conditions)
+    found = await operations.bugs.find(wanted, status, sort, Window(limit))
     if output_format != "text":
-        added = search.WITHIN_FIELDS if wanted.selects_crashes else ()
-        records = (bug.to_dict() | (within[bug.id].to_dict() if within else {}) for bug in found)
-        print_records(records, output_format, (*BUG_COLUMNS, *added))
-    elif found:
-        echo("\n".join(bug_table(found, within)))
+        print_records(found.records().items, output_format, columns_for(wanted))
+    elif found.page.items:
+        echo("\n".join(bug_table(found.page.items, found.within)))
     else:
-        is_narrowed = status or wanted != search.Filter()
-        echo("No bugs match." if is_narrowed else "No bugs so far.", err=True)
+        echo("No bugs match." if status or wanted != Filter() else "No bugs so far.", err=True)
 
 
 @click.command()
@@ -106,42 +100,26 @@ def bugs(
 )
 @click.option("--report", is_flag=True, help="Print only the crash's own lines.")
 @store_options
-def show(
-    prefix: str,
-    raw: bool,
-    report: bool,
-    output_format: str,
-    config_file: Path | None,
-    state: Path | None,
+@with_operations
+async def show(
+    operations: "Operations", prefix: str, raw: bool, report: bool, output_format: str
 ) -> None:
     """Show a bug with its history and latest crash, or one crash.
 
     ID is the id of a bug or a crash, or enough of its start to tell it from the others.
     """
     from oopswatch.cli.bugs import render
-    from oopswatch.store import triage
-    from oopswatch.store.db.paging import Window
-    from oopswatch.store.queries import breakdowns, search
 
     as_json = output_format == "json"
     if report and (raw or as_json):
         raise click.UsageError("--report goes with neither --raw nor --format json.")
-    with database(config_file, state) as db:
-        _, bug, crash = only_match(db, prefix)
-        details = render.BugDetails(
-            consoles=breakdowns.consoles(db, bug.id, Window(_NAMED)).items,
-            tests=breakdowns.tests(db, bug.id, Window(_NAMED)).items,
-            titles=breakdowns.titles(db, bug.id, Window(_NAMED)).items,
-            duplicates=search.likely_duplicates(db, bug.id),
-            history=triage.history(db, bug.id),
-        )
+    _, bug, crash, _ = await operations.bugs.look_up(prefix)
+    details = await operations.bugs.details(bug, _NAMED)
     if raw:
         render.print_raw(crash, as_json=as_json)
     elif as_json:
-        record = {"bug": bug.to_dict(), "crash": crash and crash.to_dict()}
-        history = [change._asdict() for change in details.history]
-        duplicates = [each.to_dict() for each in details.duplicates]
-        print_json([record | {"history": history, "likely_duplicates": duplicates}])
+        related = {"history": details.history, "likely_duplicates": details.duplicates}
+        print_json([{"bug": bug, "crash": crash} | related])
     elif report:
         render.print_report(crash)
     else:
@@ -159,37 +137,41 @@ def show(
 @_filter_options
 @limit_option
 @export_options
-def crashes(
+@with_operations
+async def crashes(
+    operations: "Operations",
     prefix: str | None,
     by: str | None,
     limit: int,
     output_format: str,
-    config_file: Path | None,
-    state: Path | None,
     **conditions: Any,
 ) -> None:
     """List the crashes of one bug or of all, the latest first."""
-    from oopswatch.cli.tables import record_table
-    from oopswatch.store.db import paging
-    from oopswatch.store.queries import breakdowns, search
+    from oopswatch.store.db.paging import Window, pages
+    from oopswatch.store.queries.breakdowns import Occurrence
+    from oopswatch.store.queries.filters import ANY, Filter
 
-    wanted = search.Filter(**conditions)
-    if by and (prefix is None or wanted != search.Filter()):
+    wanted = Filter(**conditions)
+    if by and (prefix is None or wanted != ANY):
         raise click.UsageError("--by takes an ID and no filter; `oopswatch stats` counts all bugs.")
-    found: Iterable[Any]
-    with database(config_file, state) as db:
-        bug_id = None if prefix is None else only_match(db, prefix).bug.id
-        if bug_id and by in ("hour", "day"):
-            found = breakdowns.activity(db, bug_id, time.time())[f"{by}s"][-limit:]
-        elif bug_id and by:
-            found = breakdowns.LISTS[f"{by}s"](db, bug_id, paging.Window(limit)).items
-        else:
-            found = paging.each(partial(breakdowns.crashes, db, bug_id, within=wanted), limit)
-        if output_format != "text":
-            columns = () if by else breakdowns.Occurrence._fields
-            print_records((each._asdict() for each in found), output_format, columns)
-        elif found := list(found):
-            shown = [name for name in found[0]._fields if not (bug_id and name == "bug")]
-            echo("\n".join(record_table(found, shown)))
-        else:
-            echo("No crashes match.", err=True)
+    bug = None if prefix is None else await operations.bugs.get(prefix)
+    found: Sequence[Any]
+    if bug and by in ("hour", "day"):
+        found = (await operations.bugs.activity(bug))[f"{by}s"][-limit:]
+    elif bug and by:
+        found = (await operations.bugs.breakdown(bug, f"{by}s", Window(limit))).items
+    elif output_format == "text":
+        found = (await operations.bugs.crashes(bug, wanted, Window(limit))).items
+    else:
+        heading = True
+        async for found in pages(partial(operations.bugs.crashes, bug, wanted), limit):
+            print_records(found, output_format, Occurrence._fields, heading=heading)
+            heading = False
+        return
+    if output_format != "text":
+        print_records(found, output_format)
+    elif found:
+        shown = [name for name in found[0]._fields if not (bug and name == "bug")]
+        echo("\n".join(record_table(found, shown)))
+    else:
+        echo("No crashes match.", err=True)

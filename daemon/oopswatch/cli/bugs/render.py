@@ -1,7 +1,6 @@
 """Bugs and stored crashes as text for people."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
 
 import click
 
@@ -9,22 +8,12 @@ from oopswatch.cli.render import SEVERITY_COLOURS, print_crash
 from oopswatch.cli.state_folder import print_json
 from oopswatch.cli.terminal import Refusal, echo
 from oopswatch.kernel import Crash, excerpt_of
+from oopswatch.operations.bugs import Details
 from oopswatch.store import Bug
-from oopswatch.store.queries.breakdowns import ConsoleCount, CountByTest, TitleCount
+from oopswatch.store.queries.breakdowns import ConsoleCount
 from oopswatch.store.queries.reports import excerpt_record
-from oopswatch.store.queries.search import Duplicate, Within
-from oopswatch.store.triage import Change
+from oopswatch.store.queries.search import Within
 from oopswatch.text import counted, printable
-
-
-class BugDetails(NamedTuple):
-    """What `show` prints about a bug besides its record."""
-
-    consoles: Sequence[ConsoleCount]
-    tests: Sequence[CountByTest]
-    titles: Sequence[TitleCount]
-    duplicates: Sequence[Duplicate]
-    history: Sequence[Change]
 
 
 def bug_table(found: Sequence[Bug], within: Mapping[str, Within]) -> Iterator[str]:
@@ -40,13 +29,16 @@ def bug_table(found: Sequence[Bug], within: Mapping[str, Within]) -> Iterator[st
         yield row(bug.id, severity, *counts, bug.last_seen, printable(bug.title) + _marks(bug))
 
 
-def bug_summary(bug: Bug, details: BugDetails) -> Iterator[str]:
+def bug_summary(bug: Bug, details: Details) -> Iterator[str]:
     """The lines that say how often, when and where a bug was seen, and what people made of it."""
     yield click.style(f"Bug {bug.id}: {printable(bug.title)}", bold=True) + _marks(bug)
-    consoles = [f"{_console_name(each)} ({each.crashes:,})" for each in details.consoles]
+    consoles = [
+        f"{_console_name(each)} ({each.crashes:,})" for each in details.lists["consoles"].items
+    ]
     if bug.consoles > len(consoles):
         consoles.append(f"and {bug.consoles - len(consoles):,} more")
-    titles = [f"{each.title} ({each.crashes:,})" for each in details.titles]
+    titles = [f"{each.title} ({each.crashes:,})" for each in details.lists["titles"].items]
+    tests = details.lists["tests"].items
     facts: dict[str, Sequence[str | None]] = {
         "note": (bug.note or "").split("\n"),
         "link": [bug.link],
@@ -55,7 +47,7 @@ def bug_summary(bug: Bug, details: BugDetails) -> Iterator[str]:
         "last": [bug.last_seen],
         "consoles": [", ".join(consoles)],
         "kernels": [", ".join(bug.kernels)],
-        "tests": [", ".join(f"{each.test} ({each.crashes:,})" for each in details.tests)],
+        "tests": [", ".join(f"{each.test} ({each.crashes:,})" for each in tests)],
         "file": [bug.file],
         "subsystem": [bug.subsystem],
         "titles": titles if len(titles) > 1 else [],

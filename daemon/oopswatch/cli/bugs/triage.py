@@ -1,25 +1,29 @@
 """The commands that change bugs. A running daemon obeys them at once."""
 
-import time
-from collections.abc import Callable, Sequence
-from functools import partial
-from pathlib import Path
-from sqlite3 import Connection
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import click
 
 from oopswatch.cli.options import duration
-from oopswatch.cli.state_folder import database, label_option, only_match, print_json, store_options
-from oopswatch.cli.terminal import Refusal, echo
+from oopswatch.cli.state_folder import (
+    label_option,
+    print_json,
+    store_options,
+    with_operations,
+    with_options,
+)
+from oopswatch.cli.terminal import echo
 from oopswatch.text import counted, printable
 
 if TYPE_CHECKING:
+    from oopswatch.operations import Operations
     from oopswatch.store import Bug
     from oopswatch.store.triage import TriageResult
 
-_id_argument = click.argument("prefix", metavar="ID")
-_ids_argument = click.argument("prefixes", metavar="ID...", nargs=-1, required=True)
+_id_argument = click.argument("bug", metavar="ID")
+_ids_argument = click.argument("ids", metavar="ID...", nargs=-1, required=True)
+_on_store = with_options(store_options, with_operations)
 
 
 @click.command()
@@ -28,28 +32,26 @@ _ids_argument = click.argument("prefixes", metavar="ID...", nargs=-1, required=T
     "--for", "for_s", metavar="TIME", callback=duration, help="Such as 2h or 7d. Default: for good."
 )
 @label_option("Only on consoles that have this label; if repeated, all of them.")
-@store_options
-def mute(for_s: float | None, labels: dict[str, str], **options: Any) -> None:
+@_on_store
+async def mute(
+    operations: "Operations",
+    ids: Sequence[str],
+    for_s: float | None,
+    labels: dict[str, str],
+    output_format: str,
+) -> None:
     """Stop a bug's alerts. Its crashes are still counted."""
-    from oopswatch.store import triage
-    from oopswatch.store.queries import search
-
-    def change(db: Connection, ids: Sequence[str], now: float) -> "TriageResult":
-        if labels and not search.has_labels(db, labels):
-            echo("No console seen so far has these labels.", err=True)
-        return triage.mute(db, ids, now, for_s=for_s, labels=labels)
-
-    _apply(change, **options)
+    _print(await operations.decide.mute(ids, for_s, labels), output_format)
+    if warning := await operations.decide.unmatched_labels(labels):
+        echo(printable(warning), err=True)
 
 
 @click.command()
 @_ids_argument
-@store_options
-def unmute(**options: Any) -> None:
+@_on_store
+async def unmute(operations: "Operations", ids: Sequence[str], output_format: str) -> None:
     """Lift all of a bug's mutes."""
-    from oopswatch.store import triage
-
-    _apply(triage.unmute, **options)
+    _print(await operations.decide.unmute(ids), output_format)
 
 
 @click.command()
@@ -57,79 +59,72 @@ def unmute(**options: Any) -> None:
 @click.option(
     "--fixed-in", metavar="RELEASE", help="The first release with the fix, such as 6.9 or 6.10-rc2."
 )
-@store_options
-def resolve(fixed_in: str | None, **options: Any) -> None:
+@_on_store
+async def resolve(
+    operations: "Operations", ids: Sequence[str], fixed_in: str | None, output_format: str
+) -> None:
     """Call a bug fixed. It alerts again only on a newer kernel.
 
     With --fixed-in, that is the release given or a later one. Without, it is a new build of the
     newest release that the bug has been seen on, or a later release.
     """
-    from oopswatch.store import triage
-
-    _apply(partial(triage.resolve, fixed_in=fixed_in), **options)
+    _print(await operations.decide.resolve(ids, fixed_in), output_format)
 
 
 @click.command()
 @_ids_argument
-@store_options
-def reopen(**options: Any) -> None:
+@_on_store
+async def reopen(operations: "Operations", ids: Sequence[str], output_format: str) -> None:
     """Take back `resolve`."""
-    from oopswatch.store import triage
-
-    _apply(triage.reopen, **options)
+    _print(await operations.decide.reopen(ids), output_format)
 
 
 @click.command()
 @_id_argument
 @click.argument("words", metavar="TEXT", nargs=-1, required=True)
-@store_options
-def note(prefix: str, words: Sequence[str], **options: Any) -> None:
+@_on_store
+async def note(
+    operations: "Operations", bug: str, words: Sequence[str], output_format: str
+) -> None:
     """Write a note on a bug, which its alerts carry.
 
     It replaces the last one, which stays in the bug's history. An empty TEXT removes it.
     """
-    from oopswatch.store import triage
-
-    _apply(partial(triage.note, text=" ".join(words)), [prefix], with_summary=True, **options)
+    _print(await operations.decide.note([bug], " ".join(words)), output_format, with_summary=True)
 
 
 @click.command()
 @_id_argument
 @click.argument("url")
-@store_options
-def link(prefix: str, url: str, **options: Any) -> None:
+@_on_store
+async def link(operations: "Operations", bug: str, url: str, output_format: str) -> None:
     """Link a bug to its ticket or thread.
 
     The bug's alerts carry the link. An empty URL removes it.
     """
-    from oopswatch.store import triage
-
-    _apply(partial(triage.link, url=url), [prefix], with_summary=True, **options)
+    _print(await operations.decide.link([bug], url), output_format, with_summary=True)
 
 
 @click.command()
 @_id_argument
 @click.argument("words", metavar="TITLE", nargs=-1, required=True)
-@store_options
-def retitle(prefix: str, words: Sequence[str], **options: Any) -> None:
+@_on_store
+async def retitle(
+    operations: "Operations", bug: str, words: Sequence[str], output_format: str
+) -> None:
     """Give a bug a title of your own.
 
     Later crashes still join it. An empty TITLE restores the original.
     """
-    from oopswatch.store import triage
-
-    title = " ".join(words)
-    _apply(lambda db, ids, now: triage.retitle(db, ids[0], now, title), [prefix], **options)
+    _print(await operations.decide.retitle([bug], " ".join(words)), output_format)
 
 
 @click.command()
-@click.argument("prefixes", metavar="ID ID...", nargs=-1, required=True)
-@store_options
-def merge(**options: Any) -> None:
+@click.argument("ids", metavar="ID ID...", nargs=-1, required=True)
+@_on_store
+async def merge(operations: "Operations", ids: Sequence[str], output_format: str) -> None:
     """Merge bugs into the first. The other ids then lead to it."""
-    from oopswatch.store import triage
-
-    _apply(triage.merge, with_summary=True, **options)
+    _print(await operations.decide.merge(ids), output_format, with_summary=True)
 
 
 @click.command()
@@ -138,56 +133,48 @@ def merge(**options: Any) -> None:
 @click.option(
     "--title", "titles", metavar="TITLE", multiple=True, help="Split off the crashes titled so."
 )
-@store_options
-def split(prefix: str, crashes: Sequence[str], titles: Sequence[str], **options: Any) -> None:
-    """Split a bug by title, or move chosen crashes to a new one.
+@_on_store
+async def split(
+    operations: "Operations",
+    bug: str,
+    crashes: Sequence[str],
+    titles: Sequence[str],
+    output_format: str,
+) -> None:
+    """Take a bug apart, or move chosen crashes to a new one.
 
-    With only an ID, each further title becomes a bug. `oopswatch crashes ID` lists the crashes.
+    With only an ID, the bugs that were merged into it leave; if there are none, each further title
+    becomes a bug. `oopswatch crashes ID` lists the crashes.
     """
-    from oopswatch.store import triage
-
-    def change(db: Connection, ids: Sequence[str], now: float) -> "TriageResult":
-        chosen = [only_match(db, each).id for each in crashes]
-        return triage.split(db, ids[0], now, titles=titles, crashes=chosen)
-
-    _apply(change, [prefix], with_summary=True, **options)
+    _print(await operations.decide.split([bug], titles, crashes), output_format, with_summary=True)
 
 
 @click.command()
 @_ids_argument
-@store_options
-def delete(prefixes: Sequence[str], **options: Any) -> None:
+@_on_store
+async def delete(operations: "Operations", ids: Sequence[str], output_format: str) -> None:
     """Erase bugs, with their crashes and counts, for good.
 
     A bug that crashes again is announced as new; `mute` keeps one quiet.
     """
-    from oopswatch.store import triage
-    from oopswatch.store.queries import search
-
-    def change(db: Connection, ids: Sequence[str], now: float) -> "TriageResult":
-        for prefix, bug_id in zip(prefixes, ids, strict=True):
-            if search.by_crash_id(db, prefix.lower()):
-                raise Refusal(f"{prefix} is one crash, and only its whole bug {bug_id} can go")
-        return triage.delete(db, [only_match(db, prefix).id for prefix in prefixes], now)
-
-    def describe(bug: "Bug") -> str:
+    deleted = (await operations.decide.delete(ids)).bugs
+    if output_format == "json":
+        print_json(deleted)
+        return
+    for bug in deleted:
         crashes = counted(bug.count, "crash", "crashes")
-        return f"Deleted {bug.id} with its {crashes}: {bug.title}"
-
-    _apply(change, prefixes, describe=describe, **options)
+        echo(printable(f"Deleted {bug.id} with its {crashes}: {bug.title}"))
 
 
 @click.command()
 @click.argument("change", type=click.IntRange(1), required=False)
-@store_options
-def undo(change: int | None, **options: Any) -> None:
+@_on_store
+async def undo(operations: "Operations", change: int | None, output_format: str) -> None:
     """Undo the latest change to any bug.
 
     CHANGE is the number of another, from the history that `oopswatch show ID` prints.
     """
-    from oopswatch.store import triage
-
-    _apply(lambda db, _, now: triage.undo(db, change, now), [], with_summary=True, **options)
+    _print(await operations.decide.undo(change), output_format, with_summary=True)
 
 
 def _standing(bug: "Bug") -> str:
@@ -198,23 +185,10 @@ def _standing(bug: "Bug") -> str:
     return f"{bug.id} is {', and '.join(standing)}{fix}: {bug.title}"
 
 
-def _apply(
-    change: Callable[[Connection, Sequence[str], float], "TriageResult"],
-    prefixes: Sequence[str],
-    output_format: str,
-    config_file: Path | None,
-    state: Path | None,
-    *,
-    describe: Callable[["Bug"], str] = _standing,
-    with_summary: bool = False,
-) -> None:
-    """Change every bug, or none if anything is wrong, and print each as it then is."""
-    with database(config_file, state, write=True) as db:
-        outcome = change(db, [only_match(db, each).bug.id for each in prefixes], time.time())
+def _print(result: "TriageResult", output_format: str, *, with_summary: bool = False) -> None:
+    """Print each bug as it now is."""
     if output_format == "json":
-        print_json(bug.to_dict() for bug in outcome.bugs)
+        print_json(result.bugs)
         return
-    if with_summary:
-        echo(printable(outcome.summary))
-    for bug in outcome.bugs:
-        echo(printable(describe(bug)))
+    for line in [result.summary] * with_summary + list(map(_standing, result.bugs)):
+        echo(printable(line))

@@ -1,6 +1,6 @@
 """When and where bugs were seen. Only a page of `crashes` is ever read: the rest is counts."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from sqlite3 import Connection, Row
 from typing import Any, NamedTuple, TypeVar
 
@@ -168,7 +168,6 @@ def titles(db: Connection, bug_id: str, window: Window) -> Page[TitleCount]:
 
 
 LISTS: dict[str, Callable[[Connection, str, Window], Page[Any]]] = {
-    "crashes": crashes,
     "consoles": consoles,
     "kernels": kernels,
     "tests": tests,
@@ -196,6 +195,11 @@ def counts(db: Connection, bug_id: str, span: Span, now: float) -> list[int]:
         )
     )
     return [found.get(step, 0) for step in steps]
+
+
+def trends(db: Connection, ids: Sequence[str], span: Span, now: float) -> dict[str, list[int]]:
+    """The `counts` of several bugs, by id."""
+    return {bug_id: counts(db, bug_id, span, now) for bug_id in ids}
 
 
 def activity(db: Connection, bug_id: str, now: float) -> dict[str, list[Period]]:

@@ -51,6 +51,7 @@ class Match(NamedTuple):
     bug: Bug
     crash: Crash | None
     """The crash with that id, or the bug's latest; None if the report was pruned."""
+    is_crash: bool
 
 
 def set_page_url(db: Connection, url: str) -> None:
@@ -121,7 +122,7 @@ def look_up(db: Connection, prefix: str, limit: int) -> list[Match]:
 def _match(db: Connection, row: Row) -> Match:
     bug = load(db, seq_of(db, row["bug_id"]) or row["bug"])
     crash = reports.load(db, row["crash"]) if row["crash"] else reports.latest(db, bug.id)
-    return Match(row["id"], bug, crash)
+    return Match(row["id"], bug, crash, bool(row["crash"]))
 
 
 def _bug(row: Row) -> Bug:

@@ -37,6 +37,27 @@ class Within(NamedTuple):
 
 
 WITHIN_FIELDS = ("matching_count", "matching_consoles", "matching_first_seen", "matching_last_seen")
+_COLUMNS = (
+    *("id", "title", "kind", "severity", "state", "count", "consoles", "machines", "panicked"),
+    *("first_seen", "last_seen", "kernels", "file", "subsystem", "fixed_in", "note", "link", "url"),
+    "distinction",
+)
+
+
+class Found(NamedTuple):
+    """What a search for bugs came to."""
+
+    page: Page[Bug]
+    states: dict[BugState, int]
+    """How many match in each state."""
+    within: dict[str, Within]
+    """By id, if the filter selects among a bug's crashes."""
+
+    def records(self) -> Page[dict[str, object]]:
+        """The page as JSON objects."""
+        added = {bug_id: counts.to_dict() for bug_id, counts in self.within.items()}
+        items = [bug.to_dict() | added.get(bug.id, {}) for bug in self.page.items]
+        return Page(items, self.page.next)
 
 
 class Duplicate(NamedTuple):
@@ -60,7 +81,7 @@ def find(
 
 def find_and_count(
     db: Connection, wanted: Filter, state: BugState | None, order: Order, window: Window
-) -> tuple[Page[Bug], dict[BugState, int]]:
+) -> Found:
     """As `find`, with how many bugs match in each state. The filter is applied only once."""
     where, values = filters.on_bugs(db, wanted)
     query = f"SELECT {bugs.STATE}, json_group_array(seq) FROM bugs WHERE {where} GROUP BY 1"
@@ -68,7 +89,13 @@ def find_and_count(
     matching = json.dumps([seq for found in by_state.values() for seq in found])
     listed = filters.Where("+seq IN (SELECT value FROM json_each(:seqs))", {"seqs": matching})
     counts = {each: len(by_state.get(each, ())) for each in BUG_STATES}
-    return _page(db, listed, state, order, window), counts
+    page = _page(db, listed, state, order, window)
+    return Found(page, counts, counts_within(db, [bug.id for bug in page.items], wanted))
+
+
+def columns_for(wanted: Filter) -> tuple[str, ...]:
+    """The fields of `Found.records` that a CSV file has."""
+    return _COLUMNS + (WITHIN_FIELDS if wanted.selects_crashes else ())
 
 
 def counts_within(db: Connection, ids: Sequence[str], wanted: Filter) -> dict[str, Within]:
@@ -93,14 +120,9 @@ def counts_within(db: Connection, ids: Sequence[str], wanted: Filter) -> dict[st
     }
 
 
-def kinds(db: Connection) -> list[str]:
-    """The kinds of which there are bugs."""
-    return _distinct(db, "kind")
-
-
-def subsystems(db: Connection) -> list[str]:
-    """The subsystems in which there are bugs."""
-    return _distinct(db, "subsystem")
+def choices(db: Connection) -> dict[str, list[str]]:
+    """The `kinds` and the `subsystems` of which there are bugs."""
+    return {f"{column}s": _distinct(db, column) for column in ("kind", "subsystem")}
 
 
 def has_labels(db: Connection, labels: Mapping[str, str]) -> bool:
@@ -113,13 +135,6 @@ def by_id(db: Connection, bug_id: str) -> Bug | None:
     """The bug with this whole id, or the bug that it was merged into."""
     seq = bugs.seq_of(db, bug_id)
     return None if seq is None else bugs.load(db, seq)
-
-
-def by_crash_id(db: Connection, prefix: str) -> bugs.Match | None:
-    """The one crash whose id starts so, and its bug."""
-    matches = bugs.look_up(db, prefix, 2) if prefix else []
-    is_one_crash = len(matches) == 1 and bugs.seq_of(db, matches[0].id) is None
-    return matches[0] if is_one_crash else None
 
 
 def likely_duplicates(db: Connection, bug_id: str) -> list[Duplicate]:

@@ -1,0 +1,128 @@
+"""What a person may ask about bugs and their crashes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from oopswatch.kernel import Crash
+from oopswatch.operations.storage import Storage
+from oopswatch.runtime.clock import Clock
+from oopswatch.store import Bug, UnknownId, triage
+from oopswatch.store.db.paging import Page, Window
+from oopswatch.store.queries import breakdowns, bugs, search
+from oopswatch.store.queries.breakdowns import Neighbours, Occurrence, Period
+from oopswatch.store.queries.bugs import Match
+from oopswatch.store.queries.filters import ANY, Filter
+from oopswatch.store.queries.search import Duplicate, Found, Order, Within
+from oopswatch.store.records import BugState
+from oopswatch.store.triage import Change
+from oopswatch.upstream import Seen
+from oopswatch.upstream.report import MAX_NAMES
+
+_CANDIDATES_NAMED = 5
+
+
+class ReportPruned(UnknownId):
+    """The crash is counted, but its text is no longer kept."""
+
+
+class Details(NamedTuple):
+    """What is shown of a bug besides its record."""
+
+    crash: Crash | None
+    """The latest that matches the filter, and still has its report."""
+    within: Within | None
+    lists: dict[str, Page[Any]]
+    """The start of each breakdown, by its name."""
+    duplicates: list[Duplicate]
+    history: list[Change]
+
+
+@dataclass(frozen=True, slots=True)
+class Bugs:
+    """The queries. Only `look_up`, `get` and `crash` take an id as a person typed it."""
+
+    _store: Storage
+    _clock: Clock
+
+    async def look_up(self, prefix: str) -> Match:
+        """The one bug or crash whose id starts so. A merged bug's id leads to where it went."""
+        read = self._store.read
+        matches = await read(bugs.look_up, prefix.lower(), _CANDIDATES_NAMED) if prefix else []
+        if not matches:
+            raise UnknownId(f"no bug or crash has the id {prefix!r}")
+        if len(matches) > 1:
+            raise UnknownId(f"several ids start with {prefix}: {', '.join(m.id for m in matches)}")
+        return matches[0]
+
+    async def get(self, prefix: str) -> Bug:
+        """The bug whose id, or that of one of its crashes, starts so."""
+        return (await self.look_up(prefix)).bug
+
+    async def crash(self, prefix: str) -> tuple[Bug, Crash]:
+        """The crash whose id starts so, after its bug."""
+        match = await self.look_up(prefix)
+        if not match.is_crash:
+            raise UnknownId(f"{prefix} is a bug, not a crash")
+        if match.crash is None:
+            raise ReportPruned(f"the report was pruned; its crash is counted in bug {match.bug.id}")
+        return match.bug, match.crash
+
+    async def find(
+        self, wanted: Filter, state: BugState | None, order: Order, window: Window
+    ) -> Found:
+        """A page of the bugs that match, and how many match in each state."""
+        return await self._store.read(search.find_and_count, wanted, state, order, window)
+
+    async def choices(self) -> dict[str, list[str]]:
+        """The kinds and the subsystems of which there are bugs."""
+        return await self._store.read(search.choices)
+
+    async def crashes(self, bug: Bug | None, wanted: Filter, window: Window) -> Page[Occurrence]:
+        """A page of one bug's crashes or of all, the latest first."""
+        return await self._store.read(breakdowns.crashes, bug.id if bug else None, window, wanted)
+
+    async def neighbours(self, crash: Crash, wanted: Filter = ANY) -> Neighbours:
+        """The crashes of the same bug just before and after this one."""
+        return await self._store.read(breakdowns.neighbours, str(crash.id), wanted)
+
+    async def breakdown(self, bug: Bug, name: str, window: Window) -> Page[Any]:
+        """A bug's crashes counted by `consoles`, `machines`, `kernels`, `tests` or `titles`."""
+        return await self._store.read(breakdowns.LISTS[name], bug.id, window)
+
+    async def activity(self, bug: Bug) -> dict[str, list[Period]]:
+        """A bug's crashes in each of the last `hours` and `days`."""
+        return await self._store.read(breakdowns.activity, bug.id, self._clock.now())
+
+    async def trends(self, listed: Sequence[Bug], steps: str) -> dict[str, list[int]]:
+        """By bug id, the counts of `activity` in `hours` or in `days`."""
+        ids, span = [bug.id for bug in listed], breakdowns.SPANS[steps]
+        return await self._store.read(breakdowns.trends, ids, span, self._clock.now())
+
+    async def history(self, bug: Bug) -> list[Change]:
+        """What was decided about a bug, the latest first."""
+        return await self._store.read(triage.history, bug.id)
+
+    async def duplicates(self, bug: Bug) -> list[Duplicate]:
+        """The bugs whose stacks are most like this one's."""
+        return await self._store.read(search.likely_duplicates, bug.id)
+
+    async def details(self, bug: Bug, rows: int, wanted: Filter = ANY) -> Details:
+        """All about one bug, with so many `rows` of each breakdown."""
+        read = self._store.read
+        return Details(
+            await read(breakdowns.latest_report, bug.id, wanted),
+            (await read(search.counts_within, [bug.id], wanted)).get(bug.id),
+            {name: await self.breakdown(bug, name, Window(rows)) for name in breakdowns.LISTS},
+            await self.duplicates(bug),
+            await self.history(bug),
+        )
+
+    async def seen(self, bug: Bug) -> Seen:
+        """How often and where a bug was seen, for a report to the kernel's developers."""
+        consoles = await self.breakdown(bug, "consoles", Window(MAX_NAMES))
+        tests = await self.breakdown(bug, "tests", Window(MAX_NAMES))
+        return Seen.of_bug(bug.to_dict())._replace(
+            console_names=[each.host or each.source for each in consoles.items],
+            tests=[each.test for each in tests.items],
+        )

@@ -108,8 +108,7 @@ FILL = [
 def bug_list(db, **conditions):
     """All that the list of bugs asks for."""
     wanted = Filter(**conditions)
-    page, _ = search.find_and_count(db, wanted, "open", "last_seen", PAGE)
-    search.counts_within(db, [bug.id for bug in page.items], wanted)
+    search.find_and_count(db, wanted, "open", "last_seen", PAGE)
 
 
 def queries(bug):

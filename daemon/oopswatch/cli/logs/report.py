@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -17,6 +18,7 @@ from oopswatch.cli.options import (
     parser_settings,
     state_option,
 )
+from oopswatch.cli.state_folder import with_operations
 from oopswatch.cli.terminal import Refusal, complain
 from oopswatch.kernel import SEVERITIES, Crash
 from oopswatch.kernelmap import KernelMap, shipped_map
@@ -31,6 +33,9 @@ from oopswatch.upstream.maintainers import (
     maintainers_of,
 )
 from oopswatch.upstream.report import MAX_NAMES
+
+if TYPE_CHECKING:
+    from oopswatch.operations import Operations
 
 _ID = re.compile(r"[0-9a-f]+", re.IGNORECASE)
 
@@ -80,7 +85,9 @@ def report(
             raise click.UsageError(
                 "--title chooses among a log's bugs, and does not go with an id."
             )
-        crash, seen = _from_store(subject, config_file, state)
+        crash, seen = with_operations(_from_store)(
+            prefix=subject, config_file=config_file, state=state
+        )
     else:
         crash, seen = _from_logs(subject, title, settings)
     if crash.hardware_fault:
@@ -97,20 +104,11 @@ def report(
     click.echo(text.encode(), nl=False)  # The mail's header says UTF-8, whatever the locale is.
 
 
-def _from_store(prefix: str, config_file: Path | None, state: Path | None) -> tuple[Crash, Seen]:
-    from oopswatch.cli.state_folder import database, only_match
-    from oopswatch.store.db.paging import Window
-    from oopswatch.store.queries import breakdowns
-
-    with database(config_file, state) as db:
-        _, bug, crash = only_match(db, prefix)
-        consoles = breakdowns.consoles(db, bug.id, Window(MAX_NAMES)).items
-        tests = breakdowns.tests(db, bug.id, Window(MAX_NAMES)).items
-    if crash is None or not crash.report:
+async def _from_store(operations: "Operations", prefix: str) -> tuple[Crash, Seen]:
+    match = await operations.bugs.look_up(prefix)
+    if match.crash is None or not match.crash.report:
         raise Refusal(f"no report of {prefix} is kept any more; report it from a log instead")
-    names = [console.host or console.source for console in consoles]
-    test_names = [each.test for each in tests if each.test]
-    return crash, Seen.of_bug(bug.to_dict())._replace(console_names=names, tests=test_names)
+    return match.crash, await operations.bugs.seen(match.bug)
 
 
 def _from_logs(path: str, title: str | None, settings: ParserArguments) -> tuple[Crash, Seen]:

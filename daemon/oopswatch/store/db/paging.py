@@ -6,7 +6,7 @@ arrive meanwhile make none appear on two pages.
 
 import base64
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from sqlite3 import Connection, Row
 from typing import Generic, NamedTuple, TypeVar
@@ -60,12 +60,14 @@ def fetch(
     return Page([build(row) for row in shown], cursor)
 
 
-def each(fetch_page: Callable[[Window], Page[T]], limit: int) -> Iterator[T]:
-    """Up to `limit` items of a list, with only one page in memory at a time."""
+async def pages(
+    fetch_page: Callable[[Window], Awaitable[Page[T]]], limit: int = Window().limit
+) -> AsyncIterator[Sequence[T]]:
+    """Up to `limit` items of a list, a page at a time. There is always a first page."""
     cursor = None
     while limit > 0:
-        page = fetch_page(Window(min(limit, _STREAMED_ROWS), cursor))
-        yield from page.items
+        page = await fetch_page(Window(min(limit, _STREAMED_ROWS), cursor))
+        yield page.items
         limit, cursor = limit - len(page.items) if page.next else 0, page.next
 
 

@@ -1,6 +1,7 @@
 """Fit the weights that share out frames, and the margin of doubt, to labelled logs.
 
     python tools/fit_weights.py [--write] FOLDER...
+    python tools/fit_weights.py [--write] --suspects FOLDER
 
 Each folder holds logs and a cases.json: a list of {"file", "crashes": [{"frames": [names]}]}. A
 crash may give its "header_line", and a case may say "either_stack" if its headers are alike.
@@ -9,6 +10,9 @@ The call weights are fitted by logistic regression, which learns to tell each tr
 frames of other stacks. Their sum is then a log-likelihood ratio, which is what the search adds up.
 The margin is the least that leaves almost no wrong stack unmarked. A third of the stacks is kept
 out of both, the same third in every folder, and is scored separately.
+
+With --suspects it fits the weights that rank suspects instead. That folder's labels.json gives, for
+each log, the files that its fix changed under "fixes", and its mailing list under "origins".
 """
 
 import argparse
@@ -24,6 +28,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from zlib import crc32
 
+from fit_suspects import fixes_in, print_ranks, rank
+
+from oopswatch.kernel.describe import suspects
 from oopswatch.kernel.describe.record import describe
 from oopswatch.kernel.lex.lexer import Lexer
 from oopswatch.kernel.lex.token import Token
@@ -217,8 +224,7 @@ def print_scores(outcomes: Sequence[Outcome], margin: float) -> None:
         print(f"{folder:14}{part:10}of {len(group):3}: right {right}, honest {honest}, sure {sure}")
 
 
-def write_weights(fitted: Mapping[str, float]) -> None:
-    path = Path(table.__file__)
+def write_weights(fitted: Mapping[str, float], path: Path) -> None:
     text = path.read_text()
     for name, weight in fitted.items():
         text = re.sub(rf"(?m)^(    {name}: float = ).*", rf"\g<1>{weight}", text)
@@ -230,8 +236,16 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("folders", metavar="FOLDER", nargs="+", type=Path)
-    parser.add_argument("--write", action="store_true", help="put the result into weights.py")
+    parser.add_argument("--write", action="store_true", help="put the result into the source")
+    parser.add_argument("--suspects", action="store_true", help="fit the ranking of suspects")
     arguments = parser.parse_args()
+    if arguments.suspects:
+        fixes = [fix for folder in arguments.folders for fix in fixes_in(folder)]
+        print(json.dumps(fitted := rank(fixes)))
+        print_ranks(fixes, fitted)
+        if arguments.write:
+            write_weights(fitted, Path(suspects.__file__))
+        return
     knowledge = Knowledge(shipped_map())
     cases = [case for folder in arguments.folders for case in load(folder, knowledge)]
     found = (example for case in cases for example in examples_in(case, knowledge))
@@ -245,7 +259,7 @@ def main() -> None:
     print(f"From {len(examples)} stacks:", json.dumps(fitted))
     print_scores(outcomes, fitted["doubt_margin"])
     if arguments.write:
-        write_weights(fitted)
+        write_weights(fitted, Path(table.__file__))
 
 
 if __name__ == "__main__":

@@ -7,7 +7,16 @@ from collections.abc import Iterator, Mapping, Sequence
 import click
 
 from oopswatch.cli.terminal import echo
-from oopswatch.kernel import Crash, Excerpt, Frame, Severity, excerpt_of, name_of, stacks_of
+from oopswatch.kernel import (
+    Crash,
+    Excerpt,
+    Frame,
+    Severity,
+    demangle,
+    excerpt_of,
+    name_of,
+    stacks_of,
+)
 from oopswatch.text import counted, printable
 
 SEVERITY_COLOURS: dict[Severity, str] = {"error": "red", "warning": "yellow", "notice": "cyan"}
@@ -52,7 +61,9 @@ def _heading(crash: Crash, known: bool) -> Iterator[str]:
         "ambiguous": crash.ambiguous,
         "known": known,
     }
-    yield render_title(crash.title, crash.severity, flags)
+    yield render_title(crash.headline, crash.severity, flags)
+    for line in (crash.message or "").splitlines():
+        yield f"  {_styled('|', dim=True)} {printable(line)}"
     for line in textwrap.wrap(crash.explanation or "", _PROSE_WIDTH, break_on_hyphens=False):
         yield f"  {printable(line)}"
 
@@ -66,6 +77,7 @@ def _facts(crash: Crash) -> Iterator[str]:
         "test": crash.test,
         "function": crash.function,
         "file": crash.file,
+        "line": crash.source_line,
         "subsystem": crash.subsystem,
         "device": crash.device,
         "cause": "hardware, not the kernel" if crash.hardware_fault else None,
@@ -77,8 +89,17 @@ def _facts(crash: Crash) -> Iterator[str]:
     for label, value in facts.items():
         if value:
             yield f"  {_styled(label.ljust(_LABEL_WIDTH), dim=True)} {printable(value)}"
+    for number, suspect in enumerate(_suspects(crash)):
+        yield f"  {_styled(('' if number else 'suspects').ljust(_LABEL_WIDTH), dim=True)} {suspect}"
     for problem in crash.problems:
         yield f"  {_styled('problem'.ljust(_LABEL_WIDTH), 'yellow')} {printable(problem)}"
+
+
+def _suspects(crash: Crash) -> Iterator[str]:
+    """They say nothing new if the blamed function is the first."""
+    for each in crash.suspects if crash.headline != crash.title or crash.per_machine else ():
+        name = " ".join(filter(None, (each.function, each.module and f"[{each.module}]")))
+        yield printable(_joined(name, each.file) + f" ({each.reason})")
 
 
 def _joined(*parts: str | None) -> str:
@@ -133,7 +154,7 @@ def _callees(frames: Sequence[Frame]) -> Iterator[str]:
 
 def _frame(frame: Frame, *, is_blamed: bool) -> str:
     mark = ">" if is_blamed else " " if frame.reliable else "?"
-    text = _styled(f"  {mark} {frame.function}", bold=is_blamed)
+    text = _styled(f"  {mark} {demangle(frame.function)}", bold=is_blamed)
     if frame.offset is not None:
         size = "" if frame.size is None else f"/{frame.size:#x}"
         text += _styled(f"+{frame.offset:#x}{size}", dim=True)

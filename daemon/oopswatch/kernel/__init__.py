@@ -21,6 +21,7 @@ from oopswatch.kernel.events.crash import (
 from oopswatch.kernel.events.doubts import DAMAGE, Doubt, Problem
 from oopswatch.kernel.lex.spelling import is_misspelt
 from oopswatch.kernel.linux import KINDS
+from oopswatch.kernel.linux.demangle import demangle
 from oopswatch.kernel.linux.families.other import HEADLESS
 from oopswatch.kernel.linux.functions import is_machinery, name_of
 from oopswatch.kernel.setup.rules import Override, Pattern, RuleError, Rules
@@ -55,6 +56,7 @@ __all__ = [
     "Suspect",
     "Trace",
     "decoded_report",
+    "demangle",
     "excerpt_of",
     "frames_in",
     "is_machinery",

@@ -6,7 +6,7 @@ for `oopswatch index`. `mapfile` stores the graph, and `reader` answers the pars
 
 from oopswatch.kernelmap.maintainers import Subsystem
 from oopswatch.kernelmap.mapfile import MapError
-from oopswatch.kernelmap.names import Linkage, source_name
+from oopswatch.kernelmap.names import Linkage, Users, source_name
 from oopswatch.kernelmap.reader import Call, Function, KernelMap, shipped_map
 
 __all__ = [
@@ -16,6 +16,7 @@ __all__ = [
     "Linkage",
     "MapError",
     "Subsystem",
+    "Users",
     "shipped_map",
     "source_name",
 ]

@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 _FIELD = re.compile(r"^([A-Z]):[ \t]+(\S+)", re.MULTILINE)
+_LIST = re.compile(r"^L:(?!.*subscribers.only).*?([\w.+-]+@[\w.-]+)", re.MULTILINE)
 _WILDCARD = re.compile(r"\*|\?|\[[^]]*\]")
 _WITHOUT_CODE = ("Documentation/", "tools/", "scripts/")
 _CATCH_ALL = "THE REST"
@@ -17,7 +18,7 @@ class Subsystem(NamedTuple):
 
     name: str
     lists: tuple[str, ...]
-    """The addresses of its mailing lists."""
+    """The addresses of those of its mailing lists that anybody may write to."""
 
 
 class Section(NamedTuple):
@@ -40,7 +41,7 @@ def read_sections(text: str) -> Iterator[Section]:
         files = [pattern for pattern in fields["F"] if not pattern.startswith(_WITHOUT_CODE)]
         regexes = [regex for regex in fields["N"] if _is_regex(regex)]
         if (files or regexes) and name != _CATCH_ALL:
-            yield Section(name.strip(), fields["L"], files, fields["X"], regexes)
+            yield Section(name.strip(), _LIST.findall(rest), files, fields["X"], regexes)
 
 
 class Maintainers:
@@ -57,6 +58,10 @@ class Maintainers:
 
     def subsystem_of(self, path: str) -> Subsystem | None:
         """The most specific section that covers the path; of two that tie, the later one."""
+        return next(self.covering(path), None)
+
+    def covering(self, path: str) -> Iterator[Subsystem]:
+        """Every section that covers the path."""
         folders = ["", *(path[: slash.end()] for slash in re.finditer("/", path))]
         ranked = [
             (pattern.count("/") + (not pattern.endswith("/")), len(_WILDCARD.sub("", pattern)), at)
@@ -71,8 +76,7 @@ class Maintainers:
         for *_, at in sorted(ranked, reverse=True):
             section = self.sections[at]
             if not any(_covers(pattern, path) for pattern in section.excluded):
-                return Subsystem(section.name, tuple(section.lists))
-        return None
+                yield Subsystem(section.name, tuple(section.lists))
 
 
 def _covers(pattern: str, path: str) -> bool:

@@ -22,7 +22,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from oopswatch.kernelmap.maintainers import Maintainers, Section
-from oopswatch.kernelmap.names import Linkage, Node
+from oopswatch.kernelmap.names import Linkage, Node, Users
+from oopswatch.kernelmap.services import users_of
 
 FORMAT = 1
 MAX_NAMES = sys.maxunicode - 1
@@ -40,6 +41,7 @@ _FIRST_KEY = 2
 _NAME_ROWS = 128
 _ROWS = 64
 """Rows in a block. Larger blocks compress better, and take longer to unpack."""
+_AROUND = 4
 _CACHED_BLOCKS = 128
 _CACHED_ROWS = 4096
 """For each column. Together they hold the caches of a map to about 6 MB."""
@@ -80,6 +82,7 @@ def encode(graph: Mapping[str, Node], sections: Sequence[Section]) -> bytes:
         + joined(path_keys, node.files)
         for node in nodes
     ]
+    users = users_of(graph, Maintainers(sections))
     parts = [
         _pack(names[::_NAME_ROWS]),
         _pack([json.dumps(sections)]),
@@ -88,6 +91,9 @@ def encode(graph: Mapping[str, Node], sections: Sequence[Section]) -> bytes:
         *_pack_column([joined(keys, node.slots) for node in nodes], _NAME_ROWS),
         *_pack_column([calls(node) for node in nodes], _ROWS),
         *_pack_column(paths, _ROWS),
+        *_pack_column(
+            [bytes(1 + n for n in users.get(name, ())).decode() for name in names], _NAME_ROWS
+        ),
     ]
     body = b"".join(_SIZE.pack(len(part)) + part for part in parts)
     return _HEADER.pack(_MAGIC, FORMAT, zlib.crc32(body)) + body
@@ -107,6 +113,9 @@ class MapFile:
         """The keys of the slots that a key's function is put into."""
         self._calls = _Column(sections, _ROWS)
         self._paths = _Column(sections, _ROWS)
+        # A map is whole without this last column: its functions then count as no services.
+        rest = list(sections)
+        self._users = _Column(iter(rest), _NAME_ROWS) if rest else None
 
     def key(self, name: str) -> str:
         """The name's key, or the empty string if the map lacks the name."""
@@ -117,12 +126,11 @@ class MapFile:
         at = bisect_left(block, name)
         return chr(_FIRST_KEY + number * _NAME_ROWS + at) if block[at : at + 1] == [name] else ""
 
-    def _first_from(self, name: str) -> str:
-        """The first name that does not sort before this one, or the empty string."""
-        number = bisect_right(self._first_names, name)
-        block = self._names.block(number - 1) if number else []
+    def around(self, name: str) -> list[str]:
+        """The names that sort next to one, which start most like it."""
+        block = self._names.block(max(bisect_right(self._first_names, name) - 1, 0))
         at = bisect_left(block, name)
-        return "".join(block[at : at + 1] or self._first_names[number : number + 1])
+        return block[max(at - _AROUND, 0) : at + _AROUND]
 
     def name(self, key: str) -> str:
         """The name that a key stands for."""
@@ -141,6 +149,10 @@ class MapFile:
         row = self._entries.row(key)
         popularity, linkage = divmod(ord(row[0]) - 1, len(Linkage))
         return Entry(Linkage(linkage), popularity, tuple(map(self._paths.row, row[1:])))
+
+    def users(self, key: str) -> Users:
+        """How widely a key's function is used."""
+        return Users(*(ord(each) - 1 for each in self._users.row(key))) if self._users else Users()
 
     @cached_property
     def maintainers(self) -> Maintainers:

@@ -7,6 +7,7 @@ names are no C identifiers, so all can share one table.
 import re
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import NamedTuple
 
 _SYSCALL_WRAPPER = re.compile(
     r"^(?:__(?:x64|x32|ia32|arm64|riscv|s390x?|powerpc|do|se)_)?(?:compat_|C_)?(?:sys|SyS|SYSC)_"
@@ -23,6 +24,14 @@ class Linkage(IntEnum):
     MACRO = 3
     UNDEFINED = 4
     """A slot, or a function that is called but lies outside the indexed trees."""
+
+
+class Users(NamedTuple):
+    """The bit length of the number of other subsystems that call into some code."""
+
+    function: int = 0
+    file: int = 0
+    folder: int = 0
 
 
 @dataclass(slots=True)

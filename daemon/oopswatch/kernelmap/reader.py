@@ -1,15 +1,17 @@
 """What the parser asks of the shipped map and the user's maps, read as one."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property, lru_cache
 from os import PathLike
+from os.path import commonprefix
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from oopswatch.kernelmap.maintainers import Subsystem
 from oopswatch.kernelmap.mapfile import Entry, MapFile
-from oopswatch.kernelmap.names import Linkage, source_name, system_call_macro
+from oopswatch.kernelmap.names import Linkage, Users, is_slot, source_name, system_call_macro
 
 SHIPPED = Path(__file__).with_name("linux.map")
 
@@ -89,6 +91,11 @@ class KernelMap:
         """What the map knows of a function."""
         return self._function(symbol)
 
+    def users(self, symbol: str) -> Users:
+        """How widely a function is used. One that a map lacks is used by nobody."""
+        found = (file.users(key) for file, key in self._keys(source_name(symbol)))
+        return max(found, default=Users())
+
     def call(self, caller: str, callee: str) -> Call | None:
         """The shortest way in which the source lets `caller` be the frame after `callee`."""
         targets = self._targets(callee)
@@ -97,6 +104,11 @@ class KernelMap:
                 if key in keys:
                     return Call(hidden, len(keys).bit_length(), rivals)
         return None
+
+    def calls_by_pointer(self, symbol: str) -> bool:
+        """Whether a function makes any call through a pointer."""
+        keys = self._keys(source_name(symbol))
+        return any(is_slot(file.name(callee)) for file, key in keys for callee in file.calls(key))
 
     def system_call(self, number: int) -> str | None:
         """The source name of the function behind x86-64's system call of this number."""
@@ -131,9 +143,27 @@ class KernelMap:
             files = list(filter(test, files)) or files
         return files[0] if len(files) == 1 else None
 
+    def file_like(self, symbol: str) -> str | None:
+        """A guess for a function that the map lacks: the file of those that start most like it."""
+        name = source_name(symbol)
+        shared = {
+            other: commonprefix([f"{name}_", f"{other}_"]).lstrip("_").count("_")  # noqa: RUF071
+            for file in self._files
+            for other in file.around(name)
+        }
+        most = max(shared.values(), default=0)
+        alike = (self.function(other) for other, words in shared.items() if words == most > 0)
+        files = Counter(each.files[0] for each in alike if each and len(each.files) == 1)
+        return files.most_common(1)[0][0] if len(set(map(_folder, files))) == 1 else None
+
     def subsystem_of(self, path: str) -> Subsystem | None:
         """The section of MAINTAINERS that covers a path, which is relative to its tree."""
         return self._subsystem(path)
+
+    def lists_of(self, path: str) -> list[str]:
+        """The open mailing lists of every section that covers a path, the most specific first."""
+        found = (each for file in self._files for each in file.maintainers.covering(path))
+        return list(dict.fromkeys(address for each in found for address in each.lists))
 
     def subsystems(self) -> set[str]:
         """The name of every section of MAINTAINERS."""

@@ -14,6 +14,7 @@ from oopswatch.kernel.describe.message import message_in, source_line_in
 from oopswatch.kernel.describe.report import Report, excerpt
 from oopswatch.kernel.describe.source_file import locate
 from oopswatch.kernel.describe.stacks import Stack, first_call_trace, stacks_in
+from oopswatch.kernel.describe.suspects import driver_suspect, suspects_of
 from oopswatch.kernel.events.crash import Crash, Trace, with_problems
 from oopswatch.kernel.events.doubts import Doubt, Problem
 from oopswatch.kernel.lex.dates import date_in
@@ -37,11 +38,14 @@ def describe(
     If reading the report raises, the crash still has a title and its raw text.
     """
     try:
-        return repaired(
+        crash = repaired(
             assignment,
             knowledge.kernel_map,
             lambda each: _describe(each, knowledge, not_after, known),
         )
+        if not crash.function and (crash.per_machine or crash.severity == "notice"):
+            return crash
+        return replace(crash, suspects=suspects_of(crash, knowledge.kernel_map))
     except Exception as error:
         text = "".join(f"{token.text}\n" for token in assignment.tokens)
         name = titles.fallback_name(assignment)
@@ -100,6 +104,7 @@ def _describe(
         ]
     )
     found = [*map(Problem, (*gaps, *problems.doubts(assignment))), *filter(None, [name.problem])]
+    driver = name.words.get("driver")
     modules, message = fields.modules(report), message_in(report)
     frames = tuple(main.frames) if main else ()
     traces = tuple(
@@ -112,6 +117,7 @@ def _describe(
         assignment,
         name,
         text,
+        suspects=(driver_suspect(driver, knowledge.kernel_map),) if driver else (),
         message=message,
         source_line=source_line_in(header, message),
         faulting_frame=site.frame,

@@ -40,7 +40,7 @@ def locate(
     stated = _PATH_IN_HEADER.search(header.text) if is_innermost else None
     decoded = frames[at].file if frames else None
     path = stated[1] if stated else decoded if decoded and not decoded.endswith(".h") else None
-    file = _in_tree(path, function, kernel_map) if path else None
+    file = in_tree(path, function, kernel_map) if path else None
     file = file or _file_by_map(function, frames, at, arch, kernel_map) or path
     subsystem = kernel_map.subsystem_of(file) if file else None
     return SourceFile(file, subsystem.name if subsystem else None)
@@ -55,7 +55,7 @@ def _find(function: str, stacks: Sequence[Stack]) -> tuple[Sequence[Frame], int]
     return (), 0
 
 
-def _in_tree(path: str, function: str, kernel_map: KernelMap) -> str | None:
+def in_tree(path: str, function: str, kernel_map: KernelMap) -> str | None:
     """The path from the root of its tree. Some builds print it from wherever they ran."""
     path, known = posixpath.normpath(path), kernel_map.function(function)
     for file in known.files if known else ():

@@ -63,6 +63,8 @@ class Suspect:
     file: str | None = None
     subsystem: str | None = None
     reason: str = ""
+    is_service: bool = False
+    """Whether many subsystems call into its file."""
 
 
 class ExcerptLine(NamedTuple):
@@ -154,9 +156,8 @@ class Crash:
         """The title, with the first suspect if that is other code: `WARNING in f, from g`."""
         first = self.suspects[0] if self.suspects else Suspect(None)
         name = first.function or first.module
-        return (
-            self.title if not name or name in self.title.split() else f"{self.title}, from {name}"
-        )
+        is_other = name and self.function and name != self.function
+        return f"{self.title}, from {name}" if is_other else self.title
 
     def to_dict(self) -> dict[str, Any]:
         """The record as a JSON object."""

@@ -30,9 +30,7 @@ def mutate(data, chance):
 
 
 def check(data):
-    # A byte order mark makes the whole stream UTF-16.
-    is_utf16 = data.startswith((b"\xff\xfe", b"\xfe\xff"))
-    log = data if is_utf16 else data + _NEXT_BOOT
+    log = data + _NEXT_BOOT
     crashes = list(parse(log))
     assert len({crash.offset for crash in crashes}) == len(crashes)
     for crash in crashes:
@@ -42,9 +40,7 @@ def check(data):
         assert all(1 <= line <= log.count(b"\n") + 1 for line in crash.lines)
         record = json.loads(json.dumps(crash.to_dict(), allow_nan=False))
         assert Crash.from_dict(record) == crash
-    assert is_utf16 or any(
-        each.title == WARNING.title for each in crashes if each.offset > len(data)
-    )
+    assert any(each.title == WARNING.title for each in crashes if each.offset > len(data))
     assert _final(_in_pieces(log)) == _final(crashes)
 
 

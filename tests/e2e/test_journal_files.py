@@ -191,3 +191,24 @@ async def test_a_folder_with_only_a_damaged_file_is_down(rig, tmp_path):
     await rig.start(f"journal:{tmp_path}", name="logs")
     [problem] = rig.health.problems()
     assert "empty or damaged" in problem
+
+
+@pytest.mark.parametrize("while_stopped", [False, True])
+async def test_no_boot_is_lost_to_a_clock_that_is_behind(writer, rig, tmp_path, while_stopped):
+    writer.append(tmp_path / "a.journal", [CHATTER])
+    await start(rig, tmp_path)
+    if while_stopped:
+        await rig.stop()
+    writer.append(tmp_path / "b.journal", lines("behind"), boot="b", clock_error_s=-3600)
+    if while_stopped:
+        await start(rig, tmp_path)
+    await expect(rig, "behind")
+    writer.append(tmp_path / "b.journal", lines("still_behind"), boot="b", clock_error_s=-3600)
+    await expect(rig, "behind", "still_behind")
+    writer.append(tmp_path / "c.journal", lines("right"), boot="c")
+    await expect(rig, "behind", "still_behind", "right")
+    await rig.stop()
+    await start(rig, tmp_path)
+    writer.append(tmp_path / "c.journal", lines("last"), boot="c")
+    await expect(rig, "behind", "still_behind", "right", "last")
+    assert rig.metric("lost_records_total", reason="journal_gap") == 0

@@ -166,10 +166,10 @@ async def test_a_crash_that_the_store_refuses_blocks_no_other(rig, log):
     await rig.start(log)
     commit = rig.store.commit
 
-    async def picky(stream, cursor, crashes, machine):
-        if any(crash.function == "refused" for crash in crashes):
+    async def picky(batch):
+        if any(getattr(each, "function", None) == "refused" for each in batch.events):
             raise StoreError("no")
-        return await commit(stream, cursor, crashes, machine)
+        return await commit(batch)
 
     rig.store.commit = picky
     append(log, warning("before") + warning("refused") + warning("after"))

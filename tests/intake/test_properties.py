@@ -24,6 +24,7 @@ PAUSES_S = {"none": 0, "short pause": 0.3, "long pause": 2.5}
 def essence(crashes):
     """What is left without the fields that say how and when a crash was read."""
     unplaced = {"id": None, "revision": 0, "time": None, "source": None, "lines": ()}
+    unplaced |= {"boot": None, "machine": None}
     return [replace(each, **unplaced) for each in sorted(crashes, key=lambda each: each.offset)]
 
 

@@ -112,9 +112,9 @@ async def test_a_backlog_of_crashes_is_committed_a_few_at_a_time(rig, tmp_path):
     await rig.start(log)
     commit, sizes = rig.store.commit, []
 
-    async def counting(stream, cursor, crashes, machine):
-        sizes.append(len(crashes))
-        return await commit(stream, cursor, crashes, machine)
+    async def counting(batch):
+        sizes.append(len(batch.events))
+        return await commit(batch)
 
     rig.store.commit = counting
     append(log, (warning("again") + CHATTER * 800) * 60)
@@ -129,11 +129,11 @@ async def test_a_lone_crash_waits_behind_only_one_floods_commit(rig, tmp_path):
     await rig.start(*floods, quiet)
     commit, large, released = rig.store.commit, [], asyncio.Event()
 
-    async def holding_large_batches(stream, cursor, crashes, machine):
-        if len(crashes) >= MAX_AHEAD:
-            large.append(stream)
+    async def holding_large_batches(batch):
+        if len(batch.events) >= MAX_AHEAD:
+            large.append(batch.stream)
             await released.wait()
-        return await commit(stream, cursor, crashes, machine)
+        return await commit(batch)
 
     rig.store.commit = holding_large_batches
     for log in floods:

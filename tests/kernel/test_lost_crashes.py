@@ -1,6 +1,5 @@
 """No damage to one report, and no repeat, hides a crash."""
 
-import json
 import random
 
 import pytest
@@ -146,20 +145,6 @@ def test_a_panic_with_no_newline_revises_the_oops_that_caused_it():
     )
     [first], [second] = parser.tick(1), parser.tick(60)
     assert (first.panicked, second.panicked, second.offset) == (False, True, first.offset)
-
-
-def test_a_checkpoint_of_the_first_release_is_understood():
-    memory = {
-        "version": 1,
-        "encoding": "utf-16-le",
-        "calls": [1, 2],
-        "headers": [[7, 1.5, "100", None, True]],
-        "clock_s": 2.0,
-        "expects_boot": {"": False},
-    }
-    parser = LiveParser(start=Checkpoint(100, json.dumps(memory)), report_reboots=True)
-    [crash] = parser.feed(log_of(BOOT).decode().encode("utf-16-le")) + parser.close()
-    assert (crash.kind, crash.offset) == ("unexpected-reboot", 100)
 
 
 @pytest.mark.parametrize("pause_s", [0.1, 5])

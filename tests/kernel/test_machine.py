@@ -23,6 +23,7 @@ RUNNERS = [
     ("generic/475", ["run fstests generic/475 at 2024-03-05 09:41:07"], ["Ran: generic/475"]),
     ("nvme/012", ["run blktests nvme/012 at 2024-03-05 09:41:07"], ["nvme/012 (mkfs) [passed]"]),
     ("xfs/001", ["run fstests xfs/001 at 2024-03-05 09:41:07"], ["xfs/001 3s ...  4s"]),
+    ("generic/001", ["run fstests generic/001 at 2024-03-05 09:41:07"], ["generic/001        4s"]),
     ("DRM buddy tests", ["    # Subtest: DRM buddy tests"], ["ok 1 DRM buddy tests"]),
     (
         "a@b",
@@ -126,3 +127,9 @@ def test_a_syslog_date_gets_its_year_from_when_the_log_was_written():
     log = log_of(f"Dec 30 09:41:07 node7 kernel: {line}" for line in WARNING.lines)
     [crash] = parse(log, written_by=datetime(2025, 1, 2, tzinfo=UTC))
     assert crash.time.startswith("2024-12-30T09:41:07")
+
+
+def test_of_parallel_tests_one_that_still_runs_is_blamed():
+    starts = [f"kirk[7]: {name}: start (command: x)" for name in ("fork13", "abs01")]
+    lines = [*starts, "kirk[7]: abs01: end (returncode: 0)", *WARNING.lines]
+    assert blamed_tests(stamped(lines)) == ["fork13"]

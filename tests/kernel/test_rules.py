@@ -141,3 +141,11 @@ def test_a_title_alone_gives_the_alias_of_its_crash():
         [crash] = crashes_in(sample.lines)
         if crash.kind in ("kasan", "gpf", "page-fault", "hung-task", "soft-lockup", "warning"):
             assert set(keys_of_title(crash.title)) == set(crash.keys), sample.name
+
+
+@pytest.mark.parametrize("word", ["FW_DEBUG", "EDAC MC", "took"])
+@pytest.mark.parametrize("lines_before", [0, 40])
+def test_no_shortcut_of_the_scan_hides_a_pattern(word, lines_before):
+    rules = Rules(patterns=(Pattern(match=rf"{word}: (?P<what>\w+)", title="fw: {what}"),))
+    log = log_of(stamped([*chatter(lines_before), f"{word}: melted"]))
+    assert [each.title for each in parse(log, rules=rules)] == ["fw: melted"]

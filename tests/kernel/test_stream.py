@@ -23,7 +23,7 @@ def busy_console():
 
 LOGS = {
     "every fixture": log_of(stamped(busy_console())),
-    **{name: WRAPPERS[name](OOPS.lines) for name in ("CRLF", "CR", "UTF-16 LE", "pstore parts")},
+    **{name: WRAPPERS[name](OOPS.lines) for name in ("CRLF", "CR", "pstore parts")},
     **{path.name: path.read_bytes() for path in lab_logs()[::24]},
 }
 every_log = pytest.mark.parametrize("log", LOGS.values(), ids=LOGS)

@@ -1,7 +1,6 @@
 """Pruning beside a running intake: what is deleted, and that nothing is then missed or repeated."""
 
 import asyncio
-import json
 import os
 import time
 
@@ -45,8 +44,7 @@ async def leave_spool(rig, address, *, age_s=0, bookmark=None):
     segment.parent.mkdir(parents=True)
     segment.write_bytes(b"x" * 1000)
     os.utime(segment, (time.time() - age_s,) * 2)
-    position = json.dumps({"bookmark": bookmark})
-    await rig.store.commit(Batch(f"spool {address}", (), Cursor(position=position)))
+    await rig.store.commit(Batch(f"spool {address}", (), Cursor(bookmark=bookmark)))
     return segment
 
 

@@ -152,14 +152,17 @@ async def test_instances_that_match_come_and_go(compute, rig, place):
     assert not rig.health.problems()
 
 
-async def test_instances_are_kept_while_their_zone_cannot_be_listed(compute, rig):
+@pytest.mark.parametrize("as_warning", [False, True])
+async def test_instances_are_kept_while_their_zone_cannot_be_listed(compute, rig, as_warning):
     vm = compute.add("vm", zone="us-east1-b")
     await rig.start(compute.source(PROJECT, UNHURRIED))
+    compute.warns_of_zones = as_warning
     await until(rig, lambda: rig.states.get("gce:lab/us-east1-b/vm") == "up")
     compute.unreachable.add(vm.zone)
     await requests(rig, compute, 20)
     vm.output = warning("still_read")
     await rig.expect("still_read")
+    await until(rig, lambda: "cannot be listed in us-east1-b" in str(rig.health.problems()))
 
 
 @pytest.mark.parametrize(

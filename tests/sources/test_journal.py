@@ -70,6 +70,14 @@ async def test_only_what_the_kernel_wrote_is_parsed(journalctl, rig, tmp_path):
     await rig.expect("real")
 
 
+async def test_a_test_that_announces_itself_through_kmsg_is_named(journalctl, rig, tmp_path):
+    await rig.start("journal:")
+    marker = entry(MESSAGE="run fstests generic/475 at 2026-01-01 10:00:00", SYSLOG_FACILITY="1")
+    append(tmp_path / "entries", marker + entries(warning("real")))
+    await rig.expect("real")
+    assert rig.crashes[0].test == "generic/475"
+
+
 async def test_a_failing_journalctl_gets_back_off_and_few_log_lines(journalctl, rig, tmp_path):
     journalctl("echo >> runs; echo 'Failed to open journal' >&2; exit 1")
     began = time.monotonic()

@@ -28,7 +28,7 @@ from tests.support.waiting import DEADLINE_S, eventually
 
 
 async def test_cursors_and_ids_survive_a_restart(tmp_path):
-    cursor = Cursor(2, 1 << 40, memory="\0\udcff", position='{"inode": 7}')
+    cursor = Cursor(2, 1 << 40, memory="{}", reached=7, bookmark='{"inode": 7}')
     async with open_store(tmp_path) as store:
         assert await store.cursor("vm1") is None
         await store.commit(Batch("vm1", (), cursor))

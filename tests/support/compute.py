@@ -83,7 +83,7 @@ class Compute:
         self.failures_left = math.inf
         self.page_size, self.reply_bytes = 2, 64 * 1024
         """The most instances, and the most output, in one reply. Google documents neither."""
-        self.unreachable = set()
+        self.unreachable, self.warns_of_zones = set(), False
         self.tokens, self.token_life_s, self.tokens_issued = set(), 3600, 0
         self.requests = []
         """The monotonic time of each request to the API."""
@@ -151,7 +151,11 @@ class Compute:
         )
         if not zone:
             reply["items"] = {"zones/empty": {"warning": {"code": "NO_RESULTS_ON_PAGE"}}}
-            reply["unreachables"] = [f"zones/{each}" for each in self.unreachable]
+            zones = [f"zones/{each}" for each in self.unreachable]
+            if self.warns_of_zones:
+                reply["items"] |= {zone: {"warning": {"code": "UNREACHABLE"}} for zone in zones}
+            else:
+                reply["unreachables"] = zones
             for vm in page:
                 scope = reply["items"].setdefault(f"zones/{vm.zone}", {"instances": []})
                 scope["instances"].append(vm.resource())

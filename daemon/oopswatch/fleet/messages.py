@@ -9,7 +9,7 @@ from dataclasses import dataclass, fields
 from typing import Any, Literal
 
 from oopswatch.consoles.status import ConsoleStatus
-from oopswatch.kernel import Crash
+from oopswatch.kernel import Boot, Crash
 from oopswatch.runtime.zstd import zstd
 from oopswatch.store import CommitResult
 from oopswatch.store.queries import reports
@@ -43,15 +43,16 @@ class EdgeIdentity:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class CrashMessage:
-    """One revision of a crash."""
+class EventMessage:
+    """One revision of a crash, or else of a boot."""
 
     schema: Literal[1]
     edge: EdgeIdentity
-    crash: Crash
-    lines: tuple[tuple[str, int | None], ...]
-    """The raw lines of its excerpt, each with its index in `dumps`."""
-    dumps: tuple[str, ...]
+    crash: Crash | None = None
+    lines: tuple[tuple[str, int | None], ...] | None = None
+    """The raw lines of the crash's excerpt, each with its index in `dumps`."""
+    dumps: tuple[str, ...] | None = None
+    boot: Boot | None = None
     machine: str | None = None
 
 
@@ -79,7 +80,9 @@ def crash_content(result: CommitResult) -> dict[str, Any]:
 
 
 def as_from(sender: EdgeIdentity, content: Mapping[str, Any]) -> dict[str, Any]:
-    """A crash message's content, with the console's name and labels as a hub shows them."""
+    """An event message's content, with the console's name and labels as a hub shows them."""
+    if boot := content.get("boot"):
+        return {**content, "boot": boot | {"source": sender.qualify(boot.get("source"))}}
     crash = content["crash"]
     console = {"source": sender.qualify(crash["source"]), "labels": sender.label(crash["labels"])}
     return {**content, "crash": crash | console}

@@ -11,11 +11,11 @@ import structlog
 
 from oopswatch.intake.parsing import Found
 from oopswatch.intake.status import StatusTracker
-from oopswatch.kernel import Crash
+from oopswatch.kernel import Boot, Crash
 from oopswatch.runtime.clock import Clock
 from oopswatch.runtime.tasks import Tasks
 from oopswatch.sources.settings import SourceSettings
-from oopswatch.store import Cursor, Store, StoreError, records
+from oopswatch.store import Batch, Cursor, Store, StoreError
 
 MAX_AHEAD = 8
 """How many crashes a console may hold for a store that works. A batch of this size or more is a
@@ -54,13 +54,14 @@ class CrashSink:
     large_batch: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
-class Batch(NamedTuple):
+class Parsed(NamedTuple):
     """What one transaction stores. The cursor never passes a crash that is left out."""
 
     cursor: Cursor | None
     crashes: Sequence[Found] = ()
     spooled: Awaitable[object] | None = None
     """Done once the bytes that the cursor refers to can be read again."""
+    boots: Sequence[Boot] = ()
 
 
 class Committer:
@@ -68,13 +69,18 @@ class Committer:
 
     def __init__(self, sink: CrashSink, status: StatusTracker, tasks: Tasks, clock: Clock) -> None:
         self._sink, self._status, self._tasks, self._clock = sink, status, tasks, clock
-        self._waiting: dict[str, Batch] = {}
+        self._waiting: dict[str, Parsed] = {}
         """By the cursor's key."""
         self._held = 0
-        """The crashes that wait, and those in the commit under way."""
+        """The crashes and boots that wait, and those in the commit under way."""
         self._task: asyncio.Task[None] | None = None
         self._began = 0.0
         self._committed = asyncio.Event()
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether any crash or boot has yet to be stored."""
+        return self._held > 0
 
     @property
     def is_stalled(self) -> bool:
@@ -95,14 +101,17 @@ class Committer:
             self._committed.clear()
             await self._clock.sleep(STALLED_S, until=self._committed)
 
-    def add(self, key: str, batch: Batch) -> None:
+    def add(self, key: str, batch: Parsed) -> None:
         """Commit a batch soon. A crash's revision replaces an earlier one that still waits."""
-        earlier = self._waiting.get(key, Batch(None))
+        earlier = self._waiting.get(key, Parsed(None))
         crashes = {found.crash.id: found for found in earlier.crashes}
         for found in batch.crashes:
             crashes[found.crash.id] = crashes.get(found.crash.id, found)._replace(crash=found.crash)
-        self._hold(len(crashes) - len(earlier.crashes))
-        self._waiting[key] = batch._replace(crashes=list(crashes.values()))
+        boots = list(
+            {(each.host, each.key): each for each in (*earlier.boots, *batch.boots)}.values()
+        )
+        self._hold(len(crashes) + len(boots) - len(earlier.crashes) - len(earlier.boots))
+        self._waiting[key] = batch._replace(crashes=list(crashes.values()), boots=boots)
         if self._task is None or self._task.done():
             self._began = self._clock.monotonic()
             self._task = self._tasks.start(self._commit_all())
@@ -123,17 +132,18 @@ class Committer:
     async def _commit_all(self) -> None:
         while self._waiting:
             key = next(iter(self._waiting))
-            cursor, crashes, spooled = self._waiting.pop(key)
+            cursor, crashes, spooled, boots = self._waiting.pop(key)
             self._began = self._clock.monotonic()
             if spooled:
                 await spooled
             if crashes and (enrich := self._sink.enrich):
                 crashes = await asyncio.gather(*(self._enriched(each, enrich) for each in crashes))
             async with self._sink.large_batch if len(crashes) >= MAX_AHEAD else nullcontext():
-                if not await self._commit(key, cursor, crashes):
+                if not await self._commit(key, cursor, crashes, boots):
+                    await self._commit(key, None, [], boots)
                     await self._commit_singly(key, cursor, crashes)
             self._sink.committed_at = self._clock.monotonic()
-            self._hold(-len(crashes))
+            self._hold(-len(crashes) - len(boots))
             self._committed.set()
 
     async def _enriched(self, found: Found, enrich: Enrich) -> Found:
@@ -147,10 +157,12 @@ class Committer:
             log.exception("cannot enrich a crash", source=self._status.name)
             return found
 
-    async def _commit(self, key: str, cursor: Cursor | None, batch: Sequence[Found]) -> bool:
+    async def _commit(
+        self, key: str, cursor: Cursor | None, batch: Sequence[Found], boots: Sequence[Boot] = ()
+    ) -> bool:
         """Commit, and wait out any outage. False if the store works and will not take this."""
         store, crashes = self._sink.store, [found.crash for found in batch]
-        commit = partial(store.commit, records.Batch(key, crashes, cursor, self._status.machine))
+        commit = partial(store.commit, Batch(key, [*boots, *crashes], cursor, self._status.machine))
         for _ in range(MAX_REFUSALS):
             try:
                 results = await store.retrying(commit)

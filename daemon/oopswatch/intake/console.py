@@ -18,7 +18,7 @@ import structlog
 
 from oopswatch.consoles.spool import Spool, Spools
 from oopswatch.consoles.status import State
-from oopswatch.intake.committer import Batch, Committer, CrashSink
+from oopswatch.intake.committer import Committer, CrashSink, Parsed
 from oopswatch.intake.limits import DescriptorBudget
 from oopswatch.intake.metrics import IntakeMetrics
 from oopswatch.intake.parsing import StreamParser
@@ -29,7 +29,6 @@ from oopswatch.intake.stream import (
     ScheduledStream,
     SpooledStream,
     StreamParts,
-    saved_spool_end_and_bookmark,
 )
 from oopswatch.runtime.health import Health
 from oopswatch.runtime.tasks import Tasks, in_background
@@ -38,7 +37,7 @@ from oopswatch.sources.settings import SourceSettings
 from oopswatch.sources.stream.share import Share
 from oopswatch.sources.watcher import Watcher
 from oopswatch.store import Cursor, ParserSetup, StoreError
-from oopswatch.store.cursors import Key, Position, Purpose
+from oopswatch.store.cursors import Key, Purpose
 
 LAST_PARSE_S = 0.5
 """How long a stopping daemon goes on parsing. What is left is parsed at the next start."""
@@ -146,14 +145,14 @@ class OpenConsole:
             spool = self._spool = await self._consoles.spools.open(self.status.address, on_loss)
             self.status.last_output = spool.last_written
             if bookmarked:
-                await spool.rewind(saved_spool_end_and_bookmark(parser)[0])
+                await spool.rewind(parser.saved.spooled_to if parser.saved.bookmark else 0)
             if path := self.settings.share_path(self.status.labels):
                 self.share = Share(path, self._consoles.health, self.name)
                 self._tasks.start(self.share.serve())
             self._spooled = SpooledStream(
                 parser, self._parts, spool, self.share, bookmarked=bookmarked
             )
-            self._expect_output(self._spooled)
+            self._attend(self._spooled)
         if bookmarked:  # What is in the spool must be parsed under the origin that it came with.
             await self._spooled.drain()
         return self._spooled
@@ -161,7 +160,7 @@ class OpenConsole:
     async def replayable(self, bookmark_at: Callable[[int], str]) -> FileStream:
         parser = await self._open_parser("direct", report_reboots=False)
         self._file = FileStream(parser, self._parts, bookmark_at)
-        self._expect_output(self._file)
+        self._attend(self._file)
         if self.settings.share:
             log.warning("a file is not shared; anyone can read it as it is", source=self.name)
         return self._file
@@ -173,18 +172,17 @@ class OpenConsole:
             cursors = [each for key, each in saved.items() if Key.parse(key).purpose == "direct"]
         else:
             cursors = [await self._load("direct") or Cursor()]
-        positions = map(Position.of, cursors)
-        return [(each.bookmark, each.reached) for each in positions if each.bookmark]
+        return [(each.bookmark, each.reached) for each in cursors if each.bookmark]
 
     async def load_state(self) -> str | None:
         if self._source_state is None and (cursor := await self._load("note")):
-            self._source_state = cursor.position
+            self._source_state = cursor.bookmark
         return self._source_state
 
     def save_state(self, state: str) -> None:
         if state != self._source_state:
             self._source_state = state
-            self._committer.add(self._key("note"), Batch(Cursor(position=state)))
+            self._committer.add(self._key("note"), Parsed(Cursor(bookmark=state)))
 
     def discover(
         self,
@@ -211,7 +209,7 @@ class OpenConsole:
         except StoreError:
             is_first = False  # Reading history is the choice that cannot miss a crash.
         if is_first:
-            self._committer.add(key, Batch(Cursor()))
+            self._committer.add(key, Parsed(Cursor()))
         else:
             self.skip_history = False
 
@@ -267,7 +265,8 @@ class OpenConsole:
         self._parsers.append(parser)
         return parser
 
-    def _expect_output(self, stream: ScheduledStream) -> None:
+    def _attend(self, stream: ScheduledStream) -> None:
+        self.status.has_backlog = lambda: stream.has_backlog
         if limit_s := self.settings.expect_output_every:
             self._tasks.start(self._watch_for_silence(stream, limit_s))
 

@@ -6,16 +6,26 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
+import msgspec
 import structlog
 
 from oopswatch.intake.status import StatusTracker
-from oopswatch.kernel import Checkpoint, Crash, LiveParser, excerpt_of, with_excerpt
+from oopswatch.kernel import (
+    EARLIER_BOOT,
+    Boot,
+    Checkpoint,
+    Crash,
+    LiveParser,
+    excerpt_of,
+    with_excerpt,
+)
 from oopswatch.runtime.clock import to_rfc3339
 from oopswatch.store import Cursor, ParserSetup, Store
-from oopswatch.store.cursors import Position
 
 AFTER_PANIC_BYTES = 2048
 """What a kernel may still print after its panic. A silence that follows is not reported."""
+
+_BOOT_ID_CHARS = 32
 
 log = structlog.get_logger()
 
@@ -44,20 +54,21 @@ class StreamParser:
         self.key, self._setup, self._report_reboots = key, setup, report_reboots
         self._status, self._store, self._clock = status, store, status.clock
         self._generation = saved.generation
-        position = Position.of(saved)
-        self.saved_bookmark = position.bookmark
-        self.reached = position.reached
+        self.saved = saved
+        self.reached = max(saved.reached, saved.offset)
         """Every crash that an earlier run found before this offset was stored."""
-        self.origin = position.origin
-        """The boot id and Unix time to give to crashes whose text has none."""
+        self.origin = saved.boot_id, saved.written_at
+        """The boot id and Unix time to give to crashes whose text has none. Text that comes with
+        a time was saved by an earlier boot."""
         self.backlog: tuple[int, float | None] = (0, None)
         """The offset at which output from before this run ends, and its Unix time. A crash in it
         must not pass for a recent one, or an action could reset a machine that has recovered."""
-        self._panicked_at = position.panicked_at
+        self._panicked_at = saved.panicked_at
         self._last_line_at = self._clock.monotonic()
         self._has_failed = False
         self.found: list[Found] = []
-        """The caller takes these away."""
+        self.boots: list[Boot] = []
+        """The caller takes both away."""
         self.deadline: float | None = None
         """When silence would next emit a crash."""
         self._start_parser(Checkpoint(saved.offset, saved.memory))
@@ -93,11 +104,14 @@ class StreamParser:
         """Emit what is open, and take the bytes from here, or from `resume_at`, as a new input."""
         if resume_at is not None or self.offset != self._started_at:
             self._collect(self._guarded(self._parser.close))
-            self._start_parser(Checkpoint(self.offset if resume_at is None else resume_at))
+            self._start_parser(
+                self._parser.next_input(self.offset if resume_at is None else resume_at)
+            )
 
     def next_generation(self, offset: int) -> None:
         """End the input, and count from `offset` with ids that were never used."""
-        self.end_input(resume_at=offset)
+        self.end_input()
+        self._start_parser(Checkpoint(offset))
         self._generation += 1
         self.reached, self._panicked_at, self.backlog = offset, None, (0, None)
 
@@ -110,20 +124,19 @@ class StreamParser:
             log.exception("cannot work out the cursor", source=self._status.name)
             return None
         reached = max(self.reached, self.offset)
-        position = Position(bookmark, reached, self.origin, self._panicked_at)
-        return Cursor(self._generation, offset, memory, position.dump())
+        place = (self._generation, offset, memory, bookmark, reached)
+        return Cursor(*place, *self.origin, self._panicked_at)
 
     def _start_parser(self, start: Checkpoint) -> None:
         self._started_at = self.offset = start.offset
         self.deadline = None
-        try:
-            self._parser = self._new_parser(start)
-        except Exception:  # What another release remembered is dispensable.
-            self._parser = self._new_parser(Checkpoint(start.offset))
-
-    def _new_parser(self, start: Checkpoint) -> LiveParser:
-        name, settings = self._status.name, self._setup.settings
-        return LiveParser(name, start, report_reboots=self._report_reboots, **settings)
+        self._parser = LiveParser(
+            self._status.name,
+            start,
+            report_reboots=self._report_reboots,
+            with_boots=True,
+            **self._setup.settings,
+        )
 
     def _guarded(self, call: Callable[[], list[Crash]], size: int = 0) -> list[Crash]:
         """The result of a call to the parser. One that raises costs only the bytes it was given."""
@@ -141,6 +154,7 @@ class StreamParser:
         else:
             if crashes:
                 self._status.parser_works()
+        self._collect_boots()
         self.deadline = self._parser.deadline
         if kernel := self._parser.kernel:
             self._status.kernel = kernel.release
@@ -159,16 +173,34 @@ class StreamParser:
             self._identify(crash, self.key, self._last_line_at)
 
     def _identify(self, crash: Crash, id_space: str, read_at: float) -> None:
-        boot_id, written_at = self.origin
-        if written_at is None and crash.offset < self.backlog[0]:
-            written_at = self.backlog[1]
         identified = replace(
             with_excerpt(crash, excerpt_of(crash)),
             id=self._store.crash_id(id_space, self._generation, crash.offset),
-            time=crash.time or to_rfc3339(written_at or self._clock.now()),
-            boot_id=crash.boot_id or boot_id,
+            time=crash.time or self._time_at(crash.offset),
+            boot=self._boot_key(crash.boot),
+            boot_id=crash.boot_id or self.origin[0],
             kernel=crash.kernel or self._status.labels.get("kernel"),
             host=crash.host or self._status.host,
             labels=dict(self._status.labels),
         )
         self.found.append(Found(identified, read_at, self._clock.monotonic()))
+
+    def _collect_boots(self) -> None:
+        for boot in self._parser.take_boots():
+            if (key := self._boot_key(boot.key)) != EARLIER_BOOT:
+                time = boot.time or self._time_at(self.offset - 1)
+                host = boot.host or self._status.host
+                self.boots.append(msgspec.structs.replace(boot, key=key, time=time, host=host))
+
+    def _time_at(self, offset: int) -> str:
+        backlog_time = self.backlog[1] if offset < self.backlog[0] else None
+        return to_rfc3339(self.origin[1] or backlog_time or self._clock.now())
+
+    def _boot_key(self, key: str | None) -> str:
+        """The parser's key, which is a boot id or else an offset, as one that no other boot has."""
+        boot_id, written_at = self.origin
+        if key is None or written_at:
+            return EARLIER_BOOT
+        if len(key) >= _BOOT_ID_CHARS or not key.isdecimal():
+            return key
+        return boot_id or self._store.crash_id(f"boot {self.key}", self._generation, int(key))

@@ -1,7 +1,7 @@
 """Tracks how a console is doing, and shows that in health, metrics and the log."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import get_args
 
 import structlog
@@ -43,6 +43,7 @@ class StatusTracker:
         self.host: str | None = None
         self.kernel = labels.get("kernel")
         self.finder = self.silent = False
+        self.has_backlog: Callable[[], bool] = bool
         self.last_output: float | None = None
         self.state: State = "starting"
         self._reason: str | None = None
@@ -74,7 +75,16 @@ class StatusTracker:
     def snapshot(self) -> ConsoleStatus:
         """The status now. All consoles are asked each second, so an unchanged one is reused."""
         facts = (self.state, self._reason, self._since, self.last_output, self._bytes_read)
-        key = (facts, self._losses.total(), self.silent, self.host, self.finder, self.kernel)
+        behind = self.has_backlog()
+        key = (
+            facts,
+            behind,
+            self._losses.total(),
+            self.silent,
+            self.host,
+            self.finder,
+            self.kernel,
+        )
         if self._snapshot is None or self._snapshot[0] != key:
             status = ConsoleStatus(
                 name=self.name,
@@ -82,6 +92,7 @@ class StatusTracker:
                 labels=self.labels,
                 state=self.state,
                 silent=self.silent,
+                behind=behind,
                 reason=self._reason,
                 since=self._since,
                 last_output=self.last_output,

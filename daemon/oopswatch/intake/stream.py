@@ -1,7 +1,6 @@
 """The read path: a source appends to a stream, and the scheduler has it parsed slice by slice."""
 
 import asyncio
-import json
 import math
 import random
 from abc import abstractmethod
@@ -11,10 +10,11 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from oopswatch.consoles.spool import Spool
-from oopswatch.intake.committer import Batch, Committer
+from oopswatch.intake.committer import Committer, Parsed
 from oopswatch.intake.parsing import StreamParser
 from oopswatch.intake.scheduler import BEAT_S, Job, Scheduler
 from oopswatch.intake.status import StatusTracker
+from oopswatch.kernel import RECONNECTED
 from oopswatch.runtime.clock import Clock
 from oopswatch.runtime.tasks import Tasks
 from oopswatch.sources.stream.share import Share
@@ -27,6 +27,9 @@ SLICE_S = 0.002
 MIN_SLICE_BYTES = 4 * 1024
 MAX_SLICE_BYTES = 128 * 1024
 """A slice is sized to take about SLICE_S, going by the one before."""
+
+LARGE_READ_BYTES = 1024
+"""After a read of this size, the source may well have more."""
 
 BUFFER_BYTES = 32 * 1024
 """What a spooled stream keeps in memory for the parser. The rest is read back from the spool."""
@@ -61,7 +64,7 @@ class ScheduledStream(Job):
         """The bytes from the parser's offset on. A spool may have more."""
         self._input_ends: deque[int] = deque()
         """Offsets at which an input ended, and which the parser has yet to reach."""
-        self._slice_bytes = 0
+        self._last_read_bytes = self._slice_bytes = 0
         """The size of the last slice."""
         self.read_at = self._clock.monotonic()
         self._has_unread: Callable[[], bool] | None = None
@@ -77,6 +80,15 @@ class ScheduledStream(Job):
     def is_behind(self) -> bool:
         """Whether the parser has input waiting."""
         return self._parser.offset < self.offset or bool(self._input_ends)
+
+    @property
+    def has_backlog(self) -> bool:
+        """Whether more waits to be read, parsed or stored than a busy console always has."""
+        if self.offset - self._parser.offset >= MIN_SLICE_BYTES or self._committer.is_busy:
+            return True
+        if self._last_read_bytes < LARGE_READ_BYTES:
+            return False
+        return self._has_unread() if self._has_unread else self.read_at > self._silent_until
 
     def silent_until(self, when: float) -> None:
         self._silent_until = when
@@ -105,7 +117,7 @@ class ScheduledStream(Job):
 
     def close(self) -> None:
         """Commit what was parsed, and parse no more. The next run reads the rest again."""
-        has_news = self._parser.found or self._save_at < math.inf
+        has_news = self._parser.found or self._parser.boots or self._save_at < math.inf
         # With a report open, a file's follower has just added the report's text to its bookmark.
         if not self._is_closed and (has_news or self._parser.deadline is not None):
             self._commit()
@@ -123,7 +135,7 @@ class ScheduledStream(Job):
             if self._parser.deadline is not None:
                 self._flush()
                 self._tick_if_silent(now)
-        if self._parser.found or now >= self._save_at:
+        if self._parser.found or self._parser.boots or now >= self._save_at:
             self._commit()
         return is_behind and not self._is_blocked
 
@@ -131,6 +143,7 @@ class ScheduledStream(Job):
         """Count bytes that were appended, and have them parsed."""
         self.read_at = now = self._clock.monotonic()
         self._status.count_read(size)
+        self._last_read_bytes = size
         if len(self._buffer) >= MIN_SLICE_BYTES:
             self._scheduler.run_soon(self, now)
         elif self._parser.offset == self.offset:
@@ -189,8 +202,10 @@ class ScheduledStream(Job):
 
     def _commit(self) -> None:
         parser = self._parser
-        batch = Batch(parser.cursor(self._bookmark_at), parser.found, self._flush())
-        parser.found, self._save_at = [], math.inf
+        cursor = parser.cursor(self._bookmark_at)
+        cursor = cursor and cursor._replace(spooled_to=self.offset)
+        batch = Parsed(cursor, parser.found, self._flush(), parser.boots)
+        parser.found, parser.boots, self._save_at = [], [], math.inf
         self._committer.add(parser.key, batch)
 
     @abstractmethod
@@ -220,7 +235,7 @@ class SpooledStream(ScheduledStream):
     ) -> None:
         super().__init__(parser, parts)
         self._spool, self._share = spool, share
-        self.bookmark = saved_spool_end_and_bookmark(parser)[1]
+        self.bookmark = parser.saved.bookmark
         if spool.end < parser.reached:
             # The spool lost its end. Using those offsets again would repeat crash ids.
             spool.skip_to(parser.reached)
@@ -269,6 +284,9 @@ class SpooledStream(ScheduledStream):
         self.append(data, bookmark)
         await self.drain()
 
+    def reconnected(self) -> None:
+        self.append(f"\n{RECONNECTED}\n".encode())
+
     def set_origin(self, boot_id: str | None = None, written_at: float | None = None) -> None:
         if (boot_id, written_at) != self._parser.origin:
             self.end_input()
@@ -285,7 +303,7 @@ class SpooledStream(ScheduledStream):
         self._buffer += data
 
     def _bookmark_at(self, offset: int) -> str | None:
-        return None if self.bookmark is None else json.dumps([self.offset, self.bookmark])
+        return self.bookmark
 
     def _flush(self) -> Awaitable[object]:
         return self._spool.flush()
@@ -298,7 +316,7 @@ class FileStream(ScheduledStream):
         self, parser: StreamParser, parts: StreamParts, bookmark_at: Callable[[int], str]
     ) -> None:
         super().__init__(parser, parts)
-        self.bookmark, self._source_bookmark_at = parser.saved_bookmark, bookmark_at
+        self.bookmark, self._source_bookmark_at = parser.saved.bookmark, bookmark_at
         self._opened_at = self._clock.now()
 
     @property
@@ -327,12 +345,6 @@ class FileStream(ScheduledStream):
 
     def _bookmark_at(self, offset: int) -> str:
         return self._source_bookmark_at(offset)
-
-
-def saved_spool_end_and_bookmark(parser: StreamParser) -> tuple[int, str | None]:
-    """Where the spool ended at the last commit, and the source's bookmark at that time."""
-    spool_end, bookmark = json.loads(parser.saved_bookmark or "[0, null]")
-    return spool_end, bookmark
 
 
 def _next_slice_bytes(last_bytes: int, cpu_s: float) -> int:

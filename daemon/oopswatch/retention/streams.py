@@ -101,6 +101,5 @@ def _is_orphaned(root: Path, purpose: str, address: str, cursor: Cursor) -> bool
     if purpose == "direct":
         return address.startswith("/") and not os.path.lexists(address)
     if purpose == "spool":  # One with a bookmark is also a place in a journal, say.
-        has_bookmark = cursors.Position.of(cursor).bookmark is not None
-        return not has_bookmark and not spool_folder(root, address).exists()
+        return cursor.bookmark is None and not spool_folder(root, address).exists()
     return False

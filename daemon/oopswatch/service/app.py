@@ -13,7 +13,7 @@ from oopswatch.alerts.metrics import AlertMetrics
 from oopswatch.alerts.policy import Policy
 from oopswatch.config import Config, warnings_about
 from oopswatch.consoles import snapshot
-from oopswatch.fleet.edge.policy import forward_crash
+from oopswatch.fleet.edge.policy import forward_boot, forward_crash
 from oopswatch.fleet.role import FleetRole
 from oopswatch.fleet.settings import TARGET
 from oopswatch.intake import Intake
@@ -78,6 +78,7 @@ class App:
         """Apply a configuration: the rules first, as they must judge the sources' crashes."""
         self.rules.apply(config)
         self.dispatcher.apply(self.rules.policy, _fleet_targets(config))
+        self.store.boot_policy = forward_boot if config.fleet.forward else None
         self.store.use_parser(parser)
         self.intake.use_parser(parser)
         self.intake.apply(config.sources)

@@ -65,8 +65,11 @@ class LiveStream(Stream, Protocol):
     async def feed(self, data: bytes, bookmark: str | None = None) -> None:
         """`append`, and wait for the parser. For a writer that it is harmless to hold up."""
 
+    def reconnected(self) -> None:
+        """Say that what follows may start with history that the stream has had before."""
+
     def set_origin(self, boot_id: str | None = None, written_at: float | None = None) -> None:
-        """Give the boot and Unix time of what follows. A change ends the input."""
+        """Give the boot of what follows, or when an earlier boot saved it. A change ends input."""
 
 
 class ReplayableStream(Stream, Protocol):

@@ -4,18 +4,26 @@ from collections.abc import Callable, Iterable, Sequence
 from sqlite3 import Connection
 from typing import NamedTuple
 
+from oopswatch.kernel import Boot
 from oopswatch.store import cursors
+from oopswatch.store.alerting import outbox
 from oopswatch.store.alerting.history import History
 from oopswatch.store.alerting.outbox import Alert
 from oopswatch.store.db import database
 from oopswatch.store.db.codec import storable
 from oopswatch.store.errors import StoreError
+from oopswatch.store.machines import boots
+from oopswatch.store.machines.identity import machine_of
 from oopswatch.store.recording import crashes, grouping
 from oopswatch.store.recording.rekeying import ParserSetup
 from oopswatch.store.records import Batch, CommitResult
 
 AlertPolicy = Callable[[CommitResult, History], Iterable[Alert]]
 """Says which alerts a stored crash raises. It runs inside the transaction, so it must be quick."""
+
+
+BootPolicy = Callable[[Boot, str | None], Iterable[Alert]]
+"""Likewise for news of a boot, with the `machine` of its batch."""
 
 
 class NotRekeyedYet(StoreError):
@@ -39,6 +47,7 @@ def commit(
     parser: ParserSetup,
     policies: Sequence[AlertPolicy] = (),
     *,
+    boot_policy: BootPolicy | None = None,
     is_rekeyed: bool = True,
 ) -> Committed:
     """Store each batch's events and cursor, and queue the alerts that the policies raise."""
@@ -47,7 +56,13 @@ def commit(
         if batch.cursor:
             cursors.save(db, batch.stream, batch.cursor, now)
         for event in batch.events:
+            machine = storable(machine_of(batch.machine, event.host, event.source, batch.edge))
+            if isinstance(event, Boot):
+                done.targets.update(_store_boot(db, event, machine, batch, boot_policy, now))
+                continue
             result = crashes.record(db, event, batch, parser, now)
+            if not batch.is_imported:
+                boots.note_crash(db, event, result.crash.id, machine, now)
             if not is_rekeyed and (result.before is None or grouping.is_overflow(result.bug)):
                 raise NotRekeyedYet("the known bugs are still being re-keyed")
             done.results.append(result)
@@ -57,6 +72,17 @@ def commit(
                     done = _apply(policy, result, history, done)
                 history.extend(imported=batch.is_imported)
     return done
+
+
+def _store_boot(
+    db: Connection, boot: Boot, machine: str, batch: Batch, policy: BootPolicy | None, now: float
+) -> list[str]:
+    """Returns the targets that have new alerts. An old log cannot say which boot is the last."""
+    is_news = not batch.is_imported and boots.record(db, boot, machine, now)
+    alerts = list(policy(boot, batch.machine)) if is_news and policy else []
+    for alert in alerts:
+        outbox.add(db, alert, None, now)
+    return [alert.target for alert in alerts]
 
 
 def _apply(

@@ -1,7 +1,6 @@
 """Each stream's place, and the form in which it is stored."""
 
-import json
-from sqlite3 import Connection, Row
+from sqlite3 import Connection
 from typing import Literal, NamedTuple, Self
 
 from oopswatch.store.records import Cursor
@@ -27,50 +26,18 @@ class Key(NamedTuple):
         return f"{self.purpose} {self.address}"
 
 
-class Position(NamedTuple):
-    """What a `spool` or `direct` cursor holds beside its offset."""
-
-    bookmark: str | None
-    """The source's own place, such as a journal's cursor."""
-    reached: int
-    """How far the stream had been parsed. The cursor's offset trails this."""
-    origin: tuple[str | None, float | None]
-    """The boot id and Unix time of the input, where the source knows them."""
-    panicked_at: int | None
-
-    @classmethod
-    def of(cls, cursor: Cursor) -> Self:
-        """The position in a saved cursor."""
-        saved = json.loads(cursor.position or "{}")
-        boot_id, written_at = saved.get("origin", (None, None))
-        reached = saved.get("reached", cursor.offset)
-        return cls(saved.get("bookmark"), reached, (boot_id, written_at), saved.get("panicked_at"))
-
-    def dump(self) -> str:
-        """As `Cursor.position`."""
-        return json.dumps(self._asdict())
-
-
 def save(db: Connection, stream: str, cursor: Cursor, now: float) -> None:
     """Replace a stream's cursor."""
-    state = json.dumps({"memory": cursor.memory, "position": cursor.position})
-    db.execute(
-        "INSERT OR REPLACE INTO cursors (stream, generation, offset, state, saved_at)"
-        " VALUES (?, ?, ?, ?, ?)",
-        (stream, cursor.generation, cursor.offset, state, now),
-    )
+    marks = ", ".join("?" * len(cursor))
+    db.execute(f"INSERT OR REPLACE INTO cursors VALUES (?, {marks}, ?)", (stream, *cursor, now))
 
 
 def load(db: Connection, stream: str) -> Cursor | None:
     """A stream's cursor; None if it has never had one."""
     row = db.execute("SELECT * FROM cursors WHERE stream = ?", (stream,)).fetchone()
-    return _cursor(row) if row else None
+    return Cursor(*row[1:-1]) if row else None
 
 
 def load_all(db: Connection) -> dict[str, Cursor]:
     """Every cursor, by stream."""
-    return {row["stream"]: _cursor(row) for row in db.execute("SELECT * FROM cursors")}
-
-
-def _cursor(row: Row) -> Cursor:
-    return Cursor(row["generation"], row["offset"], **json.loads(row["state"]))
+    return {row["stream"]: Cursor(*row[1:-1]) for row in db.execute("SELECT * FROM cursors")}

@@ -4,14 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, get_args
 
-from oopswatch.kernel import Crash, Severity
+from oopswatch.kernel import Boot, Crash, Severity
 
 BugState = Literal["open", "muted", "resolved"]
 BUG_STATES: tuple[BugState, ...] = get_args(BugState)
 
 
-@dataclass(frozen=True, slots=True)
-class Cursor:
+class Cursor(NamedTuple):
     """Where to resume reading a stream."""
 
     generation: int = 0
@@ -19,16 +18,24 @@ class Cursor:
     offset: int = 0
     memory: str = ""
     """With `offset`, the parser's checkpoint."""
-    position: str = ""
-    """Whatever else the source needs to find its place, such as a file's fingerprint."""
+    bookmark: str | None = None
+    """The source's own place, such as a journal's cursor or a file's fingerprint."""
+    reached: int = 0
+    """How far the stream had been parsed. `offset` trails this."""
+    boot_id: str | None = None
+    written_at: float | None = None
+    """With `boot_id`, where the input is from, if the source knows."""
+    panicked_at: int | None = None
+    spooled_to: int = 0
+    """Where the spool ended at the time of the bookmark."""
 
 
 class Batch(NamedTuple):
     """What was read from one stream. It is stored whole, or not at all."""
 
     stream: str
-    events: Sequence[Crash] = ()
-    """In the order of the text."""
+    events: Sequence[Crash | Boot] = ()
+    """A console's boots are in order, and each comes before its crashes."""
     cursor: Cursor | None = None
     """Without one, the rows of its crashes are never pruned, so none can ever count again."""
     machine: str | None = None

@@ -19,7 +19,7 @@ from oopswatch.runtime.backoff import backoff_s
 from oopswatch.runtime.clock import Clock
 from oopswatch.runtime.health import Health, Problem
 from oopswatch.store import cursors
-from oopswatch.store.commit import AlertPolicy, Committed, NotRekeyedYet, commit
+from oopswatch.store.commit import AlertPolicy, BootPolicy, Committed, NotRekeyedYet, commit
 from oopswatch.store.db import damage, database
 from oopswatch.store.db.codec import storable
 from oopswatch.store.db.connections import Connections
@@ -63,6 +63,7 @@ class Store:
         self._subscribers: list[Callable[[CommitResult], None]] = []
         self._outbox_events: defaultdict[str, asyncio.Event] = defaultdict(asyncio.Event)
         self.parser = parser
+        self.boot_policy: BootPolicy | None = None
         self.rekeyed, self.parser_changed = asyncio.Event(), asyncio.Event()
         self._policy_failure = Problem(
             health, "alerts", failed="cannot decide on alerts", recovered="alerts are raised again"
@@ -217,4 +218,12 @@ class Store:
 
     def _commit_now(self, db: Connection, batches: Sequence[Batch]) -> Committed:
         now, is_rekeyed = self.clock.now(), self.rekeyed.is_set()
-        return commit(db, batches, now, self.parser, self._policies, is_rekeyed=is_rekeyed)
+        return commit(
+            db,
+            batches,
+            now,
+            self.parser,
+            self._policies,
+            boot_policy=self.boot_policy,
+            is_rekeyed=is_rekeyed,
+        )

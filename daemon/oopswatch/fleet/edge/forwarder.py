@@ -98,11 +98,16 @@ class Forwarder:
 
     async def _publish(self, publisher: Publisher, pending: outbox.Pending) -> Fit:
         content = as_from(self._sender, pending.alert.content)
+        if "boot" in content:
+            return await publisher.publish([content], pending.id)
         message_id = "{id}.{revision}".format_map(content["crash"])
         return await publisher.publish(shorten.crash_forms(content), message_id)
 
     def _report(self, pending: outbox.Pending, fit: Fit, limit_bytes: int) -> None:
-        facts = {"crash": pending.alert.content["crash"]["id"], "limit_bytes": limit_bytes}
+        facts = {
+            "crash": pending.alert.content.get("crash", {}).get("id"),
+            "limit_bytes": limit_bytes,
+        }
         self._metrics.count_delivery(
             AttemptResult.REFUSED if fit == "too_large" else AttemptResult.DELIVERED
         )

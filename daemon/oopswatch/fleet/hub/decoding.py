@@ -8,12 +8,12 @@ from typing import TypeVar
 
 import msgspec
 
-from oopswatch.fleet.messages import MAX_JSON_BYTES, CrashMessage, StateMessage
+from oopswatch.fleet.messages import MAX_JSON_BYTES, EventMessage, StateMessage
 from oopswatch.fleet.settings import EDGE_NAME, MAX_HEARTBEAT_S
 from oopswatch.kernel import SCHEMA as CRASH_SCHEMA
 from oopswatch.runtime.zstd import zstd
 
-Message = TypeVar("Message", CrashMessage, StateMessage)
+Message = TypeVar("Message", EventMessage, StateMessage)
 
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
@@ -21,7 +21,7 @@ _LATEST_UNIX_S = 2**37  # In the year 6325.
 _MAX_DETAIL_CHARS = 200
 _DIGITS_TO_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 _LONG_NUMBER = b"0" * sys.int_info.str_digits_check_threshold
-_CRASH = msgspec.json.Decoder(CrashMessage)
+_CRASH = msgspec.json.Decoder(EventMessage)
 _STATE = msgspec.json.Decoder(StateMessage)
 
 
@@ -34,8 +34,8 @@ def compressed(payload: bytes) -> bytes:
     return payload if payload.startswith(_ZSTD_MAGIC) else zstd.compress(payload)
 
 
-def decode_crash(payload: bytes) -> CrashMessage:
-    """The crash message in a payload. Raises UnusableError."""
+def decode_event(payload: bytes) -> EventMessage:
+    """The crash or boot message in a payload. Raises UnusableError."""
     message = _decode(_CRASH, payload)
     if flaw := _flaw_in(message):
         raise UnusableError(flaw)
@@ -86,9 +86,12 @@ def _decompress(payload: bytes) -> bytes:
     return data
 
 
-def _flaw_in(message: CrashMessage) -> str | None:
+def _flaw_in(message: EventMessage) -> str | None:
     """Why the message is malformed, if it holds a value that the parser never produces."""
-    crash = message.crash
+    if (crash := message.crash) is None:
+        return None if message.boot else "expected a crash or a boot"
+    if message.lines is None or message.dumps is None:
+        return "expected `lines` and `dumps` with a crash"
     if crash.schema != CRASH_SCHEMA:
         return f"crash.schema: expected {CRASH_SCHEMA}"
     if not _ID.fullmatch(crash.id or ""):

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import structlog
 
-from oopswatch.fleet.hub.decoding import UnusableError, compressed, decode_crash
+from oopswatch.fleet.hub.decoding import UnusableError, compressed, decode_event
 from oopswatch.fleet.metrics import FleetMetrics
+from oopswatch.kernel import upgraded
 from oopswatch.store import Batch, Cursor, Store, StoreError, StoreOutage
 from oopswatch.store.hub import dead_letters
 
@@ -62,7 +63,14 @@ class Receiver:
 
 def _batch_in(received: Received) -> Batch:
     """Each edge is a stream, whose cursor tells retention which crashes cannot come again."""
-    message = decode_crash(received.payload)
+    message = decode_event(received.payload)
     cursor, packed = Cursor(generation=received.sequence), compressed(received.payload)
     edge = message.edge
-    return Batch(edge.address, [message.crash], cursor, message.machine, edge.name, packed)
+    return Batch(
+        edge.address,
+        list(filter(None, [message.boot, message.crash and upgraded(message.crash)])),
+        cursor,
+        message.machine,
+        edge.name,
+        packed,
+    )

@@ -1,6 +1,7 @@
 """Deaths that print no report: an unexpected boot, and a console that falls silent."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from oopswatch.kernel.events.crash import Crash, Excerpt, ExcerptLine
 from oopswatch.kernel.lex.dates import date_in
@@ -26,40 +27,35 @@ def is_sudden_boot(before: Sequence[Token], expected: bool | None) -> bool:
     )
 
 
-def unexpected_reboot(
-    before: Sequence[Token], banner: Token, source: str | None, offset: int
-) -> Crash:
+def unexpected_reboot(before: Sequence[Token], banner: Token, **known: Any) -> Crash:
     """The crash for a machine that started again, with its last lines."""
     explanation = "The machine booted again, with no shutdown and no crash report before it."
-    return _death(UNEXPECTED_REBOOT, explanation, [*before, banner], source, offset)
+    return _death(UNEXPECTED_REBOOT, explanation, [*before, banner], known)
 
 
-def console_silent(
-    before: Sequence[Token], seconds: float, source: str | None, offset: int
-) -> Crash:
+def console_silent(before: Sequence[Token], seconds: float, **known: Any) -> Crash:
     """The crash for a console that should have printed something by now."""
     explanation = f"The console is connected, but has printed nothing for {seconds:.0f} s."
-    return _death(CONSOLE_SILENT, explanation, before, source, offset)
+    return _death(CONSOLE_SILENT, explanation, before, known)
 
 
 def _death(
     naming: Naming,
     explanation: str,
     tokens: Sequence[Token],
-    source: str | None,
-    offset: int,
+    known: dict[str, Any],
 ) -> Crash:
     last = tokens[-LAST_LINES:]
     return Crash(
-        offset=offset,
+        **known,
         time=date_in(last[-1].wrapper) if last and naming is UNEXPECTED_REBOOT else None,
-        source=source,
         host=last[-1].host if last else None,
         title=naming.title,
         kind=naming.kind,
         severity=naming.severity,
         symptom=naming.title,
         keys=(naming.title,),
+        per_machine=True,
         explanation=explanation,
         uptime_s=max((token.uptime_s for token in last if token.uptime_s), default=None),
         report="".join(f"{token.text}\n" for token in last),

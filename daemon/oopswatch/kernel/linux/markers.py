@@ -19,6 +19,9 @@ def _end(runner: str, pattern: str, trigger: str, example: str, name: str = "{te
     return replace(_start(runner, pattern, trigger, example, name), ends=True)
 
 
+PARALLEL_RUNNERS = frozenset({"kirk"})
+"""These can run several tests at once."""
+
 MARKERS = (
     _end("kselftest", _RESULT + _SELFTEST, "selftests:", "not ok 3 selftests: net: tls # exit=1"),
     _start("kselftest", "# " + _SELFTEST, "selftests:", "# selftests: net: tls"),
@@ -36,13 +39,13 @@ MARKERS = (
     _start("LTP", r"\btag=(?P<test>\S+) stime=\d", "stime=", "tag=fork13 stime=1700000000"),
     _end("LTP", r"<<<(?:execution_status|test_end)>>>", "<<<", "<<<test_end>>>"),
     _start(
-        "LTP",
+        "kirk",
         r"(?<!\S)(?P<test>\S+): start \(command: ",
         "(command:",
         "kirk[412]: fork13: start (command: fork13)",
     ),
     _end(
-        "LTP",
+        "kirk",
         r"(?<!\S)(?P<test>\S+): end \(returncode: ",
         "(returncode:",
         "kirk[412]: fork13: end (returncode: 0)",
@@ -57,6 +60,11 @@ MARKERS = (
     _end("xfstests", r"(?P<test>\w+/\d+) +\d+s \.\.\. +\d+s", "s ... ", "generic/475 3s ...  4s"),
     _end(
         "xfstests", r"(?P<test>\w+/\d+) [\ds. ]*\[not run\]", "[not run]", "generic/475 [not run]"
+    ),
+    # On its first run, a test has no earlier time to show.
+    *(
+        _end("xfstests", rf"(?P<test>{group}/\d+) +\d+s$", f"{group}/", f"{group}/001        4s")
+        for group in ("generic", "xfs", "ext4", "btrfs", "overlay")
     ),
     _end("xfstests", r"\bRan: \w+/\d", "Ran:", "Ran: generic/475 generic/476"),
     _start(

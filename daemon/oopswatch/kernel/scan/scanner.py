@@ -1,5 +1,6 @@
 """A cursor over a stream, which either skips from trigger to trigger or cuts every line."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import accumulate, count
@@ -27,6 +28,10 @@ _HISTORY_BYTES = LOOK_BACK_BYTES + 1
 _HALF_LINE = MAX_LINE_BYTES // 2
 _ELISION = b" [...] "
 _CR = ord("\r")
+
+_UPTIME = re.compile(rb"\[ *(\d{1,12}\.\d{3,9})\]")
+_ANY_UPTIME = re.compile(_UPTIME.pattern + rb"|,(\d{1,18}),[-c+][,;]")
+"""As the console prints it, or /dev/kmsg."""
 
 
 class Scanner:
@@ -57,6 +62,9 @@ class Scanner:
         self._gap = (0, 0)
         """The index after a line that lost its middle, and how many bytes it lost."""
         self._intact_from = position
+        self.keeps_uptime = False
+        """Whether `last_uptime` must know of the lines that are no longer held."""
+        self._dropped_uptime_s: float | None = None
 
     @property
     def position(self) -> int:
@@ -84,18 +92,38 @@ class Scanner:
                 self._gap, self._elided = (_line_end(self._buffer, start), self._elided), 0
         self._hold(data[end:])
 
-    def next_candidate(self) -> Line | None:
-        """Skip past the next line that holds a trigger, and return it without a number."""
+    def next_candidate(self, uptimes: tuple[float, float] | None = None) -> Line | None:
+        """Skip past the next line that holds a trigger, or an uptime in the given range.
+
+        Returns it without a number.
+        """
         buffer, hits = self._buffer, self._hits
-        while hits:
-            if (hit := hits.pop()) >= self._cursor:
-                start = buffer.rfind(b"\n", self._cursor, hit) + 1 or self._cursor
-                start = buffer.rfind(b"\r", start, hit) + 1 or start
-                self._cursor = end = _line_end(buffer, hit)
-                text = _shorten(buffer[start : end - 1]).decode(errors="replace")
-                return text, 0, self._position_of(start), self._position_of(end)
-        self._cursor = len(buffer)
-        return None
+        while hits and hits[-1] < self._cursor:
+            hits.pop()
+        hit = hits[-1] if hits else len(buffer)
+        if uptimes:
+            for stamp in _ANY_UPTIME.finditer(buffer, self._cursor, hit):
+                uptime_s = float(stamp[1]) if stamp[1] else int(stamp[2]) / 1e6
+                if uptimes[0] <= uptime_s < uptimes[1]:
+                    hit = stamp.start()
+                    break
+        if hit == len(buffer):
+            self._cursor = hit
+            return None
+        start = buffer.rfind(b"\n", self._cursor, hit) + 1 or self._cursor
+        start = buffer.rfind(b"\r", start, hit) + 1 or start
+        self._cursor = end = _line_end(buffer, hit)
+        text = _shorten(buffer[start : end - 1]).decode(errors="replace")
+        return text, 0, self._position_of(start), self._position_of(end)
+
+    def last_uptime(self, host: str | None, before: int) -> float | None:
+        """The last timestamp before a position. A host's is looked for only in recent lines."""
+        end = max(self._index_of(before), 0)
+        if host:
+            recent = self._buffer[max(end - _HISTORY_BYTES, 0) : end].splitlines()
+            own = b"\n".join(line for line in recent if f" {host} ".encode() in line)
+            return _last_uptime(own, len(own))
+        return _last_uptime(self._buffer, end) or self._dropped_uptime_s
 
     def next_lines(self) -> Iterable[Line]:
         """Cut the next few lines. To leave some of them unread, `seek` back."""
@@ -163,6 +191,10 @@ class Scanner:
             excess = min(excess, keep_from - self._start - 1)
         # Only now and then: with a thousand consoles, this memory is never in the cache.
         if excess > _HISTORY_BYTES:
+            if self.keeps_uptime:
+                self._dropped_uptime_s = (
+                    _last_uptime(self._buffer, excess) or self._dropped_uptime_s
+                )
             del self._buffer[:excess]
             self._start += excess
             self._cursor -= excess
@@ -222,6 +254,18 @@ class Scanner:
         gap, lost = self._gap
         index = position - self._start
         return index - lost if index >= gap else index
+
+
+def _last_uptime(data: bytes | bytearray, end: int) -> float | None:
+    """The last timestamp before `end`, but for the zeros that come before a banner."""
+    size = 256
+    while end > 0:
+        start = data.rfind(b"\n", 0, max(end - size, 0)) + 1
+        for stamp in reversed(_UPTIME.findall(data, start, end)):
+            if uptime_s := float(stamp):
+                return uptime_s
+        end, size = start, size * 8
+    return None
 
 
 def _count_lines(data: bytes | bytearray) -> int:

@@ -37,12 +37,24 @@ class Triggers:
     """A set of literals. The search is fastest if each starts with three uncommon bytes."""
 
     def __init__(
-        self, literals: Iterable[str], decoys: Iterable[str] = (), regexes: Sequence[UserRegex] = ()
+        self,
+        literals: Iterable[str],
+        decoys: Iterable[str] = (),
+        regexes: Sequence[UserRegex] = (),
+        users: Iterable[str] = (),
     ) -> None:
-        """A trigger that starts inside a decoy is not found. `regexes` have no literals."""
+        """A trigger that starts inside a decoy is not found, unless it is one of the `users`.
+
+        `regexes` are a user's patterns that have no literals.
+        """
         spellings = sorted({each for text in literals for each in _spellings(text.encode())})
         spellings += _JOURNAL_BYTES
-        self._regexes = regexes
+        self._exact: list[Callable[[bytes], list[int]]] = [regex.find for regex in regexes]
+        if own := sorted({each for text in users for each in _spellings(text.encode())}):
+            search = BytesAhoCorasick(
+                own, matchkind=MatchKind.LeftmostFirst
+            ).find_matches_as_indexes
+            self._exact.append(lambda data: [start for _, start, _ in search(data)])
         self._spellings = spellings
         self._decoys = [_DEBUG, *(each.encode() for each in decoys)]
 
@@ -54,8 +66,8 @@ class Triggers:
         for search, decoy_count in self._block_searches:
             if matches := search(masked):
                 places += [start for which, start, _ in matches if which >= decoy_count]
-        for regex in self._regexes:
-            places += regex.find(data)
+        for find in self._exact:
+            places += find(data)
         return places
 
     def are_in(self, line: str) -> bool:
@@ -64,7 +76,7 @@ class Triggers:
         for which, _, _ in search(data):
             if which >= decoy_count:
                 return True
-        return bool(self._regexes) and any(regex.find(data) for regex in self._regexes)
+        return bool(self._exact) and any(find(data) for find in self._exact)
 
     @cached_property
     def _block_searches(self) -> list[_Search]:

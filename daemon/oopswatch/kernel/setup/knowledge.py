@@ -62,6 +62,7 @@ def is_weak(header: Header) -> bool:
 
 
 def _triggers(records: Sequence[Header | Marker], *more: str) -> Triggers:
-    literals = [literal for each in records for literal in each.triggers]
+    literals = [literal for each in records if not each.is_custom for literal in each.triggers]
+    users = [literal for each in records if each.is_custom for literal in each.triggers]
     regexes = [compile_user_regex(each.pattern) for each in records if not each.triggers]
-    return Triggers([*literals, *more], _DECOYS, regexes)
+    return Triggers([*literals, *more], _DECOYS, regexes, users)

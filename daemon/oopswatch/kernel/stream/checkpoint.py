@@ -1,18 +1,17 @@
 """What a parser carries from one episode to the next, and across a restart."""
 
-import json
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable
 from functools import cached_property
 from itertools import islice
 from typing import NamedTuple, Self
 
-from oopswatch.kernel import limits
-from oopswatch.kernel.scan.utf16 import Encoding
-from oopswatch.kernel.stream.machine import Machine, RunningKernel
-from oopswatch.kernel.stream.replays import Sighting
+import msgspec
+from msgspec.structs import replace
 
-_VERSION = 1
+from oopswatch.kernel import limits
+from oopswatch.kernel.stream.boots import BootState
+from oopswatch.kernel.stream.machine import MachineState, RunningKernel
+from oopswatch.kernel.stream.replays import Sighting
 
 
 class Checkpoint(NamedTuple):
@@ -23,46 +22,30 @@ class Checkpoint(NamedTuple):
     """Opaque and bounded: what the parser had learnt by then. Store it with the offset."""
 
 
-_UNKNOWN_MACHINE = Machine()
-
-
-@dataclass(frozen=True)
-class Memory:
+class StreamMemory(msgspec.Struct, frozen=True, dict=True):
     """Immutable, so that a checkpoint is a mere reference, and small enough to store with each."""
 
-    encoding: Encoding = "unknown"
-    calls: Mapping[int, None] = field(default_factory=dict)
+    start: int = 0
+    """Where the input began, which names a boot whose start it does not show."""
+    reconnected_at: int = -1
+    calls: dict[int, None] = {}
     """The keys of calls seen in clean stacks, oldest first."""
     sightings: tuple[Sighting, ...] = ()
-    machines: dict[str, Machine] = field(default_factory=dict)
+    machines: dict[str, MachineState] = {}
     """By host name, the one that changed last at the end."""
 
     @classmethod
-    def load(cls, saved: str) -> Self:
+    def load(cls, saved: Checkpoint) -> Self:
         """The inverse of `saved`. Text that is not understood only costs what had been learnt."""
         try:
-            found = json.loads(saved)
-            if found["version"] != _VERSION:
-                return cls()
-            # The first release saved only whether each machine was expected to boot.
-            machines = {host: Machine(each) for host, each in found.get("expects_boot", {}).items()}
-            machines |= {host: Machine(*each) for host, each in found.get("machines", {}).items()}
-            sightings = tuple(Sighting(*each) for each in found.get("sightings", ()))
-            return cls(found["encoding"], dict.fromkeys(found["calls"]), sightings, machines)
-        except (ValueError, TypeError, KeyError, AttributeError):
-            return cls()
+            return msgspec.json.decode(saved.memory, type=cls)
+        except msgspec.DecodeError:
+            return cls(start=saved.offset)
 
     @cached_property
     def saved(self) -> str:
         """The memory as JSON."""
-        record = {
-            "version": _VERSION,
-            "encoding": self.encoding,
-            "calls": list(self.calls),
-            "sightings": self.sightings,
-            "machines": self.machines,
-        }
-        return json.dumps(record, separators=(",", ":"))
+        return msgspec.json.encode(self).decode()
 
     @cached_property
     def kernel(self) -> RunningKernel | None:
@@ -70,11 +53,12 @@ class Memory:
         known = (each for each in reversed(self.machines.values()) if each.release)
         return next((RunningKernel(str(each.release), each.banner) for each in known), None)
 
-    def machine(self, host: str | None) -> Machine:
+    def machine(self, host: str | None) -> MachineState:
         """What is known of a host."""
-        return self.machines.get(host or "", _UNKNOWN_MACHINE)
+        known = self.machines.get(host or "")
+        return known or MachineState(boots=BootState(self.start, self.start))
 
-    def with_machine(self, host: str | None, machine: Machine) -> Self:
+    def with_machine(self, host: str | None, machine: MachineState) -> Self:
         """The memory with new knowledge of a host."""
         machines = dict(self.machines)
         machines.pop(host or "", None)
@@ -86,7 +70,29 @@ class Memory:
             del machines[next(iter(machines))]
         return replace(self, machines=machines)
 
-    def with_calls(self, keys: Iterable[int]) -> Self:
-        """The memory with more calls, less the oldest."""
-        calls = list({**self.calls, **dict.fromkeys(keys)})
-        return replace(self, calls=dict.fromkeys(calls[-limits.MAX_REMEMBERED_CALLS :]))
+    def with_episode(self, keys: Iterable[int], sightings: tuple[Sighting, ...]) -> Self:
+        """The memory with more calls and with these sightings, less the oldest of each."""
+        calls = list({**self.calls, **dict.fromkeys(keys)})[-limits.MAX_REMEMBERED_CALLS :]
+        reconnects = self.reconnected_at >= 0
+        kept = limits.MAX_REPLAYED_REPORTS if reconnects else limits.MAX_REMEMBERED_REPORTS
+        memory = replace(self, calls=dict.fromkeys(calls), sightings=sightings[-kept:])
+        for old in sightings[:-kept]:
+            if (machine := memory.machine(old.host)).boots.known:
+                boots = machine.boots.forgetting(old.boot, old.uptime_s or 0.0)
+                memory = memory.with_machine(old.host, machine._replace(boots=boots))
+        return memory
+
+    def reconnected(self, offset: int) -> Self:
+        """The memory once every host's history may follow again."""
+        machines = {
+            host: each._replace(boots=each.boots.rewound(offset))
+            for host, each in self.machines.items()
+        }
+        return replace(self, reconnected_at=offset, machines=machines)
+
+    def for_next_input(self, offset: int) -> Self:
+        """What still holds after a gap: which boot each machine was last known to be in."""
+        machines = {host: MachineState(boots=each.boots) for host, each in self.machines.items()}
+        if self.reconnected_at >= 0:
+            return replace(self, machines=machines).reconnected(offset)
+        return type(self)(start=self.start, machines=machines)

@@ -7,21 +7,27 @@ from dataclasses import replace
 from typing import NamedTuple, Self, cast
 
 from oopswatch.kernel.events.crash import Crash
-from oopswatch.kernel.limits import MAX_BOOT_LINE_CHARS, MAX_TEST_NAME_CHARS
+from oopswatch.kernel.limits import MAX_BOOT_LINE_CHARS, MAX_RUNNING_TESTS, MAX_TEST_NAME_CHARS
+from oopswatch.kernel.linux.markers import PARALLEL_RUNNERS
 from oopswatch.kernel.linux.regex import lazy_regex
 from oopswatch.kernel.linux.schema import Marker
 from oopswatch.kernel.scan.user_regex import compile_user_regex
+from oopswatch.kernel.stream.boots import BootState
 
-_HAND_OVERS = (
+HAND_OVERS = (
     "Starting kernel ...",  # U-Boot
     "Booting the kernel",  # x86's decompressor
     "Booting from ",  # SeaBIOS
     "Loading initial ramdisk",  # GRUB
     "EFI stub: Exiting",
+    "BdsDxe: starting",  # UEFI
 )
 """What is printed just before a kernel starts. With `quiet`, no banner follows."""
 
-MACHINE_TRIGGERS = ("ommand line:", *_HAND_OVERS)
+RECONNECTED = "--- oopswatch: connected; history may follow ---"
+"""The line that the daemon puts before each run of a command that may print its history again."""
+
+MACHINE_TRIGGERS = ("ommand line:", RECONNECTED[4:], *HAND_OVERS)
 
 # x86 prints the boot loader's command line first, and every architecture the final one later.
 _COMMAND_LINE = lazy_regex(r"(?:(?P<final>Kernel c)|C)ommand line: (?P<text>.*)")
@@ -37,30 +43,24 @@ class RunningKernel(NamedTuple):
     """Its whole `Linux version` line. None if only a crash report named the release."""
 
 
-class Machine(NamedTuple):
+class MachineState(NamedTuple):
     """What is known of the machine behind one console."""
 
     expects_boot: bool | None = None
     """Whether it has announced its next boot. None until it is seen to boot, crash or shut down."""
-    boot: int = 0
-    """Goes up each time that its kernel starts or stops."""
+    boots: BootState = BootState()
     clock_s: float = 0.0
     """The uptime at which this boot's latest crash ended."""
     is_stopped: bool = False
     release: str | None = None
     banner: str | None = None
     command_line: str | None = None
-    tests: Sequence[Sequence[str]] = ()
+    tests: tuple[tuple[str, str], ...] = ()
     """The runner and the name of each test that is running, the outermost first."""
-
-    def booted(self) -> "Machine":
-        """The machine once another kernel has started."""
-        return Machine(expects_boot=False, boot=self.boot + 1)
 
     def stopped(self) -> Self:
         """The machine once its kernel has panicked or shut down."""
-        boot = self.boot + 1
-        return self._replace(expects_boot=True, boot=boot, clock_s=0.0, is_stopped=True, tests=())
+        return self._replace(expects_boot=True, clock_s=0.0, is_stopped=True, tests=())
 
     def with_banner(self, text: str) -> Self:
         """The machine once it has shown its `Linux version` line."""
@@ -77,15 +77,15 @@ class Machine(NamedTuple):
 
     def without_details(self) -> Self:
         """The machine without the texts that take room in a checkpoint."""
-        return self._replace(banner=None, command_line=None, tests=())
+        return self._replace(
+            banner=None, command_line=None, tests=(), boots=self.boots._replace(known=())
+        )
 
     def observe(self, text: str, markers: Sequence[Marker]) -> Self:
-        """The machine after what may be its command line, or a marker of a boot or a test.
+        """The machine after what may be its command line, or a marker of a test.
 
         Observing the latest lines again changes no crash, since a look-back may show them twice.
         """
-        if text.startswith(_HAND_OVERS):
-            return self._replace(boot=self.boot + 1)
         if found := _COMMAND_LINE.match(text):
             is_better = found["final"] or (self.banner and not self.command_line)
             command_line = found["text"].strip()[:MAX_BOOT_LINE_CHARS] or None
@@ -96,10 +96,13 @@ class Machine(NamedTuple):
                 return self._with_marker(marker, groups)
         return self
 
+    @property
+    def test(self) -> str | None:
+        """The innermost test that is running, or of parallel ones the latest to start."""
+        return self.tests[-1][1] if self.tests else None
+
     def annotate(self, crash: Crash) -> Crash:
-        """The crash with the test that was running, and the facts of its boot."""
-        if self.tests:
-            crash = replace(crash, test=self.tests[-1][1])
+        """The crash with the facts of its boot."""
         is_this_kernel = not (crash.kernel and self.release) or crash.kernel == self.release
         if self.is_stopped or not is_this_kernel or not (self.banner or self.command_line):
             return crash
@@ -114,6 +117,10 @@ class Machine(NamedTuple):
 
     def _with_marker(self, marker: Marker, groups: dict[str, str]) -> Self:
         name = marker.name.format_map(defaultdict(str, groups)).strip()[:MAX_TEST_NAME_CHARS]
+        if marker.runner in PARALLEL_RUNNERS:
+            others = [each for each in self.tests if each != (marker.runner, name)]
+            started = [] if marker.ends else [(marker.runner, name)]
+            return self._replace(tests=tuple(others + started)[-MAX_RUNNING_TESTS:])
         runners = [runner for runner, _ in self.tests]
         level = runners.index(marker.runner) if marker.runner in runners else len(runners)
         outer = self.tests[:level]

@@ -8,16 +8,16 @@ from datetime import datetime
 
 from oopswatch.kernel import limits
 from oopswatch.kernel.describe.synthetic import console_silent
+from oopswatch.kernel.events.boot import Boot
 from oopswatch.kernel.events.crash import Crash
 from oopswatch.kernel.lex.lexer import Lexer
 from oopswatch.kernel.scan.scanner import MAX_LOAD_BYTES
-from oopswatch.kernel.scan.utf16 import Utf16Decoder
 from oopswatch.kernel.setup.knowledge import shared_knowledge
 from oopswatch.kernel.setup.rules import Rules
-from oopswatch.kernel.stream.checkpoint import Checkpoint, Memory
-from oopswatch.kernel.stream.console import Context
+from oopswatch.kernel.stream.checkpoint import Checkpoint, StreamMemory
 from oopswatch.kernel.stream.machine import RunningKernel
 from oopswatch.kernel.stream.pipeline import Pipeline
+from oopswatch.kernel.stream.state import StreamState
 from oopswatch.kernelmap import KernelMap
 
 _TIMESTAMP = re.compile(rb"\[ *\d{1,10}\.\d{6}\]")
@@ -47,13 +47,11 @@ class Parser:
         `written_by` is a time by which the log had been written. It gives syslog's dates a year.
         """
         knowledge = shared_knowledge(kernel_map, rules)
-        self._start(Context(knowledge, Memory(), source, written_by=written_by), 0)
+        self._start(StreamState(knowledge, StreamMemory(), source, written_by=written_by), 0)
 
-    def _start(self, context: Context, offset: int) -> None:
-        self._context = context
-        self._decoder = Utf16Decoder(context.memory.encoding)
-        context.width = self._decoder.width
-        self._pipeline = Pipeline(context, offset // context.width)
+    def _start(self, state: StreamState, offset: int) -> None:
+        self._state = state
+        self._pipeline = Pipeline(state, offset)
         self._mid_line_since: float | None = None
         """When the input stopped in the middle of a line that has not been looked at."""
 
@@ -62,16 +60,11 @@ class Parser:
 
         Returns the crashes, and the new revisions of crashes, that this input ends.
         """
-        context, decoder = self._context, self._decoder
-        if decoder.encoding != "bytes":
-            data = decoder.decode(data)
-            if context.memory.encoding != decoder.encoding:
-                context.memory = replace(context.memory, encoding=decoder.encoding)
-                context.width = decoder.width
+        state = self._state
         crashes = self._pipeline.feed(data, now)
         if data:
             unfinished = self._pipeline.scanner.unfinished_line.decode(errors="replace")
-            may_matter = unfinished and context.knowledge.triggers.are_in(unfinished)
+            may_matter = unfinished and state.knowledge.triggers.are_in(unfinished)
             self._mid_line_since = now if may_matter else None
         return crashes
 
@@ -103,17 +96,25 @@ class Parser:
 
         A second pipeline reads it, so that the rest of the line can still come and revise them.
         """
-        context, scanner = self._context, self._pipeline.scanner
+        state, scanner = self._state, self._pipeline.scanner
         position, memory = self._pipeline.restart_point()
         if (held := scanner.since(position)) is None:
             position = scanner.position
             held = scanner.since(position) or (b"", 1)
         lines, number = held
-        scratch = replace(context, memory=memory, limits_hit=Counter(), emitted={})
+        scratch = replace(
+            state,
+            memory=memory,
+            limits_hit=Counter(),
+            emitted={},
+            found=[],
+            boots=None,
+            reboots_in_doubt={},
+        )
         pipeline = Pipeline(scratch, position, number)
         crashes = pipeline.feed(lines + scanner.unfinished_line, 0.0) + pipeline.close()
         last = number + lines.count(b"\n")
-        return [new for each in crashes if last in each.lines for new in context.revise(each)]
+        return [new for each in crashes if last in each.lines for new in state.revise(each)]
 
 
 class LiveParser(Parser):
@@ -125,22 +126,26 @@ class LiveParser(Parser):
         start: Checkpoint = Checkpoint(),  # noqa: B008 (immutable)
         *,
         report_reboots: bool = False,
+        with_boots: bool = False,
+        written_by: datetime | None = None,
         rules: Rules | None = None,
         kernel_map: KernelMap | None = None,
     ) -> None:
         """Feed it the stream from `start.offset` on.
 
         With `report_reboots`, a boot banner with no shutdown or crash before it gives an
-        `unexpected-reboot` crash.
+        `unexpected-reboot` crash. With `with_boots`, boots are kept for `take_boots`.
         """
-        memory = Memory.load(start.memory)
-        if start.offset and not start.memory:
-            memory = replace(memory, encoding="bytes")
-        self._start(
-            Context(shared_knowledge(kernel_map, rules), memory, source, report_reboots),
-            start.offset,
+        state = StreamState(
+            shared_knowledge(kernel_map, rules),
+            StreamMemory.load(start),
+            source,
+            report_reboots,
+            written_by,
         )
-        self.limits_hit = self._context.limits_hit
+        state.boots = [] if with_boots else None
+        self._start(state, start.offset)
+        self.limits_hit = self._state.limits_hit
         """How often each limit (line_length, report_lines, open_dumps, hosts) cut something.
         The caller may clear it."""
         self._saw_timestamp = False
@@ -154,6 +159,16 @@ class LiveParser(Parser):
         self._pipeline.search_ahead()
         return crashes
 
+    def take_boots(self) -> list[Boot]:
+        """The boots that have started or changed since the last call, in order."""
+        boots = self._state.boots or []
+        self._state.boots = None if self._state.boots is None else []
+        return boots
+
+    def next_input(self, offset: int) -> Checkpoint:
+        """After `close`, where to start a parser for what the same console prints next."""
+        return Checkpoint(offset, self._state.memory.for_next_input(offset).saved)
+
     def use(self, *, rules: Rules | None = None, kernel_map: KernelMap | None = None) -> None:
         """Read the input from here on with other rules and another map."""
         self._pipeline.use(shared_knowledge(kernel_map, rules))
@@ -161,28 +176,28 @@ class LiveParser(Parser):
     @property
     def kernel(self) -> RunningKernel | None:
         """The kernel that the latest banner or report named. A checkpoint keeps it."""
-        context = self._context
-        for crash in reversed(context.emitted.values()):
+        state = self._state
+        for crash in reversed(state.emitted.values()):
             if crash.kernel:
                 return RunningKernel(crash.kernel, crash.banner)
-        return context.memory.kernel
+        return state.memory.kernel
 
     @property
     def saw_kernel(self) -> bool:
         """Whether the input has shown a kernel's timestamp, a boot, a shutdown or a crash."""
-        machines = self._context.memory.machines.values()
+        machines = self._state.memory.machines.values()
         has_milestone = any(each.expects_boot is not None or each.release for each in machines)
-        has_crash = self._pipeline.has_incidents or bool(self._context.memory.sightings)
+        has_crash = self._pipeline.has_incidents or bool(self._state.memory.sightings)
         return self._saw_timestamp or has_milestone or has_crash
 
     @property
     def replays_dropped(self) -> int:
         """How many reports were left out as mere replays. The caller may reset it."""
-        return self._context.replays_dropped
+        return self._state.replays_dropped
 
     @replays_dropped.setter
     def replays_dropped(self, count: int) -> None:
-        self._context.replays_dropped = count
+        self._state.replays_dropped = count
 
     @property
     def deadline(self) -> float | None:
@@ -199,15 +214,16 @@ class LiveParser(Parser):
         lines could revise it, even after the crash was emitted.
         """
         position, memory = self._pipeline.restart_point()
-        return Checkpoint(position * self._context.width, memory.saved)
+        return Checkpoint(position, memory.saved)
 
     def report_silence(self, seconds: float) -> Crash:
         """A `console-silent` crash at the current offset, with the console's last lines."""
-        context, scanner = self._context, self._pipeline.scanner
-        lexer = Lexer(context.knowledge.classifier)
+        state, scanner = self._state, self._pipeline.scanner
+        lexer = Lexer(state.knowledge.classifier)
         tokens = [each for line in scanner.recent() for each in lexer.tokenize((line, 0, 0, 0))]
-        crash = console_silent(tokens, seconds, context.source, scanner.position * context.width)
-        return context.memory.machine(crash.host).annotate(crash)
+        machine = state.memory.machine(tokens[-1].host if tokens else None)
+        known = {"offset": scanner.position, "test": machine.test, "boot": machine.boots.key}
+        return machine.annotate(console_silent(tokens, seconds, source=state.source, **known))
 
 
 def warm_up(*, rules: Rules | None = None, kernel_map: KernelMap | None = None) -> None:
@@ -240,3 +256,24 @@ def parse(
     for chunk in data:
         yield from parser.feed(chunk)
     yield from parser.close()
+
+
+def parse_events(
+    chunks: Iterable[bytes],
+    source: str | None = None,
+    *,
+    rules: Rules | None = None,
+    kernel_map: KernelMap | None = None,
+    written_by: datetime | None = None,
+) -> Iterator[Crash | Boot]:
+    """As `parse`, and also yield each boot as it starts, and again as more of it is known."""
+    parser = LiveParser(
+        source, with_boots=True, written_by=written_by, rules=rules, kernel_map=kernel_map
+    )
+    for chunk in chunks:
+        crashes = Parser.feed(parser, chunk)
+        yield from parser.take_boots()
+        yield from crashes
+    crashes = parser.close()
+    yield from parser.take_boots()
+    yield from crashes

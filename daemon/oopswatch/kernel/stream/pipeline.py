@@ -9,8 +9,10 @@ from oopswatch.kernel.lex.token import Token
 from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.scan.scanner import MAX_LOAD_BYTES, Line, Scanner
 from oopswatch.kernel.setup.knowledge import Knowledge, is_weak
-from oopswatch.kernel.stream.checkpoint import Memory
-from oopswatch.kernel.stream.console import ConsoleReader, Context
+from oopswatch.kernel.stream.checkpoint import StreamMemory
+from oopswatch.kernel.stream.host import HostReader
+from oopswatch.kernel.stream.machine import RECONNECTED
+from oopswatch.kernel.stream.state import StreamState
 
 _LANDMARKS = frozenset({shapes.END, shapes.BOOT, shapes.SHUTDOWN, shapes.PSTORE_PART})
 
@@ -21,22 +23,23 @@ _LOOKS_FAR_BACK = frozenset({shapes.BOOT, shapes.PANIC})
 class Pipeline:
     """Routes the tokens of one stream to a console for each host in it."""
 
-    def __init__(self, context: Context, position: int = 0, number: int = 1) -> None:
+    def __init__(self, state: StreamState, position: int = 0, number: int = 1) -> None:
         """`position` and `number` are those of the first line that will be fed."""
-        self.context = context
-        self.scanner = Scanner(context.knowledge.triggers, context.limits_hit, position, number)
+        self.state = state
+        self.scanner = Scanner(state.knowledge.triggers, state.limits_hit, position, number)
         self._lexer: Lexer | None = None
         """None while asleep."""
-        self._consoles: dict[str | None, ConsoleReader] = {}
-        self._busy: dict[ConsoleReader, int] = {}
+        self._consoles: dict[str | None, HostReader] = {}
+        self._busy: dict[HostReader, int] = {}
         """The consoles that have incidents, and how many tokens had come when each last spoke."""
         self._count = 0
         self._woke_at = position
         self._floor = 0
         """The lines before this have been dealt with, and must never be read again."""
-        self._restart_point = (position, context.memory)
+        self._restart_point = (position, state.memory)
         self._fed_at = 0.0
-        self._found: list[Crash] = []
+        self.scanner.keeps_uptime = state.boots is not None
+        state.last_uptime = self.scanner.last_uptime
 
     @property
     def has_incidents(self) -> bool:
@@ -50,14 +53,18 @@ class Pipeline:
             return None
         deadlines = [due for console in self._busy if (due := console.deadline) is not None]
         held = self._lexer.held
-        if self._lexer.is_sorting or self._found or (held and (deadlines or self._matters(held))):
+        if (
+            self._lexer.is_sorting
+            or self.state.found
+            or (held and (deadlines or self._matters(held)))
+        ):
             deadlines.append(self._fed_at + limits.HOLD_S)
         return min(deadlines, default=None)
 
-    def restart_point(self) -> tuple[int, Memory]:
+    def restart_point(self) -> tuple[int, StreamMemory]:
         """The latest position from which reading again gives the same crashes, and the memory."""
         if self._lexer is None:
-            return self.scanner.look_back_start(), self.context.memory
+            return self.scanner.look_back_start(), self.state.memory
         return self._restart_point
 
     def feed(self, data: bytes, now: float) -> list[Crash]:
@@ -68,7 +75,7 @@ class Pipeline:
             while not scanner.at_end:
                 if self._lexer:
                     self._read_lines(self._lexer, now)
-                elif candidate := scanner.next_candidate():
+                elif candidate := scanner.next_candidate(self.state.awaited_clock):
                     self._inspect(candidate)
             scanner.trim(self._restart_point[0] if self._lexer else None)
         return self._take_found()
@@ -78,15 +85,15 @@ class Pipeline:
         if now >= self._fed_at + limits.HOLD_S:
             self._release()
         for console in self._busy:
-            self._found += console.tick(now)
+            self.state.found += console.tick(now)
         return self._take_found()
 
     def close(self) -> list[Crash]:
         """End the input, and return what was still open."""
-        self._found = self.feed(b"\n" if self.scanner.unfinished_line else b"", self._fed_at)
-        self._release()
-        for console in self._busy:
-            self._found += console.finish()
+        self.state.found = self.feed(b"\n" if self.scanner.unfinished_line else b"", self._fed_at)
+        self._end_episodes()
+        for host in self.state.memory.machines or [""]:
+            self.state.announce_last_lines(host or None, self.scanner.position, None)
         self._sleep(self.scanner.position)
         return self._take_found()
 
@@ -98,32 +105,51 @@ class Pipeline:
     def use(self, knowledge: Knowledge) -> None:
         """Read the lines from here on with other knowledge."""
         self._release()
-        self.context.knowledge, self.scanner.triggers = knowledge, knowledge.triggers
+        self.state.knowledge, self.scanner.triggers = knowledge, knowledge.triggers
         self._lexer = self._lexer and Lexer(knowledge.classifier)
 
     def _inspect(self, line: Line) -> None:
         """Look at a line that holds a trigger. If it is worth waking for, move back before it."""
-        context, scanner = self.context, self.scanner
+        state, scanner = self.state, self.scanner
         # The lexer is kept, since this line may have shown it the prefix of the lines before.
-        lexer = Lexer(context.knowledge.classifier)
+        lexer = Lexer(state.knowledge.classifier)
         tokens = lexer.tokenize(line)
-        if self._is_routine_boot(tokens):
+        if line[0] == RECONNECTED:
+            self._reconnect(line)
+        elif self._is_routine_boot(tokens):
             before = scanner.before(limits.COMMAND_LINES + 1).decode(errors="replace")
-            context.note_boot(tokens[0], before.rpartition(line[0])[0])
+            state.note_banner(tokens[0], before.rpartition(line[0])[0], [])
             scanner.forget_before(line[3])
         elif any(self._wakes(each, lexer) or self._is_body(each) for each in tokens):
             self._lexer, self._woke_at = lexer, line[2]
             scanner.seek(self._woke_at)
             scanner.rewind(far=tokens[-1].shape in _LOOKS_FAR_BACK)
-            self._restart_point = (scanner.position, context.memory)
+            self._restart_point = (scanner.position, state.memory)
         else:
             for token in tokens:
-                context.observe(token)
+                self._observe(token)
+
+    def _observe(self, token: Token) -> None:
+        self.state.observe(token)
+        if token.host is None:
+            self.state.note_clock(token)
+
+    def _reconnect(self, line: Line) -> None:
+        """End what is open: the lines after this one do not go on from those before."""
+        self._end_episodes()
+        self.state.memory = self.state.memory.reconnected(line[2])
+        self.scanner.seek(line[3])
+        self._sleep(line[3])
+
+    def _end_episodes(self) -> None:
+        self._release()
+        for console in self._busy:
+            self.state.found += console.finish()
 
     def _wakes(self, token: Token, lexer: Lexer) -> bool:
         if token.header and is_weak(token.header):
             # With a trigger of another header in it, it is that header's first half.
-            return self.context.knowledge.triggers.are_in(token.text)
+            return self.state.knowledge.triggers.are_in(token.text)
         return _is_landmark(token) or lexer.may_be_folded_header(token)
 
     def _matters(self, held: Token) -> bool:
@@ -136,14 +162,14 @@ class Pipeline:
             return token.shape is shapes.TASK
         # sysrq prints hundreds of traces with no other line, and each would cost a look-back.
         before = self.scanner.before(limits.REACH_UNPROVEN + 1)
-        return bool(self.context.knowledge.weak_triggers.find(before))
+        return bool(self.state.knowledge.weak_triggers.find(before))
 
     def _is_routine_boot(self, tokens: Sequence[Token]) -> bool:
         """Whether a line is a whole banner, and so expected that no line before it need be read."""
         if len(tokens) > 1 or tokens[0].shape is not shapes.BOOT or " #" not in tokens[0].text:
             return False
-        machine = self.context.memory.machine(tokens[0].host)
-        return bool(machine.expects_boot) or not self.context.report_reboots
+        machine = self.state.memory.machine(tokens[0].host)
+        return bool(machine.expects_boot) or not self.state.report_reboots
 
     def _is_idle(self, lexer: Lexer) -> bool:
         """Whether nothing that the lexer holds is worth staying awake for."""
@@ -153,12 +179,15 @@ class Pipeline:
         """Read the next few lines, or fewer if the pipeline falls asleep."""
         heard_at, self._fed_at = self._fed_at if lexer.held else now, now
         for line in self.scanner.next_lines():
+            if line[0] == RECONNECTED:
+                self._reconnect(line)
+                return
             for token in lexer.push(line):
                 self._route(token, heard_at)
             heard_at = now
             if not self._busy and line[2] > self._woke_at and self._is_idle(lexer):
                 if lexer.held:
-                    self.context.observe(lexer.held)
+                    self._observe(lexer.held)
                 self.scanner.seek(line[3])
                 self._sleep(max(self._floor, lexer.reordered_to))
                 return
@@ -179,41 +208,46 @@ class Pipeline:
                 if self._count - spoke_at >= limits.SILENT_HOST_LINES:
                     self._finish(each, token)
 
-    def _add(self, console: ConsoleReader, token: Token, now: float) -> None:
+    def _add(self, console: HostReader, token: Token, now: float) -> None:
         if console in self._busy and console.episode.ends_before(token):
             self._finish(console, token)
-        self._found += console.add(token, now)
+        console.add(token, now, is_from_pstore=self._is_saved(token))
         if console.episode.incidents:
             self._busy[console] = self._count
         elif _is_landmark(token):
             self._floor = max(self._floor, token.end)
 
-    def _finish(self, console: ConsoleReader, token: Token) -> None:
+    def _is_saved(self, token: Token) -> bool:
+        """Whether a line is from a pstore dump, whose lines all have their level before them."""
+        is_reordered = self._lexer is not None and token.end <= self._lexer.reordered_to
+        return is_reordered and token.wrapper.startswith("<")
+
+    def _finish(self, console: HostReader, token: Token) -> None:
         self._floor = max(self._floor, console.end)
-        self._found += console.finish(before=token)
+        self.state.found += console.finish(before=token)
         del self._busy[console]
         lexer, first = self._lexer, (console.episode.tokens or [token])[0]
         # Reading cannot restart in the middle of a line, or of a pstore dump.
         if lexer and not (self._busy or lexer.is_sorting) and token.offset == token.line_offset:
             position = max(self._floor, first.line_offset)
             if position >= lexer.reordered_to:
-                self._restart_point = (position, self.context.memory)
+                self._restart_point = (position, self.state.memory)
 
-    def _new_console(self, host: str | None) -> ConsoleReader:
+    def _new_console(self, host: str | None) -> HostReader:
         if len(self._consoles) >= limits.MAX_HOSTS:
             self._consoles = {each.host: each for each in self._busy}
         if len(self._consoles) >= limits.MAX_HOSTS:
-            self.context.limits_hit["hosts"] += 1
+            self.state.limits_hit["hosts"] += 1
             host = None
-        return self._consoles.setdefault(host, ConsoleReader(host, self.context))
+        return self._consoles.setdefault(host, HostReader(host, self.state))
 
     def _sleep(self, floor: int) -> None:
         self.scanner.forget_before(floor)
-        self.context.emitted.clear()
+        self.state.emitted.clear()
         self._lexer, self._consoles, self._busy, self._count = None, {}, {}, 0
 
     def _take_found(self) -> list[Crash]:
-        found, self._found = self._found, []
+        found, self.state.found = self.state.found, []
         return found
 
 

@@ -18,8 +18,6 @@ from oopswatch.sources.file.renames import RenameTracker, ResumePoint
 from oopswatch.sources.threads import in_thread
 from oopswatch.sources.watcher import POLL_S, PathChanges
 
-COMPRESSED = "A compressed file is not followed; read it with `oopswatch parse`"
-
 SUCCESSOR_WAIT_S = 2.0
 """How long a renamed file's name may stay unused before the file is taken to be gone."""
 
@@ -59,8 +57,7 @@ class FileFollower:
                         await in_thread(LogFile, self._path) as file,
                         self._renames.claim(file, self._console.name) as points,
                     ):
-                        if await in_thread(file.starts_compressed):
-                            raise Refused(COMPRESSED)
+                        await _refuse_unreadable(file)
                         if (position := await self._read_elsewhere(file, points)) is not None:
                             await self._begin(file, position)
                         elif self._segments:
@@ -212,6 +209,7 @@ class FileFollower:
         while True:
             asked_at = self._clock.monotonic()
             if not self._segments[-1].length:
+                await _refuse_unreadable(file)
                 await self._read_unseen_copies(file)
             result = await self._advance(file)
             if result.truncated:
@@ -245,6 +243,11 @@ class FileFollower:
         unread = file.stat.st_size - file.position
         if unread > 0 and not await in_thread(logfile.find_rotated, self._path, self._segments[-1]):
             self._console.lost("file_truncated", unread)
+
+
+async def _refuse_unreadable(file: LogFile) -> None:
+    if reason := await in_thread(file.why_unreadable):
+        raise Refused(reason)
 
 
 async def _try_to_read_ahead(file: LogFile) -> None:

@@ -22,6 +22,11 @@ TAIL_BYTES = 4096
 """A file is recognised by the bytes just before the position reached. Its first bytes would not
 do, as every boot starts with the same banner, and nor would its inode, which truncation keeps."""
 
+COMPRESSED = "A compressed file is not followed; read it with `oopswatch parse`"
+_UTF16 = "A file in UTF-16 is not followed; write it as UTF-8, or read it with `oopswatch parse`"
+_UTF16_START = re.compile(rb"\xff\xfe(?:[^\0]\0){2}|\xfe\xff(?:\0[^\0]){2}")
+"""A byte order mark alone could be a serial line's noise."""
+
 _ROTATION = r"(?:\.\d{1,3}|\.old|[.-]\d{4}-?\d\d-?\d\d[-_\d]{0,32})"
 _ROTATED = re.compile(rf"(?P<live>.+?){_ROTATION}")
 _ROTATED_BEFORE_EXTENSION = re.compile(rf"(?P<stem>.+?){_ROTATION}(?P<extension>\.\w+)")
@@ -98,9 +103,12 @@ class LogFile:
         """Whether much was left to read at the last read. This does not block."""
         return self.stat.st_size - self.position > FAR_BEHIND_BYTES
 
-    def starts_compressed(self) -> bool:
-        """Whether the file starts as a compressed one does, whatever its name."""
-        return bool(_COMPRESSED_START.match(os.pread(self._file.fileno(), 8, 0)))
+    def why_unreadable(self) -> str | None:
+        """Why the file's first bytes show that no crash would be seen in it, whatever its name."""
+        start = os.pread(self._file.fileno(), 8, 0)
+        if _COMPRESSED_START.match(start):
+            return COMPRESSED
+        return _UTF16 if _UTF16_START.match(start) else None
 
     def seek(self, position: int) -> None:
         """Go on from `position`."""

@@ -4,8 +4,8 @@ import stat
 from pathlib import Path
 
 from oopswatch.sources.base import Console, Refused, SourceError
-from oopswatch.sources.file.follower import COMPRESSED, FileFollower
-from oopswatch.sources.file.logfile import is_compressed
+from oopswatch.sources.file.follower import FileFollower
+from oopswatch.sources.file.logfile import COMPRESSED, is_compressed
 from oopswatch.sources.file.renames import RenameTracker
 from oopswatch.sources.stream.pipes import follow_pipe
 from oopswatch.sources.stream.serial_port import SerialSource

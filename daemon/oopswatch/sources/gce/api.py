@@ -37,6 +37,9 @@ _FIELDS = "id,name,zone,status,lastStartTimestamp"
 _RATE_LIMITS = frozenset({"rateLimitExceeded", "userRateLimitExceeded"})
 _HAS_CONSOLE = frozenset({"RUNNING", "STOPPING", "PENDING_STOP", "SUSPENDING"})
 
+_TROUBLE = "items/*/warning/code,unreachables"
+"""The two ways in which the API tells of a zone that it could not list."""
+
 _Reply = TypeVar("_Reply", bound=BaseModel)
 
 
@@ -59,7 +62,7 @@ class Instance(BaseModel):
 
     @property
     def run(self) -> str:
-        """PathChanges when it is stopped and started, or made anew under its old name."""
+        """Changes when it is stopped and started, or made anew under its old name."""
         return f"{self.id}@{self.started_at}"
 
     @property
@@ -82,6 +85,7 @@ class _ZonePage(BaseModel):
 
 class _Scope(BaseModel):
     instances: list[Instance] = []
+    warning: dict[str, object] = {}
 
 
 class _ProjectPage(BaseModel):
@@ -135,12 +139,19 @@ class ComputeApi:
                 page = await self._get(_ZonePage, f"zones/{zone}/instances", query)
                 found.instances.extend(page.items)
             else:
-                query["fields"] = f"items/*/instances({_FIELDS}),unreachables,nextPageToken"
+                query["fields"] = f"items/*/instances({_FIELDS}),{_TROUBLE},nextPageToken"
                 query["returnPartialSuccess"] = "true"
                 page = await self._get(_ProjectPage, "aggregated/instances", query)
                 for scope in page.items.values():
                     found.instances.extend(scope.instances)
-                found.unreachable_zones.update(url.rpartition("/")[2] for url in page.unreachables)
+                warned = [
+                    name
+                    for name, scope in page.items.items()
+                    if scope.warning.get("code") == "UNREACHABLE"
+                ]
+                found.unreachable_zones.update(
+                    name.rpartition("/")[2] for name in (*page.unreachables, *warned)
+                )
             if not page.next_token:
                 return found
             query["pageToken"] = page.next_token

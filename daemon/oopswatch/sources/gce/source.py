@@ -64,7 +64,10 @@ async def _follow_all(settings: GceSettings, api: ComputeApi, console: Console) 
                     pollers[key] = InstancePoller(one, api, console.clock)
                     name = _name(console, one.address, vm.name)
                     consoles.start(key, pollers[key], name, preexisting=first_listing)
-                consoles.update_state()
+                if zones := ", ".join(sorted(unreachable_zones)):
+                    console.set_state("down", f"New instances cannot be listed in {zones}")
+                else:
+                    consoles.update_state()
                 first_listing = False
             await console.clock.sleep(RELIST_S)
 

@@ -25,7 +25,7 @@ class JournalEntry(NamedTuple):
     cursor: str
     host: str | None
     line: bytes | None
-    """The entry for the parser: empty if the kernel did not write it, None if it is unreadable."""
+    """The entry for the parser: empty if it is not the kernel's, None if it is unreadable."""
 
 
 def decode_entry(data: bytes) -> JournalEntry | None:
@@ -37,13 +37,14 @@ def decode_entry(data: bytes) -> JournalEntry | None:
     if not isinstance(fields, dict) or not isinstance(cursor := fields.get("__CURSOR"), str):
         return None
     host = _text(fields.get("_HOSTNAME"))
-    # What a program writes to /dev/kmsg comes by the kernel's transport, but never as facility 0.
-    facility = fields.get("SYSLOG_FACILITY", _KERNEL_FACILITY)
-    if fields.get("_TRANSPORT") != "kernel" or facility != _KERNEL_FACILITY:
+    if fields.get("_TRANSPORT") != "kernel":
         return JournalEntry(cursor, host, b"")
     if (message := _text(fields.get("MESSAGE", ""))) is None:
         return JournalEntry(cursor, host, None)
     kept = {name: fields[name] for name in FIELDS if isinstance(fields.get(name), str)}
+    # What a program writes to /dev/kmsg is never facility 0. It can name a test, and is no crash.
+    if fields.get("SYSLOG_FACILITY", _KERNEL_FACILITY) != _KERNEL_FACILITY:
+        kept["_TRANSPORT"] = "kmsg"
     lines = (
         json.dumps({**kept, "MESSAGE": _shortened(text)}, ensure_ascii=False) + "\n"
         for text in message.removesuffix("\n").split("\n")

@@ -55,9 +55,14 @@ async def query(arguments: Sequence[str], max_lines: int = 1) -> list[bytes]:
     async with run(arguments) as (process, fd):
         async for lines in read_lines(fd):
             found += lines[: max_lines - len(found)]
-        if await process.exit_status() != 0 or _known_reason(process):
-            raise await failure(process)
+        await check(process)
     return found
+
+
+async def check(process: ChildProcess) -> None:
+    """Raise unless a journalctl whose output has ended has shown all that there is."""
+    if await process.exit_status() != 0 or _known_reason(process):
+        raise await failure(process)
 
 
 async def failure(process: ChildProcess) -> Refused:

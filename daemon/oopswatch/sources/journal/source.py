@@ -1,15 +1,14 @@
-"""Follows one machine's journal entries by cursor, and finds the machines in a folder."""
+"""This machine's journal, and the machines in a folder of journals."""
 
 import asyncio
 import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from oopswatch.sources.base import Console, LiveStream, Refused
-from oopswatch.sources.descriptor import has_unread
+from oopswatch.sources.base import Console, Refused
 from oopswatch.sources.discovery import DiscoveredConsoles, discovered_name
 from oopswatch.sources.journal import journalctl
-from oopswatch.sources.journal.entries import FIELDS, boot_of, decode_entry, is_same_entry
+from oopswatch.sources.journal.reader import BootList, JournalReader
 from oopswatch.sources.threads import in_thread
 
 MACHINE_ID_FILE = Path("/etc/machine-id")
@@ -23,15 +22,6 @@ RESCAN_S = 30.0
 NEW_FILE_WAIT_S = 1.0
 """A new journal file is empty at first."""
 
-_START = "start"
-"""The bookmark of a journal that has had no kernel entry yet."""
-
-_KERNEL_AS_JSON = (
-    "--output=json",
-    f"--output-fields=MESSAGE,SYSLOG_FACILITY,_TRANSPORT,{','.join(FIELDS)}",
-    "_TRANSPORT=kernel",
-)
-
 
 @dataclass(frozen=True, slots=True)
 class JournalSource:
@@ -40,6 +30,8 @@ class JournalSource:
     folder: Path | None = None
     host: str | None = None
     """None in a folder stands for the entries that name no host."""
+    boots: BootList | None = None
+    """The folder's, which whoever found the host keeps current."""
     path = None
     can_share = False
 
@@ -53,17 +45,10 @@ class JournalSource:
         stream = await console.live(bookmarked=True)
         machine = await in_thread(self._select_machine)
         await self._check_access(machine)
-        selection = [*_KERNEL_AS_JSON, *machine]
-        if stream.bookmark is None:
-            newest = await _newest_cursor(selection) if console.skip_history else None
-            await stream.feed(b"", newest or _START)
-        cursor = None if stream.bookmark == _START else stream.bookmark
-        start = await _start_at(cursor, selection)
-        async with journalctl.run(["--follow", "--no-tail", *start, *selection]) as (process, fd):
-            console.set_state("up")
-            with stream.connected(lambda: has_unread(fd)):
-                await self._read(fd, cursor, console, stream)
-            raise await journalctl.failure(process)
+        if not (boots := self.boots):  # This machine gets no new boot while the daemon runs.
+            await (boots := BootList()).refresh()
+        is_nameless = bool(self.folder and not self.host)
+        await JournalReader(machine, boots, console, stream, is_nameless=is_nameless).follow()
 
     def _select_machine(self) -> list[str]:
         # Without --merge, --follow keeps to one boot. With it, other machines' journals join in.
@@ -82,47 +67,6 @@ class JournalSource:
                 "The journal has no entry of this machine; in a container, mount the host's "
                 f"{MACHINE_ID_FILE} too"
             )
-
-    async def _read(
-        self, fd: int, cursor: str | None, console: Console, stream: LiveStream
-    ) -> None:
-        """Feed the entries. The first should be the one at `cursor`, which was read before."""
-        async for lines in journalctl.read_lines(fd):
-            entries = [entry for line in lines if (entry := decode_entry(line))]
-            unreadable = len(lines) - len(entries)
-            if cursor and entries:
-                if is_same_entry(entries[0].cursor, cursor):
-                    del entries[0]
-                else:
-                    console.lost("journal_gap")
-                    stream.end_input()
-                cursor = None
-            ours = [each for each in entries if not self.folder or each.host == self.host]
-            if unreadable := unreadable + sum(each.line is None for each in ours):
-                console.lost("unreadable_record", unreadable)
-            if ours and ours[-1].host:
-                console.identify(ours[-1].host)
-            if entries:
-                await stream.feed(b"".join(each.line or b"" for each in ours), entries[-1].cursor)
-
-
-async def _newest_cursor(selection: list[str]) -> str | None:
-    lines = await journalctl.query(["--lines=1", *selection])
-    return entry.cursor if lines and (entry := decode_entry(lines[0])) else None
-
-
-async def _start_at(cursor: str | None, selection: list[str]) -> list[str]:
-    """The arguments that make journalctl go on at `cursor`, or else at the oldest entry.
-
-    If the cursor's boot has left the journal, journalctl would seek by wall-clock time, and skip a
-    later boot whose clock is behind. Entries leave oldest first, so all that remain are new.
-    """
-    if not cursor:
-        return []
-    if (boot := boot_of(cursor)) and not await _newest_cursor([*selection, f"_BOOT_ID={boot}"]):
-        return []
-    # --after-cursor would drop the first surviving entry if the cursor's own was vacuumed.
-    return [f"--cursor={cursor}"]
 
 
 def _machine_id() -> str | None:
@@ -145,6 +89,7 @@ class JournalFolderSource:
     def __init__(self, folder: Path) -> None:
         self.path = folder
         self.address = f"journal:{folder}"
+        self._boots = BootList(f"--directory={folder}")
 
     async def follow(self, console: Console) -> None:
         hosts = await self._hosts()
@@ -164,7 +109,7 @@ class JournalFolderSource:
         self, hosts: set[str], parent: Console, consoles: DiscoveredConsoles, *, preexisting: bool
     ) -> None:
         for host in consoles.admit(hosts):
-            source = JournalSource(self.path, host or None)
+            source = JournalSource(self.path, host or None, self._boots)
             name = discovered_name(parent, "journal", host or self.path.name)
             consoles.start(host, source, name, preexisting=preexisting)
         consoles.update_state()
@@ -174,6 +119,7 @@ class JournalFolderSource:
         if not await in_thread(_has_journals, self.path):
             return set()
         directory = f"--directory={self.path}"
+        await self._boots.refresh()
         if lines := await journalctl.query([directory, "--field=_HOSTNAME"], 4 * MAX_HOSTS):
             names = (line.decode(errors="replace") for line in lines)
             return {name for name in names if name and name.isprintable()}

@@ -127,7 +127,7 @@ class History:
             "crash": crash.id,
             "labels": labels_to_text(crash.labels),
             "console": storable(crash.source or ""),
-            "boot": crash.boot_id,
+            "boot": crash.boot,
             "uptime_s": crash.uptime_s,
             "time": to_unix_s(crash.time, self.now),
             "quiet_s": quiet_s,

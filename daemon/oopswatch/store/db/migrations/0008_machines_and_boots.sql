@@ -9,13 +9,16 @@ UPDATE bugs SET machines = (SELECT count(DISTINCT machine) FROM counts WHERE bug
 
 -- A machine's latest boots, in the order in which each console showed them.
 CREATE TABLE boots (
-    seq     INTEGER PRIMARY KEY AUTOINCREMENT,
-    machine TEXT NOT NULL,
-    key     TEXT NOT NULL,  -- The parser's.
-    console TEXT NOT NULL,
-    started REAL,  -- NULL if the console did not show its start.
-    is_over INTEGER NOT NULL,  -- A panic alone does not end a boot: the machine may hang there.
-    crash   TEXT,  -- The id of its latest.
+    seq       INTEGER PRIMARY KEY AUTOINCREMENT,
+    machine   TEXT NOT NULL,
+    key       TEXT NOT NULL,
+    console   TEXT NOT NULL,
+    started   REAL,  -- NULL if the console did not show its start.
+    kernel    TEXT,
+    ended     TEXT,  -- 'shutdown', 'panic' or 'reboot'.
+    uptime_s  REAL,  -- At its end.
+    crash     TEXT,  -- The id of its latest.
+    stored_at REAL NOT NULL,
     UNIQUE (machine, key)
 );
 

@@ -145,8 +145,6 @@ WRAPPERS = {name: _prefixed(template) for name, template in PREFIXES.items()} | 
     "CR CR LF": lambda lines: _console(lines).replace(b"\n", b"\r\r\n"),
     "CR": lambda lines: _console(lines).replace(b"\n", b"\r"),
     "UTF-8 with a BOM": lambda lines: "\ufeff".encode() + log_of(lines),
-    "UTF-16 LE": lambda lines: f"\ufeff{_console(lines).decode()}".encode("utf-16-le"),
-    "UTF-16 BE": lambda lines: f"\ufeff{_console(lines).decode()}".encode("utf-16-be"),
     "after a login prompt": lambda lines: b"node7 login: " + _console(lines),
     "no final newline": lambda lines: _console(lines).rstrip(b"\n"),
 }

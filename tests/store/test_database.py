@@ -152,7 +152,7 @@ async def test_a_store_of_the_first_schema_opens_whole(tmp_path):
         assert (match.bug, match.crash.labels) == (found[-1], {"rack": "4"})
         assert match.crash.frames
         assert "general protection fault" in excerpt_of(match.crash).text
-        assert await store.cursor("journal:") == Cursor(3, 4096, position="s=6a1f;i=2b")
+        assert await store.cursor("journal:") == Cursor(3, 4096, reached=4096)
 
         pending = await store.read(outbox.next_for, "pager")
         assert (pending.attempts, pending.alert.content["bug"]["id"]) == (1, found[-1].id)

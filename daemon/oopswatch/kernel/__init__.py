@@ -2,6 +2,7 @@
 
 from oopswatch.kernel.describe.decoded import decoded_report, frames_in
 from oopswatch.kernel.describe.titles import keys_of_title
+from oopswatch.kernel.events.boot import EARLIER_BOOT, Boot
 from oopswatch.kernel.events.call_stacks import FAULT_LABEL, stacks_of
 from oopswatch.kernel.events.crash import (
     SCHEMA,
@@ -26,18 +27,21 @@ from oopswatch.kernel.linux.families.other import HEADLESS
 from oopswatch.kernel.linux.functions import is_machinery, name_of
 from oopswatch.kernel.setup.rules import Override, Pattern, RuleError, Rules
 from oopswatch.kernel.stream.checkpoint import Checkpoint
-from oopswatch.kernel.stream.machine import RunningKernel
-from oopswatch.kernel.stream.parser import LiveParser, Parser, parse, warm_up
+from oopswatch.kernel.stream.machine import RECONNECTED, RunningKernel
+from oopswatch.kernel.stream.parser import LiveParser, Parser, parse, parse_events, warm_up
 from oopswatch.kernel.stream.upgrade import upgraded
 
 __all__ = [
     "DAMAGE",
+    "EARLIER_BOOT",
     "FAULT_LABEL",
     "HEADLESS",
     "KINDS",
+    "RECONNECTED",
     "SCHEMA",
     "SEVERITIES",
     "VMLINUX",
+    "Boot",
     "Checkpoint",
     "Crash",
     "Doubt",
@@ -64,6 +68,7 @@ __all__ = [
     "keys_of_title",
     "name_of",
     "parse",
+    "parse_events",
     "stacks_of",
     "upgraded",
     "warm_up",

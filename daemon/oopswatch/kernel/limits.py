@@ -25,6 +25,12 @@ MAX_SEARCH_LINES = 3000
 
 MAX_REMEMBERED_CALLS = 256
 MAX_REMEMBERED_REPORTS = 32
+MAX_REPLAYED_REPORTS = 512
+"""In a stream that reconnects. A ring buffer of 1 MB holds about half as many."""
+
+MAX_KNOWN_BOOTS = 64
+"""For each host, the boots that are recognised when they are shown again."""
+
 MAX_REMEMBERED_BOOTS = 64
 """Machines whose banner, command line and test are kept."""
 
@@ -32,6 +38,15 @@ MAX_BOOT_LINE_CHARS = 2048
 """Of a banner or a command line. x86 allows a command line of this length."""
 
 MAX_TEST_NAME_CHARS = 200
+MAX_RUNNING_TESTS = 64
+
+# How boots are told apart by the kernel's clock.
+
+FINGERPRINT_FROM_S = 1.0
+"""Earlier timestamps are often the same in every boot."""
+
+CLOCK_DISORDER_S = 1.0
+"""How far out of order the lines of several CPUs may be."""
 
 # How far the parser looks back.
 

@@ -34,7 +34,7 @@ _LEVELS = "emerg|alert|crit|err|warn|warning|notice|info|debug"
 _FACILITY = rf"(?:[a-z0-9]+\.[a-z]+|(?i:{_LEVELS}))"
 _SYSLOG = lazy_regex(
     rf"(?:<\d+>(?:1 )?)?{_WHEN} (?:(?!{_FACILITY} kernel:|kernel:)(?P<host>[\w.:-]+) )?"
-    rf"(?:{_FACILITY} )?(?:kernel(?:\[\d*\])?:|kernel - - -|(?=[\w./@-]+\[\d+\]: )) ?"
+    rf"(?:{_FACILITY} )?(?:kernel(?:\[\d*\])?:|kernel - - -|unknown:|(?=[\w./@-]+\[\d+\]: )) ?"
 )
 _LOGCAT = lazy_regex(
     r"\d\d-\d\d \d\d:\d\d:\d\d\.\d+ +(?P<pid>\d+) +\d+ [VDIWEF] (?P<tag>[^:]{0,40}?) {0,8}: ?"

@@ -1,6 +1,5 @@
 """Copying what can still be read of a damaged database into a new one."""
 
-import json
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
@@ -11,7 +10,6 @@ from oopswatch.store.db.codec import from_json, unpack
 from oopswatch.store.db.database import connect, inspect, migrate, migrations, transaction
 
 _DECODERS: dict[tuple[str, str], Callable[..., object]] = {
-    ("cursors", "state"): json.loads,
     ("outbox", "content"): unpack,
     ("reports", "content"): unpack,
     ("variants", "signature"): from_json,

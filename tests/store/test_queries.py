@@ -53,13 +53,14 @@ def stack(*functions):
         ({"file": "*/inode.c"}, ["a"]),
         ({"subsystem": "ext4"}, ["a"]),
         ({"test": "generic/001"}, ["a"]),
-        ({"labels": {"pool": "ci"}}, ["a", "b"]),
+        ({"labels": {"pool": "ci"}}, ["b", "a"]),
         ({"labels": {"pool": "ci", "rack": "4"}}, ["b"]),
         ({"console": "edge"}, ["b"]),
         ({"console": "vm1", "kernel": "6.2"}, []),
         ({"text": "kfree_it"}, ["a"]),
         ({"text": "EDGE:vm 6.2"}, ["b"]),
         ({"text": "garbled"}, ["a"]),
+        ({"text": "[  12.5]  ? kfree_it.isra.0+0x1f/0x80 [ext4]"}, ["a"]),
     ],
 )
 async def test_bugs_are_found(store, monkeypatch, few_crashes, conditions, expected):
@@ -70,6 +71,30 @@ async def test_bugs_are_found(store, monkeypatch, few_crashes, conditions, expec
     await put(store, crash("garbled", "a", complete=False), 99)
     await add(store, "b", source="edge:vm2", kernel="6.2", labels={"pool": "ci", "rack": "4"})
     assert await titles(store, **conditions) == expected
+
+
+async def test_a_bug_is_found_by_its_link_its_note_in_any_case_and_ids_merged_into_it(store):
+    x, y, z = [(await add(store, title)).bug.id for title in "xyz"]
+    await add(store, "other")
+    await store.write(triage.merge, [y, x], 0)
+    await store.write(triage.merge, [z, y], 0)
+    await store.write(triage.note, [z], 0, "Überlauf in [*^] der Queue")
+    await store.write(triage.link, [z], 0, "https://bugs.example.org/7")
+    for text in (x, y.upper(), "üBERLAUF", "https://bugs.example.org/7"):
+        assert await titles(store, text=text) == ["z"], text
+    assert await titles(store, text="ü*") == []
+
+
+async def test_counts_and_order_under_a_time_are_those_of_the_crashes_since(store):
+    old = await add(store, "old", times=5)
+    await add(store, "old", hour=2.75, source="vm2")
+    await add(store, "new", hour=2.25)
+    new = await add(store, "new", times=2, hour=2.75)
+    wanted = Filter(seen_since=START + 2.5 * HOUR)
+    found = await store.read(search.find_and_count, wanted, None, "count", Window())
+    assert [bug.title for bug in found.page.items] == ["new", "old"]
+    time = to_rfc3339(START + 2.75 * HOUR)
+    assert found.within == {new.bug.id: (2, 1, time, time), old.bug.id: (1, 1, time, time)}
 
 
 async def test_a_crash_id_finds_its_bug(store):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from oopswatch.web.access import SESSION_S
+from oopswatch.web.sessions import SESSION_S
 from tests.support.site import open_site
 from tests.support.stores import crash, put
 

@@ -68,8 +68,10 @@ async def test_bugs_are_searched_and_filtered(site, three_bugs, query, found):
 
 
 async def test_an_edges_name_finds_the_bugs_of_its_consoles(site):
-    await put(site.store, crash("WARNING in f", source="lab-a:vm1"))
-    await put(site.store, crash("WARNING in g", source="lab-ab:vm1"), 1)
+    for digit, edge, title in [("1", "lab-a", "WARNING in f"), ("2", "lab-ab", "WARNING in g")]:
+        sent = crash(title, source=f"{edge}:vm1", id=digit * 24)
+        await site.store.commit(Batch(f"edge:{digit}", [sent], edge=edge))
+    await put(site.store, crash("WARNING in h", source="lab-a:bmc"))
     assert titles(await site.get("bugs", console="lab-a")) == ["WARNING in f"]
 
 

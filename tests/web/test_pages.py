@@ -32,7 +32,7 @@ async def crawl(site):
 
 async def test_an_empty_store_says_what_to_expect(site):
     pages = await crawl(site)
-    assert "Nothing has crashed so far" in pages["/"]
+    assert "No crash has been seen so far, but no console is up" in pages["/"]
     assert "No alerts so far" in pages["/deliveries"]
 
 
@@ -85,7 +85,7 @@ async def test_ticked_bugs_are_changed_together_and_leave_the_open_list(site):
     bugs = [(await put(site.store, crash(f"bug {n}"), n)).bug for n in range(3)]
     form = [("bug", bugs[0].id), ("bug", bugs[1].id), ("action", "mute"), ("for", ""), ("back", "")]
     page = await (await site.client.post("/bugs", data=form)).text()
-    assert re.findall(r">(bug \d)</a>", page) == ["bug 2"]
+    assert re.findall(r'class="title"[^>]*>(bug \d)<', page) == ["bug 2"]
     assert "for good" in await site.text(f"/bugs/{bugs[0].id}")
 
 

@@ -7,6 +7,8 @@ import click
 
 from oopswatch.text import printable
 
+_LAST = ("title", "distinction")
+
 
 class Number(str):
     """A figure that is already formatted. Like an integer, it is aligned to the right."""
@@ -16,7 +18,7 @@ class Number(str):
 
 def record_table(records: Sequence[Any], columns: Sequence[str] = ()) -> Iterator[str]:
     """A `table` of named tuples, by default of every field. A title comes last: it is longest."""
-    names = sorted(columns or records[0]._fields, key=lambda name: name == "title")
+    names = sorted(columns or records[0]._fields, key=_LAST.__contains__)
     return table(
         {name.replace("_", " "): [getattr(record, name) for record in records] for name in names}
     )

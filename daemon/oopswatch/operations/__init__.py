@@ -24,6 +24,7 @@ class Operations:
         who: str | None = None,
         consoles: Callable[[], Sequence[ConsoleStatus]] = tuple,
     ) -> None:
+        self.clock = clock
         self.bugs = Bugs(store, clock)
         self.decide = Decisions(store, clock, who, self.bugs, consoles)
         self.deliveries = Deliveries(store, clock)

@@ -34,6 +34,7 @@ class Details(NamedTuple):
     within: Within | None
     lists: dict[str, Page[Any]]
     """The start of each breakdown, by its name."""
+    first_kernel: str | None
     duplicates: list[Duplicate]
     history: list[Change]
 
@@ -114,6 +115,7 @@ class Bugs:
             await read(breakdowns.latest_report, bug.id, wanted),
             (await read(search.counts_within, [bug.id], wanted)).get(bug.id),
             {name: await self.breakdown(bug, name, Window(rows)) for name in breakdowns.LISTS},
+            await read(breakdowns.first_kernel, bug.id),
             await self.duplicates(bug),
             await self.history(bug),
         )

@@ -5,7 +5,9 @@ import io
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from oopswatch.text import printable
+from msgspec import Struct, structs
+
+from oopswatch.text.wording import printable
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
@@ -14,6 +16,8 @@ def as_json(value: Any) -> Any:
     """A value with its records, at any depth, as objects. `json` would make lists of some."""
     if hasattr(value, "to_dict"):
         return value.to_dict()
+    if isinstance(value, Struct):
+        value = structs.asdict(value)
     if hasattr(value, "_asdict"):
         value = value._asdict()
     if isinstance(value, dict):

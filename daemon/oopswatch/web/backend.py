@@ -16,6 +16,7 @@ from oopswatch.store.triage import TriageResult
 from oopswatch.upstream import UpstreamReport, upstream_report
 from oopswatch.web.consoles import Consoles
 from oopswatch.web.inputs import Input, Mute, WhereQuery
+from oopswatch.web.rendering import VISITOR
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +35,7 @@ BACKEND = web.AppKey("backend", Backend)
 def operations(request: web.Request) -> Operations:
     """What the person behind a request may ask and decide."""
     backend = request.app[BACKEND]
-    return Operations(backend.store, backend.clock, request.get("who"), backend.consoles)
+    return Operations(backend.store, backend.clock, request[VISITOR].name, backend.consoles)
 
 
 def consoles(request: web.Request) -> Consoles:

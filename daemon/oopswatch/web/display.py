@@ -9,13 +9,14 @@ from urllib.parse import quote
 from oopswatch.kernel import Excerpt, Frame, excerpt_of, stacks_of
 from oopswatch.runtime.clock import to_rfc3339, to_unix_s
 from oopswatch.store.queries.stats import Rate
-from oopswatch.text import counted
+from oopswatch.text import counted, size
 
 DUMP_COLOURS = 5
 """How many the style sheet has for foreign dumps. Further dumps use them again."""
 
 _PERIODS_S = (("y", 365 * 86400), ("d", 86400), ("h", 3600), ("min", 60), ("s", 1))
 _JUST_NOW_S = 10
+_DATED_AFTER_S = 7 * 86400
 
 
 class DumpLines(NamedTuple):
@@ -34,8 +35,10 @@ def distance(rfc3339: str, now: float) -> str:
 
 
 def relative(rfc3339: str, now: float) -> str:
-    """`3 min ago`, `in 2 h`."""
+    """`3 min ago`, `in 2 h`, or the date of what is long past."""
     ahead_s = to_unix_s(rfc3339, now) - now
+    if ahead_s <= -_DATED_AFTER_S:
+        return rfc3339[:10]
     if -_JUST_NOW_S < ahead_s < 1:
         return "just now"
     return f"in {distance(rfc3339, now)}" if ahead_s > 0 else f"{distance(rfc3339, now)} ago"
@@ -44,6 +47,12 @@ def relative(rfc3339: str, now: float) -> str:
 def absolute(rfc3339: str) -> str:
     """`2026-03-01 12:00:00 UTC`."""
     return rfc3339.replace("T", " ").replace("Z", " UTC")
+
+
+def sentence(text: str) -> str:
+    """A message for a terminal, with a capital and a full stop."""
+    starts_with_word = text.partition(" ")[0].removesuffix(":").isalpha()  # And not with an id.
+    return (text[:1].upper() + text[1:] if starts_with_word else text).removesuffix(".") + "."
 
 
 def bars(counts: Sequence[int], height: int) -> list[int]:
@@ -124,6 +133,8 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "relative": relative,
     "rfc3339": to_rfc3339,
     "lines_by_dump": lines_by_dump,
+    "sentence": sentence,
+    "size": size,
     "split_digits": split_digits,
     "stacks_of": stacks_of,
     "unix_s": to_unix_s,

@@ -23,6 +23,8 @@ async def _decide(request: web.Request) -> web.Response:
     arguments, ids = fields_of(form, DECISIONS[name]), form.getall("bug", [])
     if not ids:
         raise RequestError(HTTPStatus.BAD_REQUEST, "Select a bug first.")
+    if arguments.bugs and name != "merge":
+        raise RequestError(HTTPStatus.BAD_REQUEST, "Only a merge takes the id of another bug.")
     if len(ids) > MAX_PAGE_ROWS:
         raise RequestError(HTTPStatus.BAD_REQUEST, "That is more bugs than a page has.")
     if isinstance(arguments, Split) and not (arguments.titles or arguments.crashes):
@@ -31,22 +33,21 @@ async def _decide(request: web.Request) -> web.Response:
         # A merged bug's id leads to another bug, which is not the one that was on the screen.
         if (bug := await operations(request).bugs.get(bug_id)).id != bug_id:
             raise InvalidChange(f"Bug {bug_id} has been merged into {bug.id}, so nothing was done.")
-    typed_ids = arguments.bugs if name == "merge" else []
-    result, warning = await decide(request, name, [*ids, *typed_ids], arguments)
+    result, warning = await decide(request, name, [*ids, *arguments.bugs], arguments)
     back = form.get("back", "")
     if name == "delete" and back.startswith("bugs/"):
         back = ""
     undo = result.action if result.undoable else None
-    titles = [bug.title for bug in result.bugs]
-    return redirect(request, back, Flash(result.summary, undo, warning, titles))
+    return redirect(
+        request, back, Flash(result.summary, undo, warning, result.bugs, name != "delete")
+    )
 
 
 @routes.post("/undo")
 async def _undo(request: web.Request) -> web.Response:
     form = await form_of(request)
     result = await operations(request).decide.undo(fields_of(form, Undo).change)
-    titles = [bug.title for bug in result.bugs]
-    return redirect(request, form.get("back", ""), Flash(result.summary, titles=titles))
+    return redirect(request, form.get("back", ""), Flash(result.summary, bugs=result.bugs))
 
 
 @routes.post("/import")

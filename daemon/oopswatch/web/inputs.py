@@ -27,6 +27,7 @@ from oopswatch.store.queries.filters import Filter
 from oopswatch.store.records import BugState
 from oopswatch.text import parse_duration, parse_labels
 from oopswatch.web.errors import RequestError
+from oopswatch.web.rendering import MISTAKES
 
 PAGE_ROWS = 50
 MAX_PAGE_ROWS = 500
@@ -46,6 +47,14 @@ _REASONS = {
     "missing": "a value is needed",
     "model_type": "expected a JSON object",
 }
+
+
+class BadParameter(RequestError):
+    """One parameter is unknown, missing or wrong."""
+
+    def __init__(self, place: str, reason: str) -> None:
+        super().__init__(HTTPStatus.BAD_REQUEST, f"{place}: {reason}")
+        self.name = place.partition(".")[0]
 
 
 def _typed_labels(labels: object) -> object:
@@ -93,7 +102,11 @@ class WhereQuery(Input):
     """Which consoles and kernels count, and for how long back."""
 
     console: str | None = None
+    machine: str | None = None
+    source: str | None = None
+    host: str | None = None
     kernel: str | None = None
+    build: str | None = None
     label: LabelPairs = []
     within: Duration | None = None
 
@@ -147,6 +160,12 @@ class BugPageQuery(BugQuery):
 
     state: Literal[BugState, "all"] = "open"
     trend: Literal["hours", "days"] = "hours"
+
+
+class Selection(Input):
+    """The bugs that were ticked in a list."""
+
+    bug: list[str] = Field([], max_length=MAX_PAGE_ROWS)
 
 
 class StatsQuery(WhereQuery):
@@ -267,8 +286,18 @@ def query_of(request: web.Request, model: type[Model]) -> Model:
     """The parameters in a request's address.
 
     The API refuses an unknown one. A page ignores it, as chat programs add their own to links.
+    A page also leaves out a filter that is wrong, and says so: it may be only half typed.
     """
-    return fields_of(request.query, model, strict=request.path.startswith("/api/"))
+    if request.path.startswith("/api/"):
+        return fields_of(request.query, model, strict=True)
+    given = MultiDict(request.query)
+    while True:
+        try:
+            return fields_of(given, model)
+        except BadParameter as error:
+            if given.popall(error.name, None) is None:
+                raise
+            request[MISTAKES] = [*request.get(MISTAKES, []), str(error)]
 
 
 def fields_of(given: MultiMapping[str], model: type[Model], *, strict: bool = False) -> Model:
@@ -309,5 +338,4 @@ def _validated(model: type[Model], fields: object) -> Model:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"])) or "the body"
         reason = first["msg"].removeprefix("Value error, ").replace("Input should be", "expected")
-        message = f"{place}: {_REASONS.get(first['type'], reason)}"
-        raise RequestError(HTTPStatus.BAD_REQUEST, message) from None
+        raise BadParameter(place, _REASONS.get(first["type"], reason)) from None

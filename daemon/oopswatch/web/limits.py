@@ -8,6 +8,7 @@ from aiohttp.http_exceptions import HttpProcessingError, LineTooLong
 from aiohttp.typedefs import Handler
 from prometheus_client import CollectorRegistry, Counter
 
+from oopswatch.text import size
 from oopswatch.web.errors import RequestError
 
 MAX_BODY_BYTES = 64 * 1024
@@ -45,7 +46,7 @@ class Limits:
         except web.HTTPRequestEntityTooLarge:
             pass
         self._too_large.inc()
-        message = f"The body of this request can have at most {limit:,} bytes."
+        message = f"The body of this request can have at most {size(limit)}."
         raise RequestError(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, message)
 
     def logger(self) -> logging.Logger:

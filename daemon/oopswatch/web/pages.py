@@ -1,6 +1,7 @@
 """The pages. What their forms do is in forms.py."""
 
 from collections import Counter
+from functools import partial
 from operator import attrgetter
 from typing import Any
 
@@ -9,6 +10,7 @@ from aiohttp import web
 from oopswatch.consoles import tails
 from oopswatch.consoles.status import CONDITIONS
 from oopswatch.kernel import SEVERITIES, Crash
+from oopswatch.store import InvalidChange, UnknownId
 from oopswatch.store.db.paging import Window
 from oopswatch.store.queries.breakdowns import LISTS
 from oopswatch.store.queries.stats import DIMENSIONS
@@ -48,6 +50,12 @@ async def _bugs(request: web.Request) -> web.Response:
         **found._asdict(),
         **await bugs.choices(),
     )
+
+
+@routes.get("/selection")
+async def _selection(request: web.Request) -> web.Response:
+    bugs, ids = operations(request).bugs, query_of(request, inputs.Selection).bug
+    return await _page(request, "selection.html", ticked=[await bugs.get(each) for each in ids])
 
 
 @routes.get("/bugs/{id}")
@@ -128,8 +136,11 @@ async def _overview(request: web.Request) -> web.Response:
 @routes.get("/compare")
 async def _compare(request: web.Request) -> web.Response:
     stats, query = operations(request).stats, query_of(request, inputs.CompareQuery)
-    comparison, kernels = await stats.compare(query.old, query.new), await stats.kernels()
-    return await _page(request, "compare.html", query=query, comparison=comparison, kernels=kernels)
+    shown = partial(_page, request, query=query, kernels=await stats.kernels())
+    try:
+        return await shown("compare.html", comparison=await stats.compare(query.old, query.new))
+    except (InvalidChange, UnknownId) as error:
+        return await shown("incomparable.html", reason=str(error))
 
 
 @routes.get("/import")
@@ -195,6 +206,7 @@ async def _page(request: web.Request, template: str, **values: Any) -> web.Respo
         problems=backend.problems(),
         notices=backend.store.notices(),
         store_is_out=backend.store.is_out,
+        consoles_up=states["up"] + states["silent"],
         console_trouble={"down": states["down"], "silent": states["silent"]},
         delivery_trouble={"refused": sum(each.refused for each in targets), "stuck": stuck},
         **values,

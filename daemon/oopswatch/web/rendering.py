@@ -14,6 +14,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from oopswatch.runtime.clock import Clock
+from oopswatch.store import Bug
 from oopswatch.text import printable
 from oopswatch.web import display
 
@@ -28,8 +29,23 @@ class Flash(NamedTuple):
     undo: int | None = None
     """The change that an Undo button would take back."""
     warning: str | None = None
-    titles: Sequence[str] = ()
-    """Of the bugs that it changed."""
+    bugs: Sequence[Bug] = ()
+    """Those that it changed or found, which the message names."""
+    still_exist: bool = True
+
+
+class Visitor(NamedTuple):
+    """Who is behind a request."""
+
+    name: str | None = None
+    may_change: bool = False
+
+
+VISITOR = web.RequestKey("visitor", Visitor)
+"""Set once a request has been let in."""
+
+MISTAKES = web.RequestKey("mistakes", list[str])
+"""What is wrong with a page's filters."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +73,8 @@ async def render(
         "amended": partial(_amended, request),
         "message": site.messages.get(request.query.get("done", "")),
         "needs_token": site.needs_token,
+        "visitor": request.get(VISITOR, Visitor()),
+        "mistakes": request.get(MISTAKES, ()),
         "now": site.clock.now(),
     }
     text = await asyncio.to_thread(lambda: _environment().get_template(template).render(values))

@@ -14,10 +14,11 @@ from prometheus_client import CollectorRegistry
 from prometheus_client.exposition import choose_encoder
 
 from oopswatch.web import api, forms, pages, rendering
-from oopswatch.web.access import Sessions, guard
+from oopswatch.web.access import guard
 from oopswatch.web.backend import BACKEND, Backend
 from oopswatch.web.errors import explain
 from oopswatch.web.limits import MAX_BODY_BYTES, MAX_LINE_BYTES, Limits
+from oopswatch.web.sessions import Sessions
 from oopswatch.web.settings import WebSettings
 from oopswatch.web.uploads import UPLOADS, Uploads
 
@@ -58,10 +59,10 @@ def application(
     settings: WebSettings, registry: CollectorRegistry, backend: Backend
 ) -> web.Application:
     """Every route, behind the access rules."""
-    limits, store, sessions = Limits(registry), backend.store, None
-    if settings.token:
-        token = settings.token.get_secret_value()
-        sessions = Sessions(token, store.folder, store.uuid, backend.clock)
+    limits, store = Limits(registry), backend.store
+    sessions = (
+        Sessions(settings, store.folder, store.uuid, backend.clock) if settings.token else None
+    )
     app = web.Application(
         middlewares=[explain, guard(settings, sessions), limits.check_body],
         client_max_size=MAX_BODY_BYTES,

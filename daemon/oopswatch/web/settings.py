@@ -1,9 +1,17 @@
 """The settings of the HTTP listener."""
 
 import re
+from typing import Self
 from urllib.parse import urlsplit
 
-from pydantic import BaseModel, ConfigDict, SecretStr, field_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    IPvAnyNetwork,
+    SecretStr,
+    field_validator,
+    model_validator,
+)
 
 MIN_TOKEN_CHARS = 16
 """Nothing limits guesses, so a token must be too long to guess."""
@@ -11,6 +19,7 @@ MIN_TOKEN_CHARS = 16
 _ADDRESS = re.compile(r"(?:\[(?P<ipv6>[0-9A-Za-z:.%]+)\]|(?P<host>[\w.-]+)):(?P<port>[0-9]{1,5})")
 _URL = re.compile(r"https?://(?:\[[0-9A-Fa-f:.]+\]|[\w.-]+)(?::[0-9]{1,5})?(?:/[\w.~/-]*)?", re.A)
 _TOKEN = re.compile(rf"[!-~]{{{MIN_TOKEN_CHARS},}}")
+_HEADER = re.compile(r"[A-Za-z0-9_-]+")
 _LABEL = re.compile(r"(?!__)[A-Za-z_][A-Za-z0-9_]*")
 _RESERVED_LABELS = ("kind", "severity")
 
@@ -24,6 +33,12 @@ class WebSettings(BaseModel):
     url: str | None = None
     """Where people open the page, if not at `listen`. It has no slash at its end."""
     token: SecretStr | None = None
+    read_token: SecretStr | None = None
+    """Whoever has it may look, but not change anything."""
+    proxies: tuple[IPvAnyNetwork, ...] = ()
+    """The addresses of sign-in proxies."""
+    user_header: str | None = None
+    """Where those proxies, and nobody else, name the user."""
     metric_labels: tuple[str, ...] = ()
     """The console labels by which crashes are also counted."""
 
@@ -50,12 +65,27 @@ class WebSettings(BaseModel):
             raise ValueError("expected the page's address, such as https://oops.example.org")
         return url and url.rstrip("/")
 
-    @field_validator("token")
+    @field_validator("token", "read_token")
     @classmethod
     def _check_token(cls, token: SecretStr | None) -> SecretStr | None:
         if token is not None and not _TOKEN.fullmatch(token.get_secret_value()):
             raise ValueError(f"expected at least {MIN_TOKEN_CHARS} ASCII characters, and no spaces")
         return token
+
+    @field_validator("user_header")
+    @classmethod
+    def _check_user_header(cls, name: str | None) -> str | None:
+        if name is not None and not _HEADER.fullmatch(name):
+            raise ValueError("expected the name of a header, such as X-Forwarded-User")
+        return name
+
+    @model_validator(mode="after")
+    def _check_pairs(self) -> Self:
+        if self.read_token and self.token in (None, self.read_token):
+            raise ValueError("`read_token` needs a different `token` for those who may change bugs")
+        if bool(self.proxies) != bool(self.user_header):
+            raise ValueError("`proxies` and `user_header` go together: set both, or neither")
+        return self
 
     @field_validator("metric_labels")
     @classmethod

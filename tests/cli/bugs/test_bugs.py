@@ -108,7 +108,7 @@ async def test_corrections_show_in_the_bug_and_its_history(store):
     ]:
         assert said in run(store, *arguments).stdout
     shown = run(store, "show", first).stdout
-    for part in ("note      bad cable\\x1b", "https://example.org/7", "#3 Retitled to: Cable"):
+    for part in ("note      bad cable\\x1b", "https://example.org/7", ": Retitled to: Cable"):
         assert part in shown
 
 

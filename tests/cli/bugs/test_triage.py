@@ -1,4 +1,4 @@
-"""The triage commands. They tell what the API tells, with or without the daemon."""
+"""The triage commands, beside a running daemon."""
 
 import pytest
 
@@ -25,31 +25,6 @@ def run(site, *arguments):
 
 def records(site, *arguments):
     return json_lines(run(site, *arguments, "--format", "json").stdout)
-
-
-@pytest.mark.parametrize(
-    ("command", "path"),
-    [
-        ("bugs", "bugs"),
-        ("bugs warning", "bugs?q=warning"),
-        ("bugs --status open --severity error --kind gpf", "bugs?severity=error"),
-        ("bugs --survived --within 1h --console vm2", "bugs?panicked=false&console=vm2"),
-        ("bugs --kernel 6.1", "bugs?kernel=6.1"),
-        ("bugs --sort count --limit 1", "bugs?sort=count&limit=1"),
-        ("crashes {id}", "bugs/{id}/crashes"),
-        ("crashes {id} --by console", "bugs/{id}/consoles"),
-        ("crashes {id} --by kernel", "bugs/{id}/kernels"),
-        ("deliveries --status pending", "deliveries"),
-    ],
-)
-async def test_lists_are_those_of_the_api(site, bug, command, path):
-    arguments = command.format(id=bug.id).split()
-    expected = (await site.get(path.format(id=bug.id)))["items"]
-    await site.store.close()
-    assert records(site, *arguments) == expected
-    text = run(site, *arguments).stdout
-    assert len(text.splitlines()) == 1 + len(expected) > 1
-    assert "\x1b" not in text
 
 
 async def test_crashes_are_counted_by_day(site, bug):

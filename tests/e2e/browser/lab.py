@@ -8,6 +8,8 @@ from tests.support.logs import WARNING_LOG
 from tests.support.waiting import wait_until
 
 PHONE = {"width": 390, "height": 740}
+AS_IT_IS = dict.fromkeys(("color_scheme", "reduced_motion", "forced_colors", "contrast"), "null")
+"""For a new context: Firefox's long-term release cannot be told to emulate these."""
 LONG_NAME = "the_webhook_of_the_kernel_team_on_call_in_the_second_data_centre"
 
 _uptimes_s = itertools.count(10)

@@ -1,8 +1,6 @@
-"""`oopswatch bugs`, `show` and `crashes`: what the store holds."""
+"""`oopswatch bugs` and `show`: what the store holds."""
 
 import time
-from collections.abc import Sequence
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -18,7 +16,6 @@ from oopswatch.cli.state_folder import (
     with_operations,
     with_options,
 )
-from oopswatch.cli.tables import record_table
 from oopswatch.cli.terminal import echo
 from oopswatch.kernel import SEVERITIES
 
@@ -39,10 +36,11 @@ where_options = with_options(
         help="Seen in the last 2h, 7d, ...",
     ),
     click.option("--console", metavar="NAME", help="Seen on this console, host or machine."),
+    click.option("--machine", metavar="NAME", help="Seen on exactly this machine."),
     click.option("--kernel", metavar="RELEASE", help="Seen on this release."),
     label_option("Seen on a console with this label; if repeated, with all of them."),
 )
-_filter_options = with_options(
+filter_options = with_options(
     click.option("--severity", type=click.Choice(SEVERITIES), help="Of exactly this severity."),
     click.option("--kind", metavar="KIND", help="Of this kind, such as kasan."),
     click.option("--file", metavar="PATH", help="In this source file, folder or glob."),
@@ -56,7 +54,7 @@ _filter_options = with_options(
 @click.command()
 @click.argument("words", nargs=-1)
 @click.option("--status", type=click.Choice(["open", "muted", "resolved"]), help="Default: any.")
-@_filter_options
+@filter_options
 @click.option(
     "--sort",
     type=click.Choice(["last_seen", "first_seen", "count", "consoles"]),
@@ -125,53 +123,3 @@ async def show(
     else:
         echo("\n".join(render.bug_summary(bug, details)) + "\n")
         render.print_stored(crash)
-
-
-@click.command()
-@click.argument("prefix", metavar="[ID]", required=False)
-@click.option(
-    "--by",
-    type=click.Choice(["console", "kernel", "test", "title", "hour", "day"]),
-    help="Count one bug's crashes by this instead; hours go back 24, and days 30.",
-)
-@_filter_options
-@limit_option
-@export_options
-@with_operations
-async def crashes(
-    operations: "Operations",
-    prefix: str | None,
-    by: str | None,
-    limit: int,
-    output_format: str,
-    **conditions: Any,
-) -> None:
-    """List the crashes of one bug or of all, the latest first."""
-    from oopswatch.store.db.paging import Window, pages
-    from oopswatch.store.queries.breakdowns import Occurrence
-    from oopswatch.store.queries.filters import ANY, Filter
-
-    wanted = Filter(**conditions)
-    if by and (prefix is None or wanted != ANY):
-        raise click.UsageError("--by takes an ID and no filter; `oopswatch stats` counts all bugs.")
-    bug = None if prefix is None else await operations.bugs.get(prefix)
-    found: Sequence[Any]
-    if bug and by in ("hour", "day"):
-        found = (await operations.bugs.activity(bug))[f"{by}s"][-limit:]
-    elif bug and by:
-        found = (await operations.bugs.breakdown(bug, f"{by}s", Window(limit))).items
-    elif output_format == "text":
-        found = (await operations.bugs.crashes(bug, wanted, Window(limit))).items
-    else:
-        heading = True
-        async for found in pages(partial(operations.bugs.crashes, bug, wanted), limit):
-            print_records(found, output_format, Occurrence._fields, heading=heading)
-            heading = False
-        return
-    if output_format != "text":
-        print_records(found, output_format)
-    elif found:
-        shown = [name for name in found[0]._fields if not (bug and name == "bug")]
-        echo("\n".join(record_table(found, shown)))
-    else:
-        echo("No crashes match.", err=True)

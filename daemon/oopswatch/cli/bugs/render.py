@@ -13,7 +13,13 @@ from oopswatch.store import Bug
 from oopswatch.store.queries.breakdowns import ConsoleCount
 from oopswatch.store.queries.reports import excerpt_record
 from oopswatch.store.queries.search import Within
+from oopswatch.store.triage import Change
 from oopswatch.text import counted, printable
+
+
+def full_title(bug: Bug) -> str:
+    """A bug's title, and what tells it from other bugs that have it."""
+    return f"{bug.title}, {bug.distinction}" if bug.distinction else bug.title
 
 
 def bug_table(found: Sequence[Bug], within: Mapping[str, Within]) -> Iterator[str]:
@@ -26,12 +32,14 @@ def bug_table(found: Sequence[Bug], within: Mapping[str, Within]) -> Iterator[st
         severity = click.style(f"{bug.severity:<8}", SEVERITY_COLOURS[bug.severity])
         matching = f"{within[bug.id].crashes:9,}  " if within else ""
         counts = matching, f"{bug.count:,}", f"{bug.consoles:,}"
-        yield row(bug.id, severity, *counts, bug.last_seen, printable(bug.title) + _marks(bug))
+        yield row(
+            bug.id, severity, *counts, bug.last_seen, printable(full_title(bug)) + _marks(bug)
+        )
 
 
 def bug_summary(bug: Bug, details: Details) -> Iterator[str]:
     """The lines that say how often, when and where a bug was seen, and what people made of it."""
-    yield click.style(f"Bug {bug.id}: {printable(bug.title)}", bold=True) + _marks(bug)
+    yield click.style(f"Bug {bug.id}: {printable(full_title(bug))}", bold=True) + _marks(bug)
     consoles = [
         f"{_console_name(each)} ({each.crashes:,})" for each in details.lists["consoles"].items
     ]
@@ -39,6 +47,7 @@ def bug_summary(bug: Bug, details: Details) -> Iterator[str]:
         consoles.append(f"and {bug.consoles - len(consoles):,} more")
     titles = [f"{each.title} ({each.crashes:,})" for each in details.lists["titles"].items]
     tests = details.lists["tests"].items
+    machines = details.lists["machines"].items if bug.machines != bug.consoles else ()
     facts: dict[str, Sequence[str | None]] = {
         "note": (bug.note or "").split("\n"),
         "link": [bug.link],
@@ -46,25 +55,35 @@ def bug_summary(bug: Bug, details: Details) -> Iterator[str]:
         "first": [bug.first_seen],
         "last": [bug.last_seen],
         "consoles": [", ".join(consoles)],
+        "machines": [", ".join(f"{each.machine} ({each.crashes:,})" for each in machines)],
         "kernels": [", ".join(bug.kernels)],
         "tests": [", ".join(f"{each.test} ({each.crashes:,})" for each in tests)],
         "file": [bug.file],
         "subsystem": [bug.subsystem],
         "titles": titles if len(titles) > 1 else [],
         "also": ["; ".join(key for key in bug.keys if key != bug.title)],
-        "fixed in": [bug.fixed_in],
+        "fixed in": [bug.fixed_in] if bug.state == "resolved" else [],
         "muted": list(map(str, bug.mutes)),
         "similar": [
-            f"{each.bug.id} {each.bug.title} ({each.similarity:.0%} of the stack)"
+            f"{each.bug.id} {full_title(each.bug)} ({each.similarity:.0%} of the stack)"
             for each in details.duplicates
         ],
-        "history": [f"{each.time} #{each.action} {each.summary}" for each in details.history],
+        "history": [line for each in details.history for line in _change_lines(each)],
         "page": [bug.url],
     }
     for label, lines in facts.items():
         for number, line in enumerate(filter(None, lines)):
             shown_label = "" if number else label
             yield f"  {click.style(f'{shown_label:<9}', dim=True)} {printable(line)}"
+
+
+def _change_lines(change: Change) -> list[str]:
+    who = f"{change.who}: " if change.who else ""
+    text = f"{change.time} #{change.action} {who}{change.summary}"
+    if change.replaced:
+        text += f"\nreplaced: {change.replaced}"
+    first, *rest = text.split("\n")
+    return [first, *(f"  {line}" for line in rest)]
 
 
 def _marks(bug: Bug) -> str:

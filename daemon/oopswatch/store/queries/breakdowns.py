@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from sqlite3 import Connection, Row
 from typing import Any, NamedTuple, TypeVar
 
-from oopswatch.kernel import Crash
+from oopswatch.kernel import Crash, Severity
 from oopswatch.runtime.clock import to_rfc3339
 from oopswatch.store.db.codec import HOUR_S, storable
 from oopswatch.store.db.paging import Page, Window, fetch
@@ -29,6 +29,10 @@ class Occurrence(NamedTuple):
     has_report: bool
     bug: str
     test: str | None
+    severity: Severity
+    machine: str
+    distinction: str | None
+    """Its bug's."""
 
 
 class ConsoleCount(NamedTuple):
@@ -36,6 +40,15 @@ class ConsoleCount(NamedTuple):
 
     source: str
     host: str | None
+    crashes: int
+    first_seen: str
+    last_seen: str
+
+
+class MachineCount(NamedTuple):
+    """How often one machine had a bug, on any of its consoles."""
+
+    machine: str
     crashes: int
     first_seen: str
     last_seen: str
@@ -100,7 +113,10 @@ def crashes(
     where, values = _on_crashes(db, bug_id, within)
     select = f"""
         SELECT *, {_HAS_REPORT} AS has_report,
-            (SELECT id FROM bugs WHERE bugs.seq = crashes.bug) AS bug_id
+            (SELECT id FROM bugs WHERE bugs.seq = crashes.bug) AS bug_id,
+            (SELECT distinction FROM bugs WHERE bugs.seq = crashes.bug) AS distinction,
+            (SELECT severity FROM variants WHERE variants.seq = variant) AS severity,
+            (SELECT machine FROM environments WHERE environments.seq = environment) AS identity
         FROM crashes WHERE {where}
     """
     return fetch(db, select, values, ("time", "seq"), window, _occurrence)
@@ -148,6 +164,19 @@ def consoles(db: Connection, bug_id: str, window: Window) -> Page[ConsoleCount]:
     return _counts(db, bug_id, select, order, window, ConsoleCount, ("source", "host"))
 
 
+def machines(db: Connection, bug_id: str, window: Window) -> Page[MachineCount]:
+    """The machines that had a bug, the worst hit first."""
+    order = ("count", "last_seen", "machine")
+    return _counts(db, bug_id, _summed_by("machine"), order, window, MachineCount, ("machine",))
+
+
+def first_kernel(db: Connection, bug_id: str) -> str | None:
+    """The release on which a bug was first seen."""
+    query = "SELECT kernel, min(first_seen) FROM bug_kernels WHERE bug = ? AND kernel != ''"
+    kernel: str | None = db.execute(query, (bugs.seq_of(db, bug_id),)).fetchone()[0]
+    return kernel
+
+
 def kernels(db: Connection, bug_id: str, window: Window) -> Page[KernelCount]:
     """The builds that had a bug, the one that had it last first."""
     select = "SELECT * FROM bug_kernels WHERE bug = :bug"
@@ -169,6 +198,7 @@ def titles(db: Connection, bug_id: str, window: Window) -> Page[TitleCount]:
 
 LISTS: dict[str, Callable[[Connection, str, Window], Page[Any]]] = {
     "consoles": consoles,
+    "machines": machines,
     "kernels": kernels,
     "tests": tests,
     "titles": titles,
@@ -231,8 +261,7 @@ def _summed_by(column: str) -> str:
     return f"""
         SELECT {column}, sum(count) AS count, min(first_seen) AS first_seen,
             max(last_seen) AS last_seen
-        FROM variants CROSS JOIN variant_counts ON variant = seq
-        WHERE bug = :bug AND {column} != '' GROUP BY {column}
+        FROM counts WHERE bug = :bug AND {column} != '' GROUP BY {column}
     """
 
 
@@ -264,4 +293,7 @@ def _occurrence(row: Row) -> Occurrence:
         has_report=bool(row["has_report"]),
         bug=row["bug_id"],
         test=row["test"] or None,
+        severity=row["severity"],
+        machine=row["identity"],
+        distinction=row["distinction"],
     )

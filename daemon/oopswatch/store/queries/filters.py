@@ -1,12 +1,16 @@
 """Which bugs and crashes are wanted, and the SQL that says so."""
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from sqlite3 import Connection
 from typing import NamedTuple
 
 from oopswatch.store.db.codec import storable
+
+NOT_PRINTED = "-"
+"""As a filter's `host` or `build`, it picks the crashes that have none."""
 
 _OF_BUG = {
     "severity": "bugs.severity = :severity",
@@ -16,12 +20,26 @@ _OF_BUG = {
 }
 _OF_ENVIRONMENT = {
     "kernel": "kernel = :kernel",
-    "console": "(:console IN (source, host, machine) OR instr(source, :console || ':') = 1)",
+    "build": f"build = iif(:build = '{NOT_PRINTED}', '', :build)",
+    "source": "source = :source",
+    "host": f"host = iif(:host = '{NOT_PRINTED}', '', :host)",
+    "machine": "machine = :machine",
+    # An edge's consoles are named `EDGE:NAME`, but a console of our own may have a colon too.
+    "console": """(:console IN (source, host, machine)
+        OR instr(source, :console || ':') = 1 AND coalesce(
+            (SELECT stream GLOB 'edge:*' FROM crashes WHERE environment = environments.seq),
+            EXISTS (SELECT 1 FROM cursors WHERE stream GLOB 'edge:*')))""",
     "labels": """labels IN (
         SELECT labels FROM (SELECT DISTINCT labels FROM environments) AS known WHERE NOT EXISTS (
             SELECT key, value FROM json_each(:labels)
             EXCEPT SELECT key, value FROM json_each(known.labels)))""",
 }
+
+_FRAME = re.compile(
+    r"(?:\[[ \d.]+\] *)?(?:\? )?(?:RIP: )?(?:[0-9a-f]{4}:)?(\w+)[\w.]*"
+    r"\+0x[0-9a-f]+(?:/0x[0-9a-f]+)?(?: [\w./-]+:\d+)?(?: \[[\w -]+\])?"
+)
+"""A line of a call trace, as it is pasted into a search."""
 
 _FEW_CRASHES = 20_000
 """Up to here it is quicker to go from the matching environments to their bugs than the reverse."""
@@ -32,7 +50,7 @@ class Filter:
     """What a bug or a crash must be. None is anything."""
 
     text: str = ""
-    """Words, each of which is in a title, key, note, stack, console or kernel, or starts an id."""
+    """Words, each of which is in a title, note, link, stack, console or kernel, or starts an id."""
     severity: str | None = None
     kind: str | None = None
     file: str | None = None
@@ -42,6 +60,10 @@ class Filter:
     panicked: bool | None = None
     seen_since: float | None = None
     kernel: str | None = None
+    build: str | None = None
+    source: str | None = None
+    host: str | None = None
+    machine: str | None = None
     console: str | None = None
     """The name of a console, host or machine, or of an edge, whose consoles are `EDGE:NAME`."""
     labels: Mapping[str, str] = field(default_factory=dict)
@@ -51,13 +73,18 @@ class Filter:
 
     @property
     def selects_environments(self) -> bool:
-        """Whether it names a console, a kernel or labels."""
-        return bool(self.labels) or self.kernel is not None or self.console is not None
+        """Whether it names a console, a machine, a kernel or labels."""
+        return any(getattr(self, name) for name in _OF_ENVIRONMENT)
 
     @property
     def selects_crashes(self) -> bool:
         """Whether only some of a matching bug's crashes may match."""
         return self.selects_environments or self.test is not None or self.title is not None
+
+    @property
+    def changes_counts(self) -> bool:
+        """Whether a bug's counts within it can differ from its own."""
+        return self.selects_crashes or self.seen_since is not None
 
 
 ANY = Filter()
@@ -103,6 +130,31 @@ def on_crashes(db: Connection, wanted: Filter) -> Where:
     return Where(_all([where, *_chosen(own, values), bug]), values)
 
 
+def figures_within(db: Connection, wanted: Filter) -> tuple[dict[str, str], dict[str, object]]:
+    """SQL for the `count`, `consoles`, `first_seen` and `last_seen` of a row of `bugs`.
+
+    They are of its crashes that match the filter. The values to bind come second.
+    """
+    where, values = on_counts(db, wanted)
+    since = "TRUE" if wanted.seen_since is None else "last_seen >= :seen_since"
+    counts = f"""FROM variants CROSS JOIN variant_counts ON variant = variants.seq
+        WHERE bug = bugs.seq AND {where} AND {since}"""
+    console = "(SELECT source || ' ' || host FROM environments WHERE seq = environment)"
+    figures = {
+        "count": f"(SELECT sum(count) {counts})",
+        "consoles": f"(SELECT count(DISTINCT {console}) {counts})",
+        "first_seen": f"(SELECT min(first_seen) {counts})",
+        "last_seen": f"(SELECT max(last_seen) {counts})" if wanted.selects_crashes else "last_seen",
+    }
+    if wanted.seen_since is not None:
+        # Only the crashes' rows tell which are recent. Where those are pruned, this is the least.
+        rows = f"FROM crashes WHERE bug = bugs.seq AND time >= :seen_since AND {where}"
+        surely = f"(SELECT sum(iif(first_seen >= :seen_since, count, 1)) {counts})"
+        figures["count"] = f"max((SELECT count(*) {rows}), {surely})"
+        figures["first_seen"] = f"coalesce((SELECT min(time) {rows}), :seen_since)"
+    return figures, values
+
+
 def on_bugs(db: Connection, wanted: Filter) -> Where:
     """The condition on a row of `bugs`."""
     is_rare = wanted.test is not None or (
@@ -124,14 +176,19 @@ def on_bugs(db: Connection, wanted: Filter) -> Where:
 def _words(db: Connection, wanted: Filter, values: dict[str, object]) -> list[str]:
     """A condition on `bugs` for each word of the text. Adds to `values`."""
     conditions = []
-    for number, word in enumerate(storable(wanted.text).split()):
-        values[f"word_{number}"] = word
-        word_sql = f"lower(:word_{number})"
+    for number, word in enumerate(_FRAME.sub(r"\1", storable(wanted.text)).split()):
+        name = f"word_{number}"
+        if word.isascii():
+            values[name], holds = word.lower(), f"instr(lower({{}}), :{name})".format
+        else:  # SQLite knows the cases of ASCII letters only.
+            values[name], holds = _in_any_case(word), f"{{}} GLOB :{name}".format
         places = [
-            *(f"instr(lower({column}), {word_sql})" for column in _SEARCHED_COLUMNS),
-            *(f"bugs.seq IN ({query.format(word=word_sql)})" for query in _SEARCHED_TABLES),
+            *map(holds, _SEARCHED_COLUMNS),
+            f"bugs.seq IN (SELECT bug FROM bug_keys WHERE {holds('key')})",
+            f"bugs.seq IN (SELECT bug FROM variants WHERE {holds('title')} OR {holds('frames')})",
+            *(f"bugs.seq IN ({query.format(word=f':{name}')})" for query in _SEARCHED_IDS),
         ]
-        in_environment = f"instr(lower(source || ' ' || host || ' ' || kernel), {word_sql})"
+        in_environment = " OR ".join(map(holds, ("source", "host", "machine", "kernel")))
         query = f"SELECT json_group_array(seq) FROM environments WHERE {in_environment}"
         values[f"environments_{number}"] = found = db.execute(query, values).fetchone()[0]
         if found != "[]":
@@ -143,11 +200,21 @@ def _words(db: Connection, wanted: Filter, values: dict[str, object]) -> list[st
     return conditions
 
 
-_SEARCHED_COLUMNS = ("bugs.title", "custom_title", "note", "file", "subsystem")
-_SEARCHED_TABLES = (
-    "SELECT bug FROM bug_keys WHERE instr(lower(key), {word})",
-    "SELECT bug FROM variants WHERE instr(lower(title || ' ' || frames), {word})",
-    "SELECT coalesce(merged_into, seq) FROM bugs WHERE id BETWEEN {word} AND {word} || 'g'",
+def _in_any_case(word: str) -> str:
+    """A GLOB pattern for text that holds the word."""
+    cases = ({c, *(each for each in (c.lower(), c.upper()) if len(each) == 1)} for c in word)
+    parts = ("^" if "^" in each else f"[{''.join(each)}]" for each in cases)
+    return f"*{''.join(parts)}*"
+
+
+_SEARCHED_COLUMNS = (
+    *("bugs.title", "custom_title", "distinction", "note", "link", "file", "subsystem"),
+)
+_SEARCHED_IDS = (
+    """WITH RECURSIVE led_to(bug) AS (
+        SELECT seq FROM bugs WHERE id BETWEEN {word} AND {word} || 'g'
+        UNION SELECT merged_into FROM bugs JOIN led_to ON seq = bug WHERE merged_into)
+    SELECT bug FROM led_to""",
     # Fewer digits start too many crashes' ids to mean one.
     "SELECT bug FROM crashes WHERE length({word}) >= 6 AND id BETWEEN {word} AND {word} || 'g'",
 )

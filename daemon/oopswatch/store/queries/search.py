@@ -75,48 +75,52 @@ class Duplicate(NamedTuple):
 def find(
     db: Connection, wanted: Filter, state: BugState | None, order: Order, window: Window
 ) -> Page[Bug]:
-    """The bugs that match, the highest in `order` first."""
-    return _page(db, filters.on_bugs(db, wanted), state, order, window)
+    """The bugs that match, the highest in `order` first, by their crashes that match."""
+    return find_and_count(db, wanted, state, order, window).page
 
 
 def find_and_count(
     db: Connection, wanted: Filter, state: BugState | None, order: Order, window: Window
 ) -> Found:
-    """As `find`, with how many bugs match in each state. The filter is applied only once."""
+    """As `find`, with how many bugs match in each state, and their counts within the filter."""
     where, values = filters.on_bugs(db, wanted)
     query = f"SELECT {bugs.STATE}, json_group_array(seq) FROM bugs WHERE {where} GROUP BY 1"
     by_state = {each: json.loads(found) for each, found in db.execute(query, values)}
-    matching = json.dumps([seq for found in by_state.values() for seq in found])
-    listed = filters.Where("+seq IN (SELECT value FROM json_each(:seqs))", {"seqs": matching})
+    seqs = [seq for each, found in by_state.items() if state in (None, each) for seq in found]
     counts = {each: len(by_state.get(each, ())) for each in BUG_STATES}
-    page = _page(db, listed, state, order, window)
+    figures, values = filters.figures_within(db, wanted)
+    page = fetch(
+        db,
+        # The LIMIT keeps SQLite from working out each rank twice.
+        f"""SELECT seq, {figures[order] if wanted.changes_counts else order} AS rank FROM bugs
+            WHERE seq IN (SELECT value FROM json_each(:seqs)) LIMIT -1""",
+        values | {"seqs": json.dumps(seqs)},
+        ("rank", "seq"),
+        window,
+        lambda row: bugs.load(db, row["seq"]),
+    )
     return Found(page, counts, counts_within(db, [bug.id for bug in page.items], wanted))
 
 
 def columns_for(wanted: Filter) -> tuple[str, ...]:
     """The fields of `Found.records` that a CSV file has."""
-    return _COLUMNS + (WITHIN_FIELDS if wanted.selects_crashes else ())
+    return _COLUMNS + (WITHIN_FIELDS if wanted.changes_counts else ())
 
 
 def counts_within(db: Connection, ids: Sequence[str], wanted: Filter) -> dict[str, Within]:
-    """By bug id, the crashes on the filter's console, kernel, labels or test, if it has any."""
-    if not wanted.selects_crashes:
+    """By bug id, the crashes that match the filter, unless all of a bug's always do."""
+    if not wanted.changes_counts:
         return {}
-    where, values = filters.on_counts(db, wanted)
+    figures, values = filters.figures_within(db, wanted)
     rows = db.execute(
-        f"""
-        SELECT id, crashes, found.consoles, found.first_seen, found.last_seen FROM bugs JOIN (
-            SELECT bug, sum(count) AS crashes, count(DISTINCT source || ' ' || host) AS consoles,
-                min(first_seen) AS first_seen, max(last_seen) AS last_seen
-            FROM counts WHERE {where} AND bug IN (
-                SELECT seq FROM bugs WHERE id IN (SELECT value FROM json_each(:ids)))
-            GROUP BY bug) AS found ON bug = seq
-        """,
+        f"SELECT id, {', '.join(figures.values())} FROM bugs"
+        " WHERE id IN (SELECT value FROM json_each(:ids))",
         values | {"ids": json.dumps(list(ids))},
     )
     return {
         bug_id: Within(crashes, consoles, to_rfc3339(first), to_rfc3339(last))
         for bug_id, crashes, consoles, first, last in rows
+        if crashes
     }
 
 
@@ -161,15 +165,6 @@ def likely_duplicates(db: Connection, bug_id: str) -> list[Duplicate]:
         for bug in best
         if scores[bug] >= MIN_SIMILARITY
     ]
-
-
-def _page(
-    db: Connection, where: filters.Where, state: BugState | None, order: Order, window: Window
-) -> Page[Bug]:
-    in_state = f"{bugs.STATE} = :state" if state else "TRUE"
-    select = f"SELECT seq, {order} FROM bugs WHERE {in_state} AND {where.sql}"
-    values = where.values | {"state": state}
-    return fetch(db, select, values, (order, "seq"), window, lambda row: bugs.load(db, row["seq"]))
 
 
 def _top(stack: str) -> list[str]:

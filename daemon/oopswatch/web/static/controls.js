@@ -34,6 +34,7 @@ async function post(form, button) {
   }
   outcome.replaceChildren(...response.getElementById("outcome").childNodes);
   form.reset();
+  if (form.closest(".toolbar")) document.getElementById("ticks").reset();
   closeMenus();
   await refresh({ force: true });
 }
@@ -55,12 +56,24 @@ async function copy(source) {
   }
 }
 
-/** Makes a list's toolbar agree with its ticks. */
+/** A ticked bug as a form holds it: its title to read, and its id to send. */
+function subjectOf({ name, value, dataset }) {
+  const item = document.createElement("li");
+  const field = Object.assign(document.createElement("input"), { type: "hidden", name, value });
+  item.append(field, dataset.title);
+  return item;
+}
+
+/** Makes a list's toolbar and its forms agree with its ticks. */
 function showTicks() {
   const toolbar = document.querySelector(".toolbar");
   if (!toolbar) return;
-  const boxes = [...toolbar.form.querySelectorAll(".pick input")];
-  const ticked = boxes.filter((box) => box.checked).length;
+  const boxes = [...document.querySelectorAll(".pick input")];
+  const chosen = boxes.filter((box) => box.checked);
+  const ticked = chosen.length;
+  for (const list of toolbar.querySelectorAll("[data-ticked]")) {
+    list.replaceChildren(...chosen.map(subjectOf));
+  }
   const all = toolbar.querySelector("[data-select-all]");
   all.checked = ticked > 0 && ticked === boxes.length;
   all.indeterminate = ticked > 0 && ticked < boxes.length;
@@ -80,7 +93,7 @@ function onSubmit(event) {
 
 function onInput({ target }) {
   if (target.matches("[data-select-all]")) {
-    for (const box of target.form.querySelectorAll(".pick input")) box.checked = target.checked;
+    for (const box of document.querySelectorAll(".pick input")) box.checked = target.checked;
   }
   if (target.form?.matches("[role=search]")) {
     clearTimeout(searchTimer);
@@ -101,10 +114,7 @@ function onClick(event) {
 function onKey(event) {
   const isTyping = event.target.matches("input:not([type=checkbox]), textarea, select");
   if (event.key === "Escape") closeMenus();
-  if (event.key === "Enter" && event.target.matches(".menu input:not([type=checkbox])")) {
-    event.preventDefault();
-    event.target.closest(".menu").querySelector("button").click();
-  }
+  if (event.key === "Enter" && event.target.matches(".pick input")) event.preventDefault();
   if (event.key === "/" && !isTyping && document.querySelector("[type=search]")) {
     event.preventDefault();
     document.querySelector("[type=search]").select();

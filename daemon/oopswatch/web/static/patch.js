@@ -38,6 +38,9 @@ function patchChildren(old, fresh, held) {
   });
   for (const node of unused) node.remove();
   children.forEach((node, index) => {
+    // Moving a node would take the keyboard from it, so whatever is in its way moves instead.
+    const hasFocus = node.contains(document.activeElement);
+    while (hasFocus && old.childNodes[index] !== node) old.childNodes[index].remove();
     if (old.childNodes[index] !== node) old.insertBefore(node, old.childNodes[index] ?? null);
   });
 }

@@ -29,7 +29,7 @@ _SECTIONS = {
     "Look at stored bugs": {
         "bugs": "bugs.bugs:bugs",
         "show": "bugs.bugs:show",
-        "crashes": "bugs.bugs:crashes",
+        "crashes": "bugs.crashes:crashes",
         "stats": "bugs.stats:stats",
         "import": "bugs.import_logs:import_logs",
     },

@@ -19,6 +19,7 @@ from oopswatch.store import Batch, Cursor, Store
 from oopswatch.store.db.paging import Window
 from oopswatch.store.queries import breakdowns, bugs, search, stats
 from oopswatch.store.queries.filters import Filter
+from oopswatch.store.triage import related
 
 LOG = Path(__file__).parents[1] / "tests/data/lab-chatter/smp-00-gpf+chatter.log"
 LIMIT_MS = 200
@@ -131,7 +132,7 @@ def queries(bug):
         "its crashes on a console": lambda db: breakdowns.crashes(
             db, bug, PAGE, Filter(console="vm7")
         ),
-        "its likely duplicates": lambda db: search.likely_duplicates(db, bug),
+        "its likely duplicates": lambda db: related.likely_duplicates(db, bug),
         "all crashes": lambda db: breakdowns.crashes(db, None, PAGE),
         "all crashes of an old kernel": lambda db: breakdowns.crashes(
             db, None, PAGE, Filter(kernel="6.0")

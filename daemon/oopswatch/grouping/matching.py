@@ -24,7 +24,7 @@ class Match(NamedTuple):
     is_repeat: bool
     """Whether the crash has that variant's very title and cause."""
     may_teach: bool
-    """Whether the bug may take the crash's keys. Doubtful ones would hide other bugs' crashes."""
+    """Whether the bug may take its keys and cause. Doubtful ones would hide other bugs."""
 
 
 def find(index: Index, crash: Signature, was_in: int | None = None) -> Match | None:
@@ -45,7 +45,10 @@ def find(index: Index, crash: Signature, was_in: int | None = None) -> Match | N
         for variant in variants
     ]
     if fitting:
-        return Match(_closest(crash, fitting, was_in), is_repeat=False, may_teach=crash.is_sound)
+        closest = _closest(crash, fitting, was_in)
+        # One that is only cut off is sure of what it has, and under a known title brings no key.
+        is_sure = closest.signature.title == crash.title and not crash.is_doubtful
+        return Match(closest, is_repeat=False, may_teach=crash.is_sound or is_sure)
     if len(by_bug) >= MAX_NAMESAKES:
         return Match(_closest(crash, known, was_in), is_repeat=False, may_teach=False)
     original = damaged.original_of(index, crash, ruled_out=by_bug.keys())

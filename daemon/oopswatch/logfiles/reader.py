@@ -53,6 +53,8 @@ class Log(NamedTuple):
     """Decompressed. An error ends them early, so that what came before it still counts."""
     has_records: bool = False
     """True if it is no log, but the JSON that a command wrote."""
+    member: str = ""
+    """Its path within the innermost archive, if it is in one."""
 
     @property
     def written_by(self) -> datetime | None:
@@ -138,12 +140,13 @@ class _Unpacker:
 
     def _archived(self, archive: str, members: Iterable["Member"], layers: int) -> Iterator[Log]:
         for path, modified_at, opener in members:
-            name, reason = f"{archive}/{PurePosixPath(path.lstrip('/'))}", why_left_out(path)
+            inner, reason = str(PurePosixPath(path.lstrip("/"))), why_left_out(path)
+            name = f"{archive}/{inner}"
             if reason or not opener:
                 self._on_unread(Unread(name, reason or "a link or a device", is_skipped=True))
                 continue
             with _reporting(name, self._on_unread):
-                member = Log(name, modified_at, self._expanded(opener, "archive"))
+                member = Log(name, modified_at, self._expanded(opener, "archive"), member=inner)
                 yield from self.logs(member, layers, is_named=False)
             if self._room_bytes < 0:
                 return

@@ -3,24 +3,28 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from oopswatch.kernel import excerpt_of, parse, with_excerpt
+from oopswatch.kernel import Boot, excerpt_of, parse_events, with_excerpt
 from oopswatch.logfiles import Log
-from oopswatch.runtime.clock import Clock, to_rfc3339
+from oopswatch.runtime.clock import Clock, to_rfc3339, to_unix_s
 from oopswatch.store import Batch, KernelRun, ParserSetup, importing
+from oopswatch.store.importing import ImportedBoot
 from oopswatch.text import counted
 
 BATCH_RECORDS = 100
 """Crashes and boots in one transaction: about a tenth of a second, for which a daemon waits."""
 
-_STAMP = rb"^\r?(?:<\d+>)?\[ *(\d{1,9}\.\d{6})\]"
-_LAST_STAMP = re.compile(rb"(?s:.*)" + _STAMP, re.MULTILINE)
-_STAMP_AFTER_A_SECOND = re.compile(rb"^\r?(?:<\d+>)?\[ *([1-9]\d*\.\d{6})\]", re.MULTILINE)
-_BANNER = re.compile(_STAMP + rb"(?:\[ *[TC]\d+\])? Linux version (\d[!-~]{0,64}) ", re.MULTILINE)
-_MAX_LINE_BYTES = 4096
+MAX_LISTED_BUGS = 100
+
+_COMPRESSION_SUFFIX = re.compile(r"\.(gz|xz|lzma|zst|bz2)$")
+_STOCK_PATH = re.compile(
+    r"(?:var|logs?|console|serial|dmesg|kernel|kern|messages|syslog|output|vmcore|txt|[\W\d])*+"
+)
+"""A path within an archive that says nothing of whose log it is."""
 
 
 @dataclass(slots=True)
@@ -32,6 +36,8 @@ class Summary:
     """Those found, whether or not they were stored already."""
     new_crashes: int = 0
     new_bugs: int = 0
+    bugs: list[str] = field(default_factory=list)
+    """The ids of the first bugs that it found."""
 
     def sentences(self) -> list[str]:
         """The summary, for people."""
@@ -44,18 +50,6 @@ class Summary:
         return [imported]
 
 
-@dataclass(slots=True)
-class _Boot:
-    """A boot whose banner is in the log."""
-
-    offset: int
-    kernel: str
-    uptime_s: float = 0
-    """Of its last line so far."""
-    fingerprint: str = ""
-    """An early timestamp, which tells it from the boot in another log that had the same name."""
-
-
 class Importer:
     """Parses logs and stores their crashes. It blocks, and raises StoreError."""
 
@@ -64,85 +58,107 @@ class Importer:
         importing.prepare(folder, self._parser)
         self.summary = Summary()
         self._crashes: list[Batch] = []
-        self._runs: dict[str, KernelRun] = {}
+        self._boots: list[ImportedBoot] = []
 
-    def add(self, log: Log, identity: str, labels: Mapping[str, str]) -> None:
+    def add_upload(self, log: Log, name: str, digest: str, labels: Mapping[str, str]) -> None:
+        """`add`, for a log in the file `name`. One content counts once, under whatever name."""
+        first_name = importing.first_name_of(
+            self._folder, digest, _COMPRESSION_SUFFIX.sub("", name)
+        )
+        self.add(
+            log,
+            f"upload:{first_name}/{labels.get('machine')}/{log.member}",
+            labels,
+            is_name_reused=True,
+        )
+
+    def add(
+        self, log: Log, identity: str, labels: Mapping[str, str], *, is_name_reused: bool = False
+    ) -> None:
         """Import one log. A crash at the same place under the same `identity` is counted once.
 
-        The labels `machine` and `kernel` also name the log's machine and its kernel release.
+        If other logs may have that identity too, the crash's first lines count as well. The labels
+        `machine` and `kernel` also name the log's machine and its kernel release.
         """
         self.summary.logs += 1
-        ended = self._clock.now() if log.modified_at is None else log.modified_at
-        boots: list[_Boot] = []
-        chunks = _noting_boots(log.chunks, boots)
-        for found in parse(chunks, log.name, written_by=log.written_by, **self._parser.settings):
-            boot = next((each for each in reversed(boots) if each.offset <= found.offset), None)
+        identity = _COMPRESSION_SUFFIX.sub("", identity)
+        written_at = self._clock.now() if log.modified_at is None else log.modified_at
+        boots: dict[tuple[str | None, str | None], Boot] = {}
+        crashes: defaultdict[tuple[str | None, str | None], list[str]] = defaultdict(list)
+        settings = self._parser.settings
+        for event in parse_events(log.chunks, log.name, written_by=log.written_by, **settings):
+            if isinstance(event, Boot):
+                boots[event.host, event.key] = event
+                continue
+            boot = boots.get((event.host, event.boot))
+            place = (identity, event.offset, event.uptime_s or event.title)
             crash = replace(
-                with_excerpt(found, excerpt_of(found)),
-                id=_digest(identity, found.offset, found.uptime_s or found.title),
-                time=found.time or to_rfc3339(ended),
+                with_excerpt(event, excerpt_of(event)),
+                id=_digest(*place, *event.report.split("\n")[: 2 * is_name_reused]),
+                time=event.time or to_rfc3339(written_at),
                 labels=labels,
-                kernel=found.kernel or (boot.kernel if boot else labels.get("kernel")),
+                kernel=event.kernel or (boot and boot.kernel) or labels.get("kernel"),
             )
-            is_timed = boot is not None and boot.kernel == crash.kernel
-            self._crashes.append(
-                Batch(
-                    "import",
-                    [crash],
-                    None,
-                    labels.get("machine"),
-                    is_imported=True,
-                    is_timed=is_timed,
+            crashes[event.host, event.boot].append(crash.id or "")
+            machine = _machine(log, crash.host, labels)
+            self._crashes.append(Batch("import", [crash], None, machine, is_imported=True))
+            self._flush_if_full()
+        for host in {host for host, _ in boots}:
+            own = [boot for boot in boots.values() if boot.host == host]
+            for before, boot, after in zip([None, *own], own, [*own[1:], None], strict=False):
+                seconds = _length_s(boot, after) or 0
+                started = to_unix_s(boot.time, written_at - seconds)
+                kernel, machine = (
+                    boot.kernel or labels.get("kernel", ""),
+                    _machine(log, host, labels),
                 )
-            )
-            self._flush_if_full()
-        for boot in boots:
-            started = ended - boot.uptime_s
-            run = KernelRun(log.name, boot.kernel, started, ended, labels, labels.get("machine"))
-            self._runs[_digest(identity, boot.offset, boot.kernel, boot.fingerprint)] = run
-            self._flush_if_full()
+                self._boots.append(
+                    ImportedBoot(
+                        _digest(identity, host, boot.key, boot.fingerprint),
+                        KernelRun(
+                            log.name, kernel, started, started + seconds, labels, machine, host
+                        ),
+                        follows_panic=before is not None and before.ended == "panic",
+                        crashes=crashes[host, boot.key],
+                    )
+                )
+                self._flush_if_full()
 
     def flush(self) -> Summary:
         """Store what is still waiting. Call it after the last log."""
         results = importing.commit(
-            self._folder, self._crashes, self._runs, self._parser, self._clock.now()
+            self._folder, self._crashes, self._boots, self._parser, self._clock.now()
         )
-        self._crashes, self._runs = [], {}
-        self.summary.crashes += len(results)
-        self.summary.new_crashes += sum(result.counted for result in results)
-        self.summary.new_bugs += sum(result.before is None for result in results)
-        return self.summary
+        self._crashes, self._boots, summary = [], [], self.summary
+        summary.crashes += len(results)
+        summary.new_crashes += sum(result.counted for result in results)
+        summary.new_bugs += sum(result.before is None for result in results)
+        found = (result.bug.id for result in results if result.bug.count)
+        summary.bugs = list(dict.fromkeys([*summary.bugs, *found]))[:MAX_LISTED_BUGS]
+        return summary
 
     def _flush_if_full(self) -> None:
-        if len(self._crashes) + len(self._runs) >= BATCH_RECORDS:
+        if len(self._crashes) + len(self._boots) >= BATCH_RECORDS:
             self.flush()
 
 
-def _noting_boots(chunks: Iterable[bytes], boots: list[_Boot]) -> Iterator[bytes]:
-    """Pass the chunks on, and add each boot to `boots` before its crashes can be parsed.
+def _length_s(boot: Boot, following: Boot | None) -> float | None:
+    """How long a boot ran, if its shutdown or wall-clock dates tell.
 
-    Only timestamps that start their lines are read: a log with prefixes may mix several machines.
+    Its last line does not: a healthy machine prints nothing, and one that crashes does.
     """
-    partial_line, offset = b"", 0
-    for chunk in chunks:
-        text, start = partial_line + chunk, 0
-        for banner in _BANNER.finditer(text) if b"Linux version" in text else ():
-            _note_uptime(boots, text[start : banner.start()])
-            start = banner.start()
-            banner_offset = offset - len(partial_line) + start
-            if not boots or boots[-1].offset != banner_offset:
-                boots.append(_Boot(banner_offset, banner[2].decode()))
-        _note_uptime(boots, text[start:])
-        partial_line, offset = text.rpartition(b"\n")[2][-_MAX_LINE_BYTES:], offset + len(chunk)
-        yield chunk
+    if boot.has_start and boot.ended == "shutdown" and boot.uptime_s:
+        return boot.uptime_s
+    ended_at = boot.ended_at or (following and following.time)
+    if boot.has_start and boot.time and ended_at:
+        return max(to_unix_s(ended_at, 0) - to_unix_s(boot.time, 0), 0) or None
+    return None
 
 
-def _note_uptime(boots: list[_Boot], text: bytes) -> None:
-    if boots and (last := _LAST_STAMP.match(text)):
-        boot = boots[-1]
-        boot.uptime_s = max(boot.uptime_s, float(last[1]))
-        if not boot.fingerprint and (early := _STAMP_AFTER_A_SECOND.search(text)):
-            boot.fingerprint = early[1].decode()
+def _machine(log: Log, host: str | None, labels: Mapping[str, str]) -> str | None:
+    """The logs at one path in several archives are one machine's, unless they name their hosts."""
+    path = _COMPRESSION_SUFFIX.sub("", log.member)
+    return labels.get("machine") or (None if host or _STOCK_PATH.fullmatch(path) else path)
 
 
 def _digest(*parts: object) -> str:

@@ -14,7 +14,10 @@ _DECIDED_COLUMNS = (
     *("state", "fixed_in", "fixed_releases", "custom_title", "merged_into"),
     *("note", "link", "own_note", "own_link"),
 )
-_DESCRIBING_COLUMNS = ("title", "kind", "file", "subsystem", "hardware_fault", "started_by")
+_DESCRIBING_COLUMNS = (
+    *("title", "kind", "hardware_fault", "started_by"),
+    *("file", "subsystem", "suspect", "suspect_file", "suspect_subsystem"),
+)
 _DECIDED_TABLES = ("mutes", "unfixed_builds")
 
 # An action can be undone while it is the last that stands on each of its bugs.

@@ -78,6 +78,43 @@ def test_importing_again_counts_only_what_a_log_has_gained(tmp_path):
     assert [(each["crashes"], each["machine_hours"]) for each in records("stats")] == [(2, 5)]
 
 
+def test_a_boot_that_dmesg_shows_again_counts_once(tmp_path):
+    start, _, end = boot("6.1.0", 1).partition("\n")
+    early = f"{start}\n[    1.234567] Run /init as init process\n"
+    write(tmp_path / "vm.log", f"{early}# dmesg\n{early}{end}")
+    run("import", "vm.log")
+    assert [(each["boots"], each["machine_hours"]) for each in records("stats")] == [(1, 1)]
+
+
+def test_a_boot_gains_its_hours_when_its_log_gains_its_shutdown(tmp_path):
+    whole = boot("6.1.0", 2, "f")
+    for text, rate in ((whole[: whole.index("[7200")], None), (whole, 500)):
+        write(tmp_path / "vm.log", text)
+        run("import", "vm.log")
+        assert [(each["boots"], each["rate"]) for each in records("stats")] == [(1, rate)]
+
+
+def test_logs_at_one_path_in_two_archives_are_one_machines(tmp_path):
+    for night, functions in (("mon", "ab"), ("tue", "cd")):
+        with tarfile.open(f"{night}.tgz", "w:gz") as archive:
+            for name, own in (("vm1/console.log", functions), ("vm2/console.log", "")):
+                write(tmp_path / "log", boot("6.1.0", 1, *own))
+                archive.add("log", name)
+    run("import", "mon.tgz", "tue.tgz")
+    assert "vm1/console.log is likely to have bad hardware" in run("stats").stdout
+
+
+def test_guests_called_localhost_are_not_one_machine(tmp_path):
+    for name in "abcde":
+        lines = boot("6.1.0", 1, name).splitlines(keepends=True)
+        write(
+            tmp_path / f"{name}.log",
+            "".join(f"Feb 24 10:00:00 localhost kernel: {x}" for x in lines),
+        )
+    run("import", "*.log")
+    assert [each["machines"] for each in records("stats")] == [5]
+
+
 def test_a_syslog_date_takes_its_year_from_the_file(tmp_path):
     lines = boot("6.1.0", 2, "f").splitlines(keepends=True)
     write(tmp_path / "kern.log", "".join(f"Dec 24 10:00:00 db1 kernel: {line}" for line in lines))
@@ -88,7 +125,7 @@ def test_a_syslog_date_takes_its_year_from_the_file(tmp_path):
 def test_a_log_that_does_not_show_its_boot_has_unknown_hours(tmp_path):
     write(tmp_path / "excerpt.log", boot("6.1.0", 2, "f").partition("\n")[2])
     run("import", "excerpt.log")
-    assert run("stats").stdout.splitlines()[1].split() == ["6.1.0", "1", "1", "unknown"]
+    assert run("stats").stdout.splitlines()[1].split() == ["6.1.0", "1", "1", "unknown", "1"]
 
 
 async def test_beside_the_daemon_it_raises_no_alert_and_reopens_nothing(tmp_path):

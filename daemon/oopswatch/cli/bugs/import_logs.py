@@ -2,7 +2,6 @@
 
 import glob
 import os
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import asdict
@@ -23,8 +22,6 @@ from oopswatch.cli.progress import ProgressBar
 from oopswatch.cli.state_folder import label_option, print_json, refusing
 from oopswatch.cli.terminal import EXIT_BAD_INPUT, Refusal, echo
 from oopswatch.logfiles import STDIN, File, OnUnread, Unread, find_files, read_file
-
-_COMPRESSION_SUFFIX = re.compile(r"\.(gz|xz|zst|bz2)$")
 
 
 @click.command("import")
@@ -68,9 +65,7 @@ def import_logs(
         importer = Importer(folder, Clock(), parser)
         for file, captured in _files(paths, on_unread):
             for log in read_file(file, on_unread, progress.advance):
-                # A log that has been compressed since is still the same log.
-                identity = _COMPRESSION_SUFFIX.sub("", os.path.realpath(log.name))
-                importer.add(log, identity, {**labels, **captured})
+                importer.add(log, os.path.realpath(log.name), {**labels, **captured})
         summary = importer.flush()
     unread.print_skipped()
     if output_format == "json":

@@ -2,25 +2,25 @@
 
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
 from oopswatch.cli.bugs.bugs import where_options
-from oopswatch.cli.state_folder import database, export_options, print_records
+from oopswatch.cli.state_folder import export_options, print_records, with_operations
 from oopswatch.cli.tables import Number, record_table, table
 from oopswatch.cli.terminal import echo
 from oopswatch.text import counted, printable
 
 if TYPE_CHECKING:
+    from oopswatch.operations import Operations
     from oopswatch.store.queries.stats import Comparison, Rate, Suspect
 
 _VERDICTS = {
     "worse": "{new} crashes more often than {old}.",
     "better": "{new} crashes less often than {old}.",
     "no clear difference": "There is no clear difference between {old} and {new} so far.",
-    "unknown": "The rates cannot be compared, because the hours of a kernel are unknown.",
+    "unknown": "It cannot be told whether {new} crashes more or less often than {old}.",
 }
 
 
@@ -46,12 +46,12 @@ class _BugRow(NamedTuple):
 )
 @where_options
 @export_options
-def stats(
+@with_operations
+async def stats(
+    operations: "Operations",
     by: str | None,
     compare: tuple[str, str] | None,
     output_format: str,
-    config_file: Path | None,
-    state: Path | None,
     **conditions: Any,
 ) -> None:
     """Count crashes per 1,000 machine-hours, or compare kernels.
@@ -59,21 +59,18 @@ def stats(
     Each rate has a 95% interval: where two overlap, the difference may be chance. Machines that
     are likely to have bad hardware are pointed out.
     """
-    from oopswatch.store.queries import stats as queries
-    from oopswatch.store.queries.filters import ANY, Filter
+    from oopswatch.store.queries.filters import Filter
 
     within = Filter(**conditions)
     if compare:
-        if by or within != ANY:
-            raise click.UsageError("--compare goes with neither --by nor a filter.")
-        with database(config_file, state) as db:
-            comparison = queries.compare(db, *compare)
-        _print_comparison(comparison, output_format)
+        if by or within.kernel or within.seen_since:
+            raise click.UsageError("--compare goes with no --by, --kernel or --within.")
+        _print_comparison(await operations.stats.compare(*compare, within), output_format)
         return
     by = by or "kernel"
     name = by.removeprefix("label:")
-    with database(config_file, state) as db:
-        rates, suspects = queries.rates(db, by, within), queries.suspect_machines(db)
+    rates = await operations.stats.rates(by, within)
+    suspects = await operations.stats.suspect_machines()
     if output_format != "text":
         records = [{name: rate.name} | rate._asdict() for rate in rates]
         reasons: dict[str | None, str] = {suspect.machine: suspect.reason for suspect in suspects}
@@ -87,14 +84,13 @@ def stats(
 
 
 def _print_comparison(comparison: "Comparison", output_format: str) -> None:
-    old, new, verdict, bugs = comparison
-    changes = [bug._asdict() for bug in bugs]
+    old, new, verdict, bugs, _, basis = comparison
     if output_format != "text":
-        whole = {"old": old._asdict(), "new": new._asdict(), "verdict": verdict, "bugs": changes}
-        print_records([whole] if output_format == "json" else changes, output_format)
+        print_records([comparison] if output_format == "json" else bugs, output_format)
         return
-    lines = [*_rate_table("kernel", [old, new]), *_notes([old, new], []), ""]
+    lines = [*_rate_table("kernel", [old, new]), ""]
     lines.append(printable(_VERDICTS[verdict].format(old=old.name, new=new.name)))
+    lines.append(basis)
     rows = [
         _BugRow(
             change=bug.change.replace("_", " on "),
@@ -111,19 +107,20 @@ def _print_comparison(comparison: "Comparison", output_format: str) -> None:
 
 
 def _rate_table(heading: str, rates: Sequence["Rate"]) -> Iterator[str]:
-    return table(
-        {
-            heading: [rate.name or "(unknown)" for rate in rates],
-            "crashes": [rate.crashes for rate in rates],
-            "machines": [rate.machines for rate in rates],
-            "machine-hours": [_figure(rate.machine_hours) or Number("unknown") for rate in rates],
-            "per 1,000 h": [_figure(rate.rate) for rate in rates],
-            "95% interval": [
-                rate.machine_hours and f"{_figure(rate.rate_low)} to {_figure(rate.rate_high)}"
-                for rate in rates
-            ],
-        }
-    )
+    columns: dict[str, list[Any]] = {
+        heading: [rate.name or "(unknown)" for rate in rates],
+        "crashes": [rate.crashes for rate in rates],
+        "machines": [rate.machines for rate in rates],
+        "machine-hours": [_figure(rate.machine_hours) or Number("unknown") for rate in rates],
+        "per 1,000 h": [_figure(rate.rate) for rate in rates],
+        "95% interval": [
+            rate.rate_high and f"{_figure(rate.rate_low)} to {_figure(rate.rate_high)}"
+            for rate in rates
+        ],
+    }
+    if any(rate.untimed_boots for rate in rates):
+        columns["boots"] = [rate.boots or None for rate in rates]
+    return table(columns)
 
 
 def _notes(rates: Sequence["Rate"], suspects: Sequence["Suspect"]) -> list[str]:
@@ -131,7 +128,7 @@ def _notes(rates: Sequence["Rate"], suspects: Sequence["Suspect"]) -> list[str]:
         printable(f"{suspect.machine} is likely to have bad hardware: it {suspect.reason}.")
         for suspect in suspects
     ]
-    if untimed := sum(rate.crashes - rate.timed_crashes for rate in rates if rate.machine_hours):
+    if untimed := sum(rate.crashes - rate.timed_crashes for rate in rates if rate.rate_high):
         crashes = counted(untimed, "crash", "crashes")
         notes.insert(0, f"The rates leave out {crashes} from times whose hours are unknown.")
     return ["", *notes] if notes else []

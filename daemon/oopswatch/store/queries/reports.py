@@ -1,5 +1,6 @@
 """Full crash records, with the raw console lines around them."""
 
+from dataclasses import replace
 from sqlite3 import Connection
 from typing import Any
 
@@ -31,8 +32,9 @@ def load(db: Connection, seq: int) -> Crash | None:
 
 def load_as_stored(db: Connection, seq: int) -> Crash | None:
     """`load`, without the slow step of filling in the values that an earlier release lacked."""
-    row = db.execute("SELECT content FROM reports WHERE crash = ?", (seq,)).fetchone()
-    return _unpacked(row["content"]) if row else None
+    query = "SELECT content, machine FROM reports JOIN crashes ON seq = crash WHERE crash = ?"
+    row = db.execute(query, (seq,)).fetchone()
+    return replace(_unpacked(row["content"]), machine=row["machine"]) if row else None
 
 
 def from_packed(packed: bytes) -> Crash:

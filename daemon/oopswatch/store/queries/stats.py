@@ -1,36 +1,37 @@
 """Rates of crashes: is the new kernel worse, and is it one machine?
 
-A rate is timed crashes over machine-hours, and its interval takes crashes to be independent
-(Poisson). A crash outside every known kernel run is counted, but is part of no rate.
+A rate is timed crashes over machine-hours. A crash outside every known kernel run is counted, but
+is part of no rate.
 """
 
 import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cmp_to_key
-from sqlite3 import Connection, Row
-from statistics import NormalDist
+from sqlite3 import Connection
 from typing import Literal, NamedTuple
 
 from oopswatch.grouping.releases import is_older
 from oopswatch.runtime.clock import to_rfc3339
 from oopswatch.store.db.codec import DAY_S, HOUR_S
 from oopswatch.store.errors import InvalidChange, UnknownId
-from oopswatch.store.queries import breakdowns, filters
+from oopswatch.store.queries import breakdowns, filters, poisson
 from oopswatch.store.queries.breakdowns import Period
 from oopswatch.store.queries.filters import ANY, Filter
+from oopswatch.store.queries.poisson import Verdict
+from oopswatch.text import counted
 
 DIMENSIONS = ("kernel", "machine", "subsystem")
 """What crashes can be counted by, besides labels."""
 
 PER_HOURS = 1000
-CONFIDENCE = 0.95
 
 MIN_OWN_BUGS = 4
 """Bugs that no other machine has had, before a machine is suspected."""
 
 OWN_BUGS_RATIO = 4
-"""How many times the other machines' average it must have, since a fuzzer finds rare bugs too."""
-
-_Z = NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
+"""Times the average of the others on its kernel, since a fuzzer finds rare bugs too."""
 
 _MACHINE_OF_RUN = """iif(machine != source, machine, coalesce(
     (SELECT machine FROM environments AS crashed
@@ -39,7 +40,7 @@ _MACHINE_OF_RUN = """iif(machine != source, machine, coalesce(
 """
 """A run that knows only its console belongs to the machine that the console's crashes name."""
 
-Verdict = Literal["worse", "better", "no clear difference", "unknown"]
+Measure = Literal["hours", "boots"]
 
 
 class Rate(NamedTuple):
@@ -54,9 +55,13 @@ class Rate(NamedTuple):
     timed_crashes: int
     """Those within these hours."""
     rate: float | None
-    """Crashes per 1,000 machine-hours."""
+    """Crashes per 1,000 machine-hours. None too if most crashes lie outside those hours."""
     rate_low: float | None
     rate_high: float | None
+    boots: int = 0
+    """In imported logs. The restart after a panic goes on with the same boot."""
+    untimed_boots: int = 0
+    """Those whose length is not known."""
 
 
 class BugChange(NamedTuple):
@@ -79,6 +84,10 @@ class Comparison(NamedTuple):
     verdict: Verdict
     """On the new one."""
     bugs: list[BugChange]
+    measure: Measure | None
+    """What the crashes were counted per. None if neither is known for both."""
+    basis: str
+    """The same in a sentence, with the reason."""
 
 
 class Suspect(NamedTuple):
@@ -97,7 +106,7 @@ def rates(db: Connection, by: str, within: Filter = ANY) -> list[Rate]:
     """Crashes by `kernel`, `machine`, `subsystem` or a label's name, the highest rate first.
 
     A label that has one of those three names is written `label:NAME`.
-    The filter's console, kernel and labels apply, and its `seen_since` from the start of that day.
+    The filter's console, kernel and labels apply, and its `seen_since`.
     """
     if by == "subsystem":
         found = _by_subsystem(db, within)
@@ -112,62 +121,97 @@ def rates(db: Connection, by: str, within: Filter = ANY) -> list[Rate]:
     return sorted(found, key=lambda each: (-(each.rate or 0), -each.crashes, each.name or ""))
 
 
-def compare(db: Connection, old: str, new: str) -> Comparison:
+def compare(db: Connection, old: str, new: str, within: Filter = ANY) -> Comparison:
     """The two releases' rates, and the bugs that are on only one or clearly differ in rate."""
     if old == new:
         raise InvalidChange("comparing takes two different kernels")
-    before, after = _of_kernel(db, old), _of_kernel(db, new)
+    within = Filter(console=within.console, labels=within.labels)
+    both = before, after = _of_kernel(db, old, within), _of_kernel(db, new, within)
+    measure, outside, basis = _measure(db, both, within)
+    where, values = filters.on_counts(db, within)
     rows = db.execute(
-        """
-        SELECT id, coalesce(custom_title, title) AS title, sums.* FROM bugs JOIN (
-            SELECT bug, sum(count * (kernel = :old)) AS old, sum(count * (kernel = :new)) AS new,
-                sum(timed * (kernel = :old)) AS old_timed, sum(timed * (kernel = :new)) AS new_timed
-            FROM bug_kernels WHERE kernel IN (:old, :new) GROUP BY bug) AS sums ON bug = seq
+        f"""
+        SELECT id, coalesce(custom_title, title || coalesce(', ' || distinction, '')), sums.*
+        FROM bugs JOIN (
+            SELECT sum(count * (kernel = :old)), sum(count * (kernel = :new)),
+                sum(timed * (kernel = :old)), sum(timed * (kernel = :new)), bug
+            FROM {"bug_kernels" if within == ANY else "counts"}
+            WHERE kernel IN (:old, :new) AND {where} GROUP BY bug) AS sums ON bug = seq
         """,
-        {"old": before.name, "new": after.name},
+        values | {"old": before.name, "new": after.name},
     )
-    hours = before.machine_hours, after.machine_hours
-    changed = [change for row in rows if (change := _bug_change(row, *hours))]
+
+    def judge(old: int, new: int, new_timed: int) -> Verdict:
+        if measure == "boots":
+            return poisson.verdict(old, new, before.boots, after.boots)
+        if not (measure and before.machine_hours and after.machine_hours):
+            return "unknown"
+        # Crashes outside the hours count against the old kernel only, so "worse" is certain.
+        verdict = poisson.verdict(old, new_timed, before.machine_hours, after.machine_hours)
+        return "unknown" if outside and verdict != "worse" else verdict
+
+    changed = []
+    for bug, title, on_old, on_new, old_timed, new_timed, _ in rows:
+        only: Literal["only_new", "only_old"] = "only_new" if on_new else "only_old"
+        change = judge(on_old, on_new, new_timed) if on_old and on_new else only
+        if change != "no clear difference" and change != "unknown":
+            old_rate, new_rate = (
+                _per_hours(timed, each.machine_hours)
+                if measure == "hours" and timed == count
+                else None
+                for each, count, timed in ((before, on_old, old_timed), (after, on_new, new_timed))
+            )
+            changed.append(BugChange(change, bug, title, on_old, on_new, old_rate, new_rate))
     order = ("only_new", "worse", "better", "only_old")
     changed.sort(key=lambda each: (order.index(each.change), -each.new, -each.old))
-    verdict = _verdict(before.timed_crashes, after.timed_crashes, *hours)
-    return Comparison(before, after, verdict, changed)
+    verdict = judge(before.crashes, after.crashes, after.timed_crashes)
+    return Comparison(before, after, verdict, changed, measure, basis)
 
 
 def suspect_machines(db: Connection) -> list[Suspect]:
-    """Machines that reported a hardware fault, or that have many bugs of their own.
+    """Machines that reported a hardware fault, or have far more bugs of their own than others.
 
-    Bad memory crashes a kernel anywhere, so it shows as unrelated bugs that nobody else has.
+    Bad memory crashes a kernel anywhere, so it shows as unrelated bugs that nobody else has. So
+    does a new kernel, and a machine is therefore held only against those that ran the same.
     """
-    own_bugs = dict(
-        db.execute(
-            "SELECT (SELECT machine FROM counts WHERE bug = bugs.seq), count(*) FROM bugs"
-            " WHERE machines = 1 AND state = 'open' AND severity != 'notice' GROUP BY 1"
-        )
-    )
+    is_wanted = "state = 'open' AND severity != 'notice'"
     reasons = dict(
         db.execute(
-            """
-            SELECT machine, 'reported a hardware fault: ' || min(title) FROM counts WHERE bug IN (
-                SELECT seq FROM bugs
-                WHERE hardware_fault AND state = 'open' AND severity != 'notice')
+            f"""
+            SELECT machine, 'reported a hardware fault: ' || min(title) FROM counts
+            WHERE bug IN (SELECT seq FROM bugs WHERE hardware_fault AND {is_wanted})
             GROUP BY machine
             """
         )
     )
-    query = f"SELECT count(DISTINCT iif(count, machine, {_MACHINE_OF_RUN})) FROM environments"
-    others, total = db.execute(query).fetchone()[0] - 1, sum(own_bugs.values())
-    for machine, own in own_bugs.items():
-        if others and own >= max(MIN_OWN_BUGS, OWN_BUGS_RATIO * (total - own) / others):
-            reasons.setdefault(machine, f"has {own:,} bugs that no other machine has had")
+    rows = db.execute(
+        f"""
+        WITH own AS (
+            SELECT (SELECT machine FROM counts WHERE bug = bugs.seq) AS machine, kernel,
+                count(DISTINCT bug) AS found
+            FROM bugs CROSS JOIN bug_kernels ON bug = seq
+            WHERE machines = 1 AND {is_wanted} GROUP BY 1, 2)
+        SELECT machine, found, sum(found) OVER (PARTITION BY kernel) - found, machines - 1, kernel
+        FROM own JOIN (
+            SELECT kernel, count(DISTINCT iif(count, machine, {_MACHINE_OF_RUN})) AS machines
+            FROM environments GROUP BY kernel) USING (kernel)
+        """
+    )
+    own_bugs = Counter[str]()
+    for machine, own, of_others, others, kernel in rows:
+        own_bugs[machine] += own
+        if kernel and others and own >= max(MIN_OWN_BUGS, OWN_BUGS_RATIO * of_others / others):
+            reasons.setdefault(
+                machine, f"has {own:,} bugs that no other machine on {kernel} has had"
+            )
     suspects = []
     for machine, reason in reasons.items():
         crashes, bugs, last_seen = db.execute(
             "SELECT sum(count), count(DISTINCT bug), max(last_seen) FROM counts WHERE machine = ?",
             (machine,),
         ).fetchone()
-        own = own_bugs.get(machine, 0)
-        suspects.append(Suspect(machine, crashes, bugs, own, to_rfc3339(last_seen), reason))
+        last_seen = to_rfc3339(last_seen)
+        suspects.append(Suspect(machine, crashes, bugs, own_bugs[machine], last_seen, reason))
     return sorted(suspects, key=lambda each: (-each.own_bugs, each.machine))
 
 
@@ -207,24 +251,33 @@ def _by_environment(db: Connection, name: str, within: Filter, label: str = "") 
     if within.seen_since is None:
         since, crashes = -math.inf, "SELECT seq AS environment, count, timed FROM environments"
     else:
-        since = within.seen_since // DAY_S * DAY_S
+        since, midnight = within.seen_since, math.ceil(within.seen_since / DAY_S)
         crashes = f"""
-            SELECT environment, sum(count) AS count, sum(timed) AS timed FROM environment_days
-            WHERE day >= :since / {DAY_S} GROUP BY environment
+            SELECT environment, sum(count) AS count, sum(timed) AS timed FROM (
+                SELECT environment, count, timed FROM environment_days WHERE day >= {midnight}
+                UNION ALL SELECT environment, 1, timed FROM crashes
+                WHERE time >= :since AND time < {midnight * DAY_S}
+                    AND bug NOT IN (SELECT seq FROM bugs WHERE state = 'deleted'))
+            GROUP BY environment
         """
     rows = db.execute(
         f"""
-        SELECT nullif({name}, ''), sum(count), count(DISTINCT machine), sum(seconds), sum(timed)
+        SELECT nullif({name}, ''), sum(count), count(DISTINCT machine), sum(seconds), sum(timed),
+            sum(boots), sum(untimed)
         FROM (
-            SELECT kernel, labels, machine, crashes.count, crashes.timed, NULL AS seconds
+            SELECT kernel, labels, machine, crashes.count, crashes.timed, NULL AS seconds,
+                0 AS boots, 0 AS untimed
             FROM ({crashes}) AS crashes CROSS JOIN environments ON seq = environment
             WHERE crashes.count > 0 AND {where}
             UNION ALL
-            SELECT kernel, labels, {_MACHINE_OF_RUN}, 0, 0, seconds FROM (
-                SELECT environment, sum(seconds) AS seconds FROM (
-                    SELECT environment, ended - max(started, :since) AS seconds FROM kernel_runs
-                    WHERE ended > :since
-                    UNION ALL SELECT environment, seconds FROM imported_runs WHERE time >= :since)
+            SELECT kernel, labels, {_MACHINE_OF_RUN}, 0, 0, seconds, boots, untimed FROM (
+                SELECT environment, sum(seconds) AS seconds, sum(boots) AS boots,
+                    sum(seconds IS NULL) AS untimed
+                FROM (
+                    SELECT environment, ended - max(started, :since) AS seconds, 0 AS boots
+                    FROM kernel_runs WHERE ended > :since
+                    UNION ALL SELECT environment, seconds, NOT follows_panic FROM imported_runs
+                    WHERE time >= :since)
                 GROUP BY environment)
             CROSS JOIN environments ON seq = environment WHERE {where})
         GROUP BY 1
@@ -240,71 +293,75 @@ def _by_subsystem(db: Connection, within: Filter) -> list[Rate]:
         raise InvalidChange("crashes are counted by subsystem only for all time")
     where, values = filters.on_counts(db, within, indexed=True)
     if not within.selects_crashes:
-        counted = "SELECT seq AS bug, count, timed FROM bugs WHERE count > 0"
+        chosen = "SELECT seq AS bug, count, timed FROM bugs WHERE count > 0"
     elif within == Filter(kernel=within.kernel):
-        counted = "SELECT bug, count, timed FROM bug_kernels WHERE kernel = :kernel"
+        chosen = "SELECT bug, count, timed FROM bug_kernels WHERE kernel = :kernel"
     else:
-        counted = f"SELECT bug, count, timed FROM counts WHERE {where}"
+        chosen = f"SELECT bug, count, timed FROM counts WHERE {where}"
     rows = db.execute(
-        f"SELECT subsystem, sum(counted.count), sum(counted.timed) FROM ({counted}) AS counted"
+        f"SELECT subsystem, sum(counted.count), sum(counted.timed) FROM ({chosen}) AS counted"
         " CROSS JOIN bugs ON seq = bug GROUP BY subsystem",
         values,
     )
     return [
-        _rate(name, crashes, fleet.machines, (fleet.machine_hours or 0) * HOUR_S, timed)
+        _rate(
+            name, crashes, fleet.machines, (fleet.machine_hours or 0) * HOUR_S, timed, *fleet[-2:]
+        )
         for fleet in _by_environment(db, "NULL", within)
         for name, crashes, timed in rows
     ]
 
 
-def _of_kernel(db: Connection, release: str) -> Rate:
-    if release and (found := _by_environment(db, "kernel", Filter(kernel=release))):
+def _of_kernel(db: Connection, release: str, within: Filter) -> Rate:
+    if release and (found := _by_environment(db, "kernel", replace(within, kernel=release))):
         return found[0]
-    raise UnknownId(f"no console is known to have run the kernel {release!r}")
+    which = "no console" if within == ANY else "none of these consoles"
+    raise UnknownId(f"{which} is known to have run the kernel {release!r}")
 
 
-def _rate(name: str | None, crashes: int, machines: int, seconds: float | None, timed: int) -> Rate:
-    if not seconds:
-        return Rate(name, crashes, machines, None, 0, None, None, None)
-    hours = seconds / HOUR_S
-    rate, low, high = (_per_hours(count, hours) for count in (timed, *_interval(timed)))
-    return Rate(name, crashes, machines, _rounded(hours), timed, rate, low, high)
-
-
-def _interval(count: int) -> tuple[float, float]:
-    """The confidence interval of a Poisson count, by Byar's approximation."""
-
-    def bound(events: int, z: float) -> float:
-        return events * (1 - 1 / (9 * events) + z / (3 * math.sqrt(events))) ** 3
-
-    return bound(count, -_Z) if count else 0.0, bound(count + 1, _Z)
-
-
-def _verdict(old: int, new: int, old_hours: float | None, new_hours: float | None) -> Verdict:
-    """Whether the new kernel has more or fewer than its share of the crashes, beyond chance."""
-    if not (old_hours and new_hours):
-        return "unknown"
-    share = new_hours / (old_hours + new_hours)
-    excess = new - (old + new) * share
-    # The score test of a binomial share; the half is the correction for continuity.
-    if abs(excess) - 0.5 <= _Z * math.sqrt((old + new) * share * (1 - share)):
-        return "no clear difference"
-    return "worse" if excess > 0 else "better"
-
-
-def _bug_change(row: Row, old_hours: float | None, new_hours: float | None) -> BugChange | None:
-    change: Verdict | Literal["only_new", "only_old"]
-    if row["old"] and row["new"]:
-        change = _verdict(row["old_timed"], row["new_timed"], old_hours, new_hours)
-    else:
-        change = "only_new" if row["new"] else "only_old"
-    if change in ("no clear difference", "unknown"):
-        return None
-    both = (
-        None if row[side] and not row[f"{side}_timed"] else _per_hours(row[f"{side}_timed"], hours)
-        for side, hours in (("old", old_hours), ("new", new_hours))
+def _measure(
+    db: Connection, both: Sequence[Rate], within: Filter
+) -> tuple[Measure | None, int, str]:
+    """What both kernels' crashes can be counted per, how many lie outside that, and why."""
+    outside = sum(each.crashes - each.timed_crashes for each in both)
+    untimed = sum(each.untimed_boots for each in both)
+    has_hours = not untimed and all(each.machine_hours for each in both)
+    if has_hours and not outside:
+        return "hours", 0, "The measure is crashes per machine-hour."
+    if all(each.boots and _is_all_imported(db, replace(within, kernel=each.name)) for each in both):
+        why = f"the length of {counted(untimed, 'boot')} is" if untimed else "some hours are"
+        return "boots", 0, f"The measure is crashes per boot, because {why} not known."
+    if has_hours:
+        crashes = counted(outside, "crash lies", "crashes lie")
+        return "hours", outside, f"The measure is crashes per machine-hour, but {crashes} outside."
+    return (
+        None,
+        outside,
+        (
+            "Neither the hours nor the boots of both are known. "
+            "Watch both, import both, or compare within a label."
+        ),
     )
-    return BugChange(change, row["id"], row["title"], row["old"], row["new"], *both)
+
+
+def _is_all_imported(db: Connection, within: Filter) -> bool:
+    """Whether all its crashes are from logs whose boots are counted."""
+    where, values = filters.on_environments(within)
+    query = f"""
+        SELECT 1 FROM environments WHERE count > 0 AND {where} AND source NOT IN (
+            SELECT source FROM imported_runs JOIN environments ON seq = environment
+            WHERE kernel = :kernel)
+    """
+    return db.execute(query, values).fetchone() is None
+
+
+def _rate(
+    name: str | None, crashes: int, machines: int, seconds: float | None, timed: int, *boots: int
+) -> Rate:
+    hours = _rounded(seconds / HOUR_S) if seconds else None
+    counts = (timed, *poisson.interval(timed))
+    rate, low, high = (_per_hours(each, hours) if 2 * timed >= crashes else None for each in counts)
+    return Rate(name, crashes, machines, hours, timed if hours else 0, rate, low, high, *boots)
 
 
 def _per_hours(count: float, hours: float | None) -> float | None:

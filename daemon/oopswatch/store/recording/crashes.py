@@ -21,7 +21,8 @@ def record(
     if crash.id is None:
         raise ValueError("a crash needs an id to be stored")
     machine = storable(machine_of(batch.machine, crash.host, crash.source, batch.edge))
-    known = _by_id(db, crash.id) or _claim_as_copy(db, crash, machine, batch.stream)
+    crash_id, crash = crash.id, replace(crash, machine=machine)
+    known = _by_id(db, crash_id) or _claim_as_copy(db, crash, machine, batch.stream)
     if earlier := rereading.earlier_readings(db, known, crash, batch, parser):
         return rereading.keep(db, earlier, crash, now)
     if known is None:
@@ -141,6 +142,7 @@ def _revise(
         CountedCrash.from_row(known),
         _entry(db, crash, batch, joined, environment, known["time"]),
     )
+    new = new._replace(timed=new.timed or old.timed)
     values = _description(crash) | new._asdict()
     db.execute(
         f"UPDATE crashes SET {', '.join(f'{name} = :{name}' for name in values)} WHERE seq = :seq",
@@ -170,7 +172,9 @@ def _successor(known: Row, stored: Crash | None, incoming: Crash, batch: Batch) 
         return None
     # A crash is dated when it is first read, not when it is read again.
     time = stored.time if stored else to_rfc3339(known["time"])
-    crash = replace(incoming, id=known["id"], time=time, revision=known["revision"])
+    crash = replace(
+        incoming, id=known["id"], time=time, machine=known["machine"], revision=known["revision"]
+    )
     if crash == stored:
         return None
     return replace(crash, revision=max(incoming.revision, known["revision"] + 1))
@@ -208,7 +212,7 @@ def _entry(
         build=environment.build,
         test=storable(crash.test or ""),
         panicked=crash.panicked,
-        timed=batch.is_timed or kernel_runs.covers(db, environment, time),
+        timed=not batch.is_imported and kernel_runs.covers(db, environment, time),
     )
 
 

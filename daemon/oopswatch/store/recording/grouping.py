@@ -138,8 +138,7 @@ def _add(db: Connection, match: Match, crash: Crash, signature: Signature) -> Jo
         for table, row in (("bugs", bug), ("variants", variant)):
             db.execute(f"UPDATE {table} SET severity = ? WHERE seq = ?", (crash.severity, row))
     if match.may_teach and crash.file and not before.file:
-        place = storable(crash.file), crash.subsystem and storable(crash.subsystem)
-        db.execute("UPDATE bugs SET file = ?, subsystem = ? WHERE seq = ?", (*place, bug))
+        variants.locate(db, bug, crash)
     joined = Joined(bug, variant, before, is_unchanged=db.total_changes == writes)
     variants.add_functions(db, variant, variants.functions_of(crash))
     return joined

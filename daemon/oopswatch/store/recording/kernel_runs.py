@@ -1,7 +1,9 @@
 """Which kernel each machine ran, and when: the hours behind a rate of crashes."""
 
+import json
 from collections.abc import Iterable, Iterator
 from sqlite3 import Connection
+from typing import NamedTuple
 
 from oopswatch.store.db.codec import labels_to_text, storable
 from oopswatch.store.machines.identity import machine_of
@@ -19,6 +21,21 @@ _SAME_MACHINE = """
 """
 """The environments of one machine and kernel. A run may not know the host that its crashes name."""
 
+_WITHIN_RUN = f"""environment IN ({_SAME_MACHINE})
+    AND time BETWEEN :started - {MARGIN_S} AND :ended + {MARGIN_S}
+"""
+
+
+class ImportedBoot(NamedTuple):
+    """A boot in an old log."""
+
+    id: str
+    run: KernelRun
+    """It ends where it starts if its length is not known, and may have no kernel."""
+    follows_panic: bool
+    crashes: list[str]
+    """Their ids."""
+
 
 def record(db: Connection, runs: Iterable[KernelRun]) -> None:
     """Add the time that is not known yet, so runs may overlap, repeat and come in any order."""
@@ -29,16 +46,29 @@ def record(db: Connection, runs: Iterable[KernelRun]) -> None:
             continue  # Such as a central syslog: it is not one machine's time.
         for started, ended in list(_unknown_spans(db, values, run.started, run.ended)):
             _add_span(db, environment.row(db), started, ended)
-            _mark_timed(db, values | {"started": started, "ended": ended})
+            _mark_timed(db, _WITHIN_RUN, values | {"started": started, "ended": ended})
 
 
-def record_imported(db: Connection, run_id: str, run: KernelRun) -> None:
-    """Add a boot from an old log, or update its length. Its crashes come `timed`."""
+def record_imported(db: Connection, boot: ImportedBoot) -> None:
+    """Add a boot from an old log, or update its length. Its crashes must be stored already."""
+    run, listed = boot.run, json.dumps(boot.crashes)
+    query = "SELECT max(kernel) FROM crashes WHERE id IN (SELECT value FROM json_each(?))"
+    if not (kernel := run.kernel or db.execute(query, (listed,)).fetchone()[0]):
+        return
+    environment = _environment(run._replace(kernel=kernel))
     db.execute(
-        "INSERT INTO imported_runs VALUES (?, ?, ?, ?)"
-        " ON CONFLICT DO UPDATE SET time = excluded.time, seconds = excluded.seconds",
-        (run_id, _environment(run).row(db), run.ended, run.ended - run.started),
+        "DELETE FROM imported_runs WHERE id GLOB 'old:*'"
+        " AND environment IN (SELECT seq FROM environments WHERE source = ?)",
+        (environment.source,),
     )
+    seconds = run.ended - run.started or None
+    db.execute(
+        "INSERT INTO imported_runs VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE"
+        " SET time = excluded.time, seconds = coalesce(excluded.seconds, seconds)",
+        (boot.id, environment.row(db), run.ended, seconds, boot.follows_panic),
+    )
+    if seconds:
+        _mark_timed(db, "id IN (SELECT value FROM json_each(:listed))", {"listed": listed})
 
 
 def covers(db: Connection, environment: Environment, time: float) -> bool:
@@ -90,16 +120,9 @@ def _add_span(db: Connection, environment: int, started: float, ended: float) ->
         db.execute("INSERT INTO kernel_runs VALUES (?, ?, ?)", (environment, started, ended))
 
 
-def _mark_timed(db: Connection, values: dict[str, object]) -> None:
+def _mark_timed(db: Connection, which: str, values: dict[str, object]) -> None:
     """Count the crashes that were stored before their run was."""
-    rows = db.execute(
-        f"""
-        UPDATE crashes SET timed = TRUE
-        WHERE environment IN ({_SAME_MACHINE}) AND timed = FALSE
-            AND time BETWEEN :started - {MARGIN_S} AND :ended + {MARGIN_S}
-        RETURNING *
-        """,
-        values,
-    ).fetchall()
+    query = f"UPDATE crashes SET timed = TRUE WHERE {which} AND timed = FALSE RETURNING *"
+    rows = db.execute(query, values).fetchall()
     for entry in map(CountedCrash.from_row, rows):
         counters.recount(db, entry._replace(timed=False), entry)

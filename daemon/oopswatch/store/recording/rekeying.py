@@ -104,6 +104,8 @@ def apply(db: Connection, rereadings: Sequence[Rereading], parser: ParserSetup) 
             _sign(db, seq, variant, causes.get(variant, ()))
         if title_crash and _may_take_title(db, seq, title_crash):
             variants.describe(db, seq, title_crash)
+        elif title_crash:
+            variants.locate(db, seq, title_crash)
         variants.tell_apart(db, [seq])
         if (after := bugs.load(db, seq)).keys != before.keys:
             log.info("bug re-keyed", bug=after.id, title=after.title, was=before.title)

@@ -8,7 +8,7 @@ from sqlite3 import Connection, Row
 import msgspec
 
 from oopswatch.grouping import Build, Signature, Variant, distinctions
-from oopswatch.kernel import Crash, name_of
+from oopswatch.kernel import Crash, Suspect, name_of
 from oopswatch.store.db.codec import from_json, storable, to_json
 from oopswatch.store.recording.counters import digest_of
 
@@ -132,13 +132,22 @@ def add_functions(db: Connection, variant: int, functions: set[str]) -> None:
 def describe(db: Connection, bug: int, crash: Crash) -> None:
     """Give a bug the title, kind and source location of one of its crashes."""
     (was,) = db.execute("SELECT title FROM bugs WHERE seq = ?", (bug,)).fetchone()
-    texts = (text and storable(text) for text in (crash.title, crash.file, crash.subsystem))
-    db.execute(
-        "UPDATE bugs SET title = ?, file = ?, subsystem = ?, kind = ?, hardware_fault = ?"
-        " WHERE seq = ?",
-        (*texts, crash.kind, crash.hardware_fault, bug),
-    )
+    query = "UPDATE bugs SET title = ?, kind = ?, hardware_fault = ? WHERE seq = ?"
+    db.execute(query, (storable(crash.title), crash.kind, crash.hardware_fault, bug))
+    locate(db, bug, crash)
     tell_apart(db, [bug], was)
+
+
+def locate(db: Connection, bug: int, crash: Crash) -> None:
+    """Give a bug the source location and the first suspect of one of its crashes."""
+    first = crash.suspects[0] if crash.suspects else Suspect(None)
+    name = (first.function or first.module) if crash.headline != crash.title else None
+    texts = (crash.file, crash.subsystem, name, first.file, first.subsystem)
+    db.execute(
+        "UPDATE bugs SET (file, subsystem, suspect, suspect_file, suspect_subsystem)"
+        " = (?, ?, ?, ?, ?) WHERE seq = ?",
+        (*(text and storable(text) for text in texts), bug),
+    )
 
 
 def tell_apart(db: Connection, changed: Iterable[int], *old_titles: str) -> None:

@@ -60,3 +60,8 @@ CREATE INDEX variants_by_place ON variants (place) WHERE place IS NOT NULL;
 -- For recognising a crash that another parser has read. See rereading.py.
 ALTER TABLE crashes ADD COLUMN parser TEXT NOT NULL DEFAULT '';
 CREATE INDEX crashes_by_offset ON crashes (stream, generation, offset);
+
+-- A bug's first suspect. `suspect` is its function or module, and NULL if the title names that.
+ALTER TABLE bugs ADD COLUMN suspect TEXT;
+ALTER TABLE bugs ADD COLUMN suspect_file TEXT;
+ALTER TABLE bugs ADD COLUMN suspect_subsystem TEXT;

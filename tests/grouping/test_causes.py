@@ -1,0 +1,161 @@
+"""Crashes with one title are one bug or several by their cause, in memory as in the store."""
+
+import pytest
+
+from oopswatch import parse
+from oopswatch.grouping import Grouping, Signature
+from oopswatch.store import triage
+from oopswatch.store.triage import related
+from tests.support.stores import all_bugs, open_store, put
+
+END = "---[ end trace 0000000000000000 ]---\n"
+ACME = "clk_disable", "acme_remove [acme]"
+ZETA = "clk_disable", "zeta_suspend [zeta]"
+
+
+def symbol(frame):
+    name, _, module = frame.partition(" ")
+    return f"{name}+0x19/0x40 {module}"
+
+
+def body(function, callers, kernel="6.1.0"):
+    frames = "".join(f" {symbol(each)}\n" for each in (*callers, "do_syscall_64"))
+    task = f"CPU: 1 PID: 77 Comm: sh Not tainted {kernel} #1\n"
+    return f"{task}RIP: 0010:{symbol(function)}\nCall Trace:\n <TASK>\n{frames} </TASK>\n{END}"
+
+
+def warning(*callers, function="ring_push", line=10, says="", kernel="6.1.0"):
+    file = "drivers/clk/clk.c" if function.startswith("clk") else "drivers/misc/ring/ring.c"
+    header = f"WARNING: CPU: 1 PID: 77 at {file}:{line} {symbol(function)}\n"
+    message = says and f"{says}\n"
+    return (
+        f"------------[ cut here ]------------\n{message}{header}{body(function, callers, kernel)}"
+    )
+
+
+def clk(*callers):
+    return warning(*callers, function="clk_core_disable")
+
+
+def fault(function, *callers, header="general protection fault: 0000 [#1] SMP"):
+    return f"{header}\n{body(function, callers)}"
+
+
+def unsymbolised(address, code):
+    return (
+        "Unable to handle kernel NULL pointer dereference at virtual address 00000008\n"
+        "Internal error: Oops: 17 [#1] SMP ARM\nCPU: 0 PID: 7 Comm: sh Not tainted 6.1.0 #1\n"
+        f"PC is at 0x{address}\nLR is at 0xc0400000\nCode: {code}\n{END}"
+    )
+
+
+def lockup(task):
+    return f"watchdog: BUG: soft lockup - CPU#3 stuck for 26s! [{task}:311]\n"
+
+
+NULL = "BUG: kernel NULL pointer dereference, address: 0000000000000008\nOops: 0000 [#1] SMP"
+APART = {
+    "two drivers": (clk(*ACME), clk(*ZETA), ["from acme_remove", "from zeta_suspend"]),
+    "two file systems": (
+        *(warning(f"{name}_evict_inode", function="clear_inode") for name in ("ext4", "btrfs")),
+        ["from ext4_evict_inode", "from btrfs_evict_inode"],
+    ),
+    "namesakes": (
+        *(fault(f"hw_init [{name}]", f"{name}_probe [{name}]") for name in ("acme", "zeta")),
+        ["in module acme", "in module zeta"],
+    ),
+    "two messages": (
+        warning(says="ring is full", kernel="6.1.0"),
+        warning(says="bad descriptor type", kernel="6.2.0", line=20),
+        ['"ring is full"', '"bad descriptor type"'],
+    ),
+    "two lines of one build": (
+        warning(line=10),
+        warning(line=20),
+        [f"at ring.c:{line}" for line in (10, 20)],
+    ),
+    "other code": (
+        unsymbolised("c0412344", "e1a04000 e5903000 e3530000 0a000002 (e5932008)"),
+        unsymbolised("c07aa120", "e92d4010 e24dd008 e59f1010 eb000123 (e5840040)"),
+        ["at code 0a000002 (e5932008)", "at code eb000123 (e5840040)"],
+    ),
+    "no stack, other task": (lockup("jbd2"), lockup("acmed"), ["in task jbd", "in task acmed"]),
+}
+TOGETHER = {
+    "a line that moved": (warning(line=10), warning(line=12, kernel="6.2.0")),
+    "numbers": tuple(warning(says=f"eth{n}: {n} of 0x{n}f0 slots in '{'ab'[n]}'") for n in (0, 1)),
+    "a lost message": (warning(says="ring is full"), warning()),
+    "another system call": (
+        clk(*ACME, "vfs_write", "ksys_write"),
+        clk(*ACME, "__x64_sys_delete_module"),
+    ),
+    "another path in the driver": (clk(*ACME), clk("clk_disable", "acme_suspend [acme]")),
+    "another symptom": (fault("ring_pop", "vfs_read"), fault("ring_pop", "vfs_write", header=NULL)),
+    "a stack that is cut off": (clk(*ACME), clk(*ACME).partition(" acme_remove")[0]),
+    "no stack, same task": (lockup("kworker/1"), lockup("kworker/2")),
+}
+
+
+@pytest.fixture
+async def store(tmp_path):
+    async with open_store(tmp_path) as store:
+        yield store
+
+
+@pytest.fixture
+def group(store):
+    """For each report, the place of its bug's first report. Both indexes must agree."""
+
+    async def group(*reports):
+        crashes = [next(parse(report, "vm1")) for report in reports]
+        memory = Grouping()
+        numbers = [memory.add(Signature.of(crash)) for crash in crashes]
+        ids = [(await put(store, crash, at)).bug.id for at, crash in enumerate(crashes)]
+        assert list(map(ids.index, ids)) == list(map(numbers.index, numbers))
+        stored = {bug.id: bug.distinction for bug in await store.read(all_bugs)}
+        assert [stored[each] for each in ids] == list(map(memory.distinction, numbers))
+        return list(map(ids.index, ids)), [stored[each] for each in dict.fromkeys(ids)]
+
+    return group
+
+
+@pytest.mark.parametrize(("one", "other", "told"), APART.values(), ids=APART)
+async def test_these_are_two_bugs_that_are_told_apart(group, one, other, told):
+    assert await group(one, other, other, one) == ([0, 1, 1, 0], told)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("pair", TOGETHER.values(), ids=TOGETHER)
+async def test_these_are_one_bug(group, pair, order):
+    assert await group(*pair[::order]) == ([0, 0], [None])
+
+
+async def test_a_bug_that_began_cut_off_takes_only_the_first_cause(group):
+    cut = clk(*ACME).partition(" acme_remove")[0]
+    assert (await group(cut, clk(*ACME), clk(*ZETA), cut))[0] == [0, 0, 2, 0]
+
+
+async def test_a_second_line_is_new_on_a_later_build_too(group):
+    later = (warning(line=line, kernel="6.2.0") for line in (10, 20))
+    assert (await group(warning(line=10), *later))[0] == [0, 0, 2]
+
+
+async def test_namesakes_lead_to_each_other_until_they_are_merged(store, group):
+    await group(clk(*ACME), clk(*ZETA))
+    one, other = await store.read(all_bugs)
+    assert await store.read(related.namesakes, one.id) == [other]
+    [merged] = (await store.write(triage.merge, [one.id, other.id], 0)).bugs
+    assert (merged.distinction, await store.read(related.namesakes, one.id)) == (None, [])
+    assert (await store.write(triage.split, one.id, 0)).bugs == [one, other]
+
+
+async def test_the_path_of_a_system_call_makes_no_likely_duplicate(store, group):
+    write = "full_proxy_write", "vfs_write", "ksys_write", "__x64_sys_write"
+    await group(
+        fault("acme_store", *write),
+        fault("zeta_store", *write),
+        warning("acme_store", *write, function="acme_check"),
+    )
+    bugs = {bug.title.split()[-1]: bug for bug in await store.read(all_bugs)}
+    found = await store.read(related.likely_duplicates, bugs["acme_store"].id)
+    assert [each.bug for each in found] == [bugs["acme_check"]]

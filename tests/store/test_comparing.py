@@ -1,0 +1,87 @@
+"""Seeded fleets of known rates: the worse kernel is not called better, and a far worse is found."""
+
+import random
+from collections import Counter
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from oopswatch.logfiles import Log
+from oopswatch.operations.importer import Importer
+from oopswatch.runtime.clock import Clock
+from oopswatch.store import ParserSetup
+from oopswatch.store.db import database
+from oopswatch.store.queries import poisson, stats
+
+HOURS = 100
+START = datetime(2026, 3, 1, tzinfo=UTC)
+ENDINGS = ["shutdown", "power cut", "dates", "panic", "mixed"]
+
+
+def console(chance, kernel, crashes_per_hour, ending):
+    """One machine's log of HOURS. It prints nothing while it is healthy."""
+    ending = chance.choice(ENDINGS[:-1]) if ending == "mixed" else ending
+    lines, booted, hour = [], 0.0, 0.0
+
+    def say(*texts):
+        date = f"{START + timedelta(hours=hour):%FT%T.%f}+00:00 localhost kernel: "
+        uptime = f"[{(hour - booted) * 3600:12.6f}] "
+        lines.extend(f"{date * (ending == 'dates')}{uptime}{text}\n" for text in texts)
+
+    banner = f"Linux version {kernel} (u@h) (gcc) #1 SMP"
+    say(banner)
+    while (hour := hour + chance.expovariate(crashes_per_hour)) < HOURS:
+        if ending == "panic":
+            say(
+                "Kernel panic - not syncing: gone", "---[ end Kernel panic - not syncing: gone ]---"
+            )
+            booted = hour
+            say(banner)
+        else:
+            say(
+                "WARNING: CPU: 0 PID: 7 at a/b.c:3 f+0x9/0x10",
+                "---[ end trace 0000000000000000 ]---",
+            )
+    hour = HOURS
+    if ending in ("shutdown", "dates"):
+        say("reboot: Power down")
+    return "".join(lines).encode()
+
+
+def compare(folder, seed, endings, rates, machines):
+    chance, importer = random.Random(seed), Importer(folder, Clock(), ParserSetup())
+    old, new = kernels = f"6.{seed}.1", f"6.{seed}.2"
+    for kernel, ending, rate in zip(kernels, endings, rates, strict=True):
+        for name in (f"{kernel}-{number}" for number in range(machines)):
+            importer.add(Log(name, None, iter([console(chance, kernel, rate, ending)])), name, {})
+    importer.flush()
+    with database.visiting(folder) as db:
+        return stats.compare(db, old, new)
+
+
+def test_a_slightly_worse_kernel_is_called_better_in_at_most_1_of_100_fleets(tmp_path):
+    pairs = [(old, new) for old in ENDINGS for new in ENDINGS] * 4
+    verdicts = Counter(
+        compare(tmp_path, seed, pair, (0.02, 0.022), machines=3).verdict
+        for seed, pair in enumerate(pairs)
+    )
+    assert verdicts["better"] <= 1
+    assert verdicts["unknown"] == 0
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_a_kernel_that_is_three_times_worse_is_found(tmp_path, ending):
+    comparison = compare(tmp_path, 0, (ending, ending), (0.015, 0.045), machines=15)
+    measure = "hours" if ending in ("shutdown", "dates") else "boots"
+    assert (comparison.verdict, comparison.measure) == ("worse", measure)
+    assert (comparison.old.boots, comparison.old.machines) == (15, 15)
+
+
+def test_equal_kernels_are_called_better_in_under_1_of_100_trials():
+    chance = random.Random(0)
+
+    def count(mean):
+        return sum(chance.random() < 0.1 for _ in range(10 * mean))
+
+    verdicts = Counter(poisson.verdict(count(20), count(40), 1, 2) for _ in range(1000))
+    assert verdicts["better"] < 10

@@ -166,6 +166,15 @@ class TestRates:
         with pytest.raises(UnknownId, match=r"6\.3"):
             await store.read(stats.compare, "6.1", "6.3")
 
+    async def test_no_kernel_is_better_while_crashes_lie_outside_the_hours(self, store):
+        for source, kernel in (("vm1", "6.1"), ("vm2", "6.2")):
+            await ran(store, source, kernel, 0, 100)
+        await add(store, "a", 20, kernel="6.1")
+        await add(store, "a", 40, hour=-50, source="vm2", kernel="6.2")
+        comparison = await store.read(stats.compare, "6.1", "6.2")
+        assert (comparison.verdict, comparison.bugs, comparison.new.rate) == ("unknown", [], None)
+        assert "40 crashes lie outside" in comparison.basis
+
     async def test_overlapping_runs_of_one_machine_count_once(self, store):
         for source, start, end in [("tty", 4, 6), ("net", 0, 10), ("tty", 4, 12), ("net", 0, 10)]:
             await ran(store, source, "6.1", start, end, machine="db1")
@@ -178,12 +187,13 @@ class TestRates:
         [unknown] = await store.read(stats.rates, "kernel")
         assert (unknown.crashes, unknown.machine_hours, unknown.rate) == (5, None, None)
         await ran(store, "vm1", "6.1", 0, 10)
-        await add(store, "a", hour=5, kernel="6.1", subsystem="EXT4")
+        assert (await store.read(stats.rates, "kernel"))[0].rate is None
+        await add(store, "a", 5, hour=5, kernel="6.1", subsystem="EXT4")
         for by in ("kernel", "subsystem"):
             [rate] = await store.read(stats.rates, by)
-            assert (rate.crashes, rate.timed_crashes, rate.rate) == (6, 1, 100)
+            assert (rate.crashes, rate.timed_crashes, rate.rate) == (10, 5, 500)
         [recent] = await store.read(stats.rates, "kernel", Filter(seen_since=START))
-        assert recent.crashes == 1
+        assert recent.crashes == 5
 
     async def test_a_consoles_hours_go_to_its_one_host_and_not_to_many(self, store):
         await add(store, "a", host="db1", kernel="6.1")
@@ -200,9 +210,10 @@ class TestRates:
 
     async def test_a_machine_with_many_bugs_of_its_own_is_suspected(self, store):
         for number in range(5):
-            own = await add(store, f"random {number}", source="bad")
-        assert await store.read(stats.suspect_machines) == []  # There is no other to compare with.
-        await add(store, "loop", 20, source="busy")
+            own = await add(store, f"random {number}", source="bad", kernel="6.2")
+        await add(store, "loop", source="old", kernel="6.1")
+        assert await store.read(stats.suspect_machines) == []  # No other has run its kernel.
+        await add(store, "loop", 20, source="busy", kernel="6.2")
         await add(store, "Machine check", source="dimm", hardware_fault=True)
         suspects = await store.read(stats.suspect_machines)
         assert [(each.machine, each.own_bugs) for each in suspects] == [("bad", 5), ("dimm", 1)]
@@ -211,5 +222,5 @@ class TestRates:
 
     async def test_fuzzers_that_all_find_rare_bugs_are_not_suspected(self, store):
         for number in range(20):
-            await add(store, f"rare {number}", source=f"vm{number % 3}")
+            await add(store, f"rare {number}", source=f"vm{number % 3}", kernel="6.1")
         assert await store.read(stats.suspect_machines) == []

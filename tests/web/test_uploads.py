@@ -22,6 +22,7 @@ async def test_a_log_is_dated_labelled_and_counted_once_with_no_alert(site):
     about = {"name": "vm7.log", "labels": "pool=ci", "time": "2025-03-01T12:00:00Z"}
     first = await upload(site, gzip.compress(GPF_LOG.read_bytes(), mtime=0), **about)
     again = await upload(site, gzip.compress(GPF_LOG.read_bytes(), mtime=0), name="copy")
+    assert len(first.pop("bugs")) == 1
     assert first == {"logs": 1, "crashes": 1, "new_crashes": 1, "new_bugs": 1, "errors": []}
     assert (again["crashes"], again["new_crashes"]) == (1, 0)
     (stored,) = (await site.get("crashes", label="pool=ci"))["items"]

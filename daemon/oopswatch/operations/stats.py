@@ -6,7 +6,7 @@ from oopswatch.operations.storage import Storage
 from oopswatch.runtime.clock import Clock
 from oopswatch.store.queries import stats
 from oopswatch.store.queries.breakdowns import Period
-from oopswatch.store.queries.filters import Filter
+from oopswatch.store.queries.filters import ANY, Filter
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,9 +20,9 @@ class Stats:
         """Crashes by `kernel`, `machine`, `subsystem` or a label's name, the highest rate first."""
         return await self._store.read(stats.rates, by, within)
 
-    async def compare(self, old: str, new: str) -> stats.Comparison:
-        """Two kernel releases side by side."""
-        return await self._store.read(stats.compare, old, new)
+    async def compare(self, old: str, new: str, within: Filter = ANY) -> stats.Comparison:
+        """Two kernel releases side by side, on the filter's console and labels."""
+        return await self._store.read(stats.compare, old, new, within)
 
     async def suspect_machines(self) -> list[stats.Suspect]:
         """The machines that are likely to have bad hardware."""

@@ -46,8 +46,6 @@ class Batch(NamedTuple):
     """Its one crash as `reports` would pack it, if it came that way. That needs no excerpt."""
     is_imported: bool = False
     """True for an old log, which brings no resolved bug back."""
-    is_timed: bool = False
-    """True if the old log also tells how long that boot lasted."""
 
 
 class MuteTerms(NamedTuple):

@@ -145,9 +145,8 @@ class Uploads:
             os.utime(path, (modified_at, modified_at))
             for log in read_file(File(path), on_error, on_read):
                 member = log.name.removeprefix(path)
-                importer.add(
-                    log._replace(name=file.name + member), file.digest + member, query.labels
-                )
+                named = log._replace(name=file.name + member)
+                importer.add_upload(named, file.name, file.digest, query.labels)
 
         now = self._backend.clock.now()
         for file, time in zip_longest(files, query.time[: len(files)]):

@@ -9,9 +9,9 @@ import pytest
 from oopswatch.logfiles import Log
 from oopswatch.operations.importer import Importer
 from oopswatch.runtime.clock import Clock
-from oopswatch.store import ParserSetup
+from oopswatch.store import ParserSetup, poisson
 from oopswatch.store.db import database
-from oopswatch.store.queries import poisson, stats
+from oopswatch.store.queries import stats
 
 HOURS = 100
 START = datetime(2026, 3, 1, tzinfo=UTC)

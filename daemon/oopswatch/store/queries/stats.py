@@ -14,12 +14,13 @@ from typing import Literal, NamedTuple
 
 from oopswatch.grouping.releases import is_older
 from oopswatch.runtime.clock import to_rfc3339
+from oopswatch.store import poisson
 from oopswatch.store.db.codec import DAY_S, HOUR_S
 from oopswatch.store.errors import InvalidChange, UnknownId
-from oopswatch.store.queries import breakdowns, filters, poisson
+from oopswatch.store.poisson import Verdict
+from oopswatch.store.queries import breakdowns, filters
 from oopswatch.store.queries.breakdowns import Period
 from oopswatch.store.queries.filters import ANY, Filter
-from oopswatch.store.queries.poisson import Verdict
 from oopswatch.text import counted
 
 DIMENSIONS = ("kernel", "machine", "subsystem")

@@ -53,7 +53,7 @@ def test_the_code_that_an_interrupt_came_in_on_did_not_fault():
         + trace("kasan_report", "get_port", "asm_common_interrupt")
         + "RIP: 0010:default_idle+0xb/0x10\n do_idle+0x9/0x40\n"
     )
-    assert shown(log)[0] == ["get_port", "asm_common_interrupt", "do_idle"]
+    assert shown(log)[0] == ["get_port", "asm_common_interrupt", "default_idle", "do_idle"]
 
 
 def test_a_lockup_starts_where_the_timer_interrupted_it():

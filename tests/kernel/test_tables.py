@@ -25,6 +25,7 @@ BODY = [
     "Call Trace:",
     " gizmo_poll+0x19/0x40",
 ]
+PROOF = " #0 [ffff88827ed03838] die at ffffffff8021cc8e"
 STAGES = ("scan", "lex", "untangle", "describe")
 
 
@@ -33,7 +34,8 @@ def test_a_headers_example_wakes_the_scan_and_is_read_as_that_header(header):
     _, _, found, *_ = KNOWLEDGE.classifier.classify(header.example)
     assert found is header
     assert any(trigger in header.example for trigger in header.triggers)
-    assert crashes_in(stamped([*chatter(200), header.example, *BODY]))
+    body = [PROOF] if header.family.proof else BODY
+    assert crashes_in(stamped([*chatter(200), header.example, *body]))
 
 
 def test_each_patterns_example_matches_it_and_gets_its_shape():

@@ -27,6 +27,7 @@ from oopswatch.kernel.linux.families.other import HEADLESS
 from oopswatch.kernel.linux.functions import is_machinery, name_of
 from oopswatch.kernel.setup.rules import Override, Pattern, RuleError, Rules
 from oopswatch.kernel.stream.checkpoint import Checkpoint
+from oopswatch.kernel.stream.line_order import LineOrder, TooLargeError
 from oopswatch.kernel.stream.machine import RECONNECTED, RunningKernel
 from oopswatch.kernel.stream.parser import LiveParser, Parser, parse, parse_events, warm_up
 from oopswatch.kernel.stream.upgrade import upgraded
@@ -48,6 +49,7 @@ __all__ = [
     "Excerpt",
     "ExcerptLine",
     "Frame",
+    "LineOrder",
     "LiveParser",
     "Override",
     "Parser",
@@ -58,6 +60,7 @@ __all__ = [
     "RunningKernel",
     "Severity",
     "Suspect",
+    "TooLargeError",
     "Trace",
     "decoded_report",
     "demangle",

@@ -18,6 +18,10 @@ MAX_OPEN_DUMPS = 16
 MAX_HOSTS = 4096
 """Machines told apart in one syslog file or journal."""
 
+ORDER_SAMPLE_BYTES = 8192
+MAX_REVERSED_BYTES = 256 * 1024 * 1024
+"""How much of a saved log tells which way round it is, and the most that is turned round."""
+
 MAX_SEARCH_LINES = 3000
 """A longer tangle keeps its greedy reading and is marked ambiguous: a search takes seconds."""
 
@@ -89,6 +93,9 @@ LINGER_LINES = 50
 
 MAX_PAUSE_S = 30.0
 """By the log's own clock. The longest pause in a real report is the 10 s wait for an NMI."""
+
+MAX_DATED_PAUSE_S = 3600.0
+"""Where lines have only a date, which may say when they were collected and not printed."""
 
 MAX_PAUSE_UNPROVEN_S = 0.5
 

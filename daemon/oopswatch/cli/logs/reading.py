@@ -119,10 +119,10 @@ class Logs:
                 yield from ([finding] for finding in self._read_records(chunks))
                 return
             parser = kernel.Parser(log.name, written_by=log.written_by, **self._settings)
-            for chunk in chunks:
-                yield [Finding(crash) for crash in parser.feed(chunk)]
-            yield [Finding(crash) for crash in parser.close()]
-        except SavedError as error:
+            for chunk in (order := kernel.LineOrder(chunks)):
+                yield [Finding(order.renumbered(crash)) for crash in parser.feed(chunk)]
+            yield [Finding(order.renumbered(crash)) for crash in parser.close()]
+        except (SavedError, kernel.TooLargeError) as error:
             yield [Unread(log.name, str(error))]
         except Exception as error:
             yield [Unread(log.name, f"the parser failed, which is a bug in oopswatch: {error!r}")]

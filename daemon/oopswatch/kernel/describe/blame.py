@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from itertools import takewhile
+from itertools import chain, pairwise, takewhile
 from typing import NamedTuple
 
 from oopswatch.kernel.describe.explain import NULL_PAGE_END
+from oopswatch.kernel.describe.fields import stated_cpu
 from oopswatch.kernel.describe.report import Report
 from oopswatch.kernel.describe.stacks import Stack, first_call_trace
 from oopswatch.kernel.events.crash import Frame
@@ -13,19 +14,23 @@ from oopswatch.kernel.events.doubts import Doubt, Problem
 from oopswatch.kernel.lex.frames import find_symbol
 from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.linux.functions import (
+    is_bottom,
     is_die,
     is_dispatcher,
     is_driver_helper,
     is_exception_entry,
     is_machinery,
+    is_scheduler,
     is_timer_interrupt,
     is_waiting,
     name_of,
     prints_stack,
+    starts_thread,
 )
 from oopswatch.kernel.linux.regex import lazy_regex
 from oopswatch.kernel.linux.schema import Blame, Naming
-from oopswatch.kernel.setup.rules import Rules
+from oopswatch.kernel.setup.knowledge import Knowledge
+from oopswatch.kernelmap import KernelMap
 
 _SHARED_WAITS = (
     (lazy_regex(r"rtnl_(?:net_)?lock"), "rtnl_lock"),
@@ -39,6 +44,12 @@ _BARE_COUNTER = lazy_regex(
 )
 _GRACE_PERIOD_THREAD = "rcu_gp_kthread"
 _MAX_LEAF_BYTES = 0x20
+_OF_CONTEXT = frozenset({"lockdep", "atomic-sleep"})
+_SANITIZERS = frozenset({"kasan", "kfence", "kmsan"})
+_UBIQUITOUS = 9
+"""The bit length of the number of subsystems, so 256, from which a function is a mere helper."""
+_MANY_CALLBACKS = 5
+"""The bit length of the number of functions, so 16, from which a pointer is for anybody's."""
 _IN_EVERY_MODULE = frozenset({"init_module", "cleanup_module"})
 
 
@@ -50,27 +61,39 @@ class Culprit(NamedTuple):
     """Why it may be the wrong one, or why there is none."""
 
 
-def blame(naming: Naming, report: Report, stacks: Sequence[Stack], rules: Rules) -> Culprit:
+def blame(naming: Naming, report: Report, stacks: Sequence[Stack], knowledge: Knowledge) -> Culprit:
     """The innermost function that is not machinery, or what the kind of crash calls for."""
     how = naming.blame
     if how is Blame.NOBODY or (how is Blame.PRECEDING and not report.has_preceding_dump):
         return Culprit(None)
     candidates = _candidates(how, report, stacks)
-    if function := _choose(naming, candidates, rules):
+    if function := _choose(naming, candidates, knowledge):
         if how is not Blame.INNERMOST:
             return Culprit(function)
-        if caller := _module_behind(function, naming, candidates, rules):
+        if caller := _module_behind(function, naming, candidates, knowledge):
             return Culprit(caller)
         if address := _counter_without_symbol(report, stacks):
             return Culprit(function, Problem(Doubt.NO_SYMBOL, (address, function)))
         return Culprit(function)
     if "{function}" not in naming.title or how is Blame.PRECEDING:
         return Culprit(None)
-    if function := _choose(naming, _guesses(report, stacks), rules):
+    return _last_resort(naming, report, stacks, knowledge)
+
+
+def _last_resort(
+    naming: Naming, report: Report, stacks: Sequence[Stack], knowledge: Knowledge
+) -> Culprit:
+    if (
+        naming.blame is Blame.INTERRUPTED
+        and stacks
+        and all(_is_bystander(each, report) for each in stacks)
+    ):
+        return Culprit(None, Problem(Doubt.NO_FUNCTION))
+    if function := _choose(naming, _guesses(report, stacks), knowledge):
         return Culprit(function, Problem(Doubt.GUESSED_FUNCTION, (function,)))
     counters = (stack.path[:1] for stack in stacks[:1] if stack.path[:1] != stack.frames[:1])
     for name in _names([*_in_header(report), *(frame for path in counters for frame in path)]):
-        if not rules.skips(name):
+        if not knowledge.rules.skips(name):
             return Culprit(name, Problem(Doubt.NO_CALLER, (name,)))
     return Culprit(None, Problem(Doubt.NO_FUNCTION))
 
@@ -89,27 +112,43 @@ def _names(frames: Iterable[Frame]) -> list[str]:
     return [name_of(frame.function) for frame in frames]
 
 
-def _choose(naming: Naming, candidates: Iterable[Frame], rules: Rules) -> str | None:
-    skip = re.compile(naming.skip or "$^")
-    names = _names(candidates)
+def _choose(naming: Naming, candidates: Iterable[Frame], knowledge: Knowledge) -> str | None:
+    skip, kernel_map = re.compile(naming.skip or "$^"), knowledge.kernel_map
+    frames = list(candidates)
     own = [
-        name for name in names if not (is_machinery(name) or skip.search(name) or rules.skips(name))
+        name
+        for at, name in enumerate(_names(frames))
+        if not (skip.search(name) or knowledge.rules.skips(name))
+        if not is_machinery(name) or (at == 0 and _is_modules_own(frames[0], naming, kernel_map))
     ]
     if naming.blame is Blame.WAITER:
         return _waiter(own)
     if naming.blame in (Blame.DISPATCHED, Blame.INTERRUPTED):
-        return _dispatched(own)
-    return own[0] if own else None
+        return _dispatched(own, kernel_map)
+    # A checker objects to the context of a call, which is never the fault of what all code calls.
+    is_of_context = naming.kind in _OF_CONTEXT
+    callers = (name for name in own if not _is_helper(name, kernel_map))
+    return next(chain(callers if is_of_context else (), own), None)
+
+
+def _is_helper(name: str, kernel_map: KernelMap) -> bool:
+    return is_driver_helper(name) or kernel_map.users(name).function >= _UBIQUITOUS
+
+
+def _is_modules_own(frame: Frame, naming: Naming, kernel_map: KernelMap) -> bool:
+    """Whether a sanitizer names a module's function that only starts as the allocator's do."""
+    known = kernel_map.function(frame.function)
+    return bool(frame.module) and naming.kind in _SANITIZERS and not (known and known.popularity)
 
 
 def _module_behind(
-    function: str, naming: Naming, candidates: list[Frame], rules: Rules
+    function: str, naming: Naming, candidates: list[Frame], knowledge: Knowledge
 ) -> str | None:
     """The module's function that called a helper. In built-in code, syzbot's title stands."""
     if not is_driver_helper(function):
         return None
     callers = [frame for frame in candidates if not is_driver_helper(name_of(frame.function))]
-    caller = _choose(naming, callers, rules)
+    caller = _choose(naming, callers, knowledge)
     is_module = any(frame.module and name_of(frame.function) == caller for frame in callers)
     return caller if is_module else None
 
@@ -141,9 +180,11 @@ def _in_header(report: Report) -> list[Frame]:
 
 def _candidates(how: Blame, report: Report, stacks: Sequence[Stack]) -> list[Frame]:
     if how is Blame.INTERRUPTED:
-        return _interrupted(stacks)
+        return _interrupted([each for each in stacks if not _is_bystander(each, report)])
     main = first_call_trace(report, stacks)
     trace = _outside_die(main.path) if main else []
+    if how is Blame.EXCEPTION:
+        return main.path[main.interrupted or 0 :] if main else []
     if how is Blame.EVERY_TRACE:
         return [frame for stack in stacks for frame in stack.path]
     if how is Blame.ALLOCATOR:
@@ -183,6 +224,11 @@ def _outside_die(path: list[Frame]) -> list[Frame]:
     return path[entry + 1 :]
 
 
+def _is_bystander(stack: Stack, report: Report) -> bool:
+    """Whether it is the stack of another CPU than the one that stalled."""
+    return stack.cpu is not None and stated_cpu(report) not in (None, stack.cpu)
+
+
 def _interrupted(stacks: Sequence[Stack]) -> list[Frame]:
     for stack in stacks:
         names = _names(stack.path)
@@ -192,13 +238,25 @@ def _interrupted(stacks: Sequence[Stack]) -> list[Frame]:
     return []
 
 
-def _dispatched(names: list[str]) -> str | None:
+def _dispatched(names: list[str], kernel_map: KernelMap) -> str | None:
+    names = [name for name in names if not is_scheduler(name)]
     for at, name in enumerate(names):
         if _CROSS_CPU_CALL.search(name):
             return "smp_call_function"
+        if starts_thread(name) and (callback := _outermost_callback(names[:at], kernel_map)):
+            return callback
         if is_dispatcher(name):
             return names[max(at - 1, 0)]
     return names[0] if names else None
+
+
+def _outermost_callback(names: list[str], kernel_map: KernelMap) -> str | None:
+    """What a thread that runs others' work called by pointer. Any other thread is its own."""
+    for callee, caller in reversed(list(pairwise(names))):
+        call = kernel_map.call(caller, callee)
+        if (call.rivals or 0) >= _MANY_CALLBACKS if call else kernel_map.calls_by_pointer(caller):
+            return callee
+    return None
 
 
 def _waiter(names: list[str]) -> str | None:
@@ -206,4 +264,7 @@ def _waiter(names: list[str]) -> str | None:
         for pattern, shared in _SHARED_WAITS:
             if pattern.search(name):
                 return shared
-    return next((name for name in names if not is_waiting(name)), None)
+    above_bottom = list(takewhile(lambda name: not is_bottom(name), names))
+    if busy := next((name for name in above_bottom if not is_waiting(name)), None):
+        return busy
+    return above_bottom[-1] if above_bottom and above_bottom != names else None

@@ -69,6 +69,17 @@ _BUS_ERROR = (
     "A bus or a device refused the access, though its address is mapped. Often the device is "
     "powered down, or the memory is reserved for firmware."
 )
+_EXECUTES_DATA = lazy_regex(
+    r"execute (?:NX-protected|from non-exec|userspace code)|instruction fetch"
+)
+_NO_ROOT = (
+    "Check `root=`, and that the drivers for the disk and its file system are built in or in the "
+    "initramfs. A block device of (0,0) was not found at all."
+)
+_OUT_OF_MEMORY = (
+    "Memory ran out. The task that asked for more is seldom the one that is killed, which is the "
+    "one with the most."
+)
 _ACCESS = lazy_regex(r"(Read|Write) of size (\d+)(?: at addr (\w+))?")
 _PLACE = lazy_regex(r"located (\d+ bytes (?:inside|to the \w+) of)\s+(?:(\w+) )?(\d+)-byte region")
 _CACHE = lazy_regex(r"belongs to the cache (\S+)")
@@ -89,12 +100,18 @@ def explain(
     """A sentence or three, or None if the report says no more than its title."""
     instruction = faulting_instruction(arch, code, registers) if code and kind in _TRAPS else None
     cause = None
-    if "external abort" in header:
+    if _EXECUTES_DATA.search(report):  # The bytes there are no instruction.
+        cause, instruction = _jump_into_data(address_in(header)), None
+    elif "external abort" in header:
         cause = _BUS_ERROR
     elif kind in _FAULTS:
         cause = _bad_address(header, instruction, arch, "KASAN" in report)
     elif status := _INIT_STATUS.search(header):
         cause = _exit_of_init(int(status[1], 16))
+    elif "Unable to mount root" in header:
+        cause = _NO_ROOT
+    elif kind == "oom":
+        cause = _OUT_OF_MEMORY
     sentences = [
         cause,
         _kasan_access(report) if kind == "kasan" else None,
@@ -110,12 +127,26 @@ def _bad_address(
     if stated := address_in(header):
         address = int(stated, 16)
     elif instruction and instruction.address is not None:
+        if instruction.text.startswith(("call ", "jmp ")) and _is_canonical(instruction.address):
+            return f"The function pointer that is stored at {instruction.address:#x} is invalid."
         address = instruction.address
     else:
         return None
     if (has_kasan or address >> 48 == 0xDFFF) and (real := _behind_shadow(address, arch)) >= 0:
         return f"{_meaning(real)} KASAN faulted on its shadow, {address:#x}."
     return _meaning(address)
+
+
+def _is_canonical(address: int) -> bool:
+    """Whether reading it could not have raised a general protection fault."""
+    return address >> 47 in (0, 0x1FFFF)
+
+
+def _jump_into_data(address: str | None) -> str:
+    if address and int(address, 16) < NULL_PAGE_END:
+        return "The kernel called a function pointer that was NULL."
+    place = f" at 0x{address}" if address else ""
+    return f"The kernel jumped to non-executable memory{place}, through a bad pointer or return."
 
 
 def _behind_shadow(address: int, arch: str | None) -> int:

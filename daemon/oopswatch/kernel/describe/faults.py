@@ -3,12 +3,14 @@
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from oopswatch.kernel.lex.token import Token
+from oopswatch.kernel.linux.faults.filesystems import REQUESTED, SHUTDOWN
 from oopswatch.kernel.linux.faults.header import ADVICE
 from oopswatch.kernel.linux.regex import lazy_regex
-from oopswatch.kernel.linux.schema import Naming
+from oopswatch.kernel.linux.schema import Header, Naming
 
 _MCI_STATUS = lazy_regex(r"(?:Bank \d+: |MC\d+_STATUS\[.*\]: 0x)([0-9a-f]{16})")
 _SERROR_ESR = lazy_regex(r"SError Interrupt on CPU\d+, code 0x([0-9a-f]{8,16})")
@@ -66,6 +68,16 @@ def words_in(naming: Naming, tokens: Sequence[Token]) -> dict[str, str]:
         if found := next(filter(None, (re.search(pattern, each.text) for each in tokens)), None):
             words = {name: text.strip() for name, text in found.groupdict().items() if text} | words
     return words
+
+
+def during_test(naming: Naming) -> Naming:
+    """A shutdown of unknown cause is a notice while a test runs, since tests ask for them."""
+    if not (
+        isinstance(naming, Header) and naming.family is SHUTDOWN and naming.severity != "notice"
+    ):
+        return naming
+    title = f"{naming.title.partition(':')[0]}: shut down on request"
+    return replace(naming, severity="notice", title=title, explanation=REQUESTED)
 
 
 def fault_in(naming: Naming, words: Mapping[str, str], tokens: Sequence[Token]) -> Fault:

@@ -23,7 +23,7 @@ _TASK = lazy_regex(
 # Red Hat's kernels add a column of dashes and flags of their own, in which L is a soft lockup.
 _TAINT = (
     r"(?:Not tainted|Tainted: (?P<tainted>[A-Z ]{0,40}[A-Z])(?![a-z])"
-    r"(?: ++(?:--(?P<lockup>L))?-[-A-Za-z ]*+)?)"
+    r"(?: *+(?:--(?P<lockup>L))?-[-A-Za-z ]*+)?)"
 )
 # syzbot's kernels are released as plain `syzkaller`, so a word before a build number counts too.
 _RELEASE = r"(?P<kernel>(?:Xen-)?\d+\.\d+[^\s#)]*|\b[a-z][\w.+-]{0,63}(?= #\d))"
@@ -32,6 +32,8 @@ _VERSIONS = (
     lazy_regex(rf"{_RELEASE} (?P<build>#\S+) {_TAINT}"),
     lazy_regex(rf"----\[ {_RELEASE}"),
 )
+_STALLED_CPU = lazy_regex(r"(?:rcu: )?[\s?]*(\d{1,9})(?:-[.\w!]{3,4})?: \(")
+_RELEASE_ARCH = lazy_regex(r"[.-](?:(?P<x86_64>x86_64|amd64)|(?P<arm64>aarch64|arm64))\b")
 _HUNG_TASK = lazy_regex(r"INFO: task (?P<comm>.{1,40}):(?P<pid>\d{1,9}) ")
 _ANDROID_COLUMN = lazy_regex(r"\[(?P<cpu>\d{1,2}): *(?P<comm>[^\]\n]{1,15}): *(?P<pid>\d{1,7})\]")
 _IN_HEADER = (
@@ -40,6 +42,8 @@ _IN_HEADER = (
         r"CPU#(?P<cpu>\d{1,9})(?::|,| stuck for \d+s!) \[?(?P<comm>.{1,40})[:/](?P<pid>\d{1,9})"
     ),
     lazy_regex(r"SError Interrupt on CPU(?P<cpu>\d{1,9})"),
+    lazy_regex(r"while atomic: (?P<comm>.{1,40})/(?P<pid>\d{1,9})/0x"),
+    lazy_regex(r"^(?P<comm>.{1,30})/(?P<pid>\d{1,9}) (?:is trying to|just changed|is freeing)"),
     lazy_regex(r"by task (?P<comm>.{1,40})/(?P<pid>\d{1,9})"),
     lazy_regex(r"pid: (?P<pid>\d{1,9}), name: (?P<comm>.{1,40})"),
     lazy_regex(r"^Process (?P<comm>.{1,20}) \(pid: (?P<pid>\d{1,9})"),
@@ -58,6 +62,7 @@ _REGISTER_ROW = lazy_regex(
     r"(GPR|\$|s?r(?=\d\d-)|a(?=0[08]:)) ?(\d\d?)(?: *:|-\d\d)((?: +[0-9a-f]{8,16})+)"
 )
 _MODULE = lazy_regex(r"\[last\b[^\]]*|([\w-]+)(?:\((\S*)\))?")
+_CUT_BY_PAGER = lazy_regex(r"(?<!\S)\S{0,60}>")
 _BUILD_ID = r"\b[0-9a-f]{40}\b"
 _MODULE_ID = lazy_regex(rf"\[([\w-]+) ({_BUILD_ID})\]")
 _OWN_FUNCTIONS = {
@@ -76,16 +81,31 @@ class Registers:
 
 def who(report: Report) -> dict[str, str]:
     """Those of cpu, pid, comm, tainted, kernel and build that are stated. The first wins."""
-    facts: dict[str, str] = {}
+    stated = report.header.details.values
+    facts = {
+        name: stated[name] for name in ("cpu", "pid", "comm") if name in stated and "pid" in stated
+    }
     for found in _mentions(report):
         if found:
-            stated = {name: text.strip() for name, text in found.groupdict().items() if text}
+            said = {name: text.strip() for name, text in found.groupdict().items() if text}
             # A line about another task says nothing about this one's CPU or name.
-            if stated.get("pid", facts.get("pid")) == facts.get("pid", stated.get("pid")):
-                facts = stated | facts
+            if said.get("pid", facts.get("pid")) == facts.get("pid", said.get("pid")):
+                facts = said | facts
+    if cpu := stated_cpu(report):
+        if facts.get("cpu", cpu) != cpu:  # That task is the one that noticed, on another CPU.
+            facts = {name: facts[name] for name in facts.keys() - {"pid", "comm"}}
+        facts["cpu"] = cpu
     if "tainted" in facts:
         facts["tainted"] = facts["tainted"].replace(" ", "") + facts.pop("lockup", "")
     return facts
+
+
+def stated_cpu(report: Report) -> str | None:
+    """The CPU that a header names, or the first that RCU lists as stalled."""
+    listed = (_STALLED_CPU.match(each.text) for each in report.by_shape.get(shapes.RCU, ()))
+    first = next((found[1] for found in listed if found), None)
+    is_stall = report.origin.family.is_open_ended
+    return report.header.details.values.get("cpu") or (first if is_stall else None)
 
 
 def _mentions(report: Report) -> Iterator[re.Match[str] | None]:
@@ -93,7 +113,7 @@ def _mentions(report: Report) -> Iterator[re.Match[str] | None]:
     header, by_shape = report.header, report.by_shape
     tasks = by_shape.get(shapes.TASK, [])
     # One CPU may report another's lockup, and print its own state too.
-    cpu = header.details.values.get("cpu")
+    cpu = stated_cpu(report)
     task = [each for each in tasks if each.details.values.get("cpu") == cpu][:1] or tasks[:1]
     # A hung task is reported by another, whose `CPU:` line says nothing about it.
     hung = _HUNG_TASK.search(header.text)
@@ -122,7 +142,8 @@ def hardware(report: Report) -> str | None:
 
 def modules(report: Report) -> dict[str, str]:
     """Each loaded module's taint flags."""
-    listed = _MODULE.findall(report.first_text(shapes.MODULES).partition(":")[2])
+    text = _CUT_BY_PAGER.sub("", report.first_text(shapes.MODULES).partition(":")[2])
+    listed = _MODULE.findall(text)
     return {name: flags for name, flags in listed if name}
 
 
@@ -132,17 +153,21 @@ def build_ids(build: str | None, text: str) -> dict[str, str]:
     return {VMLINUX: kernel[0], **dict(_MODULE_ID.findall(text))} if kernel else {}
 
 
-def architecture(report: Report) -> str | None:
-    """The architecture by its registers, else by the entry code on the stack."""
+def architecture(report: Report, release: str | None) -> str | None:
+    """The architecture by its registers, else by the release or the entry code on the stack."""
     for shape in report.by_shape:
         if shape.arch:
             return shape.arch
-    functions = islice(
-        (token.frame.function for token in reversed(report.tokens) if token.frame), 4
-    )
+    if named := _RELEASE_ARCH.search(release or ""):
+        return named.lastgroup
+    frames = list(islice((token.frame for token in reversed(report.tokens) if token.frame), 4))
+    if any(
+        (each.file or "").endswith("entry_32.S") and "x86" in (each.file or "") for each in frames
+    ):
+        return "i386"
+    names = [each.function for each in frames]
     return next(
-        (arch for name in functions for arch, is_own in _OWN_FUNCTIONS.items() if is_own(name)),
-        None,
+        (arch for name in names for arch, is_own in _OWN_FUNCTIONS.items() if is_own(name)), None
     )
 
 

@@ -27,7 +27,10 @@ _LATER = lazy_regex(
 )
 """What a report says only after its first stack."""
 
-_FILLER = lazy_regex(r"-+$|other info that|which lock already|the existing depend|stack backtr")
+_END_OF_PROSE = lazy_regex(
+    r" *(?:other info that|which lock already|Possible \w+ |Sending NMI|#\d)"
+)
+_RULE = lazy_regex(r"[-=]+$")
 
 
 def message_in(report: Report) -> str | None:
@@ -55,9 +58,9 @@ def _lines(report: Report) -> Iterator[str]:
         return
     yield header.text
     for token in own[len(before) + 1 :]:
-        if token.shape.is_dump_only or token.shape.starts_trace or _FILLER.match(token.text, 1):
+        if token.shape.is_dump_only or token.shape.starts_trace or _END_OF_PROSE.match(token.text):
             break
-        if token.shape in _PROSE and not _FILLER.match(token.text):
+        if token.shape in _PROSE and not _RULE.match(token.text):
             yield token.text
     if report.origin.header.kind in ("hung-task", "oom"):
         yield from (each.text for each in report.tokens if _LATER.match(each.text))

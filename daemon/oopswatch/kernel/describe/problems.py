@@ -7,7 +7,7 @@ from oopswatch.kernel.describe.stacks import Stack
 from oopswatch.kernel.events.doubts import Doubt
 from oopswatch.kernel.limits import MAX_LINE_BYTES
 from oopswatch.kernel.linux import shapes
-from oopswatch.kernel.linux.functions import takes_crash_dump
+from oopswatch.kernel.linux.functions import starts_cpu, takes_crash_dump
 from oopswatch.kernel.untangle.assignment import Assignment
 
 _X86_LAST_LINES = frozenset({shapes.FAULT_CR2, shapes.LAST_IP})
@@ -66,6 +66,8 @@ def _missing_end(report: Report, main: Stack | None) -> Iterator[Doubt]:
     family = report.origin.family
     # A stack of guesses has no bottom to tell its end by, and nothing need follow a panic's stack.
     if family.is_panic and main and not any(frame.reliable for frame in main.frames):
+        return
+    if family.calls_dump_stack and main and main.frames and starts_cpu(main.frames[-1].function):
         return
     if family.is_oops and report.tokens[-1].shape in _X86_LAST_LINES:
         yield Doubt.NO_END_MARKER

@@ -84,10 +84,10 @@ def _describe(
     header = report.header
     stacks = stacks_in(report)
     main = first_call_trace(report, stacks)
-    name = _name(assignment, report, stacks, knowledge)
+    name = _name(assignment, report, stacks, knowledge, known.get("test"))
     fault = fault_in(name.naming, name.words, report.tokens)
     who = {**fault.task, **fields.who(report)}
-    arch = fields.architecture(report)
+    arch = fields.architecture(report, who.get("kernel"))
     location = locate(name.function, header, stacks, arch, knowledge.kernel_map)
     registers = fields.registers(report)
     text = "\n".join([token.text for token in report.tokens]) + "\n"
@@ -142,6 +142,7 @@ def _describe(
         modules=tuple(modules),
         out_of_tree=tuple(name for name, flags in modules.items() if "O" in flags),
         frames=frames,
+        frames_label=(main and main.label) or "call trace",
         traces=(*site.traces, *traces),
         registers=registers.kernel,
         user_registers=registers.user,
@@ -154,13 +155,17 @@ def _describe(
 
 
 def _name(
-    assignment: Assignment, report: Report, stacks: Sequence[Stack], knowledge: Knowledge
+    assignment: Assignment,
+    report: Report,
+    stacks: Sequence[Stack],
+    knowledge: Knowledge,
+    test: str | None,
 ) -> titles.Name:
-    name = titles.name(report, stacks, knowledge)
+    name = titles.name(report, stacks, knowledge, test)
     if not (name.problem and assignment.namesake):
         return name
     other = Report(assignment.namesake)
-    borrowed = titles.name(other, stacks_in(other), knowledge)
+    borrowed = titles.name(other, stacks_in(other), knowledge, test)
     return borrowed._replace(function=name.function, problem=Problem(Doubt.BORROWED_TITLE))
 
 

@@ -59,7 +59,12 @@ class Report:
             if token and token.header and token.header.kind != "panic"
         ]
         self.header, header, own = max(
-            leads, key=lambda each: (not each[1].per_machine, SEVERITIES.index(each[1].severity))
+            leads,
+            key=lambda each: (
+                not each[1].per_machine,
+                SEVERITIES.index(each[1].severity),
+                not each[1].is_preface,
+            ),
         )
         self.origin = replace(
             self.origin, family=header.family, header=header, function=self.header.function

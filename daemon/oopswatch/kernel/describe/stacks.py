@@ -8,8 +8,16 @@ from oopswatch.kernel.events.crash import Frame
 from oopswatch.kernel.lex.frames import bare_address
 from oopswatch.kernel.lex.token import Token
 from oopswatch.kernel.linux import shapes
+from oopswatch.kernel.linux.regex import lazy_regex
 
 _LABELS = frozenset({shapes.LABEL, shapes.LOCK_LABEL, shapes.SLAB_TRACK, shapes.LAST_BRANCH})
+_PLACES = frozenset({shapes.IP, shapes.CONTEXT, shapes.LINK, shapes.ADDRESS})
+_HEADINGS = frozenset({shapes.HUNG, shapes.RCU, shapes.OTHER_CPU})
+_HEADING = lazy_regex(
+    r"\w+ likely (?:owned|last held) by task .*\d|RCU grace-period kthread"
+    r"|NMI backtrace for cpu \d+$"
+)
+"""In a sentence that says whose stack is next."""
 _STARTS_A_STACK = frozenset({shapes.TASK, shapes.TASK_STATE})
 
 
@@ -28,6 +36,9 @@ class Stack:
     """The program counter in the registers before it, if that has a symbol."""
     link: Frame | None = None
     """The return address in those registers. Often it is stale."""
+    cpu: str | None = None
+    interrupted: int | None = None
+    """Where in `path` the first program counter is that stands among the frames."""
 
 
 def stacks_in(report: Report) -> list[Stack]:
@@ -61,14 +72,8 @@ def _stacks(tokens: Sequence[Token], dump: int, doubtful: frozenset[int]) -> Ite
                 stack = Stack(title, True)
             stack.has_bottom |= shape is shapes.BOTTOM
             _add_frame(stack, token, doubtful)
-        elif shape is shapes.IP or shape is shapes.CONTEXT:
-            if (symbol := token.details.symbol) and not symbol.inline:
-                stack.path.append(symbol)
-                stack.counter = stack.counter or (None if stack.frames else symbol)
-        elif shape is shapes.LINK and not stack.frames:
-            stack.link = stack.link or token.details.symbol
-        elif shape is shapes.ADDRESS and (address := bare_address(token.text)) not in (None, "0x0"):
-            stack.frames.append(Frame(str(address), reliable=False))
+        elif shape in _PLACES:
+            _add_place(stack, token)
         elif shape in _LABELS:
             yield stack
             stack = Stack(_label(token.text), False)
@@ -76,8 +81,28 @@ def _stacks(tokens: Sequence[Token], dump: int, doubtful: frozenset[int]) -> Ite
             shape is shapes.TRACE and (stack.frames or not stack.is_call_trace)
         ):
             yield stack
-            stack = Stack(title, True)
+            stack = Stack(title, True, cpu=token.details.values.get("cpu"))
+        elif shape in _HEADINGS and (found := _HEADING.search(token.text)):
+            title = _label(found[0])
     yield stack
+
+
+def _add_place(stack: Stack, token: Token) -> None:
+    """A program counter, a link register, or an address that has no symbol."""
+    shape, symbol = token.shape, token.details.symbol
+    if shape is shapes.ADDRESS:
+        if (address := bare_address(token.text)) not in (None, "0x0"):
+            stack.frames.append(Frame(str(address), reliable=False))
+    elif shape is shapes.LINK:
+        stack.link = stack.link or (None if stack.frames else symbol)
+    elif symbol and not symbol.inline:
+        if not stack.frames:
+            stack.counter = stack.counter or symbol
+        elif shape is shapes.IP and not stack.has_bottom and symbol != stack.counter:
+            # An interrupt or an exception came in here, and the frames below are its callers.
+            stack.interrupted = stack.interrupted or len(stack.path)
+            stack.frames.append(symbol)
+        stack.path.append(symbol)
 
 
 def _add_frame(stack: Stack, token: Token, doubtful: frozenset[int]) -> None:

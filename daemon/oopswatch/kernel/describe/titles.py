@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from oopswatch.kernel.describe.blame import blame, with_module
-from oopswatch.kernel.describe.faults import words_in
+from oopswatch.kernel.describe.faults import during_test, words_in
 from oopswatch.kernel.describe.report import Report
 from oopswatch.kernel.describe.stacks import Stack
 from oopswatch.kernel.events.doubts import Doubt, Problem
@@ -64,15 +64,17 @@ class Name(NamedTuple):
     """What the report's lines said, by the names of the groups that matched it."""
 
 
-def name(report: Report, stacks: Sequence[Stack], knowledge: Knowledge) -> Name:
-    """Title a report."""
+def name(report: Report, stacks: Sequence[Stack], knowledge: Knowledge, test: str | None) -> Name:
+    """Title a report that was printed during a test, or during none."""
     naming, words = _naming(report, knowledge.tables.variants)
+    if test and shapes.PANIC not in report.by_shape:
+        naming = during_test(naming)
     words = words_in(naming, report.tokens) | words
     if naming.blame is Blame.NAMED:
         function = name_of(words["function"]) or None
         problem = None if function else Problem(Doubt.NO_FUNCTION)
     else:
-        function, problem = blame(naming, report, stacks, knowledge.rules)
+        function, problem = blame(naming, report, stacks, knowledge)
     if function:
         place = with_module(function, stacks)
         places = [_SYSCALL_WRAPPER.sub("", place), place]
@@ -167,6 +169,7 @@ def _fill(template: str, words: dict[str, str], place: str) -> str:
         if free_text in words and f"{{{free_text}}}" in template:
             text = _generalise(words[free_text])
             filled[free_text] = text.rstrip(". ") if place else text
+    filled["spaced"] = filled["spaced"].replace(" ", "-")
     title = " ".join(template.format_map(filled).split())
     return title.encode("ascii", "replace").decode()[:MAX_TITLE].rstrip()
 

@@ -29,7 +29,7 @@ class Stacks(NamedTuple):
 def stacks_of(crash: Crash) -> Stacks:
     """The stacks to show. The first starts where the CPU faulted, or at the blamed function."""
     located = [each.frames for each in crash.traces if each.label == FAULT_LABEL]
-    traces = [Trace("call trace", crash.frames)]
+    traces = [Trace(crash.frames_label, crash.frames)]
     traces += [each for each in crash.traces if each.label != FAULT_LABEL]
     number, depth = crash.fault_position
     trace = traces[number] if 0 <= number < len(traces) else traces[0]

@@ -136,6 +136,7 @@ class Crash:
     out_of_tree: tuple[str, ...] = ()
     uptime_s: float | None = None
     frames: tuple[Frame, ...] = ()
+    frames_label: str = "call trace"
     traces: tuple[Trace, ...] = ()
     faulting_frame: Frame | None = None
     fault_position: tuple[int, int] = (0, 0)

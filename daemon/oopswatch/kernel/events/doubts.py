@@ -58,7 +58,7 @@ _SENTENCES = {
     Doubt.NO_CALLER: "No caller of {} was printed, so the title may name a helper.",
     Doubt.NO_SYMBOL: "The crash is at 0x{}, which has no symbol: {} is only a caller.",
     Doubt.BORROWED_TITLE: "It has no stack, "
-    "and is titled as another report from the same source line.",
+    "and is titled as another report from the same source line or task.",
     Doubt.UNDECODABLE: f"{_DAMAGED}, so names may be misspelt and frames missing.",
     Doubt.REPAIRED: f"{_DAMAGED}; lines that were a few characters off were repaired.",
     Doubt.RESPELT: "{} was read as {}.",

@@ -53,3 +53,12 @@ def _rfc3339(local: str, zone: str | None) -> str | None:
     except ValueError:
         return None
     return date if zone else date + _UNKNOWN_ZONE
+
+
+def seconds_between(earlier: str, later: str) -> float:
+    """From one wrapper's date to another's; 0 if either has none."""
+    leap_year = datetime(2000, 12, 31, 23, 59, tzinfo=UTC)
+    then, now = date_in(earlier, leap_year), date_in(later, leap_year)
+    if not (then and now):
+        return 0.0
+    return (datetime.fromisoformat(now) - datetime.fromisoformat(then)).total_seconds()

@@ -35,8 +35,11 @@ _ANYWHERE = lazy_regex(rf"(?<![\w$.]){_SYMBOL}{_MODULE}(?: \(?{_PATH})?(?P<rest>
 _DECODED_ANYWHERE = lazy_regex(
     rf"[: ](?!at |in )(?P<function>{_NAME}) \(?{_PATH}(?P<rest>.*){_NO_GUESS}{_NO_OFFSET}"
 )
+# crash(8) prints no offset in a frame, and a decimal one for the program counter.
+_DEBUGGER = lazy_regex(rf" *#\d+ \[[0-9a-f]+\] ({_NAME}) at [0-9a-f]+(?: \[([\w-]+)\])? *$")
+_EXCEPTION = lazy_regex(rf" *\[exception RIP: ({_NAME})\+(\d{{1,9}})\]")
 _GOES_ON_AS_PROSE = lazy_regex(r":\D")
-_TRAILING_MODULE = lazy_regex(r"\) ([\w-]+) *$")
+_TRAILING_MODULE = lazy_regex(r"(?:\)|^) ([a-z][\w-]+) *$")
 
 
 def parse_frame(text: str) -> Frame | None:
@@ -45,6 +48,8 @@ def parse_frame(text: str) -> Frame | None:
         match = _ARM.match(text) if " from " in text else None
         if match := match or _RAW.match(text):
             return _frame(match)
+    elif "] " in text and (found := _DEBUGGER.match(text)):
+        return Frame(found[1], module=found[2])
     if (
         ":" in text
         and (match := _DECODED.match(text))
@@ -69,13 +74,15 @@ def arm_callee(text: str) -> Frame | None:
 
 def find_symbol(text: str) -> Frame | None:
     """The first code location named anywhere in a line, such as the one after `RIP:`."""
+    if "[exception" in text and (found := _EXCEPTION.match(text)):
+        return Frame(found[1], int(found[2]))
     match = ("+0x" in text and _ANYWHERE.search(text)) or _DECODED_ANYWHERE.search(text)
     return _frame(match) if match else None
 
 
 def _frame(match: re.Match[str]) -> Frame:
     guess, function, offset, size, module, file, line, rest = match.group(*_PARTS)
-    if file and not module and (trailing := _TRAILING_MODULE.search(rest)):
+    if rest and not module and (trailing := _TRAILING_MODULE.search(rest)):
         module = trailing[1]
     return Frame(
         function,

@@ -6,6 +6,7 @@ Only lines that could not be read are looked at, and only next to a line of a du
 from collections import deque
 
 from oopswatch.kernel.lex.classify import Classifier
+from oopswatch.kernel.lex.context import in_context
 from oopswatch.kernel.lex.speller import lacks_name, shared_speller
 from oopswatch.kernel.lex.spelling import are_alike, errors_in, is_damaged, is_same_place
 from oopswatch.kernel.lex.token import Token
@@ -48,9 +49,14 @@ class Repairer:
         elif shape is shapes.FAULT_DETAIL and token.text.startswith("IP: 0010:"):
             # `RIP:` without its first letter passes for the `IP:` line of kernels before 4.10.
             token = self._mend_text(token)
+        if token.header:
+            token = in_context(before, token, after)
         if token.details.symbol:
             token = self._reconcile(token)
-        self._before = token
+        return self._mend_clock(token, after)
+
+    def _mend_clock(self, token: Token, after: Token) -> Token:
+        before, self._before = self._before, token
         own_s, after_s = token.uptime_s, after.uptime_s
         if not (own_s and after_s) or token.host != after.host:
             return token

@@ -103,13 +103,12 @@ class Speller:
 
     def _more_specific(self, text: str, header: Header) -> Content | None:
         """Damage can leave a header that only a more general pattern matches."""
-        is_any_panic = header.shape is shapes.PANIC and header.pattern.endswith(_ANY_REASON)
-        min_chars = _MIN_REASON_CHARS if is_any_panic else _MIN_TELLING_CHARS
+        min_chars = _MIN_REASON_CHARS if _is_general(header) else _MIN_TELLING_CHARS
         # Real headers can be two characters apart, as `Corrected` and `Correctable` are.
         for candidate in self._respellings(text, min_chars, _MAX_LENGTH):
             _, _, other, *_ = content = self._classify(candidate)
             is_respelt = _NOT_A_LETTER.sub("", candidate) != _NOT_A_LETTER.sub("", text)
-            if is_respelt and other and other is not header and not other.floats:
+            if is_respelt and other and other is not header and not _is_general(other):
                 return content
         return None
 
@@ -157,6 +156,10 @@ class Speller:
 
 shared_speller = lru_cache(maxsize=4)(Speller)
 """All streams with one classifier share a speller, and with it its cache."""
+
+
+def _is_general(header: Header) -> bool:
+    return header.floats or (header.shape is shapes.PANIC and header.pattern.endswith(_ANY_REASON))
 
 
 def is_known_bug_type(header: Header, details: Details) -> bool:

@@ -57,6 +57,7 @@ _KNOWN_PREFIX = lazy_regex(
             rf"{_DATE} ?",
             r"(?:[\w.-]* )?kernel: ?",
             rf"{_CALLER} ?",
+            r"\d{1,10}\.\d{6}: +<\d>",  # Qualcomm's dump parser
             r"std(?:out|err) [FP] ",  # CRI
             r" *MESSAGE=",  # journalctl -o export and -o verbose
         )

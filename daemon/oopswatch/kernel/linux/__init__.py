@@ -5,6 +5,7 @@ from oopswatch.kernel.linux import common, faults
 from oopswatch.kernel.linux.arch import ARCHITECTURES
 from oopswatch.kernel.linux.families import (
     custom,
+    debugger,
     lockdep,
     memory,
     oops,
@@ -27,11 +28,13 @@ _HEADERS = (
     *panic.HEADERS,
     *faults.HEADERS,
     *xen.HEADERS,
+    *debugger.HEADERS,
     *other.HEADERS,
 )
 
 LINUX = Tables(
     patterns=(
+        debugger.PATTERNS,
         *(architecture.patterns for architecture in ARCHITECTURES),
         oops.PATTERNS,
         warn.PATTERNS,

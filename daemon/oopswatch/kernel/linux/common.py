@@ -30,7 +30,7 @@ PATTERNS: Patterns = {
         r"<?[0-9a-f]{2}>?(?: <?[0-9a-f]{2}>?)*+$": "00 0b 16 21 2c 37 42 4d 58 63",
     },
     shapes.TRACE: {
-        r"Call [Tt]race:": "Call Trace:",
+        r"Call [Tt]race(?: [A-Z]+)?:": "Call Trace:",
     },
     shapes.TASK_OPEN: {
         r"<TASK>$": "<TASK>",
@@ -107,6 +107,9 @@ PATTERNS: Patterns = {
     shapes.DROPPED: {
         r"\*\* \d+ printk messages dropped": "** 12 printk messages dropped **",
         r"Lost \d+ message": "Lost 12 message(s)!",
+    },
+    shapes.REPLAY: {
+        r"\*\* replaying previous printk": "** replaying previous printk message **",
     },
     shapes.NUMBERS: {
         r"\d{1,7}(?: \d{1,7})*+$": "0 0",

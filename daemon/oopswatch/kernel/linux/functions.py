@@ -29,6 +29,7 @@ _REPORTING = r"""
     usercopy_(?:warn|abort) should_fail
     show_stack dump_stack walk_stack dump_backtrace unwind_backtrace ^show_trace ^dump_trace$
     stack_trace_consume_entry arch_stack_walk stack_trace_save ^stack_depot_ ^print_trailer$
+    _call_trace$ ^lbug_with_loc ^oops_(?:begin|end)$ ^page_fault_oops$
 """
 _TRAP_ENTRY = r"""
     (?:^|do_|exc_|handle_)invalid_op$ ^do_error ^_*(?:do|handle|bad|kernel|kgdb)_\w*trap$
@@ -69,12 +70,14 @@ _LOCKS = r"""
     ^down$ ^up$ down_(?:read|write|trylock|interruptible|killable|timeout)
     (?<!wake_)(?<!set_)up_(?:read|write)(?![a-z])
     ^_*(?:rt_|ww_)?mutex_ ^rwsem_ ^rwbase_ ^rtlock_ _rt_mutex$ owner_on_cpu
+    ^local_(?:try)?lock_
     osq_(?:un)?lock seqprop_assert ^_*might_(?:fault|sleep|resched) (?:init|cleanup)_srcu_struct
 """
 _ATOMIC_OPS = "(?:dec|inc|read|set|or|xor|and|add|sub|fetch|xchg|cmpxchg|try)"
 _COUNTERS = rf"""
     ^_*(?:(?:raw|arch|generic|ll_sc|lse|instrument|rust_helper)_)?atomic(?:64|_long)?_{_ATOMIC_OPS}
     (?:set|clear|change|test)_bits?(?![a-z]) ^_*refcount_ ^kref_ ref_tracker
+    ^_*percpu_(?:ref|counter)_(?:get|put|tryget|add|sub)
 """
 _ACCESSORS = rf"""
     {_OWNER}mem(?:cpy|cmp|set|chr|move|scan) ^bcmp$
@@ -138,6 +141,7 @@ _DISPATCHERS = r"""
     ^entry_SYSCALL ^system_call el0_svc invoke_syscall ret_fast_syscall ret_from_syscall
     ^syscall_handler$ ^do_trap_ecall_u$ ^_*do_syscall$ exit_to_usermode syscall_return_slowpath
     process_one_work process_scheduled_works smpboot_thread_fn ^kthread$ ret_from_fork
+    ^worker_thread$ ^do_idle$
     start_secondary cpu_startup_entry ^do_one_initcall$
     do_softirq handle_softirqs run_ksoftirqd netif_receive_skb call_timer_fn _run_timers
     run_timer_softirq hrtimer_run __run_hrtimer
@@ -201,6 +205,9 @@ is_die = matcher(r"^(?:notify_die|_*die)$")
 is_exception_entry = matcher(
     r"^(?:el1h?_(?:64_)?(?:sync|da|ia|dbg|undef)|__(?:dabt|pabt|und)_svc|asm_exc_\w+|page_fault)$"
 )
+is_scheduler = matcher(r"^_*(?:preempt_)?schedule(?:_idle|_common|_irq)?$")
+starts_thread = matcher(r"^(?:kthread$|ret_from_fork|worker_thread$|do_idle$|cpu_startup_entry)")
+starts_cpu = matcher(r"^(?:(?:secondary_)?start_kernel|start_secondary)$")
 is_task_exit = matcher(r"^(?:do_exit|make_task_dead|rewind_stack\w+)$")
 takes_crash_dump = matcher(r"crash_kexec|mrdump|ipanic")
 is_dispatcher = matcher(_any_of(_DISPATCHERS))

@@ -65,6 +65,8 @@ class Family:
     """What may be printed before the first line."""
     reporters: str = ""
     """A regular expression for the functions that print it, and so are on no other's stack."""
+    proof: str = ""
+    """If given, it is a crash only if its stack has a function that matches this."""
     is_oops: bool = False
     """It kills the task: a panic may follow after a pause, and registers after the end marker."""
     is_panic: bool = False
@@ -105,6 +107,8 @@ class Blame(Enum):
     """The top of the stack is a random sample: take what the nearest dispatcher called."""
     INTERRUPTED = auto()
     """As DISPATCHED, in what the timer interrupt found running."""
+    EXCEPTION = auto()
+    """As INNERMOST, below the first program counter in the trace."""
     WAITER = auto()
     """The first function that is not itself a way of waiting."""
     LOCK_TAKER = auto()

@@ -92,6 +92,8 @@ BOOT = Shape("BOOT")
 SHUTDOWN = Shape("SHUTDOWN")
 PSTORE_PART = Shape("PSTORE_PART")
 DROPPED = Shape("DROPPED")
+REPLAY = Shape("REPLAY", is_commonplace=True)
+"""The line before was cut short when the console was taken over, and is printed again."""
 DEBUGGER = Shape("DEBUGGER", is_commonplace=True)
 """A line of crash(8) that quotes the kernel."""
 

@@ -15,6 +15,7 @@ from oopswatch.kernel.scan.scanner import MAX_LOAD_BYTES
 from oopswatch.kernel.setup.knowledge import shared_knowledge
 from oopswatch.kernel.setup.rules import Rules
 from oopswatch.kernel.stream.checkpoint import Checkpoint, StreamMemory
+from oopswatch.kernel.stream.line_order import LineOrder
 from oopswatch.kernel.stream.machine import RunningKernel
 from oopswatch.kernel.stream.pipeline import Pipeline
 from oopswatch.kernel.stream.state import StreamState
@@ -253,9 +254,9 @@ def parse(
         whole = bytes(data)
         data = (whole[at : at + MAX_LOAD_BYTES] for at in range(0, len(whole), MAX_LOAD_BYTES))
     parser = Parser(source, rules=rules, kernel_map=kernel_map, written_by=written_by)
-    for chunk in data:
-        yield from parser.feed(chunk)
-    yield from parser.close()
+    for chunk in (order := LineOrder(data)):
+        yield from map(order.renumbered, parser.feed(chunk))
+    yield from map(order.renumbered, parser.close())
 
 
 def parse_events(
@@ -270,7 +271,7 @@ def parse_events(
     parser = LiveParser(
         source, with_boots=True, written_by=written_by, rules=rules, kernel_map=kernel_map
     )
-    for chunk in chunks:
+    for chunk in LineOrder(chunks):
         crashes = Parser.feed(parser, chunk)
         yield from parser.take_boots()
         yield from crashes

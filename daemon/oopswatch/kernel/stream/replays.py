@@ -34,6 +34,8 @@ class Sighting(NamedTuple):
     shown_at: int = 0
     """and where last."""
     size: int = 0
+    header: int = 0
+    """A digest of its first line."""
 
 
 def sighting_of(crash: Crash, assignment: Assignment, boot: int) -> Sighting:
@@ -62,6 +64,7 @@ def sighting_of(crash: Crash, assignment: Assignment, boot: int) -> Sighting:
         offset=crash.offset,
         shown_at=crash.offset,
         size=len(crash.report),
+        header=crc32(facts[0].encode()),
     )
 
 
@@ -72,6 +75,8 @@ def original_of(new: Sighting, seen: Sequence[Sighting], machine: MachineState) 
         for old in seen:
             if old.shown_at <= boots.rewound_at and old.host == new.host and _is_same(old, new):
                 return old
+    if quoted := next((each for each in seen if _is_quoted_in_part(each, new)), None):
+        return quoted
     same = (each for each in seen if each.digest == new.digest)
     return next((each for each in same if _is_shown_by_a_command(each, new, machine)), None)
 
@@ -101,6 +106,13 @@ def _is_same(old: Sighting, new: Sighting) -> bool:
     if old.is_whole and new.is_whole:
         return (old.uptime_s, old.digest) == (new.uptime_s, new.digest)
     return old.uptime_s == new.uptime_s or (bool(new.last_s) and old.last_s == new.last_s)
+
+
+def _is_quoted_in_part(old: Sighting, new: Sighting) -> bool:
+    """As in a mail that shows a report's first lines again, to the microsecond."""
+    is_same_time = bool(new.uptime_s) and (old.uptime_s, old.host) == (new.uptime_s, new.host)
+    is_same_header = is_same_time and old.header == new.header and old.boot == new.boot
+    return is_same_header and old.is_whole and not new.is_whole and new.size < old.size
 
 
 def _is_shown_by_a_command(old: Sighting, new: Sighting, machine: MachineState) -> bool:

@@ -8,7 +8,7 @@ from oopswatch.kernel.stream.parser import parse
 
 _ADDED = (
     *("suspects", "message", "source_line", "build_ids", "out_of_tree"),
-    *("faulting_frame", "fault_position"),
+    *("frames_label", "faulting_frame", "fault_position"),
 )
 
 

@@ -1,5 +1,6 @@
 """Collect each crash's own tokens from a reading of its episode."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -9,7 +10,7 @@ from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.untangle.doubt import Reading, could_swap_tasks
 from oopswatch.kernel.untangle.dump import Dump, Origin
 from oopswatch.kernel.untangle.episode import Episode
-from oopswatch.kernel.untangle.followups import Printed, find_hosts
+from oopswatch.kernel.untangle.followups import Printed, find_parents
 from oopswatch.kernel.untangle.incidents import Incident
 
 _MAX_MESSAGE_LINES = 8
@@ -55,10 +56,10 @@ def assign(episode: Episode, incidents: Sequence[Incident]) -> Iterator[Assignme
         holders = {each.origin: roots[each.anchor] for each in headed}
         roots = [root and (holders.get(root) or root) for root in roots]
     indexes = _indexes_by_root(roots)
-    if len(indexes) > 1 and (hosts := find_hosts(_printed(episode, reading, indexes))):
-        roots = [root and hosts.get(root, root) for root in roots]
+    if len(indexes) > 1 and (parents := find_parents(_printed(episode, reading, indexes))):
+        roots = [root and parents.get(root, root) for root in roots]
         indexes = _indexes_by_root(roots)
-        merged = (hosts.get(each.origin, each.origin) for each in incidents)
+        merged = (parents.get(each.origin, each.origin) for each in incidents)
         incidents = list(dict.fromkeys(episode.incidents[origin] for origin in merged))
 
     final = {dump.origin: dump for dump in reading.owners if dump} if episode.is_tangled else {}
@@ -102,7 +103,7 @@ def _printed(
 
 
 def _namesake(incident: Incident, episode: Episode) -> Incident | None:
-    """Another crash of the episode that the same source line raised, and that shows a stack."""
+    """Another crash of the episode of the same source line or task, that shows a stack."""
     site = incident.origin.token.details.values.get("site")
     others = (each for each in episode.incidents.values() if site and each is not incident)
     return next(
@@ -118,6 +119,8 @@ def _namesake(incident: Incident, episode: Episode) -> Incident | None:
 def _is_confirmed(incident: Incident, tokens: Sequence[Token], own: list[int]) -> bool:
     """A header that anybody might print, or that may be a quotation, needs a dump behind it."""
     header, token = incident.origin.header, tokens[incident.anchor]
+    if proof := incident.origin.family.proof:
+        return any(re.match(proof, tokens[index].function or "") for index in own)
     if not header or header.is_custom or not (header.needs_body or token.is_inferred):
         return True
     # Only the kernel says BUG, or counts oopses, right after a timestamp of its own.
@@ -239,7 +242,8 @@ def _preamble(
             found.append(index)
         else:
             # Without caller ids, a WARN's message looks like anybody's, unless nobody else prints.
-            is_trusted = token.shape.is_cut and (caller or (is_quiet and len(passed) == 1))
+            begun = [each for each in passed if token.is_bare or not tokens[each].is_bare]
+            is_trusted = token.shape.is_cut and (caller or (is_quiet and len(begun) == 1))
             found += [index, *(passed if is_trusted else ())]
             wanted, passed = wanted - {token.shape}, []
     return found

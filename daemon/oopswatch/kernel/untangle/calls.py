@@ -51,6 +51,13 @@ class CallModel:
             cost += self._module_cost(dump.module, frame.module)
         if not dump.in_later_trace:
             cost += self._task_cost(dump, name) + self._stack_cost(dump.stack, name)
+            # Where the first frame is the program counter again, it has that very offset.
+            if (
+                dump.stack == (name,)
+                and frame.offset
+                and dump.task.offset not in (None, frame.offset)
+            ):
+                cost += self.weights.other_offset
         return cost
 
     def ran_system_call(self, stack: Sequence[str], number: int) -> bool:

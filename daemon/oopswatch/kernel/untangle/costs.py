@@ -138,8 +138,9 @@ class CostModel:
         if token.shape is shapes.IP and token.function and origin.function and not dump.stack:
             is_same = token.function == origin.function
             return weights.same_function if is_same else weights.other_function
-        if token.shape.checks_task and not origin.family.spans_tasks:
-            return self._task_cost(dump, details)
+        if token.shape.checks_task:
+            cost = self._task_cost(dump, details)
+            return min(cost, 0.0) if origin.family.spans_tasks else cost
         if details.is_trap is not None and len(dump.stack) == 1 and not dump.ended:
             is_expected = details.is_trap == origin.family.raised_by_trap
             return weights.expected_instruction if is_expected else weights.unexpected_instruction

@@ -55,10 +55,12 @@ class Task(NamedTuple):
     """Whether it serves a workqueue. None until it has been named."""
     announced: tuple[str, ...] = ()
     """Functions that its stack should hold: the work item's, and that of the link register."""
+    offset: int | None = None
+    """That of the program counter in its function."""
 
     def after(self, token: Token) -> "Task":
         """The task, once the dump has also printed this line."""
-        pid, is_worker, announced = self
+        pid, is_worker, announced, offset = self
         values = token.details.values
         if function := token.function or plain_name(values.get("work_function", "")):
             announced = (*announced[-1:], function)
@@ -66,7 +68,7 @@ class Task(NamedTuple):
             is_worker, announced = values["comm"].startswith("kworker"), ()
         elif "work_function" in values:
             is_worker = True
-        return Task(pid or token.details.pid, is_worker, announced)
+        return Task(pid or token.details.pid, is_worker, announced, offset)
 
 
 class Dump(NamedTuple):
@@ -141,6 +143,9 @@ def advance(dump: Dump, state: State, token: Token, index: int) -> Dump:
         if function := token.function:
             frame = token.frame or token.details.symbol
             previous, module = function, frame.module if frame else None
+            if not stack or task.offset is not None:
+                is_counter = frame and shape is shapes.IP and not stack
+                task = task._replace(offset=frame.offset if frame and is_counter else None)
             if not (later or ended) and len(stack) < _MAX_STACK:
                 stack = (*stack, function)
     elif shape.names_task or shape in _TASK_DETAILS:

@@ -5,13 +5,14 @@ from collections import Counter
 from math import inf
 
 from oopswatch.kernel import limits
+from oopswatch.kernel.lex.dates import seconds_between
 from oopswatch.kernel.lex.token import Token
 from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.linux.schema import Tables
 from oopswatch.kernel.untangle.costs import STARTS_AN_INCIDENT, Arrival, CostModel, Offer
 from oopswatch.kernel.untangle.doubt import Reading
 from oopswatch.kernel.untangle.dump import Dump, Origin, advance, begin
-from oopswatch.kernel.untangle.incidents import Incident, cause_of, host_of
+from oopswatch.kernel.untangle.incidents import Incident, cause_of, parent_of
 from oopswatch.kernel.untangle.open_dumps import admit
 from oopswatch.kernel.untangle.tangles import Tangles
 
@@ -155,6 +156,12 @@ class Episode:
         latest, size = self.last_incident.latest, len(self.tokens)
         then, now = latest.uptime_s, token.uptime_s
         pause_s = None if then is None or now is None else now - then
+        if latest.origin.start == size - 1 and token.shape is shapes.RCU:
+            return False  # A stalled kernel can pause for long between a header and its next line.
+        if now is None and token.header and token.wrapper:
+            dated_s = seconds_between(self.tokens[latest.last].wrapper, token.wrapper)
+            if dated_s >= limits.MAX_DATED_PAUSE_S:
+                return True
         if size - latest.last > limits.REACH_UNFINISHED or (pause_s or 0) > limits.MAX_PAUSE_S:
             return True
         is_near = size - latest.last <= limits.REACH_ENDED
@@ -258,8 +265,8 @@ class Episode:
         incidents, header = self.incidents.values(), token.header
         if header is None:
             side_dump = self._tables.side_dumps[token.shape]
-            host = host_of(side_dump, index, incidents)
-            parent = host.origin if host else None
+            incident = parent_of(side_dump, index, incidents)
+            parent = incident.origin if incident else None
             resumes = parent and parent.family.is_open_ended and side_dump.resumes
             family = parent.family if parent and resumes else side_dump.family
             return Origin(index, token, family, name=side_dump.name, parent=parent)

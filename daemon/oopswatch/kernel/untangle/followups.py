@@ -29,27 +29,27 @@ class Printed(NamedTuple):
         return any(token.shape.is_dump_only for token in self.tokens)
 
 
-def find_hosts(printed: Mapping[Origin, Printed]) -> dict[Origin, Origin]:
+def find_parents(printed: Mapping[Origin, Printed]) -> dict[Origin, Origin]:
     """For each dump that is part of another's incident, that other one.
 
     `printed` has the first dump of each incident, and the dumps of none, in the order they began.
     """
-    hosts: dict[Origin, Origin] = {}
+    parents: dict[Origin, Origin] = {}
     oopses: dict[str | None, Printed] = {}
     before: Printed | None = None
     for origin, each in printed.items():
         oops = oopses.get(each.dump.pid)
         if before and origin.family.is_panic and _leads_to_panic(before, each):
-            hosts[before.dump.origin] = origin
-        elif oops and _is_from_dying_task(oops, each):
-            hosts[origin] = hosts.get(oops.dump.origin, oops.dump.origin)
-        elif before and _is_recursive_fault(before, each, before.dump.origin in hosts):
-            hosts[origin] = hosts.get(before.dump.origin, before.dump.origin)
+            parents[before.dump.origin] = origin
+        elif oops and (origin.family.proof or _is_from_dying_task(oops, each)):
+            parents[origin] = parents.get(oops.dump.origin, oops.dump.origin)
+        elif before and _is_recursive_fault(before, each, before.dump.origin in parents):
+            parents[origin] = parents.get(before.dump.origin, before.dump.origin)
         # Every CPU's idle task has the PID 0.
         if origin.family.is_oops and each.dump.pid not in (None, "0"):
             oopses[each.dump.pid] = each
         before = each
-    return hosts
+    return parents
 
 
 def _leads_to_panic(earlier: Printed, panic: Printed) -> bool:
@@ -69,11 +69,12 @@ def _leads_to_panic(earlier: Printed, panic: Printed) -> bool:
 
 def _is_from_dying_task(oops: Printed, later: Printed) -> bool:
     """Whether the task that an oops kills printed the later report while it died."""
-    if later.dump.origin.header is None or later.dump.origin.start < oops.dump.last:
+    if later.dump.origin.header is None:
         return False
-    if any(map(is_task_exit, later.dump.stack)):
+    is_inside = later.dump.origin.start < oops.dump.last
+    if any(map(is_task_exit, later.dump.stack)) and not is_inside:
         return True
-    is_nested = later.dump.origin.family.is_oops and not oops.dump.ended
+    is_nested = later.dump.origin.family.is_oops and (is_inside or not oops.dump.ended)
     is_prompt = not oops.dump.has_paused_before(later.tokens[0])
     counts = _oops_count(oops), _oops_count(later)
     return is_nested and is_prompt and counts[0] not in (None, counts[1])

@@ -59,7 +59,7 @@ def cause_of(
     return best if best and ranks[best][0] else None
 
 
-def host_of(side_dump: SideDump, index: int, incidents: Reversible[Incident]) -> Incident | None:
+def parent_of(side_dump: SideDump, index: int, incidents: Reversible[Incident]) -> Incident | None:
     """The incident that a dump without a header, which starts at `index`, is part of."""
     for incident in reversed(incidents):
         is_open = index - incident.latest.last <= REACH_SIDE_DUMP

@@ -55,6 +55,7 @@ class Weights:
     bytes_as_numbers: float = 1.0
 
     # Frames that labelled stacks say nothing about.
+    other_offset: float = 8.0
     stale_own_frame: float = -0.5
     twin_frame: float = -1.25
     """For each frame above it, if another dump's stack is the same down to this one."""

@@ -11,7 +11,7 @@ PATTERNS: Patterns = {
     },
     shapes.LOCK: {
         r"#\d+:(?: |$)": "#0: ffff888004a1c0f8 (&gizmo->map_lock){+.+.}-{3:3}, at:",
-        r"(?:[0-9a-f]{8,16}\b )?\(.{1,200}\)\{[-+.?]+\}\S*, at: ": (
+        r"(?:[0-9a-f]{8,16}\b )?\(.{1,200}\)\{[-+.?]+\}\S*(?:, at: |$)": (
             "ffff888004a1c068 (&gizmo->io_lock){+.+.}-{3:3}, at: gizmo_flush+0x2a/0x90"
         ),
     },

@@ -291,7 +291,7 @@ HEADERS = (
         family=EXPLAINED,
     ),
     _trap(
-        _OOPS + r"general protection fault(?:,|: \d)",
+        _OOPS + r"general protection fault(?:,|: \d|:$)",
         "gpf",
         "general protection fault",
         shapes.HEAD,

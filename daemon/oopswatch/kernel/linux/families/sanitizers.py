@@ -1,6 +1,7 @@
 """KASAN, KMSAN, KCSAN, KFENCE, UBSAN and kmemleak."""
 
 from oopswatch.kernel.linux import common, shapes
+from oopswatch.kernel.linux.families import oops
 from oopswatch.kernel.linux.functions import USB_TRANSFERS
 from oopswatch.kernel.linux.grammar import either, many, odd, opt, rare, seq, usual
 from oopswatch.kernel.linux.schema import BAD_ACCESS, WORD, Blame, Family, Header, Patterns
@@ -117,7 +118,9 @@ SANITIZER = Family(
     grammar=seq(
         common.STORED_TRACE,
         many(_NOTE),
+        common.HELD_LOCKS,
         common.IRQ_STAMPS,
+        many(shapes.SANITIZER),
         common.TASK,
         opt(common.REGISTERS, opt(common.CALL_TRACE)),
         shapes.RULE,
@@ -254,6 +257,24 @@ HEADERS = (
         kind="ubsan",
         title="UBSAN: {what} in {function}",
         family=UBSAN,
+    ),
+    # With CONFIG_UBSAN_TRAP, x86 spells the kind with spaces, and then oopses.
+    Header(
+        pattern=r"UBSAN: array index out of bounds at ",
+        trigger="UBSAN",
+        example="UBSAN: array index out of bounds at gizmo_lookup+0x19/0x40",
+        kind="ubsan",
+        title="UBSAN: array-index-out-of-bounds in {function}",
+        alias=BAD_ACCESS,
+        family=oops.BUG,
+    ),
+    Header(
+        pattern=r"UBSAN: (?P<spaced>[a-z/ ]{1,40}?) at \S+\+0x",
+        trigger="UBSAN",
+        example="UBSAN: shift out of bounds at gizmo_mask+0x19/0x40",
+        kind="ubsan",
+        title="UBSAN: {spaced} in {function}",
+        family=oops.BUG,
     ),
     Header(
         pattern=r"BUG: memory leak$",

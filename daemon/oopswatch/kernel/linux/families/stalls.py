@@ -25,7 +25,7 @@ PATTERNS: Patterns = {
     },
     shapes.RCU: {
         r"#\d+: +\d+% system": "#1: 100% system,   0% softirq,   1% hardirq,   0% idle",
-        r"(?:rcu: )?\s*\d+(?:-[.\w!]{3,4})?: \(\d+ (?:ticks|GPs)": (
+        r"(?:rcu: )?[\s?]*\d+(?:-[.\w!]{3,4})?: \(\d+ (?:ticks|GPs)": (
             "rcu: \t1-....: (5249 ticks this GP) idle=a1c4/1/0x4000000000000000"
         ),
         r"(?:rcu: )?rcu_\w+ kthread ": "rcu: rcu_preempt kthread starved for 10500 jiffies!",
@@ -97,7 +97,8 @@ HUNG_TASK = Family(
 
 HEADERS = (
     Header(
-        pattern=r"(?:(?:NMI )?watchdog: )?BUG: soft lockup(?: - CPU#(?P<cpu>\d{1,9}))?",
+        pattern=r"(?:(?:NMI )?watchdog: )?BUG: soft lockup(?: - CPU#(?P<cpu>\d{1,9}))?"
+        r"(?: stuck for \d+s! (?P<site>\[.{1,30}:[1-9]\d*\]))?",
         trigger="BUG:",
         example="watchdog: BUG: soft lockup - CPU#1 stuck for 26s! [gizmoctl:412]",
         kind="soft-lockup",
@@ -130,7 +131,7 @@ HEADERS = (
         family=RCU_STALL,
     ),
     Header(
-        pattern=r"(?:rcu: )?\s*\((?:t=\d+ jiffies|detected by \d)",
+        pattern=r"(?:rcu: )?[\s?]*\((?:t=\d+ jiffies|detected by \d)",
         trigger=("(detected", "jiffies g="),
         example="rcu: \t(t=5250 jiffies g=1041 q=37 ncpus=2)",
         kind="rcu-stall",

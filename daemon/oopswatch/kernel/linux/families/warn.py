@@ -105,9 +105,20 @@ HEADERS = (
         shape=shapes.BUG_AT,
     ),
     Header(
+        pattern=r"BUG at (?P<function>\w+):\d+",
+        trigger="BUG at",
+        example="BUG at gizmo_check:57",
+        kind="bug",
+        title="BUG in {function}",
+        blame=Blame.NAMED,
+        family=STACK,
+        needs_body=True,
+    ),
+    Header(
         pattern=r"WARNING: (?=(?:.{0,40} )?(?P<folder>\w+/\w+)/|)"
         r"(?=(?:.{0,40} )?(?P<site>\S+:\d+) |)"
         rf"(?:CPU: \d+ PID: \d+ at|at {_SOURCE_LINE}|at \w+ \[verbose debug"
+        r"|(?:\[.{0,500}\] )?at \S+(?: \[\w+\])?, CPU#"
         rf"|(?:\[.{{0,500}}\] )?{_SOURCE_LINE} at\b)",
         trigger=("WARNING: CPU", "WARNING: at", ", CPU#"),
         example="WARNING: CPU: 1 PID: 412 at mm/slub.c:1127 object_err+0xa1/0x170",
@@ -206,7 +217,9 @@ VARIANTS = (
         "lockdep",
     ),
     _warning(r" proc_register\b", "WARNING: proc registration bug in {function}", "^_*proc_"),
-    _warning(r" mm/\w+\.c\S* _*kv?malloc", "WARNING: kmalloc bug in {function}", ALLOCATORS),
+    _warning(
+        r" mm/\w+\.c\S* (?:at )?_*kv?malloc", "WARNING: kmalloc bug in {function}", ALLOCATORS
+    ),
     _warning(r"mm/vmalloc\.c.* __vmalloc_node", "WARNING: zero-size vmalloc in {function}"),
     _warning(r"urb\.c.* usb_submit_urb", "WARNING in {function}/usb_submit_urb", USB_TRANSFERS),
     Variant(

@@ -68,7 +68,7 @@ _XFS = rf"XFS \({DEVICE}\): "
 _READ_ONLY = "Remounting filesystem read-only"
 
 _STOPPED = "The file system on {device} takes no more writes. Check it and its disk, then remount."
-_REQUESTED = "A program asked the file system on {device} to shut down, as tests do."
+REQUESTED = "A program asked the file system on {device} to shut down, as tests do."
 _UNEXPLAINED = (
     "The file system on {device} shut down: its disk was removed, or a program asked for that."
 )
@@ -88,7 +88,7 @@ def _stop(
         pattern=pattern,
         trigger=trigger,
         example=example,
-        explanation=_REQUESTED if severity == "notice" else _STOPPED,
+        explanation=REQUESTED if severity == "notice" else _STOPPED,
         family=_STOP,
     )
 

@@ -19,6 +19,9 @@ CASES = {
     case.__name__.replace("_", "-"): case
     for case in (
         cases.steady,
+        cases.one_guest,
+        cases.twenty_guests,
+        cases.real_guest,
         cases.idle_sockets,
         cases.idle_files,
         cases.chatter_flood,

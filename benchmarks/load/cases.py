@@ -11,9 +11,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.load import text
-from benchmarks.load.generator import Written, flood, generator, write_steadily
+from benchmarks.load.generator import Written, flood, generator, write_bytewise, write_steadily
 from benchmarks.load.subject import subject
 from benchmarks.parser import CHUNK_BYTES, baseline
+from tests.e2e.rig.initramfs import build_initramfs
+from tests.e2e.rig.kernel import stock_kernel
+from tests.e2e.rig.qemu import running_guest
+
+_PRINTS = f"while :; do for n in $(seq 10); do echo {'chatter ' * 16}; done; usleep 80000; done"
+_BOOT_BYTES = 50_000
 
 START_S = 120
 DRAIN_S = 30
@@ -47,6 +53,51 @@ def steady(options):
     yield Figure(f"{run.peak_megabytes:.0f} MB at the peak (200)", run.peak_megabytes <= 200)
     yield _flatness(run.usage)._replace(is_met=None)
     yield Figure(f"{run.descriptors} descriptors; all connected {run.start_s:.1f} s after start")
+
+
+def one_guest(options):
+    """One socket that is written a byte at a time, as by QEMU, at 115200 baud."""
+    return _bytewise(options, 1)
+
+
+def twenty_guests(options):
+    """Twenty such sockets."""
+    return _bytewise(options, 20)
+
+
+def _bytewise(options, consoles):
+    with _scratch() as folder:
+        plan = _sockets(folder, consoles), write_bytewise, options.seconds / 4, options.boot_log
+        source = f"unix:{folder}/consoles/*.sock"
+        with generator(*plan) as guests, subject(options.daemon, folder, source) as daemon:
+            _wait_for_consoles(daemon, consoles)
+            before = daemon.usage()
+            guests.start()
+            written = guests.written()
+            yield _cpu([before, daemon.usage()])
+    yield Figure(
+        f"{written.blocked} of {written.bytes + written.blocked} writes blocked; "
+        f"the generator lost {written.late_s:.2f} s",
+        not written.blocked,
+    )
+
+
+def real_guest(options):
+    """A QEMU guest that prints about as much, to a socket and then to a file. It needs QEMU."""
+    kernel = stock_kernel()
+    for source, serial in (("unix:{}", "unix:{},server=on,wait=on"), ("{}", "file:{}")):
+        with _scratch() as folder:
+            path, initramfs = folder / "console", build_initramfs(folder / "initramfs", _PRINTS)
+            with (
+                subject(options.daemon, folder, source.format(path)) as daemon,
+                running_guest(kernel, initramfs, serial=serial.format(path), extra=("-smp", "1")),
+            ):
+                daemon.reaches(_BOOT_BYTES, "oopswatch_read_bytes_total", START_S)
+                read, before = daemon.metric("oopswatch_read_bytes_total"), daemon.usage()
+                time.sleep(options.seconds / 4)
+                after, read = daemon.usage(), daemon.metric("oopswatch_read_bytes_total") - read
+        rate = f"{read / (after.at - before.at) / 1000:.1f} kB/s"
+        yield Figure(f"{serial[:4]}, {rate}: {_cpu([before, after]).text}")
 
 
 def idle_sockets(options):

@@ -22,6 +22,7 @@ LAST_CRASH_S = 1.5
 """No report starts this close to the end, so that each is sent whole."""
 
 CONNECT_S = 120
+MAX_CATCH_UP_S = 0.002
 
 
 class Sent(NamedTuple):
@@ -133,6 +134,27 @@ def write_steadily(connections, seconds, boot_log):
         if not rest and due_s < seconds - LAST_CRASH_S:
             next(victims).add_report(number, reports[number % len(reports)])
         uarts[step % len(uarts)].write()
+    return written
+
+
+def write_bytewise(connections, seconds, boot_log, bytes_per_s=WRITES_PER_S * WRITE_BYTES):
+    """As QEMU does: one byte to each write. A write that would block is a stalled guest."""
+    written, log = Written(), boot_log.read_bytes()
+    single_bytes = [bytes([byte]) for byte in range(256)]
+    for each in connections:
+        each.setblocking(False)
+    sends, began = [each.send for each in connections], time.monotonic()
+    for step in range(round(seconds * bytes_per_s)):
+        if (early_s := began + step / bytes_per_s - time.monotonic()) > 0:
+            time.sleep(early_s)
+        elif early_s < -MAX_CATCH_UP_S:  # A UART that was held up does not make up for it.
+            written.late_s, began = written.late_s - early_s, began - early_s
+        byte = single_bytes[log[step % len(log)]]
+        for send in sends:
+            try:
+                written.bytes += send(byte)
+            except BlockingIOError:
+                written.blocked += 1
     return written
 
 

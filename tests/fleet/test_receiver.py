@@ -87,7 +87,9 @@ async def test_real_crashes_arrive_unchanged_but_for_their_console(hub):
     await hub.take(*(payload(each, id=f"n{number}_") for number, each in enumerate(sent)))
     for number, each in enumerate(sent):
         got = await hub.stored(f"n{number}_")
-        assert got == replace(each, id=got.id, time=TIME, source="lab-a:", labels={"edge": "lab-a"})
+        assert got == replace(
+            each, id=got.id, time=TIME, source="lab-a:", machine="lab-a:", labels={"edge": "lab-a"}
+        )
         assert excerpt_of(got) == excerpt_of(each)
 
 

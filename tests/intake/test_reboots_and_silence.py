@@ -103,3 +103,16 @@ async def test_the_silence_after_a_panic_is_not_reported(rig, tmp_path):
     await fall_silent(rig)
     await rig.stop()
     assert kinds(rig) == ["panic"]
+
+
+async def test_a_silent_console_is_still_silent_after_a_restart(rig, tmp_path):
+    log = tmp_path / "vm.log"
+    log.write_bytes(LIFE)
+    await rig.start(log, from_start=True, expect_output_every=60)
+    await rig.has_read(1)
+    await fall_silent(rig)
+    await rig.stop()
+    await rig.start(log, expect_output_every="1d")
+    await rig.until(lambda: rig.intake.consoles()[0].silent)
+    append(log, CHATTER)
+    await rig.until(lambda: not rig.intake.consoles()[0].silent)

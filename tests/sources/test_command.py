@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from oopswatch.sources import child
+from oopswatch.runtime import processes
 from oopswatch.sources.stream import command
 from tests.support.intake import CHATTER, append, warning
 from tests.support.printk import stamped
@@ -83,7 +83,7 @@ async def test_a_missing_program_is_named(rig):
 async def test_stopping_ends_the_command_and_its_children_however_stubborn(
     rig, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(child, "EXIT_WAIT_S", 0.1)
+    monkeypatch.setattr(processes, "EXIT_WAIT_S", 0.1)
     pids = tmp_path / "pids"
     await rig.start(shell(f"trap '' TERM; sleep 600 & echo $$ $! > {pids}; echo ready; wait"))
     await rig.has_read(1)

@@ -2,7 +2,8 @@ import glob
 
 import pytest
 
-from oopswatch.sources.placeholders import as_regex, fill
+from oopswatch.sources.placeholders import as_regex
+from oopswatch.text.placeholders import fill
 
 
 @pytest.mark.parametrize(
@@ -35,4 +36,4 @@ def test_nothing_that_a_plain_glob_finds_is_missed(tmp_path, pattern):
 
 
 def test_a_labels_value_is_not_filled_in_again():
-    assert fill("{a}-{b}-{c}", {"a": "{b}", "b": r"\1"}) == r"{b}-\1-{c}"
+    assert fill("{a}-{b}-{c}", {"a": "{b}", "b": r"\1"}.get) == r"{b}-\1-{c}"

@@ -9,17 +9,16 @@ from oopswatch.sources import poller
 from tests.support.waiting import eventually
 
 
-@pytest.mark.parametrize("rest_s", [0, 0.001], ids=["at once", "in rounds"])
+@pytest.mark.parametrize("rest_s", [0, 0.002], ids=["at once", "in rounds"])
 async def test_every_reader_gets_all_its_input_in_order(monkeypatch, rest_s):
-    monkeypatch.setattr(poller, "REST_PER_BUSY_READER_S", rest_s)
+    monkeypatch.setattr(poller, "MAX_REST_S", rest_s)
     monkeypatch.setattr(poller, "READS_PER_ROUND", 3)
-    monkeypatch.setattr(poller, "BUSY_WINDOW_S", 0)
     with ExitStack() as stack:
         received = {}
         for _ in range(8):
             ours, theirs = map(stack.enter_context, socket.socketpair())
             received[theirs] = bytearray()
-            read = partial(lambda into, end: into.extend(end.recv(1)), received[theirs], ours)
+            read = partial(lambda into, end: into.extend(end.recv(1)) or 1, received[theirs], ours)
             stack.enter_context(poller.when_readable(ours.fileno(), read))
         for expected in (b"ab", b"abab"):
             for theirs in received:

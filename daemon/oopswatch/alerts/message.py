@@ -145,6 +145,7 @@ def _about_a_bug(event: str, content: Mapping[str, Any]) -> Message:
             machine and f"machine {machine}" if is_named else None,
         ),
         "Skipped": content.get("action") and f"the action {content['action']}, in its cool-down",
+        "Kernel said": crash.message and " | ".join(crash.message.splitlines()),
         "Device": crash.device,
         "Cause": "hardware" if crash.hardware_fault else None,
         "File": crash.file,
@@ -160,7 +161,7 @@ def _about_a_bug(event: str, content: Mapping[str, Any]) -> Message:
     return Message(
         event=event,
         headline=_headline(event),
-        title=_line(bug["title"]),
+        title=_line(_title(bug, crash)),
         urgency=_urgency(crash.severity, crash.panicked or event == "machine.dead"),
         key=_incident_key(event, bug["id"], *([machine, crash.device] if is_local else [])),
         url=bug["url"],
@@ -170,6 +171,13 @@ def _about_a_bug(event: str, content: Mapping[str, Any]) -> Message:
         frames=[_line(_frame(frame)) for frame in _top_frames(crash)],
         doubts=[_line(doubt) for doubt in _doubts(crash, bug)][:MAX_DOUBTS],
     )
+
+
+def _title(bug: Mapping[str, Any], crash: Crash | None = None) -> str:
+    """The bug's title, with what tells it from its namesakes or else its first suspect."""
+    if distinction := bug.get("distinction"):
+        return f"{bug['title']}, {distinction}"
+    return crash.headline if crash and crash.title == bug["title"] else str(bug["title"])
 
 
 def _incident_key(event: str, bug_id: str, *where: str | None) -> str:
@@ -231,7 +239,7 @@ def _about_a_digest(alert_id: str, digest: Mapping[str, Any]) -> Message:
 
 def _entry_line(entry: DigestEntry, *, with_event: bool) -> str:
     bug = entry["bug"]
-    line = f"{bug['id']} {bug['title']}" if bug else str(entry["console"])
+    line = f"{bug['id']} {_title(bug)}" if bug else str(entry["console"])
     if entry["event"] in ("machine.fault", "machine.dead"):
         line = f"{_joined(entry['console'], entry.get('device'))}: {line}"
     notes = _joined(

@@ -1,4 +1,4 @@
-"""`{name}` in a webhook's URL or an action's command. `{{name}}` stands for the text `{name}`.
+"""Filling the placeholders of a webhook's URL or an action's command.
 
 Labels can come from file names and from other machines, so no value is trusted.
 """
@@ -9,11 +9,10 @@ from urllib.parse import quote
 
 from oopswatch.store.alerting.outbox import Pending
 from oopswatch.text import printable
+from oopswatch.text.placeholders import fill
 
 BUILT_IN = ("console", "event", "alert_id", "bug_id", "crash_id")
 """Besides these, only labels fill placeholders. Nothing that a console printed does."""
-
-_PLACEHOLDER = re.compile(r"\{(\{[A-Za-z_]\w*\}|[A-Za-z_]\w*)\}", re.ASCII)
 
 _URL_PARTS = re.compile(r"([^/]*//[^/?#]*)([^?#]*)(.*)")
 """The scheme and server, the path, and the query. Unlike `urlsplit`, it loses no character."""
@@ -25,11 +24,6 @@ Values = Mapping[str, str | None]
 
 class PlaceholderError(Exception):
     """An alert has no usable value for a placeholder. The message is for people."""
-
-
-def names_in(text: str) -> set[str]:
-    """The names of the text's placeholders."""
-    return {name for name in _PLACEHOLDER.findall(text) if not name.startswith("{")}
 
 
 def values_for(pending: Pending) -> Values:
@@ -54,20 +48,13 @@ def fill_url(url: str, values: Values) -> str:
 
     In the query, braces that name no value are kept: services have their own uses for them.
     """
-
-    def in_query(found: re.Match[str]) -> str:
-        value = values.get(found[1])
-        return _encoded(value) if value else found[0]
-
     _, server, path, query, _ = _URL_PARTS.split(url, maxsplit=1)
-    return server + _fill(path, values, _as_path_segment) + _PLACEHOLDER.sub(in_query, query)
+    query = fill(query, lambda name: _encoded(values.get(name) or "") or None, unescape=False)
+    return server + _fill(path, values, _as_path_segment) + query
 
 
 def _fill(text: str, values: Values, convert: Callable[[str], str]) -> str:
-    def replace(found: re.Match[str]) -> str:
-        name = found[1]
-        if name.startswith("{"):
-            return name
+    def value_of(name: str) -> str:
         if not (value := values.get(name)):
             missing = "this alert has none" if name in BUILT_IN else "the console has no such label"
             raise PlaceholderError(f"cannot fill {{{name}}}: {missing}")
@@ -77,7 +64,7 @@ def _fill(text: str, values: Values, convert: Callable[[str], str]) -> str:
             shown = printable(value[:80])
             raise PlaceholderError(f"cannot fill {{{name}}} with `{shown}`: {error}") from None
 
-    return _PLACEHOLDER.sub(replace, text)
+    return fill(text, value_of)
 
 
 def _as_argument(value: str) -> str:

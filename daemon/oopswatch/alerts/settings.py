@@ -18,12 +18,12 @@ from pydantic import (
     model_validator,
 )
 
-from oopswatch.alerts import placeholders
 from oopswatch.alerts.formats import FORMATS, Format, format_for
 from oopswatch.alerts.rules import OneOrMore, Patterns, RoutingRules
 from oopswatch.alerts.template import Template, TemplateError
 from oopswatch.store.alerting.outbox import RateLimit
 from oopswatch.store.alerting.targets import Kind
+from oopswatch.text.placeholders import names_in
 
 MAX_NAME_CHARS = 64
 """A name is a metric label, and stands in every log line about its target."""
@@ -185,11 +185,11 @@ class WebhookSettings(_DigestSettings):
     @property
     def placeholder_names(self) -> set[str]:
         """The placeholders in the URL's path. Those in its query need no value."""
-        return placeholders.names_in(urlsplit(self.url.get_secret_value()).path)
+        return names_in(urlsplit(self.url.get_secret_value()).path)
 
     @property
     def _default_storm_alerts(self) -> int:
-        may_route_by_label = placeholders.names_in(urlsplit(self.url.get_secret_value()).query)
+        may_route_by_label = names_in(urlsplit(self.url.get_secret_value()).query)
         return 0 if may_route_by_label or self.chosen_format.groups else STORM_ALERTS
 
     @property
@@ -243,7 +243,7 @@ class WebhookSettings(_DigestSettings):
         text = url.get_secret_value().strip()
         if not is_http_url(text):
             raise ValueError("expected an http:// or https:// URL")
-        if placeholders.names_in(urlsplit(text).hostname or ""):
+        if names_in(urlsplit(text).hostname or ""):
             raise ValueError("expected a {label} only in the URL's path or query, not in its host")
         return SecretStr(text)
 
@@ -286,7 +286,7 @@ class ActionSettings(TargetSettings):
     @property
     def placeholder_names(self) -> set[str]:
         """The placeholders in the arguments."""
-        return set().union(*map(placeholders.names_in, self.command))
+        return set().union(*map(names_in, self.command))
 
     @field_validator("command", mode="before")
     @classmethod
@@ -301,7 +301,7 @@ class ActionSettings(TargetSettings):
     @field_validator("command")
     @classmethod
     def _check_command(cls, command: tuple[str, ...]) -> tuple[str, ...]:
-        if not command[0] or placeholders.names_in(command[0]):
+        if not command[0] or names_in(command[0]):
             raise ValueError("expected a program first, with no {label} in its name")
         if "\0" in "".join(command):
             raise ValueError("expected no NUL character")
@@ -335,7 +335,7 @@ class KubernetesSettings(TargetSettings):
     @property
     def placeholder_names(self) -> set[str]:
         """The placeholders in the node's name."""
-        return placeholders.names_in(self.node or "")
+        return names_in(self.node or "")
 
     @field_validator("events", mode="before")
     @classmethod

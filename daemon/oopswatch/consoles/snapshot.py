@@ -12,7 +12,6 @@ from typing import Any
 
 from oopswatch.consoles.status import ConsoleStatus
 from oopswatch.runtime.clock import Clock, to_rfc3339
-from oopswatch.store.errors import StoreError
 
 FILE_NAME = "consoles.json"
 _LOCK_NAME = "consoles.lock"
@@ -24,6 +23,10 @@ STARTING_INTERVAL_S = 0.25
 
 REST_PER_WORK = 20
 """A list so long that it is slow to write is written less often, in a twentieth of the time."""
+
+
+class SnapshotError(Exception):
+    """The copy cannot be read. The message is for people."""
 
 
 def as_json(status: ConsoleStatus) -> dict[str, Any]:
@@ -93,11 +96,15 @@ def load(folder: Path) -> list[ConsoleStatus]:
     try:
         return [from_json(record) for record in json.loads(path.read_bytes())]
     except FileNotFoundError:
-        raise StoreError(f"no list of consoles in {folder}: is that the right --state?") from None
+        raise SnapshotError(
+            f"no list of consoles in {folder}: is that the right --state?"
+        ) from None
     except OSError as error:
-        raise StoreError(f"{path}: {error.strerror}") from error
+        raise SnapshotError(f"{path}: {error.strerror}") from error
     except (ValueError, KeyError, TypeError):
-        raise StoreError(f"{path} is damaged; the daemon writes it anew when it starts") from None
+        raise SnapshotError(
+            f"{path} is damaged; the daemon writes it anew when it starts"
+        ) from None
 
 
 def is_current(folder: Path) -> bool:

@@ -62,6 +62,7 @@ class Parsed(NamedTuple):
     spooled: Awaitable[object] | None = None
     """Done once the bytes that the cursor refers to can be read again."""
     boots: Sequence[Boot] = ()
+    read_by: str | None = None
 
 
 class Committer:
@@ -75,6 +76,7 @@ class Committer:
         """The crashes and boots that wait, and those in the commit under way."""
         self._task: asyncio.Task[None] | None = None
         self._began = 0.0
+        self._read_by: str | None = None
         self._committed = asyncio.Event()
 
     @property
@@ -132,7 +134,7 @@ class Committer:
     async def _commit_all(self) -> None:
         while self._waiting:
             key = next(iter(self._waiting))
-            cursor, crashes, spooled, boots = self._waiting.pop(key)
+            cursor, crashes, spooled, boots, self._read_by = self._waiting.pop(key)
             self._began = self._clock.monotonic()
             if spooled:
                 await spooled
@@ -162,7 +164,10 @@ class Committer:
     ) -> bool:
         """Commit, and wait out any outage. False if the store works and will not take this."""
         store, crashes = self._sink.store, [found.crash for found in batch]
-        commit = partial(store.commit, Batch(key, [*boots, *crashes], cursor, self._status.machine))
+        commit = partial(
+            store.commit,
+            Batch(key, [*boots, *crashes], cursor, self._status.machine, read_by=self._read_by),
+        )
         for _ in range(MAX_REFUSALS):
             try:
                 results = await store.retrying(commit)

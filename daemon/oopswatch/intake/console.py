@@ -278,6 +278,9 @@ class OpenConsole:
         def remaining_s() -> float:
             return max(stream.read_at, status.changed_at) + limit_s - clock.monotonic()
 
+        while stream.was_silent:  # A restart is no sign of life.
+            status.silent = status.state == "up"
+            await clock.sleep(recheck_s)
         while True:
             await clock.sleep(max(remaining_s(), 0))
             if remaining_s() < -recheck_s:  # The daemon may have stood still: let it read first.

@@ -25,6 +25,9 @@ from oopswatch.store import Cursor, ParserSetup, Store
 AFTER_PANIC_BYTES = 2048
 """What a kernel may still print after its panic. A silence that follows is not reported."""
 
+URGENT_BOOT_EVENTS = 4
+"""After a crash or a restart: enough for the end of one boot and the start of the next."""
+
 _BOOT_ID_CHARS = 32
 
 log = structlog.get_logger()
@@ -54,6 +57,8 @@ class StreamParser:
         self.key, self._setup, self._report_reboots = key, setup, report_reboots
         self._status, self._store, self._clock = status, store, status.clock
         self._generation = saved.generation
+        self.read_by: str | None = setup.id
+        """The setup that has read all of its crashes, unless it was changed meanwhile."""
         self.saved = saved
         self.reached = max(saved.reached, saved.offset)
         """Every crash that an earlier run found before this offset was stored."""
@@ -63,19 +68,22 @@ class StreamParser:
         self.backlog: tuple[int, float | None] = (0, None)
         """The offset at which output from before this run ends, and its Unix time. A crash in it
         must not pass for a recent one, or an action could reset a machine that has recovered."""
-        self._panicked_at = saved.panicked_at
+        self._panicked_at, self.silent_at = saved.panicked_at, saved.silent_at
         self._last_line_at = self._clock.monotonic()
         self._has_failed = False
         self.found: list[Found] = []
         self.boots: list[Boot] = []
         """The caller takes both away."""
+        self.has_urgent_boot = False
+        """Whether one of `boots` could call off an action. The others can wait for a cursor."""
+        self._boots_since_crash = 0
         self.deadline: float | None = None
         """When silence would next emit a crash."""
         self._start_parser(Checkpoint(saved.offset, saved.memory))
 
     def use(self, setup: ParserSetup) -> None:
         """Go on with other rules or another kernel map."""
-        self._setup = setup
+        self._setup, self.read_by = setup, None
         self._parser.use(**setup.settings)
 
     def feed(self, data: bytes, read_at: float) -> None:
@@ -94,6 +102,7 @@ class StreamParser:
     def report_silence(self, seconds: float) -> None:
         """Report that the console has printed nothing for this long, unless a panic said why."""
         self.tick(math.inf)
+        self.silent_at = self.offset
         if self._panicked_at is None or self.offset - self._panicked_at > AFTER_PANIC_BYTES:
             for crash in self._guarded(lambda: [self._parser.report_silence(seconds)]):
                 # Silences have ids of their own, as the next crash may begin at this very offset.
@@ -113,7 +122,8 @@ class StreamParser:
         self.end_input()
         self._start_parser(Checkpoint(offset))
         self._generation += 1
-        self.reached, self._panicked_at, self.backlog = offset, None, (0, None)
+        self.reached, self.backlog = offset, (0, None)
+        self._panicked_at = self.silent_at = None
 
     def cursor(self, bookmark_at: Callable[[int], str | None]) -> Cursor | None:
         """Where to restart so that no crash is missed. None if that cannot be worked out."""
@@ -125,7 +135,7 @@ class StreamParser:
             return None
         reached = max(self.reached, self.offset)
         place = (self._generation, offset, memory, bookmark, reached)
-        return Cursor(*place, *self.origin, self._panicked_at)
+        return Cursor(*place, *self.origin, self._panicked_at, self.silent_at)
 
     def _start_parser(self, start: Checkpoint) -> None:
         self._started_at = self.offset = start.offset
@@ -183,13 +193,17 @@ class StreamParser:
             host=crash.host or self._status.host,
             labels=dict(self._status.labels),
         )
+        self._boots_since_crash = 0
         self.found.append(Found(identified, read_at, self._clock.monotonic()))
 
     def _collect_boots(self) -> None:
         for boot in self._parser.take_boots():
+            is_recent = self._boots_since_crash < URGENT_BOOT_EVENTS
+            self._boots_since_crash += 1
             if (key := self._boot_key(boot.key)) != EARLIER_BOOT:
                 time = boot.time or self._time_at(self.offset - 1)
                 host = boot.host or self._status.host
+                self.has_urgent_boot |= bool(is_recent or host or self._status.machine)
                 self.boots.append(msgspec.structs.replace(boot, key=key, time=time, host=host))
 
     def _time_at(self, offset: int) -> str:

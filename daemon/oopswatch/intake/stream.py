@@ -14,14 +14,18 @@ from oopswatch.intake.committer import Committer, Parsed
 from oopswatch.intake.parsing import StreamParser
 from oopswatch.intake.scheduler import BEAT_S, Job, Scheduler
 from oopswatch.intake.status import StatusTracker
-from oopswatch.kernel import RECONNECTED
+from oopswatch.kernel import RECONNECTED, may_be_urgent
 from oopswatch.runtime.clock import Clock
 from oopswatch.runtime.tasks import Tasks
 from oopswatch.sources.stream.share import Share
 
-GATHER_S = 0.2
-"""How long reads are gathered while no report is open, as a call to the parser costs far more than
-its bytes do. It hardly delays a crash: the wait for late lines counts from the time of the read."""
+GATHER_S = 0.7
+GATHER_BYTES = 16 * 1024
+"""How far quiet text is gathered, as a call to the parser costs far more than its bytes do. It is
+less than an action waits for a reboot to show."""
+
+GATHER_REPORT_S = 0.1
+"""Likewise for a report, whose wait for late lines counts from the time of the read."""
 
 SLICE_S = 0.002
 MIN_SLICE_BYTES = 4 * 1024
@@ -70,7 +74,7 @@ class ScheduledStream(Job):
         self._has_unread: Callable[[], bool] | None = None
         """None for a source that is polled, and so says itself when it was silent."""
         self._silent_until = -math.inf
-        self._save_at = math.inf
+        self._parse_at = self._save_at = math.inf
         self._is_blocked = False
         """True while parsing waits for the store or the spool."""
         self._drained = asyncio.Event()
@@ -84,11 +88,16 @@ class ScheduledStream(Job):
     @property
     def has_backlog(self) -> bool:
         """Whether more waits to be read, parsed or stored than a busy console always has."""
-        if self.offset - self._parser.offset >= MIN_SLICE_BYTES or self._committer.is_busy:
+        if self.offset - self._parser.offset > GATHER_BYTES or self._committer.is_busy:
             return True
         if self._last_read_bytes < LARGE_READ_BYTES:
             return False
         return self._has_unread() if self._has_unread else self.read_at > self._silent_until
+
+    @property
+    def was_silent(self) -> bool:
+        """Whether nothing has come since a silence was noticed, in this run or an earlier one."""
+        return self._parser.silent_at is not None and self.offset <= self._parser.silent_at
 
     def silent_until(self, when: float) -> None:
         self._silent_until = when
@@ -113,7 +122,7 @@ class ScheduledStream(Job):
     def report_silence(self, seconds: float) -> None:
         """Report as a crash that the console has printed nothing for this long."""
         self._parser.report_silence(seconds)
-        self._run_soon()
+        self._save_soon()
 
     def close(self) -> None:
         """Commit what was parsed, and parse no more. The next run reads the rest again."""
@@ -127,6 +136,7 @@ class ScheduledStream(Job):
     def step(self, now: float) -> bool:
         if self._is_closed:
             return False
+        self._parse_at = math.inf
         if self.is_behind and not self._is_blocked:
             self._parse_next(now)
         is_behind = self.is_behind
@@ -135,20 +145,23 @@ class ScheduledStream(Job):
             if self._parser.deadline is not None:
                 self._flush()
                 self._tick_if_silent(now)
-        if self._parser.found or self._parser.boots or now >= self._save_at:
+        if self._parser.found or self._parser.has_urgent_boot or now >= self._save_at:
             self._commit()
         return is_behind and not self._is_blocked
 
-    def _note_read(self, size: int) -> None:
+    def _note_read(self, data: bytes) -> None:
         """Count bytes that were appended, and have them parsed."""
         self.read_at = now = self._clock.monotonic()
+        self._last_read_bytes = size = len(data)
         self._status.count_read(size)
-        self._last_read_bytes = size
-        if len(self._buffer) >= MIN_SLICE_BYTES:
-            self._scheduler.run_soon(self, now)
-        elif self._parser.offset == self.offset:
-            self._scheduler.run_at(self, now + (GATHER_S if self._parser.deadline is None else 0))
         self.offset += size
+        if len(self._buffer) >= GATHER_BYTES:
+            self._scheduler.run_soon(self, now)
+        elif self._parse_at > now + GATHER_REPORT_S:
+            is_report = self._parser.deadline is not None or may_be_urgent(data)
+            if is_report or self._parse_at == math.inf:
+                self._parse_at = now + (GATHER_REPORT_S if is_report else GATHER_S)
+                self._scheduler.run_at(self, self._parse_at)
 
     def _parse_next(self, now: float) -> None:
         parser, ends = self._parser, self._input_ends
@@ -161,6 +174,7 @@ class ScheduledStream(Job):
             self._tasks.start(self._unblock())
         else:
             size = _next_slice_bytes(self._slice_bytes, self.last_step_s)
+            size = size if parser.deadline is not None else max(size, GATHER_BYTES)
             data = bytes(self._buffer[: min(size, ends[0] - parser.offset) if ends else size])
             self._slice_bytes = len(data)
             del self._buffer[: len(data)]
@@ -204,8 +218,9 @@ class ScheduledStream(Job):
         parser = self._parser
         cursor = parser.cursor(self._bookmark_at)
         cursor = cursor and cursor._replace(spooled_to=self.offset)
-        batch = Parsed(cursor, parser.found, self._flush(), parser.boots)
-        parser.found, parser.boots, self._save_at = [], [], math.inf
+        batch = Parsed(cursor, parser.found, self._flush(), parser.boots, parser.read_by)
+        parser.found, parser.boots, parser.has_urgent_boot = [], [], False
+        self._save_at = math.inf
         self._committer.add(parser.key, batch)
 
     @abstractmethod
@@ -278,7 +293,7 @@ class SpooledStream(ScheduledStream):
         ):
             self._buffer += data
         self._spool.append(data)
-        self._note_read(len(data))
+        self._note_read(data)
 
     async def feed(self, data: bytes, bookmark: str | None = None) -> None:
         self.append(data, bookmark)
@@ -329,7 +344,7 @@ class FileStream(ScheduledStream):
         last_output = written_at or self._status.last_output
         if data:
             self._buffer += data
-            self._note_read(len(data))
+            self._note_read(data)
             if written_at and written_at < self._opened_at:
                 self._parser.backlog = self.offset, written_at
         self._status.last_output = last_output  # What is read now may be old, as after a restart.

@@ -46,9 +46,10 @@ async def _pump_until_flooded(fd: int, stream: LiveStream, decode: Recode) -> bo
     """False at the end of the input. A callback does the reading: a task would cost far more."""
     has_more: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
 
-    def read() -> None:
+    def read() -> int:
+        data = b""
         if has_more.done():
-            return
+            return 0
         try:
             data = os.read(fd, READ_BYTES)
             stream.append(decode(data))
@@ -58,6 +59,7 @@ async def _pump_until_flooded(fd: int, stream: LiveStream, decode: Recode) -> bo
             pass
         except Exception as error:
             has_more.set_exception(error)
+        return len(data)
 
     with when_readable(fd, read):
         return await has_more

@@ -1,26 +1,16 @@
-"""`{name}` in a setting: in a path it captures a label, and elsewhere it stands for one."""
+"""`{name}` in a source's path, where it captures a label."""
 
 import fnmatch
 import re
-from collections.abc import Mapping
 
-LABEL_NAME = re.compile(r"[a-zA-Z_][a-zA-Z0-9_]*")
+from oopswatch.text.placeholders import LABEL_NAME
+
 PLACEHOLDER = re.compile(rf"\{{({LABEL_NAME.pattern})\}}")
 
 _GLOB_TOKEN = re.compile(
     rf"{PLACEHOLDER.pattern}|(?<![^/])\*\*(?:/|\Z)|\[!?+.[^]]{{0,255}}+\]|.", re.DOTALL
 )
 _WILDCARDS = {"**/": "(?:[^/]+/)*", "**": ".*", "*": "[^/]*", "?": "[^/]"}
-
-
-def placeholders(text: str) -> set[str]:
-    """The names that `text` has in braces."""
-    return set(PLACEHOLDER.findall(text))
-
-
-def fill(text: str, labels: Mapping[str, str]) -> str:
-    """`text` with each placeholder replaced by its label. Unknown names stay as they are."""
-    return PLACEHOLDER.sub(lambda match: labels.get(match[1], match[0]), text)
 
 
 def as_glob(pattern: str) -> str:

@@ -1,6 +1,7 @@
 """The one transaction that stores what was read: from a console, an edge or an old log."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from sqlite3 import Connection
 from typing import NamedTuple
 
@@ -60,7 +61,7 @@ def commit(
             if isinstance(event, Boot):
                 done.targets.update(_store_boot(db, event, machine, batch, boot_policy, now))
                 continue
-            result = crashes.record(db, event, batch, parser, now)
+            result = crashes.record(db, replace(event, machine=machine), batch, parser, now)
             if not batch.is_imported:
                 boots.note_crash(db, event, result.crash.id, machine, now)
             if not is_rekeyed and (result.before is None or grouping.is_overflow(result.bug)):

@@ -26,6 +26,8 @@ class Cursor(NamedTuple):
     written_at: float | None = None
     """With `boot_id`, where the input is from, if the source knows."""
     panicked_at: int | None = None
+    silent_at: int | None = None
+    """Where the last panic was, and the last silence that was noticed."""
     spooled_to: int = 0
     """Where the spool ended at the time of the bookmark."""
 
@@ -44,6 +46,8 @@ class Batch(NamedTuple):
     """On a hub, the name of the edge that sent it."""
     packed: bytes | None = None
     """Its one crash as `reports` would pack it, if it came that way. That needs no excerpt."""
+    read_by: str | None = None
+    """The id of the parser that read its crashes, if that is known."""
     is_imported: bool = False
     """True for an old log, which brings no resolved bug back."""
 

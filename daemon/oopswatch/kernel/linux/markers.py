@@ -102,18 +102,18 @@ MARKERS = (
     _start(
         "LAVA run",
         r"<LAVA_SIGNAL_STARTRUN (?P<test>[^\s>]+)",
-        "LAVA_SIGNAL",
+        "SIGNAL_START",
         "<LAVA_SIGNAL_STARTRUN 0_smoke 4121_1.1>",
     ),
     _end(
-        "LAVA run", r"<LAVA_SIGNAL_ENDRUN ", "LAVA_SIGNAL", "<LAVA_SIGNAL_ENDRUN 0_smoke 4121_1.1>"
+        "LAVA run", r"<LAVA_SIGNAL_ENDRUN ", "SIGNAL_END", "<LAVA_SIGNAL_ENDRUN 0_smoke 4121_1.1>"
     ),
     _start(
         "LAVA",
         r"<LAVA_SIGNAL_STARTTC (?P<test>[^\s>]+)",
-        "LAVA_SIGNAL",
+        "SIGNAL_START",
         "<LAVA_SIGNAL_STARTTC usb>",
     ),
-    _end("LAVA", r"<LAVA_SIGNAL_ENDTC (?P<test>[^\s>]+)", "LAVA_SIGNAL", "<LAVA_SIGNAL_ENDTC usb>"),
+    _end("LAVA", r"<LAVA_SIGNAL_ENDTC (?P<test>[^\s>]+)", "SIGNAL_END", "<LAVA_SIGNAL_ENDTC usb>"),
 )
 """The first to match a line decides."""

@@ -16,8 +16,8 @@ from oopswatch.kernel.scan.triggers import Triggers
 Line = tuple[str, int, int, int]
 """A line without its terminator, its number (counted at LF), and where it starts and ends."""
 
-MAX_LOAD_BYTES = 256 * 1024
-"""Input is loaded in slices that stay in the CPU's cache."""
+MAX_LOAD_BYTES = 64 * 1024
+"""Input is loaded in slices that stay in the CPU's cache, and that malloc need not map afresh."""
 
 _BATCH_BYTES = 2048
 """Lines are cut a few at a time, since the caller may soon go back to skipping."""
@@ -30,8 +30,14 @@ _ELISION = b" [...] "
 _CR = ord("\r")
 
 _UPTIME = re.compile(rb"\[ *(\d{1,12}\.\d{3,9})\]")
-_ANY_UPTIME = re.compile(_UPTIME.pattern + rb"|,(\d{1,18}),[-c+][,;]")
-"""As the console prints it, or /dev/kmsg."""
+_CLOCKS = ((_UPTIME, 1), (re.compile(rb",(\d{1,18}),[-c+][,;]"), 1e6))
+"""An uptime as the console prints it and as /dev/kmsg does, each with its units in a second."""
+
+_CLOCKS_AFTER_A_SECOND = (
+    (re.compile(rb"\[ *+([1-9]\d{0,11}\.\d{3,9})\]"), 1),
+    (re.compile(rb",(\d{7,18}),[-c+][,;]"), 1e6),
+)
+"""These pass over the hundreds of lines of a boot's first second by themselves."""
 
 
 class Scanner:
@@ -81,7 +87,7 @@ class Scanner:
         end = data.rfind(b"\n") + 1
         end = data.rfind(b"\r", end) + 1 or end
         if end:
-            block, self.unfinished_line = self.unfinished_line + data[:end], b""
+            block, self.unfinished_line = self.unfinished_line + memoryview(data)[:end], b""
             start = len(self._buffer)
             self._buffer += block
             if hits := self.triggers.find(block):
@@ -102,11 +108,7 @@ class Scanner:
             hits.pop()
         hit = hits[-1] if hits else len(buffer)
         if uptimes:
-            for stamp in _ANY_UPTIME.finditer(buffer, self._cursor, hit):
-                uptime_s = float(stamp[1]) if stamp[1] else int(stamp[2]) / 1e6
-                if uptimes[0] <= uptime_s < uptimes[1]:
-                    hit = stamp.start()
-                    break
+            hit = self._first_uptime(*uptimes, hit)
         if hit == len(buffer):
             self._cursor = hit
             return None
@@ -200,6 +202,14 @@ class Scanner:
             self._cursor -= excess
             self._numbered = (self._cursor, self._next_number)
         self._hits.clear()
+
+    def _first_uptime(self, lowest_s: float, below_s: float, end: int) -> int:
+        """The index of the next timestamp in a range, or else `end`."""
+        for pattern, per_second in _CLOCKS_AFTER_A_SECOND if lowest_s >= 1 else _CLOCKS:
+            stamps = pattern.finditer(self._buffer, self._cursor, end)
+            found = (each for each in stamps if lowest_s <= float(each[1]) / per_second < below_s)
+            end = next((each.start() for each in found), end)
+        return end
 
     def _hold(self, data: bytes) -> None:
         self.unfinished_line = line = self.unfinished_line + data

@@ -55,8 +55,8 @@ class Triggers:
                 own, matchkind=MatchKind.LeftmostFirst
             ).find_matches_as_indexes
             self._exact.append(lambda data: [start for _, start, _ in search(data)])
-        self._spellings = spellings
         self._decoys = [_DEBUG, *(each.encode() for each in decoys)]
+        self._spellings = _without_extensions(spellings, self._decoys)
 
     def find(self, data: bytes) -> list[int]:
         """Where each trigger starts, in no particular order."""
@@ -92,6 +92,15 @@ class Triggers:
         # Only a leftmost match kind enables the prefilter.
         automaton = BytesAhoCorasick([*decoys, *literals], matchkind=MatchKind.LeftmostFirst)
         return automaton.find_matches_as_indexes, len(decoys)
+
+
+def _without_extensions(literals: list[bytes], decoys: list[bytes]) -> list[bytes]:
+    """Sorted literals, less those that start with another one, which is found anyway."""
+    kept: list[bytes] = []
+    for each in literals:
+        if not (kept and each.startswith(kept[-1])) or any(kept[-1] in decoy for decoy in decoys):
+            kept.append(each)
+    return kept
 
 
 def _groups(literals: list[bytes]) -> list[list[bytes]]:

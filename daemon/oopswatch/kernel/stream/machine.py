@@ -20,14 +20,14 @@ HAND_OVERS = (
     "Booting from ",  # SeaBIOS
     "Loading initial ramdisk",  # GRUB
     "EFI stub: Exiting",
-    "BdsDxe: starting",  # UEFI
+    "BdsDxe",  # UEFI
 )
 """What is printed just before a kernel starts. With `quiet`, no banner follows."""
 
 RECONNECTED = "--- oopswatch: connected; history may follow ---"
 """The line that the daemon puts before each run of a command that may print its history again."""
 
-MACHINE_TRIGGERS = ("ommand line:", RECONNECTED[4:], *HAND_OVERS)
+MACHINE_TRIGGERS = ("ommand line:", "; history may", *HAND_OVERS)
 
 # x86 prints the boot loader's command line first, and every architecture the final one later.
 _COMMAND_LINE = lazy_regex(r"(?:(?P<final>Kernel c)|C)ommand line: (?P<text>.*)")

@@ -227,6 +227,11 @@ class LiveParser(Parser):
         return machine.annotate(console_silent(tokens, seconds, source=state.source, **known))
 
 
+def may_be_urgent(data: bytes) -> bool:
+    """Whether bytes seem to be of a report that is emitted a moment after its end marker."""
+    return b"+0x" in data or b"---[" in data
+
+
 def warm_up(*, rules: Rules | None = None, kernel_map: KernelMap | None = None) -> None:
     """Load and compile what parsers otherwise do at their first crash."""
     tables = shared_knowledge(kernel_map, rules).tables

@@ -10,7 +10,7 @@ from typing import Self
 
 from oopswatch.runtime.tasks import in_background
 from oopswatch.sources.base import Console, Disconnected, Refused
-from oopswatch.sources.child import run_child
+from oopswatch.sources.child import describe_exit, run_child
 from oopswatch.sources.descriptor import has_unread, pump
 
 SETTLE_S = 1.0
@@ -70,7 +70,7 @@ class CommandSource:
                         raise
             has_failed = await process.exit_status() != 0
             console.save_state(_FAILED if has_failed else "")
-            raise (Refused if has_failed else Disconnected)(await process.describe_exit())
+            raise (Refused if has_failed else Disconnected)(await describe_exit(process))
 
 
 async def _mark_up(console: Console, output: asyncio.Event | None) -> None:

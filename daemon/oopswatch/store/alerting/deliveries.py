@@ -8,19 +8,27 @@ from oopswatch.store.alerting.outbox import State
 from oopswatch.store.alerting.targets import Kind
 from oopswatch.store.db.codec import storable
 from oopswatch.store.db.paging import Page, Window, fetch
+from oopswatch.store.queries import bugs
 
 STATES: tuple[State, ...] = get_args(State)
 
 _NOW = "((julianday() - julianday('1970-01-01')) * 86400)"
 _SELECT = f"""
     SELECT outbox.seq, outbox.id, target, event, outbox.state, raised_at, attempts, outcome,
-        console, digest, started, output, bugs.id AS bug_id, title,
+        console, digest, started, output, bugs.id AS bug_id, title, distinction,
+        coalesce(expires_at < {_NOW}, FALSE) AS expired,
         iif(configured, targets.kind, NULL) AS kind, problem IS NOT NULL AS is_failing,
         resume_at > {_NOW} AS is_paused,
         max(due_at, iif(resume_at > {_NOW}, resume_at, 0)) AS next_at,
         (SELECT state FROM outbox AS other WHERE other.id = outbox.digest) AS digest_state
     FROM outbox LEFT JOIN bugs ON bug = bugs.seq LEFT JOIN targets ON target = name
 """
+_TESTS = {
+    "state": "outbox.state = :state",
+    "target": "target = :target",
+    "digest": "digest = :digest",
+    "id": f"bug IN ({bugs.WITH_MERGED.replace(':bug', '(SELECT seq FROM bugs WHERE id = :id)')})",
+}
 
 
 class Delivery(NamedTuple):
@@ -46,6 +54,10 @@ class Delivery(NamedTuple):
     digest: str | None
     """The id of the digest that carries it."""
     digest_state: State | None
+    distinction: str | None
+    """What tells its bug from others with the title."""
+    expired: bool
+    """Whether it is an action that can no longer be run again."""
     output: str | None
     """The end of what an action printed, or a mail server's reply."""
 
@@ -76,11 +88,8 @@ def find(
     bug: str | None = None,
 ) -> Page[Delivery]:
     """The deliveries that match every argument that is given, the latest first."""
-    asked = {"outbox.state": state, "target": target, "digest": digest, "bugs.id": bug}
-    given = {column: storable(value) for column, value in asked.items() if value is not None}
-    tests = [f"{column} = :p{number}" for number, column in enumerate(given)]
-    values = {f"p{number}": value for number, value in enumerate(given.values())}
-    select = f"{_SELECT} WHERE {' AND '.join(tests) or 'TRUE'}"
+    where, values = _conditions(state, target, digest, bug)
+    select = f"{_SELECT} WHERE {where}"
     return fetch(db, select, values, ("seq",), window, _delivery)
 
 
@@ -90,10 +99,12 @@ def by_id(db: Connection, alert_id: str) -> Delivery | None:
     return _delivery(row) if row else None
 
 
-def count_by_state(db: Connection, target: str | None = None) -> dict[State, int]:
-    """How many deliveries are in each state: all, or one target's."""
-    query = "SELECT state, count(*) FROM outbox WHERE target = coalesce(?, target) GROUP BY state"
-    rows = db.execute(query, (target and storable(target),))
+def count_by_state(
+    db: Connection, target: str | None = None, *, digest: str | None = None, bug: str | None = None
+) -> dict[State, int]:
+    """How many deliveries `find` gives in each state."""
+    where, values = _conditions(None, target, digest, bug)
+    rows = db.execute(f"SELECT state, count(*) FROM outbox WHERE {where} GROUP BY state", values)
     return dict.fromkeys(STATES, 0) | dict(rows)
 
 
@@ -115,6 +126,14 @@ def targets(db: Connection) -> list[TargetStatus]:
     return [TargetStatus._make([*row, to_rfc3339(at) if at else None]) for *row, at in rows]
 
 
+def _conditions(
+    state: State | None, target: str | None, digest: str | None, bug: str | None
+) -> tuple[str, dict[str, str]]:
+    asked = {"state": state, "target": target, "digest": digest, "id": bug}
+    values = {name: storable(value) for name, value in asked.items() if value is not None}
+    return " AND ".join(_TESTS[name] for name in values) or "TRUE", values
+
+
 def _delivery(row: Row) -> Delivery:
     is_planned = row["state"] == "pending" and row["kind"] and row["next_at"]
     return Delivery(
@@ -134,6 +153,8 @@ def _delivery(row: Row) -> Delivery:
         digest=row["digest"],
         digest_state=row["digest_state"],
         output=row["output"],
+        distinction=row["distinction"],
+        expired=bool(row["expired"]),
     )
 
 

@@ -12,7 +12,7 @@ from typing import NamedTuple, Self
 
 import msgspec
 
-from oopswatch.kernel import Crash, Severity
+from oopswatch.kernel import Crash, Severity, Suspect
 from oopswatch.runtime.clock import to_unix_s
 from oopswatch.store.alerting import outbox
 from oopswatch.store.db.codec import labels_to_text, storable
@@ -46,7 +46,7 @@ class MatchFields(NamedTuple):
         title = crash.title
         if bug and not is_sound(crash) and title not in bug.keys:
             of, title = bug, bug.keys[0]
-        places = [of]
+        places: list[Crash | Bug | Suspect] = [of, *crash.suspects[: of is crash]]
         files = [each.file for each in places if each.file]
         subsystems = [each.subsystem for each in places if each.subsystem]
         return cls(title, of.kind, of.severity, crash.panicked, crash.labels, files, subsystems)

@@ -19,6 +19,7 @@ CREATE TABLE cursors (
     boot_id     TEXT,
     written_at  REAL,
     panicked_at INTEGER,
+    silent_at   INTEGER,
     spooled_to  INTEGER NOT NULL,
     saved_at    REAL NOT NULL
 );
@@ -47,6 +48,7 @@ INSERT INTO cursors
         json_extract(position, '$.origin[0]'),
         json_extract(position, '$.origin[1]'),
         json_extract(position, '$.panicked_at'),
+        NULL,
         coalesce(iif(stream LIKE 'spool %',
             json_extract(json_extract(position, '$.bookmark'), '$[0]'), NULL), 0),
         saved_at

@@ -30,7 +30,7 @@ PARTS = {
 MAY_IMPORT = {
     **{leaf: set() for leaf in sorted(LEAVES)},
     "logfiles": set(),
-    "consoles": {"store"},
+    "consoles": set(),
     "sources": {"consoles"},
     "kernelmap": set(),
     "kernel": {"kernelmap"},

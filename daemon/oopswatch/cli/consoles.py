@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import click
 
 from oopswatch.cli.options import state_folder
-from oopswatch.cli.state_folder import print_json, refusing, store_options
+from oopswatch.cli.state_folder import print_json, store_options
 from oopswatch.cli.tables import record_table
 from oopswatch.cli.terminal import Refusal, echo
 from oopswatch.consoles.status import CONDITIONS, ConsoleStatus, matching
@@ -43,8 +43,7 @@ def consoles(
     from oopswatch.consoles import snapshot, tails
 
     folder = state_folder(config_file, state)
-    with refusing():
-        listed = snapshot.load(folder)
+    listed = _last_seen(folder)
     if not snapshot.is_current(folder):
         echo("The daemon is not running. This is how it last saw them.", err=True)
     if status == "gone":
@@ -79,13 +78,12 @@ def tail(
 
     CONSOLE is its name or its source. A console that has gone can be read while its spool is kept.
     """
-    from oopswatch.consoles import snapshot, tails
+    from oopswatch.consoles import tails
 
     if everything and follow:
         raise click.UsageError("--all and --follow cannot be used together")
     folder = state_folder(config_file, state)
-    with refusing():
-        console = tails.find(folder, snapshot.load(folder), name)
+    console = tails.find(folder, _last_seen(folder), name)
     if console is None:
         raise Refusal(f"no console is named {name!r}; `oopswatch consoles` lists them")
     if tails.is_elsewhere(console.source):
@@ -100,6 +98,15 @@ def tail(
             _print_lines(console, found, output_format)
     else:
         _print_lines(console, tails.last_lines(folder, console.source, lines), output_format)
+
+
+def _last_seen(folder: Path) -> list[ConsoleStatus]:
+    from oopswatch.consoles import snapshot
+
+    try:
+        return snapshot.load(folder)
+    except snapshot.SnapshotError as error:
+        raise Refusal(str(error)) from error
 
 
 def _print_lines(console: ConsoleStatus, lines: Sequence[str], output_format: str) -> None:

@@ -10,9 +10,9 @@ from oopswatch.alerts.settings import SOURCE_EVENTS, ActionSettings, TargetSetti
 from oopswatch.config.file import Config
 from oopswatch.kernel import KINDS, SEVERITIES, Severity
 from oopswatch.kernelmap import KernelMap
-from oopswatch.sources.placeholders import placeholders as labels_in_path
 from oopswatch.sources.settings import SourceSettings
 from oopswatch.symbols import Symbols, SymbolsError
+from oopswatch.text.placeholders import names_in as labels_in_path
 
 _PANIC_EVENTS = {"bug.escalated", "machine.panicked"}
 

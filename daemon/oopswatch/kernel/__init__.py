@@ -29,7 +29,14 @@ from oopswatch.kernel.setup.rules import Override, Pattern, RuleError, Rules
 from oopswatch.kernel.stream.checkpoint import Checkpoint
 from oopswatch.kernel.stream.line_order import LineOrder, TooLargeError
 from oopswatch.kernel.stream.machine import RECONNECTED, RunningKernel
-from oopswatch.kernel.stream.parser import LiveParser, Parser, parse, parse_events, warm_up
+from oopswatch.kernel.stream.parser import (
+    LiveParser,
+    Parser,
+    may_be_urgent,
+    parse,
+    parse_events,
+    warm_up,
+)
 from oopswatch.kernel.stream.upgrade import upgraded
 
 __all__ = [
@@ -69,6 +76,7 @@ __all__ = [
     "is_machinery",
     "is_misspelt",
     "keys_of_title",
+    "may_be_urgent",
     "name_of",
     "parse",
     "parse_events",

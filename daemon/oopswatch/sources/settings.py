@@ -9,9 +9,9 @@ from pathlib import Path
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
 from oopswatch.sources.globs import GlobSource
-from oopswatch.sources.placeholders import LABEL_NAME, fill, placeholders
 from oopswatch.sources.registry import parse_source
 from oopswatch.text import parse_duration
+from oopswatch.text.placeholders import LABEL_NAME, fill, names_in
 
 
 class SourceSettings(BaseModel):
@@ -36,7 +36,7 @@ class SourceSettings(BaseModel):
     def machine_of(self, host: str | None, labels: Mapping[str, str]) -> str | None:
         """The machine that one of this source's consoles belongs to."""
         if isinstance(self.machine, str):
-            return fill(self.machine, labels)
+            return fill(self.machine, labels.get)
         return host and (self.machine or {}).get(host, host)
 
     def share_path(self, labels: Mapping[str, str]) -> Path | None:
@@ -86,14 +86,14 @@ class SourceSettings(BaseModel):
 
 
 def _share_path(share: str, labels: Mapping[str, str]) -> Path:
-    return Path(os.path.expanduser(fill(share.removeprefix("unix:"), labels))).absolute()  # noqa: PTH111 (it never raises)
+    return Path(os.path.expanduser(fill(share.removeprefix("unix:"), labels.get))).absolute()  # noqa: PTH111 (it never raises)
 
 
 def _check_placeholders(text: str, info: ValidationInfo) -> None:
     if not {"source", "labels"} <= info.data.keys():  # One of them was invalid.
         return
-    known = placeholders(info.data["source"]) | info.data["labels"].keys()
-    if unknown := placeholders(text) - known:
+    known = names_in(info.data["source"]) | info.data["labels"].keys()
+    if unknown := names_in(text) - known:
         raise ValueError(f"expected {{{min(unknown)}}} to be in the source's path, or a label")
 
 
@@ -101,7 +101,7 @@ def _check_can_share(text: str, share: str, labels: Mapping[str, str]) -> None:
     source, path = parse_source(text), _share_path(share, labels)
     if not source.can_share:
         raise ValueError("expected a serial:, unix:, tcp: or telnet: source to share")
-    if isinstance(source, GlobSource) and not placeholders(share) & placeholders(text):
+    if isinstance(source, GlobSource) and not names_in(share) & names_in(text):
         raise ValueError(
             "expected a socket for each match: write {name} in place of the source's wildcard, "
             "and use it here too"

@@ -4,8 +4,9 @@ import os
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AbstractAsyncContextManager
 
+from oopswatch.runtime.processes import ProcessGroup
 from oopswatch.sources.base import Refused
-from oopswatch.sources.child import ChildProcess, run_child
+from oopswatch.sources.child import describe_exit, run_child
 from oopswatch.sources.descriptor import until_readable
 
 READ_BYTES = 64 * 1024
@@ -30,7 +31,7 @@ _REASONS = {
 """What journalctl says on standard error when it cannot see every entry, often with status 0."""
 
 
-def run(arguments: Sequence[str]) -> AbstractAsyncContextManager[tuple[ChildProcess, int]]:
+def run(arguments: Sequence[str]) -> AbstractAsyncContextManager[tuple[ProcessGroup, int]]:
     """Run journalctl during the block. Yields the process and the descriptor of its output."""
     return run_child(["journalctl", *arguments], environment=_ENVIRONMENT)
 
@@ -59,18 +60,18 @@ async def query(arguments: Sequence[str], max_lines: int = 1) -> list[bytes]:
     return found
 
 
-async def check(process: ChildProcess) -> None:
+async def check(process: ProcessGroup) -> None:
     """Raise unless a journalctl whose output has ended has shown all that there is."""
     if await process.exit_status() != 0 or _known_reason(process):
         raise await failure(process)
 
 
-async def failure(process: ChildProcess) -> Refused:
+async def failure(process: ProcessGroup) -> Refused:
     """The error for a journalctl that has ended."""
-    described = await process.describe_exit()
+    described = await describe_exit(process)
     return Refused(_known_reason(process) or described)
 
 
-def _known_reason(process: ChildProcess) -> str | None:
-    said = process.stderr.lower()
+def _known_reason(process: ProcessGroup) -> str | None:
+    said = " ".join(process.output.lower().split())
     return next((reason for phrase, reason in _REASONS.items() if phrase in said), None)

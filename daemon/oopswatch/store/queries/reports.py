@@ -27,7 +27,11 @@ def save(db: Connection, seq: int, crash: Crash, now: float, packed: bytes | Non
 def load(db: Connection, seq: int) -> Crash | None:
     """The crash in row `seq`, carrying its excerpt; None if its report was pruned."""
     crash = load_as_stored(db, seq)
-    return crash and upgraded(crash)
+    if crash is None:
+        return None
+    # The record of an edge or of an older release has no identity, or another one.
+    (machine,) = db.execute("SELECT machine FROM crashes WHERE seq = ?", (seq,)).fetchone()
+    return replace(upgraded(crash), machine=machine)
 
 
 def load_as_stored(db: Connection, seq: int) -> Crash | None:

@@ -104,7 +104,7 @@ def _find(
     # A bug from before causes were told apart would take any crash with its title.
     while match and match.variant.signature.is_bare and _rekey(db, match.variant.bug, parser):
         match = find(index, signature, was_in)
-    if match or batch.edge or batch.is_imported:
+    if match or batch.edge or batch.is_imported or batch.read_by == parser.id:
         return signature, match
     # The rules may have changed since it was read, and its repeats would then be titled otherwise.
     again = rekeying.parse_again(crash, parser)

@@ -229,7 +229,7 @@ _POOLS_AND_SERVERS = (
         "error",
         "ZFS: pool suspended",
         pattern=r"WARNING: (?:Pool|MMP writes to pool) '(?P<device>[^']{1,80})' .*suspend",
-        trigger="WARNING:",
+        trigger="ool '",
         example="WARNING: Pool 'tank' has encountered an uncorrectable I/O failure and has been "
         "suspended.",
         explanation="The pool {device} takes no I/O. Restore its disks, then run zpool clear.",

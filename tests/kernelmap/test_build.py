@@ -169,8 +169,10 @@ def test_system_calls_are_known_by_number(kernel):
 
 
 def test_a_function_is_placed_at_its_definition_and_not_at_its_stub(kernel):
-    assert kernel.function("vfs_read")[:2] == (("fs/read.c",), Linkage.GLOBAL)
-    assert kernel.function("demo_probe")[:2] == (("drivers/demo.c",), Linkage.STATIC)
+    function = kernel.function("vfs_read")
+    assert (function.files, function.linkage) == (("fs/read.c",), Linkage.GLOBAL)
+    function = kernel.function("demo_probe")
+    assert (function.files, function.linkage) == (("drivers/demo.c",), Linkage.STATIC)
 
 
 @pytest.mark.parametrize("name", ["INIT_WORK", "perf_main", "log", "", ".read_iter"])

@@ -16,10 +16,11 @@ import sys
 import zlib
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from itertools import accumulate
 from pathlib import Path
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from oopswatch.kernelmap.maintainers import Maintainers, Section
 from oopswatch.kernelmap.names import Linkage, Node, Users
@@ -42,7 +43,9 @@ _NAME_ROWS = 128
 _ROWS = 64
 """Rows in a block. Larger blocks compress better, and take longer to unpack."""
 _AROUND = 4
-_CACHED_BLOCKS = 128
+_LINKAGES = tuple(Linkage)
+_ONLY_IN_A_KERNEL = "start_kernel"
+_CACHED_BLOCKS = 512
 _CACHED_ROWS = 4096
 """For each column. Together they hold the caches of a map to about 6 MB."""
 
@@ -51,7 +54,7 @@ class MapError(ValueError):
     """A map cannot be read or built. The message names the file and says what to do."""
 
 
-class Entry(NamedTuple):
+class Entry(Struct, frozen=True, gc=False):
     """What a map says of one name, apart from its calls and slots."""
 
     linkage: Linkage
@@ -105,13 +108,16 @@ class MapFile:
     def __init__(self, path: Path) -> None:
         self.checksum, body = _open(path)
         sections = _sections(body)
-        self._first_names = _unpack(next(sections))
+        self._first_names = _unpack(next(sections)).split("\0")
         self._packed_maintainers = next(sections)
         self._names = _Column(sections, _NAME_ROWS)
         self._entries = _Column(sections, _NAME_ROWS)
+        self.name = self._names.row
+        """The name that a key stands for."""
         self.slots = _Column(sections, _NAME_ROWS).row
         """The keys of the slots that a key's function is put into."""
         self._calls = _Column(sections, _ROWS)
+        self.frameless_calls = lru_cache(_CACHED_ROWS)(self._frameless_calls)
         self._paths = _Column(sections, _ROWS)
         # A map is whole without this last column: its functions then count as no services.
         rest = list(sections)
@@ -123,41 +129,44 @@ class MapFile:
         if number < 0 or not name:
             return ""
         block = self._names.block(number)
-        at = bisect_left(block, name)
-        return chr(_FIRST_KEY + number * _NAME_ROWS + at) if block[at : at + 1] == [name] else ""
+        at = block.find(b"\0%b\0" % name.encode(errors="replace"))
+        return chr(_FIRST_KEY + number * _NAME_ROWS + block.count(0, 0, at)) if at >= 0 else ""
 
     def around(self, name: str) -> list[str]:
         """The names that sort next to one, which start most like it."""
-        block = self._names.block(max(bisect_right(self._first_names, name) - 1, 0))
+        number = max(bisect_right(self._first_names, name) - 1, 0)
+        block = self._names.block(number)[1:-1].decode().split("\0")
         at = bisect_left(block, name)
         return block[max(at - _AROUND, 0) : at + _AROUND]
 
-    def name(self, key: str) -> str:
-        """The name that a key stands for."""
-        return self._names.row(key)
-
     def calls(self, key: str) -> str:
         """The keys of what a function calls."""
-        return self._calls.row(key).replace(_DIVIDER, "")
+        return self._calls.read(key).replace(_DIVIDER, "")
 
-    def frameless_calls(self, key: str) -> str:
+    def _frameless_calls(self, key: str) -> str:
         """The keys of what a function can call without leaving a frame of its own."""
-        return self._calls.row(key).partition(_DIVIDER)[0]
+        return self._calls.read(key).partition(_DIVIDER)[0]
 
     def entry(self, key: str) -> Entry:
         """How and where a key's function is defined."""
-        row = self._entries.row(key)
-        popularity, linkage = divmod(ord(row[0]) - 1, len(Linkage))
-        return Entry(Linkage(linkage), popularity, tuple(map(self._paths.row, row[1:])))
+        row = self._entries.read(key)
+        popularity, linkage = divmod(ord(row[0]) - 1, len(_LINKAGES))
+        return Entry(_LINKAGES[linkage], popularity, tuple(map(self._paths.row, row[1:])))
 
     def users(self, key: str) -> Users:
         """How widely a key's function is used."""
-        return Users(*(ord(each) - 1 for each in self._users.row(key))) if self._users else Users()
+        return _users(self._users.read(key) if self._users else "")
+
+    @cached_property
+    def is_kernel(self) -> bool:
+        """Whether the map is of a whole kernel, and not of a driver."""
+        key = self.key(_ONLY_IN_A_KERNEL)
+        return bool(key and self.entry(key).files)
 
     @cached_property
     def maintainers(self) -> Maintainers:
         """The sections of the trees' MAINTAINERS files."""
-        (text,) = _unpack(self._packed_maintainers)
+        text = _unpack(self._packed_maintainers)
         return Maintainers(Section(*fields) for fields in json.loads(text))
 
 
@@ -168,23 +177,30 @@ class _Column:
         self._offsets, self._blocks = next(sections), next(sections)
         self._rows_per_block = rows_per_block
         self.block = lru_cache(_CACHED_BLOCKS)(self._block)
-        self.row = lru_cache(_CACHED_ROWS)(self._row)
+        self.row = lru_cache(_CACHED_ROWS)(self.read)
 
-    def _block(self, number: int) -> list[str]:
+    def _block(self, number: int) -> bytes:
+        """Its rows, each between two NULs."""
         start, end = _SPAN.unpack_from(self._offsets, number * _SIZE.size)
-        return _unpack(self._blocks[start:end])
+        return b"\0%b\0" % zlib.decompress(self._blocks[start:end], _RAW_DEFLATE)
 
-    def _row(self, key: str) -> str:
+    def read(self, key: str) -> str:
+        """A key's row. `row` also caches it."""
         number, at = divmod(ord(key) - _FIRST_KEY, self._rows_per_block)
-        return self.block(number)[at]
+        return self.block(number).split(b"\0", at + 2)[at + 1].decode("utf-8", "surrogatepass")
+
+
+@cache
+def _users(row: str) -> Users:
+    return Users(*(ord(each) - 1 for each in row))
 
 
 def _pack(rows: Sequence[str]) -> bytes:
     return zlib.compress("\0".join(rows).encode(errors="surrogatepass"), 9, _RAW_DEFLATE)
 
 
-def _unpack(block: memoryview) -> list[str]:
-    return zlib.decompress(block, _RAW_DEFLATE).decode(errors="surrogatepass").split("\0")
+def _unpack(block: memoryview) -> str:
+    return zlib.decompress(block, _RAW_DEFLATE).decode(errors="surrogatepass")
 
 
 def _pack_column(rows: Sequence[str], size: int) -> tuple[bytes, bytes]:

@@ -56,7 +56,9 @@ def source_name(symbol: str) -> str:
     DEFINE_IDTENTRY generate, and the `_noprof` that allocation profiling added in Linux 6.10.
     """
     name = symbol.partition(".")[0].removesuffix("_noprof")
-    return _INTERRUPT_WRAPPER.sub("", _SYSCALL_WRAPPER.sub("sys_", name))
+    if found := _SYSCALL_WRAPPER.match(name):
+        return f"sys_{name[found.end() :]}"
+    return name[found.end() :] if (found := _INTERRUPT_WRAPPER.match(name)) else name
 
 
 def field_slot(field: str) -> str:

@@ -4,13 +4,16 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property, lru_cache
+from itertools import chain
 from os import PathLike
 from os.path import commonprefix
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from oopswatch.kernelmap.maintainers import Subsystem
-from oopswatch.kernelmap.mapfile import Entry, MapFile
+from oopswatch.kernelmap.mapfile import MapFile
 from oopswatch.kernelmap.names import Linkage, Users, is_slot, source_name, system_call_macro
 
 SHIPPED = Path(__file__).with_name("linux.map")
@@ -18,15 +21,15 @@ SHIPPED = Path(__file__).with_name("linux.map")
 _MAX_HIDDEN_FRAMES = 4
 """How many inlined functions, macros and tail calls may lie between two frames of a stack."""
 
-_CACHED_FUNCTIONS = 2048
+_CACHED_FUNCTIONS = 4096
+_CACHED_CALLERS = 2048
 _ARCH_FOLDERS = {"x86_64": "x86", "i386": "x86"}
-_ONLY_IN_A_KERNEL = "start_kernel"
 _VAGUE_WORDS = frozenset({"core", "common", "dev", "drivers", "drv", "lib", "main", "mod"})
 _STEM_CHARS = 4
 """Two words are akin if they share so many in a row, as `cfg80211` and `nl80211` do."""
 
 
-class Function(NamedTuple):
+class Function(Struct, frozen=True, gc=False):
     """A function that the map knows."""
 
     files: tuple[str, ...]
@@ -34,8 +37,15 @@ class Function(NamedTuple):
     linkage: Linkage
     popularity: int
     """The bit length of the number of functions that call it by name: 0 if none does."""
-    slots: Mapping[str, int]
-    """Where its address is kept, with the bit length of the number of functions kept there."""
+    layers: Mapping[MapFile, Sequence[str]]
+    """Its files in each map that defines it: those of drivers, then that of the latest kernel."""
+    users: Users
+    keys: Sequence[tuple[MapFile, str]]
+
+    @property
+    def slots(self) -> list[str]:
+        """Where its address is put."""
+        return [file.name(slot) for file, key in self.keys for slot in file.slots(key)]
 
 
 class Call(NamedTuple):
@@ -73,11 +83,11 @@ class KernelMap:
         self._paths = tuple(Path(path).absolute() for path in paths)
         self._with_shipped = shipped
         self._own_files = [MapFile(path) for path in reversed(self._paths)]
-        self._function = lru_cache(_CACHED_FUNCTIONS)(self._find_function)
-        self._reach = lru_cache(_CACHED_FUNCTIONS)(self._find_reach)
-        self._subsystem = lru_cache(_CACHED_FUNCTIONS)(self._find_subsystem)
-        self._layers = lru_cache(_CACHED_FUNCTIONS)(self._find_layers)
-        self._targets = lru_cache(_CACHED_FUNCTIONS)(self._find_targets)
+        self.function = lru_cache(_CACHED_FUNCTIONS)(self._function)
+        self.subsystem_of = lru_cache(_CACHED_CALLERS)(self._subsystem_of)
+        self._keys = lru_cache(_CACHED_FUNCTIONS)(self._find_keys)
+        self._reach = lru_cache(_CACHED_CALLERS)(self._find_reach)
+        self._targets = lru_cache(_CACHED_CALLERS)(self._find_targets)
 
     def __reduce__(self) -> tuple[Callable[..., "KernelMap"], tuple[object, ...]]:
         return _reopen, (self._paths, self._with_shipped)
@@ -87,19 +97,15 @@ class KernelMap:
         """Changes when the user's maps do. Empty if there are none."""
         return "".join(f"{file.checksum:08x}" for file in self._own_files)
 
-    def function(self, symbol: str) -> Function | None:
-        """What the map knows of a function."""
-        return self._function(symbol)
-
     def users(self, symbol: str) -> Users:
         """How widely a function is used. One that a map lacks is used by nobody."""
-        found = (file.users(key) for file, key in self._keys(source_name(symbol)))
-        return max(found, default=Users())
+        function = self.function(symbol)
+        return function.users if function else Users()
 
     def call(self, caller: str, callee: str) -> Call | None:
         """The shortest way in which the source lets `caller` be the frame after `callee`."""
         targets = self._targets(callee)
-        for hidden, file, keys in self._reach(caller):
+        for hidden, file, keys in self._reach(caller) if any(targets.values()) else ():
             for key, rivals in targets[file]:
                 if key in keys:
                     return Call(hidden, len(keys).bit_length(), rivals)
@@ -107,7 +113,7 @@ class KernelMap:
 
     def calls_by_pointer(self, symbol: str) -> bool:
         """Whether a function makes any call through a pointer."""
-        keys = self._keys(source_name(symbol))
+        keys = self._keys(symbol)
         return any(is_slot(file.name(callee)) for file, key in keys for callee in file.calls(key))
 
     def system_call(self, number: int) -> str | None:
@@ -129,7 +135,10 @@ class KernelMap:
         If several files define the name, the architecture, the frames next to it and its module may
         settle which is meant. `fellows` are other functions that the module is known to have.
         """
-        layers = self._in_module(symbol, module, fellows) if module else self._layers(symbol)
+        function = self.function(symbol)
+        if function is None or (len(function.files) == 1 and not (module or arch)):
+            return function and function.files[0]
+        layers = self._in_module(symbol, module, fellows) if module else function.layers
         files = _for_architecture(self._choose_layer(symbol, layers, neighbours, module), arch)
         if len(files) < 2:
             return files[0] if files else None
@@ -156,10 +165,6 @@ class KernelMap:
         files = Counter(each.files[0] for each in alike if each and len(each.files) == 1)
         return files.most_common(1)[0][0] if len(set(map(_folder, files))) == 1 else None
 
-    def subsystem_of(self, path: str) -> Subsystem | None:
-        """The section of MAINTAINERS that covers a path, which is relative to its tree."""
-        return self._subsystem(path)
-
     def lists_of(self, path: str) -> list[str]:
         """The open mailing lists of every section that covers a path, the most specific first."""
         found = (each for file in self._files for each in file.maintainers.covering(path))
@@ -169,7 +174,8 @@ class KernelMap:
         """The name of every section of MAINTAINERS."""
         return {section.name for file in self._files for section in file.maintainers.sections}
 
-    def _find_subsystem(self, path: str) -> Subsystem | None:
+    def _subsystem_of(self, path: str) -> Subsystem | None:
+        """The section of MAINTAINERS that covers a path, which is relative to its tree."""
         found = (file.maintainers.subsystem_of(path) for file in self._files)
         return next(filter(None, found), None)
 
@@ -177,30 +183,26 @@ class KernelMap:
     def _files(self) -> list[MapFile]:
         return [*self._own_files, _shipped_file()] if self._with_shipped else self._own_files
 
-    def _keys(self, name: str) -> list[tuple[MapFile, str]]:
+    def _find_keys(self, symbol: str) -> list[tuple[MapFile, str]]:
+        name = symbol if is_slot(symbol) else source_name(symbol)
         return [(file, key) for file in self._files if (key := file.key(name))]
 
-    def _find_function(self, symbol: str) -> Function | None:
-        name = source_name(symbol)
-        entries = self._entries(name).values()
-        if not entries:
-            return None
-        files = tuple(dict.fromkeys(path for entry in entries for path in entry.files))
-        linkage = min(entry.linkage for entry in entries)
-        return Function(files, linkage, self._popularity(name), self._slots(name))
+    def _function(self, symbol: str) -> Function | None:
+        """What the map knows of a function."""
+        layers: dict[MapFile, Sequence[str]] = {}
+        linkage, popularity, users, has_kernel = Linkage.UNDEFINED, 0, Users(), False
+        for file, key in (keys := self._keys(symbol)):
+            entry = file.entry(key)
+            popularity, users = max(popularity, entry.popularity), max(users, file.users(key))
+            if entry.files and not has_kernel:
+                layers[file], linkage = entry.files, min(linkage, entry.linkage)
+                has_kernel = file.is_kernel
+        files = tuple(dict.fromkeys(chain(*layers.values())))
+        return Function(files, linkage, popularity, layers, users, keys) if files else None
 
-    def _entries(self, name: str) -> dict[MapFile, Entry]:
-        """Each map's definition of a name: those of drivers, then that of the latest kernel."""
-        entries: dict[MapFile, Entry] = {}
-        for file, key in self._keys(name):
-            if (entry := file.entry(key)).files:
-                entries[file] = entry
-                if _is_kernel(file):
-                    break
-        return entries
-
-    def _find_layers(self, symbol: str) -> Mapping[MapFile, Sequence[str]]:
-        return {file: entry.files for file, entry in self._entries(source_name(symbol)).items()}
+    def _layers(self, symbol: str) -> Mapping[MapFile, Sequence[str]]:
+        function = self.function(symbol)
+        return function.layers if function else {}
 
     def _in_module(
         self, symbol: str, module: str, fellows: Iterable[str]
@@ -211,7 +213,7 @@ class KernelMap:
         return {
             file: paths
             for file, paths in self._layers(symbol).items()
-            if not _is_kernel(file)
+            if not file.is_kernel
             or any(path.endswith(".h") or _folder(path) in folders for path in paths)
             or not _stems(module).isdisjoint(_stems("/".join([symbol, *paths])))
         }
@@ -234,36 +236,32 @@ class KernelMap:
         calls = (self.call(each, symbol) for each in neighbours)
         # A kernel calls a driver only by pointer.
         if not module and any(call and call.rivals is None for call in calls):
-            return next((paths for file, paths in layers.items() if _is_kernel(file)), ())
+            return next((paths for file, paths in layers.items() if file.is_kernel), ())
         return [path for paths in layers.values() for path in paths]
 
-    def _popularity(self, name: str) -> int:
-        return max(file.entry(key).popularity for file, key in self._keys(name))
-
-    def _slots(self, name: str) -> dict[str, int]:
-        """Every slot that a function's address is passed on to."""
+    def _slots(self, symbol: str) -> dict[str, int]:
+        """Every slot that a function's address is passed on to, with its popularity."""
         sizes: dict[str, int] = {}
-        pending = [name]
+        pending = [symbol] if self.function(symbol) else []
         while pending:
             for file, key in self._keys(pending.pop()):
-                for slot_key in file.slots(key):
-                    if (slot := file.name(slot_key)) not in sizes:
-                        sizes[slot] = self._popularity(slot)
+                for slot in map(file.name, file.slots(key)):
+                    if slot not in sizes:
+                        sizes[slot] = max(f.entry(k).popularity for f, k in self._keys(slot))
                         pending.append(slot)
         return sizes
 
     def _find_targets(self, symbol: str) -> dict[MapFile, list[tuple[str, int | None]]]:
         """In each file, the keys that a caller of the function may name, the most telling first."""
-        function = self.function(symbol)
-        slots = sorted(function.slots.items(), key=lambda slot: slot[1]) if function else []
-        names = [(source_name(symbol), None), *slots]
-        return {
-            file: [(key, rivals) for name, rivals in names if (key := file.key(name))]
-            for file in self._files
-        }
+        targets: dict[MapFile, list[tuple[str, int | None]]] = {file: [] for file in self._files}
+        slots = sorted(self._slots(symbol).items(), key=lambda slot: slot[1])
+        for name, rivals in ((symbol, None), *slots):
+            for file, key in self._keys(name):
+                targets[file].append((key, rivals))
+        return targets
 
     def _find_reach(self, symbol: str) -> list[_Level]:
-        keys = dict(self._keys(source_name(symbol)))
+        keys = dict(self._keys(symbol))
         # What a driver calls is defined in the kernel's map, not in its own.
         outside = [
             file.name(callee)
@@ -295,12 +293,7 @@ def _reopen(paths: tuple[Path, ...], shipped: bool) -> KernelMap:
     return KernelMap(paths, shipped=shipped)
 
 
-def _is_kernel(file: MapFile) -> bool:
-    """Whether a map is of a whole kernel, and not of a driver."""
-    key = file.key(_ONLY_IN_A_KERNEL)
-    return bool(key and file.entry(key).files)
-
-
+@lru_cache(_CACHED_CALLERS)
 def _stems(text: str) -> set[str]:
     """The short words of a name or path, and each run of a few characters in the longer ones."""
     words = set(re.findall(r"[^\W_]{2,}", text)) - _VAGUE_WORDS
@@ -334,6 +327,6 @@ def _folder(path: str) -> str:
     return path.rpartition("/")[0]
 
 
-def _words(path: str) -> tuple[str, ...]:
+def _words(path: str) -> list[str]:
     """The folders and the stem of a path, spelt as the name of a module would be."""
-    return PurePosixPath(path.replace("-", "_")).with_suffix("").parts
+    return path.replace("-", "_").rpartition(".")[0].split("/")

@@ -89,7 +89,8 @@ def _is_namesake(function: str, caller: str, kernel_map: KernelMap) -> bool:
     callee, outer = kernel_map.function(function), kernel_map.function(caller)
     if not (callee and outer) or callee.linkage is Linkage.GLOBAL:
         return False
-    is_private = callee.popularity and not callee.slots and callee.files[0].endswith(".c")
     top_folders = {path.partition("/")[0] for path in callee.files}
     is_far = top_folders.isdisjoint(path.partition("/")[0] for path in outer.files)
-    return bool(is_private) and is_far and kernel_map.call(caller, function) is None
+    if not (is_far and callee.popularity and callee.files[0].endswith(".c")):
+        return False
+    return not (callee.slots or kernel_map.call(caller, function))

@@ -52,7 +52,9 @@ class Maintainers:
         self._by_folder: defaultdict[str, list[tuple[str, str, int]]] = defaultdict(list)
         for number, section in enumerate(self.sections):
             for pattern in section.files:
-                literal = pattern[: found.start()] if (found := _WILDCARD.search(pattern)) else pattern
+                literal = (
+                    pattern[: found.start()] if (found := _WILDCARD.search(pattern)) else pattern
+                )
                 folder = literal[: literal.rfind("/") + 1]
                 self._by_folder[folder].append((literal.rstrip("/"), pattern, number))
 

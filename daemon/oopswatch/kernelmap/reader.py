@@ -137,7 +137,7 @@ class KernelMap:
         """
         function = self.function(symbol)
         if function is None or (len(function.files) == 1 and not (module or arch)):
-            return function and function.files[0]
+            return function.files[0] if function else None
         layers = self._in_module(symbol, module, fellows) if module else function.layers
         files = _for_architecture(self._choose_layer(symbol, layers, neighbours, module), arch)
         if len(files) < 2:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from itertools import chain, pairwise, takewhile
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from oopswatch.kernel.describe.explain import NULL_PAGE_END
@@ -113,22 +113,23 @@ def _names(frames: Iterable[Frame]) -> list[str]:
 
 
 def _choose(naming: Naming, candidates: Iterable[Frame], knowledge: Knowledge) -> str | None:
-    skip, kernel_map = re.compile(naming.skip or "$^"), knowledge.kernel_map
-    frames = list(candidates)
-    own = [
+    kernel_map, skips = knowledge.kernel_map, knowledge.rules.skips
+    own = (
         name
-        for at, name in enumerate(_names(frames))
-        if not (skip.search(name) or knowledge.rules.skips(name))
-        if not is_machinery(name) or (at == 0 and _is_modules_own(frames[0], naming, kernel_map))
-    ]
+        for at, frame in enumerate(candidates)
+        for name in [name_of(frame.function)]
+        if not is_machinery(name) or (at == 0 and _is_modules_own(frame, naming, kernel_map))
+        if not (skips(name) or (naming.skip and re.search(naming.skip, name)))
+    )
     if naming.blame is Blame.WAITER:
-        return _waiter(own)
+        return _waiter(list(own))
     if naming.blame in (Blame.DISPATCHED, Blame.INTERRUPTED):
         return _dispatched(own, kernel_map)
+    first = next(own, None)
     # A checker objects to the context of a call, which is never the fault of what all code calls.
-    is_of_context = naming.kind in _OF_CONTEXT
-    callers = (name for name in own if not _is_helper(name, kernel_map))
-    return next(chain(callers if is_of_context else (), own), None)
+    if first and naming.kind in _OF_CONTEXT and _is_helper(first, kernel_map):
+        return next((name for name in own if not _is_helper(name, kernel_map)), first)
+    return first
 
 
 def _is_helper(name: str, kernel_map: KernelMap) -> bool:
@@ -137,8 +138,10 @@ def _is_helper(name: str, kernel_map: KernelMap) -> bool:
 
 def _is_modules_own(frame: Frame, naming: Naming, kernel_map: KernelMap) -> bool:
     """Whether a sanitizer names a module's function that only starts as the allocator's do."""
+    if not (frame.module and naming.kind in _SANITIZERS):
+        return False
     known = kernel_map.function(frame.function)
-    return bool(frame.module) and naming.kind in _SANITIZERS and not (known and known.popularity)
+    return not (known and known.popularity)
 
 
 def _module_behind(
@@ -214,9 +217,9 @@ def _in_registers(stack: Stack) -> tuple[Frame | None, ...]:
 
 def _outside_die(path: list[Frame]) -> list[Frame]:
     """The path without its innermost frames, if a handler that die() called printed it."""
-    names = _names(path)
-    if not (names and prints_stack(names[0])):
+    if not (path and prints_stack(name_of(path[0].function))):
         return path
+    names = _names(path)
     die = next((at for at, name in enumerate(names) if is_die(name)), None)
     if die is None:
         return path
@@ -238,8 +241,8 @@ def _interrupted(stacks: Sequence[Stack]) -> list[Frame]:
     return []
 
 
-def _dispatched(names: list[str], kernel_map: KernelMap) -> str | None:
-    names = [name for name in names if not is_scheduler(name)]
+def _dispatched(stack: Iterable[str], kernel_map: KernelMap) -> str | None:
+    names = [name for name in stack if not is_scheduler(name)]
     for at, name in enumerate(names):
         if _CROSS_CPU_CALL.search(name):
             return "smp_call_function"

@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from msgspec import structs
+
 from oopswatch.kernel.events.crash import Crash, Frame, with_problems
 from oopswatch.kernel.events.doubts import Doubt, Problem
 from oopswatch.kernel.lex.speller import is_known_bug_type
@@ -188,7 +190,7 @@ def _respelt(assignment: Assignment, spellings: Mapping[str, str]) -> Assignment
         symbol = _symbol(token)
         if not (symbol and (right := spellings.get(wrong := plain_name(symbol.function)))):
             return token
-        symbol = replace(symbol, function=symbol.function.replace(wrong, right, 1))
+        symbol = structs.replace(symbol, function=symbol.function.replace(wrong, right, 1))
         if token.frame:
             return token._replace(function=right, frame=symbol)
         return token._replace(function=right, details=token.details._replace(symbol=symbol))

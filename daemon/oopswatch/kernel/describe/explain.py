@@ -100,7 +100,7 @@ def explain(
     """A sentence or three, or None if the report says no more than its title."""
     instruction = faulting_instruction(arch, code, registers) if code and kind in _TRAPS else None
     cause = None
-    if _EXECUTES_DATA.search(report):  # The bytes there are no instruction.
+    if kind in _TRAPS and _EXECUTES_DATA.search(report):  # The bytes there are no instruction.
         cause, instruction = _jump_into_data(address_in(header)), None
     elif "external abort" in header:
         cause = _BUS_ERROR

@@ -62,9 +62,10 @@ def _start(
 ) -> _Start:
     """Try each kind of evidence, the surest first."""
     first = stacks[0]
-    if blamed and _find(blamed, first) is None:
-        blamed = _as_printed(blamed, [*(frame for _, frame in named), *chain(*stacks)])
     in_first = _find(blamed, first)
+    if blamed and in_first is None and _find(blamed, [frame for _, frame in named]) is None:
+        blamed = _as_printed(blamed, [*(frame for _, frame in named), *chain(*stacks)])
+        in_first = _find(blamed, first)
     # If the first trace has the blamed function, no later trace is of interest.
     stacks = stacks if in_first is None else stacks[:1]
     real = [(at, frame) for at, frame in named if not frame.inline]
@@ -116,8 +117,10 @@ def _callers(
 
 def _find(function: str | None, frames: Sequence[Frame | None]) -> int | None:
     """The index of the first reliable frame in a function."""
-    found = (f and f.reliable and name_of(f.function) == function for f in frames)
-    return next((at for at, is_found in enumerate(found) if is_found), None)
+    for at, frame in enumerate(frames):
+        if frame and frame.reliable and name_of(frame.function) == function:
+            return at
+    return None
 
 
 def _index(frames: _Stack, wanted: Frame) -> int | None:

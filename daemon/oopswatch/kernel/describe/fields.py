@@ -142,8 +142,8 @@ def hardware(report: Report) -> str | None:
 
 def modules(report: Report) -> dict[str, str]:
     """Each loaded module's taint flags."""
-    text = _CUT_BY_PAGER.sub("", report.first_text(shapes.MODULES).partition(":")[2])
-    listed = _MODULE.findall(text)
+    text = report.first_text(shapes.MODULES).partition(":")[2]
+    listed = _MODULE.findall(_CUT_BY_PAGER.sub("", text) if ">" in text else text)
     return {name: flags for name, flags in listed if name}
 
 

@@ -49,9 +49,10 @@ def describe(
     except Exception as error:
         text = "".join(f"{token.text}\n" for token in assignment.tokens)
         name = titles.fallback_name(assignment)
-        raw = _outline(assignment, name, text, panicked=_has_panic(assignment), **known)
+        panicked = any(token.shape in _PANICS for token in assignment.tokens)
+        raw = _outline(assignment, name, text, panicked=panicked, complete=False, **known)
         problem = Problem(Doubt.UNREADABLE, (type(error).__name__,))
-        return with_problems(replace(raw, complete=False), [problem])
+        return with_problems(raw, [problem])
 
 
 def _outline(assignment: Assignment, name: titles.Name, text: str, **facts: Any) -> Crash:
@@ -81,16 +82,15 @@ def _describe(
     assignment: Assignment, knowledge: Knowledge, not_after: datetime | None, known: dict[str, Any]
 ) -> Crash:
     report = Report(assignment)
-    header = report.header
+    header, text = report.header, report.text
     stacks = stacks_in(report)
     main = first_call_trace(report, stacks)
     name = _name(assignment, report, stacks, knowledge, known.get("test"))
-    fault = fault_in(name.naming, name.words, report.tokens)
+    fault = fault_in(name.naming, name.words, report.prose)
     who = {**fault.task, **fields.who(report)}
     arch = fields.architecture(report, who.get("kernel"))
     location = locate(name.function, header, stacks, arch, knowledge.kernel_map)
     registers = fields.registers(report)
-    text = "\n".join([token.text for token in report.tokens]) + "\n"
     gaps = list(problems.gaps(assignment, report, main))
     is_dumped = problems.ends_in_crash_dump(assignment, report, main)
     kind, tainted = name.naming.kind, who.get("tainted")
@@ -122,7 +122,7 @@ def _describe(
         source_line=source_line_in(header, message),
         faulting_frame=site.frame,
         fault_position=site.position,
-        panicked=is_dumped or _has_panic(assignment),
+        panicked=is_dumped or not _PANICS.isdisjoint(report.by_shape),
         time=date_in(header.wrapper, not_after) if header.wrapper else None,
         file=location.file,
         subsystem=location.subsystem,
@@ -167,7 +167,3 @@ def _name(
     other = Report(assignment.namesake)
     borrowed = titles.name(other, stacks_in(other), knowledge, test)
     return borrowed._replace(function=name.function, problem=Problem(Doubt.BORROWED_TITLE))
-
-
-def _has_panic(assignment: Assignment) -> bool:
-    return not _PANICS.isdisjoint([token.shape for token in assignment.tokens])

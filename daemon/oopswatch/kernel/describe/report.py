@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from textwrap import shorten
 
 from oopswatch.kernel.events.crash import SEVERITIES, Excerpt, ExcerptLine
@@ -25,11 +26,14 @@ class Report:
         self.doubtful = assignment.doubtful
         self.dumps = [_join_fragments(dump) for dump in assignment.dumps]
         """First the crash's own dump, then those that followed from it."""
-        self.tokens = [token for dump in self.dumps for token in dump]
+        self.tokens = list(chain(*self.dumps))
         if self.header.header and self.header.header.per_machine:
             self._lead_with_the_most_telling()
+        self.text = "\n".join([token.text for token in self.tokens]) + "\n"
+        self.prose = [token for token in self.tokens if not token.frame]
+        """Its lines other than frames."""
         self.by_shape: dict[Shape, list[Token]] = defaultdict(list)
-        for token in self.tokens:
+        for token in self.prose:
             self.by_shape[token.shape].append(token)
 
     @property
@@ -80,18 +84,15 @@ def excerpt(assignment: Assignment, title: str) -> Excerpt:
         if owner and owner not in numbers:
             numbers[owner] = len(names)
             names.append(_name_of(owner))
-    lines: list[tuple[str, int | None]] = []
-    line_offset = -1
-    for token, owner in zip(assignment.nearby, assignment.nearby_owners, strict=True):
-        if token.line_offset != line_offset:
-            line_offset = token.line_offset
-            lines.append((token.raw, numbers[owner]))
-        elif owner is assignment.origin:
-            lines[-1] = (token.raw, 0)
-        for rest in token.folded:
-            line_offset = rest.line_offset
-            lines.append((rest.raw, numbers[owner]))
-    return Excerpt(tuple(map(_excerpt_line, lines)), tuple(names))
+    tokens, owners = assignment.nearby, map(numbers.__getitem__, assignment.nearby_owners)
+    lines: dict[int, tuple[str, int | None]] = {}
+    for token, number in zip(tokens, owners, strict=True):
+        # A line that holds several messages is the crash's if any of them is.
+        if number == 0 or token.line_offset not in lines:
+            lines[token.line_offset] = token.raw, number
+        if token.folded:
+            lines |= {rest.line_offset: (rest.raw, number) for rest in token.folded}
+    return Excerpt(tuple(map(_excerpt_line, lines.values())), tuple(names))
 
 
 def _name_of(origin: Origin) -> str:

@@ -1,7 +1,9 @@
 """The call traces in a report."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
 
 from oopswatch.kernel.describe.report import Report
 from oopswatch.kernel.events.crash import Frame
@@ -19,9 +21,10 @@ _HEADING = lazy_regex(
 )
 """In a sentence that says whose stack is next."""
 _STARTS_A_STACK = frozenset({shapes.TASK, shapes.TASK_STATE})
+_STRUCTURE = _LABELS | _PLACES | _HEADINGS | _STARTS_A_STACK | {shapes.TRACE}
 
 
-@dataclass
+@dataclass(slots=True)
 class Stack:
     """One call trace."""
 
@@ -70,8 +73,11 @@ def _stacks(tokens: Sequence[Token], dump: int, doubtful: frozenset[int]) -> Ite
             if shape is shapes.FRAME and stack.has_bottom and token.details.callee:
                 yield stack
                 stack = Stack(title, True)
-            stack.has_bottom |= shape is shapes.BOTTOM
+            if shape is shapes.BOTTOM:
+                stack.has_bottom = True
             _add_frame(stack, token, doubtful)
+        elif shape not in _STRUCTURE:
+            continue
         elif shape in _PLACES:
             _add_place(stack, token)
         elif shape in _LABELS:
@@ -106,16 +112,17 @@ def _add_place(stack: Stack, token: Token) -> None:
 
 
 def _add_frame(stack: Stack, token: Token, doubtful: frozenset[int]) -> None:
-    frame = token.frame
+    frame, callee = token.frame, token.details.callee
     if frame is None:
         return
-    callee = token.details.callee
-    for frames in (stack.frames, stack.path) if callee else ():
-        if callee and callee.function not in (each.function for each in frames[-1:]):
-            frames.append(callee)
-    # After a call that never returns, the return address is the start of the next function.
-    is_misnamed = callee is not None and frame.offset == 0 and token.shape is shapes.FRAME
-    if frame.reliable and not frame.inline and not is_misnamed:
+    is_misnamed = False
+    if callee:
+        for frames in (stack.frames, stack.path):
+            if not frames or frames[-1].function != callee.function:
+                frames.append(callee)
+        # After a call that never returns, the return address is the start of the next function.
+        is_misnamed = frame.offset == 0 and token.shape is shapes.FRAME
+    if frame.reliable and not (frame.inline or is_misnamed):
         stack.path.append(frame)
     stack.frames.append(replace(frame, doubtful=True) if token.offset in doubtful else frame)
 

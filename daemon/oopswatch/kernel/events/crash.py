@@ -18,8 +18,7 @@ SEVERITIES: tuple[Severity, ...] = ("notice", "warning", "error")
 """From least to most severe."""
 
 
-@dataclass(frozen=True, slots=True)
-class Frame:
+class Frame(msgspec.Struct, frozen=True, gc=False):
     """One entry of a call trace."""
 
     function: str

@@ -6,12 +6,12 @@ drivers' own wrappers, such as `edma_readl`. A word that drivers also use in ano
 `ice_get_strings` or `drm_atomic_set_crtc`, is tied to the start or the end of the name.
 """
 
-import re
 from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import lru_cache
 
 from oopswatch.kernel.linux.arch import ARCHITECTURES
 from oopswatch.kernel.linux.demangle import demangle
+from oopswatch.kernel.linux.regex import lazy_regex
 
 _OWNER = r"^_*(?:[a-z0-9]+_+)?[kv]?"
 """The start of a name, and at most one word: the `nla_` of `nla_memcpy`."""
@@ -170,22 +170,16 @@ _LAYERS = (
 )
 """What every system call and work item passes through, from the inside out."""
 
-_COMPILER_SUFFIX = re.compile(r"[.$].*|_noprof$")
+_LAYER = lazy_regex("|".join(f"({each})" for each in _LAYERS))
+
 _CACHED = 8192
 
 
 def matcher(pattern: str) -> Callable[[str], bool]:
     """A test of whether a function's name holds the pattern, which is compiled when first used."""
 
-    @cache
-    def regex() -> re.Pattern[str]:
-        return re.compile(pattern)
-
-    @lru_cache(_CACHED)
-    def matches(function: str) -> bool:
-        return regex().search(function) is not None
-
-    return matches
+    regex = lazy_regex(pattern)
+    return lru_cache(_CACHED)(lambda function: regex.search(function) is not None)
 
 
 def _any_of(*tables: str) -> str:
@@ -232,13 +226,14 @@ def layer_of(function: str) -> int:
     """How far out in a stack the function always is: 0 for most, and highest for the bottom."""
     if is_bottom(function):
         return len(_LAYERS) + 1
-    return next((depth for depth, each in enumerate(_LAYERS, 1) if re.match(each, function)), 0)
+    found = _LAYER.match(function)
+    return (found and found.lastindex) or 0
 
 
 @lru_cache(_CACHED)
 def plain_name(function: str) -> str:
     """A function's name without what compilers append, such as `.isra.0` or `.cold`."""
-    return _COMPILER_SUFFIX.sub("", function)
+    return function.partition(".")[0].partition("$")[0].removesuffix("_noprof")
 
 
 @lru_cache(_CACHED)

@@ -1,5 +1,7 @@
 from dataclasses import replace
 
+from msgspec import structs
+
 from oopswatch import parse
 from oopswatch.kernel import Frame, Trace, excerpt_of
 from oopswatch.symbols.rewrite import unlocated_frames, with_locations
@@ -26,10 +28,10 @@ def test_inlined_functions_come_before_their_caller_in_every_trace():
     sure, guess = Frame("f.cold", 4, 16, "m", doubtful=True), Frame("g", 4, 16, reliable=False)
     parsed = crash(frames=(guess,), traces=(Trace("freed by", (sure,)),))
     located = with_locations(parsed, {sure: CHAIN, guess: CHAIN})
-    assert located.frames == (replace(guess, file="b.c", line=2),)
+    assert located.frames == (structs.replace(guess, file="b.c", line=2),)
     assert located.traces[0].frames == (
         Frame("inner", module="m", file="a.h", line=1, inline=True, doubtful=True),
-        replace(sure, file="b.c", line=2),
+        structs.replace(sure, file="b.c", line=2),
     )
 
 

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
+from msgspec import structs
+
 from oopswatch.kernel import (
     FAULT_LABEL,
     Crash,
@@ -56,7 +58,7 @@ def _expanded(frame: Frame, chain: Chain) -> Iterator[Frame]:
         return
     *inlined, outermost = chain
     for function, file, line in inlined if frame.reliable else ():  # A `?` frame stays one line.
-        yield replace(
+        yield structs.replace(
             frame, function=function, offset=None, size=None, file=file, line=line, inline=True
         )
-    yield replace(frame, file=outermost.file, line=outermost.line)
+    yield structs.replace(frame, file=outermost.file, line=outermost.line)

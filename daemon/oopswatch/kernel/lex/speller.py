@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import cached_property, lru_cache
 from itertools import chain, pairwise
+
+from msgspec.structs import replace
 
 from oopswatch.kernel.lex.classify import Classifier
 from oopswatch.kernel.lex.spelling import errors_in, shortenings

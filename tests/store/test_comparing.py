@@ -6,12 +6,15 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from oopswatch.kernel import Boot
 from oopswatch.logfiles import Log
 from oopswatch.operations.importer import Importer
 from oopswatch.runtime.clock import Clock
-from oopswatch.store import ParserSetup, poisson
+from oopswatch.store import Batch, KernelRun, ParserSetup, poisson
 from oopswatch.store.db import database
 from oopswatch.store.queries import stats
+from oopswatch.store.recording import kernel_runs
+from tests.support.stores import open_store
 
 HOURS = 100
 START = datetime(2026, 3, 1, tzinfo=UTC)
@@ -75,6 +78,19 @@ def test_a_kernel_that_is_three_times_worse_is_found(tmp_path, ending):
     measure = "hours" if ending in ("shutdown", "dates") else "boots"
     assert (comparison.verdict, comparison.measure) == ("worse", measure)
     assert (comparison.old.boots, comparison.old.machines) == (15, 15)
+
+
+@pytest.mark.parametrize(("uptime_s", "hours"), [(1800, 0.5), (72_000, None)], ids=["live", "dump"])
+async def test_a_console_gains_no_hours_once_its_boot_has_ended(tmp_path, uptime_s, hours):
+    async with open_store(tmp_path) as store:
+        now = store.clock.now()
+        boot = Boot(
+            key="0", source="vm", kernel="6.1", has_start=True, ended="panic", uptime_s=uptime_s
+        )
+        await store.commit(Batch("vm", [boot]))
+        await store.write(kernel_runs.record, [KernelRun("vm", "6.1", now, now + 3600)])
+        found = [rate.machine_hours for rate in await store.read(stats.rates, "kernel")]
+        assert found == ([pytest.approx(hours, abs=0.01)] if hours else [])
 
 
 def test_equal_kernels_are_called_better_in_under_1_of_100_trials():

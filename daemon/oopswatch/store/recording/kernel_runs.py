@@ -44,7 +44,8 @@ def record(db: Connection, runs: Iterable[KernelRun]) -> None:
         values = _values(db, environment) | {"started": run.started, "ended": run.ended}
         if values["has_several_hosts"] and not run.host:
             continue  # Such as a central syslog: it is not one machine's time.
-        for started, ended in list(_unknown_spans(db, values, run.started, run.ended)):
+        until = _while_running(db, run, environment.machine)
+        for started, ended in list(_unknown_spans(db, values, run.started, until)):
             _add_span(db, environment.row(db), started, ended)
             _mark_timed(db, _WITHIN_RUN, values | {"started": started, "ended": ended})
 
@@ -97,6 +98,20 @@ def _values(db: Connection, environment: Environment) -> dict[str, object]:
     """
     values = environment._asdict()
     return values | {"has_several_hosts": bool(db.execute(query, values).fetchone()[0])}
+
+
+def _while_running(db: Connection, run: KernelRun, machine: str) -> float:
+    """Where a run ends if its boot has: a console stays up after a panic, as a saved dump does."""
+    row = db.execute(
+        "SELECT ended, started + uptime_s FROM boots WHERE machine = ? AND kernel = ?"
+        " ORDER BY seq DESC LIMIT 1",
+        (machine, storable(run.kernel)),
+    ).fetchone()
+    if not (row and row["ended"]):
+        return run.ended
+    # An end that is unknown, or yet to come, is that of a log that was read all at once.
+    is_plausible = row[1] is not None and row[1] <= run.ended + MARGIN_S
+    return min(run.ended, row[1]) if is_plausible else run.started
 
 
 def _unknown_spans(

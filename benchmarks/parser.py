@@ -1,11 +1,13 @@
 """The parser's speed in CPU time, against a line-and-regex scan of the same bytes in the same run.
 
-python benchmarks/parser.py [PATH...]
+python benchmarks/parser.py [--against PYTHON] [PATH...]
 
 A folder is read as one set of crash logs (*.log). A file is read as a boot log, and repeated.
-With no PATH, the lab's captures are read.
+With no PATH, the lab's captures are read. With --against, the folders are read by this build and by
+the one that the other interpreter has installed, and only the two are compared.
 """
 
+import argparse
 import random
 import re
 import statistics
@@ -25,6 +27,18 @@ ROUNDS = 5
 BOOT_LOG_BYTES = 10_000_000
 UART_BYTES_PER_S = 11_520
 READ_BYTES = 512
+LOGS_PER_TURN = 20
+PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+PASSES = """
+import pathlib, sys, time
+from oopswatch import parse
+logs = [path.read_bytes() for path in sorted(pathlib.Path(sys.argv[1]).glob("*.log"))]
+for turn in sys.stdin:
+    start = time.process_time()
+    for log in logs[slice(*map(int, turn.split()))]:
+        list(parse(log))
+    print(time.process_time() - start, flush=True)
+"""
 
 # What the simplest watcher would look for to catch the same kinds of crash.
 KEYWORDS = re.compile(
@@ -159,18 +173,48 @@ def start_up():
     print(f"`oopswatch parse` on one small log: {statistics.median(times):.2f} s")
 
 
+def against(python, folder):
+    """Each round starts both builds afresh. They take turns, so that they meet the same load."""
+    rounds = []
+    for _ in range(ROUNDS):
+        with (
+            subprocess.Popen([python, "-c", PASSES, folder], **PIPES) as theirs,
+            subprocess.Popen([sys.executable, "-c", PASSES, folder], **PIPES) as ours,
+        ):
+            count = len(logs_in(folder))
+            turns = [slice(at, at + LOGS_PER_TURN) for at in range(0, count, LOGS_PER_TURN)]
+            passes = [[(ask(theirs, each), ask(ours, each)) for each in turns] for _ in range(2)]
+        rounds.append([[sum(times) for times in zip(*each, strict=True)] for each in passes])
+    for name, times in zip(("first pass", "second pass"), zip(*rounds, strict=True), strict=True):
+        ratio, seconds = sorted((theirs / ours, ours) for theirs, ours in times)[ROUNDS // 2]
+        print(f"{folder.name}, {name}: {seconds:.2f} s, {ratio:.2f} times as fast")
+
+
+def ask(build, turn):
+    print(turn.start, turn.stop, file=build.stdin, flush=True)
+    return float(build.stdout.readline())
+
+
 def logs_in(folder):
     return [path.read_bytes() for path in sorted(folder.glob("*.log"))]
 
 
 def main():
+    options = argparse.ArgumentParser(usage=__doc__)
+    options.add_argument("--against")
+    options.add_argument("paths", nargs="*", type=Path, default=[ROOT / "tests/data/lab-tagged"])
+    arguments = options.parse_args()
+    if arguments.against:
+        for folder in arguments.paths:
+            against(arguments.against, folder)
+        return
     quiet = chatter(20_000_000)
     compare("crash-free text", [quiet])
     compare("with test markers", [with_test_markers(quiet)])
     with_patterns(quiet)
     for level in ("INFO", "INFO:", "DEBUG:"):
         compare(f"syslog with {level}", [syslog(level)])
-    for path in map(Path, sys.argv[1:] or [ROOT / "tests/data/lab-tagged"]):
+    for path in arguments.paths:
         if path.is_dir():
             compare(path.name, logs_in(path))
         else:

@@ -1,9 +1,11 @@
 """The lexer alone: each token has an offset of its own, and the values that its line holds."""
 
+import random
+
 import pytest
 
 from oopswatch.kernel.lex.lexer import Lexer
-from oopswatch.kernel.lex.unwrap import split_plain, unwrap
+from oopswatch.kernel.lex.unwrap import unwrap
 from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.setup.knowledge import shared_knowledge
 from tests.kernel.samples import OOPS, SAMPLES, stamped
@@ -61,6 +63,20 @@ def test_the_short_cut_agrees_with_the_full_unwrapping():
     wrapped = [wrap(OOPS.lines[:3]).decode(errors="replace") for wrap in WRAPPERS.values()]
     bare = [line for each in SAMPLES for line in each.lines]
     for line in (*"\n".join(wrapped).split("\n"), *bare, *stamped(bare, caller="T1")):
-        if plain := split_plain(line):
-            [message] = unwrap(line)
-            assert (*plain, "") == (message.uptime_s, message.caller, message.text, message.wrapper)
+        tokens = Lexer(shared_knowledge().classifier).tokenize((line, 1, 0, len(line) + 1))
+        if not any(each.is_inferred for each in tokens):
+            found = [(each.uptime_s, each.caller, each.text, each.wrapper) for each in tokens]
+            assert found == [(m.uptime_s, m.caller, m.text, m.wrapper) for m in unwrap(line)]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_ordinary_lines_come_out_as_if_they_had_passed_every_filter(seed, monkeypatch):
+    rng = random.Random(seed)
+    lines = []
+    for line in stamped([line for each in SAMPLES for line in each.lines]):
+        at = rng.randrange(len(line))
+        damaged = ([line, line], [line[:at], line[at:]], [line[:at] + "7" + line[at + 1 :]])
+        lines += rng.choice(damaged) if rng.random() < 0.1 else [line]
+    quickly = tokens_of(*lines)
+    monkeypatch.setattr(shared_knowledge().classifier, "ordinary_shapes", set())
+    assert quickly == tokens_of(*lines)

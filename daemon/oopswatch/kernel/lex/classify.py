@@ -4,15 +4,16 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Generic, TypeVar
 
 from oopswatch.kernel.lex.frames import arm_callee, bare_address, find_symbol, parse_frame
 from oopswatch.kernel.lex.token import NO_DETAILS, Content, Details
+from oopswatch.kernel.lex.unwrap import is_plain
 from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.linux.arch import ARCHITECTURES
 from oopswatch.kernel.linux.functions import is_bottom, plain_name
-from oopswatch.kernel.linux.regex import lazy_regex
+from oopswatch.kernel.linux.regex import lazy_regex, without_groups
 from oopswatch.kernel.linux.schema import Header, Tables
 from oopswatch.kernel.linux.shapes import Shape
 from oopswatch.kernel.scan.triggers import Triggers
@@ -23,7 +24,6 @@ T = TypeVar("T")
 _CACHED_LINES = 8192
 _MAX_CACHED_LENGTH = 200
 
-_NAMED_GROUP = lazy_regex(r"\(\?P<\w+>")
 _LITERAL_START = lazy_regex(r"(?:(?:[^\\\[(.^$|?*+{]|\\[^\w\\])(?![?*{]))+")
 _MODULE_NAMES = lazy_regex(
     r"(?: +(?!\d+\b)[\w-]++(?:\([A-Z+-]+\))?)*+(?: +\[last unloaded: \S+\])? *$"
@@ -40,11 +40,16 @@ class Classifier:
         self.tables = tables
         self.triggers = triggers
         self._custom = [header for header in tables.headers if header.is_custom]
-        self._headers = [
-            (_literal_start(each.pattern), lazy_regex(each.pattern), each)
-            for each in tables.headers
-            if not each.is_custom
+        self._headers = defaultdict(list)
+        """By first character. The others' lists also hold those with none, in their place."""
+        rows = [
+            (_literal_start(each.pattern), each) for each in tables.headers if not each.is_custom
         ]
+        keys = {start[:1] for start, _ in rows}
+        for start, header in rows:
+            row = (start, lazy_regex(header.pattern), header)
+            for key in {start[:1]} if start else keys:
+                self._headers[key].append(row)
         by_start = defaultdict(list)
         for patterns in tables.patterns:
             for shape, spellings in patterns.items():
@@ -52,20 +57,41 @@ class Classifier:
                     by_start[_literal_start(pattern)[:1]].append((pattern, shape))
         self._open_shapes = _Alternatives(by_start.pop("", []))
         self._shapes = {start: _Alternatives(rows) for start, rows in by_start.items()}
-        # The same frames and phrases come again and again on one console.
-        self._uncached = self._with_custom if self._custom else self._built_in
-        self._cached = lru_cache(_CACHED_LINES)(self._uncached)
+        known = {shape for patterns in tables.patterns for shape in patterns}
+        unusual = {
+            shapes.FAULT_DETAIL,
+            shapes.PSTORE_PART,
+            *(each.shape for each in tables.headers),
+        }
+        self.ordinary_shapes = {shapes.FRAME, shapes.GUESS, shapes.BOTTOM} | {
+            each for each in known - unusual if not (each.is_unknown or each.names_function)
+        }
+        """Those of the lines that are taken as printed, whatever stands around them."""
+        self._read = self._with_custom if self._custom else self._built_in
+        self.cache: dict[str, Content] = {}
+        """By plain text. The same frames and phrases come again and again on one console."""
 
     def classify(self, text: str) -> Content:
         """What a text is, and what it holds."""
-        return self._cached(text) if len(text) <= _MAX_CACHED_LENGTH else self._uncached(text)
+        return self.cache.get(text) or self.classify_plain(text) or self._read(text)
+
+    def classify_plain(self, text: str) -> Content | None:
+        """As `classify`, for a text that is not in the cache. None if it may need unwrapping."""
+        if not is_plain(text):
+            return None
+        content = self._read(text)
+        if len(text) <= _MAX_CACHED_LENGTH:
+            if len(self.cache) >= _CACHED_LINES:
+                self.cache.clear()
+            self.cache[text] = content
+        return content
 
     def match_header(self, text: str) -> Header | None:
         """The header that `text` starts with. Before 4.11 lockdep put its headers in brackets."""
         if not self.triggers.are_in(text):
             return None
         text = text.removeprefix("[ ")
-        for start, regex, header in self._headers:
+        for start, regex, header in self._headers.get(text[:1]) or self._headers[""]:
             # The first test spares most headers from being compiled.
             if text.startswith(start) and regex.match(text):
                 return header
@@ -86,10 +112,11 @@ class Classifier:
 
     def _built_in(self, text: str) -> Content:
         if frame := parse_frame(text):
-            shape = shapes.BOTTOM if is_bottom(frame.function) else shapes.FRAME
+            shape = shapes.GUESS
+            if frame.reliable:
+                shape = shapes.BOTTOM if is_bottom(frame.function) else shapes.FRAME
             callee = arm_callee(text) if " from " in text else None
             details = Details(callee=callee) if callee else NO_DETAILS
-            shape = shape if frame.reliable else shapes.GUESS
             return text, shape, None, frame, plain_name(frame.function), details
         stripped = text.strip()
         if not stripped:
@@ -122,11 +149,6 @@ class _Alternatives(Generic[T]):
 def unclassified(text: str, shape: Shape = shapes.CHATTER) -> Content:
     """The content of a line that holds no values."""
     return text, shape, None, None, None, NO_DETAILS
-
-
-def without_groups(pattern: str) -> str:
-    """The pattern with its groups unnamed, so that it can be joined with its like."""
-    return _NAMED_GROUP.sub("(?:", pattern)
 
 
 def address_in(text: str) -> str | None:

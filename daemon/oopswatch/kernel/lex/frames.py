@@ -52,6 +52,7 @@ def parse_frame(text: str) -> Frame | None:
         return Frame(found[1], module=found[2])
     if (
         ":" in text
+        and ("." in text or "??" in text)
         and (match := _DECODED.match(text))
         and not _GOES_ON_AS_PROSE.match(match["rest"])
         and (match["open"] == "(" or match["rest"].strip() == "[inline]" or text[0] in " \t")
@@ -93,5 +94,5 @@ def _frame(match: re.Match[str]) -> Frame:
         int(line) if line else None,
         "[inline]" in rest,
         # s390 puts a doubtful entry in parentheses.
-        not (guess or "(unreliable)" in rest or match.string.lstrip().startswith("([<")),
+        not (guess or "(unreliable)" in rest or match.string.lstrip()[:3] == "([<"),
     )

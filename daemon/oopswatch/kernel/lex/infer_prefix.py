@@ -2,6 +2,8 @@
 
 import re
 
+from msgspec.structs import replace
+
 from oopswatch.kernel.lex.classify import Classifier
 from oopswatch.kernel.lex.token import Token
 from oopswatch.kernel.linux.regex import lazy_regex
@@ -83,7 +85,7 @@ class PrefixLearner:
 
     def _strip(self, token: Token, length: int) -> Token:
         stripped = token.with_content(self._classifier.classify(token.text[length:]))
-        return stripped._replace(wrapper=token.wrapper + token.text[:length], is_inferred=True)
+        return replace(stripped, wrapper=token.wrapper + token.text[:length], is_inferred=True)
 
 
 def _starts_at_landmark(token: Token) -> bool:

@@ -2,14 +2,23 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from oopswatch.kernel.lex.classify import Classifier, unclassified
 from oopswatch.kernel.lex.infer_prefix import PrefixLearner
 from oopswatch.kernel.lex.pstore import PstoreSorter
 from oopswatch.kernel.lex.repair import Repairer
 from oopswatch.kernel.lex.repeats import RepeatFilter
 from oopswatch.kernel.lex.token import Token
-from oopswatch.kernel.lex.unfold import Unfolder, may_be_folded
-from oopswatch.kernel.lex.unwrap import ConsoleMessage, split_messages, split_plain, unwrap
+from oopswatch.kernel.lex.unfold import TERMINAL_COLUMNS, Unfolder, may_be_folded
+from oopswatch.kernel.lex.unwrap import (
+    ANY_WRAPPER,
+    PLAIN_STAMP,
+    ConsoleMessage,
+    split_messages,
+    unwrap,
+)
+from oopswatch.kernel.limits import MAX_PAUSE_S
 from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.scan.scanner import Line
 
@@ -23,12 +32,15 @@ class Lexer:
         self.reordered_to = 0
         """Where the last line of a pstore dump ends. Reading cannot restart inside one."""
         self._classify = classifier.classify
-        self._triggers = classifier.triggers
+        self._cached, self._classify_plain = classifier.cache.get, classifier.classify_plain
+        self._triggers, self._ordinary = classifier.triggers, classifier.ordinary_shapes
         self._learner = PrefixLearner(classifier)
         self._unfolder = Unfolder(classifier, self._learner)
         self._repairer = Repairer(classifier)
-        self._is_repeat = RepeatFilter().is_repeat
+        self._repeats = RepeatFilter()
         self._pstore = PstoreSorter()
+        self._is_undisturbed = False
+        """Whether no filter is at work, and `held` is an ordinary line that came in its turn."""
 
     @property
     def is_sorting(self) -> bool:
@@ -43,10 +55,24 @@ class Lexer:
 
     def push(self, line: Line) -> Sequence[Token]:
         """Take the next line, and return the tokens that are now final."""
+        held, token = self.held, self._plain_token(line)
+        if not (self._is_undisturbed and held and token and token.shape in self._ordinary):
+            return self._filter(line, token)
+        then, now = held.uptime_s, token.uptime_s
+        if not (then and now and 0 <= now - then <= MAX_PAUSE_S and held.text != token.text):
+            return self._filter(line, token)
+        if len(token.raw) > TERMINAL_COLUMNS:
+            self._unfolder.has_wide_lines = True
+        self._repeats.previous = self._repairer.before = held
+        self.held = token
+        return (held,)
+
+    def _filter(self, line: Line, plain: Token | None) -> Sequence[Token]:
         held, was_unproven = self.held, self._learner.is_unproven
-        tokens = self.tokenize(line)
+        tokens = self._tokenize(line, plain)
         first = tokens[0]
-        self._unfolder.measure(first)
+        if len(first.raw) > TERMINAL_COLUMNS and first.uptime_s is not None:
+            self._unfolder.has_wide_lines = True
         if held and (first.shape.is_unknown or first.uptime_s is None) and held.uptime_s:
             first = self._repairer.mend_prefix(first, held)
             tokens = (first, *tokens[1:])
@@ -54,51 +80,62 @@ class Lexer:
             if joined := self._unfolder.join(held, first, was_unproven and held.is_inferred):
                 held, tokens = None, self._split(joined, first, line)
             elif held.host and first.is_bare:
-                tokens = [token._replace(host=held.host) for token in tokens]
+                tokens = [replace(token, host=held.host) for token in tokens]
         released: list[Token] = []
         for token in tokens:
-            if held and not self._is_repeat(held):
+            if held and not self._repeats.is_repeat(held):
                 held = self._repairer.mend(held, token)
                 if self._pstore.parts or held.shape is shapes.PSTORE_PART:
                     released += self._sort(held)
                 else:
                     released.append(held)
             held = token
-        self.held = held
+        self.held, before = held, self._repairer.before
+        self._is_undisturbed = (
+            plain is not None
+            and held is plain
+            and held.shape in self._ordinary
+            and before is not None
+            and 0 <= (held.uptime_s or -1) - (before.uptime_s or 0) <= MAX_PAUSE_S
+            and (self._repeats.previous or held).text != held.text
+            and not (self._learner.has_prefix or self._repeats.is_pairing or self._pstore.parts)
+        )
         return released
 
     def flush(self) -> Sequence[Token]:
         """Release all that is held."""
         held, self.held = self.held, None
-        if held is None or self._is_repeat(held):
+        if held is None or self._repeats.is_repeat(held):
             return self._pstore.flush()
         return [*self._sort(self._repairer.mend(held, held)), *self._pstore.flush()]
 
     def tokenize(self, line: Line) -> Sequence[Token]:
         """The tokens of one line by itself: one, or several if it holds several messages."""
+        return self._tokenize(line, self._plain_token(line))
+
+    def _plain_token(self, line: Line) -> Token | None:
+        """The token of a line that has no wrapper but the console's timestamp and caller id."""
         raw, number, offset, end = line
-        if plain := split_plain(raw):
-            uptime_s, caller, text = plain
-            envelope = (
-                raw,
-                number,
-                offset,
-                offset,
-                end,
-                "",
-                uptime_s,
-                caller,
-                None,
-                None,
-                False,
-                (),
-            )
-            # Half the cost of calling the class, on the hottest path.
-            token = tuple.__new__(Token, envelope + self._classify(text))
-            if token.shape.is_unknown or token.header or self._learner.has_prefix:
-                token = self._learner.apply(token)
-            return (token,)
-        return [self._token(line, message) for message in unwrap(raw)]
+        if stamp := PLAIN_STAMP.match(raw):
+            uptime, caller, text = stamp.groups()
+            uptime_s = float(uptime)
+        elif ANY_WRAPPER.match(raw):
+            return None
+        else:
+            uptime_s, caller, text = None, None, raw
+        if not (content := self._cached(text) or self._classify_plain(text)):
+            return None
+        text, shape, header, frame, function, details = content
+        return Token(
+            raw, number, offset, offset, end, "", uptime_s, caller, None, None, False, (),
+            text, shape, header, frame, function, details,
+        )  # fmt: skip
+
+    def _tokenize(self, line: Line, plain: Token | None) -> Sequence[Token]:
+        if plain is None:
+            return [self._token(line, message) for message in unwrap(line[0])]
+        is_suspect = plain.shape.is_unknown or plain.header or self._learner.has_prefix
+        return (self._learner.apply(plain) if is_suspect else plain,)
 
     def _token(self, line: Line, message: ConsoleMessage) -> Token:
         raw, number, offset, end = line
@@ -126,7 +163,8 @@ class Lexer:
             joined.text, joined.wrapper, joined.uptime_s, joined.caller, joined.host
         )
         first, *others = split_messages(whole, line[0])
-        joined = joined.with_content(self._classify(first.text))._replace(
+        joined = replace(
+            joined.with_content(self._classify(first.text)),
             uptime_s=first.uptime_s,
             caller=first.caller,
             end=rest.end,

@@ -5,6 +5,8 @@ Only lines that could not be read are looked at, and only next to a line of a du
 
 from collections import deque
 
+from msgspec.structs import replace
+
 from oopswatch.kernel.lex.classify import Classifier
 from oopswatch.kernel.lex.context import in_context
 from oopswatch.kernel.lex.speller import lacks_name, shared_speller
@@ -35,12 +37,12 @@ class Repairer:
 
     def __init__(self, classifier: Classifier) -> None:
         self._classifier = classifier
-        self._before: Token | None = None
+        self.before: Token | None = None
         self._headers: deque[Token] = deque(maxlen=_RECENT_HEADERS)
 
     def mend(self, token: Token, after: Token) -> Token:
         """The token as the kernel printed it. To be called for each token in turn."""
-        before, shape = self._before, token.shape
+        before, shape = self.before, token.shape
         if shape.is_unknown:
             if not (after.shape.is_commonplace and (before or after).shape.is_commonplace):
                 token = self._mend_text(token)
@@ -56,7 +58,7 @@ class Repairer:
         return self._mend_clock(token, after)
 
     def _mend_clock(self, token: Token, after: Token) -> Token:
-        before, self._before = self._before, token
+        before, self.before = self.before, token
         own_s, after_s = token.uptime_s, after.uptime_s
         if not (own_s and after_s) or token.host != after.host:
             return token
@@ -67,17 +69,19 @@ class Repairer:
         # Two lines in a row can have the same damage, but a new dump may really start later.
         is_inside = before and _is_mid_dump(before) and _is_mid_dump(token)
         if (stands_alone or is_inside) and _is_misprint(own_s, before_s, after_s, token):
-            self._before = token = _marked(token._replace(uptime_s=before_s))
+            self.before = token = _marked(replace(token, uptime_s=before_s))
             return token
         is_first = token.header and not after.header and abs(after_s - own_s) > MAX_PAUSE_S
         if is_first and _is_misprint(after_s, own_s, None, after):
             # Of a report's first two lines, either may have the damaged timestamp.
-            return _marked(token._replace(uptime_s=None))
+            return _marked(replace(token, uptime_s=None))
         return token
 
     def mend_prefix(self, token: Token, held: Token) -> Token:
         """The token without its prefix, if that is a damaged copy of the prefix of `held`."""
         prefix, raw = held.raw.removesuffix(held.text), token.raw
+        if token.uptime_s and len(raw) - len(token.text) == len(prefix) and not token.wrapper:
+            return token
         layout, line = prefix.translate(_ANY_DIGIT), raw[: len(prefix)].translate(_ANY_DIGIT)
         if (
             line == layout
@@ -95,7 +99,7 @@ class Repairer:
         known = [content for content in contents if not content[1].is_unknown]
         if not (known or (1 in errors.values() and token.uptime_s is None)):
             return token
-        uptime_s, earlier_s = token.uptime_s or held.uptime_s, (self._before or held).uptime_s
+        uptime_s, earlier_s = token.uptime_s or held.uptime_s, (self.before or held).uptime_s
         stamp = _DAMAGED_STAMP.match(raw)
         seconds = _NUMBER.findall(raw[: len(prefix)].partition(".")[0])
         if uptime_s and earlier_s and f"{int(earlier_s)}" in seconds:
@@ -104,7 +108,8 @@ class Repairer:
             # Its seconds are whole, and may show that the clock has moved on.
             has_moved = int(stamp[1]) != int(uptime_s)
             uptime_s = float(f"{stamp[1]}.{stamp[2]}") if has_moved else uptime_s
-        return _marked(token.with_content((known or contents)[0]))._replace(
+        return replace(
+            _marked(token.with_content((known or contents)[0])),
             uptime_s=uptime_s,
             caller=held.caller,
             wrapper=held.wrapper,
@@ -131,7 +136,7 @@ class Repairer:
         ]
         own = token.function or ""
         alike = [each for each in names if are_alike(each, own)]
-        return _marked(token._replace(function=alike[-1])) if alike and own not in names else token
+        return _marked(replace(token, function=alike[-1])) if alike and own not in names else token
 
     def _mend_text(self, token: Token) -> Token:
         content = shared_speller(self._classifier).mended(token.text)
@@ -139,7 +144,7 @@ class Repairer:
             return token
         mended = _marked(token.with_content(content))
         # A header that was only guessed needs a dump behind it to be a crash.
-        return mended if token.header else mended._replace(is_inferred=True)
+        return mended if token.header else replace(mended, is_inferred=True)
 
 
 def _is_mid_dump(token: Token) -> bool:
@@ -164,4 +169,4 @@ def _are_one_digit_apart(one_s: float, other_s: float) -> bool:
 
 
 def _marked(token: Token) -> Token:
-    return token._replace(details=token.details._replace(is_repaired=True))
+    return replace(token, details=replace(token.details, is_repaired=True))

@@ -14,13 +14,18 @@ class RepeatFilter:
     """
 
     def __init__(self) -> None:
-        self._previous: Token | None = None
+        self.previous: Token | None = None
         self._unpaired: list[tuple[float | None, str | None, str]] | None = None
         """None while lines come once."""
 
+    @property
+    def is_pairing(self) -> bool:
+        """Whether lines come twice."""
+        return self._unpaired is not None
+
     def is_repeat(self, token: Token) -> bool:
         """Take the next token, and tell whether it is a copy."""
-        previous, self._previous = self._previous, token
+        previous, self.previous = self.previous, token
         unpaired = self._unpaired
         if unpaired is None:
             if not previous or previous.text != token.text or _key(previous) != _key(token):

@@ -89,7 +89,7 @@ class Speller:
                 _, shape, header, frame, function, details = self._classify(each)
                 is_vague = shape.is_unknown or shape.is_commonplace or (header and header.floats)
                 if each != text and not is_vague:
-                    details = details if each == candidate else details._replace(pid=None)
+                    details = details if each == candidate else replace(details, pid=None)
                     return candidate, shape, header, frame, function, details
         return None
 
@@ -141,7 +141,7 @@ class Speller:
         frame, symbol = (
             each and replace(each, offset=None, size=None) for each in (frame, details.symbol)
         )
-        return text, shape, header, frame, function, details._replace(symbol=symbol)
+        return text, shape, header, frame, function, replace(details, symbol=symbol)
 
     @cached_property
     def _phrases(self) -> dict[str, list[str]]:
@@ -180,6 +180,8 @@ def lacks_name(text: str, function: str | None) -> bool:
 def _with_phrase(text: str, phrase: str, per_error: int = _CHARS_PER_ERROR) -> Iterator[str]:
     """The text with a damaged copy of the phrase put right, the least damaged first."""
     limit = max(len(phrase) // per_error, 1)
+    if len(set(phrase).difference(text)) > limit:
+        return
     # Cut into more pieces than it has errors, such a copy has one that is whole.
     cuts = [len(phrase) * each // (limit + 1) for each in range(limit + 2)]
     found = ((text.find(phrase[start:end]), start) for start, end in pairwise(cuts))
@@ -189,7 +191,8 @@ def _with_phrase(text: str, phrase: str, per_error: int = _CHARS_PER_ERROR) -> I
         for at in starts
         for lost in range(limit + 1)
         if 0 <= at <= len(text) - len(phrase) + lost
-        if (errors := errors_in(text[at : at + len(phrase) - lost], phrase)) is not None
+        if len(set(phrase).difference(copy := text[at : at + len(phrase) - lost])) <= limit
+        if (errors := errors_in(copy, phrase)) is not None
     ]
     # A phrase that has lost its last character must not take the first of the name after it.
     for errors, lost, at in sorted(

@@ -1,6 +1,6 @@
 """How far a text is from its original, if a serial line dropped or changed characters."""
 
-from itertools import accumulate
+from operator import ne
 
 from oopswatch.kernel.events.crash import Frame
 
@@ -10,7 +10,7 @@ _CHARS_PER_NAME_ERROR = 6
 def is_damaged(text: str, original: str) -> bool:
     """Whether `text` is `original` with exactly one character dropped or changed."""
     if len(text) == len(original):
-        return sum(map(str.__ne__, text, original)) == 1
+        return sum(map(ne, text, original)) == 1
     return len(text) == len(original) - 1 and text in shortenings(original)
 
 
@@ -19,11 +19,16 @@ def errors_in(text: str, original: str) -> int | None:
     lost = len(original) - len(text)
     if lost < 0:
         return None
+    if not lost:
+        return sum(map(ne, text, original))
     # For each number of characters lost so far, the fewest changes.
     changes = [0] * (lost + 1)
     for at, character in enumerate(text):
-        costs = (each + (character != original[at + gone]) for gone, each in enumerate(changes))
-        changes = list(accumulate(costs, min))
+        fewest = len(text)
+        for gone, count in enumerate(changes):
+            if (more := count + (character != original[at + gone])) < fewest:
+                fewest = more
+            changes[gone] = fewest
     return lost + changes[-1]
 
 

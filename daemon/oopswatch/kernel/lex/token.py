@@ -2,14 +2,17 @@
 
 from collections.abc import Mapping
 from types import MappingProxyType
-from typing import NamedTuple
+from typing import Any, Self
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from oopswatch.kernel.events.crash import Frame
 from oopswatch.kernel.linux.schema import Header
 from oopswatch.kernel.linux.shapes import Shape
 
 
-class Details(NamedTuple):
+class Details(Struct, frozen=True, gc=False):
     """The values that only a few lines hold."""
 
     symbol: Frame | None = None
@@ -26,6 +29,9 @@ class Details(NamedTuple):
     is_repaired: bool = False
     """Whether the line was damaged, and was read as the kernel must have printed it."""
 
+    def _replace(self, **changes: Any) -> Self:
+        return replace(self, **changes)
+
 
 NO_DETAILS = Details()
 
@@ -33,8 +39,8 @@ Content = tuple[str, Shape, Header | None, Frame | None, str | None, Details]
 """The fields of a token from `text` on. They depend on the text alone, so they can be cached."""
 
 
-class Token(NamedTuple):
-    """A tuple, because a frozen dataclass takes five times as long to make."""
+class Token(Struct, frozen=True, gc=False):
+    """A message, where it stood, and what it holds."""
 
     raw: str
     """The whole line as it was read."""
@@ -71,4 +77,16 @@ class Token(NamedTuple):
 
     def with_content(self, content: Content) -> "Token":
         """The same line, read as other text."""
-        return tuple.__new__(Token, self[: -len(content)] + content)
+        text, shape, header, frame, function, details = content
+        return replace(
+            self,
+            text=text,
+            shape=shape,
+            header=header,
+            frame=frame,
+            function=function,
+            details=details,
+        )
+
+    def _replace(self, **changes: Any) -> Self:
+        return replace(self, **changes)

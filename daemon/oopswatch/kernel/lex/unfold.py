@@ -4,6 +4,8 @@ A serial console also has lines without a timestamp, written by user space. So a
 proved by what the two lines say. From then on the log is known to be folded, and less is needed.
 """
 
+from msgspec.structs import replace
+
 from oopswatch.kernel.lex.classify import Classifier
 from oopswatch.kernel.lex.infer_prefix import PrefixLearner
 from oopswatch.kernel.lex.token import Token
@@ -13,7 +15,7 @@ from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.linux.regex import lazy_regex
 
 _MIN_COLUMN = 60
-_TERMINAL_COLUMNS = 80
+TERMINAL_COLUMNS = 80
 _MAX_COLUMN = 120
 """Mail programs and editors fold between the two limits."""
 
@@ -42,17 +44,11 @@ class Unfolder:
         self._learner = learner
         self._longest = 0
         """The length of the longest line that was proved to be folded. 0 until one is."""
-        self._cut_column = _TERMINAL_COLUMNS
+        self._cut_column = TERMINAL_COLUMNS
         """A line of exactly this length was cut by a terminal, perhaps inside a word."""
-        self._has_wide_lines = False
-
-    def measure(self, token: Token) -> None:
-        """Note a kernel's line that is wider than a terminal, and so shows that none cut this log.
-
-        With its timestamp, each row of x86's registers is exactly as wide as a terminal.
-        """
-        if len(token.raw) > _TERMINAL_COLUMNS and token.uptime_s is not None:
-            self._has_wide_lines = True
+        self.has_wide_lines = False
+        """Whether a kernel's line was wider than a terminal, and so shows that none cut this log.
+        With its timestamp, each row of x86's registers is exactly as wide as a terminal."""
 
     def join(self, held: Token, token: Token, may_be_stump: bool) -> Token | None:
         """`held` with the line of `token` added to its text, or None if that is a line of its own.
@@ -91,12 +87,12 @@ class Unfolder:
         joined = self._joined(held, token, len(last))
         if not (_is_guess(token) or token.header is None or joined.header):
             return None  # It would hide a crash.
-        is_cut = len(last) == _TERMINAL_COLUMNS and not self._has_wide_lines
+        is_cut = len(last) == TERMINAL_COLUMNS and not self.has_wide_lines
         if _completes(held, token, joined) or (
             len(last) < _MAX_COLUMN and _looks_folded(held, token, last, is_marked, is_cut)
         ):
             self._longest = max(self._longest, len(last))
-            if _MIN_COLUMN <= len(last) < _TERMINAL_COLUMNS:
+            if _MIN_COLUMN <= len(last) < TERMINAL_COLUMNS:
                 self._cut_column = 0
             return joined
         # Without proof, only what is likely is joined. Braces are those of indented JSON.
@@ -104,7 +100,7 @@ class Unfolder:
             return None
         if is_marked:
             is_message = held.header or held.shape in _LONG_MESSAGES
-            is_narrow = len(last) <= _TERMINAL_COLUMNS and not self._has_wide_lines
+            is_narrow = len(last) <= TERMINAL_COLUMNS and not self.has_wide_lines
             is_likely = is_message and token.shape.is_unknown and is_narrow
             return joined if self._longest or is_likely else None
         is_likely = token.shape.is_unknown and not (held.shape.is_unknown or held.frame)
@@ -127,7 +123,7 @@ class Unfolder:
 
     def _join_whole_line(self, held: Token, token: Token) -> Token:
         self._longest = max(self._longest, _MIN_COLUMN)
-        return held._replace(text=f"{held.text} {unquote(token.raw)}")
+        return replace(held, text=f"{held.text} {unquote(token.raw)}")
 
     def _joined(self, held: Token, token: Token, length: int) -> Token:
         """The two pieces with a space between them, unless the fold took none away."""
@@ -136,7 +132,7 @@ class Unfolder:
             return self._read(held, spaced if _MODULE_NAMES.match(token.text) else glued)
         if held.text.endswith(" ") or (held.text.endswith("_") and held.shape is not shapes.TASK):
             return self._read(held, glued)
-        if length >= _TERMINAL_COLUMNS and held.shape not in _MODULE_LISTS:
+        if length >= TERMINAL_COLUMNS and held.shape not in _MODULE_LISTS:
             cut, folded = self._read(held, glued), self._read(held, spaced)
             gain = _information(cut) - _information(folded)
             if gain > 0:
@@ -146,7 +142,7 @@ class Unfolder:
         return self._read(held, glued if length == self._cut_column else spaced)
 
     def _alone(self, token: Token, text: str) -> Token:
-        return token.with_content(self._classify(text))._replace(wrapper="")
+        return replace(token.with_content(self._classify(text)), wrapper="")
 
     def _read(self, held: Token, text: str) -> Token:
         token = held.with_content(self._classify(text))

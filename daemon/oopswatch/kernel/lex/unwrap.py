@@ -3,9 +3,8 @@
 import re
 from dataclasses import dataclass, replace
 
-from oopswatch.kernel.lex.classify import without_groups
 from oopswatch.kernel.lex.json_lines import JsonEntry, json_entry
-from oopswatch.kernel.linux.regex import lazy_regex
+from oopswatch.kernel.linux.regex import lazy_regex, without_groups
 
 _CALLER = r"\[ *(?P<caller>[TC]\d{1,9})\]"
 _VENDOR_COLUMNS = (
@@ -76,10 +75,11 @@ _SPELT_CONTROL = lazy_regex(
 _NEWLINE = lazy_regex(r"\\x0a|#012")
 _ESCAPE = lazy_regex(r"\\x([0-9a-f]{2})|#0(11)")
 _KERNEL_FACILITY_ENDS = 8
-_PLAIN_STAMP = lazy_regex(
-    rf"\[ *(\d{{1,12}}\.\d{{3,9}})\](?:\[ *([TC]\d{{1,9}})\]|(?!{_VENDOR})) ?"
+PLAIN_STAMP = lazy_regex(
+    rf"\[ *(\d{{1,12}}\.\d{{3,9}})\](?:\[ *([TC]\d{{1,9}})\]|(?!{_VENDOR})) ?((?s:.*))"
 )
-_ANY_WRAPPER = lazy_regex(
+"""The uptime, caller id and text of a line as the console prints it."""
+ANY_WRAPPER = lazy_regex(
     "|".join(without_groups(each.pattern) for each in (_KMSG, _SYSLOG, _LOGCAT, _KNOWN_PREFIX))
     + r'|(?:- |data: )?\{|\s*"'
 )
@@ -101,22 +101,19 @@ class ConsoleMessage:
     """Where it starts in the line. No two messages of a line have the same."""
 
 
-def split_plain(line: str) -> tuple[float | None, str | None, str] | None:
-    """A short cut for `unwrap`: the uptime, caller id and text of a line with no other wrapper."""
-    if not line.isprintable() or line.endswith(_LINE_ENDS) or "^[" in line:
-        return None
-    if stamp := _PLAIN_STAMP.match(line):
-        text = line[stamp.end() :]
-        return None if _holds_more(text) else (float(stamp[1]), stamp[2], text)
-    return None if _holds_more(line) or _ANY_WRAPPER.match(line) else (None, None, line)
+def is_plain(text: str) -> bool:
+    """Whether what follows a `PLAIN_STAMP` is the kernel's own words, with nothing to unwrap."""
+    return text.isprintable() and not (
+        text.endswith(_LINE_ENDS) or "^[" in text or _holds_more(text)
+    )
 
 
 def unwrap(line: str) -> list[ConsoleMessage]:
     """The messages in a line: one, unless it holds escaped newlines or a newline was lost."""
     text = _printable(line)
-    stamp = _PLAIN_STAMP.match(text)
-    if stamp and not _holds_more(rest := text[stamp.end() :]):
-        return [ConsoleMessage(rest, "", float(stamp[1]), stamp[2])]
+    stamp = PLAIN_STAMP.match(text)
+    if stamp and not _holds_more(stamp[3]):
+        return [ConsoleMessage(stamp[3], "", float(stamp[1]), stamp[2])]
     message = ConsoleMessage(text)
     entry = json_entry(text)
     message.from_kernel = _peel(message) if entry is None else _take_entry(message, entry)

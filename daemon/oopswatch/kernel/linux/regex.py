@@ -3,6 +3,8 @@
 import re
 from typing import Any, cast
 
+_NAMED_GROUP = re.compile(r"\(\?P<\w+>")
+
 
 class _LazyRegex:
     def __init__(self, pattern: str, flags: int) -> None:
@@ -20,3 +22,8 @@ def lazy_regex(pattern: str, flags: int = 0) -> re.Pattern[str]:
     """As `re.compile`. Most logs need few of the parser's patterns, and compiling all of them
     takes longer than parsing a small log."""
     return cast(re.Pattern[str], _LazyRegex(pattern, flags))
+
+
+def without_groups(pattern: str) -> str:
+    """The pattern with its groups unnamed, so that it can be joined with its like."""
+    return _NAMED_GROUP.sub("(?:", pattern)

@@ -49,7 +49,7 @@ def assign(episode: Episode, incidents: Sequence[Incident]) -> Iterator[Assignme
     if not incidents:
         return
     reading = episode.reading()
-    roots = [dump and (dump.origin.parent or dump.origin) for dump in reading.owners]
+    roots = [(dump.origin.parent or dump.origin) if dump else None for dump in reading.owners]
     if episode.is_tangled:
         # If a search finds that a header is a line of another crash, so is what followed from it.
         headed = (each for each in episode.incidents.values() if each.origin.header)

@@ -4,7 +4,8 @@ import heapq
 from collections.abc import Callable, Iterator
 from functools import cache, cached_property
 from itertools import count
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from oopswatch.kernel.linux.grammar import ODD_COST, Choice, Grammar, Repeat, Series
 from oopswatch.kernel.linux.shapes import Shape
@@ -29,7 +30,7 @@ _Way = tuple[_Node, float, int]
 """A node that takes a line or ends the grammar, the cost of getting there, and the lines missed."""
 
 
-class Step(NamedTuple):
+class Step(Struct, frozen=True):
     """What taking a line of some shape costs, and where it leads."""
 
     cost: float

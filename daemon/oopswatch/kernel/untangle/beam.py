@@ -1,7 +1,9 @@
 """The cheapest reading of a tangle, found by a beam search."""
 
 from functools import reduce
-from operator import itemgetter
+from operator import attrgetter, itemgetter
+
+from msgspec.structs import replace
 
 from oopswatch.kernel.lex.token import Token
 from oopswatch.kernel.limits import MAX_OPEN_DUMPS
@@ -61,23 +63,20 @@ class BeamSearch:
     def add(self, arrival: Arrival, greedy_owner: Dump | None) -> None:
         """Extend each path by the next token."""
         self.stop, self._reading = arrival.at + 1, None
-        token, origin = arrival.token, greedy_owner and greedy_owner.origin
+        token, origin = arrival.token, greedy_owner.origin if greedy_owner else None
         if token.shape is shapes.GUESS:
             # `?` frames fit any trace: searching over them would only fill the beam with ties.
             self._guesses[arrival.at] = arrival
-        elif origin and origin.start == arrival.at and not origin.is_headless:
-            self._extend(self._opening_moves(arrival), arrival, origin)
+        elif origin and origin.start == arrival.at:
+            moves = self._moves if origin.is_headless else self._opening_moves
+            self._extend(moves(arrival), arrival, origin)
         elif origin or not token.shape.is_unknown:
-            if not (origin and origin.start == arrival.at):
-                origin = Origin(arrival.at, token, self._headless, is_headless=True)
-            self._extend(
-                self._moves(arrival), arrival, origin if token.shape.is_dump_only else None
-            )
+            self._extend(self._moves(arrival), arrival, None)
 
     def reading(self) -> Reading:
         """The cheapest reading if the tangle ends here, with the owners from its start on."""
         if self._reading is None:
-            paths = sorted(map(self._finished, self._beam), key=_by_cost)
+            paths = sorted(map(self._finished, self._beam), key=attrgetter("cost"))
             best = reduce(Path.beating, paths)
             doubts = find_doubts(best, self._crowded_out, self._costs.weights.doubt_margin)
             self._reading = Reading(self._with_guesses(best.owners()), doubts)
@@ -85,8 +84,15 @@ class BeamSearch:
 
     def _extend(self, moves: list[_Move], arrival: Arrival, opening: Origin | None) -> None:
         """Make the cheapest moves. A move that gives the token to no open dump starts `opening`."""
-        width = max(MIN_WIDTH, min(MAX_WIDTH, self._budget))
-        self._beam = self._best_paths(moves, arrival, width, begin(opening) if opening else None)
+        cost, path, slot, offer = moves[0]
+        if offer and offer.state and (len(moves) == 1 or moves[1][0] > cost + MAX_LAG):
+            # Keys only tell paths apart, so a path with no rival can keep its own.
+            new = advance(path.dumps[slot], offer.state, arrival.token, arrival.at)
+            dumps = (*path.dumps[:slot], new, *path.dumps[slot + 1 :])
+            trail = (path.trail, arrival.at, new)
+            self._beam = [Path(cost, path.key, dumps, path.closed, trail, path.rival)]
+        else:
+            self._beam = self._best_paths(moves, arrival, opening)
         self._budget = min(_BUDGET, max(0, self._budget - len(self._beam)) + MIN_WIDTH)
 
     def _opening_moves(self, arrival: Arrival) -> list[_Move]:
@@ -99,16 +105,17 @@ class BeamSearch:
 
     def _moves(self, arrival: Arrival) -> list[_Move]:
         """Each way to extend each path. Paths share most of their dumps, so bids are cached."""
-        token = arrival.token
-        unowned, is_commonplace = self._costs.unowned(token), token.shape.is_commonplace
+        token, shape = arrival.token, arrival.token.shape
         bids: dict[int, tuple[Offer | None, bool]] = {}
         moves: list[_Move] = []
         for path in self._beam:
             is_wanted, unlikely = False, []
             for slot, dump in enumerate(path.dumps):
-                offer, is_likely = bids.get(id(dump)) or bids.setdefault(
-                    id(dump), self._bid(dump, arrival)
-                )
+                if not (dump.state.steps[shape] or token.caller):
+                    continue
+                if (bid := bids.get(id(dump))) is None:
+                    bid = bids[id(dump)] = self._bid(dump, arrival)
+                offer, is_likely = bid
                 if offer and is_likely:
                     moves.append((path.cost + offer.cost, path, slot, offer))
                     is_wanted |= offer.cost <= _WANTED
@@ -116,8 +123,10 @@ class BeamSearch:
                     unlikely.append((path.cost + offer.cost, path, slot, offer))
             if not is_wanted:
                 moves += unlikely
-            if not is_wanted or is_commonplace:
-                moves.append((path.cost + unowned, path, 0, None))
+            if not is_wanted or shape.is_commonplace:
+                moves.append((path.cost + self._costs.unowned(token), path, 0, None))
+        if len(moves) == 1:
+            return moves
         return sorted(self._with_frame_costs(moves, token) if token.frame else moves, key=_by_cost)
 
     def _bid(self, dump: Dump, arrival: Arrival) -> tuple[Offer | None, bool]:
@@ -125,7 +134,7 @@ class BeamSearch:
         token = arrival.token
         step = dump.state.steps[token.shape]
         if step is None:
-            return (self._costs.offer(dump, arrival) if token.caller else None), True
+            return self._costs.offer(dump, arrival), True
         # A CPU prints no frame before its own `Call Trace:`, nor any other line out of turn.
         is_early = step.cost >= _MISSING_LINE
         is_late = dump.ended and is_overtaken(dump, arrival)
@@ -133,7 +142,7 @@ class BeamSearch:
 
     def _with_frame_costs(self, moves: list[_Move], token: Token) -> list[_Move]:
         """The moves, with the cost of the call that each assumes, unless all assume the same."""
-        owners = [offer and path.dumps[slot] for _, path, slot, offer in moves]
+        owners = [path.dumps[slot] if offer else None for _, path, slot, offer in moves]
         if len({dump and (dump.origin, dump.stack, dump.previous) for dump in owners}) == 1:
             return moves
         price = self._costs.frame_cost
@@ -143,17 +152,24 @@ class BeamSearch:
         ]
 
     def _best_paths(
-        self, moves: list[_Move], arrival: Arrival, width: int, opening: Dump | None
+        self, moves: list[_Move], arrival: Arrival, opening: Origin | None
     ) -> list[Path]:
         """The cheapest few. A close path that is dropped becomes a rival of one that is kept."""
         token, index, best = arrival.token, arrival.at, moves[0][0]
         margin = self._costs.weights.doubt_margin
+        width = max(MIN_WIDTH, min(MAX_WIDTH, self._budget))
         taken: dict[int, tuple[Dump, int]] = {}
         kept: dict[int, Path] = {}
         for cost, path, slot, offer in moves:
             if cost > best + (MAX_LAG if len(kept) < width else _CROWDED_LAG):
                 break
-            _, key, dumps, closed, trail, rival = path
+            key, dumps, closed, trail, rival = (
+                path.key,
+                path.dumps,
+                path.closed,
+                path.trail,
+                path.rival,
+            )
             if offer:
                 old = dumps[slot]
                 if id(old) not in taken:
@@ -162,8 +178,9 @@ class BeamSearch:
                 new, change = taken[id(old)]
                 dumps = (*dumps[:slot], new, *dumps[slot + 1 :])
                 path = Path(cost, key + change, dumps, closed, (trail, index, new), rival)
-            elif opening:
-                path = _open(path, cost, opening)
+            elif opening or token.shape.is_dump_only:
+                opening = opening or Origin(index, token, self._headless, is_headless=True)
+                path = _open(path, cost, begin(opening))
             else:
                 path = Path(cost, key, dumps, closed, trail, rival)
             if winner := kept.get(path.key):
@@ -178,7 +195,7 @@ class BeamSearch:
 
     def _finished(self, path: Path) -> Path:
         left_open = sum(dump.state.cost_to_finish for dump in (*path.dumps, *path.closed))
-        return path._replace(cost=path.cost + left_open)
+        return replace(path, cost=path.cost + left_open)
 
     def _with_guesses(self, found: dict[int, Dump]) -> list[Dump | None]:
         """The owner of each token, once each `?` frame has gone to the dump that it fits best."""
@@ -211,9 +228,17 @@ def _key(dump: Dump) -> int:
 
     Once their stacks have begun, dumps with the same header are alike, whichever came first.
     """
-    origin = dump.origin
+    origin, task = dump.origin, dump.task
     who = origin.likeness if dump.stack else (origin, dump.pid)
-    future = (dump.state, dump.task[1:], dump.previous, dump.stack[-2:], dump.missing_bytes)
+    future = (
+        dump.state,
+        task.is_worker,
+        task.announced,
+        task.offset,
+        dump.previous,
+        dump.stack[-2:],
+        dump.missing_bytes,
+    )
     # A tuple's hash is nearly additive: unsquared, sums would collide when two dumps swap a part.
     return hash((who, future)) ** 2
 

@@ -3,7 +3,8 @@
 from collections.abc import Container, Iterable, Mapping
 from itertools import pairwise
 from math import inf
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from oopswatch.kernel import limits
 from oopswatch.kernel.lex.token import Details, Token
@@ -23,7 +24,7 @@ _MAX_LINES_WAITED = 100
 """A longer wait costs no more."""
 
 
-class Arrival(NamedTuple):
+class Arrival(Struct, frozen=True, gc=False):
     """A token, with what the episode knew when it came."""
 
     token: Token
@@ -35,7 +36,7 @@ class Arrival(NamedTuple):
     """Whether it shows registers that the episode has shown before."""
 
 
-class Offer(NamedTuple):
+class Offer(Struct, frozen=True, gc=False):
     """The terms on which a dump would take a token."""
 
     cost: float

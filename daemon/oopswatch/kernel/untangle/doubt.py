@@ -7,6 +7,9 @@ from math import inf
 from types import MappingProxyType
 from typing import NamedTuple
 
+from msgspec import Struct
+from msgspec.structs import replace
+
 from oopswatch.kernel.linux import functions
 from oopswatch.kernel.untangle.dump import Dump, Origin
 
@@ -14,7 +17,7 @@ Trail = tuple["Trail", int, Dump] | None
 """A linked list of choices, the latest first: the choices before, a token's index, its owner."""
 
 
-class Rival(NamedTuple):
+class Rival(Struct, frozen=True):
     """A path that the search dropped in favour of another, with both as they were then."""
 
     lag: float
@@ -24,7 +27,7 @@ class Rival(NamedTuple):
     loser: "Path"
 
 
-class Path(NamedTuple):
+class Path(Struct, frozen=True):
     """One reading of a tangle so far."""
 
     cost: float
@@ -37,7 +40,7 @@ class Path(NamedTuple):
 
     def beating(self, loser: "Path") -> "Path":
         """This path, with the other as its latest rival."""
-        return Path(*self[:-1], Rival(loser.cost - self.cost, self, loser))
+        return replace(self, rival=Rival(loser.cost - self.cost, self, loser))
 
     def owners(self) -> dict[int, Dump]:
         """The owner of each token that has one."""

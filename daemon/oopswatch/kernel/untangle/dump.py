@@ -1,7 +1,10 @@
 """A dump in the middle of being printed, and what taking a token does to it."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, Self
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from oopswatch.kernel.lex.token import Token
 from oopswatch.kernel.limits import MAX_PAUSE_BEFORE_CRASH_S
@@ -47,7 +50,7 @@ class Origin:
         return (self.header, self.function, address) if self.header else self
 
 
-class Task(NamedTuple):
+class Task(Struct, frozen=True, gc=False):
     """What a dump's lines above its call trace say of the task that was running."""
 
     pid: str | None = None
@@ -60,7 +63,7 @@ class Task(NamedTuple):
 
     def after(self, token: Token) -> "Task":
         """The task, once the dump has also printed this line."""
-        pid, is_worker, announced, offset = self
+        is_worker, announced = self.is_worker, self.announced
         values = token.details.values
         if function := token.function or plain_name(values.get("work_function", "")):
             announced = (*announced[-1:], function)
@@ -68,10 +71,10 @@ class Task(NamedTuple):
             is_worker, announced = values["comm"].startswith("kworker"), ()
         elif "work_function" in values:
             is_worker = True
-        return Task(pid or token.details.pid, is_worker, announced, offset)
+        return Task(self.pid or token.details.pid, is_worker, announced, self.offset)
 
 
-class Dump(NamedTuple):
+class Dump(Struct, frozen=True, gc=False):
     """Immutable, so that rival readings can share it."""
 
     origin: Origin
@@ -94,6 +97,9 @@ class Dump(NamedTuple):
     uptime_s: float | None
     last: int
     """The index of its latest token."""
+
+    def _replace(self, **changes: Any) -> Self:
+        return replace(self, **changes)
 
     @property
     def pid(self) -> str | None:
@@ -137,15 +143,16 @@ def begin(origin: Origin) -> Dump:
 
 def advance(dump: Dump, state: State, token: Token, index: int) -> Dump:
     """The dump once it has taken a token that leads to `state`."""
-    origin, _, ended, done, caller, task, stack, previous, module, later, missing, then, _ = dump
-    shape = token.shape
+    shape, ended, done, task = token.shape, dump.ended, dump.done_at, dump.task
+    stack, previous, module = dump.stack, dump.previous, dump.module
+    later, missing = dump.in_later_trace, dump.missing_bytes
     if shape in _STACK_ENTRIES:
         if function := token.function:
             frame = token.frame or token.details.symbol
             previous, module = function, frame.module if frame else None
             if not stack or task.offset is not None:
                 is_counter = frame and shape is shapes.IP and not stack
-                task = task._replace(offset=frame.offset if frame and is_counter else None)
+                task = replace(task, offset=frame.offset if frame and is_counter else None)
             if not (later or ended) and len(stack) < _MAX_STACK:
                 stack = (*stack, function)
     elif shape.names_task or shape in _TASK_DETAILS:
@@ -159,26 +166,11 @@ def advance(dump: Dump, state: State, token: Token, index: int) -> Dump:
         missing = _missing_bytes(missing, token)
     if state.is_final:
         ended, done = True, done or (index if previous else None)
-    caller, now = token.caller or caller, token.uptime_s or then
-    # Half the cost of calling the class, on the hottest path.
-    return tuple.__new__(
-        Dump,
-        (
-            origin,
-            state,
-            ended,
-            done,
-            caller,
-            task,
-            stack,
-            previous,
-            module,
-            later,
-            missing,
-            now,
-            index,
-        ),
-    )
+    caller, now = token.caller or dump.caller, token.uptime_s or dump.uptime_s
+    return Dump(
+        dump.origin, state, ended, done, caller, task,
+        stack, previous, module, later, missing, now, index,
+    )  # fmt: skip
 
 
 def _missing_bytes(before: int, token: Token) -> int:

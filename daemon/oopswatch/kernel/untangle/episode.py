@@ -129,7 +129,7 @@ class Episode:
     def awaits(self, token: Token) -> bool:
         """Whether a dump could take the token, or has only just printed and may go on in it."""
         is_recent = len(self.tokens) - self._last_owned <= limits.IDLE_LINES
-        return is_recent or self.is_tangled or bool(self._slots_for(token))
+        return is_recent or self.is_tangled or any(_admits(each, token) for each in self._dumps)
 
     def reading(self) -> Reading:
         """Who printed what, as far as the tokens so far tell."""
@@ -146,7 +146,10 @@ class Episode:
             self._limits_hit["report_lines"] += 1
             incident.is_cut = True
             self._dumps = [each for each in self._dumps if each.origin.root is not incident.origin]
-        elif dump is self._dumps[-1] and all(_is_idle(each, dump) for each in self._dumps[:-1]):
+        elif dump is self._dumps[-1]:
+            for each in self._dumps:
+                if each is not dump and not _is_idle(each, dump):
+                    return
             self._unrivalled = incident
 
     def _is_out_of_reach(self, token: Token) -> bool:
@@ -213,25 +216,15 @@ class Episode:
             return self._open(Origin(index, token, self._tables.headless, is_headless=True))
         return None
 
-    def _slots_for(self, token: Token) -> list[int]:
-        """The places of the dumps whose grammar or caller id admits the token."""
-        return [
-            slot
-            for slot, dump in enumerate(self._dumps)
-            if dump.state.steps[token.shape] or (token.caller and token.caller == dump.caller)
-        ]
-
     def _best_offer(self, token: Token, index: int) -> tuple[Offer, int] | None:
         """The cheapest offer and its slot. A guess about calls never makes a frame nobody's."""
         dumps, costs = self._dumps, self._costs
-        if not (slots := self._slots_for(token)):
-            return None
-        arrival, unowned = self._arrival(index), costs.unowned(token)
-        offers = [
-            (offer, slot)
-            for slot in slots
-            if (offer := costs.offer(dumps[slot], arrival)) and offer.cost < unowned
-        ]
+        arrival, offers = None, []
+        for slot, dump in enumerate(dumps):
+            if _admits(dump, token):
+                offer = costs.offer(dump, arrival := arrival or self._arrival(index))
+                if offer and offer.cost < costs.unowned(token):
+                    offers.append((offer, slot))
         if len(offers) > 1:
             offers.sort(key=lambda each: each[0].cost)
             if not token.caller:
@@ -275,6 +268,13 @@ class Episode:
             cause.panicked |= header.shape in (shapes.PANIC, shapes.PANIC_END)
         parent = cause.origin if cause else None
         return Origin(index, token, header.family, header, parent=parent, function=token.function)
+
+
+def _admits(dump: Dump, token: Token) -> bool:
+    """Whether the dump's grammar or caller id lets it take the token."""
+    return dump.state.steps[token.shape] is not None or (
+        token.caller is not None and token.caller == dump.caller
+    )
 
 
 def _is_idle(dump: Dump, printing: Dump) -> bool:

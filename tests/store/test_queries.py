@@ -1,5 +1,8 @@
 """Filters, searches and rates give the counts that the crashes would."""
 
+import random
+from functools import partial
+
 import pytest
 
 from oopswatch.kernel import Frame, Trace
@@ -9,6 +12,7 @@ from oopswatch.store.db.paging import Window
 from oopswatch.store.queries import breakdowns, filters, search, stats
 from oopswatch.store.queries.filters import Filter
 from oopswatch.store.recording import kernel_runs
+from oopswatch.store.triage import related
 from tests.support.stores import crash, open_store, put, rows
 
 HOUR = 3600
@@ -97,6 +101,22 @@ async def test_counts_and_order_under_a_time_are_those_of_the_crashes_since(stor
     assert found.within == {new.bug.id: (2, 1, time, time), old.bug.id: (1, 1, time, time)}
 
 
+@pytest.mark.parametrize("order", ["last_seen", "first_seen", "count", "consoles"])
+async def test_ranking_the_likeliest_bugs_first_changes_no_page(store, monkeypatch, order):
+    chance = random.Random(1)
+    for _ in range(60):
+        where = {"source": f"vm{chance.randrange(4)}", "kernel": chance.choice(["6.1", "6.2"])}
+        await add(store, f"bug {chance.randrange(15)}", hour=chance.randrange(20), **where)
+    wanted = Filter(kernel="6.1")
+    whole = await store.read(search.find, wanted, None, order, Window())
+    monkeypatch.setattr(search, "_LIKELIEST", 5)
+    fetch = partial(store.read, search.find, wanted, None, order)
+    pages = [await fetch(Window(2))]
+    while pages[-1].next:
+        pages.append(await fetch(Window(2, pages[-1].next)))
+    assert [bug for page in pages for bug in page.items] == whole.items
+
+
 async def test_a_crash_id_finds_its_bug(store):
     await add(store, "x")
     shown = (await add(store, "y")).crash.id[:12]
@@ -138,10 +158,10 @@ async def test_duplicates_share_more_than_the_callers_that_every_bug_has(store):
         unrelated = await add(store, f"other {number}", **stack(f"f{number}", *common))
     await add(store, "leak", **stack("ring_free", "ring_pop", "ring_drain", *common))
     bug = (await add(store, "gpf", **stack("ring_get", "ring_pop", "ring_drain", *common))).bug
-    assert [each.bug.title for each in await store.read(search.likely_duplicates, bug.id)] == [
+    assert [each.bug.title for each in await store.read(related.likely_duplicates, bug.id)] == [
         "leak"
     ]
-    assert await store.read(search.likely_duplicates, unrelated.bug.id) == []
+    assert await store.read(related.likely_duplicates, unrelated.bug.id) == []
 
 
 class TestRates:

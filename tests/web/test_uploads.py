@@ -2,7 +2,9 @@
 
 import gzip
 import io
+import sys
 import zipfile
+from pathlib import Path
 
 import pytest
 from aiohttp import FormData
@@ -29,6 +31,12 @@ async def test_a_log_is_dated_labelled_and_counted_once_with_no_alert(site):
     assert (stored["source"], stored["time"]) == (about["name"], about["time"])
     assert (await site.get("deliveries"))["items"] == []
     assert not (site.store.folder / "upload").exists()
+
+
+async def test_a_binary_is_refused_and_a_capture_with_nuls_is_not(site):
+    program = Path(sys.executable).read_bytes()[:60_000]
+    assert "vmlinux: " in (await upload(site, program, 400, name="vmlinux"))["error"]
+    assert (await upload(site, b"\0\0" + GPF_LOG.read_bytes()))["crashes"] == 1
 
 
 async def test_a_form_takes_archives_and_names_what_it_cannot_read(site):

@@ -7,7 +7,7 @@ from collections.abc import Callable, Coroutine, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import reduce, wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import click
 
@@ -15,9 +15,6 @@ from oopswatch.cli.options import config_option, format_option, state_folder, st
 from oopswatch.cli.terminal import Refusal, echo
 from oopswatch.text import parse_labels
 from oopswatch.text.export import as_json, csv_text
-
-if TYPE_CHECKING:
-    from sqlite3 import Connection
 
 T = TypeVar("T")
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
@@ -101,17 +98,6 @@ def _login_name() -> str | None:
     with suppress(KeyError, OSError):  # A container's user may have no name.
         return os.environ.get("SUDO_USER") or getpass.getuser()
     return None
-
-
-@contextmanager
-def database(
-    config_file: Path | None, state: Path | None, *, write: bool = False
-) -> Iterator["Connection"]:
-    """One transaction. A Refusal inside it undoes all its changes."""
-    from oopswatch.store.db.database import visiting
-
-    with refusing(), visiting(state_folder(config_file, state), write=write) as db:
-        yield db
 
 
 def print_json(records: Iterable[object]) -> None:

@@ -13,9 +13,10 @@ from oopswatch.store.queries import breakdowns, bugs, search
 from oopswatch.store.queries.breakdowns import Neighbours, Occurrence, Period
 from oopswatch.store.queries.bugs import Match
 from oopswatch.store.queries.filters import ANY, Filter
-from oopswatch.store.queries.search import Duplicate, Found, Order, Within
+from oopswatch.store.queries.search import Found, Order, Within
 from oopswatch.store.records import BugState
-from oopswatch.store.triage import Change
+from oopswatch.store.triage import Change, related
+from oopswatch.store.triage.related import Duplicate
 from oopswatch.upstream import Seen
 from oopswatch.upstream.report import MAX_NAMES
 
@@ -35,6 +36,7 @@ class Details(NamedTuple):
     lists: dict[str, Page[Any]]
     """The start of each breakdown, by its name."""
     first_kernel: str | None
+    namesakes: list[Bug]
     duplicates: list[Duplicate]
     history: list[Change]
 
@@ -104,9 +106,13 @@ class Bugs:
         """What was decided about a bug, the latest first."""
         return await self._store.read(triage.history, bug.id)
 
+    async def namesakes(self, bug: Bug) -> list[Bug]:
+        """The other bugs that have this one's title."""
+        return await self._store.read(related.namesakes, bug.id)
+
     async def duplicates(self, bug: Bug) -> list[Duplicate]:
         """The bugs whose stacks are most like this one's."""
-        return await self._store.read(search.likely_duplicates, bug.id)
+        return await self._store.read(related.likely_duplicates, bug.id)
 
     async def details(self, bug: Bug, rows: int, wanted: Filter = ANY) -> Details:
         """All about one bug, with so many `rows` of each breakdown."""
@@ -116,6 +122,7 @@ class Bugs:
             (await read(search.counts_within, [bug.id], wanted)).get(bug.id),
             {name: await self.breakdown(bug, name, Window(rows)) for name in breakdowns.LISTS},
             await read(breakdowns.first_kernel, bug.id),
+            await self.namesakes(bug),
             await self.duplicates(bug),
             await self.history(bug),
         )

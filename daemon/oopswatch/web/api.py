@@ -78,6 +78,11 @@ async def _history(request: web.Request) -> web.Response:
     return _json({"items": await operations(request).bugs.history(await bug_of(request))})
 
 
+@routes.get(V1 + "/bugs/{id}/namesakes")
+async def _namesakes(request: web.Request) -> web.Response:
+    return _json({"items": await operations(request).bugs.namesakes(await bug_of(request))})
+
+
 @routes.get(V1 + "/bugs/{id}/duplicates")
 async def _duplicates(request: web.Request) -> web.Response:
     return _json({"items": await operations(request).bugs.duplicates(await bug_of(request))})
@@ -165,7 +170,8 @@ async def _rates(request: web.Request) -> web.Response:
 @routes.get(V1 + "/stats/compare")
 async def _compare(request: web.Request) -> web.Response:
     query = query_of(request, inputs.CompareQuery)
-    return _json(await operations(request).stats.compare(query.old, query.new))
+    within = filter_of(request, query)
+    return _json(await operations(request).stats.compare(query.old, query.new, within))
 
 
 @routes.get(V1 + "/stats/activity")

@@ -15,7 +15,7 @@ from oopswatch.store.queries.filters import Filter
 from oopswatch.store.triage import TriageResult
 from oopswatch.upstream import UpstreamReport, upstream_report
 from oopswatch.web.consoles import Consoles
-from oopswatch.web.inputs import Input, Mute, WhereQuery
+from oopswatch.web.inputs import ConsoleFilter, Input, Mute
 from oopswatch.web.rendering import VISITOR
 
 
@@ -44,7 +44,7 @@ def consoles(request: web.Request) -> Consoles:
     return Consoles(backend.store.folder, backend.consoles)
 
 
-def filter_of(request: web.Request, query: WhereQuery) -> Filter:
+def filter_of(request: web.Request, query: ConsoleFilter) -> Filter:
     """A query as the operations take it."""
     return query.filter(request.app[BACKEND].clock.now())
 

@@ -53,8 +53,9 @@ async def _undo(request: web.Request) -> web.Response:
 @routes.post("/import")
 async def _import(request: web.Request) -> web.Response:
     summary, errors = await request.app[UPLOADS].import_logs(request)
-    text = " ".join(summary.sentences())
-    return redirect(request, "?state=all", Flash(text, warning="; ".join(errors)))
+    found = [await operations(request).bugs.get(each) for each in summary.bugs]
+    message = Flash(" ".join(summary.sentences()), warning="; ".join(errors), bugs=found)
+    return redirect(request, "?state=all", message)
 
 
 @routes.post("/deliveries")

@@ -98,25 +98,32 @@ class Paged(Input):
         return Window(self.limit, self.cursor)
 
 
-class WhereQuery(Input):
-    """Which consoles and kernels count, and for how long back."""
+class ConsoleFilter(Input):
+    """Which consoles count. A subclass's fields go into the filter by their names."""
 
     console: str | None = None
+    label: LabelPairs = []
+
+    def filter(self, now: float) -> Filter:
+        """This query as the store takes it."""
+        fields = self.model_dump(include={each.name for each in dataclasses.fields(Filter)})
+        return Filter(labels=parse_labels(self.label), **fields)
+
+
+class WhereQuery(ConsoleFilter):
+    """Which consoles and kernels count, and for how long back."""
+
     machine: str | None = None
     source: str | None = None
     host: str | None = None
     kernel: str | None = None
     build: str | None = None
-    label: LabelPairs = []
     within: Duration | None = None
 
     def filter(self, now: float) -> Filter:
-        """This query as the store takes it. A subclass's fields go in by their names."""
-        return Filter(
-            labels=parse_labels(self.label),
-            seen_since=None if self.within is None else now - self.within,
-            **self.model_dump(include={each.name for each in dataclasses.fields(Filter)}),
-        )
+        """This query as the store takes it."""
+        since = None if self.within is None else now - self.within
+        return dataclasses.replace(super().filter(now), seen_since=since)
 
 
 class Scope(WhereQuery):
@@ -134,6 +141,7 @@ class SearchQuery(Scope, Paged):
     panicked: bool | None = None
     file: str | None = None
     subsystem: str | None = None
+    own_subsystem: str | None = None
 
 
 class CrashQuery(SearchQuery):
@@ -174,7 +182,7 @@ class StatsQuery(WhereQuery):
     by: str = "kernel"
 
 
-class CompareQuery(Input):
+class CompareQuery(ConsoleFilter):
     """Two kernel releases."""
 
     old: str

@@ -138,7 +138,8 @@ async def _compare(request: web.Request) -> web.Response:
     stats, query = operations(request).stats, query_of(request, inputs.CompareQuery)
     shown = partial(_page, request, query=query, kernels=await stats.kernels())
     try:
-        return await shown("compare.html", comparison=await stats.compare(query.old, query.new))
+        comparison = await stats.compare(query.old, query.new, filter_of(request, query))
+        return await shown("compare.html", comparison=comparison)
     except (InvalidChange, UnknownId) as error:
         return await shown("incomparable.html", reason=str(error))
 

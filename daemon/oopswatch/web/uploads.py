@@ -151,7 +151,11 @@ class Uploads:
         now = self._backend.clock.now()
         for file, time in zip_longest(files, query.time[: len(files)]):
             import_file(file, min(time.timestamp(), now) if time else now)
-        return Imported(importer.flush(), errors)
+        summary = importer.flush()
+        if not summary.logs:
+            reasons = "; ".join(errors) or "There is no log in the upload."
+            raise RequestError(HTTPStatus.BAD_REQUEST, reasons)
+        return Imported(summary, errors)
 
 
 UPLOADS = web.AppKey("uploads", Uploads)

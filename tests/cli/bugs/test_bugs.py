@@ -75,7 +75,13 @@ async def test_a_bug_without_reports_is_still_shown(store):
     await execute(store, "DELETE FROM reports")
     assert "No report is kept." in run(store, "show", stored.bug.id).stdout
     assert json_lines(run(store, "show", stored.crash.id, "--format", "json").stdout) == [
-        {"bug": stored.bug.to_dict(), "crash": None, "history": [], "likely_duplicates": []}
+        {
+            "bug": stored.bug.to_dict(),
+            "crash": None,
+            "history": [],
+            "likely_duplicates": [],
+            "namesakes": [],
+        }
     ]
 
 

@@ -1,4 +1,5 @@
 import shutil
+import socket
 import threading
 from http.server import ThreadingHTTPServer
 
@@ -6,6 +7,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.e2e.browser.lab import CONFIG, LONG_NAME, Lab, Receiver
+from tests.e2e.browser.tab import DRIVERS, Tab, chromium_arguments
 from tests.support.daemon import running_daemon
 from tests.support.waiting import DEADLINE_S
 
@@ -13,11 +15,34 @@ expect.set_options(timeout=DEADLINE_S * 1000)
 
 
 @pytest.fixture(scope="package")
-def browser():
+def dead_port():
+    """A proxy that accepts nothing. The browsers send it all that is not for loopback."""
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        yield unheard.getsockname()[1]
+
+
+@pytest.fixture(scope="package", params=DRIVERS)
+def shared_tab(request, dead_port):
+    with DRIVERS[request.param](dead_port) as driver:
+        yield Tab(driver)
+
+
+@pytest.fixture
+def tab(shared_tab):
+    """Each of the browsers in turn."""
+    shared_tab.resize(1280, 800)
+    return shared_tab
+
+
+@pytest.fixture(scope="package")
+def browser(dead_port):
     chromium = shutil.which("chromium")
     assert chromium, "install Debian's chromium"
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
+        yield playwright.chromium.launch(
+            executable_path=chromium, args=chromium_arguments(dead_port)
+        )
 
 
 @pytest.fixture(scope="package")

@@ -4,12 +4,11 @@ import itertools
 import json
 from http.server import BaseHTTPRequestHandler
 
+from tests.support.cli import oopswatch
 from tests.support.logs import WARNING_LOG
 from tests.support.waiting import wait_until
 
 PHONE = {"width": 390, "height": 740}
-AS_IT_IS = dict.fromkeys(("color_scheme", "reduced_motion", "forced_colors", "contrast"), "null")
-"""For a new context: Firefox's long-term release cannot be told to emulate these."""
 LONG_NAME = "the_webhook_of_the_kernel_team_on_call_in_the_second_data_centre"
 
 _uptimes_s = itertools.count(10)
@@ -107,6 +106,13 @@ class Lab:
 
     def get(self, path):
         return json.loads(self.daemon.get(f"/api/v1/{path}"))
+
+    def command(self, *arguments):
+        result = oopswatch(*arguments, "--state", self._folder / "state")
+        assert result.exit_code == 0, result.output
+
+    def refused(self, target):
+        return self.get(f"deliveries?target={target}&state=refused")["items"]
 
     def bugs(self):
         return self.get(f"bugs?q={self.prefix}_&limit=500")["items"]

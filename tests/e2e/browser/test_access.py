@@ -39,6 +39,6 @@ def test_near_misses_are_served_and_an_error_page_leads_on(page, lab):
     for path in ("consoles/", "?utm_source=slack"):
         assert page.goto(f"{lab.url}/{path}").status == 200
     page.goto(f"{lab.url}/consoles/tail")
-    expect(page.locator("#error")).to_have_text("console: a value is needed")
+    expect(page.locator("#error")).to_have_text("Console: a value is needed.")
     page.get_by_role("link", name="Consoles").click()
     expect(page.get_by_role("searchbox")).to_be_visible()

@@ -129,3 +129,8 @@ def test_actions_need_no_script(browser, lab):
         expect(page.locator("#remarks")).to_contain_text("Muted on pool=ci until")
         page.locator("#outcome").get_by_role("button", name="Undo").click()
         expect(page.locator("#remarks")).not_to_contain_text("Muted")
+        page.goto(lab.bugs_url)
+        tick(page, lab, "a").check()
+        page.get_by_role("button", name="Change the ticked bugs").click()
+        decide(page, "Resolve")
+        expect(page.locator("#outcome")).to_contain_text(f"Resolved {lab.title('a')}")

@@ -117,7 +117,7 @@ async def show(
         render.print_raw(crash, as_json=as_json)
     elif as_json:
         related = {"history": details.history, "likely_duplicates": details.duplicates}
-        print_json([{"bug": bug, "crash": crash} | related])
+        print_json([{"bug": bug, "crash": crash, "namesakes": details.namesakes} | related])
     elif report:
         render.print_report(crash)
     else:

@@ -17,11 +17,6 @@ from oopswatch.store.triage import Change
 from oopswatch.text import counted, printable
 
 
-def full_title(bug: Bug) -> str:
-    """A bug's title, and what tells it from other bugs that have it."""
-    return f"{bug.title}, {bug.distinction}" if bug.distinction else bug.title
-
-
 def bug_table(found: Sequence[Bug], within: Mapping[str, Within]) -> Iterator[str]:
     """A heading, and a line for each bug. With counts `within` a filter, those come first."""
     row = "{:<10}  {}  {}{:>9}  {:>8}  {:<20}  {}".format
@@ -32,14 +27,12 @@ def bug_table(found: Sequence[Bug], within: Mapping[str, Within]) -> Iterator[st
         severity = click.style(f"{bug.severity:<8}", SEVERITY_COLOURS[bug.severity])
         matching = f"{within[bug.id].crashes:9,}  " if within else ""
         counts = matching, f"{bug.count:,}", f"{bug.consoles:,}"
-        yield row(
-            bug.id, severity, *counts, bug.last_seen, printable(full_title(bug)) + _marks(bug)
-        )
+        yield row(bug.id, severity, *counts, bug.last_seen, printable(bug.headline) + _marks(bug))
 
 
 def bug_summary(bug: Bug, details: Details) -> Iterator[str]:
     """The lines that say how often, when and where a bug was seen, and what people made of it."""
-    yield click.style(f"Bug {bug.id}: {printable(full_title(bug))}", bold=True) + _marks(bug)
+    yield click.style(f"Bug {bug.id}: {printable(bug.headline)}", bold=True) + _marks(bug)
     consoles = [
         f"{_console_name(each)} ({each.crashes:,})" for each in details.lists["consoles"].items
     ]
@@ -64,8 +57,9 @@ def bug_summary(bug: Bug, details: Details) -> Iterator[str]:
         "also": ["; ".join(key for key in bug.keys if key != bug.title)],
         "fixed in": [bug.fixed_in] if bug.state == "resolved" else [],
         "muted": list(map(str, bug.mutes)),
+        "namesakes": [f"{each.id} {each.headline}" for each in details.namesakes],
         "similar": [
-            f"{each.bug.id} {full_title(each.bug)} ({each.similarity:.0%} of the stack)"
+            f"{each.bug.id} {each.bug.headline} ({each.similarity:.0%} of the stack)"
             for each in details.duplicates
         ],
         "history": [line for each in details.history for line in _change_lines(each)],

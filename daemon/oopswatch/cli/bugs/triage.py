@@ -157,15 +157,13 @@ async def delete(operations: "Operations", ids: Sequence[str], output_format: st
 
     A bug that crashes again is announced as new; `mute` keeps one quiet.
     """
-    from oopswatch.cli.bugs.render import full_title
-
     deleted = (await operations.decide.delete(ids)).bugs
     if output_format == "json":
         print_json(deleted)
         return
     for bug in deleted:
         crashes = counted(bug.count, "crash", "crashes")
-        echo(printable(f"Deleted {bug.id} with its {crashes}: {full_title(bug)}"))
+        echo(printable(f"Deleted {bug.id} with its {crashes}: {bug.headline}"))
 
 
 @click.command()
@@ -180,13 +178,11 @@ async def undo(operations: "Operations", change: int | None, output_format: str)
 
 
 def _standing(bug: "Bug") -> str:
-    from oopswatch.cli.bugs.render import full_title
-
     standing: list[str] = [bug.state] if bug.state != "muted" else []
     if bug.mutes:
         standing.append(f"muted {'; '.join(map(str, bug.mutes))}")
     fix = f" (fixed in {bug.fixed_in})" if bug.fixed_in and bug.state == "resolved" else ""
-    return f"{bug.id} is {', and '.join(standing)}{fix}: {full_title(bug)}"
+    return f"{bug.id} is {', and '.join(standing)}{fix}: {bug.headline}"
 
 
 def _print(result: "TriageResult", output_format: str, *, with_summary: bool = False) -> None:

@@ -32,7 +32,7 @@ class Occurrence(NamedTuple):
     severity: Severity
     machine: str
     distinction: str | None
-    """Its bug's."""
+    """What its bug's headline adds to the title."""
 
 
 class ConsoleCount(NamedTuple):
@@ -114,7 +114,8 @@ def crashes(
     select = f"""
         SELECT *, {_HAS_REPORT} AS has_report,
             (SELECT id FROM bugs WHERE bugs.seq = crashes.bug) AS bug_id,
-            (SELECT distinction FROM bugs WHERE bugs.seq = crashes.bug) AS distinction,
+            (SELECT coalesce(distinction, 'from ' || suspect) FROM bugs
+                WHERE bugs.seq = crashes.bug) AS distinction,
             (SELECT severity FROM variants WHERE variants.seq = variant) AS severity,
             (SELECT machine FROM environments WHERE environments.seq = environment) AS identity
         FROM crashes WHERE {where}

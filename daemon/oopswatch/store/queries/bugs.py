@@ -155,4 +155,5 @@ def _bug(row: Row) -> Bug:
         fixed_in=row["fixed_in"],
         fixed_releases=tuple((row["fixed_releases"] or "").split()),
         distinction=row["distinction"],
+        suspect=row["suspect"],
     )

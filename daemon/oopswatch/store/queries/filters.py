@@ -15,8 +15,11 @@ NOT_PRINTED = "-"
 _OF_BUG = {
     "severity": "bugs.severity = :severity",
     "kind": "bugs.kind = :kind",
-    "subsystem": "instr(lower(subsystem), lower(:subsystem))",
-    "file": "(file GLOB :file OR file GLOB rtrim(:file, '/') || '/*')",
+    "subsystem": """(instr(lower(subsystem), lower(:subsystem))
+        OR instr(lower(suspect_subsystem), lower(:subsystem)))""",
+    "own_subsystem": "subsystem = :own_subsystem",
+    "file": """(file GLOB :file OR file GLOB rtrim(:file, '/') || '/*'
+        OR suspect_file GLOB :file OR suspect_file GLOB rtrim(:file, '/') || '/*')""",
 }
 _OF_ENVIRONMENT = {
     "kernel": "kernel = :kernel",
@@ -54,9 +57,11 @@ class Filter:
     severity: str | None = None
     kind: str | None = None
     file: str | None = None
-    """A source file, a folder or a glob."""
+    """A source file, a folder or a glob: the bug's own, or its first suspect's."""
     subsystem: str | None = None
-    """Part of its name, in any case."""
+    """Part of a name, in any case: likewise."""
+    own_subsystem: str | None = None
+    """The whole name of the bug's own, by which rates are counted."""
     panicked: bool | None = None
     seen_since: float | None = None
     kernel: str | None = None
@@ -209,6 +214,7 @@ def _in_any_case(word: str) -> str:
 
 _SEARCHED_COLUMNS = (
     *("bugs.title", "custom_title", "distinction", "note", "link", "file", "subsystem"),
+    *("suspect", "suspect_file", "suspect_subsystem"),
 )
 _SEARCHED_IDS = (
     """WITH RECURSIVE led_to(bug) AS (

@@ -1,9 +1,8 @@
 """Finding bugs."""
 
 import json
-from collections import Counter
 from collections.abc import Mapping, Sequence
-from sqlite3 import Connection
+from sqlite3 import Connection, Row
 from typing import Literal, NamedTuple
 
 from oopswatch.runtime.clock import to_rfc3339
@@ -14,13 +13,8 @@ from oopswatch.store.records import BUG_STATES, Bug, BugState
 
 Order = Literal["last_seen", "first_seen", "count", "consoles"]
 
-MAX_DUPLICATES = 5
-MIN_SIMILARITY = 0.5
-"""Of two stacks that are suggested as one bug's: they share about half of their top frames."""
-
-_MAX_CANDIDATES = 500
-_COMPARED_FRAMES = 8
-_FRAME_WEIGHT = 0.8  # Of each frame, compared with the one above it.
+_LIKELIEST = 300
+"""Bugs that are ranked first: enough to fill the first few pages."""
 
 
 class Within(NamedTuple):
@@ -40,7 +34,7 @@ WITHIN_FIELDS = ("matching_count", "matching_consoles", "matching_first_seen", "
 _COLUMNS = (
     *("id", "title", "kind", "severity", "state", "count", "consoles", "machines", "panicked"),
     *("first_seen", "last_seen", "kernels", "file", "subsystem", "fixed_in", "note", "link", "url"),
-    "distinction",
+    *("distinction", "suspect"),
 )
 
 
@@ -60,18 +54,6 @@ class Found(NamedTuple):
         return Page(items, self.page.next)
 
 
-class Duplicate(NamedTuple):
-    """A bug that may have the same cause as another."""
-
-    bug: Bug
-    similarity: float
-    """Of their stacks, up to 1."""
-
-    def to_dict(self) -> dict[str, object]:
-        """As a JSON object."""
-        return {"id": self.bug.id, "title": self.bug.title, "similarity": self.similarity}
-
-
 def find(
     db: Connection, wanted: Filter, state: BugState | None, order: Order, window: Window
 ) -> Page[Bug]:
@@ -88,17 +70,8 @@ def find_and_count(
     by_state = {each: json.loads(found) for each, found in db.execute(query, values)}
     seqs = [seq for each, found in by_state.items() if state in (None, each) for seq in found]
     counts = {each: len(by_state.get(each, ())) for each in BUG_STATES}
-    figures, values = filters.figures_within(db, wanted)
-    page = fetch(
-        db,
-        # The LIMIT keeps SQLite from working out each rank twice.
-        f"""SELECT seq, {figures[order] if wanted.changes_counts else order} AS rank FROM bugs
-            WHERE seq IN (SELECT value FROM json_each(:seqs)) LIMIT -1""",
-        values | {"seqs": json.dumps(seqs)},
-        ("rank", "seq"),
-        window,
-        lambda row: bugs.load(db, row["seq"]),
-    )
+    ranked = _ranked(db, seqs, wanted, order, window)
+    page = Page([bugs.load(db, row["seq"]) for row in ranked.items], ranked.next)
     return Found(page, counts, counts_within(db, [bug.id for bug in page.items], wanted))
 
 
@@ -126,7 +99,8 @@ def counts_within(db: Connection, ids: Sequence[str], wanted: Filter) -> dict[st
 
 def choices(db: Connection) -> dict[str, list[str]]:
     """The `kinds` and the `subsystems` of which there are bugs."""
-    return {f"{column}s": _distinct(db, column) for column in ("kind", "subsystem")}
+    subsystems = {*_distinct(db, "subsystem"), *_distinct(db, "suspect_subsystem")}
+    return {"kinds": _distinct(db, "kind"), "subsystems": sorted(subsystems)}
 
 
 def has_labels(db: Connection, labels: Mapping[str, str]) -> bool:
@@ -141,47 +115,32 @@ def by_id(db: Connection, bug_id: str) -> Bug | None:
     return None if seq is None else bugs.load(db, seq)
 
 
-def likely_duplicates(db: Connection, bug_id: str) -> list[Duplicate]:
-    """The other bugs whose stacks are most like this one's. Only a person merges them."""
-    seq = bugs.seq_of(db, bug_id)
-    query = "SELECT DISTINCT stack FROM variants WHERE bug = ? AND stack IS NOT NULL LIMIT 4"
-    scores: dict[int, float] = {}
-    for (stack,) in db.execute(query, (seq,)).fetchall():
-        own = _top(stack)
-        shares_one = " OR ".join("instr(stack, ?)" for _ in own[:3])
-        rows = db.execute(
-            f"SELECT bug, stack FROM variants WHERE bug != ? AND ({shares_one})"
-            f" ORDER BY instr(stack, ?) = 0, seq DESC LIMIT {_MAX_CANDIDATES}",
-            (seq, *own[:3], own[0]),
-        )
-        others = [(bug, _top(other)) for bug, other in rows]
-        users = Counter(name for _, name in {(bug, name) for bug, top in others for name in top})
-        for bug, other in others:
-            similarity = _similarity(_weighted(own, users), _weighted(other, users))
-            scores[bug] = max(scores.get(bug, 0), similarity)
-    best = sorted(scores, key=lambda bug: -scores[bug])[:MAX_DUPLICATES]
-    return [
-        Duplicate(bugs.load(db, bug), round(scores[bug], 2))
-        for bug in best
-        if scores[bug] >= MIN_SIMILARITY
-    ]
+def _ranked(
+    db: Connection, seqs: Sequence[int], wanted: Filter, order: Order, window: Window
+) -> Page[Row]:
+    """A page of these bugs' `seq` and `rank`, which is their figure within the filter.
 
+    That is slow to work out, but never above the bug's own. So once the likeliest bugs have filled
+    a page, only those whose own figure reaches its last row need be looked at.
+    """
+    figures, values = filters.figures_within(db, wanted)
+    rank = figures[order] if wanted.changes_counts else order
+    bound = "last_seen" if order == "first_seen" else order
 
-def _top(stack: str) -> list[str]:
-    return stack.split("\n", _COMPARED_FRAMES)[:_COMPARED_FRAMES]
+    def among(which: str, **more: object) -> Page[Row]:
+        # The last LIMIT keeps SQLite from working out a rank twice.
+        select = f"""SELECT seq, {rank} AS rank FROM bugs WHERE seq IN (
+            SELECT seq FROM bugs WHERE seq IN (SELECT value FROM json_each(:seqs)) {which})
+            LIMIT -1"""
+        bound_values = values | more | {"seqs": json.dumps(seqs)}
+        return fetch(db, select, bound_values, ("rank", "seq"), window, lambda row: row)
 
-
-def _weighted(functions: Sequence[str], users: Mapping[str, int]) -> dict[str, float]:
-    """A caller weighs less the deeper it is and the more bugs have it, as entry code does."""
-    return {
-        function: _FRAME_WEIGHT**depth / (max(users[function] - 2, 1) if depth else 1)
-        for depth, function in enumerate(functions)
-    }
-
-
-def _similarity(one: Mapping[str, float], other: Mapping[str, float]) -> float:
-    shared = sum(one[function] + other[function] for function in one.keys() & other.keys())
-    return shared / (sum(one.values()) + sum(other.values()))
+    if wanted.changes_counts and len(seqs) > _LIKELIEST:
+        likeliest = among(f"ORDER BY {bound} DESC LIMIT {_LIKELIEST}")
+        if likeliest.next:
+            page = among(f"AND {bound} >= :least", least=likeliest.items[-1]["rank"])
+            return page if page.next else likeliest
+    return among("")
 
 
 def _distinct(db: Connection, column: str) -> list[str]:

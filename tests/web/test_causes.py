@@ -34,8 +34,8 @@ async def ids(site):
 
 async def test_namesakes_are_told_apart_in_every_list_and_lead_to_each_other(site, ids):
     folder = site.store.folder
-    pages = [await site.text(path) for path in ("/", "/crashes", f"/bugs/{ids[0]}")]
-    commands = [["bugs"], ["crashes"], ["show", ids[0]]]
+    pages = [await site.text(path) for path in ("/", "/crashes", "/deliveries", f"/bugs/{ids[0]}")]
+    commands = [["bugs"], ["crashes"], ["deliveries"], ["show", ids[0]]]
     for text in (*pages, *(oopswatch(*each, "--state", folder).stdout for each in commands)):
         assert set(re.findall(r"from (\w+_\w+)", text)) == set(CALLERS), text
     assert f'href="{ids[1]}"' in pages[-1]

@@ -125,6 +125,21 @@ async def test_trouble_shows_on_every_page_until_it_is_dealt_with(site):
     assert 'title="1 refused"' not in await after.text()
 
 
+async def test_an_unknown_alert_can_be_resent_and_an_expired_action_keeps_its_output(site):
+    await site.store.write(targets.configure, {"hook": "action"})
+    await put(site.store, crash())
+    await execute(site.store, "UPDATE outbox SET state = 'refused', output = 'no', expires_at = 1")
+    (before,) = (await site.get("deliveries"))["items"]
+    assert "Run again" not in await site.text("/deliveries")
+    refusal = await site.client.post("/deliveries", data={"delivery": before["id"]})
+    assert "expired" in await refusal.text()
+    assert (await site.get("deliveries"))["items"] == [before]
+    await execute(site.store, "UPDATE outbox SET state = 'unknown', expires_at = NULL")
+    assert "It may have arrived" in await site.text("/deliveries")
+    await site.client.post("/deliveries", data={"delivery": before["id"]})
+    assert (await site.get("deliveries"))["states"]["pending"] == 1
+
+
 async def test_an_alert_for_a_target_that_was_renamed_says_why_it_waits(site):
     await site.store.write(targets.configure, {"hook": "webhook"})
     await put(site.store, crash())
@@ -176,3 +191,10 @@ async def test_a_notice_of_the_store_is_on_the_page_and_fails_no_health_check(
 async def test_the_tail_of_an_edges_console_says_where_its_output_is(site):
     site.consoles.append(status("vm1", source="edge:rack1/vm1"))
     assert "kept on its edge" in await site.text("/consoles/tail", console="vm1")
+
+
+async def test_an_edge_and_its_consoles_lead_to_each_other(site):
+    site.consoles += [status("rack1", source="edge:7"), status("rack1:vm", source="edge:7:tcp:a:1")]
+    pages = await crawl(site)
+    assert ">Its edge<" in pages["/consoles?q=edge%3A7%3A"]
+    assert ">Its consoles<" in pages["/consoles/tail?console=edge%3A7"]

@@ -33,6 +33,7 @@ _COLUMNS = (
     "waiting",
     "console",
     "title",
+    "distinction",
 )
 
 

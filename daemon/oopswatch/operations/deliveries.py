@@ -31,7 +31,7 @@ class Deliveries:
 
     async def count_by_state(self, **only: str | None) -> dict[State, int]:
         """How many `find` gives in each state."""
-        return await self._store.read(deliveries.count_by_state, only.get("target"))
+        return await self._store.read(deliveries.count_by_state, **only)
 
     async def get(self, alert_id: str) -> Delivery:
         """The delivery with this whole id."""

@@ -135,7 +135,7 @@ def test_an_import_leads_to_what_it_found_and_counts_a_grown_log_once(tab, lab, 
     versions = [
         ("a.log", first),
         ("a.log", first + second),
-        ("a.gz", gzip.compress(first + second)),
+        ("a.log.gz", gzip.compress(first + second)),
     ]
     for name, content in versions:
         (log := tmp_path / name).write_bytes(content)

@@ -105,6 +105,14 @@ class Bug:
     """The first fixed release of each series."""
     distinction: str | None = None
     """What tells it from the other bugs with its title, if there are any."""
+    suspect: str | None = None
+    """The function or module of its first suspect, unless the title names that."""
+
+    @property
+    def headline(self) -> str:
+        """The title, with its distinction or else its suspect: `WARNING in f, from g`."""
+        addition = self.distinction or (self.suspect and f"from {self.suspect}")
+        return f"{self.title}, {addition}" if addition else self.title
 
     def to_dict(self) -> dict[str, Any]:
         """The bug as a JSON object."""

@@ -7,8 +7,6 @@ import click
 
 from oopswatch.text import printable
 
-_LAST = ("title", "distinction")
-
 
 class Number(str):
     """A figure that is already formatted. Like an integer, it is aligned to the right."""
@@ -17,11 +15,13 @@ class Number(str):
 
 
 def record_table(records: Sequence[Any], columns: Sequence[str] = ()) -> Iterator[str]:
-    """A `table` of named tuples, by default of every field. A title comes last: it is longest."""
-    names = sorted(columns or records[0]._fields, key=_LAST.__contains__)
-    return table(
-        {name.replace("_", " "): [getattr(record, name) for record in records] for name in names}
-    )
+    """A `table` of records, by default of every field. A title comes last: it is longest."""
+    names = sorted(columns or records[0].__match_args__, key=lambda name: name == "title")
+    cells = {name.replace("_", " "): [getattr(each, name) for each in records] for name in names}
+    if distinctions := cells.pop("distinction", None):
+        pairs = zip(cells["title"], distinctions, strict=True)
+        cells["title"] = [", ".join(filter(None, pair)) for pair in pairs]
+    return table(cells)
 
 
 def table(columns: Mapping[str, Sequence[object]]) -> Iterator[str]:

@@ -70,17 +70,22 @@ async def crashes(
     bug = None if prefix is None else await operations.bugs.get(prefix)
     if fail_on and since:
         await clock.sleep(SETTLE_S)
-    fetch = partial(operations.bugs.crashes, bug, wanted)
+    fetch, fields = partial(operations.bugs.crashes, bug, wanted), Occurrence._fields
     if bug and by in ("hour", "day"):
         _print((await operations.bugs.activity(bug))[f"{by}s"][-limit:], output_format)
     elif bug and by:
         _print((await operations.bugs.breakdown(bug, f"{by}s", Window(limit))).items, output_format)
     elif output_format == "text":
-        _print((await fetch(Window(limit))).items, output_format, hidden="bug" if bug else "")
+        found = (await fetch(Window(limit))).items
+        is_news = {
+            "bug": not bug,
+            "machine": any(c.machine not in (c.source, c.host) for c in found),
+        }
+        _print(found, output_format, [name for name in fields if is_news.get(name, True)])
     else:
         heading = True
         async for records in pages(fetch, limit):
-            print_records(records, output_format, Occurrence._fields, heading=heading)
+            print_records(records, output_format, fields, heading=heading)
             heading = False
     if fail_on and await _has_any(pages(fetch), fail_on):
         raise click.exceptions.Exit(EXIT_FAILED)
@@ -129,11 +134,10 @@ def _check_watched(folder: Path, wanted: "Filter") -> None:
             raise Refusal(f"{each.name} is {each.state}, so a crash would not have been seen")
 
 
-def _print(records: Sequence[Any], output_format: str, hidden: str = "") -> None:
+def _print(records: Sequence[Any], output_format: str, columns: Sequence[str] = ()) -> None:
     if output_format != "text":
         print_records(records, output_format)
     elif records:
-        names = [name for name in records[0]._fields if name != hidden]
-        echo("\n".join(record_table(records, names)))
+        echo("\n".join(record_table(records, columns)))
     else:
         echo("No crashes match.", err=True)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.e2e.rig.machine import LOAD_RAMOOPS
 from tests.support.cli import json_lines
 
 # As machines of their own, so that a crash is counted for each source that has it.
@@ -15,14 +16,6 @@ machine = "live"
 [[source]]
 source = "pstore:"
 machine = "dead"
-"""
-
-# The far end of the display's memory is unused, and keeps its contents when QEMU resets.
-LOAD_RAMOOPS = """
-display=$(dirname $(grep -l 0x030000 /sys/bus/pci/devices/*/class))
-read start rest < $display/resource
-insmod /reed_solomon.ko
-insmod /ramoops.ko mem_address=$((start + 0x800000)) mem_size=0x100000 record_size=0x8000
 """
 
 HOLD_DAEMON_AND_FLOOD = """

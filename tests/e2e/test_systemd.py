@@ -82,12 +82,13 @@ def test_a_warning_is_announced_once_through_reload_watchdog_and_reboot(guest):
 def start(guest, webhook_url):
     drop_ins = "/run/systemd/system/oopswatch.service.d"
     guest.run(f"mkdir {drop_ins}; echo '[Service]\nWatchdogSec={WATCHDOG_S}' > {drop_ins}/w.conf")
-    commands = example("install.md", "Start", "sh")
+    guest.run("cd /clone\n" + example("install.md", "Start", "sh").replace("--now", ""))
+    commands = example("servers.md", "Get a first alert", "sh").partition("oopswatch test")[0]
     assert "https://example.org/hook" in commands
     guest.run(commands.replace("https://example.org/hook", webhook_url))
     assert guest.service("StatusText").endswith("http://127.0.0.1:9797")
     assert "oopswatch.service:" not in guest.run("journalctl -b -p warning")  # A misspelt key.
-    guest.await_log("source up", "journal:")
+    guest.await_log("source up", "host:")
 
 
 def reload_with_more_sources(guest):

@@ -7,7 +7,7 @@ import time
 import pytest
 from structlog.testing import capture_logs
 
-from oopswatch.sources.journal import source as journal
+from oopswatch.sources.journal import local as journal
 from oopswatch.sources.journal.entries import decode_entry, is_same_entry
 from tests.support.intake import append, warning
 from tests.support.waiting import eventually

@@ -3,7 +3,7 @@ import socket
 import pytest
 from structlog.testing import capture_logs
 
-from oopswatch.sources.netconsole import source as netconsole
+from oopswatch.sources import senders
 from tests.support.intake import CHATTER, warning
 from tests.support.ports import free_udp_port
 from tests.support.printk import fragments, records
@@ -102,7 +102,7 @@ async def test_at_the_cap_only_a_long_silent_sender_makes_room(rig, port):
     send(port, CHATTER, sender="127.0.0.2")
     send(port, warning("too_many"), sender="127.0.0.3")
     await eventually(lambda: lost(rig, "sender_refused") == 1)
-    rig.clock.skip(netconsole.STALE_S)
+    rig.clock.skip(senders.STALE_S)
     send(port, warning("in_its_place"), sender="127.0.0.3")
     await rig.expect("in_its_place")
     await eventually(lambda: rig.states == {"rack": "up", "rack/127.0.0.3": "up"})
@@ -118,7 +118,7 @@ async def test_a_crash_cut_short_by_a_restart_is_told_though_its_sender_is_dead(
 
 
 async def test_a_full_socket_buffer_is_counted(rig, port, monkeypatch):
-    monkeypatch.setattr(netconsole, "RECEIVE_BUFFER_BYTES", 4096)
+    monkeypatch.setattr(senders, "RECEIVE_BUFFER_BYTES", 4096)
     await rig.start(f"netconsole:127.0.0.1:{port}")
     send(port, *[CHATTER] * 200)
     await rig.has_read(1)

@@ -130,10 +130,10 @@ async def test_a_missing_folder_is_down_until_it_appears(rig, tmp_path):
 async def test_the_archive_is_read_though_pstore_itself_is_forbidden(rig, folders, monkeypatch):
     walk = pstore._walk
 
-    def forbidding(folder, depth):
+    def forbidding(folder, *more):
         if folder == folders[0]:
             raise PermissionError(13, "Permission denied", str(folder))
-        return walk(folder, depth)
+        return walk(folder, *more)
 
     monkeypatch.setattr(pstore, "_walk", forbidding)
     write_efi(folders[1], stamped(warning("archived")))

@@ -53,10 +53,10 @@ class DiscoveredConsoles:
         self.keys.add(key)
         self._tasks.create_task(follow())
 
-    def update_state(self) -> None:
+    def update_state(self, remark: str | None = None) -> None:
         """Mark the source as up, unless it found consoles that it cannot follow."""
         if self._refused:
             reason = f"Matches more than {self._limit:,} consoles; the rest are not followed"
             self._parent.set_state("down", reason)
         else:
-            self._parent.set_state("up")
+            self._parent.set_state("up", remark)

@@ -58,6 +58,7 @@ class GlobSource:
         self._rotated = set(saved["rotated"])
         # A match that vanished while the daemon was down may still have a crash in its spool.
         former, first_scan = set(saved["members"]), True
+        has_matched = False
         with console.watcher.watch(self._root, entries=True) as changes:
             async with asyncio.TaskGroup() as tasks:
                 consoles = DiscoveredConsoles(console, tasks, MAX_MATCHES)
@@ -68,7 +69,8 @@ class GlobSource:
                         name, labels = self._name(console.name, match), self._labels(match)
                         consoles.start(match, source, name, labels=labels, preexisting=first_scan)
                         await asyncio.sleep(0)  # Thousands starting at once would stall the loop.
-                    consoles.update_state()
+                    has_matched = has_matched or bool(consoles.keys)
+                    consoles.update_state(None if has_matched else "Nothing has matched yet")
                     saved = {"members": sorted(consoles.keys), "rotated": sorted(self._rotated)}
                     console.save_state(json.dumps(saved))
                     former, first_scan = set(), False

@@ -5,7 +5,6 @@ A record is new by its boot and sequence number alone, never by its time.
 
 import os
 import re
-import socket
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -86,6 +85,7 @@ class KmsgSource:
     """The kernel's ring buffer. Reading it takes nothing from other readers."""
 
     device: Path = DEVICE
+    host: str | None = None
     path = None
     can_share = False
 
@@ -94,9 +94,9 @@ class KmsgSource:
         return "kmsg:" if self.device == DEVICE else f"kmsg:{self.device}"
 
     async def follow(self, console: Console) -> None:
-        console.identify(socket.gethostname())
+        console.identify(self.host or os.uname().nodename, kernel=os.uname().release)
         stream = await console.live(bookmarked=True)
-        boot_id = (await in_thread(BOOT_ID_FILE.read_text)).strip().replace("-", "")
+        boot_id = await in_thread(current_boot_id)
         fd = open_device(self.device)
         try:
             stream.set_origin(boot_id=boot_id)
@@ -104,6 +104,16 @@ class KmsgSource:
                 await _follow(fd, boot_id, console, stream)
         finally:
             os.close(fd)
+
+
+def current_boot_id() -> str:
+    """The running kernel's boot id, as the journal spells it."""
+    return BOOT_ID_FILE.read_text().strip().replace("-", "")
+
+
+def is_bookmark(text: str | None) -> bool:
+    """Whether this source gave the bookmark."""
+    return bool(text and re.fullmatch(r"\w+ \d+", text))
 
 
 async def _follow(fd: int, boot_id: str, console: Console, stream: LiveStream) -> None:

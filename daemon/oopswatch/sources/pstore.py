@@ -1,4 +1,4 @@
-"""`pstore:`, the logs that a crashing kernel saved for the next boot.
+"""`pstore:`, and kdump for `host:`: the logs that a crashing kernel saved for the next boot.
 
 Each dump is put together from its files and read once, in pstore itself or in the archive that
 systemd-pstore moves it to.
@@ -22,6 +22,8 @@ MAX_PART_BYTES = 8 * 1024 * 1024
 """Also once inflated. A dump is 10 kB by default, and ramoops records are rarely above 256 kB."""
 
 FILE_NAME = re.compile(r"dmesg-(?P<backend>[\w.-]+)-(?P<id>\d+)(?P<compressed>\.enc\.z)?")
+KDUMP_FILE_NAME = re.compile(r"vmcore-dmesg\.txt|dmesg\.\d+")
+"""Red Hat's and Debian's. Such a file is a whole dump."""
 
 _HEADING = re.compile(
     rb"(?:[A-Za-z]+: Total \d+ times\n)?"  # pstore/blk puts this line first.
@@ -116,9 +118,10 @@ def _dumps(parts: Iterable[Part]) -> Iterable[PstoreDump]:
 
 
 def decode_part(file_name: str, written_at: float, stored: bytes) -> Part:
-    """Decode a file whose name matches `FILE_NAME`."""
-    name = FILE_NAME.fullmatch(file_name)
-    assert name
+    """Decode one of pstore's files, or of kdump's."""
+    if not (name := FILE_NAME.fullmatch(file_name)):
+        digest = hashlib.sha256(stored).hexdigest()[:16]
+        return Part((digest, b"", 0), 0, 1, written_at, stored + b"\n", digest)
     content = _inflate(stored) if name["compressed"] else stored
     if content and len(content) > MAX_PART_BYTES:
         content = None
@@ -149,20 +152,28 @@ class _DumpFile:
 
 
 @dataclass(frozen=True, slots=True)
-class PstoreSource:
-    """This machine's pstore, or a folder of its files. Nothing is ever removed."""
+class DumpSource:
+    """Folders of pstore's files, or of kdump's. Nothing is ever removed."""
 
-    folder: Path | None = None
+    address: str
+    folders: tuple[Path, ...]
+    host: str | None = None
+    is_optional: bool = False
+    """Whether it is no failure that none of the folders exists."""
+    kdump: bool = False
     path = None
     can_share = False
 
-    @property
-    def address(self) -> str:
-        return f"pstore:{self.folder or ''}"
+    @classmethod
+    def of_pstore(cls, folder: Path | None) -> "DumpSource":
+        """A folder of pstore's files, or else this machine's pstore."""
+        if folder:
+            return cls(f"pstore:{folder}", (folder,))
+        return cls("pstore:", FOLDERS, socket.gethostname())
 
     async def follow(self, console: Console) -> None:
-        if self.folder is None:
-            console.identify(socket.gethostname())
+        if self.host:
+            console.identify(self.host)
         stream = await console.live(bookmarked=True)
         read: list[_DumpFile] = []
         while True:
@@ -180,28 +191,36 @@ class PstoreSource:
                 console.set_state("up")
             await console.clock.sleep(RESCAN_S)
 
+    def digests(self) -> list[str]:
+        """Those of the readable dumps that are there now. It blocks."""
+        parts, _ = _read(self._scan()[0])
+        return [dump.digest for dump in _dumps(parts) if dump.text]
+
     def _scan(self) -> tuple[list[_DumpFile], list[OSError]]:
         """The files, newest first, and the folders that could not be listed."""
-        folders = [self.folder] if self.folder else FOLDERS
+        folders, name = self.folders, KDUMP_FILE_NAME if self.kdump else FILE_NAME
         found: list[_DumpFile] = []
         errors: list[OSError] = []
         for folder in folders:
             try:
-                found.extend(_walk(folder, MAX_DEPTH))
+                found.extend(_walk(folder, name, MAX_DEPTH))
             except OSError as error:
                 errors.append(error)
-        if len(errors) < len(folders):  # Few machines have both.
+        if self.is_optional or len(errors) < len(folders):  # Few machines have both.
             errors = [error for error in errors if not isinstance(error, FileNotFoundError)]
         return sorted(found, reverse=True)[:MAX_FILES], errors
 
 
-def _walk(folder: Path, depth: int) -> Iterator[_DumpFile]:
+def _walk(folder: Path, name: re.Pattern[str], depth: int) -> Iterator[_DumpFile]:
     with os.scandir(folder) as entries:
         for entry in entries:
             with suppress(FileNotFoundError):
+                owner = entry.stat(follow_symlinks=False).st_uid
+                if name is KDUMP_FILE_NAME and owner not in (0, os.geteuid()):
+                    continue  # On Ubuntu, anybody can write to /var/crash.
                 if depth and entry.is_dir(follow_symlinks=False):
-                    yield from _walk(Path(entry), depth - 1)
-                elif FILE_NAME.fullmatch(entry.name) and entry.is_file():
+                    yield from _walk(Path(entry), name, depth - 1)
+                elif name.fullmatch(entry.name) and entry.is_file() and entry.stat().st_size:
                     yield _DumpFile(entry.stat().st_mtime, Path(entry), entry.stat().st_size)
 
 
@@ -210,6 +229,8 @@ def _read(found: list[_DumpFile]) -> tuple[list[Part], list[OSError]]:
     for each in found:
         try:
             with each.path.open("rb") as file:
+                if KDUMP_FILE_NAME.fullmatch(each.path.name):  # The crash is at its end.
+                    file.seek(max(each.size - MAX_PART_BYTES, 0))
                 stored = file.read(MAX_PART_BYTES + 1)
         except FileNotFoundError:  # It has just been moved. The next scan has the dump whole.
             return [], []

@@ -10,14 +10,16 @@ from oopswatch.sources.base import Source
 from oopswatch.sources.file.renames import RenameTracker
 from oopswatch.sources.file.source import PathSource
 from oopswatch.sources.globs import GlobSource, has_wildcards
+from oopswatch.sources.host import HostSource
 from oopswatch.sources.journal.source import JournalFolderSource, JournalSource
 from oopswatch.sources.kmsg import KmsgSource
 from oopswatch.sources.netconsole.source import NetconsoleSource
-from oopswatch.sources.pstore import PstoreSource
+from oopswatch.sources.pstore import DumpSource
 from oopswatch.sources.stream.command import CommandSource
 from oopswatch.sources.stream.pipes import StdinSource
 from oopswatch.sources.stream.serial_port import SerialSource, remote_port, split_baud
 from oopswatch.sources.stream.sockets import Endpoint, TcpSource, TelnetSource, UnixSource
+from oopswatch.sources.syslog.source import SyslogSource
 
 
 def _path(text: str) -> Path:
@@ -56,15 +58,23 @@ def _gce(text: str) -> Source:
     return GceSource.parse(text)
 
 
+def _host(text: str) -> Source:
+    if text:
+        raise ValueError("expected nothing after host:, which is this machine")
+    return HostSource()
+
+
 SCHEMES: dict[str, Callable[[str], Source]] = {
     "exec": CommandSource.parse,
     "gce": _gce,
+    "host": _host,
     "journal": lambda rest: JournalFolderSource(_one_path(rest)) if rest else JournalSource(),
     "kmsg": lambda rest: KmsgSource(_one_path(rest)) if rest else KmsgSource(),
     "netconsole": NetconsoleSource.parse,
-    "pstore": lambda rest: PstoreSource(_one_path(rest) if rest else None),
+    "pstore": lambda rest: DumpSource.of_pstore(_one_path(rest) if rest else None),
     "rfc2217": lambda rest: _serial(f"rfc2217:{rest}"),
     "serial": _serial,
+    "syslog": SyslogSource.parse,
     "tcp": lambda rest: TcpSource(Endpoint.parse(rest)),
     "telnet": lambda rest: TelnetSource(Endpoint.parse(rest)),
     "unix": lambda rest: _at_path(rest, UnixSource),

@@ -33,6 +33,11 @@ class SourceSettings(BaseModel):
     vmlinux: str | None = Field(default=None, min_length=1)
     modules: tuple[str, ...] = ()
 
+    @property
+    def is_local(self) -> bool:
+        """Whether it shows the kernel of the machine that the daemon runs on."""
+        return self.source in ("host:", "journal:", "pstore:") or self.source.startswith("kmsg:")
+
     def machine_of(self, host: str | None, labels: Mapping[str, str]) -> str | None:
         """The machine that one of this source's consoles belongs to."""
         if isinstance(self.machine, str):

@@ -25,6 +25,14 @@ def build_wheel(folder):
     return wheel
 
 
+def build_package(folder):
+    source = copy_checkout(folder / "source")
+    shutil.copytree(ROOT / "docs", source / "docs")
+    run(sys.executable, source / "systemd" / "debian" / "build.py", folder)
+    [package] = folder.glob("*.deb")
+    return package
+
+
 def install(requirement, venv):
     """Install into a new virtual environment, and return the path of its `oopswatch`."""
     run(sys.executable, "-m", "venv", "--without-pip", venv)

@@ -47,11 +47,19 @@ SLOW_UNITS = (
     "systemd-udev-trigger.service",
 )
 
+# The far end of the display's memory is unused, and keeps its contents when QEMU resets.
+LOAD_RAMOOPS = """
+display=$(dirname $(grep -l 0x030000 /sys/bus/pci/devices/*/class))
+read start rest < $display/resource
+insmod /reed_solomon.ko
+insmod /ramoops.ko mem_address=$((start + 0x800000)) mem_size=0x100000 record_size=0x8000
+"""
+
 
 class Machine:
-    def __init__(self, shell, spare_port, console):
+    def __init__(self, shell, spare_port, console, monitor):
         self._shell = shell.makefile("rw", encoding="utf-8", errors="replace", newline="\n")
-        self._console = console
+        self._console, self._monitor = console, monitor
         self.spare_port = spare_port
         """A socket whose other end is the guest's /dev/ttyS2."""
         self._answer()
@@ -78,6 +86,11 @@ class Machine:
 
     def reboot(self):
         self._send("systemctl reboot; sleep infinity")
+        self._answer(booting=True)
+
+    def cut_power(self):
+        """Reset it with no warning, and wait for the next boot."""
+        self._monitor.sendall(b"system_reset\n")
         self._answer(booting=True)
 
     def _send(self, script):
@@ -108,11 +121,13 @@ def running_machine(kernel, disk, folder):
     with (
         listening(f"{folder}/shell", socket.AF_UNIX) as shell,
         listening(f"{folder}/spare", socket.AF_UNIX) as spare,
+        listening(f"{folder}/monitor", socket.AF_UNIX) as monitor,
     ):
         extra = (
             *("-drive", f"file={disk},format=raw,if=none,id=disk,snapshot=on"),
             *("-device", "nvme,drive=disk,serial=1", "-m", "1024"),
             *("-serial", f"unix:{folder / 'shell'}", "-serial", f"unix:{folder / 'spare'}"),
+            *("-chardev", f"socket,id=monitor,path={folder / 'monitor'}", "-mon", "monitor"),
         )
         append = " ".join(
             (BOOT_OPTIONS, PATIENCE, TO_CONSOLE, *(f"systemd.mask={unit}" for unit in SLOW_UNITS))
@@ -127,9 +142,10 @@ def running_machine(kernel, disk, folder):
             ),
             shell.accept()[0] as shell_port,
             spare.accept()[0] as spare_port,
+            monitor.accept()[0] as monitor_port,
         ):
             shell_port.settimeout(ANSWER_TIMEOUT_S)
-            yield Machine(shell_port, spare_port, console)
+            yield Machine(shell_port, spare_port, console, monitor_port)
     print(console.read_text(errors="replace"))
 
 

@@ -31,6 +31,19 @@ def run_inside(root, script):
     return run("unshare", "--net", "chroot", root, "sh", "-ec", script, env=environment)
 
 
+def precompile(root, package):
+    """Leave the bytecode that installing `package` makes, which takes minutes under emulation."""
+    run("dpkg-deb", "--extract", package, root / "unpacked")
+    run_inside(
+        root,
+        """
+        mv /unpacked/usr/lib/oopswatch /usr/lib/ && rm -r /unpacked
+        python3 -m compileall -q /usr/lib/oopswatch
+        find /usr/lib/oopswatch -type f ! -name '*.pyc' -delete
+        """,
+    )
+
+
 def _bootstrapped():
     def build(folder):
         options = ("--mode=root", "--variant=apt", f"--include={','.join(PACKAGES)}")

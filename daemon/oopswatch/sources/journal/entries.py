@@ -13,6 +13,13 @@ FIELDS = (
 )
 """What the parser reads beside the message."""
 
+KERNEL_AS_JSON = (
+    "--output=json",
+    f"--output-fields=MESSAGE,SYSLOG_FACILITY,_TRANSPORT,{','.join(FIELDS)}",
+    "_TRANSPORT=kernel",
+)
+"""The arguments of journalctl for the entries that `decode_entry` wants."""
+
 MAX_MESSAGE_CHARACTERS = 1200
 """More than the kernel prints. Even with every character escaped, the parser takes the line."""
 

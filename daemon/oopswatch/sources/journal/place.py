@@ -11,7 +11,6 @@ from oopswatch.sources.journal.entries import boot_of
 OPEN_BOOTS = 4
 """The latest boots, whose late entries are still looked for."""
 
-_START = "start"
 _READ = "read="
 _ID_CHARS = 10
 
@@ -20,8 +19,8 @@ class JournalPlace:
     """The cursor in each of the latest boots, and which boots have been read."""
 
     def __init__(self, bookmark: str | None) -> None:
-        cursors, has_list, read = (bookmark or _START).partition(_READ)
-        self.cursors = {boot_of(each): each for each in cursors.split() if each != _START}
+        cursors, has_list, read = (bookmark or "").partition(_READ)
+        self.cursors = {boot_of(each): each for each in cursors.split() if "=" in each}
         self._read = set(read.split())
         self.is_complete = bool(has_list) or not self.cursors
         """False if it is a lone cursor, before which every boot counts as read."""

@@ -8,17 +8,11 @@ from oopswatch.runtime.tasks import in_background
 from oopswatch.sources.base import Console, LiveStream
 from oopswatch.sources.descriptor import has_unread
 from oopswatch.sources.journal import journalctl
-from oopswatch.sources.journal.entries import FIELDS, boot_of, decode_entry, is_same_entry
+from oopswatch.sources.journal.entries import KERNEL_AS_JSON, boot_of, decode_entry, is_same_entry
 from oopswatch.sources.journal.place import JournalPlace
 
 MAX_BOOTS = 20_000
 """In one journal or folder. As many still fit on a command line."""
-
-_KERNEL_AS_JSON = (
-    "--output=json",
-    f"--output-fields=MESSAGE,SYSLOG_FACILITY,_TRANSPORT,{','.join(FIELDS)}",
-    "_TRANSPORT=kernel",
-)
 
 
 class BootList:
@@ -51,7 +45,7 @@ class JournalReader:
         is_nameless: bool,
     ) -> None:
         """With `is_nameless`, it takes only the entries that name no host."""
-        self._selection, self._boots = [*_KERNEL_AS_JSON, *machine], boots
+        self._selection, self._boots = [*KERNEL_AS_JSON, *machine], boots
         self._console, self._stream, self._is_nameless = console, stream, is_nameless
         self._place = JournalPlace(stream.bookmark)
 
@@ -146,8 +140,6 @@ class JournalReader:
             ours = [each for each in entries if not (self._is_nameless and each.host)]
             if unreadable := unreadable + sum(each.line is None for each in ours):
                 console.lost("unreadable_record", unreadable)
-            if ours and ours[-1].host:
-                console.identify(ours[-1].host)
             for last in {boot_of(each.cursor): each.cursor for each in entries}.values():
                 place.advance(last)
             if entries:

@@ -7,11 +7,9 @@ from pathlib import Path
 
 from oopswatch.sources.base import Console, Refused
 from oopswatch.sources.discovery import DiscoveredConsoles, discovered_name
-from oopswatch.sources.journal import journalctl
+from oopswatch.sources.journal import journalctl, local
 from oopswatch.sources.journal.reader import BootList, JournalReader
 from oopswatch.sources.threads import in_thread
-
-MACHINE_ID_FILE = Path("/etc/machine-id")
 
 MAX_HOSTS = 256
 """Each host has a journalctl process."""
@@ -43,21 +41,17 @@ class JournalSource:
         if self.host:
             console.identify(self.host)
         stream = await console.live(bookmarked=True)
-        machine = await in_thread(self._select_machine)
+        if self.folder:
+            machine = ["--merge", f"--directory={self.folder}"]
+            machine += [f"_HOSTNAME={self.host}"] if self.host else []
+        else:
+            machine, system = await local.selection(), os.uname()
+            console.identify(await local.host_name() or system.nodename, kernel=system.release)
         await self._check_access(machine)
         if not (boots := self.boots):  # This machine gets no new boot while the daemon runs.
             await (boots := BootList()).refresh()
         is_nameless = bool(self.folder and not self.host)
         await JournalReader(machine, boots, console, stream, is_nameless=is_nameless).follow()
-
-    def _select_machine(self) -> list[str]:
-        # Without --merge, --follow keeps to one boot. With it, other machines' journals join in.
-        selection = ["--merge"]
-        if self.folder:
-            selection.append(f"--directory={self.folder}")
-        elif machine_id := _machine_id():
-            selection.append(f"_MACHINE_ID={machine_id}")
-        return [*selection, f"_HOSTNAME={self.host}"] if self.host else selection
 
     async def _check_access(self, machine: list[str]) -> None:
         """Raise if no entry would be seen. Only the default output format reveals that."""
@@ -65,16 +59,8 @@ class JournalSource:
         if newest == [b"-- No entries --"] and not self.folder:
             raise Refused(
                 "The journal has no entry of this machine; in a container, mount the host's "
-                f"{MACHINE_ID_FILE} too"
+                f"{local.MACHINE_ID_FILE} too"
             )
-
-
-def _machine_id() -> str | None:
-    try:
-        text = MACHINE_ID_FILE.read_text().strip()
-    except OSError:
-        return None
-    return text if len(text) == 32 else None
 
 
 class JournalFolderSource:

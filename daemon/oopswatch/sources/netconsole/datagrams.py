@@ -1,11 +1,12 @@
 """Turns one sender's netconsole datagrams into console text. It has no I/O and no clock."""
 
 import re
-from collections import Counter, OrderedDict
+from collections import OrderedDict
 from dataclasses import dataclass, field
 from typing import Literal
 
 from oopswatch.sources.kmsg import MAX_RECORD_BYTES, PrintkRecord, decode_record
+from oopswatch.sources.senders import Decoder
 
 FRAGMENT_WAIT_S = 1.0
 """A record's pieces are sent back to back, so one that is this late is lost."""
@@ -50,12 +51,11 @@ class _Message:
         return b"".join(parts), whole
 
 
-class DatagramDecoder:
+class DatagramDecoder(Decoder):
     """Basic datagrams pass as they are. Extended ones become a line each, once they are whole."""
 
     def __init__(self) -> None:
-        self.losses: Counter[Loss] = Counter()
-        """Losses since the caller last cleared this counter."""
+        super().__init__()
         self._held: OrderedDict[bytes | int, _Message] = OrderedDict()
         self._held_bytes = 0
         self._released: OrderedDict[bytes, None] = OrderedDict()

@@ -1,0 +1,343 @@
+"""What `netconsole:` and `syslog:` share: a port, who may send to it, and a console for each."""
+
+import asyncio
+import ipaddress
+import json
+import math
+import socket
+import struct
+from collections import Counter
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from typing import ClassVar, Literal, Self
+
+import structlog
+
+from oopswatch.sources.base import Console, LiveStream, LostRecords, SourceError
+from oopswatch.sources.descriptor import has_unread, until_readable
+from oopswatch.sources.discovery import discovered_name
+from oopswatch.sources.options import split_options, whole_number
+from oopswatch.sources.stream.sockets import Endpoint, keep_alive
+from oopswatch.sources.supervisor import supervise
+
+MAX_DATAGRAM_BYTES = 65_535
+BATCH_DATAGRAMS = 256
+
+RECEIVE_BUFFER_BYTES = 8 * 1024 * 1024
+"""A crash is hundreds of datagrams at wire speed. The kernel grants up to net.core.rmem_max."""
+
+MAX_BACKLOG_S = 5.0
+"""How long unread datagrams, which may be any sender's, hold back every sender's open report."""
+
+STALE_S = 3600.0
+"""With no room for a new sender, one that has been silent this long gives up its place."""
+
+REFUSAL_LOG_S = 60.0
+"""The log names at most one refused sender in this time."""
+
+READY_POLL_S = 0.01
+
+_SO_MEMINFO = 55
+_MEMINFO = struct.Struct("32xI")  # The ninth of its counters is the datagrams dropped.
+
+Network = ipaddress.IPv4Network | ipaddress.IPv6Network
+
+log = structlog.get_logger()
+
+MAX_EARLY_BYTES = 256 * 1024
+"""Held while a new sender's console is being opened: a whole replayed boot log."""
+
+
+def _networks(text: str) -> tuple[Network, ...]:
+    try:
+        return tuple(ipaddress.ip_network(each.strip(), strict=False) for each in text.split(","))
+    except ValueError:
+        raise ValueError("expected addresses or networks, such as 10.0.0.0/8,fd00::/8") from None
+
+
+@dataclass(frozen=True, slots=True)
+class Listener:
+    """A port to listen on, and the senders that are allowed."""
+
+    endpoint: Endpoint
+    allow: tuple[Network, ...] = ()
+    max_senders: int = 1000
+    scheme: ClassVar[Literal["netconsole", "syslog"]]
+    path = None
+    can_share = False
+
+    @classmethod
+    def _parse(cls, text: str, usual_port: int, **more: Callable[[str], object]) -> Self:
+        place, options = split_options(
+            text, {"allow": _networks, "max_senders": whole_number(1, 10_000), **more}
+        )
+        try:
+            return cls(Endpoint.parse(place), **options)
+        except ValueError:
+            examples = f"0.0.0.0:{usual_port} or [::]:{usual_port}"
+            raise ValueError(f"expected ADDR:PORT, such as {examples}") from None
+
+    @property
+    def address(self) -> str:
+        """As a `Source` has it."""
+        return f"{self.scheme}:{self.endpoint}"
+
+    @property
+    def overrun(self) -> LostRecords:
+        """The reason that is counted for what came too fast."""
+        return "syslog_overrun" if self.scheme == "syslog" else "netconsole_overrun"
+
+    def name_of(self, peer: str, origin: int | str) -> str:
+        """What a sender is called, given its IP address and its port or host name."""
+        return str(origin) or peer
+
+
+async def bind(endpoint: Endpoint, kind: socket.SocketKind) -> socket.socket:
+    """A non-blocking UDP or TCP socket. One for IPv6 takes IPv4 too."""
+    try:
+        found = await asyncio.get_running_loop().getaddrinfo(
+            endpoint.host, endpoint.port, type=kind
+        )
+    except socket.gaierror as error:
+        raise SourceError(f"Cannot resolve {endpoint.host}: {error.strerror}") from error
+    family, *_, address = found[0]
+    listener = socket.socket(family, kind)
+    try:
+        listener.setblocking(False)
+        if kind == socket.SOCK_DGRAM:
+            listener.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, RECEIVE_BUFFER_BYTES)
+        else:
+            listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            keep_alive(listener)  # Its connections inherit that.
+        if family == socket.AF_INET6:
+            listener.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, False)
+        listener.bind(address)
+    except OSError:
+        listener.close()
+        raise
+    return listener
+
+
+class Decoder:
+    """Turns one sender's messages into console text. This one passes them on as they are."""
+
+    def __init__(self) -> None:
+        self.losses: Counter[LostRecords] = Counter()
+
+    @property
+    def deadline(self) -> float | None:
+        """When `release` would give up on a missing piece."""
+        return None
+
+    def decode(self, datagram: bytes, now: float) -> bytes:
+        """Take a message, and return the text that is now ready."""
+        return datagram
+
+    def release(self, now: float) -> bytes:
+        """The text that is whole, or has waited long enough."""
+        return b""
+
+
+class Sender:
+    """The `Source` for one sending machine. It takes messages even before its console is open."""
+
+    path = None
+    can_share = False
+
+    def __init__(
+        self,
+        host: str,
+        listener: Listener,
+        parent: Console,
+        decoder: Decoder,
+        has_unread: Callable[[], bool],
+    ) -> None:
+        self.address = f"{listener.address}/{host}"
+        self._host, self._listener, self._parent = host, listener, parent
+        self._decoder, self._has_unread = decoder, has_unread
+        self._clock = parent.clock
+        self.heard_at = self._clock.monotonic()
+        self._console = parent
+        self._stream: LiveStream | None = None
+        self._early = bytearray()
+        self._has_tried = self._is_closed = False
+        self._changed = asyncio.Event()
+        """Set when it is closed, or the decoder holds records back."""
+
+    async def run(self) -> None:
+        """Keep the console open until `close` is called."""
+        name = discovered_name(self._parent, self._listener.scheme, self._host)
+        async with self._parent.discover(self.address, name) as console:
+            await supervise(self, console)
+
+    def close(self) -> None:
+        """Make `run` return."""
+        self._is_closed = True
+        self._changed.set()
+
+    async def follow(self, console: Console) -> None:
+        console.identify(self._host)
+        try:
+            stream = self._stream = await console.live()
+        finally:
+            self._has_tried = True
+        self._console = console
+        console.set_state("up")
+        stream.append(bytes(self._early))
+        self._early.clear()
+        with stream.connected(lambda: self._decoder.deadline is not None or self._has_unread()):
+            try:
+                await self._release_when_overdue()
+            finally:
+                self._deliver(self._decoder.release(math.inf))
+
+    def receive(self, datagram: bytes) -> None:
+        """Take the next message."""
+        self.heard_at = self._clock.monotonic()
+        self._deliver(self._decoder.decode(datagram, self.heard_at))
+
+    async def until_ready(self) -> None:
+        """Return when more can be received without loss, for a writer that can be made to wait."""
+        while not self._is_closed and (
+            self._stream.is_flooded
+            if self._stream
+            else not self._has_tried and len(self._early) > MAX_EARLY_BYTES // 4
+        ):
+            await self._clock.sleep(READY_POLL_S)
+
+    def _deliver(self, text: bytes) -> None:
+        if self._stream:
+            self._stream.append(text)
+        elif len(self._early) + len(text) <= MAX_EARLY_BYTES:
+            self._early += text
+        else:
+            self._console.lost(self._listener.overrun)
+        while self._decoder.losses:
+            self._console.lost(*self._decoder.losses.popitem())
+        if self._decoder.deadline is not None:
+            self._changed.set()
+
+    async def _release_when_overdue(self) -> None:
+        """Until it is closed, pass on the records whose missing pieces have not come in time."""
+        while not self._is_closed:
+            self._changed.clear()
+            if (deadline := self._decoder.deadline) is None:
+                await self._changed.wait()
+            else:
+                await self._clock.sleep(deadline - self._clock.monotonic())
+                self._deliver(self._decoder.release(self._clock.monotonic()))
+
+
+class Senders:
+    """One listener's senders, up to its limit."""
+
+    def __init__(
+        self,
+        listener: Listener,
+        console: Console,
+        tasks: asyncio.TaskGroup,
+        new_decoder: Callable[[], Decoder],
+    ) -> None:
+        self.listener, self.console, self.limit = listener, console, listener.max_senders
+        self._tasks, self._new_decoder, self._clock = tasks, new_decoder, console.clock
+        self._senders: dict[str, Sender] = {}
+        """By name, the longest silent first."""
+        self._origins: dict[str, tuple[str, int | str]] = {}
+        self._has_changed = False
+        self._refusal_logged_at = -math.inf
+        self.has_unread: Callable[[], bool] = bool
+        """Whether messages are waiting, which may be any sender's."""
+
+    @classmethod
+    @asynccontextmanager
+    async def running(
+        cls, listener: Listener, console: Console, new_decoder: Callable[[], Decoder] = Decoder
+    ) -> AsyncIterator[Self]:
+        """Starts with the last run's senders, whose spools may hold a crash it did not emit."""
+        former = json.loads(await console.load_state() or "[]")
+        async with asyncio.TaskGroup() as tasks:
+            senders = cls(listener, console, tasks, new_decoder)
+            for peer, origin in former:
+                senders.admit(peer, origin)
+            try:
+                yield senders
+            finally:
+                senders._save()
+
+    def allows(self, peer: str) -> bool:
+        """Whether the allow-list, if there is one, has this IP address. If not, it is refused."""
+        allow = self.listener.allow
+        if allow and not any(ipaddress.ip_address(peer) in each for each in allow):
+            self.refuse(peer, "Its address is not in allow")
+            return False
+        return True
+
+    def admit(self, peer: str, origin: int | str) -> Sender | None:
+        """The sender with this IP address and port or host name, unless it is refused."""
+        name = self.listener.name_of(peer, origin)
+        is_known = name in self._origins and self._origins[name][0] == peer
+        if not (is_known or self.allows(peer)):
+            return None
+        if not (sender := self._senders.pop(name, None)):
+            if not self._make_room():
+                self.refuse(name, f"There are {self.limit:,} senders already: raise max_senders")
+                return None
+            decoder = self._new_decoder()
+            sender = Sender(name, self.listener, self.console, decoder, self._is_any_unread)
+            self._origins[name] = peer, origin
+            if not self._has_changed:  # Once for all that come together.
+                self._has_changed = True
+                asyncio.get_running_loop().call_soon(self._save)
+            self._tasks.create_task(sender.run())
+        self._senders[name] = sender
+        return sender
+
+    def refuse(self, sender: str, reason: str) -> None:
+        """Count a message or connection that is not taken."""
+        self.console.lost("sender_refused")
+        if self._clock.monotonic() - self._refusal_logged_at >= REFUSAL_LOG_S:
+            self._refusal_logged_at = self._clock.monotonic()
+            log.warning(
+                "sender refused", source=self.listener.address, sender=sender, reason=reason
+            )
+
+    def _is_any_unread(self) -> bool:
+        return self.has_unread()
+
+    def _save(self) -> None:
+        if self._has_changed:
+            self._has_changed = False
+            self.console.save_state(json.dumps([each for _, each in sorted(self._origins.items())]))
+
+    def _make_room(self) -> bool:
+        if len(self._senders) < self.limit:
+            return True
+        name, quietest = next(iter(self._senders.items()))
+        if self._clock.monotonic() - quietest.heard_at < STALE_S:
+            return False
+        del self._origins[name]
+        self._senders.pop(name).close()
+        return True
+
+
+async def receive_datagrams(
+    udp: socket.socket, senders: Senders, take: Callable[[bytes, str, int], object]
+) -> None:
+    """Call `take` with each datagram and its IP address and port, and count those dropped."""
+    clock, caught_up_by, dropped = senders.console.clock, math.inf, 0
+    senders.has_unread = lambda: clock.monotonic() < caught_up_by and has_unread(udp.fileno())
+    while True:
+        await until_readable(udp.fileno())
+        try:
+            for _ in range(BATCH_DATAGRAMS):
+                datagram, (peer, port, *_) = udp.recvfrom(MAX_DATAGRAM_BYTES)
+                take(datagram, peer.removeprefix("::ffff:"), port)
+            caught_up_by = min(caught_up_by, clock.monotonic() + MAX_BACKLOG_S)
+        except BlockingIOError:
+            caught_up_by = math.inf
+        with suppress(OSError, struct.error):  # Sandboxes such as gVisor do not keep the count.
+            [total] = _MEMINFO.unpack(udp.getsockopt(socket.SOL_SOCKET, _SO_MEMINFO, _MEMINFO.size))
+            if total != dropped:
+                senders.console.lost(senders.listener.overrun, (total - dropped) % 2**32)
+                dropped = total

@@ -1,0 +1,1 @@
+"""`syslog:`, the kernel messages that other machines' syslog daemons forward."""

@@ -12,7 +12,7 @@ DEMO_STATE := .cache/demo
 LOWEST := .cache/lowest
 LINUX := linux-source-6.1 linux-source-6.12
 
-.PHONY: help install run test test-lowest lint format e2e fuzz map constraints clean
+.PHONY: help install run test test-lowest lint format deb e2e fuzz map constraints clean
 
 help: ## List these targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' Makefile | expand -t 14
@@ -43,6 +43,9 @@ lint: $(INSTALLED) ## Check style, formatting and types
 format: $(INSTALLED) ## Format the code and apply safe fixes
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
+
+deb: $(INSTALLED) ## Build dist/oopswatch_*.deb for this Debian or Ubuntu release; needs binutils
+	$(BIN)/python systemd/debian/build.py dist
 
 e2e: $(INSTALLED) ## Run the tests on real parts; needs the packages in .ci/packages.txt
 	$(BIN)/pytest --durations=5 -k '$(ONLY)' tests/e2e

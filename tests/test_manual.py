@@ -13,7 +13,12 @@ from tests.support.manual import example
 from tests.support.waiting import wait_until
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-RACK = "A rack of USB serial ports"
+RACK = ("board-lab.md", "Watch the ports")
+RECIPES = [
+    RACK,
+    *(("recipes.md", each) for each in ("QEMU", "libvirt", "Compute Engine")),
+    *(("servers.md", each) for each in ("A central rsyslog", "netconsole")),
+]
 
 
 def prose(page):
@@ -42,14 +47,14 @@ def test_every_page_and_command_is_listed():
     assert [name for name in COMMANDS if f"`{name}`" not in commands] == []
 
 
-@pytest.mark.parametrize("recipe", ["QEMU", "libvirt", "Compute Engine", RACK, "netconsole"])
+@pytest.mark.parametrize("recipe", RECIPES)
 def test_a_recipe_is_a_valid_configuration(recipe, tmp_path):
-    (tmp_path / "o.toml").write_text(example("recipes.md", recipe, "toml"))
+    (tmp_path / "o.toml").write_text(example(*recipe, "toml"))
     assert len(load_config(tmp_path / "o.toml").sources) == 1
 
 
 def test_the_rack_recipe_follows_a_board_that_is_replugged(tmp_path):
-    settings = re.sub("/(dev|run)/", f"{tmp_path}/", example("recipes.md", RACK, "toml"))
+    settings = re.sub("/(dev|run)/", f"{tmp_path}/", example(*RACK, "toml"))
     (tmp_path / "o.toml").write_text(settings)
     link, shared = tmp_path / "rack" / "rock5b", tmp_path / "oopswatch" / "rock5b.sock"
     link.parent.mkdir()

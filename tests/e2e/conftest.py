@@ -4,10 +4,10 @@ import shutil
 
 import pytest
 
-from tests.e2e.rig.install import build_wheel, copy_checkout, install
+from tests.e2e.rig.install import build_package, build_wheel, copy_checkout, install
 from tests.e2e.rig.kernel import stock_kernel
 from tests.e2e.rig.machine import make_disk, running_machine
-from tests.e2e.rig.rootfs import copy_debian, run_inside
+from tests.e2e.rig.rootfs import copy_debian, precompile, run_inside
 from tests.support.manual import example
 
 
@@ -34,14 +34,20 @@ def installed(wheel, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def disk(kernel, oopslab, tmp_path_factory):
-    """Debian, with oopswatch installed as the manual says, and modules in its root folder."""
+def package(tmp_path_factory):
+    return build_package(tmp_path_factory.mktemp("package"))
+
+
+@pytest.fixture(scope="session")
+def disk(kernel, oopslab, package, tmp_path_factory):
+    """Debian, with oopswatch installed from a clone. / has the modules and the package."""
     folder = tmp_path_factory.mktemp("disk")
     root = copy_debian(folder / "root")
     copy_checkout(root / "clone")
-    for module in (oopslab, *map(kernel.stock_module, ("reed_solomon", "ramoops"))):
-        shutil.copy(module, root)
+    for file in (package, oopslab, *map(kernel.stock_module, ("reed_solomon", "ramoops"))):
+        shutil.copy(file, root)
     # Before the boot, since pip takes minutes under emulation.
+    precompile(root, package)
     run_inside(root, "cd /clone\n" + example("install.md", "Install", "sh"))
     yield (image := make_disk(kernel, root, folder / "disk.img"))
     image.unlink()

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import os
 from collections.abc import Callable, Sequence
 from functools import wraps
 from pathlib import Path
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
     from oopswatch.config import Config, WatchOptions
     from oopswatch.kernel import Rules
     from oopswatch.kernelmap import KernelMap
+
+SERVICE_STATE = Path("/var/lib/oopswatch")
 
 format_option = click.option(
     "--format",
@@ -35,7 +38,8 @@ state_option = click.option(
     metavar="DIR",
     type=click.Path(path_type=Path, readable=False),
     help="The state folder. Default: the configured one, else $STATE_DIRECTORY, "
-    "else $XDG_STATE_HOME/oopswatch, else ~/.local/state/oopswatch.",
+    "else $XDG_STATE_HOME/oopswatch, else ~/.local/state/oopswatch. If that does not exist, "
+    f"commands other than watch use {SERVICE_STATE}.",
 )
 map_option = click.option(
     "--map",
@@ -115,11 +119,15 @@ def configuration(config_file: Path | None, overrides: "WatchOptions | None" = N
 
 
 def state_folder(config_file: Path | None, state: Path | None) -> Path:
-    """The state folder that `watch` would use, given the same options."""
+    """The state folder that `watch` would use, given the same options, or else the service's."""
     from oopswatch.store import default_state_folder
 
-    if state or not config_file:
-        return state or default_state_folder()
+    if state:
+        return state
+    if not config_file:
+        own = default_state_folder()
+        is_the_service_s = not os.access(own, os.F_OK) and os.access(SERVICE_STATE, os.R_OK)
+        return SERVICE_STATE if is_the_service_s and "STATE_DIRECTORY" not in os.environ else own
     from oopswatch.config import ConfigError, load_state_folder
 
     try:

@@ -48,6 +48,9 @@ class ParserSettings(_Table):
     skip_functions: Strings = ()
     test_start: str | None = None
     test_end: str | None = None
+    json_message: str | None = None
+    json_host: str | None = None
+    json_time: str | None = None
     maps: Annotated[tuple[Annotated[str, AfterValidator(_checked_map)], ...], OneOrMore] = ()
 
     def build(self) -> Rules:

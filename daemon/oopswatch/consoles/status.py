@@ -17,6 +17,9 @@ Condition = Literal["down", "silent", "starting", "up", "gone", "ended"]
 
 CONDITIONS: tuple[Condition, ...] = get_args(Condition)
 
+HOST_MARK = "#host="
+"""Joins a source and one of the several hosts in its text, to make that host's source."""
+
 _NUMBER = re.compile(r"[0-9]+")
 
 

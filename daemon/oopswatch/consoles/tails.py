@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from oopswatch.consoles.snapshot import from_json
 from oopswatch.consoles.spool import STATUS_FILE, segments_in, spool_folder
-from oopswatch.consoles.status import ConsoleStatus, named
+from oopswatch.consoles.status import HOST_MARK, ConsoleStatus, named
 
 TAIL_BYTES = 64 * 1024
 """About 800 lines: a few screens more than the longest ordinary report."""
@@ -63,6 +63,7 @@ def last_lines(state: Path, source: str, limit: int) -> list[str]:
 
 def all_bytes(state: Path, source: str) -> Iterator[bytes]:
     """All that is kept of a console, as it was printed, in pieces."""
+    source = source.partition(HOST_MARK)[0]
     is_file = _is_log_file(source)
     for path in [Path(source)] if is_file else segments_in(spool_folder(state / "spool", source)):
         with suppress(OSError), path.open("rb") as file:  # The oldest can go at any moment.
@@ -100,7 +101,7 @@ def _lines(data: bytes) -> list[str]:
 
 
 def _read(state: Path, source: str) -> _Tail:
-    tail = _Tail(0, b"")
+    tail, source = _Tail(0, b""), source.partition(HOST_MARK)[0]
     with suppress(OSError):
         if _is_log_file(source):
             tail = _end_of(Path(source), TAIL_BYTES)

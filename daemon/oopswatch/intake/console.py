@@ -125,8 +125,14 @@ class OpenConsole:
         self._source_state: str | None = None
         self._was_refused = False
 
-    def identify(self, host: str) -> None:
+    def identify(self, host: str, *, kernel: str | None = None) -> None:
         self.status.host = _storable(host)
+        self.status.kernel = self.status.kernel or kernel
+
+    def set_caution(self, text: str | None) -> None:
+        if text and text != self.status.caution:
+            log.warning("source is limited", source=self.name, reason=text)
+        self.status.caution = text
 
     def set_state(self, state: State, reason: str | None = None) -> None:
         if state == "up" and not self._parsers:

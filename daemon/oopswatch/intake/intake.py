@@ -113,7 +113,8 @@ class Intake:
 
     def consoles(self) -> list[ConsoleStatus]:
         """Every source, and every console that one has found."""
-        return [console.status.snapshot() for console in list(self._consoles.by_address.values())]
+        consoles = list(self._consoles.by_address.values())
+        return [status for console in consoles for status in console.status.listed()]
 
     @asynccontextmanager
     async def while_closed(self, address: str) -> AsyncIterator[bool]:

@@ -17,6 +17,7 @@ from oopswatch.kernel import (
     Crash,
     LiveParser,
     excerpt_of,
+    reboot_after,
     with_excerpt,
 )
 from oopswatch.runtime.clock import to_rfc3339
@@ -80,6 +81,7 @@ class StreamParser:
         self.deadline: float | None = None
         """When silence would next emit a crash."""
         self._start_parser(Checkpoint(saved.offset, saved.memory))
+        status.hosts = self._parser.hosts
 
     def use(self, setup: ParserSetup) -> None:
         """Go on with other rules or another kernel map."""
@@ -108,6 +110,12 @@ class StreamParser:
                 # Silences have ids of their own, as the next crash may begin at this very offset.
                 silence = replace(crash, offset=self.offset)
                 self._identify(silence, f"silence {self.key}", self._clock.monotonic())
+
+    def report_reboot(self, boot_id: str, kernel: str, last_lines: bytes) -> None:
+        """Report an earlier boot that ended with these lines. Doing so again gives the same id."""
+        if crash := reboot_after(last_lines, self._status.name):
+            crash = replace(crash, boot_id=boot_id, kernel=kernel)
+            self._identify(crash, f"reboot {boot_id}", self._clock.monotonic())
 
     def end_input(self, resume_at: int | None = None) -> None:
         """Emit what is open, and take the bytes from here, or from `resume_at`, as a new input."""
@@ -168,6 +176,8 @@ class StreamParser:
         self.deadline = self._parser.deadline
         if kernel := self._parser.kernel:
             self._status.kernel = kernel.release
+        if crashes or self.boots:
+            self._status.hosts = self._parser.hosts
         if self._parser.replays_dropped:
             self._status.metrics.replays_dropped.inc(self._parser.replays_dropped)
             self._parser.replays_dropped = 0

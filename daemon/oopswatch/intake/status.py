@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import get_args
 
 import structlog
 
-from oopswatch.consoles.status import ConsoleStatus, State
+from oopswatch.consoles.status import HOST_MARK, ConsoleStatus, State
 from oopswatch.intake.metrics import IntakeMetrics
 from oopswatch.runtime.health import Health, Problem
 from oopswatch.runtime.tasks import Tasks
@@ -41,6 +42,9 @@ class StatusTracker:
         self.discovered, self.metrics = discovered, metrics
         self.clock, self._tasks = health.clock, tasks
         self.host: str | None = None
+        self.hosts: Mapping[str, str | None] = {}
+        """The hosts that its text names, and their kernels."""
+        self.caution: str | None = None
         self.kernel = labels.get("kernel")
         self.finder = self.silent = False
         self.has_backlog: Callable[[], bool] = bool
@@ -74,7 +78,8 @@ class StatusTracker:
 
     def snapshot(self) -> ConsoleStatus:
         """The status now. All consoles are asked each second, so an unchanged one is reused."""
-        facts = (self.state, self._reason, self._since, self.last_output, self._bytes_read)
+        reason = self._reason or self.caution
+        facts = (self.state, reason, self._since, self.last_output, self._bytes_read)
         behind = self.has_backlog()
         key = (
             facts,
@@ -93,7 +98,7 @@ class StatusTracker:
                 state=self.state,
                 silent=self.silent,
                 behind=behind,
-                reason=self._reason,
+                reason=reason,
                 since=self._since,
                 last_output=self.last_output,
                 bytes_read=self._bytes_read,
@@ -104,6 +109,26 @@ class StatusTracker:
             )
             self._snapshot = key, status
         return self._snapshot[1]
+
+    def listed(self) -> list[ConsoleStatus]:
+        """Its status, and one for each host while it is up and has several, as syslog does."""
+        own = self.snapshot()
+        if self.host or len(self.hosts) < 2 or own.state != "up":
+            return [own]
+        hosts = (
+            replace(
+                own,
+                name=f"{own.name}/{host}",
+                source=f"{own.source}{HOST_MARK}{host}",
+                machine=self.settings.machine_of(host, self.labels),
+                kernel=kernel,
+                last_output=None,
+                bytes_read=0,
+                losses={},
+            )
+            for host, kernel in self.hosts.items()
+        )
+        return [replace(own, kernel=None), *hosts]
 
     def set_state(self, state: State, reason: str | None = None) -> None:
         """Record a state, and log it if it is a change."""

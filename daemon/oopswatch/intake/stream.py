@@ -302,6 +302,13 @@ class SpooledStream(ScheduledStream):
     def reconnected(self) -> None:
         self.append(f"\n{RECONNECTED}\n".encode())
 
+    async def report_reboot(self, boot_id: str, kernel: str, last_lines: bytes | None) -> None:
+        if not last_lines:
+            start, tail = await self._spool.read(max(self.offset - BUFFER_BYTES, 0), BUFFER_BYTES)
+            last_lines = tail.partition(b"\n")[2] if start else tail
+        self._parser.report_reboot(boot_id, kernel, last_lines)
+        self._commit()
+
     def set_origin(self, boot_id: str | None = None, written_at: float | None = None) -> None:
         if (boot_id, written_at) != self._parser.origin:
             self.end_input()

@@ -35,6 +35,7 @@ from oopswatch.kernel.stream.parser import (
     may_be_urgent,
     parse,
     parse_events,
+    reboot_after,
     warm_up,
 )
 from oopswatch.kernel.stream.upgrade import upgraded
@@ -80,6 +81,7 @@ __all__ = [
     "name_of",
     "parse",
     "parse_events",
+    "reboot_after",
     "stacks_of",
     "upgraded",
     "warm_up",

@@ -20,6 +20,7 @@ LostRecords = Literal[
     "netconsole_overrun",
     "sender_refused",
     "store_refused",
+    "syslog_overrun",
     "unreadable_record",
 ]
 
@@ -68,6 +69,9 @@ class LiveStream(Stream, Protocol):
     def reconnected(self) -> None:
         """Say that what follows may start with history that the stream has had before."""
 
+    async def report_reboot(self, boot_id: str, kernel: str, last_lines: bytes | None) -> None:
+        """Report that an earlier boot ended unannounced. By default, its lines are the spool's."""
+
     def set_origin(self, boot_id: str | None = None, written_at: float | None = None) -> None:
         """Give the boot of what follows, or when an earlier boot saved it. A change ends input."""
 
@@ -104,8 +108,11 @@ class Console(Protocol):
     watcher: Watcher
     share: Share | None
 
-    def identify(self, host: str) -> None:
-        """Name the machine, for crashes whose text does not."""
+    def identify(self, host: str, *, kernel: str | None = None) -> None:
+        """Name the machine, for crashes whose text does not, and the release that it runs now."""
+
+    def set_caution(self, text: str | None) -> None:
+        """Say what would go unseen although the console is up. Its status shows that."""
 
     def set_state(self, state: State, reason: str | None = None) -> None:
         """Show a state in health and metrics. Only changes are logged."""

@@ -27,10 +27,10 @@ def is_sudden_boot(before: Sequence[Token], expected: bool | None) -> bool:
     )
 
 
-def unexpected_reboot(before: Sequence[Token], banner: Token, **known: Any) -> Crash:
+def unexpected_reboot(last: Sequence[Token], **known: Any) -> Crash:
     """The crash for a machine that started again, with its last lines."""
     explanation = "The machine booted again, with no shutdown and no crash report before it."
-    return _death(UNEXPECTED_REBOOT, explanation, [*before, banner], known)
+    return _death(UNEXPECTED_REBOOT, explanation, last, known)
 
 
 def console_silent(before: Sequence[Token], seconds: float, **known: Any) -> Crash:

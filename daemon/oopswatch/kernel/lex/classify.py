@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Generic, TypeVar
 
 from oopswatch.kernel.lex.frames import arm_callee, bare_address, find_symbol, parse_frame
+from oopswatch.kernel.lex.json_lines import USUAL_FIELDS, JsonFields
 from oopswatch.kernel.lex.token import NO_DETAILS, Content, Details
 from oopswatch.kernel.lex.unwrap import is_plain
 from oopswatch.kernel.linux import shapes
@@ -36,8 +37,10 @@ _TRAP_CODES = {each.trap_code for each in ARCHITECTURES if each.trap_code}
 class Classifier:
     """Matches texts against one set of tables. Parsers share it, and with it its cache."""
 
-    def __init__(self, tables: Tables, triggers: Triggers) -> None:
-        self.tables = tables
+    def __init__(
+        self, tables: Tables, triggers: Triggers, json_fields: JsonFields = USUAL_FIELDS
+    ) -> None:
+        self.tables, self.json_fields = tables, json_fields
         self.triggers = triggers
         self._custom = [header for header in tables.headers if header.is_custom]
         self._headers = defaultdict(list)

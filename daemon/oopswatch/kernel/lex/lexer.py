@@ -34,6 +34,7 @@ class Lexer:
         self._classify = classifier.classify
         self._cached, self._classify_plain = classifier.cache.get, classifier.classify_plain
         self._triggers, self._ordinary = classifier.triggers, classifier.ordinary_shapes
+        self._json_fields = classifier.json_fields
         self._learner = PrefixLearner(classifier)
         self._unfolder = Unfolder(classifier, self._learner)
         self._repairer = Repairer(classifier)
@@ -133,7 +134,7 @@ class Lexer:
 
     def _tokenize(self, line: Line, plain: Token | None) -> Sequence[Token]:
         if plain is None:
-            return [self._token(line, message) for message in unwrap(line[0])]
+            return [self._token(line, message) for message in unwrap(line[0], self._json_fields)]
         is_suspect = plain.shape.is_unknown or plain.header or self._learner.has_prefix
         return (self._learner.apply(plain) if is_suspect else plain,)
 

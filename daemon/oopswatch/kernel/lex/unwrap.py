@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 
-from oopswatch.kernel.lex.json_lines import JsonEntry, json_entry
+from oopswatch.kernel.lex.json_lines import USUAL_FIELDS, JsonEntry, JsonFields, json_entry
 from oopswatch.kernel.linux.regex import lazy_regex, without_groups
 
 _CALLER = r"\[ *(?P<caller>[TC]\d{1,9})\]"
@@ -108,14 +108,14 @@ def is_plain(text: str) -> bool:
     )
 
 
-def unwrap(line: str) -> list[ConsoleMessage]:
+def unwrap(line: str, json_fields: JsonFields = USUAL_FIELDS) -> list[ConsoleMessage]:
     """The messages in a line: one, unless it holds escaped newlines or a newline was lost."""
     text = _printable(line)
     stamp = PLAIN_STAMP.match(text)
     if stamp and not _holds_more(stamp[3]):
         return [ConsoleMessage(stamp[3], "", float(stamp[1]), stamp[2])]
     message = ConsoleMessage(text)
-    entry = json_entry(text)
+    entry = json_entry(text, json_fields)
     message.from_kernel = _peel(message) if entry is None else _take_entry(message, entry)
     return split_messages(message, line)
 

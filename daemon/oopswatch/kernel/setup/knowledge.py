@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import lru_cache
 
 from oopswatch.kernel.lex.classify import Classifier
+from oopswatch.kernel.lex.json_lines import JsonFields
 from oopswatch.kernel.linux import LINUX
 from oopswatch.kernel.linux.markers import MARKERS
 from oopswatch.kernel.linux.schema import Header, Marker, Tables
@@ -46,7 +47,8 @@ class Knowledge:
         others = (*MACHINE_TRIGGERS, *_BODY_TRIGGERS, *tables.triggers)
         self.triggers = _triggers((*strong, *self.markers), *others)
         """For every line that the scan must find."""
-        self.classifier = Classifier(self.tables, _triggers(headers))
+        json_fields = JsonFields(rules.json_message, rules.json_host, rules.json_time)
+        self.classifier = Classifier(self.tables, _triggers(headers), json_fields)
         self.calls = CallModel(self.tables, weights, kernel_map)
 
 

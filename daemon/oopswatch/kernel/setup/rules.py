@@ -109,6 +109,10 @@ class Rules:
     """A line that starts the test named by its group `test`."""
     test_end: str | None = None
     """A line that ends that test. If it has a group `test`, the names must agree."""
+    json_message: str | None = None
+    json_host: str | None = None
+    json_time: str | None = None
+    """Fields of JSON lines, to try before the usual ones. A dot leads into an object."""
 
     def __post_init__(self) -> None:
         for glob in self.skip_functions:

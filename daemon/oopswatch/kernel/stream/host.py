@@ -220,7 +220,7 @@ class HostReader:
             # A boot loader's line may have started the next boot already.
             boot = EARLIER_BOOT if machine.boots.is_young else machine.boots.key
             known = {"source": state.source, "offset": offset, "test": machine.test, "boot": boot}
-            reboot = state.finalise(unexpected_reboot(before, banner, **known), machine)
+            reboot = state.finalise(unexpected_reboot([*before, banner], **known), machine)
         lines = "\n".join(each.raw for each in before[-limits.COMMAND_LINES :])
         state.note_banner(banner, lines, reboot)
 

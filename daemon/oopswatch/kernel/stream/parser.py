@@ -7,10 +7,11 @@ from dataclasses import replace
 from datetime import datetime
 
 from oopswatch.kernel import limits
-from oopswatch.kernel.describe.synthetic import console_silent
-from oopswatch.kernel.events.boot import Boot
+from oopswatch.kernel.describe.synthetic import console_silent, unexpected_reboot
+from oopswatch.kernel.events.boot import EARLIER_BOOT, Boot
 from oopswatch.kernel.events.crash import Crash
 from oopswatch.kernel.lex.lexer import Lexer
+from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.scan.scanner import MAX_LOAD_BYTES
 from oopswatch.kernel.setup.knowledge import shared_knowledge
 from oopswatch.kernel.setup.rules import Rules
@@ -175,6 +176,16 @@ class LiveParser(Parser):
         self._pipeline.use(shared_knowledge(kernel_map, rules))
 
     @property
+    def hosts(self) -> dict[str, str | None]:
+        """The release of each host that has shown a boot or a crash. A checkpoint keeps them."""
+        state = self._state
+        hosts = {host: each.release for host, each in state.memory.machines.items() if host}
+        for crash in state.emitted.values():
+            if crash.host:
+                hosts[crash.host] = crash.kernel or hosts.get(crash.host)
+        return hosts
+
+    @property
     def kernel(self) -> RunningKernel | None:
         """The kernel that the latest banner or report named. A checkpoint keeps it."""
         state = self._state
@@ -230,6 +241,17 @@ class LiveParser(Parser):
 def may_be_urgent(data: bytes) -> bool:
     """Whether bytes seem to be of a report that is emitted a moment after its end marker."""
     return b"+0x" in data or b"---[" in data
+
+
+def reboot_after(last_lines: bytes, source: str) -> Crash | None:
+    """The `unexpected-reboot` of a boot that ended with these lines, unless they say why it did."""
+    lexer = Lexer(shared_knowledge(None, None).classifier)
+    lines = last_lines.decode(errors="replace").splitlines()
+    tokens = [each for line in lines for each in lexer.tokenize((line, 0, 0, 0))]
+    if any(each.shape in (shapes.PANIC, shapes.PANIC_END, shapes.SHUTDOWN) for each in tokens):
+        return None
+    crash = unexpected_reboot(tokens, source=source, offset=0, boot=EARLIER_BOOT)
+    return replace(crash, time=None)  # A quiet kernel's last line may be weeks old.
 
 
 def warm_up(*, rules: Rules | None = None, kernel_map: KernelMap | None = None) -> None:

@@ -70,13 +70,18 @@ class Endpoint:
         return await _connect(last[0], last[-1])
 
 
+def keep_alive(connection: socket.socket) -> None:
+    """Have the kernel probe a TCP peer that is silent."""
+    connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    for option, value in _KEEPALIVE.items():
+        connection.setsockopt(socket.IPPROTO_TCP, option, value)
+
+
 async def _connect(family: socket.AddressFamily, address: tuple[object, ...]) -> socket.socket:
     connection = socket.socket(family)
     try:
         connection.setblocking(False)
-        connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-        for option, value in _KEEPALIVE.items():
-            connection.setsockopt(socket.IPPROTO_TCP, option, value)
+        keep_alive(connection)
         async with asyncio.timeout(CONNECT_TIMEOUT_S):
             await asyncio.get_running_loop().sock_connect(connection, address)
     except BaseException:

@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cached_property, lru_cache
-from itertools import chain, pairwise
+from functools import cache, cached_property, lru_cache
+from itertools import accumulate, chain, pairwise
 
 from msgspec.structs import replace
 
@@ -119,7 +119,11 @@ class Speller:
         stripped = text.lstrip()
         indent = text[: len(text) - len(stripped)]
         for phrase in self._phrases_for(stripped[:_OPENING_CHARS]):
-            if len(phrase) >= min_chars and phrase not in stripped:
+            if (
+                len(phrase) >= min_chars
+                and phrase not in stripped
+                and any(map(stripped.__contains__, _pieces(phrase, per_error)))
+            ):
                 yield from (indent + each for each in _with_phrase(stripped, phrase, per_error))
 
     def _find_phrases(self, opening: str) -> list[str]:
@@ -179,12 +183,11 @@ def lacks_name(text: str, function: str | None) -> bool:
 
 def _with_phrase(text: str, phrase: str, per_error: int = _CHARS_PER_ERROR) -> Iterator[str]:
     """The text with a damaged copy of the phrase put right, the least damaged first."""
-    limit = max(len(phrase) // per_error, 1)
+    pieces = _pieces(phrase, per_error)
+    limit = len(pieces) - 1
     if len(set(phrase).difference(text)) > limit:
         return
-    # Cut into more pieces than it has errors, such a copy has one that is whole.
-    cuts = [len(phrase) * each // (limit + 1) for each in range(limit + 2)]
-    found = ((text.find(phrase[start:end]), start) for start, end in pairwise(cuts))
+    found = zip(map(text.find, pieces), accumulate(map(len, pieces), initial=0), strict=False)
     starts = {at - start + lost for at, start in found if at >= 0 for lost in range(limit + 1)}
     copies = [
         (errors, lost, at)
@@ -200,6 +203,14 @@ def _with_phrase(text: str, phrase: str, per_error: int = _CHARS_PER_ERROR) -> I
     ):
         if 0 < errors == min(copies)[0] <= limit:
             yield text[:at] + phrase + text[at + len(phrase) - lost :]
+
+
+@cache
+def _pieces(phrase: str, per_error: int) -> list[str]:
+    """The phrase in one more piece than it may have errors, so that a damaged copy holds one."""
+    count = max(len(phrase) // per_error, 1) + 1
+    cuts = [len(phrase) * each // count for each in range(count + 1)]
+    return [phrase[start:end] for start, end in pairwise(cuts)]
 
 
 def _patterns(tables: Tables) -> Iterator[tuple[str, str]]:

@@ -14,13 +14,15 @@ from oopswatch.kernel.linux.shapes import Shape
 class _Node:
     """A point in a grammar: the line that it takes, if any, and the ways past it."""
 
-    __slots__ = ("exits", "shape", "shapes_ahead")
+    __slots__ = ("can_end", "exits", "shape", "shapes_ahead")
 
     def __init__(self) -> None:
         self.shape: Shape | None = None
         self.exits: list[tuple[int, float, _Node]] = []
         """How many lines are missing by that way, what else it costs, and where it leads."""
         self.shapes_ahead: frozenset[Shape] = frozenset()
+        self.can_end = True
+        """Whether there is a way to the end on which no line is missing."""
 
 
 _Nodes = frozenset[tuple[_Node, float]]
@@ -63,6 +65,8 @@ class State:
     @cached_property
     def is_final(self) -> bool:
         """Whether the dump may end here with nothing missing."""
+        if not any(node.can_end for node, _ in self._nodes):
+            return False
         for node, cost, missing in self._ways():
             if not node.exits or cost > _MAX_GAP_COST:
                 return not node.exits and not missing
@@ -103,6 +107,8 @@ def start_of(grammar: Grammar) -> State:
 
 
 def _build(grammar: Grammar, after: _Node) -> _Node:
+    if isinstance(grammar, Choice) and len(grammar.parts) == 1:
+        return _build(grammar.parts[0], after)
     if isinstance(grammar, Series):
         for part in reversed(grammar.parts):
             after = _build(part, after)
@@ -114,10 +120,12 @@ def _build(grammar: Grammar, after: _Node) -> _Node:
         node.exits = [(0, 0.0, _build(part, after)) for part in grammar.parts]
     elif isinstance(grammar, Repeat):
         node.shapes_ahead = _union(after.shapes_ahead, _shapes_in(grammar))
+        node.can_end = after.can_end
         node.exits = [(0, 0.0, _build(grammar.part, node)), (0, 0.0, after)]
     else:
         node.exits = [(0, grammar.cost, after)]
     node.shapes_ahead = _union(after.shapes_ahead, _shapes_in(grammar))
+    node.can_end = not node.shape and any(onward.can_end for _, _, onward in node.exits)
     return node
 
 

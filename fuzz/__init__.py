@@ -6,7 +6,7 @@ It may also have a `mutate(data, chance)` that returns a changed input.
 
 from pathlib import Path
 
-TARGETS = ("kmsg", "netconsole", "parser", "telnet")
+TARGETS = ("kmsg", "netconsole", "parser", "syslog", "telnet")
 
 FINDINGS = Path(__file__).parent / "findings"
 """Inputs that once failed, each named after its target. The tests replay them."""

@@ -127,3 +127,24 @@ async def test_a_crash_in_the_journal_and_in_both_dumps_counts_once(machine, rig
     await machine.boot()
     await rig.has_read(2 * len(report + PANIC))
     assert await machine.kinds() == ["panic", "warning"]
+
+
+async def test_without_the_boot_s_journal_the_last_lines_are_the_spool_s(machine, rig, monkeypatch):
+    append(machine.folder / "entries", entries(b"spooled words\n" + warning("seen")))
+    await rig.expect("seen")
+    with monkeypatch.context() as power_cut:
+        power_cut.setattr(host, "_save", lambda console, boot: boot)
+        await rig.stop()
+    await machine.boot(journal_is_kept=False)
+    assert await machine.kinds() == ["unexpected-reboot", "warning"]
+    assert "spooled words\n" in rig.crashes[1].report
+
+
+async def test_dumps_are_read_while_the_log_cannot_be(machine, rig, tmp_path, monkeypatch):
+    await rig.stop()
+    (tmp_path / "journalctl").write_text("#!/bin/sh\nexit 1\n")
+    monkeypatch.setattr(kmsg, "open_device", lambda device: os.open(tmp_path / "kmsg", os.O_RDONLY))
+    leave(tmp_path / "pstore/dmesg-ramoops-0", PANIC)
+    await rig.start("host:")
+    await rig.until(lambda: rig.crashes)
+    assert (status(rig).state, status(rig).reason[:10]) == ("down", "No journal")

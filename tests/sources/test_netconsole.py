@@ -132,3 +132,12 @@ async def test_a_port_in_use_is_down_until_it_is_free(rig, port):
         await rig.start(f"netconsole:127.0.0.1:{port}", name="rack")
         assert rig.health.problems() == ["rack: Address already in use"]
     await rig.until(lambda: not rig.health.problems())
+
+
+async def test_two_ports_that_hear_one_address_have_a_console_each(rig, port):
+    sources = [f"netconsole:127.0.0.1:{each}" for each in (port, free_udp_port())]
+    await rig.start(*sources)
+    for source, function in zip(sources, ("one", "two"), strict=True):
+        send(int(source.rpartition(":")[2]), *records(warning(function)))
+    await rig.expect("one", "two")
+    assert {crash.source for crash in rig.crashes} == {f"{each}/127.0.0.1" for each in sources}

@@ -59,7 +59,9 @@ def watch(config_file: Path | None, maps: tuple[Path, ...], **options: Any) -> N
       unix:PATH                        a socket, or a glob of them
       tcp:HOST:PORT, telnet:HOST:PORT  a console server
       exec:COMMAND                     a command's output, such as ssh
-      journal:, kmsg:, pstore:         this machine's own kernel
+      host:                            this machine, with its panics and reboots
+      journal:, kmsg:, pstore:         one part of host:
+      syslog:ADDR:PORT                 hosts that forward their kernel's syslog
       netconsole:ADDR:PORT             kernels that log over UDP
       gce:PROJECT/ZONE/INSTANCE        a Compute Engine serial port
       nats://HOST:PORT                 a fleet's edges: be their hub

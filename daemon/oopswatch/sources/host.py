@@ -3,12 +3,13 @@
 import asyncio
 import os
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
 
 from oopswatch.sources import kmsg, pstore
-from oopswatch.sources.base import Console, LiveStream
+from oopswatch.sources.base import Console, LiveStream, Refused
 from oopswatch.sources.discovery import discovered_name
 from oopswatch.sources.journal import local as journal
 from oopswatch.sources.journal.source import JournalSource
@@ -57,18 +58,34 @@ class HostSource:
         console.identify(name, kernel=os.uname().release)
         dumps = await in_thread(_dump_sources, name)
         boot = await _begin_boot(console, stream, dumps, has_journal=bool(journal_host))
-        # A journal that appears later would have all of kmsg's records again.
-        on_kmsg = not journal_host or kmsg.is_bookmark(stream.bookmark)
         try:
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(_warn_while_panics_leave_no_trace(console))
                 for each in dumps:
                     tasks.create_task(_follow_dumps(each, console))
-                await (kmsg.KmsgSource(host=name) if on_kmsg else JournalSource()).follow(console)
-        except ExceptionGroup as failed:
-            raise failed.exceptions[0] from None
+                await supervise(_KernelLog(name), console)
         finally:
             _save(console, msgspec.structs.replace(boot, was_stopped=True))
+
+
+@dataclass(frozen=True, slots=True)
+class _KernelLog:
+    """The journal, or else kmsg. While neither can be read, the dumps still are."""
+
+    host: str
+    address = "host:"
+    path = None
+    can_share = False
+
+    async def follow(self, console: Console) -> None:
+        stream = await console.live(bookmarked=True)
+        # A journal that appears later would have all of kmsg's records again.
+        if not kmsg.is_bookmark(stream.bookmark) and await journal.host_name():
+            return await JournalSource().follow(console)
+        try:
+            return await kmsg.KmsgSource(host=self.host).follow(console)
+        except FileNotFoundError as error:
+            raise Refused(f"No journal can be read, and there is no {kmsg.DEVICE}") from error
 
 
 def _dump_sources(host: str) -> list[pstore.DumpSource]:

@@ -3,7 +3,7 @@ VENV ?= .venv
 LISTEN ?= 127.0.0.1:9797
 # Many tests wait for a daemon, so twice as many run as two cores would suggest.
 JOBS ?= 4
-FUZZ ?= kmsg netconsole parser telnet
+FUZZ ?= kmsg netconsole parser syslog telnet
 FUZZ_SECONDS ?= 600
 
 BIN := $(VENV)/bin

@@ -21,6 +21,7 @@ from oopswatch.runtime.health import Health
 from oopswatch.runtime.tasks import Tasks, in_background
 from oopswatch.sources.base import Source
 from oopswatch.sources.registry import parse_source
+from oopswatch.sources.senders import Listener
 from oopswatch.sources.settings import SourceSettings
 from oopswatch.sources.supervisor import supervise
 from oopswatch.sources.watcher import Watcher
@@ -92,6 +93,12 @@ class Intake:
             if source.address in wanted:
                 log.warning("source given twice; following it once", source=settings.source)
             wanted.setdefault(source.address, (settings, source))
+        listeners = [each.scheme for _, each in wanted.values() if isinstance(each, Listener)]
+        for address, (settings, source) in wanted.items():
+            # Two ports may hear different machines at one address, which need different names.
+            if isinstance(source, Listener) and listeners.count(source.scheme) > 1:
+                named = settings.model_copy(update={"name": settings.name or address})
+                wanted[address] = named, source
         for address, running in list(self._running.items()):
             if address not in wanted or wanted[address][0] != running.settings:
                 self._running.pop(address).task.cancel()

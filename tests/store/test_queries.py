@@ -4,12 +4,14 @@ import random
 from functools import partial
 
 import pytest
+from msgspec.structs import astuple
 
 from oopswatch.kernel import Frame, Trace
 from oopswatch.runtime.clock import to_rfc3339
 from oopswatch.store import KernelRun, UnknownId, triage
 from oopswatch.store.db.paging import Window
 from oopswatch.store.queries import breakdowns, filters, search, stats
+from oopswatch.store.queries.breakdowns import Neighbours
 from oopswatch.store.queries.filters import Filter
 from oopswatch.store.recording import kernel_runs
 from oopswatch.store.triage import related
@@ -135,10 +137,14 @@ async def test_a_filter_has_its_own_counts_crashes_and_neighbours(store):
     listed = await store.read(breakdowns.crashes, None, Window(), vm1)
     assert [each.id for each in listed.items] == [last.crash.id, first.crash.id]
     assert await store.read(breakdowns.latest_report, bug, vm1) == last.crash
-    assert await store.read(breakdowns.neighbours, first.crash.id) == (None, other.crash.id)
-    assert await store.read(breakdowns.neighbours, last.crash.id, vm1) == (first.crash.id, None)
+    assert await store.read(breakdowns.neighbours, first.crash.id) == Neighbours(
+        None, other.crash.id
+    )
+    assert await store.read(breakdowns.neighbours, last.crash.id, vm1) == Neighbours(
+        first.crash.id, None
+    )
     tests = await store.read(breakdowns.tests, bug, Window())
-    assert [each[:2] for each in tests.items] == [("t1", 2), ("t2", 1)]
+    assert [(each.test, each.crashes) for each in tests.items] == [("t1", 2), ("t2", 1)]
 
 
 async def test_a_machine_is_counted_once(store):
@@ -174,7 +180,10 @@ class TestRates:
             await add(store, title, times, source="vm2", kernel="6.2")
         await ran(store, "vm2", "6.2", 0, 100)
         new, old = await store.read(stats.rates, "kernel")
-        assert (old[:6], new[:6]) == (("6.1", 21, 1, 1000, 21, 21), ("6.2", 10, 1, 100, 10, 100))
+        assert (astuple(old)[:6], astuple(new)[:6]) == (
+            ("6.1", 21, 1, 1000, 21, 21),
+            ("6.2", 10, 1, 100, 10, 100),
+        )
         assert (new.rate_low, new.rate_high) == pytest.approx((47.95, 183.9), rel=0.01)  # Exact.
         comparison = await store.read(stats.compare, "6.1", "6.2")
         assert comparison.verdict == "worse"

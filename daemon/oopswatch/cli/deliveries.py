@@ -5,6 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 import click
+from msgspec import structs
 
 from oopswatch.cli.state_folder import (
     limit_option,
@@ -74,7 +75,7 @@ async def deliveries(
 
 
 def _in_full(found: Sequence["Delivery"]) -> Iterator[str]:
-    for name, value in found[0]._asdict().items():
+    for name, value in structs.asdict(found[0]).items():
         label = "target" if name == "webhook" else name.replace("_", " ")
         for line in () if value is None else str(value).expandtabs().split("\n"):
             yield f"{label:<14}{printable(line)}"

@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import click
+from msgspec import to_builtins
 
 from oopswatch.cli.options import config_option, format_option, state_folder, state_option
 from oopswatch.cli.terminal import Refusal, echo
 from oopswatch.text import parse_labels
-from oopswatch.text.export import as_json, csv_text
+from oopswatch.text.export import csv_text
 
 T = TypeVar("T")
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
@@ -103,7 +104,7 @@ def _login_name() -> str | None:
 def print_json(records: Iterable[object]) -> None:
     """One record a line."""
     for record in records:
-        click.echo(json.dumps(as_json(record)))
+        click.echo(json.dumps(to_builtins(record)))
 
 
 def print_records(
@@ -116,7 +117,7 @@ def print_records(
     """Records as JSON or CSV. The columns of CSV are by default the first record's fields."""
     if output_format == "json":
         print_json(records)
-    elif columns := columns or [name for first in records[:1] for name in as_json(first)]:
+    elif columns := columns or [name for first in records[:1] for name in to_builtins(first)]:
         click.echo(csv_text(columns, records, heading=heading).encode(), nl=False)
 
 

@@ -1,35 +1,21 @@
-"""Records as JSON, and as CSV in which console text stays text for a spreadsheet."""
+"""Records as CSV, in which console text stays text for a spreadsheet."""
 
 import csv
 import io
 from collections.abc import Iterable, Sequence
-from typing import Any
 
-from msgspec import Struct, structs
+from msgspec import to_builtins
 
 from oopswatch.text.wording import printable
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
-def as_json(value: Any) -> Any:
-    """A value with its records, at any depth, as objects. `json` would make lists of some."""
-    if hasattr(value, "to_dict"):
-        return value.to_dict()
-    if isinstance(value, Struct):
-        value = structs.asdict(value)
-    if hasattr(value, "_asdict"):
-        value = value._asdict()
-    if isinstance(value, dict):
-        return {name: as_json(each) for name, each in value.items()}
-    return list(map(as_json, value)) if isinstance(value, list | tuple) else value
-
-
 def csv_text(columns: Sequence[str], records: Iterable[object], *, heading: bool = True) -> str:
     """These columns of each record, a line for each."""
     text = io.StringIO()
     text.write((",".join(columns) + "\r\n") * heading)
-    rows = ([_cell(each.get(column)) for column in columns] for each in map(as_json, records))
+    rows = ([_cell(each.get(column)) for column in columns] for each in map(to_builtins, records))
     # All text is quoted, because some spreadsheets also start a cell at a semicolon.
     csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(rows)
     return text.getvalue()

@@ -4,12 +4,12 @@ import asyncio
 import re
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
-from dataclasses import asdict
 from functools import partial
 from operator import attrgetter
 from typing import Any
 
 from aiohttp import hdrs, web
+from msgspec import to_builtins
 
 from oopswatch.consoles import snapshot, tails
 from oopswatch.consoles.status import STATES
@@ -20,7 +20,7 @@ from oopswatch.store.queries.reports import excerpt_record
 from oopswatch.store.queries.search import columns_for
 from oopswatch.store.triage import TriageResult
 from oopswatch.text import printable
-from oopswatch.text.export import as_json, csv_text
+from oopswatch.text.export import csv_text
 from oopswatch.web import inputs
 from oopswatch.web.backend import (
     BACKEND,
@@ -65,7 +65,7 @@ async def _bugs_csv(request: web.Request) -> web.StreamResponse:
 @routes.get(V1 + "/bugs/{id}")
 async def _bug(request: web.Request) -> web.Response:
     match = await operations(request).bugs.look_up(request.match_info["id"])
-    return _json({"bug": match.bug, "crash": match.crash})
+    return _json({"bug": match.bug, "crash": match.crash and match.crash.to_dict()})
 
 
 @routes.get(V1 + "/bugs/{id}/activity")
@@ -85,7 +85,8 @@ async def _namesakes(request: web.Request) -> web.Response:
 
 @routes.get(V1 + "/bugs/{id}/duplicates")
 async def _duplicates(request: web.Request) -> web.Response:
-    return _json({"items": await operations(request).bugs.duplicates(await bug_of(request))})
+    duplicates = await operations(request).bugs.duplicates(await bug_of(request))
+    return _json({"items": [each.to_dict() for each in duplicates]})
 
 
 @routes.get(V1 + "/crashes")
@@ -97,7 +98,7 @@ async def _crashes(request: web.Request) -> web.StreamResponse:
     bug = await bugs.get(bug_id) if bug_id else None
     fetch = partial(bugs.crashes, bug, filter_of(request, query))
     if request.path.endswith(".csv"):
-        return await _csv(request, "crashes", Occurrence._fields, fetch)
+        return await _csv(request, "crashes", Occurrence.__struct_fields__, fetch)
     return _paged(await fetch(query.window))
 
 
@@ -124,7 +125,7 @@ async def _undo(request: web.Request) -> web.Response:
 async def _crash(request: web.Request) -> web.Response:
     bug, crash = await crash_of(request)
     neighbours = await operations(request).bugs.neighbours(crash)
-    return _json({"bug": bug, "crash": crash, **as_json(neighbours)})
+    return _json({"bug": bug, "crash": crash.to_dict(), **to_builtins(neighbours)})
 
 
 @routes.get(V1 + "/crashes/{id}/excerpt")
@@ -158,7 +159,7 @@ async def _upstream(request: web.Request) -> web.Response:
 @routes.post(V1 + "/import")
 async def _import(request: web.Request) -> web.Response:
     summary, errors = await request.app[UPLOADS].import_logs(request)
-    return _json(asdict(summary) | {"errors": errors})
+    return _json(to_builtins(summary) | {"errors": errors})
 
 
 @routes.get(V1 + "/stats")
@@ -254,7 +255,7 @@ def _decided(result: TriageResult, warning: str | None = None) -> web.Response:
         "undoable": result.undoable,
         "bugs": [bug.id for bug in result.bugs],
     }
-    return _json({**(result.bugs[0].to_dict() if result.bugs else {}), "change": change})
+    return _json({**(to_builtins(result.bugs[0]) if result.bugs else {}), "change": change})
 
 
 def _paged(page: Page[Any], **more: object) -> web.Response:
@@ -262,7 +263,7 @@ def _paged(page: Page[Any], **more: object) -> web.Response:
 
 
 def _json(value: object) -> web.Response:
-    return web.json_response(as_json(value))
+    return web.json_response(to_builtins(value))
 
 
 async def _csv(

@@ -116,8 +116,10 @@ async def show(
     if raw:
         render.print_raw(crash, as_json=as_json)
     elif as_json:
-        related = {"history": details.history, "likely_duplicates": details.duplicates}
-        print_json([{"bug": bug, "crash": crash, "namesakes": details.namesakes} | related])
+        duplicates = [each.to_dict() for each in details.duplicates]
+        related = {"history": details.history, "likely_duplicates": duplicates}
+        record = {"bug": bug, "crash": crash and crash.to_dict(), "namesakes": details.namesakes}
+        print_json([record | related])
     elif report:
         render.print_report(crash)
     else:

@@ -70,7 +70,7 @@ async def crashes(
     bug = None if prefix is None else await operations.bugs.get(prefix)
     if fail_on and since:
         await clock.sleep(SETTLE_S)
-    fetch, fields = partial(operations.bugs.crashes, bug, wanted), Occurrence._fields
+    fetch, fields = partial(operations.bugs.crashes, bug, wanted), Occurrence.__struct_fields__
     if bug and by in ("hour", "day"):
         _print((await operations.bugs.activity(bug))[f"{by}s"][-limit:], output_format)
     elif bug and by:

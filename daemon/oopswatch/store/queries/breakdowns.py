@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from sqlite3 import Connection, Row
 from typing import Any, NamedTuple, TypeVar
 
+from msgspec import Struct
+
 from oopswatch.kernel import Crash, Severity
 from oopswatch.runtime.clock import to_rfc3339
 from oopswatch.store.db.codec import HOUR_S, storable
@@ -16,7 +18,7 @@ T = TypeVar("T")
 _HAS_REPORT = "EXISTS (SELECT 1 FROM reports WHERE crash = crashes.seq)"
 
 
-class Occurrence(NamedTuple):
+class Occurrence(Struct, frozen=True):
     """A crash in brief."""
 
     id: str
@@ -35,7 +37,7 @@ class Occurrence(NamedTuple):
     """What its bug's headline adds to the title."""
 
 
-class ConsoleCount(NamedTuple):
+class ConsoleCount(Struct, frozen=True):
     """How often one console had a bug."""
 
     source: str
@@ -45,7 +47,7 @@ class ConsoleCount(NamedTuple):
     last_seen: str
 
 
-class MachineCount(NamedTuple):
+class MachineCount(Struct, frozen=True):
     """How often one machine had a bug, on any of its consoles."""
 
     machine: str
@@ -54,7 +56,7 @@ class MachineCount(NamedTuple):
     last_seen: str
 
 
-class KernelCount(NamedTuple):
+class KernelCount(Struct, frozen=True):
     """How often one kernel build had a bug."""
 
     kernel: str | None
@@ -64,7 +66,7 @@ class KernelCount(NamedTuple):
     last_seen: str
 
 
-class CountByTest(NamedTuple):
+class CountByTest(Struct, frozen=True):
     """How often a bug was seen during one test."""
 
     test: str
@@ -73,7 +75,7 @@ class CountByTest(NamedTuple):
     last_seen: str
 
 
-class TitleCount(NamedTuple):
+class TitleCount(Struct, frozen=True):
     """How many of a bug's crashes have one title."""
 
     title: str
@@ -82,7 +84,7 @@ class TitleCount(NamedTuple):
     last_seen: str
 
 
-class Neighbours(NamedTuple):
+class Neighbours(Struct, frozen=True):
     """The ids of the crashes of one bug just before and after another."""
 
     previous: str | None
@@ -99,7 +101,7 @@ class Span(NamedTuple):
 SPANS = {"hours": Span(24, 1), "days": Span(30, 24)}
 
 
-class Period(NamedTuple):
+class Period(Struct, frozen=True):
     """The crashes of one hour or one day."""
 
     start: str

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from sqlite3 import Connection, Row
 from typing import Any, NamedTuple
 
+from msgspec import Struct
+
 from oopswatch.runtime.clock import to_rfc3339
 from oopswatch.store.db.codec import storable
 from oopswatch.store.queries import bugs
@@ -36,7 +38,7 @@ _SELECT = """
 """
 
 
-class Change(NamedTuple):
+class Change(Struct, frozen=True):
     """One line of a bug's history."""
 
     action: int

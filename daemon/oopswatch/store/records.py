@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, get_args
 
+from msgspec import Struct, to_builtins
+
 from oopswatch.kernel import Boot, Crash, Severity
 
 BugState = Literal["open", "muted", "resolved"]
@@ -52,7 +54,7 @@ class Batch(NamedTuple):
     """True for an old log, which brings no resolved bug back."""
 
 
-class MuteTerms(NamedTuple):
+class MuteTerms(Struct, frozen=True):
     """Where, and until when, a bug raises no alert."""
 
     labels: Mapping[str, str]
@@ -117,7 +119,7 @@ class Bug:
     def to_dict(self) -> dict[str, Any]:
         """The bug as a JSON object."""
         record = {name: getattr(self, name) for name in self.__dataclass_fields__}
-        mutes = [mute._asdict() for mute in self.mutes]
+        mutes = [to_builtins(mute) for mute in self.mutes]
         lists = {name: list(record[name]) for name in ("keys", "kernels", "fixed_releases")}
         return record | lists | {"mutes": mutes}
 

@@ -5,6 +5,7 @@ from decimal import Decimal
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
+from msgspec import to_builtins
 
 from oopswatch.cli.bugs.bugs import where_options
 from oopswatch.cli.state_folder import export_options, print_records, with_operations
@@ -72,7 +73,7 @@ async def stats(
     rates = await operations.stats.rates(by, within)
     suspects = await operations.stats.suspect_machines()
     if output_format != "text":
-        records = [{name: rate.name} | rate._asdict() for rate in rates]
+        records = [{name: rate.name} | to_builtins(rate) for rate in rates]
         reasons: dict[str | None, str] = {suspect.machine: suspect.reason for suspect in suspects}
         for record in records if by == "machine" else ():
             record["likely_bad_hardware"] = reasons.get(record["name"])
@@ -84,13 +85,13 @@ async def stats(
 
 
 def _print_comparison(comparison: "Comparison", output_format: str) -> None:
-    old, new, verdict, bugs, _, basis = comparison
+    old, new, bugs = comparison.old, comparison.new, comparison.bugs
     if output_format != "text":
         print_records([comparison] if output_format == "json" else bugs, output_format)
         return
     lines = [*_rate_table("kernel", [old, new]), ""]
-    lines.append(printable(_VERDICTS[verdict].format(old=old.name, new=new.name)))
-    lines.append(basis)
+    lines.append(printable(_VERDICTS[comparison.verdict].format(old=old.name, new=new.name)))
+    lines.append(comparison.basis)
     rows = [
         _BugRow(
             change=bug.change.replace("_", " on "),

@@ -1,7 +1,9 @@
 """The outbox as people see it: what became of each alert, and how each target is doing."""
 
 from sqlite3 import Connection, Row
-from typing import NamedTuple, get_args
+from typing import get_args
+
+from msgspec import Struct
 
 from oopswatch.runtime.clock import to_rfc3339
 from oopswatch.store.alerting.outbox import State
@@ -31,7 +33,7 @@ _TESTS = {
 }
 
 
-class Delivery(NamedTuple):
+class Delivery(Struct, frozen=True):
     """One alert to one target."""
 
     id: str
@@ -62,7 +64,7 @@ class Delivery(NamedTuple):
     """The end of what an action printed, or a mail server's reply."""
 
 
-class TargetStatus(NamedTuple):
+class TargetStatus(Struct, frozen=True):
     """A target that is configured, or that still has alerts waiting or refused."""
 
     name: str
@@ -123,7 +125,10 @@ def targets(db: Connection) -> list[TargetStatus]:
         FROM targets WHERE configured OR pending OR refused ORDER BY name
         """
     )
-    return [TargetStatus._make([*row, to_rfc3339(at) if at else None]) for *row, at in rows]
+    return [
+        TargetStatus(name, kind, pending, refused, problem, to_rfc3339(at) if at else None)
+        for name, kind, pending, refused, problem, at in rows
+    ]
 
 
 def _conditions(

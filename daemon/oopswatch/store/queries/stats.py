@@ -10,7 +10,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cmp_to_key
 from sqlite3 import Connection
-from typing import Literal, NamedTuple
+from typing import Literal
+
+from msgspec import Struct
 
 from oopswatch.grouping.releases import is_older
 from oopswatch.runtime.clock import to_rfc3339
@@ -44,7 +46,7 @@ _MACHINE_OF_RUN = """iif(machine != source, machine, coalesce(
 Measure = Literal["hours", "boots"]
 
 
-class Rate(NamedTuple):
+class Rate(Struct, frozen=True):
     """The crashes of one kernel, machine, subsystem or value of a label."""
 
     name: str | None
@@ -65,7 +67,7 @@ class Rate(NamedTuple):
     """Those whose length is not known."""
 
 
-class BugChange(NamedTuple):
+class BugChange(Struct, frozen=True):
     """A bug that differs between two kernels."""
 
     change: Literal["only_new", "worse", "better", "only_old"]
@@ -77,7 +79,7 @@ class BugChange(NamedTuple):
     new_rate: float | None
 
 
-class Comparison(NamedTuple):
+class Comparison(Struct, frozen=True):
     """Two kernel releases side by side."""
 
     old: Rate
@@ -91,7 +93,7 @@ class Comparison(NamedTuple):
     """The same in a sentence, with the reason."""
 
 
-class Suspect(NamedTuple):
+class Suspect(Struct, frozen=True):
     """A machine that is likely to have bad hardware."""
 
     machine: str
@@ -306,7 +308,13 @@ def _by_subsystem(db: Connection, within: Filter) -> list[Rate]:
     )
     return [
         _rate(
-            name, crashes, fleet.machines, (fleet.machine_hours or 0) * HOUR_S, timed, *fleet[-2:]
+            name,
+            crashes,
+            fleet.machines,
+            (fleet.machine_hours or 0) * HOUR_S,
+            timed,
+            fleet.boots,
+            fleet.untimed_boots,
         )
         for fleet in _by_environment(db, "NULL", within)
         for name, crashes, timed in rows

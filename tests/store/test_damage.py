@@ -106,6 +106,17 @@ async def test_a_garbled_alert_holds_up_no_other(path):
         assert (await store.read(outbox.next_for, "hook")).alert.content == {"title": TITLES[1]}
 
 
+async def test_a_garbled_signature_costs_no_other_bug(path):
+    with closing(sqlite3.connect(path)) as db, db:
+        db.execute("UPDATE variants SET signature = x'a5a5' WHERE title = ?", (TITLES[1],))
+    async with open_store(path.parent) as store:
+        with pytest.raises(StoreOutage):
+            await put(store, crash(TITLES[1]), 100)
+        await replaced(store)
+        results = [await put(store, crash(title), 100 + n) for n, title in enumerate(TITLES[:3])]
+        assert [result.before is None for result in results] == [False, True, False]
+
+
 async def test_a_false_alarm_changes_nothing(path):
     async with open_store(path.parent) as store:
         with pytest.raises(StoreOutage):

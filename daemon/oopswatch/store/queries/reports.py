@@ -27,15 +27,12 @@ def save(db: Connection, seq: int, crash: Crash, now: float, packed: bytes | Non
 def load(db: Connection, seq: int) -> Crash | None:
     """The crash in row `seq`, carrying its excerpt; None if its report was pruned."""
     crash = load_as_stored(db, seq)
-    if crash is None:
-        return None
-    # The record of an edge or of an older release has no identity, or another one.
-    (machine,) = db.execute("SELECT machine FROM crashes WHERE seq = ?", (seq,)).fetchone()
-    return replace(upgraded(crash), machine=machine)
+    return crash and upgraded(crash)
 
 
 def load_as_stored(db: Connection, seq: int) -> Crash | None:
     """`load`, without the slow step of filling in the values that an earlier release lacked."""
+    # The record of an edge or of an older release has no identity, or another one.
     query = "SELECT content, machine FROM reports JOIN crashes ON seq = crash WHERE crash = ?"
     row = db.execute(query, (seq,)).fetchone()
     return replace(_unpacked(row["content"]), machine=row["machine"]) if row else None

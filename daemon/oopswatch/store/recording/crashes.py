@@ -6,7 +6,6 @@ from sqlite3 import Connection, Row
 from oopswatch.kernel import Crash
 from oopswatch.runtime.clock import to_rfc3339, to_unix_s
 from oopswatch.store.db.codec import storable
-from oopswatch.store.machines.identity import machine_of
 from oopswatch.store.queries import bugs, reports
 from oopswatch.store.recording import counters, grouping, kernel_runs, rereading, resolution
 from oopswatch.store.recording.counters import CountedCrash, Environment, Reach
@@ -18,11 +17,9 @@ def record(
     db: Connection, crash: Crash, batch: Batch, parser: ParserSetup, now: float
 ) -> CommitResult:
     """Count a new crash under its bug, or bring a known one up to date."""
-    if crash.id is None:
-        raise ValueError("a crash needs an id to be stored")
-    machine = storable(machine_of(batch.machine, crash.host, crash.source, batch.edge))
-    crash_id, crash = crash.id, replace(crash, machine=machine)
-    known = _by_id(db, crash_id) or _claim_as_copy(db, crash, machine, batch.stream)
+    if crash.id is None or (machine := crash.machine) is None:
+        raise ValueError("a crash needs an id and a machine to be stored")
+    known = _by_id(db, crash.id) or _claim_as_copy(db, crash, machine, batch.stream)
     if earlier := rereading.earlier_readings(db, known, crash, batch, parser):
         return rereading.keep(db, earlier, crash, now)
     if known is None:

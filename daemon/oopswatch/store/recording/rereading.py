@@ -39,24 +39,24 @@ def earlier_readings(
     """What other parsers made of a crash's lines. `known`, its row by id, comes first."""
     if batch.edge or (known and known["parser"] == parser.id):
         return []  # An edge sends only what its own store has accepted.
-    rows = db.execute(
-        """
+    query = """
         SELECT * FROM crashes WHERE stream = ? AND generation = ? AND offset BETWEEN ? AND ?
             AND parser != ? ORDER BY offset DESC
-        """,
-        (
-            *(batch.stream, batch.cursor and batch.cursor.generation),
-            *(crash.offset - _REACH_BYTES, crash.offset + _length(crash), parser.id),
-        ),
-    ).fetchmany(_MAX_READINGS)
-    nearby = (Reading(row, reports.load(db, row["seq"])) for row in rows if row != known)
+    """
+    place = batch.stream, batch.cursor and batch.cursor.generation
+    reach = crash.offset - _REACH_BYTES, crash.offset + _REACH_BYTES
+    rows = db.execute(query, (*place, *reach, parser.id)).fetchall()
+    end = crash.offset + _length(crash) if rows else 0
+    rows = [row for row in rows if row["offset"] <= end and row != known][:_MAX_READINGS]
+    nearby = (Reading(row, reports.load_as_stored(db, row["seq"])) for row in rows)
     found = [each for each in nearby if _shares_lines(each, crash)]
-    return [Reading(known, reports.load(db, known["seq"])), *found] if known else found
+    return [Reading(known, reports.load_as_stored(db, known["seq"])), *found] if known else found
 
 
 def keep(db: Connection, earlier: Sequence[Reading], crash: Crash, now: float) -> CommitResult:
     """Leave a crash in its bug. Only what the console has printed since is taken."""
-    row, stored = earlier[0]
+    row = earlier[0].row
+    stored = reports.load(db, row["seq"])
     before = bugs.load(db, row["bug"])
     seen = {line.text for _, each in earlier if each for line in excerpt_of(each).lines}
     has_grown = not seen.issuperset(_own_lines(crash)[-1:])
@@ -64,7 +64,9 @@ def keep(db: Connection, earlier: Sequence[Reading], crash: Crash, now: float) -
     if not (stored and has_grown and (panics or (crash.complete and not stored.complete))):
         crash = stored or crash
         return CommitResult(crash=crash, bug=before, before=before, counted=False, changed=False)
-    crash = replace(crash, id=row["id"], time=stored.time, revision=row["revision"] + 1)
+    crash = replace(
+        crash, id=row["id"], time=stored.time, machine=row["machine"], revision=row["revision"] + 1
+    )
     old = CountedCrash.from_row(row)
     new = old._replace(panicked=old.panicked or panics)
     query = "UPDATE crashes SET revision = ?, panicked = ?, report_chars = ? WHERE seq = ?"

@@ -37,7 +37,7 @@ MAY_IMPORT = {
     "grouping": PARSER,
     "fixes": {*PARSER, "grouping"},
     "upstream": {*PARSER, "fixes"},
-    "symbols": {"kernel"},
+    "symbols": {"kernel", "fixes"},
     "runner": {*PARSER, "grouping"},
     "store": {*PARSER, "grouping"},
     "intake": {*PARSER, "sources", "consoles", "store"},
@@ -111,9 +111,9 @@ def test_no_files_import_each_other():
     assert len(list(TopologicalSorter(graph).static_order())) == len(modules)  # Or it raises.
 
 
-def test_only_the_store_speaks_sql():
+def test_only_the_store_and_the_index_of_commits_speak_sql():
     speakers = [path for path in PACKAGE.rglob("*.py") if SQL_CALL.search(path.read_text())]
-    assert {path.relative_to(PACKAGE).parts[0] for path in speakers} == {"store"}
+    assert {path.relative_to(PACKAGE).parts[0] for path in speakers} == {"store", "fixes"}
 
 
 def test_the_parser_has_no_io_clock_or_logging():

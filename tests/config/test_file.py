@@ -67,7 +67,7 @@ def test_a_tilde_in_the_state_folder_is_the_home_folder(file):
         ('[log]\nformat = "xml"', "log.format: expected 'auto', 'text' or 'json'"),
         (HOOK + "timeout_s = 0", "webhook[1].timeout_s: expected a number above 0"),
         (HOOK + 'timeout_s = "5s"', "webhook[1].timeout_s: expected a number"),
-        ('"a\\nb" = 1', '"a\\nb": unknown key; expected one of state, source'),
+        ('"a\\nb" = 1', '"a\\nb": unknown key; expected one of state, tree, source'),
         ("\nstate = /var", "not valid TOML: Invalid value (at line 2, column 9)"),
         (
             "state =\xa0'x'",

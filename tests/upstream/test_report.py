@@ -2,8 +2,10 @@ import subprocess
 from dataclasses import replace
 from email import message_from_string, policy
 
+import pytest
+
 from oopswatch import parse
-from oopswatch.kernel import upgraded
+from oopswatch.kernel import Suspect, upgraded
 from oopswatch.symbols.rewrite import unlocated_frames, with_locations
 from oopswatch.symbols.tools import SourceLine
 from oopswatch.upstream import Seen, upstream_report
@@ -72,5 +74,40 @@ def test_a_crash_that_was_stored_without_its_file_still_goes_to_its_list():
 
 def test_a_crash_that_blames_no_function_goes_to_no_subsystem():
     [crash] = parse(gpf("ext4_dirty_folio"))
-    report = upstream_report(replace(crash, function=None, file=None, subsystem=None))
+    report = upstream_report(replace(crash, function=None, file=None, subsystem=None, suspects=()))
     assert (report.to, report.cc) == (("linux-kernel@vger.kernel.org",), ())
+
+
+def test_the_first_suspects_lists_come_before_those_of_the_code_that_noticed():
+    [crash] = parse(gpf("ext4_dirty_folio"))
+    suspect = Suspect("igb_remove", file="drivers/net/ethernet/intel/igb/igb_main.c")
+    report = upstream_report(replace(crash, suspects=(suspect,)))
+    assert report.to == (
+        "intel-wired-lan@lists.osuosl.org",
+        "netdev@vger.kernel.org",
+        "linux-ext4@vger.kernel.org",
+    )
+
+
+@pytest.mark.parametrize(
+    ("facts", "words", "is_addressed"),
+    [
+        ({"suspects": (Suspect("f", "zfs"),), "out_of_tree": ("zfs",)}, "zfs, is not part", False),
+        ({"out_of_tree": ("nvidia",)}, "also shows without them", True),
+        ({"kernel": "6.1.0-21-amd64"}, "Debian built this kernel", True),
+        ({"kernel": "6.8.0-31-generic"}, "(ubuntu-bug linux)", True),
+        ({"kernel": "5.14.0-427.el9.x86_64"}, "your vendor's support", True),
+        ({"per_machine": True}, "only if the hardware is sound", True),
+        ({"per_machine": True, "hardware_fault": True}, "its vendor", False),
+    ],
+)
+def test_it_says_who_should_get_it_instead(facts, words, is_addressed):
+    report = upstream_report(replace(CRASH, **facts))
+    assert words in " ".join(report.body.split())
+    assert bool(report.to or report.cc) == is_addressed
+
+
+def test_no_local_folder_is_named():
+    report = upstream_report(CRASH, Seen(console_names=["import:/home/me/acme-secret/vm1.log"]))
+    assert "vm1.log" in report.body
+    assert "acme-secret" not in report.body

@@ -2,15 +2,20 @@
 
 import asyncio
 from contextlib import aclosing
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import structlog
+from msgspec import to_builtins
 
 from oopswatch.alerts.actions import ActionGate
 from oopswatch.alerts.metrics import AlertMetrics
 from oopswatch.alerts.outcome import AttemptResult, Outcome
 from oopswatch.alerts.settings import ActionSettings, TargetSettings
 from oopswatch.alerts.targets import Target, attempt, open_target
+from oopswatch.fixes import likely_fix
+from oopswatch.kernel import Crash
 from oopswatch.runtime.backoff import backoff_s
 from oopswatch.runtime.health import Problem
 from oopswatch.store import Store
@@ -51,9 +56,14 @@ class DeliveryWorker:
     """Delivers one target's alerts: each at least once, or an action or ticket at most once."""
 
     def __init__(
-        self, settings: TargetSettings, store: Store, metrics: AlertMetrics, gate: ActionGate | None
+        self,
+        settings: TargetSettings,
+        store: Store,
+        metrics: AlertMetrics,
+        gate: ActionGate | None,
+        tree: Path | None,
     ) -> None:
-        self._name, self._settings, self._gate = settings.name, settings, gate
+        self._name, self._settings, self._gate, self._tree = settings.name, settings, gate, tree
         self._store, self._metrics, self._clock = store, metrics, store.clock
         self._max_running = settings.max_running if isinstance(settings, ActionSettings) else 1
         self._slots = asyncio.Semaphore(self._max_running)
@@ -111,7 +121,7 @@ class DeliveryWorker:
     async def _deliver(self, target: Target, pending: outbox.Pending) -> None:
         """Make and record one attempt. It is given a slot, and frees it."""
         outcome = await self._obstacle(pending)
-        outcome = outcome or await attempt(target, pending, self._clock.now())
+        outcome = outcome or await attempt(target, await self._with_fix(pending), self._clock.now())
         self._report(pending, outcome)
         if outcome.verdict is AttemptResult.RETRY:
             self._failures_in_a_row += 1
@@ -124,6 +134,13 @@ class DeliveryWorker:
             await self._record(pending, outcome)
         del self._unrecorded[pending.id]
         self._wake.set()
+
+    async def _with_fix(self, pending: outbox.Pending) -> outbox.Pending:
+        alert = pending.alert
+        if self._tree and alert.event == "bug.new" and alert.content["crash"]:
+            fix = await likely_fix(self._tree, Crash.from_dict(alert.content["crash"]))
+            alert = replace(alert, content={**alert.content, "likely_fix": to_builtins(fix)})
+        return replace(pending, alert=alert)
 
     async def _obstacle(self, pending: outbox.Pending) -> Outcome | None:
         """Why an action or a ticket may not be attempted. If it may, its start is on the disk."""

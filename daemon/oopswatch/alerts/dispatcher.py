@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
 import structlog
 
@@ -27,8 +28,13 @@ class Dispatcher:
     """Serves each target at its own pace, so that a dead one delays no other."""
 
     def __init__(
-        self, store: Store, metrics: AlertMetrics, consoles: Callable[[], Iterable[ConsoleStatus]]
+        self,
+        store: Store,
+        metrics: AlertMetrics,
+        consoles: Callable[[], Iterable[ConsoleStatus]],
+        tree: Path | None = None,
     ) -> None:
+        self._tree = tree
         self._store, self._metrics, self._consoles = store, metrics, consoles
         self._periodic = PeriodicAlerts(store)
         self._policy = Policy((), AlertSettings())
@@ -75,7 +81,7 @@ class Dispatcher:
         gate = None
         if isinstance(settings, ActionSettings):
             gate = ActionGate(settings, self._store, self._consoles, lambda: self._policy)
-        return DeliveryWorker(settings, self._store, self._metrics, gate)
+        return DeliveryWorker(settings, self._store, self._metrics, gate, self._tree)
 
     async def _record_targets(self, kinds: Mapping[str, targets.Kind]) -> None:
         await self._store.write(targets.configure, kinds)

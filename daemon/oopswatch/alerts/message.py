@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, get_args
 
 from oopswatch.alerts.text import clip, defang
+from oopswatch.fixes import Fix
 from oopswatch.kernel import Crash, Frame, stacks_of
 from oopswatch.store.alerting.digests import DigestEntry
 from oopswatch.store.alerting.outbox import Alert
@@ -146,6 +147,7 @@ def _about_a_bug(event: str, content: Mapping[str, Any]) -> Message:
         ),
         "Skipped": content.get("action") and f"the action {content['action']}, in its cool-down",
         "Kernel said": crash.message and " | ".join(crash.message.splitlines()),
+        "Likely fix": content.get("likely_fix") and str(Fix(**content["likely_fix"])),
         "Device": crash.device,
         "Cause": "hardware" if crash.hardware_fault else None,
         "File": crash.file,

@@ -47,6 +47,7 @@ _SECTIONS = {
         "undo": "bugs.triage:undo",
     },
     "Take a bug to the source": {
+        "fixes": "logs.fixes:fixes",
         "report": "logs.report:report",
         "index": "index:index",
     },

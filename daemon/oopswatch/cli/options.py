@@ -41,6 +41,12 @@ state_option = click.option(
     "else $XDG_STATE_HOME/oopswatch, else ~/.local/state/oopswatch. If that does not exist, "
     f"commands other than watch use {SERVICE_STATE}.",
 )
+tree_option = click.option(
+    "--tree",
+    metavar="DIR",
+    type=click.Path(path_type=Path, readable=False),
+    help="A git clone of a kernel. Default: the configured one.",
+)
 map_option = click.option(
     "--map",
     "maps",
@@ -128,9 +134,18 @@ def state_folder(config_file: Path | None, state: Path | None) -> Path:
         own = default_state_folder()
         is_the_service_s = not os.access(own, os.F_OK) and os.access(SERVICE_STATE, os.R_OK)
         return SERVICE_STATE if is_the_service_s and "STATE_DIRECTORY" not in os.environ else own
-    from oopswatch.config import ConfigError, load_state_folder
+    return _folders(config_file).state
+
+
+def kernel_tree(config_file: Path | None, tree: Path | None) -> Path | None:
+    """The clone of a kernel that the options name."""
+    return tree or (config_file and _folders(config_file).tree)
+
+
+def _folders(config_file: Path) -> "Config":
+    from oopswatch.config import ConfigError, load_folders
 
     try:
-        return load_state_folder(config_file)
+        return load_folders(config_file)
     except ConfigError as error:
         raise Refusal(str(error)) from error

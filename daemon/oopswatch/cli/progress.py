@@ -13,25 +13,28 @@ SHOW_AFTER_S = 0.5  # Anything shorter is over before a bar could be read.
 
 
 class ProgressBar:
-    """Counts bytes read. Draws on standard error if that is a terminal, and erases itself."""
+    """Counts what is read. Draws on standard error if that is a terminal, and erases itself."""
 
     def __init__(
-        self, total_bytes: int | None, clock: Callable[[], float] = time.monotonic
+        self, total: int | None, unit: str = "bytes", clock: Callable[[], float] = time.monotonic
     ) -> None:
-        self._total_bytes = total_bytes
-        self._done_bytes = 0
+        self._total, self._unit, self._done = total, unit, 0
         self._clock = clock
         self._wanted = sys.stderr.isatty()
         self._show_at = clock() + SHOW_AFTER_S
         self._bar: Progress | None = None
 
-    def advance(self, size_bytes: int) -> None:
-        """Count more bytes as read."""
-        self._done_bytes += size_bytes
+    def advance(self, amount: int) -> None:
+        """Count more as read."""
+        self.reach(self._done + amount, self._total)
+
+    def reach(self, done: int, total: int | None) -> None:
+        """Show that so much of the total has been read."""
+        self._done = done
         if not self._wanted or self._clock() < self._show_at:
             return
-        self._bar = self._bar or _new_bar(self._total_bytes)
-        self._bar.update(self._bar.task_ids[0], completed=self._done_bytes)
+        self._bar = self._bar or _new_bar(self._unit)
+        self._bar.update(self._bar.task_ids[0], completed=done, total=total)
         self._bar.start()
 
     @contextmanager
@@ -47,18 +50,18 @@ class ProgressBar:
             self._bar.stop()
 
 
-def _new_bar(total_bytes: int | None) -> "Progress":
+def _new_bar(unit: str) -> "Progress":
     from rich import console, progress
 
+    sizes = progress.DownloadColumn(), progress.TransferSpeedColumn()
     bar = progress.Progress(
         progress.BarColumn(),
-        progress.DownloadColumn(),
-        progress.TransferSpeedColumn(),
+        *(sizes if unit == "bytes" else (progress.MofNCompleteColumn(), unit)),
         progress.TimeRemainingColumn(),
         console=console.Console(stderr=True),
         transient=True,
         redirect_stdout=False,
         redirect_stderr=False,
     )
-    bar.add_task("", total=total_bytes)
+    bar.add_task("", total=None)
     return bar

@@ -12,7 +12,13 @@ from typing import Any, TypeVar
 import click
 from msgspec import to_builtins
 
-from oopswatch.cli.options import config_option, format_option, state_folder, state_option
+from oopswatch.cli.options import (
+    config_option,
+    format_option,
+    kernel_tree,
+    state_folder,
+    state_option,
+)
 from oopswatch.cli.terminal import Refusal, echo
 from oopswatch.text import parse_labels
 from oopswatch.text.export import csv_text
@@ -80,7 +86,9 @@ def with_operations(command: Callable[..., Coroutine[None, None, T]]) -> Callabl
     """Run a command with the operations on the state folder that its options give."""
 
     @wraps(command)
-    def run(*, config_file: Path | None, state: Path | None, **arguments: Any) -> T:
+    def run(
+        *, config_file: Path | None, state: Path | None, tree: Path | None = None, **arguments: Any
+    ) -> T:
         import asyncio
 
         from oopswatch.operations import Operations
@@ -88,8 +96,9 @@ def with_operations(command: Callable[..., Coroutine[None, None, T]]) -> Callabl
         from oopswatch.runtime.clock import Clock
 
         store = StateFolder(state_folder(config_file, state))
+        operations = Operations(store, Clock(), _login_name(), tree=kernel_tree(config_file, tree))
         with refusing():
-            return asyncio.run(command(Operations(store, Clock(), _login_name()), **arguments))
+            return asyncio.run(command(operations, **arguments))
 
     return run
 

@@ -55,6 +55,7 @@ class Config(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     state: Path = Field(default_factory=default_state_folder)
+    tree: Path | None = None
     all_sources: tuple[AnySource, ...] = Field(default=(), alias="source")
     webhooks: tuple[WebhookSettings, ...] = Field(default=(), alias="webhook")
     actions: tuple[ActionSettings, ...] = Field(default=(), alias="action")
@@ -111,9 +112,9 @@ class Config(BaseModel):
             return f"expected no target named {TARGET}: on an edge, that stands for the fleet"
         return None
 
-    @field_validator("state", mode="before")
+    @field_validator("state", "tree", mode="before")
     @classmethod
-    def _check_state(cls, text: object) -> str:
+    def _check_folder(cls, text: object) -> str:
         if not isinstance(text, str) or not text or "\0" in text:
             raise ValueError("expected the path of a folder")
         return os.path.expanduser(text)  # noqa: PTH111 - Path's raises for an unknown user
@@ -124,10 +125,10 @@ def load_config(file: Path | None) -> Config:
     return _validated(file, _read(file)) if file else Config()
 
 
-def load_state_folder(file: Path) -> Path:
-    """The `state` key alone. Reading it needs no access to the secrets."""
-    document = {key: value for key, value in _read(file).items() if key == "state"}
-    return _validated(file, document).state
+def load_folders(file: Path) -> Config:
+    """The keys `state` and `tree` alone. Reading them needs no access to the secrets."""
+    document = {key: value for key, value in _read(file).items() if key in ("state", "tree")}
+    return _validated(file, document)
 
 
 def load_parser_config(file: Path) -> ParserConfig:

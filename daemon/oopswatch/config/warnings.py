@@ -8,6 +8,7 @@ from oopswatch.alerts import placeholders
 from oopswatch.alerts.rules import is_subsystem
 from oopswatch.alerts.settings import SOURCE_EVENTS, ActionSettings, TargetSettings, WebhookSettings
 from oopswatch.config.file import Config
+from oopswatch.fixes import Repository, TreeError
 from oopswatch.kernel import KINDS, SEVERITIES, Severity
 from oopswatch.kernelmap import KernelMap
 from oopswatch.sources.settings import SourceSettings
@@ -20,6 +21,11 @@ _PANIC_EVENTS = {"bug.escalated", "machine.panicked"}
 def warnings_about(config: Config) -> list[str]:
     """One line for each. It reads files; a kernel that is missing now may be built later."""
     warnings = list(_about_sources(config))
+    if config.tree:
+        try:
+            Repository(config.tree)
+        except TreeError as error:
+            warnings.append(f"`tree` will give no fixes: {error}")
     for target in config.targets:
         checks = (_about_rules, _about_subsystems, _about_labels)
         reasons = [reason for check in checks for reason in check(target, config)]

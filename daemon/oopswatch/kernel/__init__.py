@@ -23,6 +23,7 @@ from oopswatch.kernel.events.doubts import DAMAGE, Doubt, Problem
 from oopswatch.kernel.lex.spelling import is_misspelt
 from oopswatch.kernel.linux import KINDS
 from oopswatch.kernel.linux.demangle import demangle
+from oopswatch.kernel.linux.distributions import distribution_of
 from oopswatch.kernel.linux.families.other import HEADLESS
 from oopswatch.kernel.linux.functions import is_machinery, name_of
 from oopswatch.kernel.setup.rules import Override, Pattern, RuleError, Rules
@@ -72,6 +73,7 @@ __all__ = [
     "Trace",
     "decoded_report",
     "demangle",
+    "distribution_of",
     "excerpt_of",
     "frames_in",
     "is_machinery",

@@ -4,6 +4,7 @@ Asking for what does not exist raises UnknownId, and for what cannot be done Inv
 """
 
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from oopswatch.consoles.status import ConsoleStatus
 from oopswatch.operations.bugs import Bugs
@@ -23,9 +24,10 @@ class Operations:
         clock: Clock,
         who: str | None = None,
         consoles: Callable[[], Sequence[ConsoleStatus]] = tuple,
+        tree: Path | None = None,
     ) -> None:
         self.clock = clock
-        self.bugs = Bugs(store, clock)
-        self.decide = Decisions(store, clock, who, self.bugs, consoles)
+        self.bugs = Bugs(store, clock, tree)
+        self.decide = Decisions(store, clock, who, self.bugs, consoles, tree)
         self.deliveries = Deliveries(store, clock)
         self.stats = Stats(store, clock)

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
+from oopswatch.fixes import Fix, likely_fix
 from oopswatch.kernel import Crash
 from oopswatch.operations.storage import Storage
 from oopswatch.runtime.clock import Clock
@@ -39,6 +41,7 @@ class Details(NamedTuple):
     namesakes: list[Bug]
     duplicates: list[Duplicate]
     history: list[Change]
+    likely_fix: Fix | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +50,7 @@ class Bugs:
 
     _store: Storage
     _clock: Clock
+    _tree: Path | None
 
     async def look_up(self, prefix: str) -> Match:
         """The one bug or crash whose id starts so. A merged bug's id leads to where it went."""
@@ -117,15 +121,21 @@ class Bugs:
     async def details(self, bug: Bug, rows: int, wanted: Filter = ANY) -> Details:
         """All about one bug, with so many `rows` of each breakdown."""
         read = self._store.read
+        crash = await read(breakdowns.latest_report, bug.id, wanted)
         return Details(
-            await read(breakdowns.latest_report, bug.id, wanted),
+            crash,
             (await read(search.counts_within, [bug.id], wanted)).get(bug.id),
             {name: await self.breakdown(bug, name, Window(rows)) for name in breakdowns.LISTS},
             await read(breakdowns.first_kernel, bug.id),
             await self.namesakes(bug),
             await self.duplicates(bug),
             await self.history(bug),
+            await self.likely_fix(crash),
         )
+
+    async def likely_fix(self, crash: Crash | None) -> Fix | None:
+        """The commit of the configured tree that quotes this crash, and that its kernel lacks."""
+        return await likely_fix(self._tree, crash)
 
     async def seen(self, bug: Bug) -> Seen:
         """How often and where a bug was seen, for a report to the kernel's developers."""

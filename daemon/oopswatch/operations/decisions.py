@@ -1,9 +1,12 @@
 """What a person may decide about bugs. A running daemon obeys at once."""
 
+import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from oopswatch.consoles.status import ConsoleStatus
+from oopswatch.fixes import TreeError, is_commit, releases_with
 from oopswatch.operations.bugs import Bugs
 from oopswatch.operations.storage import Storage
 from oopswatch.runtime.clock import Clock
@@ -21,6 +24,7 @@ class Decisions:
     _who: str | None
     _bugs: Bugs
     _consoles: Callable[[], Sequence[ConsoleStatus]]
+    _tree: Path | None
 
     async def mute(
         self, ids: Sequence[str], for_s: float | None, labels: Mapping[str, str]
@@ -42,8 +46,17 @@ class Decisions:
         return await self._change(triage.unmute, await self._whole(ids))
 
     async def resolve(self, ids: Sequence[str], fixed_in: str | None) -> TriageResult:
-        """Call bugs fixed, in this release or else in any later build."""
-        return await self._change(triage.resolve, await self._whole(ids), fixed_in=fixed_in)
+        """Call bugs fixed, in this release, by this commit, or else in any later build."""
+        bugs = await self._whole(ids)
+        if not (fixed_in and is_commit(fixed_in := fixed_in.strip())):
+            return await self._change(triage.resolve, bugs, fixed_in=fixed_in)
+        if not self._tree:
+            raise InvalidChange("a commit needs a clone of the kernel: give --tree, or set `tree`")
+        try:
+            commit, releases = await asyncio.to_thread(releases_with, self._tree, fixed_in)
+        except TreeError as error:
+            raise InvalidChange(str(error)) from error
+        return await self._change(triage.resolve_by_commit, bugs, commit=commit, releases=releases)
 
     async def reopen(self, ids: Sequence[str]) -> TriageResult:
         """Take back `resolve`."""

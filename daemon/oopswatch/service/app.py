@@ -20,6 +20,7 @@ from oopswatch.intake import Intake
 from oopswatch.retention.pruner import Pruner
 from oopswatch.runtime.clock import Clock
 from oopswatch.runtime.health import Health
+from oopswatch.service.fixes import follow_tree
 from oopswatch.service.kernels import RunningKernels
 from oopswatch.service.watchdog import Probe
 from oopswatch.store import Alert, CommitResult, History, ParserSetup, Store, StoreError, maintain
@@ -90,6 +91,8 @@ class App:
             group.create_task(maintain(store))
             group.create_task(self.dispatcher.run())
             group.create_task(self.kernels.run())
+            if config.tree:
+                group.create_task(follow_tree(config.tree, store))
             group.create_task(snapshot.keep_current(store.folder, self.fleet.consoles, self.clock))
             with suppress(StoreError):
                 await store.retrying(lambda: store.write(bugs.set_page_url, page_url))
@@ -143,11 +146,11 @@ async def open_app(config: Config, parser: ParserSetup = DEFAULT_PARSER) -> Asyn
             intake = Intake(store, spools, registry, health, config.spool, Annotator().annotate)
             pruner = Pruner(store, spools, registry, intake.while_closed, health)
             fleet = FleetRole(store, registry, alert_metrics, intake.consoles, health)
-            backend = Backend(store, fleet.consoles, health.problems, clock)
+            backend = Backend(store, fleet.consoles, health.problems, clock, config.tree)
             url = await stack.enter_async_context(serve(config.web, registry, backend))
         except (StoreError, ListenError) as error:
             raise StartError(str(error)) from error
-        dispatcher = Dispatcher(store, alert_metrics, fleet.consoles)
+        dispatcher = Dispatcher(store, alert_metrics, fleet.consoles, config.tree)
         kernels = RunningKernels(store, registry, fleet.consoles, clock)
         yield App(
             registry, clock, health, rules, store, intake, dispatcher, pruner, fleet, kernels, url

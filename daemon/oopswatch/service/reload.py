@@ -19,6 +19,7 @@ from oopswatch.store import ParserSetup
 
 NEED_A_RESTART: dict[str, Callable[[Config], object]] = {
     "state": lambda config: config.state,
+    "tree": lambda config: config.tree,
     "web": lambda config: config.web,
     "spool": lambda config: config.spool,
     "log.format": lambda config: config.log.format,

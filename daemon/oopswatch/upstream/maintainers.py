@@ -2,12 +2,11 @@
 
 import os
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from oopswatch.kernel import Crash, name_of, stacks_of
-from oopswatch.kernelmap import KernelMap
 
 TIMEOUT_S = 60
 """The script needs a second or two."""
@@ -28,14 +27,12 @@ class Recipients(NamedTuple):
     lists: list[str]
 
 
-def check_tree(tree: Path) -> None:
-    """Raise MaintainersError unless the folder is a kernel's source tree."""
-    for name in (_SCRIPT, "MAINTAINERS"):
-        if not (tree / name).is_file():
-            raise MaintainersError(f"{tree} is not a kernel source tree: it has no {name}")
+def has_maintainers(tree: Path) -> bool:
+    """Whether the folder holds a kernel's source, which a bare clone does not."""
+    return all(os.path.isfile(tree / name) for name in (_SCRIPT, "MAINTAINERS"))  # noqa: PTH113
 
 
-def source_files(crash: Crash, kernel_map: KernelMap) -> Iterator[str]:
+def source_files(crash: Crash) -> Iterator[str]:
     """Paths that the blamed function's source file may have in its tree, the surest first."""
     if crash.file:
         yield crash.file
@@ -47,21 +44,26 @@ def source_files(crash: Crash, kernel_map: KernelMap) -> Iterator[str]:
             break
 
 
-def file_in_tree(crash: Crash, kernel_map: KernelMap, tree: Path) -> str | None:
-    """The blamed function's source file, if the tree has it."""
-    files = source_files(crash, kernel_map)
-    return next((file for file in files if os.path.isfile(tree / file)), None)  # noqa: PTH113 - Path's raises on a long name
+def suspect_files(crash: Crash) -> list[str]:
+    """The first suspect's source file, if that is known."""
+    return [each.file for each in crash.suspects[:1] if each.file]
 
 
-def maintainers_of(file: str, tree: Path) -> Recipients:
-    """The maintainers, reviewers and mailing lists of one of the tree's files."""
-    return Recipients(_ask(tree, file, "--no-l"), _ask(tree, file, "--no-m", "--no-r"))
+def maintainers_of(crash: Crash, tree: Path) -> Recipients | None:
+    """The people and lists of the first suspect and the blamed function, if the tree has either."""
+    own, suspect = (
+        [file for file in files if os.path.isfile(tree / file)][:1]  # noqa: PTH113 - Path's can raise
+        for files in (source_files(crash), suspect_files(crash))
+    )
+    if not (files := list(dict.fromkeys(suspect + own))):
+        return None
+    return Recipients(_ask(tree, files, "--no-l"), _ask(tree, files, "--no-m", "--no-r"))
 
 
-def _ask(tree: Path, file: str, *options: str) -> list[str]:
+def _ask(tree: Path, files: Sequence[str], *options: str) -> list[str]:
     try:
         return subprocess.run(
-            ["perl", _SCRIPT, *_OPTIONS, *options, "--file", f"./{file}"],
+            ["perl", _SCRIPT, *_OPTIONS, *options, "--file", *(f"./{file}" for file in files)],
             cwd=tree,
             stdin=subprocess.DEVNULL,
             capture_output=True,

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from aiohttp import web
 
@@ -13,7 +14,7 @@ from oopswatch.runtime.clock import Clock
 from oopswatch.store import Bug, Store
 from oopswatch.store.queries.filters import Filter
 from oopswatch.store.triage import TriageResult
-from oopswatch.upstream import UpstreamReport, upstream_report
+from oopswatch.upstream import Evidence, UpstreamReport, upstream_report
 from oopswatch.web.consoles import Consoles
 from oopswatch.web.inputs import ConsoleFilter, Input, Mute
 from oopswatch.web.rendering import VISITOR
@@ -27,6 +28,7 @@ class Backend:
     consoles: Callable[[], Sequence[ConsoleStatus]]
     problems: Callable[[], list[str]]
     clock: Clock
+    tree: Path | None = None
 
 
 BACKEND = web.AppKey("backend", Backend)
@@ -35,7 +37,9 @@ BACKEND = web.AppKey("backend", Backend)
 def operations(request: web.Request) -> Operations:
     """What the person behind a request may ask and decide."""
     backend = request.app[BACKEND]
-    return Operations(backend.store, backend.clock, request[VISITOR].name, backend.consoles)
+    return Operations(
+        backend.store, backend.clock, request[VISITOR].name, backend.consoles, backend.tree
+    )
 
 
 def consoles(request: web.Request) -> Consoles:
@@ -61,9 +65,10 @@ async def crash_of(request: web.Request) -> tuple[Bug, Crash]:
 
 async def mail_about(request: web.Request, bug: Bug, crash: Crash) -> UpstreamReport:
     """The mail that reports a crash to the kernel's developers."""
-    seen = await operations(request).bugs.seen(bug)
+    bugs = operations(request).bugs
+    seen, evidence = await bugs.seen(bug), Evidence(fix=await bugs.likely_fix(crash))
     kernel_map = request.app[BACKEND].store.parser.settings.get("kernel_map")
-    return await asyncio.to_thread(upstream_report, crash, seen, kernel_map=kernel_map)
+    return await asyncio.to_thread(upstream_report, crash, seen, evidence, kernel_map=kernel_map)
 
 
 async def decide(

@@ -2,6 +2,7 @@ import pytest
 
 from oopswatch import parse
 from tests.cli.logs.consoles import gpf, on_log, warning
+from tests.support import histories
 from tests.support.cli import oopswatch
 from tests.support.stores import open_store, put
 
@@ -81,3 +82,32 @@ def test_a_hardware_fault_is_said_to_be_no_matter_for_upstream():
         "{1}[Hardware Error]: event severity: fatal\n"
     )
     assert "a fault of the hardware" in report(log=log).stderr
+
+
+def test_it_takes_a_config_a_reproducer_and_a_bisected_commit_and_names_a_fix(tmp_path):
+    history = histories.History(tmp_path / "linux")
+    bad = history.commit("gizmo: count references")
+    fix = history.commit(histories.fix_quoting(histories.warning()), tag="v6.2")
+    (config := tmp_path / "config").write_bytes(b"\xef\xbb\xbfCONFIG_A=y\r\nCONFIG_B=m\r\n")
+    options = ("--kernel-config", config, "--reproducer", "https://example.org/repro.c")
+    mail = report("--tree", history.path, *options, "--bisected", bad, log=histories.warning())
+    for expected in (
+        "Subject: [REGRESSION] WARNING in gizmo_release",
+        f'{bad[:12]} ("gizmo: count references")',
+        f"#regzbot introduced: {bad[:12]}\n",
+        f'{fix[:12]} ("gizmo: drop the last reference once"), in v6.2',
+        "Reproducer:\n\nhttps://example.org/repro.c\n",
+        "Kernel configuration:\n\nCONFIG_A=y\nCONFIG_B=m\n",
+    ):
+        assert expected in mail.stdout
+
+
+@pytest.mark.parametrize(
+    ("data", "complaint"),
+    [(b"\x1f\x8b\x08", "not UTF-8"), (b"a" * 500_000, "over 400,000")],
+    ids=["packed", "large"],
+)
+def test_a_file_that_cannot_be_mailed_is_refused(tmp_path, data, complaint):
+    (file := tmp_path / "file").write_bytes(data)
+    result = report("--reproducer", file)
+    assert (result.exit_code, complaint in result.stderr) == (2, True)

@@ -26,7 +26,7 @@ MAX_LINE_CHARS = 998
 MAX_REPLY_CHARS = 500
 QUIT_WAIT_S = 1.0
 
-_FOOTER_FACTS = ("Console", "Cause", "Labels", "Bug", "Note")
+_FOOTER_FACTS = ("Console", "Cause", "Likely fix", "Labels", "Bug", "Note")
 """The report has the others."""
 
 

@@ -119,7 +119,7 @@ async def show(
         duplicates = [each.to_dict() for each in details.duplicates]
         related = {"history": details.history, "likely_duplicates": duplicates}
         record = {"bug": bug, "crash": crash and crash.to_dict(), "namesakes": details.namesakes}
-        print_json([record | related])
+        print_json([record | related | {"likely_fix": details.likely_fix}])
     elif report:
         render.print_report(crash)
     else:

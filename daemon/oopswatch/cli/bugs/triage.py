@@ -1,11 +1,12 @@
 """The commands that change bugs. A running daemon obeys them at once."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from contextlib import nullcontext
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from oopswatch.cli.options import duration
+from oopswatch.cli.options import duration, kernel_tree, tree_option
 from oopswatch.cli.state_folder import (
     label_option,
     print_json,
@@ -57,18 +58,29 @@ async def unmute(operations: "Operations", ids: Sequence[str], output_format: st
 @click.command()
 @_ids_argument
 @click.option(
-    "--fixed-in", metavar="RELEASE", help="The first release with the fix, such as 6.9 or 6.10-rc2."
+    "--fixed-in",
+    metavar="RELEASE|COMMIT",
+    help="The first release with the fix, such as 6.9 or 6.10-rc2, or the commit's id.",
 )
-@_on_store
-async def resolve(
-    operations: "Operations", ids: Sequence[str], fixed_in: str | None, output_format: str
-) -> None:
+@tree_option
+@store_options
+def resolve(ids: Sequence[str], fixed_in: str | None, output_format: str, **folders: Any) -> None:
     """Call a bug fixed. It alerts again only on a newer kernel.
 
-    With --fixed-in, that is the release given or a later one. Without, it is a new build of the
-    newest release that the bug has been seen on, or a later release.
+    With --fixed-in, that is the release given or a later one; a commit holds in each series from
+    the release that has it or its backport. Without, it is a new build of the newest release that
+    the bug has been seen on, or a later release.
     """
-    _print(await operations.decide.resolve(ids, fixed_in), output_format)
+    from oopswatch.cli.trees import up_to_date
+    from oopswatch.fixes import is_commit
+
+    @with_operations
+    async def decide(operations: "Operations") -> None:
+        _print(await operations.decide.resolve(ids, fixed_in), output_format)
+
+    tree = is_commit(fixed_in or "") and kernel_tree(folders["config_file"], folders["tree"])
+    with up_to_date(tree) if tree else nullcontext():
+        decide(**folders)
 
 
 @click.command()

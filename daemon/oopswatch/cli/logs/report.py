@@ -1,43 +1,56 @@
 """`oopswatch report`: the mail that reports a bug to the kernel's developers."""
 
-import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from oopswatch.cli.logs import options
 from oopswatch.cli.logs.reading import tally_of
+from oopswatch.cli.logs.subjects import is_id, stored_crash
 from oopswatch.cli.logs.tally import TalliedBug
 from oopswatch.cli.options import (
     ParserArguments,
     config_option,
+    kernel_tree,
     map_option,
     parser_settings,
     state_option,
 )
-from oopswatch.cli.state_folder import with_operations
 from oopswatch.cli.terminal import Refusal, complain
+from oopswatch.cli.trees import up_to_date
+from oopswatch.fixes import Repository, TreeError, is_commit
 from oopswatch.kernel import SEVERITIES, Crash
-from oopswatch.kernelmap import KernelMap, shipped_map
 from oopswatch.symbols.rewrite import with_failures
 from oopswatch.text import counted, listed
-from oopswatch.upstream import Seen, upstream_report
+from oopswatch.upstream import Evidence, Seen, upstream_report
+from oopswatch.upstream.cautions import cautions, is_for_upstream
 from oopswatch.upstream.maintainers import (
     MaintainersError,
     Recipients,
-    check_tree,
-    file_in_tree,
+    has_maintainers,
     maintainers_of,
 )
 from oopswatch.upstream.report import MAX_NAMES
 
-if TYPE_CHECKING:
-    from oopswatch.operations import Operations
+MAX_TEXT_BYTES = 400_000
+"""Room for a distribution's configuration. Mailing lists refuse what is much larger."""
 
-_ID = re.compile(r"[0-9a-f]+", re.IGNORECASE)
+
+def _text_or_link(context: click.Context, option: click.Parameter, given: str | None) -> str | None:
+    if given is None or re.match(r"https?://", given):
+        return given
+    try:
+        with Path(given).open("rb") as file:
+            data = file.read(MAX_TEXT_BYTES + 1)
+        if len(data) > MAX_TEXT_BYTES:
+            raise click.BadParameter(f"{given} has over {MAX_TEXT_BYTES:,} bytes; give a link")
+        return "\n".join(data.decode("utf-8-sig").splitlines())
+    except OSError as error:
+        raise click.BadParameter(f"{given}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise click.BadParameter(f"{given} is not UTF-8 text; unpack it, or give a link") from error
 
 
 @click.command()
@@ -54,8 +67,11 @@ _ID = re.compile(r"[0-9a-f]+", re.IGNORECASE)
     "--tree",
     metavar="DIR",
     type=click.Path(path_type=Path, readable=False),
-    help="A kernel source tree, whose get_maintainer.pl names the people to write to.",
+    help="A kernel's tree. Its get_maintainer.pl names the people, and its history a likely fix.",
 )
+@click.option("--kernel-config", metavar="FILE|URL", callback=_text_or_link, help="The .config.")
+@click.option("--reproducer", metavar="FILE|URL", callback=_text_or_link, help="What triggers it.")
+@click.option("--bisected", metavar="COMMIT", help="The first bad commit.")
 @options.vmlinux_option
 @options.modules_option
 @config_option
@@ -67,6 +83,9 @@ def report(
     title: str | None,
     output_format: str,
     tree: Path | None,
+    kernel_config: str | None,
+    reproducer: str | None,
+    bisected: str | None,
     vmlinux: str | None,
     modules: Sequence[str],
     config_file: Path | None,
@@ -80,35 +99,32 @@ def report(
     """
     settings = parser_settings(config_file, maps)
     annotate = options.annotator(vmlinux, modules)
-    if _ID.fullmatch(subject) and not os.path.exists(subject):  # noqa: PTH110 - Path's can raise
+    if is_id(subject):
         if title:
             raise click.UsageError(
                 "--title chooses among a log's bugs, and does not go with an id."
             )
-        crash, seen = with_operations(_from_store)(
-            prefix=subject, config_file=config_file, state=state
-        )
+        crash, seen = stored_crash(subject, config_file, state)
     else:
         crash, seen = _from_logs(subject, title, settings)
-    if crash.hardware_fault:
-        complain("this is a fault of the hardware, which the kernel's developers cannot fix")
+    if bisected is not None and not is_commit(bisected):
+        raise click.BadParameter("expected a commit's id", param_hint="--bisected")
+    for caution in cautions(crash):
+        complain(caution)
     # Why the daemon had no symbols is of no interest upstream.
     crash = with_failures(crash, [])
     located = annotate(crash)
     if unused_files := [each for each in located.problems if each not in crash.problems]:
         raise Refusal("\n".join(unused_files))
-    kernel_map = settings.get("kernel_map") or shipped_map()
-    maintainers = _maintainers(located, kernel_map, tree) if tree else None
-    written = upstream_report(located, seen, maintainers=maintainers, kernel_map=kernel_map)
+    evidence, maintainers = Evidence(kernel_config, reproducer, bisected), None
+    if tree := kernel_tree(config_file, tree):
+        evidence = _with_history(evidence, located, tree)
+        maintainers = _maintainers(located, tree, has_symbols=bool(vmlinux))
+    written = upstream_report(
+        located, seen, evidence, maintainers=maintainers, kernel_map=settings.get("kernel_map")
+    )
     text = written.markdown if output_format == "markdown" else written.as_mail()
     click.echo(text.encode(), nl=False)  # The mail's header says UTF-8, whatever the locale is.
-
-
-async def _from_store(operations: "Operations", prefix: str) -> tuple[Crash, Seen]:
-    match = await operations.bugs.look_up(prefix)
-    if match.crash is None or not match.crash.report:
-        raise Refusal(f"no report of {prefix} is kept any more; report it from a log instead")
-    return match.crash, await operations.bugs.seen(match.bug)
 
 
 def _from_logs(path: str, title: str | None, settings: ParserArguments) -> tuple[Crash, Seen]:
@@ -141,13 +157,32 @@ def _chosen(bugs: Sequence[TalliedBug], title: str | None, path: str) -> Tallied
     return chosen
 
 
-def _maintainers(crash: Crash, kernel_map: KernelMap, tree: Path) -> Recipients | None:
+def _with_history(evidence: Evidence, crash: Crash, tree: Path) -> Evidence:
+    """With the likely fix and the bisected commit's subject, if the tree is a clone."""
     try:
-        check_tree(tree)
-        if file := file_in_tree(crash, kernel_map, tree):
-            return maintainers_of(file, tree)
+        repository = Repository(tree)
+    except TreeError as error:
+        if has_maintainers(tree):
+            return evidence
+        raise Refusal(f"{tree} is not a kernel source tree, nor a clone of one") from error
+    if commit := evidence.bisected and repository.commit_id(evidence.bisected):
+        subject = next(repository.commits([commit], with_files=False)).subject
+        evidence = evidence._replace(bisected=f'{commit[:12]} ("{subject}")')
+    with up_to_date(tree) as search:
+        return evidence._replace(fix=search.likely_fix(crash))
+
+
+def _maintainers(crash: Crash, tree: Path, *, has_symbols: bool) -> Recipients | None:
+    if not is_for_upstream(crash):
+        return None
+    if not has_maintainers(tree):
+        complain(f"no people are named, since {tree} has no files checked out")
+        return None
+    try:
+        recipients = maintainers_of(crash, tree)
     except MaintainersError as error:
         raise Refusal(str(error)) from error
-    blamed = crash.function or "this crash"
-    complain(f"no people are named, since no file in {tree} is known for {blamed}; try --vmlinux")
-    return None
+    if recipients is None:
+        blamed, advice = crash.function or "this crash", "" if has_symbols else "; try --vmlinux"
+        complain(f"no people are named, since no file in {tree} is known for {blamed}{advice}")
+    return recipients

@@ -67,7 +67,9 @@ class Classifier:
             *(each.shape for each in tables.headers),
         }
         self.ordinary_shapes = {shapes.FRAME, shapes.GUESS, shapes.BOTTOM} | {
-            each for each in known - unusual if not (each.is_unknown or each.names_function)
+            each
+            for each in known - unusual
+            if not (isinstance(each, shapes.Unknown | shapes.Location))
         }
         """Those of the lines that are taken as printed, whatever stands around them."""
         self._read = self._with_custom if self._custom else self._built_in
@@ -177,11 +179,15 @@ def _header_line(text: str, header: Header, values: dict[str, str]) -> Content:
 
 def _body_line(text: str, shape: Shape) -> Content:
     function, details = None, NO_DETAILS
-    if shape.names_function:
+    if isinstance(shape, shapes.Location):
         if symbol := find_symbol(text):
             function, details = plain_name(symbol.function), Details(symbol=symbol)
-    elif shape.names_task or shape.checks_task or shape.values:
-        pid = _pid_in(text) if shape.names_task or shape.checks_task else None
+    elif isinstance(shape, shapes.TaskLine) or shape in shapes.OF_OWN_TASK or shape.values:
+        pid = (
+            _pid_in(text)
+            if isinstance(shape, shapes.TaskLine) or shape in shapes.OF_OWN_TASK
+            else None
+        )
         details = Details(pid=pid, values=_groups(re.search(shape.values, text)))
     elif shape is shapes.CODE and "<" in text:
         details = Details(is_trap=any(code in text for code in _TRAP_CODES))

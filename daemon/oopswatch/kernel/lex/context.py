@@ -12,9 +12,13 @@ def in_context(before: Token | None, header: Token, after: Token) -> Token:
         return header.with_content(unclassified(header.text))
     if not (before and header.header):
         return header
-    if header.header.is_catch_all and before.shape.is_cut and after.shape is shapes.WARN:
+    if (
+        header.header.is_catch_all
+        and isinstance(before.shape, shapes.Cut)
+        and after.shape is shapes.WARN
+    ):
         return header.with_content(unclassified(header.text, shapes.HINT))  # The WARN's message.
     is_remark = header.header.family is ONE_LINE and header.header.kind == "warning"
-    if is_remark and before.shape.is_frame and not after.header:
+    if is_remark and isinstance(before.shape, shapes.TraceEntry) and not after.header:
         return header.with_content(unclassified(header.text))  # The unwinder's, on that trace.
     return header

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from oopswatch.kernel.lex.classify import Classifier
 from oopswatch.kernel.lex.token import Token
+from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.linux.regex import lazy_regex
 
 _MAX_PREFIX = 200
@@ -43,7 +44,9 @@ class PrefixLearner:
     def apply(self, token: Token) -> Token:
         """The token with the prefix, if it has one, moved from its text to its wrapper."""
         header = token.header
-        is_unknown = token.shape.is_unknown or (header is not None and header.floats)
+        is_unknown = isinstance(token.shape, shapes.Unknown) or (
+            header is not None and header.floats
+        )
         if self.is_unproven and _starts_at_landmark(token):
             self.forget()
         if self._exact and self._loose and self._follows_timestamp == (token.uptime_s is not None):

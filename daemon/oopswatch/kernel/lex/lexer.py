@@ -51,7 +51,9 @@ class Lexer:
     def may_be_folded_header(self, token: Token) -> bool:
         """Whether a line that is no header could be one, if joined to the lines around it."""
         # In reflowed mail, what precedes a timestamp is the end of the message before.
-        unread = token.wrapper + token.text if token.shape.is_unknown else token.wrapper
+        unread = (
+            token.wrapper + token.text if isinstance(token.shape, shapes.Unknown) else token.wrapper
+        )
         return bool(unread) and may_be_folded(token) and self._triggers.are_in(unread)
 
     def push(self, line: Line) -> Sequence[Token]:
@@ -74,7 +76,11 @@ class Lexer:
         first = tokens[0]
         if len(first.raw) > TERMINAL_COLUMNS and first.uptime_s is not None:
             self._unfolder.has_wide_lines = True
-        if held and (first.shape.is_unknown or first.uptime_s is None) and held.uptime_s:
+        if (
+            held
+            and (isinstance(first.shape, shapes.Unknown) or first.uptime_s is None)
+            and held.uptime_s
+        ):
             first = self._repairer.mend_prefix(first, held)
             tokens = (first, *tokens[1:])
         if held and (first.uptime_s is None or first.wrapper or held.host):
@@ -135,7 +141,9 @@ class Lexer:
     def _tokenize(self, line: Line, plain: Token | None) -> Sequence[Token]:
         if plain is None:
             return [self._token(line, message) for message in unwrap(line[0], self._json_fields)]
-        is_suspect = plain.shape.is_unknown or plain.header or self._learner.has_prefix
+        is_suspect = (
+            isinstance(plain.shape, shapes.Unknown) or plain.header or self._learner.has_prefix
+        )
         return (self._learner.apply(plain) if is_suspect else plain,)
 
     def _token(self, line: Line, message: ConsoleMessage) -> Token:

@@ -43,10 +43,12 @@ class Repairer:
     def mend(self, token: Token, after: Token) -> Token:
         """The token as the kernel printed it. To be called for each token in turn."""
         before, shape = self.before, token.shape
-        if shape.is_unknown:
+        if isinstance(shape, shapes.Unknown):
             if not (after.shape.is_commonplace and (before or after).shape.is_commonplace):
                 token = self._mend_text(token)
-        elif token.header or (shape.names_function and lacks_name(token.text, token.function)):
+        elif token.header or (
+            isinstance(shape, shapes.Location) and lacks_name(token.text, token.function)
+        ):
             token = self._mend_text(token)
         elif shape is shapes.FAULT_DETAIL and token.text.startswith("IP: 0010:"):
             # `RIP:` without its first letter passes for the `IP:` line of kernels before 4.10.
@@ -96,7 +98,7 @@ class Repairer:
         }
         lengths = sorted((n for n in errors if 0 < errors[n] <= limit), key=errors.__getitem__)
         contents = [self._classifier.classify(raw[length:]) for length in lengths]
-        known = [content for content in contents if not content[1].is_unknown]
+        known = [content for content in contents if not isinstance(content[1], shapes.Unknown)]
         if not (known or (1 in errors.values() and token.uptime_s is None)):
             return token
         uptime_s, earlier_s = token.uptime_s or held.uptime_s, (self.before or held).uptime_s
@@ -150,7 +152,9 @@ class Repairer:
 def _is_mid_dump(token: Token) -> bool:
     shape = token.shape
     is_body = shape.is_dump_only or shape is shapes.FAULT_DETAIL
-    return is_body and not (shape.names_task or shape.starts_trace or shape is shapes.END)
+    return is_body and not (
+        isinstance(shape, shapes.TaskLine | shapes.TraceHeading) or shape is shapes.END
+    )
 
 
 def _is_misprint(own_s: float, before_s: float | None, after_s: float | None, token: Token) -> bool:
@@ -159,7 +163,10 @@ def _is_misprint(own_s: float, before_s: float | None, after_s: float | None, to
         return False
     if after_s is not None and abs(after_s - before_s) <= _MAX_GAP_S:
         return _are_one_digit_apart(own_s, before_s) or _are_one_digit_apart(own_s, after_s)
-    goes_on = not (token.header or token.shape.is_unknown) and (own_s - before_s) % 1 < _LINE_S
+    goes_on = (
+        not (token.header or isinstance(token.shape, shapes.Unknown))
+        and (own_s - before_s) % 1 < _LINE_S
+    )
     return goes_on and _are_one_digit_apart(own_s, before_s)
 
 

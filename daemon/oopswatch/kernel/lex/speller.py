@@ -63,7 +63,9 @@ class Speller:
     def _mend(self, text: str) -> Content | None:
         _, shape, header, _, function, _ = content = self._classify(text)
         is_unread = (
-            header.floats if header else shape.is_unknown or ("+0x" in text and not function)
+            header.floats
+            if header
+            else isinstance(shape, shapes.Unknown) or ("+0x" in text and not function)
         )
         mended = (self._recognise(text) if is_unread else None) or content
         text, _, header, _, _, details = mended
@@ -87,7 +89,11 @@ class Speller:
             readable = _CPU_AND_PID.sub(" 0 PID: 0 at ", candidate)
             for each in dict.fromkeys([candidate, readable]):
                 _, shape, header, frame, function, details = self._classify(each)
-                is_vague = shape.is_unknown or shape.is_commonplace or (header and header.floats)
+                is_vague = (
+                    isinstance(shape, shapes.Unknown)
+                    or shape.is_commonplace
+                    or (header and header.floats)
+                )
                 if each != text and not is_vague:
                     details = details if each == candidate else replace(details, pid=None)
                     return candidate, shape, header, frame, function, details
@@ -218,7 +224,9 @@ def _patterns(tables: Tables) -> Iterator[tuple[str, str]]:
     yield from ((each.pattern, each.example) for each in tables.headers if not each.is_custom)
     for patterns in tables.patterns:
         for shape, spellings in patterns.items():
-            is_structure = shape.starts_trace or shape.names_task or shape.names_function
+            is_structure = isinstance(
+                shape, shapes.TraceHeading | shapes.TaskLine | shapes.Location
+            )
             if is_structure or shape in (shapes.END, shapes.USER_IP, shapes.TASK_OPEN):
                 yield from spellings.items()
 

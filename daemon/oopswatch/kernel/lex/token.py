@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from types import MappingProxyType
-from typing import Any, Self
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -28,9 +27,6 @@ class Details(Struct, frozen=True, gc=False):
     """The named groups of its header's pattern, or of its shape's `values`."""
     is_repaired: bool = False
     """Whether the line was damaged, and was read as the kernel must have printed it."""
-
-    def _replace(self, **changes: Any) -> Self:
-        return replace(self, **changes)
 
 
 NO_DETAILS = Details()
@@ -87,6 +83,3 @@ class Token(Struct, frozen=True, gc=False):
             function=function,
             details=details,
         )
-
-    def _replace(self, **changes: Any) -> Self:
-        return replace(self, **changes)

@@ -13,6 +13,7 @@ from oopswatch.kernel.lex.unwrap import ends_in_syslog_prefix, unquote
 from oopswatch.kernel.limits import MAX_LINE_BYTES
 from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.linux.regex import lazy_regex
+from oopswatch.kernel.linux.schema import Oops
 
 _MIN_COLUMN = 60
 TERMINAL_COLUMNS = 80
@@ -61,7 +62,7 @@ class Unfolder:
             return self._join_whole_line(held, token)
         if token.uptime_s is not None:
             return self._join_whole_line(held, token) if self._is_reflowed(held, token) else None
-        if token.shape is shapes.BLANK or token.shape.is_never_folded:
+        if token.shape is shapes.BLANK or isinstance(token.shape, shapes.BareRegisters):
             return None
         if token.is_inferred and not held.is_inferred and (_has_prefix(held) or held.header):
             # What was taken for a prefix may be the words between a fold and a landmark.
@@ -101,9 +102,11 @@ class Unfolder:
         if is_marked:
             is_message = held.header or held.shape in _LONG_MESSAGES
             is_narrow = len(last) <= TERMINAL_COLUMNS and not self.has_wide_lines
-            is_likely = is_message and token.shape.is_unknown and is_narrow
+            is_likely = is_message and isinstance(token.shape, shapes.Unknown) and is_narrow
             return joined if self._longest or is_likely else None
-        is_likely = token.shape.is_unknown and not (held.shape.is_unknown or held.frame)
+        is_likely = isinstance(token.shape, shapes.Unknown) and not (
+            isinstance(held.shape, shapes.Unknown) or held.frame
+        )
         return joined if is_likely and 0 < self._longest < needed else None
 
     def _is_reflowed(self, held: Token, token: Token) -> bool:
@@ -146,7 +149,7 @@ class Unfolder:
 
     def _read(self, held: Token, text: str) -> Token:
         token = held.with_content(self._classify(text))
-        has_unknown_prefix = token.shape.is_unknown and not _has_prefix(token)
+        has_unknown_prefix = isinstance(token.shape, shapes.Unknown) and not _has_prefix(token)
         return self._learner.apply(token) if has_unknown_prefix else token
 
 
@@ -168,10 +171,12 @@ def _is_folded_in_prefix(held: Token, token: Token) -> bool:
 def _completes(held: Token, token: Token, joined: Token) -> bool:
     """Whether the joined line says something that neither piece does."""
     if held.shape in _MODULE_LISTS:
-        return token.shape.is_unknown and _MODULE_NAMES.match(token.text) is not None
+        return (
+            isinstance(token.shape, shapes.Unknown) and _MODULE_NAMES.match(token.text) is not None
+        )
     if token.shape is shapes.DIE and held.shape is shapes.HEAD and held.header:
         # The oops counter at the end of a long first line looks like a first line itself.
-        return held.header.family.is_oops and "[#" not in held.text and _is_guess(token)
+        return isinstance(held.header.family, Oops) and "[#" not in held.text and _is_guess(token)
     if held.shape is shapes.TASK:
         before, after = (len(_RELEASE_OR_BUILD.findall(each.text)) for each in (held, joined))
         return before < min(after, 2) and not token.shape.is_dump_only
@@ -181,7 +186,10 @@ def _completes(held: Token, token: Token, joined: Token) -> bool:
 def _looks_folded(held: Token, token: Token, last: str, is_marked: bool, is_cut: bool) -> bool:
     """Whether the pieces, or what wraps them, show a fold."""
     if not is_marked:
-        if held.shape.is_unknown or held.shape.starts_trace or held.shape is token.shape:
+        if (
+            isinstance(held.shape, shapes.Unknown | shapes.TraceHeading)
+            or held.shape is token.shape
+        ):
             return False
         if not _is_loose(token):
             return False
@@ -189,12 +197,16 @@ def _looks_folded(held: Token, token: Token, last: str, is_marked: bool, is_cut:
             return True
         return not token.frame and _REST_OF_REPORT_LINE.match(token.text) is not None
     if "kernel:" in held.wrapper or _shows_mail(held):
-        return token.text[0] not in " \t" or token.shape.is_unknown
+        return token.text[0] not in " \t" or isinstance(token.shape, shapes.Unknown)
     if token.text[0] in " \t":
-        return not token.frame and held.shape.holds_registers and token.shape.is_unknown
+        return (
+            not token.frame
+            and isinstance(held.shape, shapes.Registers)
+            and isinstance(token.shape, shapes.Unknown)
+        )
     # Flowed text marks a fold with a space, and a terminal cuts at its width.
     is_open = last.endswith(" ") or is_cut or _UNFINISHED.search(last)
-    if is_open and not held.shape.is_unknown and _is_loose(token):
+    if is_open and not isinstance(held.shape, shapes.Unknown) and _is_loose(token):
         return True
     return _REST_OF_REPORT_LINE.match(token.text) is not None
 
@@ -206,7 +218,9 @@ def _shows_mail(token: Token) -> bool:
 
 
 def _is_guess(token: Token) -> bool:
-    return token.shape.is_unknown or (token.header is not None and token.header.is_catch_all)
+    return isinstance(token.shape, shapes.Unknown) or (
+        token.header is not None and token.header.is_catch_all
+    )
 
 
 def _information(token: Token) -> int:
@@ -223,7 +237,7 @@ def _is_loose(token: Token) -> bool:
     """Whether the text could be any line's end, as opposed to the start of one of a report's."""
     if token.frame:
         return token.text[0] not in " \t["
-    return token.shape.is_unknown or token.shape.ends_lines
+    return isinstance(token.shape, shapes.Unknown) or token.shape.ends_lines
 
 
 def _last_line(token: Token) -> str:

@@ -54,7 +54,11 @@ LINUX = Tables(
         *memory.VARIANTS,
         *faults.VARIANTS,
     ),
-    side_dumps=stalls.SIDE_DUMPS | memory.SIDE_DUMPS | xen.SIDE_DUMPS | other.SIDE_DUMPS,
+    side_dumps={
+        shape: dump
+        for family in (stalls, memory, xen, other)
+        for shape, dump in family.SIDE_DUMPS.items()
+    },
     headless=other.HEADLESS_DUMP,
     triggers=common.TRIGGERS,
 )

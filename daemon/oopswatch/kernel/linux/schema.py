@@ -54,6 +54,18 @@ class Architecture:
     """In each layout, highest first. An address's shadow byte is at `offset + address / 8`."""
 
 
+class StackStart(Enum):
+    """Where a dump's own stack starts."""
+
+    PROGRAM_COUNTER = auto()
+    TRAP = auto()
+    """At a trap instruction that the kernel executed on purpose."""
+    DUMP_STACK = auto()
+    """In dump_stack()."""
+    FIRST_LINE = auto()
+    """Right under the dump's first line, with no heading."""
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Family:
     """Dumps that print the same lines in the same order, and the traits that they share."""
@@ -67,32 +79,39 @@ class Family:
     """A regular expression for the functions that print it, and so are on no other's stack."""
     proof: str = ""
     """If given, it is a crash only if its stack has a function that matches this."""
-    is_oops: bool = False
-    """It kills the task: a panic may follow after a pause, and registers after the end marker."""
-    is_panic: bool = False
-    """It stops the machine, and so cuts short the report that caused it."""
-    always_panics: bool = False
-    """The kernel panics right after it, with any message."""
-    is_stall: bool = False
-    """Other CPUs' and tasks' dumps may follow it after some chatter."""
-    is_unknown: bool = False
-    """Nothing is known of it, so its body must follow its first line at once."""
-    is_open_ended: bool = False
-    """It has no last line, and carries on after another CPU's stack."""
+    stack_start: StackStart = StackStart.PROGRAM_COUNTER
     spans_tasks: bool = False
     """It shows several tasks, so another PID is no sign of another dump."""
-    raised_by_trap: bool = False
-    """The kernel executed a trap instruction on purpose."""
-    calls_dump_stack: bool = False
-    """Its call trace starts in dump_stack(), not at a program counter."""
-    stack_comes_first: bool = False
-    """Its own stack follows the first line, with no heading."""
     prints_numbers: bool = False
     """Pieces of its lines can look like bytes of code."""
     can_panic_at_once: bool = False
     """When set to panic, it leaves its stack for the panic to print."""
     can_oops: bool = False
     """It follows pointers while it prints, so an oops in its middle is part of it."""
+
+
+class Oops(Family):
+    """It kills the task: a panic may follow after a pause, and registers after the end marker."""
+
+
+class Panic(Family):
+    """It stops the machine, and so cuts short the report that caused it."""
+
+
+class Fatal(Family):
+    """The kernel panics right after it, with any message."""
+
+
+class Stall(Family):
+    """Other CPUs' and tasks' dumps may follow it after some chatter."""
+
+
+class OpenStall(Stall):
+    """It has no last line, and carries on after another CPU's stack."""
+
+
+class UnknownFamily(Family):
+    """Nothing is known of it, so its body must follow its first line at once."""
 
 
 class Blame(Enum):

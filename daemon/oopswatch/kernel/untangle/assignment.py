@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from oopswatch.kernel.lex.token import Token
 from oopswatch.kernel.limits import CONTEXT_LINES, PREAMBLE_LINES
 from oopswatch.kernel.linux import shapes
+from oopswatch.kernel.linux.schema import Fatal, OpenStall, Panic
 from oopswatch.kernel.untangle.doubt import Reading, could_swap_tasks
 from oopswatch.kernel.untangle.dump import Dump, Origin
 from oopswatch.kernel.untangle.episode import Episode
@@ -203,10 +204,10 @@ def _up_to_first_stack(dumps: list[Dump]) -> list[Origin]:
 
 def _has_ended(dumps: list[Dump]) -> bool:
     own, *followers = dumps
-    if own.origin.family.is_open_ended:
+    if isinstance(own.origin.family, OpenStall):
         return any(dump.previous for dump in dumps) and dumps[-1].state.is_final
-    panics = [dump for dump in followers if dump.origin.family.is_panic]
-    return own.ended or any(panic.ended or own.origin.family.always_panics for panic in panics)
+    panics = [dump for dump in followers if isinstance(dump.origin.family, Panic)]
+    return own.ended or any(panic.ended or isinstance(own.origin.family, Fatal) for panic in panics)
 
 
 def _follows_loss(token: Token) -> bool:
@@ -238,12 +239,14 @@ def _preamble(
             continue
         if token.shape not in wanted:
             passed.append(index)
-        elif token.shape.is_hint:
+        elif isinstance(token.shape, shapes.Hint):
             found.append(index)
         else:
             # Without caller ids, a WARN's message looks like anybody's, unless nobody else prints.
             begun = [each for each in passed if token.is_bare or not tokens[each].is_bare]
-            is_trusted = token.shape.is_cut and (caller or (is_quiet and len(begun) == 1))
+            is_trusted = isinstance(token.shape, shapes.Cut) and (
+                caller or (is_quiet and len(begun) == 1)
+            )
             found += [index, *(passed if is_trusted else ())]
             wanted, passed = wanted - {token.shape}, []
     return found

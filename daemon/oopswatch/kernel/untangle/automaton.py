@@ -3,7 +3,8 @@
 import heapq
 from collections.abc import Callable, Iterator
 from functools import cache, cached_property
-from itertools import count
+from itertools import chain, count
+from math import inf
 
 from msgspec import Struct
 
@@ -81,11 +82,13 @@ class State:
         if not any(shape in node.shapes_ahead for node, _ in self._nodes):
             return None
         ways: list[tuple[_Node, float]] = []
+        limit = inf
         for node, cost, _ in self._ways():
-            if ways and cost - ways[0][1] > ODD_COST:
+            if cost > limit:
                 break
             if node.shape is shape:
                 ways.append((node.exits[0][2], cost))
+                limit = ways[0][1] + ODD_COST + 1e-9
         best = ways[0][1]
         nodes = frozenset((node, round(cost - best, 1)) for node, cost in ways)
         if nodes not in self._states:
@@ -94,7 +97,9 @@ class State:
 
     def _ways(self) -> Iterator[_Way]:
         """The ways ahead, cheapest first. The search goes on from where it last stopped."""
-        yield from self._found
+        return chain(self._found, self._further())
+
+    def _further(self) -> Iterator[_Way]:
         for way in self._search:
             self._found.append(way)
             yield way
@@ -155,13 +160,19 @@ def _cheapest_first(starts: _Nodes) -> Iterator[_Way]:
     queue = sorted((cost, 0, next(order), cost, node) for node, cost in starts)
     seen: set[_Node] = set()
     while queue:
-        cost, missing, _, penalty, node = heapq.heappop(queue)
-        if node in seen:
-            continue
-        seen.add(node)
-        for lost, more, onward in node.exits:
-            if onward not in seen:
-                total = _GAP_COSTS[missing + lost] + penalty + more
-                heapq.heappush(queue, (total, missing + lost, next(order), penalty + more, onward))
-        if node.shape or not node.exits:
-            yield node, cost, missing
+        cost, missing, _, penalty, first = heapq.heappop(queue)
+        equally_cheap = [first]
+        for node in equally_cheap:
+            if node in seen:
+                continue
+            seen.add(node)
+            for lost, more, onward in node.exits:
+                if not (lost or more):
+                    equally_cheap.append(onward)
+                elif onward not in seen:
+                    total = _GAP_COSTS[missing + lost] + penalty + more
+                    heapq.heappush(
+                        queue, (total, missing + lost, next(order), penalty + more, onward)
+                    )
+            if node.shape or not node.exits:
+                yield node, cost, missing

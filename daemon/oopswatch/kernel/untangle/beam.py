@@ -70,7 +70,7 @@ class BeamSearch:
         elif origin and origin.start == arrival.at:
             moves = self._moves if origin.is_headless else self._opening_moves
             self._extend(moves(arrival), arrival, origin)
-        elif origin or not token.shape.is_unknown:
+        elif origin or not isinstance(token.shape, shapes.Unknown):
             self._extend(self._moves(arrival), arrival, None)
 
     def reading(self) -> Reading:

@@ -7,7 +7,7 @@ from zlib import crc32
 
 from oopswatch.kernel.events.crash import Frame
 from oopswatch.kernel.linux import functions
-from oopswatch.kernel.linux.schema import Family, Tables
+from oopswatch.kernel.linux.schema import Family, Panic, StackStart, Tables
 from oopswatch.kernel.untangle.dump import Dump
 from oopswatch.kernel.untangle.weights import Weights
 from oopswatch.kernelmap import Call, Function, KernelMap, source_name
@@ -172,10 +172,14 @@ class CallModel:
         if families := self._printed_by(name):
             if family in families:
                 return weights.expected_reporter
-            return weights.unexpected_reporter * (not family.is_panic)
+            return weights.unexpected_reporter * (not isinstance(family, Panic))
         if dump.in_later_trace:
             return weights.stored_trace_without_saver * (not previous)
-        return self._below_reporters(dump, name) if family.calls_dump_stack else 0.0
+        return (
+            self._below_reporters(dump, name)
+            if family.stack_start is StackStart.DUMP_STACK
+            else 0.0
+        )
 
     def _below_reporters(self, dump: Dump, name: str) -> float:
         weights, previous, culprit = self.weights, dump.previous, dump.origin.function

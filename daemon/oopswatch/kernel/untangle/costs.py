@@ -9,6 +9,7 @@ from msgspec import Struct
 from oopswatch.kernel import limits
 from oopswatch.kernel.lex.token import Details, Token
 from oopswatch.kernel.linux import shapes
+from oopswatch.kernel.linux.schema import Oops, StackStart, UnknownFamily
 from oopswatch.kernel.untangle.automaton import State
 from oopswatch.kernel.untangle.calls import CallModel, call_key
 from oopswatch.kernel.untangle.dump import Dump
@@ -59,7 +60,7 @@ class CostModel:
         shape = token.shape
         if shape.is_commonplace:
             return self.weights.unowned_commonplace
-        if shape is shapes.RULE or token.header or shape.starts_side_dump:
+        if shape is shapes.RULE or token.header or isinstance(shape, shapes.SideDumpStart):
             return self.weights.unowned_opening
         return self.weights.unowned_other
 
@@ -103,7 +104,7 @@ class CostModel:
         weights, token = self.weights, arrival.token
         if not is_within_reach(dump, token, arrival.at):
             return inf
-        opens_report = token.shape.is_cut or token.shape in STARTS_AN_INCIDENT
+        opens_report = isinstance(token.shape, shapes.Cut) or token.shape in STARTS_AN_INCIDENT
         if opens_report and dump.has_paused_before(token):
             return inf
         cost = 0.0
@@ -125,9 +126,9 @@ class CostModel:
 
     def _after_the_end(self, dump: Dump, arrival: Arrival) -> float:
         weights, shape, cost = self.weights, arrival.token.shape, 0.0
-        if (shape.is_frame or shape.is_reprinted) and dump.state.is_final:
+        if (isinstance(shape, shapes.TraceEntry) or shape.is_reprinted) and dump.state.is_final:
             cost = weights.line_waited_for_tail * (arrival.at - dump.last - 1)
-        if shape.is_reprinted and dump.origin.family.is_oops:
+        if shape.is_reprinted and isinstance(dump.origin.family, Oops):
             return cost + weights.new_registers_after_oops * (not arrival.is_echo)
         return cost + weights.overtaken * is_overtaken(dump, arrival)
 
@@ -139,11 +140,11 @@ class CostModel:
         if token.shape is shapes.IP and token.function and origin.function and not dump.stack:
             is_same = token.function == origin.function
             return weights.same_function if is_same else weights.other_function
-        if token.shape.checks_task:
+        if token.shape in shapes.OF_OWN_TASK:
             cost = self._task_cost(dump, details)
             return min(cost, 0.0) if origin.family.spans_tasks else cost
         if details.is_trap is not None and len(dump.stack) == 1 and not dump.ended:
-            is_expected = details.is_trap == origin.family.raised_by_trap
+            is_expected = details.is_trap == (origin.family.stack_start is StackStart.TRAP)
             return weights.expected_instruction if is_expected else weights.unexpected_instruction
         return (
             self._value_cost(dump, details.values) if details.values and not token.header else 0.0
@@ -192,7 +193,7 @@ def is_within_reach(dump: Dump, token: Token, index: int) -> bool:
     reach = limits.REACH_ENDED if dump.ended else limits.REACH_UNFINISHED
     if dump.last == dump.origin.start and dump.is_unproven:
         reach = limits.REACH_UNPROVEN
-        if dump.origin.family.is_unknown and now is not None:
+        if isinstance(dump.origin.family, UnknownFamily) and now is not None:
             is_prompt = then is not None and abs(now - then) <= limits.MAX_PAUSE_UNPROVEN_S
             return is_prompt and index - dump.last <= reach
     elif index - dump.last == 1:
@@ -212,7 +213,7 @@ def _prints_inside(dump: Dump, arrival: Arrival) -> bool:
     token, shape = arrival.token, arrival.token.shape
     if token.caller != dump.caller or dump.ended or token.header:
         return False
-    if shape.starts_side_dump or shape.is_cut or shape is shapes.BLANK:
+    if isinstance(shape, shapes.SideDumpStart | shapes.Cut) or shape is shapes.BLANK:
         return False
     is_near = arrival.at - dump.last < limits.REACH_SAME_CALLER
     return is_near and is_within_reach(dump, token, arrival.at)

@@ -1,7 +1,6 @@
 """A dump in the middle of being printed, and what taking a token does to it."""
 
 from dataclasses import dataclass, field
-from typing import Any, Self
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -98,9 +97,6 @@ class Dump(Struct, frozen=True, gc=False):
     last: int
     """The index of its latest token."""
 
-    def _replace(self, **changes: Any) -> Self:
-        return replace(self, **changes)
-
     @property
     def pid(self) -> str | None:
         """The PID of its task, once it has named one."""
@@ -155,14 +151,14 @@ def advance(dump: Dump, state: State, token: Token, index: int) -> Dump:
                 task = replace(task, offset=frame.offset if frame and is_counter else None)
             if not (later or ended) and len(stack) < _MAX_STACK:
                 stack = (*stack, function)
-    elif shape.names_task or shape in _TASK_DETAILS:
+    elif isinstance(shape, shapes.TaskLine) or shape in _TASK_DETAILS:
         task = task.after(token)
-    elif shape.starts_trace:
+    elif isinstance(shape, shapes.TraceHeading):
         # The first call trace goes on from the program counter.
         if later or shape is not shapes.TRACE:
             previous, module = "", None
         later = shape is shapes.LOCK_LABEL or (shape is shapes.LABEL and bool(stack))
-    if missing or shape.full_bytes:
+    if missing or shape is shapes.CODE_START:
         missing = _missing_bytes(missing, token)
     if state.is_final:
         ended, done = True, done or (index if previous else None)
@@ -174,5 +170,5 @@ def advance(dump: Dump, state: State, token: Token, index: int) -> Dump:
 
 
 def _missing_bytes(before: int, token: Token) -> int:
-    wanted = token.shape.full_bytes or (before if token.shape is shapes.BYTES else 0)
+    wanted = {shapes.CODE_START: shapes.CODE_BYTES, shapes.BYTES: before}.get(token.shape, 0)
     return max(0, wanted - token.details.byte_count)

@@ -8,7 +8,7 @@ from oopswatch.kernel import limits
 from oopswatch.kernel.lex.dates import seconds_between
 from oopswatch.kernel.lex.token import Token
 from oopswatch.kernel.linux import shapes
-from oopswatch.kernel.linux.schema import Tables
+from oopswatch.kernel.linux.schema import Oops, OpenStall, Stall, Tables
 from oopswatch.kernel.untangle.costs import STARTS_AN_INCIDENT, Arrival, CostModel, Offer
 from oopswatch.kernel.untangle.doubt import Reading
 from oopswatch.kernel.untangle.dump import Dump, Origin, advance, begin
@@ -69,7 +69,7 @@ class Episode:
             or index >= limits.MAX_EPISODE_LINES
             or incident.size >= limits.MAX_REPORT_LINES - 1
             or shape is shapes.BYTES
-            or (shape.checks_task and dump.pid and token.details.pid != dump.pid)
+            or (shape in shapes.OF_OWN_TASK and dump.pid and token.details.pid != dump.pid)
         ):
             return False
         if shape.is_reprinted:
@@ -172,7 +172,8 @@ class Episode:
             return False
         awaits_panic = is_near if pause_s is None else pause_s < limits.PSTORE_PAUSE_S
         expects_sequel = any(
-            (origin.family.is_stall and is_near) or (origin.family.is_oops and awaits_panic)
+            (isinstance(origin.family, Stall) and is_near)
+            or (isinstance(origin.family, Oops) and awaits_panic)
             for origin in self.incidents
         )
         return not expects_sequel and not self._printing(limits.REACH_UNFINISHED)
@@ -208,7 +209,7 @@ class Episode:
             if shape is shapes.BYTES and not token.caller:
                 self._tangles.note_close_call([self._dumps[slot]], index)
             return self._dumps[slot]
-        if token.header or shape.starts_side_dump:
+        if token.header or isinstance(shape, shapes.SideDumpStart):
             return self._open(self._origin(token, index))
         if shape.is_dump_only:
             if not token.caller and (printing := self._printing(limits.REACH_ENDED)):
@@ -264,7 +265,7 @@ class Episode:
             side_dump = self._tables.side_dumps[token.shape]
             incident = parent_of(side_dump, index, incidents)
             parent = incident.origin if incident else None
-            resumes = parent and parent.family.is_open_ended and side_dump.resumes
+            resumes = parent and isinstance(parent.family, OpenStall) and side_dump.resumes
             family = parent.family if parent and resumes else side_dump.family
             return Origin(index, token, family, name=side_dump.name, parent=parent)
         if cause := cause_of(token, header, incidents, self.last_incident):

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from oopswatch.kernel.lex.token import Token
 from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.linux.functions import is_task_exit
+from oopswatch.kernel.linux.schema import Oops, Panic
 from oopswatch.kernel.untangle.dump import Dump, Origin
 
 _MAX_LINES_APART = 10
@@ -39,14 +40,14 @@ def find_parents(printed: Mapping[Origin, Printed]) -> dict[Origin, Origin]:
     before: Printed | None = None
     for origin, each in printed.items():
         oops = oopses.get(each.dump.pid)
-        if before and origin.family.is_panic and _leads_to_panic(before, each):
+        if before and isinstance(origin.family, Panic) and _leads_to_panic(before, each):
             parents[before.dump.origin] = origin
         elif oops and (origin.family.proof or _is_from_dying_task(oops, each)):
             parents[origin] = parents.get(oops.dump.origin, oops.dump.origin)
         elif before and _is_recursive_fault(before, each, before.dump.origin in parents):
             parents[origin] = parents.get(before.dump.origin, before.dump.origin)
         # Every CPU's idle task has the PID 0.
-        if origin.family.is_oops and each.dump.pid not in (None, "0"):
+        if isinstance(origin.family, Oops) and each.dump.pid not in (None, "0"):
             oopses[each.dump.pid] = each
         before = each
     return parents
@@ -74,7 +75,7 @@ def _is_from_dying_task(oops: Printed, later: Printed) -> bool:
     is_inside = later.dump.origin.start < oops.dump.last
     if any(map(is_task_exit, later.dump.stack)) and not is_inside:
         return True
-    is_nested = later.dump.origin.family.is_oops and (is_inside or not oops.dump.ended)
+    is_nested = isinstance(later.dump.origin.family, Oops) and (is_inside or not oops.dump.ended)
     is_prompt = not oops.dump.has_paused_before(later.tokens[0])
     counts = _oops_count(oops), _oops_count(later)
     return is_nested and is_prompt and counts[0] not in (None, counts[1])
@@ -83,7 +84,10 @@ def _is_from_dying_task(oops: Printed, later: Printed) -> bool:
 def _is_recursive_fault(earlier: Printed, later: Printed, is_recursing: bool) -> bool:
     """Whether a fault that got no further than its first lines only repeats the one before it."""
     first, second = earlier.dump.origin, later.dump.origin
-    if not (second.token.shape is shapes.FAULT and first.family.is_oops) or later.has_body:
+    if (
+        not (second.token.shape is shapes.FAULT and isinstance(first.family, Oops))
+        or later.has_body
+    ):
         return False
     if earlier.dump.ended or earlier.dump.caller != second.token.caller:
         return False

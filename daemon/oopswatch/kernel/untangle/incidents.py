@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from oopswatch.kernel.lex.token import Token
 from oopswatch.kernel.limits import IDLE_LINES, MAX_REPORT_LINES, REACH_SIDE_DUMP
 from oopswatch.kernel.linux import shapes
-from oopswatch.kernel.linux.schema import Header, SideDump
+from oopswatch.kernel.linux.schema import Fatal, Header, Oops, SideDump
 from oopswatch.kernel.untangle.dump import Dump, Origin
 
 
@@ -75,10 +75,10 @@ def _panic_rank(incident: Incident, token: Token, panic: Header) -> int:
         return 0
     same_caller = token.caller is not None and token.caller == latest.caller
     family = incident.origin.family
-    is_due = family.always_panics and not incident.panicked
+    is_due = isinstance(family, Fatal) and not incident.panicked
     if is_due or _can_follow(panic, incident.lead):
         # An oops panics only after its end marker, so not while it is still printing.
-        is_ready = not incident.panicked and (latest.ended or not family.is_oops)
+        is_ready = not incident.panicked and (latest.ended or not isinstance(family, Oops))
         is_expected = is_due or family in panic.causes
         return 1 + (not incident.panicked) + is_ready + 3 * same_caller + 6 * is_expected
     is_fatal = header is None or (header.severity == "error" and header.kind != panic.kind)
@@ -88,8 +88,8 @@ def _panic_rank(incident: Incident, token: Token, panic: Header) -> int:
 
 def _waited_for_another(incident: Incident, incidents: Collection[Incident]) -> bool:
     """Whether an oops began during another. die() takes a lock, so the first panics first."""
-    return incident.origin.family.is_oops and any(
-        other.origin.family.is_oops and other.anchor < incident.anchor < other.latest.last
+    return isinstance(incident.origin.family, Oops) and any(
+        isinstance(other.origin.family, Oops) and other.anchor < incident.anchor < other.latest.last
         for other in incidents
     )
 
@@ -102,7 +102,7 @@ def _is_sequel(incident: Incident, token: Token, header: Header) -> bool:
     if _can_follow(header, crash):
         return header.follows_any or not latest.has_paused_before(token)
     was_printing = crash.family.can_oops and not latest.ended
-    return was_printing and token.caller is not None and header.family.is_oops
+    return was_printing and token.caller is not None and isinstance(header.family, Oops)
 
 
 def _is_lone_fault(incident: Incident) -> bool:

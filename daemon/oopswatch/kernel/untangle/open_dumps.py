@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from oopswatch.kernel.limits import IDLE_LINES, LINGER_LINES, MAX_OPEN_DUMPS, MAX_PAUSE_S
+from oopswatch.kernel.linux.schema import OpenStall, Panic, UnknownFamily
 from oopswatch.kernel.untangle.costs import is_within_reach
 from oopswatch.kernel.untangle.dump import Dump
 
@@ -13,7 +14,7 @@ _REGISTERS_BEFORE_PANIC = 3
 def admit(dumps: Sequence[Dump], new: Dump) -> list[Dump]:
     """The open dumps once `new` has begun."""
     # What a finished panic cut short does not go on.
-    panics = [each.origin for each in dumps if each.ended and each.origin.family.is_panic]
+    panics = [each.origin for each in dumps if each.ended and isinstance(each.origin.family, Panic)]
     kept = [
         dump
         for dump in dumps
@@ -46,21 +47,21 @@ def _was_abandoned(dump: Dump, new: Dump) -> bool:
 
 def _is_superseded(dump: Dump, new: Dump) -> bool:
     family, new_family = dump.origin.family, new.origin.family
-    both_panic = family.is_panic and new_family.is_panic
+    both_panic = isinstance(family, Panic) and isinstance(new_family, Panic)
     if dump.ended and (both_panic or new.last - dump.last > LINGER_LINES):
         return True
     if new.origin.header and not new.origin.parent and _was_abandoned(dump, new):
         return True
     if dump.caller != new.caller or new.origin.is_headless:
         return False
-    if family.is_unknown and dump.is_unproven:
+    if isinstance(family, UnknownFamily) and dump.is_unproven:
         return True
-    if new_family.is_panic and _is_cut_short_by(dump, new):
+    if isinstance(new_family, Panic) and _is_cut_short_by(dump, new):
         return True
     if dump.caller:
         # One task prints one dump at a time, though a second can interrupt an oops.
         return dump.state.is_final or dump.origin.header is None
-    return new_family.is_open_ended and family is new_family and dump.state.is_final
+    return isinstance(new_family, OpenStall) and family is new_family and dump.state.is_final
 
 
 def _is_cut_short_by(dump: Dump, panic: Dump) -> bool:
@@ -68,6 +69,6 @@ def _is_cut_short_by(dump: Dump, panic: Dump) -> bool:
     origin = dump.origin
     if origin.is_headless:
         return panic.last - dump.last <= _REGISTERS_BEFORE_PANIC
-    if origin.family.is_open_ended:
+    if isinstance(origin.family, OpenStall):
         return True
     return origin is panic.origin.parent and origin.family.can_panic_at_once and not dump.stack

@@ -3,10 +3,9 @@
 from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.linux.arch.pieces import register_block
 from oopswatch.kernel.linux.schema import Architecture, Patterns
-from oopswatch.kernel.linux.shapes import Shape
 
 REGISTERS = shapes.registers("ALPHA_REGISTERS", "alpha")
-CODE = Shape("ALPHA_CODE", holds_code=True)
+CODE = shapes.Code("ALPHA_CODE")
 
 PATTERNS: Patterns = {
     REGISTERS: {

@@ -1,14 +1,12 @@
 """PowerPC: see __show_regs() and show_stack() in arch/powerpc/kernel/process.c."""
 
-from dataclasses import replace
-
 from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.linux.arch.pieces import LOCATIONS, register_block
 from oopswatch.kernel.linux.grammar import block, many, seq
 from oopswatch.kernel.linux.schema import WORD, Architecture, Patterns
 
 # The rows of registers are the further lines of one message, so a console gives them no prefix.
-REGISTERS = replace(shapes.registers("POWERPC_REGISTERS", "powerpc"), is_never_folded=True)
+REGISTERS = shapes.BareRegisters("POWERPC_REGISTERS", arch="powerpc", is_dump_only=True)
 
 PATTERNS: Patterns = {
     shapes.INLINE_IP: {

@@ -10,14 +10,8 @@ _SYSCALL = r"ORIG_RAX: (?P<syscall>[0-9a-f]+)"
 
 
 def _row(name: str, *, arch: str | None = None, dump_only: bool = True, values: str = "") -> Shape:
-    return Shape(
-        name,
-        arch=arch,
-        is_dump_only=dump_only,
-        values=values,
-        holds_registers=True,
-        is_reprinted=True,
-        is_tail=True,
+    return shapes.Registers(
+        name, arch=arch, is_dump_only=dump_only, values=values, is_reprinted=True, is_tail=True
     )
 
 
@@ -31,16 +25,10 @@ FS = _row("FS", dump_only=False)
 CS = _row("CS", dump_only=False)
 CR2 = _row("CR2", dump_only=False, values=r"CR2: 0*(?P<fault_address>[0-9a-f]+)")
 DEBUG = _row("DEBUG", dump_only=False)
-USER_RSP = Shape(
-    "USER_RSP",
-    arch="x86_64",
-    is_dump_only=True,
-    values=_SYSCALL,
-    holds_registers=True,
-    is_user_mode=True,
-    is_tail=True,
+USER_RSP = shapes.UserRegisters(
+    "USER_RSP", arch="x86_64", is_dump_only=True, values=_SYSCALL, is_tail=True
 )
-FLAGS = Shape("FLAGS", values=_SYSCALL, ends_lines=True, is_fragment=True, is_tail=True)
+FLAGS = shapes.Fragment("FLAGS", values=_SYSCALL, ends_lines=True, is_tail=True)
 I386_REGISTERS = shapes.registers("I386_REGISTERS", "i386")
 
 # Segment selectors 0033, 0023, 002b and 0073 are user mode's. A `Code:` line has exactly 64 bytes,

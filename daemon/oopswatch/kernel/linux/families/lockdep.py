@@ -2,7 +2,7 @@
 
 from oopswatch.kernel.linux import common, shapes
 from oopswatch.kernel.linux.grammar import either, many, odd, opt, seq
-from oopswatch.kernel.linux.schema import Blame, Family, Header, Patterns
+from oopswatch.kernel.linux.schema import Blame, Family, Header, Patterns, StackStart
 
 PATTERNS: Patterns = {
     shapes.LOCKS_HELD: {
@@ -93,7 +93,7 @@ LOCKDEP = Family(
     preamble=frozenset({shapes.RULE}),
     reporters=r"lockdep_rcu_susp|print_\w+_bug|check_noncircular|register_lock_class|"
     + _ATOMIC_CHECKS,
-    calls_dump_stack=True,
+    stack_start=StackStart.DUMP_STACK,
     can_oops=True,
 )
 ATOMIC = Family(
@@ -107,7 +107,7 @@ ATOMIC = Family(
         common.DUMP_STACK,
     ),
     reporters=_ATOMIC_CHECKS,
-    calls_dump_stack=True,
+    stack_start=StackStart.DUMP_STACK,
     can_panic_at_once=True,
 )
 

@@ -5,7 +5,16 @@ from oopswatch.kernel.linux.common import ONE_LINE, STACK
 from oopswatch.kernel.linux.families.oops import WARN
 from oopswatch.kernel.linux.functions import ALLOCATORS
 from oopswatch.kernel.linux.grammar import either, many, opt, seq
-from oopswatch.kernel.linux.schema import WORD, Blame, Family, Header, Patterns, SideDump, Variant
+from oopswatch.kernel.linux.schema import (
+    WORD,
+    Blame,
+    Family,
+    Header,
+    Patterns,
+    SideDump,
+    StackStart,
+    Variant,
+)
 
 PATTERNS: Patterns = {
     shapes.MEM_INFO: {
@@ -68,7 +77,7 @@ SLAB = Family(
         many(shapes.SANITIZER, shapes.AFTERMATH),
     ),
     preamble=frozenset({shapes.RULE}),
-    calls_dump_stack=True,
+    stack_start=StackStart.DUMP_STACK,
 )
 OUT_OF_MEMORY = Family(
     name="out of memory",
@@ -80,7 +89,7 @@ OUT_OF_MEMORY = Family(
         many(shapes.OOM_KILL, shapes.MEMORY_STATE, shapes.INDENTED),
     ),
     reporters=r"warn_alloc|dump_header|oom_kill_process|out_of_memory",
-    calls_dump_stack=True,
+    stack_start=StackStart.DUMP_STACK,
     prints_numbers=True,
 )
 

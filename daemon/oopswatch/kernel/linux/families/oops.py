@@ -7,7 +7,16 @@ from oopswatch.kernel.linux.arch import ARCHITECTURES
 from oopswatch.kernel.linux.arch.pieces import CODE
 from oopswatch.kernel.linux.common import STACK
 from oopswatch.kernel.linux.grammar import block, either, many, odd, opt, rare, seq, usual
-from oopswatch.kernel.linux.schema import BAD_ACCESS, Blame, Family, Header, Patterns
+from oopswatch.kernel.linux.schema import (
+    BAD_ACCESS,
+    Blame,
+    Family,
+    Fatal,
+    Header,
+    Oops,
+    Patterns,
+    StackStart,
+)
 from oopswatch.kernel.linux.shapes import Shape
 
 PATTERNS: Patterns = {
@@ -90,30 +99,24 @@ _AFTER_WARN = seq(
     shapes.END,
 )
 
-FAULT = Family(
+FAULT = Oops(
     name="fault",
     grammar=seq(_BEFORE_DIE, shapes.DIE, _AFTER_DIE),
     preamble=frozenset({shapes.FAULT_CUT, shapes.HINT}),
-    is_oops=True,
 )
-DIE = Family(name="die", grammar=_AFTER_DIE, preamble=frozenset({shapes.HINT}), is_oops=True)
-FATAL_TRAP = Family(
-    name="fatal trap",
-    grammar=seq(many(shapes.FAULT_DETAIL), common.ANY_DUMP),
-    always_panics=True,
-)
-BUG = Family(
+DIE = Oops(name="die", grammar=_AFTER_DIE, preamble=frozenset({shapes.HINT}))
+FATAL_TRAP = Fatal(name="fatal trap", grammar=seq(many(shapes.FAULT_DETAIL), common.ANY_DUMP))
+BUG = Oops(
     name="BUG",
     grammar=seq(either(shapes.TRAP, odd(shapes.DIE)), _AFTER_DIE),
     preamble=frozenset({shapes.CUT, shapes.HINT, shapes.PAGE}),
-    is_oops=True,
-    raised_by_trap=True,
+    stack_start=StackStart.TRAP,
 )
 WARN = Family(
     name="WARN",
     grammar=_AFTER_WARN,
     preamble=frozenset({shapes.CUT, shapes.HINT, shapes.PAGE}),
-    raised_by_trap=True,
+    stack_start=StackStart.TRAP,
     can_panic_at_once=True,
 )
 EXPLAINED = Family(

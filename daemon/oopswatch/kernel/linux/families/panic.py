@@ -6,7 +6,7 @@ from oopswatch.kernel.linux import common, shapes
 from oopswatch.kernel.linux.families import oops, sanitizers, stalls, warn
 from oopswatch.kernel.linux.faults import hardware
 from oopswatch.kernel.linux.grammar import either, many, seq
-from oopswatch.kernel.linux.schema import Blame, Family, Header, Patterns
+from oopswatch.kernel.linux.schema import Blame, Family, Header, Panic, Patterns, StackStart
 
 PATTERNS: Patterns = {
     shapes.PANIC_END: {
@@ -24,7 +24,7 @@ PATTERNS: Patterns = {
     },
 }
 
-PANIC = Family(
+PANIC = Panic(
     name="panic",
     grammar=seq(
         many(shapes.PANIC_DETAIL, shapes.FTRACE),
@@ -34,8 +34,7 @@ PANIC = Family(
     ),
     preamble=frozenset({shapes.HINT}),
     reporters=r"v?panic$",
-    is_panic=True,
-    calls_dump_stack=True,
+    stack_start=StackStart.DUMP_STACK,
 )
 
 _PREFIX = "Kernel panic - not syncing: "

@@ -4,7 +4,15 @@ from oopswatch.kernel.linux import common, shapes
 from oopswatch.kernel.linux.families import oops
 from oopswatch.kernel.linux.functions import USB_TRANSFERS
 from oopswatch.kernel.linux.grammar import either, many, odd, opt, rare, seq, usual
-from oopswatch.kernel.linux.schema import BAD_ACCESS, WORD, Blame, Family, Header, Patterns
+from oopswatch.kernel.linux.schema import (
+    BAD_ACCESS,
+    WORD,
+    Blame,
+    Family,
+    Header,
+    Patterns,
+    StackStart,
+)
 
 PATTERNS: Patterns = {
     shapes.LABEL: {
@@ -111,7 +119,7 @@ KASAN = Family(
     ),
     preamble=frozenset({shapes.RULE}),
     reporters=r"print_report|print_address_desc|_*kasan_(?:report|check)|__asan_|check_memory_r",
-    calls_dump_stack=True,
+    stack_start=StackStart.DUMP_STACK,
 )
 SANITIZER = Family(
     name="KMSAN, KCSAN or KFENCE",
@@ -127,14 +135,14 @@ SANITIZER = Family(
         opt(shapes.AFTERMATH),
     ),
     preamble=frozenset({shapes.RULE}),
-    stack_comes_first=True,
+    stack_start=StackStart.FIRST_LINE,
 )
 UBSAN = Family(
     name="UBSAN",
     grammar=seq(many(shapes.UBSAN), common.DUMP_STACK, either(shapes.RULE, shapes.END)),
     preamble=frozenset({shapes.RULE, shapes.CUT}),
     reporters=r"_*ubsan_",
-    calls_dump_stack=True,
+    stack_start=StackStart.DUMP_STACK,
 )
 LEAKED_OBJECT = Family(
     name="leaked object",

@@ -3,7 +3,15 @@
 from oopswatch.kernel.linux import common, shapes
 from oopswatch.kernel.linux.common import ONE_LINE
 from oopswatch.kernel.linux.grammar import either, many, odd, opt, rare, seq, usual
-from oopswatch.kernel.linux.schema import Blame, Family, Header, Patterns, SideDump
+from oopswatch.kernel.linux.schema import (
+    Blame,
+    Family,
+    Header,
+    OpenStall,
+    Patterns,
+    SideDump,
+    Stall,
+)
 
 PATTERNS: Patterns = {
     shapes.OTHER_CPU: {
@@ -56,7 +64,7 @@ PATTERNS: Patterns = {
 
 _BACKTRACE_BY_NMI = r"nmi_cpu_backtrace|nmi_trigger_cpumask|rcu_dump_cpu"
 
-LOCKUP = Family(
+LOCKUP = Stall(
     name="lockup",
     grammar=seq(
         many(shapes.RCU),
@@ -67,10 +75,9 @@ LOCKUP = Family(
         common.SHOW_REGS,
         many(shapes.RCU),
     ),
-    is_stall=True,
     spans_tasks=True,
 )
-RCU_STALL = Family(
+RCU_STALL = OpenStall(
     name="RCU stall",
     grammar=many(
         shapes.RCU,
@@ -79,11 +86,9 @@ RCU_STALL = Family(
         odd(common.CALL_TRACE),
     ),
     reporters=_BACKTRACE_BY_NMI,
-    is_stall=True,
-    is_open_ended=True,
     spans_tasks=True,
 )
-HUNG_TASK = Family(
+HUNG_TASK = Stall(
     name="hung task",
     grammar=seq(
         usual(shapes.VERSION),
@@ -92,7 +97,6 @@ HUNG_TASK = Family(
         many(seq(shapes.HUNG, rare(common.SHOW_TASK)), shapes.RCU),
         common.HELD_LOCKS,
     ),
-    is_stall=True,
 )
 
 HEADERS = (

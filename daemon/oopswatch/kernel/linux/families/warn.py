@@ -1,14 +1,20 @@
 """Assertions: WARN, BUG, Rust's panics, and the checks of ZFS and Lustre."""
 
-from dataclasses import replace
-
 from oopswatch.kernel.events.crash import Severity
 from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.linux.common import ONE_LINE, STACK
 from oopswatch.kernel.linux.families.oops import BUG, EXPLAINED, WARN
 from oopswatch.kernel.linux.functions import ALLOCATORS, USB_TRANSFERS
 from oopswatch.kernel.linux.grammar import either, opt, seq
-from oopswatch.kernel.linux.schema import BAD_ACCESS, Blame, Family, Header, Patterns, Variant
+from oopswatch.kernel.linux.schema import (
+    BAD_ACCESS,
+    Blame,
+    Family,
+    Fatal,
+    Header,
+    Patterns,
+    Variant,
+)
 
 # Messages that say why the WARN or BUG after them was raised.
 PATTERNS: Patterns = {
@@ -164,7 +170,7 @@ HEADERS = (
         kind="assertion",
         title="LBUG: assertion failed in {function}",
         blame=Blame.NAMED,
-        family=replace(STACK, name="LBUG", always_panics=True),
+        family=Fatal(name="LBUG", grammar=STACK.grammar, preamble=STACK.preamble),
     ),
     Header(
         pattern=r"PANIC: (?P<what>(?:zfs|\w+: blkptr|blkptr)\b.*)",

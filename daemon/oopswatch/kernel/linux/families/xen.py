@@ -5,11 +5,11 @@ The lexer gives each `(XEN)` line one caller id, so a dump keeps the lines that 
 
 from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.linux.grammar import many, seq
-from oopswatch.kernel.linux.schema import Blame, Family, Header, Patterns, SideDump
+from oopswatch.kernel.linux.schema import Blame, Family, Fatal, Header, Panic, Patterns, SideDump
 from oopswatch.kernel.linux.shapes import Shape
 
-_BANNER = Shape("XEN_BANNER", starts_side_dump=True, is_dump_only=True)
-_REGISTERS = Shape("XEN_REGISTERS", holds_registers=True)
+_BANNER = shapes.SideDumpStart("XEN_BANNER", is_dump_only=True)
+_REGISTERS = shapes.Registers("XEN_REGISTERS")
 _STARS = Shape("XEN_STARS", is_commonplace=True)
 
 PATTERNS: Patterns = {
@@ -40,13 +40,12 @@ _STATE = seq(
     shapes.TRACE,
     many(shapes.FRAME, shapes.GUESS, shapes.BOTTOM, shapes.ADDRESS),
 )
-_CHECK = Family(name="Xen check", grammar=seq(_BANNER, _STATE), always_panics=True)
+_CHECK = Fatal(name="Xen check", grammar=seq(_BANNER, _STATE))
 _WARN = Family(name="Xen WARN", grammar=_CHECK.grammar)
-_PANIC = Family(
+_PANIC = Panic(
     name="Xen panic",
     grammar=seq(many(shapes.CHATTER, shapes.NAME, shapes.HEAD), _STARS),
     preamble=frozenset({_STARS}),
-    is_panic=True,
 )
 
 HEADERS = (

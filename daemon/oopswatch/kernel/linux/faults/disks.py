@@ -1,6 +1,7 @@
 """Disks, their controllers, and the arrays and volumes built on them, that stop working."""
 
 from oopswatch.kernel.events.crash import Severity
+from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.linux.faults.header import (
     ADVICE,
     DEVICE,
@@ -12,7 +13,7 @@ from oopswatch.kernel.linux.grammar import many
 from oopswatch.kernel.linux.schema import Blame, Family, Header, Patterns, Variant
 from oopswatch.kernel.linux.shapes import Shape
 
-_DISK_CAUSE = Shape("DISK_CAUSE", is_commonplace=True, is_hint=True)
+_DISK_CAUSE = shapes.Hint("DISK_CAUSE", is_commonplace=True)
 _DISK_DETAIL = Shape("DISK_DETAIL")
 
 _UNWANTED = "(?:unsupported device, disabling|WARNING: ATAPI is |is a ghost device)"

@@ -6,11 +6,11 @@ from oopswatch.kernel.events.crash import Severity
 from oopswatch.kernel.linux import common, shapes
 from oopswatch.kernel.linux.faults.header import ADVICE, DEVICE, fault, with_test_devices
 from oopswatch.kernel.linux.grammar import many, opt, seq
-from oopswatch.kernel.linux.schema import Blame, Family, Header, Patterns, Variant
+from oopswatch.kernel.linux.schema import Blame, Family, Header, Patterns, StackStart, Variant
 from oopswatch.kernel.linux.shapes import Shape
 
-_CAUSE = Shape("FILESYSTEM_CAUSE", is_commonplace=True, is_hint=True)
-_DISK_GONE = Shape("DISK_GONE", is_commonplace=True, is_hint=True)
+_CAUSE = shapes.Hint("FILESYSTEM_CAUSE", is_commonplace=True)
+_DISK_GONE = shapes.Hint("DISK_GONE", is_commonplace=True)
 _JOURNAL_LOST = Shape("JOURNAL_LOST", is_tail=True)
 
 PATTERNS: Patterns = {
@@ -57,7 +57,7 @@ _CORRUPTION = Family(
     name="file system corruption",
     grammar=seq(opt(common.DUMP_STACK), many(shapes.FRAME)),
     reporters=r"xfs_(?:error_report|corruption_error)$",
-    calls_dump_stack=True,
+    stack_start=StackStart.DUMP_STACK,
 )
 
 _EXT4 = rf"EXT4-fs \({DEVICE}\): "

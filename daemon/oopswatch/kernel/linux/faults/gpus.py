@@ -4,13 +4,14 @@ import re
 from dataclasses import replace
 
 from oopswatch.kernel.events.crash import Severity
+from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.linux.faults.header import CORRECTED, PCI_DEVICE, fault
 from oopswatch.kernel.linux.grammar import many
 from oopswatch.kernel.linux.schema import Family, Header, Patterns
 from oopswatch.kernel.linux.shapes import Shape
 
 _DETAIL = Shape("GPU_DETAIL")
-_NVIDIA_CARD = Shape("NVIDIA_CARD", is_commonplace=True, is_hint=True)
+_NVIDIA_CARD = shapes.Hint("NVIDIA_CARD", is_commonplace=True)
 
 PATTERNS: Patterns = {
     _NVIDIA_CARD: {

@@ -10,7 +10,7 @@ from oopswatch.kernel.linux.grammar import many
 from oopswatch.kernel.linux.schema import Blame, Family, Header, Patterns, Variant
 from oopswatch.kernel.linux.shapes import Shape
 
-_APEI_SOURCE = Shape("APEI_SOURCE", is_hint=True)
+_APEI_SOURCE = shapes.Hint("APEI_SOURCE")
 _POISONED_PAGE = Shape("POISONED_PAGE")
 _POWER_DETAIL = Shape("POWER_MCE_DETAIL")
 

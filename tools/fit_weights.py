@@ -28,12 +28,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from zlib import crc32
 
+import msgspec
 from fit_suspects import fixes_in, print_ranks, rank
 
 from oopswatch.kernel.describe import suspects
 from oopswatch.kernel.describe.record import describe
 from oopswatch.kernel.lex.lexer import Lexer
 from oopswatch.kernel.lex.token import Token
+from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.setup.knowledge import Knowledge
 from oopswatch.kernel.untangle import weights as table
 from oopswatch.kernel.untangle.assignment import assign
@@ -132,7 +134,7 @@ def examples_in(case: Case, knowledge: Knowledge) -> Iterator[Example]:
     episode = untangle(case, knowledge)
     heads: dict[int, Dump] = {}
     for token, dump in zip(episode.tokens, episode.reading().owners, strict=True):
-        if dump and dump.origin.header and token.shape.starts_trace:
+        if dump and dump.origin.header and isinstance(token.shape, shapes.TraceHeading):
             heads.setdefault(dump.origin.token.number, dump)
     frames = {
         each.frame.function: each for each in case.tokens if each.frame and each.frame.reliable
@@ -141,7 +143,7 @@ def examples_in(case: Case, knowledge: Knowledge) -> Iterator[Example]:
         head = heads.get(crash.get("header_line", min(heads, default=0)))
         if head and not is_kept_out(crash):
             if case.either_stack:
-                head = head._replace(task=type(head.task)())
+                head = msgspec.structs.replace(head, task=type(head.task)())
             example = Example([frames[name] for name in crash["frames"] if name in frames], [head])
             for token in example.frames:
                 example.dumps.append(advance(example.dumps[-1], head.state, token, 0))

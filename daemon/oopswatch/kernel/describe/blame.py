@@ -162,7 +162,7 @@ def _counter_without_symbol(report: Report, stacks: Sequence[Stack]) -> str | No
         return None
     own = report.dumps[0]
     for token in takewhile(lambda each: not each.frame, own):
-        is_state = token.shape is shapes.IP or token.shape.holds_registers
+        is_state = token.shape is shapes.IP or isinstance(token.shape, shapes.Registers)
         if is_state and (found := _BARE_COUNTER.match(token.text)):
             address = found[1]
             is_named = any(each.frame and address in each.text for each in own)

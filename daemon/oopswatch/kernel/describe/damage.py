@@ -175,7 +175,9 @@ def _doubts(
             continue
         if token.function and spellings.get(token.function, token.function) == crash.function:
             return
-        is_unread = token.shape.is_unknown or (token.shape is shapes.IP and not has_counter)
+        is_unread = isinstance(token.shape, shapes.Unknown) or (
+            token.shape is shapes.IP and not has_counter
+        )
         if is_unread and "+0x" in token.text:
             yield Doubt.DAMAGED_FRAME
             return
@@ -192,8 +194,10 @@ def _respelt(assignment: Assignment, spellings: Mapping[str, str]) -> Assignment
             return token
         symbol = structs.replace(symbol, function=symbol.function.replace(wrong, right, 1))
         if token.frame:
-            return token._replace(function=right, frame=symbol)
-        return token._replace(function=right, details=token.details._replace(symbol=symbol))
+            return structs.replace(token, function=right, frame=symbol)
+        return structs.replace(
+            token, function=right, details=structs.replace(token.details, symbol=symbol)
+        )
 
     return replace(
         assignment,

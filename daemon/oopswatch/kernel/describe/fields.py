@@ -13,6 +13,7 @@ from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.linux.arch import ARCHITECTURES
 from oopswatch.kernel.linux.functions import matcher
 from oopswatch.kernel.linux.regex import lazy_regex
+from oopswatch.kernel.linux.schema import OpenStall
 
 _TASK = lazy_regex(
     r" *(?:CPU:? +(?P<cpu>\d{1,9})\b ?(?:UID: \d+ )?)?(?:(?:PID|Pid): (?P<pid>\d{1,9})\b,?"
@@ -104,7 +105,7 @@ def stated_cpu(report: Report) -> str | None:
     """The CPU that a header names, or the first that RCU lists as stalled."""
     listed = (_STALLED_CPU.match(each.text) for each in report.by_shape.get(shapes.RCU, ()))
     first = next((found[1] for found in listed if found), None)
-    is_stall = report.origin.family.is_open_ended
+    is_stall = isinstance(report.origin.family, OpenStall)
     return report.header.details.values.get("cpu") or (first if is_stall else None)
 
 
@@ -117,7 +118,11 @@ def _mentions(report: Report) -> Iterator[re.Match[str] | None]:
     task = [each for each in tasks if each.details.values.get("cpu") == cpu][:1] or tasks[:1]
     # A hung task is reported by another, whose `CPU:` line says nothing about it.
     hung = _HUNG_TASK.search(header.text)
-    banners = (each for each in report.tokens[:_OPENING_LINES] if each.shape.starts_side_dump)
+    banners = (
+        each
+        for each in report.tokens[:_OPENING_LINES]
+        if isinstance(each.shape, shapes.SideDumpStart)
+    )
     for token in (*by_shape.get(shapes.VERSION, ())[:1], *task, *banners):
         yield next(filter(None, (pattern.search(token.text) for pattern in _VERSIONS)), None)
     if hung:
@@ -178,16 +183,18 @@ def registers(report: Report) -> Registers:
     in_trace, heading = False, ""
     for token in report.tokens:
         shape = token.shape
-        if shape.is_frame:
+        if isinstance(shape, shapes.TraceEntry):
             in_trace, target = True, None
             continue
-        if shape is shapes.USER_IP or (shape.is_user_mode and target is not found.user):
+        if shape is shapes.USER_IP or (
+            isinstance(shape, shapes.UserRegisters) and target is not found.user
+        ):
             target = None if found.user else found.user
         elif shape is shapes.IP and in_trace:
             # Under panic_on_warn, a WARN's registers are in the panic's trace.
             is_own = header_function and header_function in token.text and not found.kernel
             target = found.kernel if is_own else None
-        elif shape.holds_code:
+        elif isinstance(shape, shapes.Code):
             # Before 4.18 the kernel's code came last, after the user registers.
             is_users = target is found.user and not found.user
             found.code = found.code or (
@@ -198,7 +205,7 @@ def registers(report: Report) -> Registers:
         heading = heading if shape is shapes.MEMORY else token.text
         if target is not None and heading.startswith("Krnl GPRS:"):
             _read_numbered(token.text.removeprefix("Krnl GPRS:"), target)
-        elif target is not None and shape.holds_registers:
+        elif target is not None and isinstance(shape, shapes.Registers):
             _read_registers(token, target)
     return found
 

@@ -58,7 +58,11 @@ def _lines(report: Report) -> Iterator[str]:
         return
     yield header.text
     for token in own[len(before) + 1 :]:
-        if token.shape.is_dump_only or token.shape.starts_trace or _END_OF_PROSE.match(token.text):
+        if (
+            token.shape.is_dump_only
+            or isinstance(token.shape, shapes.TraceHeading)
+            or _END_OF_PROSE.match(token.text)
+        ):
             break
         if token.shape in _PROSE and not _RULE.match(token.text):
             yield token.text

@@ -8,6 +8,7 @@ from oopswatch.kernel.events.doubts import Doubt
 from oopswatch.kernel.limits import MAX_LINE_BYTES
 from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.linux.functions import starts_cpu, takes_crash_dump
+from oopswatch.kernel.linux.schema import Oops, Panic, StackStart
 from oopswatch.kernel.untangle.assignment import Assignment
 
 _X86_LAST_LINES = frozenset({shapes.FAULT_CR2, shapes.LAST_IP})
@@ -21,7 +22,9 @@ _MAX_UNDECODABLE_LINES = 2
 
 def ends_in_crash_dump(assignment: Assignment, report: Report, main: Stack | None) -> bool:
     """Whether an oops lacks only its end marker because kdump, or a vendor's dumper, took over."""
-    if assignment.ended or not (report.origin.family.is_oops and main and main.has_bottom):
+    if assignment.ended or not (
+        isinstance(report.origin.family, Oops) and main and main.has_bottom
+    ):
         return False
     if any(takes_crash_dump(frame.function) for frame in main.frames):
         return True
@@ -65,11 +68,16 @@ def doubts(assignment: Assignment) -> Iterator[Doubt]:
 def _missing_end(report: Report, main: Stack | None) -> Iterator[Doubt]:
     family = report.origin.family
     # A stack of guesses has no bottom to tell its end by, and nothing need follow a panic's stack.
-    if family.is_panic and main and not any(frame.reliable for frame in main.frames):
+    if isinstance(family, Panic) and main and not any(frame.reliable for frame in main.frames):
         return
-    if family.calls_dump_stack and main and main.frames and starts_cpu(main.frames[-1].function):
+    if (
+        family.stack_start is StackStart.DUMP_STACK
+        and main
+        and main.frames
+        and starts_cpu(main.frames[-1].function)
+    ):
         return
-    if family.is_oops and report.tokens[-1].shape in _X86_LAST_LINES:
+    if isinstance(family, Oops) and report.tokens[-1].shape in _X86_LAST_LINES:
         yield Doubt.NO_END_MARKER
     else:
         yield Doubt.NO_END

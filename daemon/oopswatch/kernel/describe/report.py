@@ -7,6 +7,8 @@ from functools import partial
 from itertools import chain
 from textwrap import shorten
 
+import msgspec
+
 from oopswatch.kernel.events.crash import SEVERITIES, Excerpt, ExcerptLine
 from oopswatch.kernel.lex.token import Token
 from oopswatch.kernel.linux import shapes
@@ -107,12 +109,12 @@ def _join_fragments(tokens: Sequence[Token]) -> list[Token]:
     joined: list[Token] = []
     for token in tokens:
         shape = token.shape
-        if shape.is_fragment or shape is shapes.NAME or shape is shapes.MEMORY:
+        if isinstance(shape, shapes.Fragment) or shape is shapes.NAME or shape is shapes.MEMORY:
             at = _last_written(joined)
-            if at >= 0 and (shape.is_fragment or joined[at].shape is shapes.LOCK):
+            if at >= 0 and (isinstance(shape, shapes.Fragment) or joined[at].shape is shapes.LOCK):
                 text = joined[at].text
                 space = " " * (shape is shapes.BYTES and " " not in (text[-1], token.text[0]))
-                joined[at:] = [joined[at]._replace(text=text + space + token.text)]
+                joined[at:] = [msgspec.structs.replace(joined[at], text=text + space + token.text)]
                 continue
         joined.append(token)
     return joined

@@ -11,6 +11,7 @@ from oopswatch.kernel.lex.frames import bare_address
 from oopswatch.kernel.lex.token import Token
 from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.linux.regex import lazy_regex
+from oopswatch.kernel.linux.schema import StackStart
 
 _LABELS = frozenset({shapes.LABEL, shapes.LOCK_LABEL, shapes.SLAB_TRACK, shapes.LAST_BRANCH})
 _PLACES = frozenset({shapes.IP, shapes.CONTEXT, shapes.LINK, shapes.ADDRESS})
@@ -58,7 +59,7 @@ def first_call_trace(report: Report, stacks: Sequence[Stack]) -> Stack | None:
     """The crash's own stack. A sanitizer that prints no `Call Trace:` puts it first."""
     printed = [stack for stack in stacks if stack.frames]
     candidates = [stack for stack in printed if stack.is_call_trace] or printed
-    if report.origin.family.stack_comes_first:
+    if report.origin.family.stack_start is StackStart.FIRST_LINE:
         candidates = printed
     return candidates[0] if candidates else None
 
@@ -68,7 +69,7 @@ def _stacks(tokens: Sequence[Token], dump: int, doubtful: frozenset[int]) -> Ite
     stack = Stack("", False)
     for token in tokens:
         shape = token.shape
-        if shape.is_frame:
+        if isinstance(shape, shapes.TraceEntry):
             # Old arm kernels put no heading over a trace.
             if shape is shapes.FRAME and stack.has_bottom and token.details.callee:
                 yield stack

@@ -12,6 +12,7 @@ from oopswatch.kernel.events.crash import Crash
 from oopswatch.kernel.lex.token import Token
 from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.linux.functions import plain_name
+from oopswatch.kernel.linux.schema import OpenStall
 from oopswatch.kernel.stream import replays
 from oopswatch.kernel.stream.machine import MachineState
 from oopswatch.kernel.stream.state import StreamState
@@ -227,7 +228,7 @@ class HostReader:
 
 def _due(incident: Incident) -> float:
     # An open-ended report's most telling stack may be yet to come.
-    has_ended = incident.latest.ended and not incident.latest.origin.family.is_open_ended
+    has_ended = incident.latest.ended and not isinstance(incident.latest.origin.family, OpenStall)
     return incident.heard_at + (
         limits.QUIET_AFTER_END_S if has_ended else limits.QUIET_WITHOUT_END_S
     )

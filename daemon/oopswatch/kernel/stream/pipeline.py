@@ -154,7 +154,9 @@ class Pipeline:
 
     def _matters(self, held: Token) -> bool:
         """Whether a crash may start or change once the lexer's latest token is read."""
-        return not held.shape.is_unknown or any(each.episode.awaits(held) for each in self._busy)
+        return not isinstance(held.shape, shapes.Unknown) or any(
+            each.episode.awaits(held) for each in self._busy
+        )
 
     def _is_body(self, token: Token) -> bool:
         """Whether the token may follow a header that the scan passed over: a weak or folded one."""

@@ -12,6 +12,7 @@ from oopswatch.kernel.events.boot import Boot, Ending
 from oopswatch.kernel.events.crash import Crash
 from oopswatch.kernel.lex.dates import date_in
 from oopswatch.kernel.lex.token import Token
+from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.linux.regex import lazy_regex
 from oopswatch.kernel.setup.knowledge import Knowledge
 from oopswatch.kernel.stream.checkpoint import StreamMemory
@@ -81,7 +82,9 @@ class StreamState:
         if uptime_s is None or token.offset <= boots.noted_to:
             return
         # The timestamp of a dump's line may have lost a digit.
-        is_own_line = token.shape.is_unknown or (token.header and not token.header.follows)
+        is_own_line = isinstance(token.shape, shapes.Unknown) or (
+            token.header and not token.header.follows
+        )
         if is_own_line and uptime_s < boots.ended_s - limits.CLOCK_DISORDER_S:
             boots = self._start_boot(token).boots
         if boots.is_young and uptime_s >= limits.FINGERPRINT_FROM_S:

@@ -5,11 +5,11 @@ from dataclasses import replace
 from oopswatch.kernel.linux import common, shapes
 from oopswatch.kernel.linux.families.oops import WARN
 from oopswatch.kernel.linux.grammar import either, opt, seq
-from oopswatch.kernel.linux.schema import Family, Naming
+from oopswatch.kernel.linux.schema import Naming, UnknownFamily
 
 CUSTOM = Naming(kind="custom", title="")
 
-MESSAGE = Family(name="user's message", grammar=opt(common.DUMP_STACK), is_unknown=True)
+MESSAGE = UnknownFamily(name="user's message", grammar=opt(common.DUMP_STACK))
 MESSAGE_AND_WARN = replace(
     MESSAGE,
     grammar=opt(either(common.ANY_DUMP, seq(opt(shapes.CUT), shapes.WARN, WARN.grammar))),

@@ -3,7 +3,7 @@
 from oopswatch.kernel.linux import common, shapes
 from oopswatch.kernel.linux.arch.pieces import CODE
 from oopswatch.kernel.linux.grammar import many, opt, rare, seq
-from oopswatch.kernel.linux.schema import Family, Header, Naming, Patterns, SideDump
+from oopswatch.kernel.linux.schema import Family, Header, Naming, Patterns, SideDump, UnknownFamily
 
 # Messages that are followed by a stack, but are no crash.
 PATTERNS: Patterns = {
@@ -17,9 +17,7 @@ PATTERNS: Patterns = {
 
 SIDE_DUMPS = {shapes.ASIDE: SideDump(common.STACK, "a stack dump")}
 
-UNKNOWN = Family(
-    name="unknown", grammar=common.ANY_DUMP, preamble=frozenset({shapes.HINT}), is_unknown=True
-)
+UNKNOWN = UnknownFamily(name="unknown", grammar=common.ANY_DUMP, preamble=frozenset({shapes.HINT}))
 
 HEADERS = (
     Header(

@@ -4,7 +4,8 @@ from pathlib import Path
 import pytest
 
 from oopswatch.symbols import SymbolsError
-from oopswatch.symbols.files import expand, list_modules, open_kernel
+from oopswatch.symbols.files import open_file
+from oopswatch.symbols.places import expand, list_modules
 
 
 def test_a_path_takes_the_release_and_labels():
@@ -40,4 +41,4 @@ def test_modules_are_known_by_the_kernels_name_and_the_first_wins(tmp_path):
 def test_what_is_no_vmlinux_is_said_to_be_none(tmp_path, make, complaint):
     make(tmp_path / "vmlinux")
     with pytest.raises(SymbolsError, match=complaint):
-        open_kernel(tmp_path / "vmlinux")
+        open_file(tmp_path / "vmlinux", is_module=False)

@@ -7,11 +7,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from elftools.elf.constants import SH_FLAGS
-from elftools.elf.elffile import ELFFile
+if TYPE_CHECKING:
+    from elftools.elf.elffile import ELFFile
 
+_SHF_EXECINSTR = 4
 _MAX_BANNER_BYTES = 1024
 _RELEASE = re.compile(r"(?:Linux version |vermagic=)([^\s\0]+)")
 _VERSION = re.compile(r"\) (#[^\n\0]*)")
@@ -69,6 +70,8 @@ class _Symbol(NamedTuple):
 
 def read_binary(path: Path) -> Binary:
     """Read the headers and the symbol table, and none of the debug information."""
+    from elftools.elf.elffile import ELFFile  # Slow to import, and most commands open no file.
+
     try:
         with path.open("rb") as file:
             if file.read(4) != b"\x7fELF":
@@ -82,13 +85,13 @@ def read_binary(path: Path) -> Binary:
         raise SymbolsError(f"{path} is damaged or incomplete") from error
 
 
-def _describe(path: Path, elf: ELFFile) -> Binary:
+def _describe(path: Path, elf: "ELFFile") -> Binary:
     if not (elf.has_section(".symtab") and elf.has_section(".debug_line")):
         raise SymbolsError(f"{path} has no debug information (CONFIG_DEBUG_INFO)")
     code = {
         index: section
         for index, section in enumerate(elf.iter_sections())
-        if section["sh_flags"] & SH_FLAGS.SHF_EXECINSTR
+        if section["sh_flags"] & _SHF_EXECINSTR
     }
     symbols = sorted(_symbols(elf))
     is_module = elf["e_type"] == "ET_REL"
@@ -105,7 +108,7 @@ def _describe(path: Path, elf: ELFFile) -> Binary:
     )
 
 
-def _symbols(elf: ELFFile) -> Iterator[_Symbol]:
+def _symbols(elf: "ELFFile") -> Iterator[_Symbol]:
     """The symbol table, unpacked here since pyelftools needs seconds for 100,000 symbols."""
     table = elf.get_section_by_name(".symtab")
     assert table is not None
@@ -133,12 +136,12 @@ def _functions(symbols: list[_Symbol], code: Mapping[int, str]) -> dict[str, lis
     return dict(functions)
 
 
-def _modinfo(elf: ELFFile) -> str:
+def _modinfo(elf: "ELFFile") -> str:
     section = elf.get_section_by_name(".modinfo")
     return section.data().decode(errors="replace") if section else ""
 
 
-def _banner(elf: ELFFile, symbols: list[_Symbol]) -> str:
+def _banner(elf: "ELFFile", symbols: list[_Symbol]) -> str:
     """The `Linux version` line; empty for a file that holds debug information alone."""
     banner = next((symbol for symbol in symbols if symbol.name == "linux_banner"), None)
     if banner is None or (section := elf.get_section(banner.section))["sh_type"] == "SHT_NOBITS":
@@ -147,7 +150,7 @@ def _banner(elf: ELFFile, symbols: list[_Symbol]) -> str:
     return str(elf.stream.read(min(banner.size, _MAX_BANNER_BYTES)).decode(errors="replace"))
 
 
-def _build_id(elf: ELFFile) -> str | None:
+def _build_id(elf: "ELFFile") -> str | None:
     for section in elf.iter_sections("SHT_NOTE"):
         for note in section.iter_notes():  # type: ignore[attr-defined]
             if (note["n_name"], note["n_type"]) == ("GNU", "NT_GNU_BUILD_ID"):

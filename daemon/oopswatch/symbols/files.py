@@ -1,10 +1,7 @@
-"""Finds the files of a build, and caches what was read from each until it is built again."""
+"""Caches what was read from a vmlinux or module, until it is built again."""
 
-import os
-import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection
 from functools import cached_property, lru_cache
-from itertools import chain
 from pathlib import Path
 
 from oopswatch.symbols.binary import CodeAddress, SymbolsError, read_binary
@@ -19,10 +16,6 @@ MAX_ADDRESSES = 10_000
 
 _KNOWN_FILES = {"start_kernel": "/init/main.c", "ret_from_fork": "/arch/"}
 """A C and an assembly function whose paths are known, and so show where the tree was built."""
-
-_PLACEHOLDER = re.compile(r"\{(\w+)\}")
-_SAFE_NAME = re.compile(r"\w[\w.+~-]{0,99}", re.ASCII)
-_MODULE_FILE = re.compile(r"(.+)\.ko(?:\.debug)?")
 
 
 class DebugFile:
@@ -51,59 +44,23 @@ class DebugFile:
         return roots
 
 
-def is_template(path: str) -> bool:
-    """Whether a path has placeholders, which only a crash can fill."""
-    return _PLACEHOLDER.search(path) is not None
+def open_file(path: Path, *, is_module: bool) -> DebugFile:
+    """The module, or the vmlinux, that is at `path` now."""
+    file = (_modules if is_module else _kernels)(path, version_of(path))
+    if file.binary.is_module and not is_module:
+        raise SymbolsError(f"{path} is a module, not a vmlinux")
+    return file
 
 
-def expand(template: str, values: Mapping[str, str | None]) -> Path:
-    """The path that a setting stands for. A value may be console text, and must stay one name."""
-
-    def value_of(placeholder: re.Match[str]) -> str:
-        value = values.get(placeholder[1]) or ""
-        if not _SAFE_NAME.fullmatch(value):
-            raise SymbolsError(f"the crash has no usable {placeholder[0]} for {template}")
-        return value
-
-    return Path(_PLACEHOLDER.sub(value_of, os.path.expanduser(template)))  # noqa: PTH111 - Path's may raise
-
-
-def open_kernel(path: Path) -> DebugFile:
-    """The vmlinux that is at `path` now."""
-    return _kernels(path, _version(path))
-
-
-def open_module(path: Path) -> DebugFile:
-    """The module that is at `path` now."""
-    return _modules(path, _version(path))
-
-
-def module_name(file_name: str) -> str | None:
-    """What the kernel calls the module in a file of this name."""
-    match = _MODULE_FILE.fullmatch(file_name)
-    return match[1].replace("-", "_") if match else None
-
-
-def list_modules(paths: Sequence[Path]) -> dict[str, Path]:
-    """The modules that are, or are under, these paths. The first of a name wins."""
-    found: dict[str, Path] = {}
-    for path in paths:
-        alone = (str(path.parent), (), [path.name])
-        for folder, _, files in chain([alone], os.walk(path)):
-            for file in files:
-                if name := module_name(file):
-                    found.setdefault(name, Path(folder, file))
-    return found
-
-
-def _version(path: Path) -> tuple[int, ...]:
+def version_of(path: Path) -> tuple[int, ...]:
+    """What changes when the file does. Not its ctime: debuginfod's client touches its cache."""
     try:
         stat = path.stat()
     except OSError as error:
         raise SymbolsError(f"{path}: {error.strerror}") from error
     if not path.is_file():
         raise SymbolsError(f"{path} is not a file")
-    return stat.st_ino, stat.st_size, stat.st_ctime_ns
+    return stat.st_ino, stat.st_size, stat.st_mtime_ns
 
 
 def _read(path: Path, _version: tuple[int, ...]) -> DebugFile:

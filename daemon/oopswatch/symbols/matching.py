@@ -19,7 +19,7 @@ def difference(binary: Binary, crash: Crash, frames: Collection[Frame]) -> str |
     """How the file differs from what the crash, and its frames in this file, show of the build."""
     if binary.release and crash.kernel and binary.release != crash.kernel:
         return f"it is for {binary.release}, not {crash.kernel}"
-    if binary.version and crash.build and not _is_same_version(binary.version, crash.build):
+    if binary.version and crash.build and not is_same_version(binary.version, crash.build):
         return f"it is build {binary.version}, not {' '.join(crash.build.split())}"
     printed_id = crash.build_ids.get(next(iter(frames)).module or VMLINUX)
     if binary.build_id and printed_id and binary.build_id != printed_id:
@@ -33,6 +33,7 @@ def difference(binary: Binary, crash: Crash, frames: Collection[Frame]) -> str |
     return None
 
 
-def _is_same_version(version: str, printed: str) -> bool:
+def is_same_version(version: str, printed: str) -> bool:
+    """Whether a report's `#1 ...` is this `uname -v`, of which it prints only a part."""
     words = version.split()
     return printed.split()[0] == words[0] and set(_PACKAGE_VERSION.findall(printed)) <= set(words)

@@ -18,11 +18,23 @@ from oopswatch.kernel import (
 from oopswatch.symbols.tools import Chain
 
 
+def all_frames(crash: Crash) -> list[Frame]:
+    """Each frame of each trace, once."""
+    traced = (frame for trace in crash.traces for frame in trace.frames)
+    return list(dict.fromkeys(filter(None, (crash.faulting_frame, *crash.frames, *traced))))
+
+
 def unlocated_frames(crash: Crash) -> list[Frame]:
     """Each frame that has an address and no file yet, once."""
-    traced = (frame for trace in crash.traces for frame in trace.frames)
-    frames = dict.fromkeys(filter(None, (crash.faulting_frame, *crash.frames, *traced)))
-    return [each for each in frames if each.offset is not None and each.size and not each.file]
+    frames = all_frames(crash)
+    located = {(each.function, each.offset, each.module) for each in frames if each.file}
+    return [
+        each
+        for each in frames
+        if each.offset is not None
+        and each.size
+        and (each.function, each.offset, each.module) not in located
+    ]
 
 
 def with_locations(crash: Crash, chains: Mapping[Frame, Chain]) -> Crash:

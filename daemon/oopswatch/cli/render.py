@@ -29,12 +29,15 @@ def print_crash(crash: Crash, *, with_report: bool = False) -> None:
     echo(render_crash(crash, with_report=with_report))
 
 
-def render_crash(crash: Crash, *, with_report: bool = False, known: bool = False) -> str:
+def render_crash(
+    crash: Crash, *, with_report: bool = False, known: bool = False, source: Sequence[str] = ()
+) -> str:
     """The styled text that `print_crash` prints."""
     stacks = stacks_of(crash)
     sections = [
         list(_heading(crash, known)),
         list(_facts(crash)),
+        source,
         [*_stack(stacks.label, stacks.frames, crash.function), *_callees(stacks.callees)],
         *(list(_stack(trace.label, trace.frames, None)) for trace in stacks.others),
     ]

@@ -86,6 +86,13 @@ class Config(BaseModel):
         """Everywhere that alerts go."""
         return (*self.webhooks, *self.actions, *self.mails, *self.clusters)
 
+    def source_of(self, console: str | None) -> SourceSettings | HubSource | None:
+        """The source that a stored crash's console came through, if that can be told."""
+        found = [each for each in self.sources if each.has_console(console or "")]
+        if len({(each.vmlinux, each.modules) for each in found}) > 1:
+            return None  # Another build's lines could pass for the right ones.
+        return found[0] if found else self.hub
+
     def parser_config(self) -> ParserConfig:
         """What [parser], [[pattern]] and [[override]] give the parser."""
         rules = replace(
@@ -128,6 +135,12 @@ def load_config(file: Path | None) -> Config:
 def load_folders(file: Path) -> Config:
     """The keys `state` and `tree` alone. Reading them needs no access to the secrets."""
     document = {key: value for key, value in _read(file).items() if key in ("state", "tree")}
+    return _validated(file, document)
+
+
+def load_sources(file: Path) -> Config:
+    """The sources alone, which need no access to the secrets but for a hub's own URL."""
+    document = {key: value for key, value in _read(file).items() if key == "source"}
     return _validated(file, document)
 
 

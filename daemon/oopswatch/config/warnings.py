@@ -41,7 +41,7 @@ def _about_sources(config: Config) -> Iterator[str]:
     if not config.all_sources:
         yield "no [[source]]: `watch` will need one on its command line"
     for number, source in enumerate(config.all_sources, 1):
-        if isinstance(source, SourceSettings) and (source.vmlinux or source.modules):
+        if source.vmlinux or source.modules:
             try:
                 Symbols(source.vmlinux, source.modules).check()
             except SymbolsError as error:

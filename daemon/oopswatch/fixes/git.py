@@ -105,10 +105,11 @@ class Repository:
             return self._text("rev-parse", "--verify", "--end-of-options", name + "^{commit}")[:-1]
         return None
 
-    def file_at(self, tag: str, file: str) -> str | None:
-        """A file's text in a release; None if the repository lacks either."""
+    def file_at(self, revision: str, file: str) -> str | None:
+        """A file's text at a tag or commit; None if the repository lacks either."""
+        name = revision if is_commit(revision) else f"refs/tags/{revision}"
         with suppress(TreeError):
-            return self._text("cat-file", "blob", f"refs/tags/{tag}:{file}")
+            return self._text("cat-file", "blob", f"{name}:{file}")
         return None
 
     def _text(self, *arguments: str, revisions: Sequence[str] = ()) -> str:

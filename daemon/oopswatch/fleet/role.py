@@ -1,6 +1,6 @@
 """A daemon's role in a fleet: an edge, a hub, or none."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -14,6 +14,7 @@ from oopswatch.fleet.hub.registry import EdgeRegistry
 from oopswatch.fleet.metrics import FleetMetrics
 from oopswatch.fleet.settings import TARGET, FleetSettings, HubSource
 from oopswatch.fleet.status import ConnectionStatus
+from oopswatch.kernel import Crash
 from oopswatch.runtime.health import Health
 from oopswatch.runtime.tasks import in_background
 from oopswatch.store import Store, StoreError
@@ -33,7 +34,9 @@ class FleetRole:
         alert_metrics: AlertMetrics,
         own_consoles: Callable[[], Sequence[ConsoleStatus]],
         health: Health,
+        annotate: Callable[[Crash, HubSource], Awaitable[Crash]] | None = None,
     ) -> None:
+        self._annotate = annotate
         self._store, self._own_consoles, self._health = store, own_consoles, health
         self._started = health.clock.now()
         """A hub tells a reinstalled edge from a namesake by it."""
@@ -79,8 +82,10 @@ class FleetRole:
 
         store, status, metrics, clock = self._store, self._status, self._metrics, self._health.clock
         connection = NatsConnection(address, settings, status, clock)
-        if self._source:
-            reader = HubReader(store, settings, self._edges, status, metrics, clock)
+        if source := self._source:
+            annotate = self._annotate
+            locate = (lambda crash: annotate(crash, source)) if annotate else None
+            reader = HubReader(store, settings, self._edges, status, metrics, clock, locate)
             await connection.run(reader.work)
         else:
             self._forwarder = Forwarder(

@@ -5,7 +5,7 @@ import socket
 import ssl
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, ClassVar, Self
 
 from pydantic import (
     AfterValidator,
@@ -48,12 +48,18 @@ class HubSource(BaseModel):
     name: str | None = Field(default=None, min_length=1)
     labels: dict[str, str] = {}
     """Labels of the connection itself, by which a target can select its `source.down`."""
+    vmlinux: str | None = Field(default=None, min_length=1)
+    modules: tuple[str, ...] = ()
+    is_local: ClassVar[bool] = False
 
     @model_validator(mode="before")
     @classmethod
     def _check_keys(cls, table: dict[str, object]) -> dict[str, object]:
         if table.keys() - cls.model_fields.keys():
-            raise ValueError("expected only `name` and `labels` with a NATS source; see [fleet]")
+            raise ValueError(
+                "expected only `name`, `labels`, `vmlinux` and `modules` with a NATS source; "
+                "see [fleet]"
+            )
         return table
 
 

@@ -1,17 +1,20 @@
 """What a person may ask about bugs and their crashes."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from oopswatch.fixes import Fix, likely_fix
+from oopswatch.fixes.git import Repository, TreeError
 from oopswatch.kernel import Crash
 from oopswatch.operations.storage import Storage
 from oopswatch.runtime.clock import Clock
-from oopswatch.store import Bug, UnknownId, triage
+from oopswatch.store import Bug, StoreError, UnknownId, triage
 from oopswatch.store.db.paging import Page, Window
-from oopswatch.store.queries import breakdowns, bugs, search
+from oopswatch.store.queries import breakdowns, bugs, reports, search
 from oopswatch.store.queries.breakdowns import Neighbours, Occurrence, Period
 from oopswatch.store.queries.bugs import Match
 from oopswatch.store.queries.filters import ANY, Filter
@@ -19,8 +22,12 @@ from oopswatch.store.queries.search import Found, Order, Within
 from oopswatch.store.records import BugState
 from oopswatch.store.triage import Change, related
 from oopswatch.store.triage.related import Duplicate
+from oopswatch.symbols import FileAt, SourceView
 from oopswatch.upstream import Seen
 from oopswatch.upstream.report import MAX_NAMES
+
+Viewer = Callable[[Crash, FileAt | None], Awaitable[SourceView]]
+"""Looks up a crash's source, for as long as its caller can wait."""
 
 _CANDIDATES_NAMED = 5
 
@@ -74,6 +81,14 @@ class Bugs:
         if match.crash is None:
             raise ReportPruned(f"the report was pruned; its crash is counted in bug {match.bug.id}")
         return match.bug, match.crash
+
+    async def source(self, crash: Crash, view: Viewer) -> SourceView:
+        """A crash's source lines. The crash keeps those that it lacked, if it can be written."""
+        seen = await view(crash, partial(_file_at, self._tree) if self._tree else None)
+        if (seen.crash.frames, seen.crash.traces) != (crash.frames, crash.traces):
+            with suppress(StoreError):
+                await self._store.write(reports.amend, crash, seen.crash)
+        return seen
 
     async def find(
         self, wanted: Filter, state: BugState | None, order: Order, window: Window
@@ -145,3 +160,9 @@ class Bugs:
             console_names=[each.host or each.source for each in consoles.items],
             tests=[each.test for each in tests.items],
         )
+
+
+def _file_at(tree: Path, revision: str, file: str) -> str | None:
+    with suppress(TreeError):
+        return Repository(tree).file_at(revision, file)
+    return None

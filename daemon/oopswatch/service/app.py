@@ -22,6 +22,7 @@ from oopswatch.runtime.clock import Clock
 from oopswatch.runtime.health import Health
 from oopswatch.service.fixes import follow_tree
 from oopswatch.service.kernels import RunningKernels
+from oopswatch.service.source_lines import SourceLines
 from oopswatch.service.watchdog import Probe
 from oopswatch.store import Alert, CommitResult, History, ParserSetup, Store, StoreError, maintain
 from oopswatch.store.alerting import outbox
@@ -72,6 +73,7 @@ class App:
     pruner: Pruner
     fleet: FleetRole
     kernels: RunningKernels
+    source_lines: SourceLines
     url: str
     """Where the web server listens."""
 
@@ -83,6 +85,7 @@ class App:
         self.store.use_parser(parser)
         self.intake.use_parser(parser)
         self.intake.apply(config.sources)
+        self.source_lines.config = config
 
     async def run_permanent_jobs(self, config: Config) -> None:
         """The background work that no reload interrupts, until cancelled."""
@@ -93,6 +96,7 @@ class App:
             group.create_task(self.kernels.run())
             if config.tree:
                 group.create_task(follow_tree(config.tree, store))
+            group.create_task(self.source_lines.run())
             group.create_task(snapshot.keep_current(store.folder, self.fleet.consoles, self.clock))
             with suppress(StoreError):
                 await store.retrying(lambda: store.write(bugs.set_page_url, page_url))
@@ -143,17 +147,34 @@ async def open_app(config: Config, parser: ParserSetup = DEFAULT_PARSER) -> Asyn
             stack.push_async_callback(store.close)
             alert_metrics = AlertMetrics(registry, store)
             spools = config.state / "spool"
-            intake = Intake(store, spools, registry, health, config.spool, Annotator().annotate)
+            annotator = Annotator()
+            source_lines = SourceLines(store, annotator, config)
+            intake = Intake(store, spools, registry, health, config.spool, annotator.annotate)
             pruner = Pruner(store, spools, registry, intake.while_closed, health)
-            fleet = FleetRole(store, registry, alert_metrics, intake.consoles, health)
-            backend = Backend(store, fleet.consoles, health.problems, clock, config.tree)
+            fleet = FleetRole(
+                store, registry, alert_metrics, intake.consoles, health, annotator.annotate
+            )
+            backend = Backend(
+                store, fleet.consoles, health.problems, clock, config.tree, source_lines.view
+            )
             url = await stack.enter_async_context(serve(config.web, registry, backend))
         except (StoreError, ListenError) as error:
             raise StartError(str(error)) from error
         dispatcher = Dispatcher(store, alert_metrics, fleet.consoles, config.tree)
         kernels = RunningKernels(store, registry, fleet.consoles, clock)
         yield App(
-            registry, clock, health, rules, store, intake, dispatcher, pruner, fleet, kernels, url
+            registry,
+            clock,
+            health,
+            rules,
+            store,
+            intake,
+            dispatcher,
+            pruner,
+            fleet,
+            kernels,
+            source_lines,
+            url,
         )
 
 

@@ -2,16 +2,22 @@
 
 import math
 import os
+import re
 from collections.abc import Mapping
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
 from oopswatch.sources.globs import GlobSource
+from oopswatch.sources.placeholders import as_glob
 from oopswatch.sources.registry import parse_source
 from oopswatch.text import parse_duration
 from oopswatch.text.placeholders import LABEL_NAME, fill, names_in
+
+_FINDER = re.compile(r"(?:gce|journal|netconsole|syslog):(?=.)")
+"""These name the consoles that they find by their scheme and a host."""
 
 
 class SourceSettings(BaseModel):
@@ -37,6 +43,13 @@ class SourceSettings(BaseModel):
     def is_local(self) -> bool:
         """Whether it shows the kernel of the machine that the daemon runs on."""
         return self.source in ("host:", "journal:", "pstore:") or self.source.startswith("kmsg:")
+
+    def has_console(self, name: str) -> bool:
+        """Whether the console of this name is this source, or one that it may have found."""
+        own = self.name or self.source
+        if not self.name and (finder := _FINDER.match(own)):
+            return name.startswith(finder[0])
+        return name == own or name.startswith(f"{own}/") or fnmatchcase(name, as_glob(own))
 
     def machine_of(self, host: str | None, labels: Mapping[str, str]) -> str | None:
         """The machine that one of this source's consoles belongs to."""

@@ -10,6 +10,7 @@ from aiohttp import web
 from oopswatch.consoles.status import ConsoleStatus
 from oopswatch.kernel import Crash
 from oopswatch.operations import Operations
+from oopswatch.operations.bugs import Viewer
 from oopswatch.runtime.clock import Clock
 from oopswatch.store import Bug, Store
 from oopswatch.store.queries.filters import Filter
@@ -29,6 +30,7 @@ class Backend:
     problems: Callable[[], list[str]]
     clock: Clock
     tree: Path | None = None
+    view_source: Viewer | None = None
 
 
 BACKEND = web.AppKey("backend", Backend)

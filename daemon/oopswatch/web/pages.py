@@ -72,7 +72,8 @@ async def _bug(request: web.Request) -> web.Response:
         bug=bug,
         activity=await bugs.activity(bug),
         has_console=await _has_console(request, details.crash),
-        **details._replace(lists={"crashes": crashes} | details.lists)._asdict(),
+        **details._replace(lists={"crashes": crashes} | details.lists)._asdict()
+        | await _with_source(request, details.crash),
     )
 
 
@@ -103,9 +104,9 @@ async def _crash(request: web.Request) -> web.Response:
         request,
         "crash.html",
         bug=bug,
-        crash=crash,
         neighbours=await operations(request).bugs.neighbours(crash, wanted),
         has_console=await _has_console(request, crash),
+        **await _with_source(request, crash),
     )
 
 
@@ -187,6 +188,13 @@ async def _deliveries(request: web.Request) -> web.Response:
         digest=query.digest and await deliveries.get(query.digest),
         states=await deliveries.count_by_state(**query.only),
     )
+
+
+async def _with_source(request: web.Request, crash: Crash | None) -> dict[str, Any]:
+    """A crash with its lines, the source around its fault, and any package that it lacks."""
+    if crash and (view := request.app[BACKEND].view_source):
+        return (await operations(request).bugs.source(crash, view))._asdict()
+    return {"crash": crash, "snippet": None, "missing_package": None}
 
 
 async def _has_console(request: web.Request, crash: Crash | None) -> bool:

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from oopswatch.cli.options import duration
+from oopswatch.cli.logs.options import modules_option, vmlinux_option
+from oopswatch.cli.options import duration, tree_option
 from oopswatch.cli.state_folder import (
     export_options,
     label_option,
@@ -97,15 +98,25 @@ async def bugs(
     "--raw", is_flag=True, help="Print only the console around the crash, as it was read."
 )
 @click.option("--report", is_flag=True, help="Print only the crash's own lines.")
+@vmlinux_option
+@modules_option
+@tree_option
 @store_options
 @with_operations
 async def show(
-    operations: "Operations", prefix: str, raw: bool, report: bool, output_format: str
+    operations: "Operations",
+    prefix: str,
+    raw: bool,
+    report: bool,
+    vmlinux: str | None,
+    modules: tuple[str, ...],
+    output_format: str,
 ) -> None:
     """Show a bug with its history and latest crash, or one crash.
 
     ID is the id of a bug or a crash, or enough of its start to tell it from the others.
     """
+    from oopswatch.cli import source_lines
     from oopswatch.cli.bugs import render
 
     as_json = output_format == "json"
@@ -113,6 +124,12 @@ async def show(
         raise click.UsageError("--report goes with neither --raw nor --format json.")
     _, bug, crash, _ = await operations.bugs.look_up(prefix)
     details = await operations.bugs.details(bug, _NAMED)
+    source = None
+    if crash and not (raw or report):
+        given = click.get_current_context().params
+        view = source_lines.viewer(vmlinux, modules, given["config_file"], given["tree"])
+        source = await operations.bugs.source(crash, view)
+        crash = source.crash
     if raw:
         render.print_raw(crash, as_json=as_json)
     elif as_json:
@@ -124,4 +141,4 @@ async def show(
         render.print_report(crash)
     else:
         echo("\n".join(render.bug_summary(bug, details)) + "\n")
-        render.print_stored(crash)
+        render.print_stored(crash, source_lines.render(source) if source else ())

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import click
 
-from oopswatch.cli.render import SEVERITY_COLOURS, print_crash
+from oopswatch.cli.render import SEVERITY_COLOURS, render_crash
 from oopswatch.cli.state_folder import print_json
 from oopswatch.cli.terminal import Refusal, echo
 from oopswatch.kernel import Crash, excerpt_of
@@ -90,13 +90,13 @@ def _console_name(console: ConsoleCount) -> str:
     return " in ".join(name for name in (console.host, console.source) if name)
 
 
-def print_stored(crash: Crash | None) -> None:
+def print_stored(crash: Crash | None, source: Sequence[str]) -> None:
     """Print a stored crash in full."""
     if crash is None:
         echo("No report is kept.")
         return
     echo(click.style(printable(f"Crash {crash.id}"), bold=True))
-    print_crash(crash, with_report=True)
+    echo(render_crash(crash, with_report=True, source=source))
 
 
 def print_report(crash: Crash | None) -> None:

@@ -43,16 +43,10 @@ modules_option = click.option(
 
 def annotator(vmlinux: str | None, modules: Sequence[str]) -> Callable[[Crash], Crash]:
     """The function that adds source lines to a crash. An unusable file ends the command."""
-    if not vmlinux and not modules:
-        return lambda crash: crash
-    from oopswatch.symbols import Symbols, SymbolsError
+    from oopswatch.cli.source_lines import checked_symbols, saying_why_slow
 
-    symbols = Symbols(vmlinux, modules)
-    try:
-        symbols.check()
-    except SymbolsError as error:
-        raise Refusal(str(error)) from error
-    return symbols.annotate
+    symbols = checked_symbols(vmlinux, modules)
+    return lambda crash: saying_why_slow(symbols, symbols.annotate, crash)
 
 
 def write_output(path: Path, text: str) -> None:

@@ -114,7 +114,8 @@ def report(
     # Why the daemon had no symbols is of no interest upstream.
     crash = with_failures(crash, [])
     located = annotate(crash)
-    if unused_files := [each for each in located.problems if each not in crash.problems]:
+    unused_files = [each for each in located.problems if each not in crash.problems]
+    if unused_files and (vmlinux or modules):
         raise Refusal("\n".join(unused_files))
     evidence, maintainers = Evidence(kernel_config, reproducer, bisected), None
     if tree := kernel_tree(config_file, tree):

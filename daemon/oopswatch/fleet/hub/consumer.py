@@ -10,7 +10,7 @@ from nats.js.api import AckPolicy, ConsumerConfig, DeliverPolicy
 from nats.js.errors import NotFoundError
 
 from oopswatch.fleet.connection import run_until_failure
-from oopswatch.fleet.hub.receiver import Received, Receiver
+from oopswatch.fleet.hub.receiver import Annotate, Received, Receiver
 from oopswatch.fleet.metrics import FleetMetrics
 from oopswatch.fleet.streams import FleetStream
 from oopswatch.runtime.clock import Clock
@@ -46,10 +46,11 @@ class CrashConsumer:
         store: Store,
         metrics: FleetMetrics,
         clock: Clock,
+        annotate: Annotate | None = None,
     ) -> None:
         self._js, self._stream, self._store, self._metrics = js, stream, store, metrics
         self._clock = clock
-        self._receiver = Receiver(store, metrics)
+        self._receiver = Receiver(store, metrics, annotate)
         self._name = f"hub-{store.uuid}"  # So a hub with a new store reads from the start.
         self._offsets = consumer_offsets.Offsets(stream.name, str(stream.info.created))
 

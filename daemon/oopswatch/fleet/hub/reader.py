@@ -12,6 +12,7 @@ from oopswatch.fleet import streams
 from oopswatch.fleet.connection import run_until_failure
 from oopswatch.fleet.hub.consumer import BATCH, CrashConsumer
 from oopswatch.fleet.hub.decoding import UnusableError, decode_state
+from oopswatch.fleet.hub.receiver import Annotate
 from oopswatch.fleet.hub.registry import EdgeRegistry
 from oopswatch.fleet.messages import StateMessage
 from oopswatch.fleet.metrics import FleetMetrics
@@ -39,7 +40,9 @@ class HubReader:
         status: ConnectionStatus,
         metrics: FleetMetrics,
         clock: Clock,
+        annotate: Annotate | None = None,
     ) -> None:
+        self._annotate = annotate
         self._store, self._settings, self._edges = store, settings, edges
         self._status, self._metrics, self._clock = status, metrics, clock
 
@@ -49,7 +52,9 @@ class HubReader:
         crashes, states = await streams.ensure(js, self._settings, is_hub=True)
         if crashes.is_alone_in_a_cluster:
             log.warning("the stream has one copy; set fleet.replicas to outlive a server")
-        consumer = CrashConsumer(js, crashes, self._store, self._metrics, self._clock)
+        consumer = CrashConsumer(
+            js, crashes, self._store, self._metrics, self._clock, self._annotate
+        )
         try:
             await run_until_failure(self._listen(client, states), consumer.run(self._on_progress))
         finally:

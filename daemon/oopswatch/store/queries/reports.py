@@ -24,6 +24,30 @@ def save(db: Connection, seq: int, crash: Crash, now: float, packed: bytes | Non
     )
 
 
+def amend(db: Connection, old: Crash, new: Crash) -> None:
+    """Give a crash's report what was looked up for it, unless it was revised meanwhile."""
+    row = db.execute("SELECT seq FROM crashes WHERE id = ?", (old.id,)).fetchone()
+    if row and load(db, row["seq"]) == old:
+        content = pack(content_of(new))
+        db.execute("UPDATE reports SET content = ? WHERE crash = ?", (content, row["seq"]))
+
+
+def by_id(db: Connection, crash_id: str) -> Crash | None:
+    """`load`, by the crash's id."""
+    row = db.execute("SELECT seq FROM crashes WHERE id = ?", (crash_id,)).fetchone()
+    return load(db, row["seq"]) if row else None
+
+
+def latest_ids(db: Connection, limit: int) -> list[str]:
+    """The latest crash with a report, of each of the bugs that crashed last."""
+    query = """
+        SELECT id FROM crashes WHERE seq IN (
+            SELECT (SELECT crash FROM reports WHERE bug = bugs.seq ORDER BY time DESC, crash DESC)
+            FROM bugs ORDER BY last_seen DESC LIMIT ?)
+    """
+    return [crash_id for (crash_id,) in db.execute(query, (limit,))]
+
+
 def load(db: Connection, seq: int) -> Crash | None:
     """The crash in row `seq`, carrying its excerpt; None if its report was pruned."""
     crash = load_as_stored(db, seq)

@@ -56,6 +56,10 @@ def lockup(task):
 NULL = "BUG: kernel NULL pointer dereference, address: 0000000000000008\nOops: 0000 [#1] SMP"
 APART = {
     "two drivers": (clk(*ACME), clk(*ZETA), ["from acme_remove", "from zeta_suspend"]),
+    "callers of one name": (
+        *(clk("clk_disable", f"cleanup [{name}]") for name in ("acme", "zeta")),
+        ["in module acme", "in module zeta"],
+    ),
     "two file systems": (
         *(warning(f"{name}_evict_inode", function="clear_inode") for name in ("ext4", "btrfs")),
         ["from ext4_evict_inode", "from btrfs_evict_inode"],

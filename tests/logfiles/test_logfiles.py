@@ -83,12 +83,14 @@ def test_a_binary_is_an_error_if_it_was_named_and_else_is_skipped(read, tmp_path
     assert unread == [Unread("tar/file", "binary", is_skipped=True)]
 
 
-@pytest.mark.parametrize("noise", [bytes(600), b"\xff\xfb\x01\0", b"\xff\xfe", b"BMC console\n"])
+@pytest.mark.parametrize(
+    "noise", [bytes(600), b"\xff\xfb\x01\0", b"\xff\xfe", b"BMC\0", b"MZ\0", b"\0\0\1\0"]
+)
 def test_a_capture_that_starts_with_noise_is_a_log(read, noise):
     assert read(noise + TEXT) == ({"in": noise + TEXT}, {})
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
 def test_a_log_with_a_byte_order_mark_reads_the_same(read, encoding, pack):
     assert read(pack(f"\ufeff{TEXT.decode()}".encode(encoding))) == ({"in": TEXT}, {})
@@ -101,6 +103,19 @@ def test_a_log_with_a_byte_order_mark_reads_the_same(read, encoding, pack):
 )
 def test_rarer_compression_is_read(read, packed):
     assert read(packed) == ({"in": TEXT}, {})
+
+
+def test_only_a_copy_of_what_was_read_is_left_out_as_syzkallers(read):
+    one, other = (f"crashes/{digit * 40}" for digit in "ab")
+    names = [f"{one}/{name}" for name in ("report0", "log0", "log1", "repro.report", "description")]
+    names += [f"{other}/repro.report", f"{other}/repro-console.log"]
+    logs, _ = read(tar_of(dict.fromkeys(names, TEXT)))
+    assert list(logs) == [f"in/{names[at]}" for at in (0, 2, 5, 6)]
+
+
+def test_a_log_that_starts_with_json_is_a_log(read):
+    text = b'{"title": "boot test", "severity": "info"}\n' + TEXT
+    assert read(text) == ({"in": text}, {})
 
 
 @each_codec

@@ -21,8 +21,8 @@ START = datetime(2026, 3, 1, tzinfo=UTC)
 ENDINGS = ["shutdown", "power cut", "dates", "panic", "mixed"]
 
 
-def console(chance, kernel, crashes_per_hour, ending):
-    """One machine's log of HOURS. It prints nothing while it is healthy."""
+def console(chance, kernel, crashes_per_hour, ending, hours=HOURS):
+    """One machine's log. It prints nothing while it is healthy."""
     ending = chance.choice(ENDINGS[:-1]) if ending == "mixed" else ending
     lines, booted, hour = [], 0.0, 0.0
 
@@ -33,7 +33,7 @@ def console(chance, kernel, crashes_per_hour, ending):
 
     banner = f"Linux version {kernel} (u@h) (gcc) #1 SMP"
     say(banner)
-    while (hour := hour + chance.expovariate(crashes_per_hour)) < HOURS:
+    while (hour := hour + chance.expovariate(crashes_per_hour)) < hours:
         if ending == "panic":
             say(
                 "Kernel panic - not syncing: gone", "---[ end Kernel panic - not syncing: gone ]---"
@@ -45,7 +45,7 @@ def console(chance, kernel, crashes_per_hour, ending):
                 "WARNING: CPU: 0 PID: 7 at a/b.c:3 f+0x9/0x10",
                 "---[ end trace 0000000000000000 ]---",
             )
-    hour = HOURS
+    hour = hours
     if ending in ("shutdown", "dates"):
         say("reboot: Power down")
     return "".join(lines).encode()
@@ -69,7 +69,7 @@ def test_a_slightly_worse_kernel_is_called_better_in_at_most_1_of_100_fleets(tmp
         for seed, pair in enumerate(pairs)
     )
     assert verdicts["better"] <= 1
-    assert verdicts["unknown"] == 0
+    assert verdicts["unknown"] < len(pairs) / 4
 
 
 @pytest.mark.parametrize("ending", ENDINGS)
@@ -91,6 +91,18 @@ async def test_a_console_gains_no_hours_once_its_boot_has_ended(tmp_path, uptime
         await store.write(kernel_runs.record, [KernelRun("vm", "6.1", now, now + 3600)])
         found = [rate.machine_hours for rate in await store.read(stats.rates, "kernel")]
         assert found == ([pytest.approx(hours, abs=0.01)] if hours else [])
+
+
+@pytest.mark.parametrize(("ending", "verdict"), [("shutdown", "worse"), ("power cut", "unknown")])
+def test_short_boots_do_not_make_a_kernel_better(tmp_path, ending, verdict):
+    chance, importer = random.Random(0), Importer(tmp_path, Clock(), ParserSetup())
+    old = [console(chance, "6.1", 0.003, each, 1000) for each in ("power cut", *["shutdown"] * 9)]
+    new = [console(chance, "6.2", 0.5, ending, 1) for _ in range(10)]
+    for name, text in enumerate([*old, *new]):
+        importer.add(Log(str(name), None, iter([text])), str(name), {})
+    importer.flush()
+    with database.visiting(tmp_path) as db:
+        assert stats.compare(db, "6.1", "6.2").verdict == verdict
 
 
 def test_equal_kernels_are_called_better_in_under_1_of_100_trials():

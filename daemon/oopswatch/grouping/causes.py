@@ -75,6 +75,9 @@ def _same_owner(crash: Signature, known: Signature) -> bool | None:
 
 
 def _is_in(owner: Owner, crash: Signature) -> bool:
+    other = crash.owner
+    if other and other.function == owner.function and _equal(owner.module, other.module) is False:
+        return owner.module in crash.places  # Two modules can each have a `cleanup`.
     return owner.function in crash.stack or not set(owner.places).isdisjoint(crash.places)
 
 
@@ -159,6 +162,7 @@ def _saying(crash: Signature) -> str | None:
 
 _WORDINGS: tuple[Callable[[Signature], str | None], ...] = (
     _from,
+    lambda each: each.owner and each.owner.module and f"in module {each.owner.module}",
     lambda each: each.module and f"in module {each.module}",
     _saying,
     lambda each: each.asserts_at and f"at {each.asserts_at}",

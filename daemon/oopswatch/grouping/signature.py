@@ -51,6 +51,7 @@ class Owner(NamedTuple):
     places: tuple[str, ...]
     """Its folder and its module, as far as they are known."""
     is_service: bool
+    module: str | None = None
 
 
 class Signature(Struct, frozen=True, kw_only=True, omit_defaults=True, dict=True):
@@ -197,7 +198,9 @@ def _owner(crash: Crash, stack: list[str]) -> Owner | None:
         return None
     callers = stack[stack.index(crash.function) :] if crash.function in stack else stack
     own = [each for each in crash.suspects if each.function in (crash.function, *callers)]
-    owners = [Owner(each.function or "", _places(each), _is_service(each)) for each in own]
+    owners = [
+        Owner(each.function or "", _places(each), _is_service(each), each.module) for each in own
+    ]
     if owners[1:] and owners[0].function == crash.function and owners[0].is_service:
         return owners[0] if owners[1].is_service else owners[1]
     return owners[0] if owners else None

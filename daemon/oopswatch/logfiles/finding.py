@@ -12,12 +12,11 @@ from oopswatch.text import counted, listed
 
 STDIN = "-"
 
-_LEFT_OUT = {
-    "a copy of what syzkaller's logs hold": re.compile(
-        r"/(?:crashes/[0-9a-f]{6,}|[0-9a-f]{40})/(?:description|report\d*|repro[^/]*|title-stat)$"
-    ),
-    "git's or macOS's own": re.compile(r"/(?:\.git|__MACOSX)(?:/|$)"),
-}
+_NO_LOGS = re.compile(r"/(?:\.git|__MACOSX)(?:/|$)")
+_SYZKALLER = re.compile(
+    r"(?P<crash>.*/(?:crashes/[0-9a-f]{6,}|[0-9a-f]{40}))/"
+    r"(?:(?:log|report)(?P<number>\d+)|(?P<repro>repro(?:\d+|\.log|\.report))|description)"
+)
 
 
 class Unread(NamedTuple):
@@ -53,14 +52,29 @@ def find_files(paths: Iterable[str], on_unread: OnUnread) -> Iterator[File]:
     """Yield each path, with a folder replaced by the files below it: sorted, and each once."""
     for path in paths:
         if path != STDIN and os.path.isdir(path):  # noqa: PTH112 - Path.is_dir can raise
-            yield from _files_at(path, set(), on_unread)
+            yield from _files_at(path, set(), LeftOut(), on_unread)
         else:
             yield File(path)
 
 
-def why_left_out(path: str) -> str | None:
-    """Why a file in a folder or an archive is not read, if its path alone tells."""
-    return next((why for why, pattern in _LEFT_OUT.items() if pattern.search(f"/{path}")), None)
+class LeftOut:
+    """Tells by their paths which files of one folder or archive are not read."""
+
+    def __init__(self) -> None:
+        self._read: set[tuple[str, str | None]] = set()
+
+    def why(self, path: str) -> str | None:
+        """The reason for leaving the next file out, if there is one."""
+        if _NO_LOGS.search(f"/{path}"):
+            return "git's or macOS's own"
+        if not (found := _SYZKALLER.fullmatch(f"/{path}")):
+            return None
+        # syzkaller keeps a crash as a log, a report and a reproduction. The first one is read.
+        crash, number = found["crash"], found["number"]
+        if (crash, number) in self._read or not (number or found["repro"]):
+            return "syzkaller's copy of a crash"
+        self._read |= {(crash, number), (crash, None)}
+        return None
 
 
 def skipped_in(unread: Iterable[Unread]) -> list[str]:
@@ -74,11 +88,13 @@ def skipped_in(unread: Iterable[Unread]) -> list[str]:
     ]
 
 
-def _files_at(path: str, seen: set[tuple[int, int]], on_unread: OnUnread) -> Iterator[File]:
+def _files_at(
+    path: str, seen: set[tuple[int, int]], left_out: LeftOut, on_unread: OnUnread
+) -> Iterator[File]:
     try:
         status = Path(path).stat()
         is_folder = stat.S_ISDIR(status.st_mode)
-        reason = why_left_out(os.path.abspath(path)) if seen else None  # noqa: PTH100
+        reason = left_out.why(os.path.abspath(path)) if seen else None  # noqa: PTH100
         if (status.st_dev, status.st_ino) in seen:
             reason = "a link to what was read"
         elif not (is_folder or stat.S_ISREG(status.st_mode)):
@@ -94,4 +110,4 @@ def _files_at(path: str, seen: set[tuple[int, int]], on_unread: OnUnread) -> Ite
     if not is_folder:
         yield File(path, is_named=False)
     for entry in sorted(entries, key=lambda each: (each.is_symlink(), each.name)):
-        yield from _files_at(entry.path, seen, on_unread)
+        yield from _files_at(entry.path, seen, left_out, on_unread)

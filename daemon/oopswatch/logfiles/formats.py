@@ -47,12 +47,17 @@ DAMAGE = (
 )
 """What the libraries raise for damaged data, besides OSError."""
 
+_SHORT_SIGNATURES = ("bmp", "exe", "ico", "ps", "swf", "eot")
+"""Two letters or a few NULs, with which a serial capture can start too."""
+
 _AROUND_KERNELS = (
     (0, b"\x5d\x00\x00", "lzma"),
     (0, b"LPKSHHRH", "journal"),
     (0, (b"KDUMP   ", b"makedumpfile\0"), "vmcore"),
     (0, (b"070701", b"070702"), "cpio"),
     (0, (b"QFI\xfb", b"hsqs", b"XFSB", b"\xd0\x0d\xfe\xed", b"\x27\x05\x19\x56"), "image"),
+    (4, b"zimg", "kernel"),
+    (56, (b"ARM\x64", b"RSC\x05"), "kernel"),
     (510, b"\x55\xaa", "image"),
     (1080, b"\x53\xef", "image"),
 )
@@ -73,7 +78,8 @@ def format_of(head: bytes) -> str | None:
     # Not audio or video: their signatures are as short as noise, and MP3's is also telnet's.
     known = filetype.archive_match(head) or filetype.image_match(head)
     own = (name for offset, magic, name in _AROUND_KERNELS if head.startswith(magic, offset))
-    return str(known.extension) if known else next(own, None)
+    is_certain = known and known.extension not in _SHORT_SIGNATURES
+    return str(known.extension) if is_certain else next(own, None)
 
 
 def tar_members(file: IO[bytes]) -> Iterator[Member]:

@@ -14,7 +14,7 @@ from itertools import chain
 from pathlib import PurePosixPath
 from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
-from oopswatch.logfiles.finding import STDIN, File, OnUnread, Unread, find_files, why_left_out
+from oopswatch.logfiles.finding import STDIN, File, LeftOut, OnUnread, Unread, find_files
 
 if TYPE_CHECKING:
     from oopswatch.logfiles.formats import Member
@@ -34,8 +34,12 @@ _EARLIEST_REAL_TIME = 1e9
 """In 2001. Reproducible archives date their files to 1970 or 1980."""
 
 _NOT_TEXT = re.compile(rb"\A(?:%PDF-|BZh[1-9]|\x1f\x8b)|[\x00-\x06]")
-_UTF_16 = re.compile(rb"\xff\xfe[^\0]\0|\xfe\xff\0")
-_OWN_RECORDS = re.compile(rb'\s*(?:\[\s*)?\{.*?"title"\s*:.*?"severity"\s*:', re.DOTALL)
+_WIDE = re.compile(
+    rb"(?P<utf_32>\xff\xfe\0\0[^\0]\0\0\0|\0\0\xfe\xff)|(?P<utf_16>\xff\xfe[^\0]\0|\xfe\xff\0)"
+)
+"""A byte order mark and a first character, since the mark alone may be a serial line's noise."""
+_RECORDS = re.compile(rb'\s*(?:\[\s*)?\{.*?"title"\s*:.*?"severity"\s*:', re.DOTALL)
+_OWN_RECORDS = re.compile(rb'\s*(?:\[\s*)?\{(?=.*"kind"\s*:)(?=.*"keys"\s*:)', re.DOTALL)
 _OWN_JUNIT = re.compile(rb'<\?xml .*?<testsuite name="oopswatch"', re.DOTALL)
 
 OnRead = Callable[[int], None]
@@ -104,8 +108,8 @@ class _Unpacker:
         if layers > MAX_LAYERS:
             raise OSError(f"is packed over {MAX_LAYERS} times: unpack it first")
         head, log = _peek(log)
-        if _UTF_16.match(head):
-            text = codecs.iterdecode(log.chunks, "utf-16", errors="replace")
+        if wide := _WIDE.match(head):
+            text = codecs.iterdecode(log.chunks, str(wide.lastgroup), errors="replace")
             head, log = _peek(log._replace(chunks=map(str.encode, text)))
         if _NOT_TEXT.search(head):
             from oopswatch.logfiles import formats  # Its libraries are slow to import.
@@ -113,8 +117,10 @@ class _Unpacker:
             if name := formats.format_of(head):
                 yield from self._unpacked(log, name, layers, is_named)
                 return
-        has_records = bool(_OWN_RECORDS.match(head))
-        if _OWN_JUNIT.match(head) or (has_records and not (is_named and self._with_records)):
+        is_like_records = _RECORDS.match(head)
+        has_records = bool(is_like_records) and is_named and self._with_records
+        is_own = is_like_records and _OWN_RECORDS.match(head) and not has_records
+        if is_own or _OWN_JUNIT.match(head):
             self._on_unread(Unread(log.name, "oopswatch's own output", is_skipped=True))
         else:
             yield log._replace(chunks=self._until_error(log), has_records=has_records)
@@ -139,8 +145,9 @@ class _Unpacker:
             self._on_unread(Unread(log.name, "binary", is_skipped=True))
 
     def _archived(self, archive: str, members: Iterable["Member"], layers: int) -> Iterator[Log]:
+        left_out = LeftOut()
         for path, modified_at, opener in members:
-            inner, reason = str(PurePosixPath(path.lstrip("/"))), why_left_out(path)
+            inner, reason = str(PurePosixPath(path.lstrip("/"))), left_out.why(path)
             name = f"{archive}/{inner}"
             if reason or not opener:
                 self._on_unread(Unread(name, reason or "a link or a device", is_skipped=True))

@@ -133,7 +133,7 @@ class _Loop:
             stopped_for=None if self._interrupted_by else stopped_for,
             interrupted_by=self._interrupted_by,
             missing=self._transcript.missing,
-            saw_boot=any(parser.kernel for parser in self._parsers.values()),
+            saw_boot=any(parser.saw_boot for parser in self._parsers.values()),
             last_lines=list(self._transcript.last_lines),
             ends_in_newline=stdout.ends_in_newline and stderr.ends_in_newline,
         )

@@ -249,10 +249,14 @@ def _print_crashes(findings: Sequence[Finding], verdict: Verdict, *, with_report
 
 
 def _print_notes(name: str, verdict: Verdict, checks: Sequence[Check], result: _Result) -> None:
+    runs = f" in {result.runs:,} runs" if result.runs > 1 else ""
+    is_unproven = not result.findings and any(
+        (check.name, check.result) == ("kernel output", "failure") for check in checks
+    )
     notes = [
         "The command was stopped at a crash." if result.outcome.stopped_for == "crash" else None,
         *(check.problem for check in checks),
-        verdict.summary(f"from {name}" + (f" in {result.runs:,} runs" if result.runs > 1 else "")),
+        None if is_unproven else verdict.summary(f"from {name}{runs}"),
         result.judgement.reason,
     ]
     echo(printable("\n".join(filter(None, notes)), keep="\n\t"), err=True)

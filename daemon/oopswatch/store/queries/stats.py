@@ -36,6 +36,10 @@ MIN_OWN_BUGS = 4
 OWN_BUGS_RATIO = 4
 """Times the average of the others on its kernel, since a fuzzer finds rare bugs too."""
 
+_ALIKE_BOOTS, _UNLIKE_BOOTS = 1.25, 2
+"""Ratios of two kernels' boot lengths: past the first no kernel is better per boot, and past the
+second crashes are not counted per boot at all."""
+
 _MACHINE_OF_RUN = """iif(machine != source, machine, coalesce(
     (SELECT machine FROM environments AS crashed
         WHERE crashed.source = environments.source AND count > 0 ORDER BY count DESC),
@@ -130,7 +134,8 @@ def compare(db: Connection, old: str, new: str, within: Filter = ANY) -> Compari
         raise InvalidChange("comparing takes two different kernels")
     within = Filter(console=within.console, labels=within.labels)
     both = before, after = _of_kernel(db, old, within), _of_kernel(db, new, within)
-    measure, outside, basis = _measure(db, both, within)
+    lengths = [_mean_boot_s(db, replace(within, kernel=each.name)) for each in both]
+    measure, is_partial, basis = _measure(db, both, within, lengths)
     where, values = filters.on_counts(db, within)
     rows = db.execute(
         f"""
@@ -146,12 +151,15 @@ def compare(db: Connection, old: str, new: str, within: Filter = ANY) -> Compari
 
     def judge(old: int, new: int, new_timed: int) -> Verdict:
         if measure == "boots":
-            return poisson.verdict(old, new, before.boots, after.boots)
+            verdict = poisson.verdict(old, new, before.boots, after.boots)
+            # Fewer crashes in a boot say nothing if the boots that can be timed were shorter.
+            is_shorter = lengths[1] * _ALIKE_BOOTS < lengths[0]
+            return "unknown" if verdict == "better" and is_shorter else verdict
         if not (measure and before.machine_hours and after.machine_hours):
             return "unknown"
         # Crashes outside the hours count against the old kernel only, so "worse" is certain.
         verdict = poisson.verdict(old, new_timed, before.machine_hours, after.machine_hours)
-        return "unknown" if outside and verdict != "worse" else verdict
+        return "unknown" if is_partial and verdict != "worse" else verdict
 
     changed = []
     for bug, title, on_old, on_new, old_timed, new_timed, _ in rows:
@@ -329,28 +337,43 @@ def _of_kernel(db: Connection, release: str, within: Filter) -> Rate:
 
 
 def _measure(
-    db: Connection, both: Sequence[Rate], within: Filter
-) -> tuple[Measure | None, int, str]:
-    """What both kernels' crashes can be counted per, how many lie outside that, and why."""
+    db: Connection, both: Sequence[Rate], within: Filter, lengths: Sequence[float]
+) -> tuple[Measure | None, bool, str]:
+    """What both kernels' crashes can be counted per, whether any is left out, and why."""
     outside = sum(each.crashes - each.timed_crashes for each in both)
     untimed = sum(each.untimed_boots for each in both)
     has_hours = not untimed and all(each.machine_hours for each in both)
     if has_hours and not outside:
-        return "hours", 0, "The measure is crashes per machine-hour."
-    if all(each.boots and _is_all_imported(db, replace(within, kernel=each.name)) for each in both):
+        return "hours", False, "The measure is crashes per machine-hour."
+    shorter, longer = sorted(lengths)
+    is_fair = not shorter or longer <= shorter * _UNLIKE_BOOTS
+    imported = (_is_all_imported(db, replace(within, kernel=each.name)) for each in both)
+    if is_fair and all(each.boots for each in both) and all(imported):
         why = f"the length of {counted(untimed, 'boot')} is" if untimed else "some hours are"
-        return "boots", 0, f"The measure is crashes per boot, because {why} not known."
-    if has_hours:
-        crashes = counted(outside, "crash lies", "crashes lie")
-        return "hours", outside, f"The measure is crashes per machine-hour, but {crashes} outside."
+        return "boots", False, f"The measure is crashes per boot, because {why} not known."
+    if has_hours or not is_fair:
+        left = " and ".join(
+            counted(*each) for each in ((outside, "crash", "crashes"), (untimed, "boot")) if each[0]
+        )
+        return "hours", True, f"The measure is crashes per machine-hour, but it leaves out {left}."
     return (
         None,
-        outside,
+        True,
         (
             "Neither the hours nor the boots of both are known. "
             "Watch both, import both, or compare within a label."
         ),
     )
+
+
+def _mean_boot_s(db: Connection, within: Filter) -> float:
+    """The mean length of the imported boots whose length is known; 0 if there are none."""
+    where, values = filters.on_environments(within)
+    query = f"""
+        SELECT total(seconds) / max(total(seconds NOT NULL AND NOT follows_panic), 1)
+        FROM imported_runs JOIN environments ON seq = environment WHERE {where}
+    """
+    return float(db.execute(query, values).fetchone()[0])
 
 
 def _is_all_imported(db: Connection, within: Filter) -> bool:

@@ -51,7 +51,7 @@ def test_a_boot_loop_with_no_banner_counts_each_turn(loader):
 def test_a_boot_loader_is_no_sign_of_a_kernel():
     parser = LiveParser()
     parser.feed(b"Starting kernel ...\n")
-    assert not parser.saw_kernel
+    assert not parser.saw_boot
 
 
 def test_a_replay_is_counted_once_even_if_nothing_follows_it():

@@ -110,17 +110,18 @@ def test_a_report_names_the_running_kernel_too():
     ("lines", "expected"),
     [
         (["SeaBIOS (version 1.16.2)", "Booting from ROM..."], False),
-        (stamped(chatter(1)), True),
-        (["reboot: Power down"], True),
-        (WARNING.lines, True),
+        (stamped(chatter(1)), False),
+        (["Linux version 6.1.0 (u@h) (gcc) #1"], True),
+        (stamped(["Linux version 6.1.0 (u@h) (gcc) #1"]), True),
+        (["Linux version 6.1.0 (u@h) (gcc) #1", *stamped(["reboot: Power down"])], False),
     ],
 )
-def test_whether_a_kernel_printed_anything(lines, expected):
+def test_whether_a_kernel_printed_its_banner(lines, expected):
     parser = LiveParser()
     for byte in log_of(lines):
         parser.feed(bytes([byte]))
     parser.close()
-    assert parser.saw_kernel is expected
+    assert parser.saw_boot is expected
 
 
 def test_a_syslog_date_gets_its_year_from_when_the_log_was_written():

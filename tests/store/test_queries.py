@@ -202,7 +202,7 @@ class TestRates:
         await add(store, "a", 40, hour=-50, source="vm2", kernel="6.2")
         comparison = await store.read(stats.compare, "6.1", "6.2")
         assert (comparison.verdict, comparison.bugs, comparison.new.rate) == ("unknown", [], None)
-        assert "40 crashes lie outside" in comparison.basis
+        assert "leaves out 40 crashes" in comparison.basis
 
     async def test_overlapping_runs_of_one_machine_count_once(self, store):
         for source, start, end in [("tty", 4, 6), ("net", 0, 10), ("tty", 4, 12), ("net", 0, 10)]:

@@ -195,12 +195,13 @@ class LiveParser(Parser):
         return state.memory.kernel
 
     @property
-    def saw_kernel(self) -> bool:
-        """Whether the input has shown a kernel's timestamp, a boot, a shutdown or a crash."""
-        machines = self._state.memory.machines.values()
-        has_milestone = any(each.expects_boot is not None or each.release for each in machines)
-        has_crash = self._pipeline.has_incidents or bool(self._state.memory.sightings)
-        return self._saw_timestamp or has_milestone or has_crash
+    def saw_boot(self) -> bool:
+        """Whether the kernel has printed its banner, and so would print a WARN.
+
+        Among lines with timestamps, a banner without one is only a script showing /proc/version.
+        """
+        has_banner = self._state.memory.kernel is not None
+        return self._state.saw_stamped_banner or (has_banner and not self._saw_timestamp)
 
     @property
     def replays_dropped(self) -> int:

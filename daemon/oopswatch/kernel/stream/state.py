@@ -38,6 +38,7 @@ class StreamState:
     written_by: datetime | None = None
     limits_hit: Counter[str] = field(default_factory=Counter)
     replays_dropped: int = 0
+    saw_stamped_banner: bool = False
     emitted: dict[int, Crash] = field(default_factory=dict)
     """By offset, the latest revision of each crash that can still change."""
     found: list[Crash] = field(default_factory=list)
@@ -104,6 +105,7 @@ class StreamState:
         """Note a banner, and the unexpected reboot that it shows if its boot is a new one."""
         host, machine = banner.host, self.memory.machine(banner.host)
         boots = machine.boots
+        self.saw_stamped_banner |= banner.uptime_s is not None
         is_shown_by_dmesg = "dmesg" in lines_before and _DMESG_COMMAND.search(lines_before)
         if not is_shown_by_dmesg:
             # The kernel prints its banner again when the real console takes over.

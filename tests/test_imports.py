@@ -59,6 +59,10 @@ IMPURE = {
 NEED_NO_DECLARING = {"oopswatch", "pydantic_core", "_typeshed", "compression"}  # Last: 3.14's.
 FEATURES = {"gce", "nats"}
 SQL_CALL = re.compile(r"\.execute(?:many|script)?\(")
+PARSING = re.compile(
+    r"\b(?:search|match|fullmatch|findall|finditer|sub)\([^()]*\.(?:report|title)\b"
+    r"|[a-z]\.(?:report|title)\.(?:r?partition|r?find|remove\w+fix)\("
+)
 SLOW_TO_IMPORT = {"aiohttp", "asyncio", "prometheus_client", "pydantic", "rich", "structlog"}
 
 
@@ -118,6 +122,13 @@ def test_only_the_store_and_the_index_of_commits_speak_sql():
 
 def test_the_parser_has_no_io_clock_or_logging():
     assert not {name.split(".")[0] for name in imports_of("kernel")} & IMPURE
+
+
+def test_nothing_outside_the_parser_reads_its_tables_or_takes_a_report_or_title_apart():
+    for path in {*PACKAGE.rglob("*.py")} - {*files_of("kernel")}:
+        inner = (name.split(".") for name in imports_in(path))
+        assert not [name for name in inner if name[1:2] == ["kernel"] and name[3:]], path
+        assert not PARSING.findall(path.read_text()), path
 
 
 def test_every_library_that_is_imported_is_declared():

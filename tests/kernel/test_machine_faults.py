@@ -34,6 +34,14 @@ POWER_UE = (
 HBA_RESET, HBA_OFFLINE = "SCSI: controller reset", "SCSI: controller taken offline"
 
 FAULTS = [
+    (
+        "megaraid_sas 0000:03:00.0: FW in FAULT state Fault code:0x10000 subcode:0x0 func:f\n",
+        (HBA_RESET, "warning", "0000:03:00.0", False),
+    ),
+    (
+        "ufshcd-qcom 1d84000.ufshc: ufshcd_err_handler: reset and restore failed with err -5\n",
+        (HBA_OFFLINE, "error", "1d84000.ufshc", False),
+    ),
     (OFFLINE + EXT4_SHUTDOWN, (REMOVED, "error", "sda1", False)),
     (EXT4_SHUTDOWN + OFFLINE + READ_ONLY, (REMOVED, "error", "sda1", False)),
     (
@@ -263,7 +271,7 @@ FAULTS = [
     ),
     (
         "gfs2: fsid=rack:home.0: about to withdraw this file system\n",
-        ("GFS2: file system withdrawn", "error", "rack", False),
+        ("GFS2: file system withdrawn", "error", "home.0", False),
     ),
     (
         "WARNING: Pool 'tank' has encountered an uncorrectable I/O failure and "

@@ -21,6 +21,7 @@ from oopswatch.kernel.events.crash import (
 )
 from oopswatch.kernel.events.doubts import DAMAGE, Doubt, Problem
 from oopswatch.kernel.lex.spelling import is_misspelt
+from oopswatch.kernel.limits import QUIET_WITHOUT_END_S
 from oopswatch.kernel.linux import KINDS
 from oopswatch.kernel.linux.demangle import demangle
 from oopswatch.kernel.linux.distributions import distribution_of
@@ -47,6 +48,7 @@ __all__ = [
     "FAULT_LABEL",
     "HEADLESS",
     "KINDS",
+    "QUIET_WITHOUT_END_S",
     "RECONNECTED",
     "SCHEMA",
     "SEVERITIES",

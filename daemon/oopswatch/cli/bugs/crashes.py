@@ -12,8 +12,7 @@ from oopswatch.cli.options import state_folder
 from oopswatch.cli.state_folder import export_options, limit_option, print_records, with_operations
 from oopswatch.cli.tables import record_table
 from oopswatch.cli.terminal import EXIT_FAILED, Refusal, echo
-from oopswatch.kernel import SEVERITIES, Severity
-from oopswatch.kernel.limits import QUIET_WITHOUT_END_S
+from oopswatch.kernel import QUIET_WITHOUT_END_S, SEVERITIES, Severity
 from oopswatch.text import parse_moment
 
 if TYPE_CHECKING:

@@ -1,4 +1,4 @@
-"""Errors of PCI, PCIe and CXL, and interrupts that nobody answers."""
+"""Errors of PCI, PCIe, CXL and USB, and interrupts that nobody answers."""
 
 from oopswatch.kernel.events.crash import Severity
 from oopswatch.kernel.linux import common
@@ -87,6 +87,15 @@ HEADERS = (
         r"EEH: Frozen (?P<device>PHB#\w+-PE#\w+) detected",
         "EEH: Frozen",
         "EEH: Frozen PHB#3-PE#fd detected",
+    ),
+    fault(
+        "usb-error",
+        "error",
+        "USB: host controller died",
+        pattern=r"[\w-]+ (?P<device>[\w:.-]{1,30}): HC died",
+        trigger="HC died",
+        example="xhci_hcd 0000:00:14.0: HC died; cleaning up",
+        explanation="The controller {device} stopped answering, and all its devices are gone.",
     ),
     fault(
         "unhandled-irq",

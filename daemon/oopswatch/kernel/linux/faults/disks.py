@@ -123,12 +123,12 @@ _DEVICES = (
     _disk(
         "warning",
         "SCSI: controller reset",
-        rf"(?:{_HBA}(?:resetting fusion adapter|Controller reset type|resetting scsi"
+        rf"(?:{_HBA}(?:resetting fusion adapter|Controller reset type|resetting scsi|FW in FAULT"
         r"|fault_state\(0x|controller reset is triggered by (?!\w+ invocation|firmware async))"
         r"|aacraid: Host (?:adapter|bus|target|device) reset request)",
         (
             *("resetting fusion", "Controller reset t", "resetting scsi"),
-            *("fault_state(", "ggered by", "SCSI hang"),
+            *("fault_state(", "FW in FAULT", "ggered by", "SCSI hang"),
         ),
         "megaraid_sas 0000:3b:00.0: resetting fusion adapter scsi0.",
     ),
@@ -143,6 +143,21 @@ _DEVICES = (
             *("SAS host is", "diag reset: F", "controller is ", "IOA taken"),
         ),
         "megaraid_sas 0000:3b:00.0: Reset failed, killing adapter scsi0.",
+    ),
+    _disk(
+        "warning",
+        "SCSI: controller reset",
+        _QLOGIC + "ISP System Error",
+        "ISP System",
+        "qla2xxx [0000:3b:00.0]-5003:1: ISP System Error - mbx1=1h mbx2=2h mbx3=3h.",
+    ),
+    _disk(
+        "error",
+        "SCSI: controller taken offline",
+        r"(?:lpfc|ufshcd\S*) (?P<device>[\w:.]{1,30}): .{0,40}"
+        "(?:Adapter Hardware Error|reset and restore failed)",
+        ("Adapter Hardware", "restore failed"),
+        "lpfc 0000:3b:00.0: 0:0457 Adapter Hardware Error Data: x1 x2 x3",
     ),
     _disk(
         "error",

@@ -215,7 +215,7 @@ _FAILURES = (
     ),
     _stop(
         "GFS2: file system withdrawn",
-        rf"(?i:gfs2): fsid={DEVICE}\S*: about to withdraw",
+        rf"(?i:gfs2): fsid=(?:[^\s:]+:(?=\S))?{DEVICE}: about to withdraw",
         "to withdraw",
         "gfs2: fsid=sdb1.0: about to withdraw this file system",
     ),

@@ -171,6 +171,13 @@ HEADERS = (
         ("reset failed (", "wedged"),
         "xe 0000:03:00.0: [drm] *ERROR* GT0: reset failed (-ETIMEDOUT)",
     ),
+    _gpu(
+        "warning",
+        "{driver}: GPU hang",
+        rf"(?P<driver>radeon|nouveau) {PCI_DEVICE}: (?:DRM: )?GPU lockup",
+        "GPU lockup",
+        "radeon 0000:03:00.0: GPU lockup (current fence id 0x1 last fence id 0x2 on ring 0)",
+    ),
     _OFF_THE_BUS,
     # The same fault without its Xid, in one line or three. An Xid leaves out the PCI function.
     replace(

@@ -226,6 +226,16 @@ HEADERS = (
         details=(*_PARTS, _PAGE + r" (?P<device>0x[0-9a-f]+): "),
     ),
     SERROR,
+    fault(
+        "overheating",
+        "error",
+        "critical temperature",
+        pattern=r"thermal (?P<device>thermal_zone\d+): (?:\S+ )?critical temperature reached",
+        trigger="ical temperature",
+        example="thermal thermal_zone0: acpitz: critical temperature reached, shutting down",
+        explanation="{device} is too hot, and the machine is switching itself off.",
+        hardware_fault=True,
+    ),
 )
 
 VARIANTS = (

@@ -1,5 +1,7 @@
 """Network cards that hang, lose their firmware or leave the bus."""
 
+from dataclasses import replace
+
 from oopswatch.kernel.events.crash import Severity
 from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.linux.faults.header import DEVICE, PCI_DEVICE, fault
@@ -27,6 +29,7 @@ _INTERFACE = rf"(?P<driver>[\w-]+) {_ADDRESS}(?::? {DEVICE})?{_ORIGIN}"
 _CARD = rf"(?P<driver>[\w-]+) (?P<device>{_ADDRESS})(?: \S+?)?{_ORIGIN}"
 
 _TIMED_OUT = "NETDEV WATCHDOG: {driver} transmit queue timed out"
+_FIRMWARE_STOPPED = "network card's firmware stopped"
 _SENT_NOTHING = "{device} sent nothing for too long. Suspect the card, its firmware or its driver."
 
 
@@ -59,6 +62,12 @@ def _card(
     )
 
 
+def _firmware(pattern: str, trigger: str, example: str) -> Header:
+    """For the drivers that do not start their lines with the card's address."""
+    header = _card("warning", _FIRMWARE_STOPPED, "", (trigger,), example)
+    return replace(header, pattern=pattern)
+
+
 HEADERS = (
     _hang(
         _TIMED_OUT,
@@ -88,7 +97,7 @@ HEADERS = (
     ),
     _card(
         "warning",
-        "network card's firmware stopped",
+        _FIRMWARE_STOPPED,
         r"F(?:irmware|W) not responding|Detected firmware fatal|Fatal error \d+ detected"
         "|device's health compromised|Internal error detected|Keep alive watchdog timeout"
         "|Microcode SW error|firmware crashed",
@@ -97,6 +106,16 @@ HEADERS = (
             *("Internal error", "Keep alive w", "SW error", "irmware crashed"),
         ),
         "mlx5_core 0000:3b:00.0: poll_health:833:(pid 0): device's health compromised",
+    ),
+    _firmware(
+        r"(?P<driver>bnx2x): \[\w+:\d+\((?P<device>[^)]{1,20})\)\](?:MC assert|FW assert)",
+        " assert!",
+        "bnx2x: [bnx2x_attn_int_deasserted3:4357(eno1)]MC assert!",
+    ),
+    _firmware(
+        r"(?:ieee80211 )?(?P<device>phy\d+|brcmfmac): (?P<driver>brcmf)_fw_crashed: ",
+        "_fw_crashed",
+        "ieee80211 phy0: brcmf_fw_crashed: Firmware has halted or crashed",
     ),
 )
 

@@ -4,12 +4,14 @@ from dataclasses import replace
 
 import pytest
 
+from oopswatch.alerts.message import compose
+from oopswatch.kernel import Suspect
 from oopswatch.runtime.clock import to_rfc3339
 from oopswatch.store import Batch, triage
 from oopswatch.store.alerting import history
 from oopswatch.store.queries import bugs
 from tests.support.alerts import PAGE, open_queue
-from tests.support.stores import crash
+from tests.support.stores import crash, put
 
 CI, PROD = {"pool": "ci"}, {"pool": "prod", "rack": "a"}
 OLD, NEW = {"kernel": "6.1.0", "build": "#1 SMP"}, {"kernel": "6.1.0", "build": "#2 SMP"}
@@ -253,3 +255,12 @@ async def test_undoing_a_resolution_announces_nothing_again(queue):
     await queue.triage(triage.resolve)
     await queue.store.write(triage.undo, None, 0)
     assert await queue.see(**DIMM) == []
+
+
+async def test_a_message_has_the_suspect_and_the_kernels_own_words(queue):
+    facts = {"function": "f", "suspects": (Suspect("nfs_net_exit"),), "message": "leaking 'nfs'"}
+    await put(queue.store, crash("WARNING in f", **facts), -1)
+    (alert,) = await queue.sent()
+    message = compose("msg_1", alert)
+    assert message.heading == "New bug: WARNING in f, from nfs_net_exit"
+    assert "Kernel said: leaking 'nfs'" in message.details

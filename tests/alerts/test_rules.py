@@ -3,7 +3,9 @@
 import pytest
 
 from oopswatch.alerts.rules import RoutingRules
+from oopswatch.kernel import Suspect
 from oopswatch.store.alerting.history import MatchFields
+from tests.support.stores import crash
 
 CRASH = MatchFields(
     "WARNING in txq_drain",
@@ -45,3 +47,10 @@ def test_a_crash_whose_place_is_unknown_passes_no_rule_on_it(key):
 def test_only_notices_are_left_out_by_default():
     assert RoutingRules().admits(CRASH)
     assert not RoutingRules().admits(CRASH._replace(severity="notice"))
+
+
+def test_files_and_subsystems_also_match_the_first_suspect():
+    suspects = Suspect("nfs_net_exit", None, "fs/nfs/inode.c", "NFS"), Suspect("g", file="mm/g.c")
+    fields = MatchFields.of(crash(file="fs/proc/generic.c", suspects=suspects))
+    rules = [{"files": "fs/proc"}, {"files": "fs/nfs"}, {"subsystems": "nfs"}, {"files": "mm"}]
+    assert [RoutingRules(**each).admits(fields) for each in rules] == [True, True, True, False]

@@ -197,3 +197,17 @@ def test_a_reload_gives_a_daemon_its_role_and_takes_it_away(server, fleet):
     edge.crash("g")
     wait_until(lambda: G in edge.counts())
     assert len(edge.api("deliveries")["items"]) == 1
+
+
+def test_a_hub_resets_a_dead_machine_and_not_one_that_has_booted_again(server, fleet, tmp_path):
+    action = f'[[action]]\ncommand = ["touch", "{tmp_path}/{{edge}}.reset"]\nevents = "crash"'
+    hub = fleet.hub(server.url, action)
+    for name, sequel in (("dead", ""), ("booted", "Linux version 6.1.0 (a@b) (gcc 12) #1 SMP\n")):
+        with fleet.edge(name, server.url, "heartbeat_s = 1").console.open("a") as console:
+            console.write(crash_text("f") + sequel)
+
+    def states():
+        return {each["console"]: each["state"] for each in hub.api("deliveries")["items"]}
+
+    wait_until(lambda: states() == {"dead:ttyS0": "delivered", "booted:ttyS0": "skipped"})
+    assert [each.name for each in tmp_path.glob("*.reset")] == ["dead.reset"]

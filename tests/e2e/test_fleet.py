@@ -40,7 +40,8 @@ def test_a_crash_waits_while_nats_is_away_and_arrives_whole(server, fleet):
     server.kill()
     edge, hub = fleet.edge("lab-a", server.url), fleet.hub(server.url, "max_age_days = 2")
     edge.crash("f")
-    wait_until(lambda: edge.daemon.metric("oopswatch_outbox_pending", target="nats") == 1)
+    pending = len(("the boot", "the crash"))
+    wait_until(lambda: edge.daemon.metric("oopswatch_outbox_pending", target="nats") == pending)
     for node in (edge, hub):
         wait_until(lambda node=node: node.problems() == [f"{server.url}: connection refused"])
 
@@ -196,7 +197,7 @@ def test_a_reload_gives_a_daemon_its_role_and_takes_it_away(server, fleet):
     reload(edge, "")
     edge.crash("g")
     wait_until(lambda: G in edge.counts())
-    assert len(edge.api("deliveries")["items"]) == 1
+    assert [each["event"] for each in edge.api("deliveries")["items"]].count("crash") == 1
 
 
 def test_a_hub_resets_a_dead_machine_and_not_one_that_has_booted_again(server, fleet, tmp_path):

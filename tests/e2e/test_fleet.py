@@ -40,7 +40,8 @@ def test_a_crash_waits_while_nats_is_away_and_arrives_whole(server, fleet):
     server.kill()
     edge, hub = fleet.edge("lab-a", server.url), fleet.hub(server.url, "max_age_days = 2")
     edge.crash("f")
-    pending = len(("the boot", "the crash"))
+    wait_until(lambda: edge.counts() == {F: 1})
+    pending = len(edge.api("deliveries")["items"])  # The crash, and what is known of its boot.
     wait_until(lambda: edge.daemon.metric("oopswatch_outbox_pending", target="nats") == pending)
     for node in (edge, hub):
         wait_until(lambda node=node: node.problems() == [f"{server.url}: connection refused"])
@@ -48,14 +49,17 @@ def test_a_crash_waits_while_nats_is_away_and_arrives_whole(server, fleet):
     server.start()
     wait_until(lambda: hub.counts() == {F: 1} and not edge.problems() and not hub.problems())
     sent, got = latest_crash(edge), latest_crash(hub)
-    renamed = {"source": "lab-a:ttyS0", "labels": {"edge": "lab-a"}}
+    renamed = {"source": "lab-a:ttyS0", "machine": "lab-a:ttyS0", "labels": {"edge": "lab-a"}}
     assert got["crash"] == sent["crash"] | renamed
     assert got["excerpt"] == sent["excerpt"]
     assert "lab-a:ttyS0" in hub.daemon.get(f"/bugs/{got['bug']['id']}")
     assert hub.daemon.metric("oopswatch_crashes_total", kind="gpf") == 1
 
-    stored = server.ask(lambda js: js.get_msg("oopswatch", 1))
-    assert stored.headers["Nats-Msg-Id"] == "{id}.{revision}".format_map(sent["crash"])
+    stored = (
+        server.ask(lambda js, at=at: js.get_msg("oopswatch", at + 1)) for at in range(pending)
+    )
+    ids = [each.headers["Nats-Msg-Id"] for each in stored]
+    assert "{id}.{revision}".format_map(sent["crash"]) in ids
     assert server.stream()["config"]["max_age"] == 2 * 86_400 * 10**9
 
     server.kill()
@@ -152,13 +156,24 @@ def test_a_hub_misses_nothing_when_its_store_or_its_stream_is_replaced(server, f
     server.ask(lambda js: js.delete_stream("oopswatch"))
     arrives("g", {F: 1, G: 2})
 
+    def all_sent():
+        wait_until(lambda: all(d["state"] == "delivered" for d in edge.api("deliveries")["items"]))
+        return server.stream()["state"]["last_seq"]
+
+    def all_read():
+        (consumer,) = server.ask(lambda js: js.consumers_info("oopswatch"))
+        return consumer.ack_floor.stream_seq == all_sent()
+
+    wait_until(all_read)
     hub.daemon.stop()
+    read = all_sent()
     edge.crash("f", "f")
-    wait_until(lambda: server.stream()["state"]["last_seq"] == 3)
+    wait_until(lambda: edge.counts()[F] == 3)
+    lost = all_sent() - read
     server.ask(lambda js: js.purge_stream("oopswatch"))
     hub.start()
     arrives("g", {F: 1, G: 3})
-    wait_until(lambda: hub.messages("expired") == 2)
+    wait_until(lambda: hub.messages("expired") == lost >= 2)
 
 
 def test_a_hub_acknowledges_only_what_it_has_committed(server, fleet):

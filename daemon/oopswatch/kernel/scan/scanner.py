@@ -98,8 +98,10 @@ class Scanner:
                 self._gap, self._elided = (_line_end(self._buffer, start), self._elided), 0
         self._hold(data[end:])
 
-    def next_candidate(self, uptimes: tuple[float, float] | None = None) -> Line | None:
-        """Skip past the next line that holds a trigger, or an uptime in the given range.
+    def next_candidate(
+        self, uptimes: Iterable[tuple[float, float]] = (), also: re.Pattern[bytes] | None = None
+    ) -> Line | None:
+        """Skip past the next line that holds a trigger, an uptime in one of the ranges, or `also`.
 
         Returns it without a number.
         """
@@ -107,8 +109,10 @@ class Scanner:
         while hits and hits[-1] < self._cursor:
             hits.pop()
         hit = hits[-1] if hits else len(buffer)
-        if uptimes:
-            hit = self._first_uptime(*uptimes, hit)
+        for each in uptimes:
+            hit = self._first_uptime(*each, hit)
+        if also and (found := also.search(buffer, self._cursor, hit)):
+            hit = found.start()
         if hit == len(buffer):
             self._cursor = hit
             return None

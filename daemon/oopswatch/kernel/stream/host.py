@@ -73,7 +73,7 @@ class HostReader:
             return None if is_from_pstore else state.note_end(token, "shutdown")
         if shape.is_commonplace:
             state.observe(token)
-        if token.host is None and state.awaited_clock and not is_from_pstore:
+        if token.host is None and state.awaited_clocks and not is_from_pstore:
             state.note_clock(token)
         if not episode.incidents:
             if not episode.tokens and shape is shapes.BLANK:
@@ -84,7 +84,8 @@ class HostReader:
             self._entries[incident.origin] = self._entry(token, is_from_pstore=is_from_pstore)
         if token.header and shape in (shapes.PANIC, shapes.PANIC_END) and not is_from_pstore:
             state.note_end(token, "panic")
-        return None
+        # The line after a panic's last may have been taken for the rest of it.
+        return state.note_prompt(token.folded[-1] if token.folded else token)
 
     def tick(self, now: float) -> list[Crash]:
         """The crashes that are due, if they are new or have changed."""

@@ -58,6 +58,11 @@ class MachineState(NamedTuple):
     tests: tuple[tuple[str, str], ...] = ()
     """The runner and the name of each test that is running, the outermost first."""
 
+    @property
+    def is_wounded(self) -> bool:
+        """Whether its next boot is expected only because of a crash that it may survive."""
+        return bool(self.expects_boot and self.clock_s and not self.is_stopped)
+
     def stopped(self) -> Self:
         """The machine once its kernel has panicked or shut down."""
         return self._replace(expects_boot=True, clock_s=0.0, is_stopped=True, tests=())

@@ -56,6 +56,8 @@ class Parser:
         self._pipeline = Pipeline(state, offset)
         self._mid_line_since: float | None = None
         """When the input stopped in the middle of a line that has not been looked at."""
+        self._fed_at: float | None = None
+        """When the input stopped, until it has been looked at for a prompt."""
 
     def feed(self, data: bytes, now: float = 0.0) -> list[Crash]:
         """Take the next bytes, read at `now` in monotonic seconds.
@@ -68,6 +70,7 @@ class Parser:
             unfinished = self._pipeline.scanner.unfinished_line.decode(errors="replace")
             may_matter = unfinished and state.knowledge.triggers.are_in(unfinished)
             self._mid_line_since = now if may_matter else None
+            self._fed_at = now
         return crashes
 
     def tick(self, now: float) -> list[Crash]:
@@ -75,6 +78,9 @@ class Parser:
 
         Returns the crashes that have been quiet for long enough to be emitted.
         """
+        if (due := self._prompt_deadline()) is not None and now >= due:
+            self._fed_at = None
+            self._pipeline.note_prompt()
         crashes = self._pipeline.tick(now)
         if (due := self._mid_line_deadline()) is not None and now >= due:
             self._mid_line_since = None
@@ -85,6 +91,11 @@ class Parser:
         """End the input, and return what was still open."""
         self._mid_line_since = None
         return self._pipeline.close()
+
+    def _prompt_deadline(self) -> float | None:
+        if self._fed_at is None or not self._pipeline.is_at_prompt:
+            return None
+        return self._fed_at + limits.HOLD_S
 
     def _mid_line_deadline(self) -> float | None:
         if self._mid_line_since is None:
@@ -215,10 +226,8 @@ class LiveParser(Parser):
     @property
     def deadline(self) -> float | None:
         """When `tick` next has something to do; None while nothing is waiting to be emitted."""
-        whole, mid_line = self._pipeline.deadline, self._mid_line_deadline()
-        if whole is None or mid_line is None:
-            return mid_line if whole is None else whole
-        return min(whole, mid_line)
+        deadlines = (self._pipeline.deadline, self._mid_line_deadline(), self._prompt_deadline())
+        return min((each for each in deadlines if each is not None), default=None)
 
     def checkpoint(self) -> Checkpoint:
         """The latest place to restart from.

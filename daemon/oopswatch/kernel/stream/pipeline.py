@@ -56,7 +56,7 @@ class Pipeline:
         if (
             self._lexer.is_sorting
             or self.state.found
-            or (held and (deadlines or self._matters(held)))
+            or (held and (deadlines or self.state.awaited_prompt or self._matters(held)))
         ):
             deadlines.append(self._fed_at + limits.HOLD_S)
         return min(deadlines, default=None)
@@ -69,16 +69,31 @@ class Pipeline:
 
     def feed(self, data: bytes, now: float) -> list[Crash]:
         """Take the next bytes. Returns the crashes of the episodes that they end."""
-        scanner = self.scanner
+        scanner, state = self.scanner, self.state
         for start in range(0, len(data), MAX_LOAD_BYTES):
             scanner.load(data[start : start + MAX_LOAD_BYTES])
             while not scanner.at_end:
                 if self._lexer:
                     self._read_lines(self._lexer, now)
-                elif candidate := scanner.next_candidate(self.state.awaited_clock):
+                elif candidate := scanner.next_candidate(
+                    state.awaited_clocks, state.awaited_prompt
+                ):
                     self._inspect(candidate)
             scanner.trim(self._restart_point[0] if self._lexer else None)
         return self._take_found()
+
+    @property
+    def is_at_prompt(self) -> bool:
+        """Whether the input stops at a prompt that may show a dead machine to be running."""
+        prompt = self.state.awaited_prompt
+        return bool(prompt and prompt.search(self.scanner.unfinished_line))
+
+    def note_prompt(self) -> None:
+        """Read the prompt at which the input has stopped, which no newline may ever follow."""
+        self._release()
+        text, at = self.scanner.unfinished_line.decode(errors="replace"), self.scanner.position
+        for token in Lexer(self.state.knowledge.classifier).tokenize((text, 0, at, at)):
+            self.state.note_prompt(token)
 
     def tick(self, now: float) -> list[Crash]:
         """The crashes that have been quiet for long enough."""
@@ -133,6 +148,7 @@ class Pipeline:
         self.state.observe(token)
         if token.host is None:
             self.state.note_clock(token)
+            self.state.note_prompt(token)
 
     def _reconnect(self, line: Line) -> None:
         """End what is open: the lines after this one do not go on from those before."""

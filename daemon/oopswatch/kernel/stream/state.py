@@ -1,9 +1,11 @@
 """What the hosts of one stream share, and how the lines between crashes change it."""
 
+import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from math import inf
 
 import msgspec
 
@@ -22,6 +24,12 @@ _DMESG_COMMAND = lazy_regex(
     r"(?m)^(?!.*\[ *\d+\.\d{3,9}\]).*(?<![\w=\"'.-])(?<!Comm: )dmesg(?![\w.:\[(/-])"
 )
 """As typed at a prompt or traced by a script, and never in a kernel's own line."""
+
+_PROMPT = re.compile(rb"(?m) login: ?\r?$|@[\w.-]{1,64}[: ][^\s#$]{1,200}[#$](?: |\r?$)")
+"""getty's, and a shell's `user@host:~$` or `[user@host ~]#`."""
+
+DYING_S = 600.0
+"""A kernel that prints this long after a crash has survived it, or is the next boot's."""
 
 _REPLAYS_AT_PANIC = lazy_regex(r"\bpanic_console_replay(?!=[0nN])|\bpanic_print=(\w+)")
 _PANIC_PRINT_ALL_MESSAGES = 0x20
@@ -51,15 +59,24 @@ class StreamState:
     """By host, an unexpected reboot that counts unless its boot turns out to be history."""
 
     @property
-    def awaited_clock(self) -> tuple[float, float] | None:
-        """The range of uptimes in which a line with no host would tell something of its boot."""
-        if machine := self.memory.machines.get(""):
-            boots = machine.boots
-            if boots.is_young:
-                return limits.FINGERPRINT_FROM_S, float("inf")
-            if boots.ended_s > limits.CLOCK_DISORDER_S:
-                return 0.0, boots.ended_s - limits.CLOCK_DISORDER_S
-        return None
+    def awaited_clocks(self) -> list[tuple[float, float]]:
+        """The ranges of uptimes in which a line with no host would tell something of its boot."""
+        if not (machine := self.memory.machines.get("")):
+            return []
+        boots, ranges = machine.boots, []
+        if boots.is_young:
+            return [(limits.FINGERPRINT_FROM_S, inf)]
+        if boots.ended_s > limits.CLOCK_DISORDER_S:
+            ranges.append((0.0, boots.ended_s - limits.CLOCK_DISORDER_S))
+        if boots.ended_s or (self.report_reboots and machine.is_wounded):
+            ranges.append(((boots.ended_s or machine.clock_s) + DYING_S, inf))
+        return ranges
+
+    @property
+    def awaited_prompt(self) -> re.Pattern[bytes] | None:
+        """What would show that a machine is running, if its console last showed it to be dead."""
+        machine = self.memory.machines.get("")
+        return _PROMPT if machine and machine.boots.ended == "panic" else None
 
     def set_machine(self, host: str | None, machine: MachineState) -> None:
         """Replace what is known of a host."""
@@ -79,8 +96,8 @@ class StreamState:
 
     def note_clock(self, token: Token) -> None:
         """Note a line's uptime. With `quiet`, it may be all that shows a reboot after a death."""
-        boots, uptime_s = self.memory.machine(token.host).boots, token.uptime_s
-        if uptime_s is None or token.offset <= boots.noted_to:
+        machine, uptime_s = self.memory.machine(token.host), token.uptime_s
+        if uptime_s is None or token.offset <= (boots := machine.boots).noted_to:
             return
         # The timestamp of a dump's line may have lost a digit.
         is_own_line = isinstance(token.shape, shapes.Unknown) or (
@@ -88,8 +105,21 @@ class StreamState:
         )
         if is_own_line and uptime_s < boots.ended_s - limits.CLOCK_DISORDER_S:
             boots = self._start_boot(token).boots
+        elif is_own_line and 0 < boots.ended_s < uptime_s - DYING_S:
+            boots = self._start_boot(token, has_start=False).boots
+        elif token.shape.is_unknown and machine.is_wounded and uptime_s > machine.clock_s + DYING_S:
+            self.set_machine(token.host, machine._replace(expects_boot=False))
         if boots.is_young and uptime_s >= limits.FINGERPRINT_FROM_S:
             self._identify_boot(token)
+
+    def note_prompt(self, token: Token) -> None:
+        """Note a line that may be a prompt. After a panic, it shows a reboot or a quoted log."""
+        prompt = self.awaited_prompt
+        # A prompt before a kernel's line was printed before the panic.
+        if prompt and token.uptime_s is None and not token.wrapper:
+            is_new = token.offset > self.memory.machine(None).boots.noted_to
+            if is_new and prompt.search(token.text.encode(errors="replace")):
+                self._start_boot(token, has_start=False)
 
     def note_header(self, header: Token) -> None:
         """Settle which boot a crash that starts here is of."""

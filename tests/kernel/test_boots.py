@@ -80,8 +80,43 @@ def test_a_quiet_boot_after_a_panic_is_seen(how, quiet_boot, gap):
     assert (crash.boot, dead.ended, new.ended, new.banner) == (dead.key, "panic", None, None)
 
 
-def test_what_a_dead_kernel_still_prints_is_no_boot():
-    assert len(read(boot(), PANIC, stamped(["random: crng init done"], 190))[1]) == 1
+@however_read
+@pytest.mark.parametrize(
+    "life", [["srv login: "], ["root@vm:~# ls"], ["[me@vm tmp]$ "], stamped(["eth0: up"], 4000)]
+)
+@pytest.mark.parametrize("gap", [0, 200])
+def test_a_sign_of_life_ends_the_boot_that_panicked(how, life, gap):
+    again = stamped(OOPS.lines, 4100)
+    crashes, boots = read(boot(), PANIC, ["firmware"] * gap, life, again, **how)
+    assert [each.boot for each in crashes] == [each.key for each in boots]
+    assert len(boots) == 2
+
+
+@pytest.mark.parametrize("prompt", [b"srv login: ", b"root@vm:~# \n"])
+@pytest.mark.parametrize("pause", [b"", b"|"])
+def test_a_prompt_is_seen_as_a_consoles_last_text(prompt, pause):
+    end = stamped(["---[ end Kernel panic - not syncing: Fatal exception ]---"], 101)
+    parser, now = LiveParser(with_boots=True), 0.0
+    for chunk in (log_of(boot(), PANIC, end) + pause + prompt).split(b"|"):
+        parser.feed(chunk, now)
+        while (due := parser.deadline) is not None:
+            parser.tick(now := due)
+    assert len({each.key for each in parser.take_boots()}) == 2
+
+
+@pytest.mark.parametrize("prefix", ["", "root@vm:~# ", "srv login: "])
+def test_what_a_dead_kernel_still_prints_is_no_boot(prefix):
+    (late,) = stamped(["random: crng init done"], 190)
+    assert len(read(boot(), PANIC, [prefix + late])[1]) == 1
+
+
+@however_read
+@pytest.mark.parametrize(("ran_to_s", "is_unexpected"), [(20, False), (3_000_000, True)])
+def test_an_oops_explains_only_a_reboot_that_soon_follows(how, ran_to_s, is_unexpected):
+    oops = stamped([line for line in OOPS.lines if "panic" not in line], 10)
+    later = stamped(chatter(80), 11), stamped(["eth0: link up"], ran_to_s)
+    crashes, _ = read(boot(), oops, *later, boot(1.7), report_reboots=True, **how)
+    assert (crashes[-1].kind == "unexpected-reboot") == is_unexpected
 
 
 def test_a_boot_loader_and_a_repeated_banner_are_one_boot():

@@ -3,6 +3,7 @@
 import gzip
 
 from selenium.webdriver import Keys
+from selenium.webdriver.support.select import Select
 
 from tests.e2e.browser.lab import PHONE, warning_in
 from tests.support.daemon import running_daemon
@@ -152,6 +153,34 @@ def test_what_is_not_known_is_not_green(tab, tmp_path):
         tab.find(".empty", "before it was first watched is skipped")
         tab.open(f"{daemon.url}/consoles")
         assert "up" not in tab.find("#finders .badge").get_attribute("class").split()
+
+
+def test_a_restart_does_not_turn_a_silent_console_green(tab, tmp_path):
+    (log := tmp_path / "board.log").touch()
+    config = tmp_path / "oopswatch.toml"
+    for limit in ("0.2s", "1h"):  # The second daemon cannot have noticed the silence itself.
+        config.write_text(f'[[source]]\nsource = "{log}"\nexpect_output_every = "{limit}"\n')
+        with running_daemon("--config", config, "--state", tmp_path / "state") as daemon:
+            tab.open(f"{daemon.url}/consoles")
+            tab.find("tbody .badge", "silent")
+
+
+def test_a_label_goes_along_from_the_overview_to_its_bugs_and_to_a_comparison(tab, lab):
+    for kernel in ("7.3.0", "7.4.0"):
+        lab.crash("a", "a", kernel=kernel, pool=lab.prefix, console=kernel)
+        lab.crash("a", kernel=kernel, console=kernel)
+    overview = f"{lab.url}/overview?label=pool%3D{lab.prefix}&within=1h"
+    tab.open(overview)
+    tab.click("#rows .title", "7.4.0")
+    tab.find("td.number", "2 of 6")
+    tab.open(overview)
+    for name, kernel in [("old", "7.3.0"), ("new", "7.4.0")]:
+        Select(tab.find(f"[name={name}]")).select_by_visible_text(kernel)
+    tab.click("button", "Compare")
+    tab.find("#verdict")
+    assert tab.texts(".rates td:nth-child(2)") == ["2", "2"]
+    tab.click(".rates .title", "7.3.0")
+    tab.find("td.number", "2 of 6")
 
 
 def test_a_phone_needs_no_scrolling_sideways_and_a_message_hides_no_button(tab, lab):

@@ -6,10 +6,12 @@ for `oopswatch index`. `mapfile` stores the graph, and `reader` answers the pars
 
 from oopswatch.kernelmap.maintainers import Subsystem
 from oopswatch.kernelmap.mapfile import MapError
-from oopswatch.kernelmap.names import Linkage, Users, source_name
-from oopswatch.kernelmap.reader import Call, Function, KernelMap, shipped_map
+from oopswatch.kernelmap.names import SERVICE, UBIQUITOUS, Linkage, Users, source_name
+from oopswatch.kernelmap.reader import Call, Function, KernelMap, for_architecture, shipped_map
 
 __all__ = [
+    "SERVICE",
+    "UBIQUITOUS",
     "Call",
     "Function",
     "KernelMap",
@@ -17,6 +19,7 @@ __all__ = [
     "MapError",
     "Subsystem",
     "Users",
+    "for_architecture",
     "shipped_map",
     "source_name",
 ]

@@ -34,6 +34,13 @@ class Users(NamedTuple):
     folder: int = 0
 
 
+SERVICE = 4
+"""Code with this many `Users`, so eight subsystems or more, is a service."""
+
+UBIQUITOUS = 9
+"""A function with this many, so 256 or more, is a mere helper."""
+
+
 @dataclass(slots=True)
 class Node:
     """Everything that the trees define under one name."""

@@ -139,7 +139,7 @@ class KernelMap:
         if function is None or (len(function.files) == 1 and not (module or arch)):
             return function.files[0] if function else None
         layers = self._in_module(symbol, module, fellows) if module else function.layers
-        files = _for_architecture(self._choose_layer(symbol, layers, neighbours, module), arch)
+        files = for_architecture(self._choose_layer(symbol, layers, neighbours, module), arch)
         if len(files) < 2:
             return files[0] if files else None
         nearby = [each.files for each in map(self.function, neighbours) if each]
@@ -315,7 +315,7 @@ def _levels(file: MapFile, direct: set[str]) -> Iterator[_Level]:
             yield _Level(hidden, file, "".join(keys))
 
 
-def _for_architecture(files: Sequence[str], arch: str | None) -> list[str]:
+def for_architecture(files: Sequence[str], arch: str | None) -> list[str]:
     """An architecture's own definition overrides the generic one, and others' do not count."""
     if arch is None:
         return list(files)

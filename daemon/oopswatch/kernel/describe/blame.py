@@ -30,7 +30,7 @@ from oopswatch.kernel.linux.functions import (
 from oopswatch.kernel.linux.regex import lazy_regex
 from oopswatch.kernel.linux.schema import Blame, Naming
 from oopswatch.kernel.setup.knowledge import Knowledge
-from oopswatch.kernelmap import KernelMap
+from oopswatch.kernelmap import UBIQUITOUS, KernelMap
 
 _SHARED_WAITS = (
     (lazy_regex(r"rtnl_(?:net_)?lock"), "rtnl_lock"),
@@ -46,8 +46,6 @@ _GRACE_PERIOD_THREAD = "rcu_gp_kthread"
 _MAX_LEAF_BYTES = 0x20
 _OF_CONTEXT = frozenset({"lockdep", "atomic-sleep"})
 _SANITIZERS = frozenset({"kasan", "kfence", "kmsan"})
-_UBIQUITOUS = 9
-"""The bit length of the number of subsystems, so 256, from which a function is a mere helper."""
 _MANY_CALLBACKS = 5
 """The bit length of the number of functions, so 16, from which a pointer is for anybody's."""
 _IN_EVERY_MODULE = frozenset({"init_module", "cleanup_module"})
@@ -133,7 +131,7 @@ def _choose(naming: Naming, candidates: Iterable[Frame], knowledge: Knowledge) -
 
 
 def _is_helper(name: str, kernel_map: KernelMap) -> bool:
-    return is_driver_helper(name) or kernel_map.users(name).function >= _UBIQUITOUS
+    return is_driver_helper(name) or kernel_map.users(name).function >= UBIQUITOUS
 
 
 def _is_modules_own(frame: Frame, naming: Naming, kernel_map: KernelMap) -> bool:

@@ -72,6 +72,7 @@ _BUS_ERROR = (
 _EXECUTES_DATA = lazy_regex(
     r"execute (?:NX-protected|from non-exec|userspace code)|instruction fetch"
 )
+_INDIRECT_JUMP = lazy_regex(r"(?:call|jmp) [re]\w+")
 _NO_ROOT = (
     "Check `root=`, and that the drivers for the disk and its file system are built in or in the "
     "initramfs. A block device of (0,0) was not found at all."
@@ -102,6 +103,8 @@ def explain(
     cause = None
     if kind in _TRAPS and _EXECUTES_DATA.search(report):  # The bytes there are no instruction.
         cause, instruction = _jump_into_data(address_in(header)), None
+    elif kind == "gpf" and instruction and _INDIRECT_JUMP.fullmatch(instruction.text):
+        cause = "The kernel jumped through a function pointer that holds no valid address."
     elif "external abort" in header:
         cause = _BUS_ERROR
     elif kind in _FAULTS:

@@ -9,6 +9,7 @@ from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.linux.regex import lazy_regex
 
 _MAX_LINES = 6
+_MAX_HELD_LOCKS = 3
 _MAX_LINE_CHARS = 240
 
 _FREE_TEXT = frozenset({shapes.HINT, shapes.CHATTER, shapes.NAME, shapes.INDENTED, shapes.HEAD})
@@ -30,7 +31,8 @@ _LATER = lazy_regex(
 _END_OF_PROSE = lazy_regex(
     r" *(?:other info that|which lock already|Possible \w+ |Sending NMI|#\d)"
 )
-_RULE = lazy_regex(r"[-=]+$")
+_HELD_LOCK = lazy_regex(r" *#\d+: .*\bat: ")
+_RULE = lazy_regex(r" *[-=]+$")
 
 
 def message_in(report: Report) -> str | None:
@@ -66,5 +68,8 @@ def _lines(report: Report) -> Iterator[str]:
             break
         if token.shape in _PROSE and not _RULE.match(token.text):
             yield token.text
+    if report.origin.header.kind == "lockdep" and "already holding" not in report.text:
+        held = [each.text for each in own if _HELD_LOCK.match(each.text)]
+        yield from (f"holding {each}" for each in held[-_MAX_HELD_LOCKS:])
     if report.origin.header.kind in ("hung-task", "oom"):
         yield from (each.text for each in report.tokens if _LATER.match(each.text))

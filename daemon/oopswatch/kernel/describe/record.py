@@ -45,7 +45,8 @@ def describe(
         )
         if not crash.function and (crash.per_machine or crash.severity == "notice"):
             return crash
-        return replace(crash, suspects=suspects_of(crash, knowledge.kernel_map))
+        suspects = suspects_of(crash, assignment.header.details.symbol, knowledge.kernel_map)
+        return replace(crash, suspects=suspects)
     except Exception as error:
         text = "".join(f"{token.text}\n" for token in assignment.tokens)
         name = titles.fallback_name(assignment)

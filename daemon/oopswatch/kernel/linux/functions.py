@@ -213,6 +213,9 @@ prints_stack = matcher(
 enters_interrupt = matcher(
     r"^(?:el1h?_(?:64_)?(?:irq|sync)$|__irq_svc$|ret_from_intr$|apic_timer_interrupt$|\w+_common_virt$)"
 )
+serves_interrupt = matcher(
+    r"^(?:asm_|__)?(?:sysvec_|common_interrupt|irq_exit|do_IRQ$|handle_domain_irq|el[01]_interrupt)"
+)
 serves_user = matcher(
     r"^(?:ksys_|_+(?:do_|se_|x64_|ia32_|arm64_)?sys_|S[yY]SC?_|_*do_(?:fast_|int80_)?syscall|x64_sys_call"
     r"|entry_SYS|invoke_syscall|(?:do_)?el0|system_call|do_trap_ecall_u)"

@@ -1,10 +1,14 @@
 """Titles, dates, explanations and the record itself."""
 
 import json
+from dataclasses import fields
+from itertools import chain
+from pathlib import Path
 
 import pytest
 
 from oopswatch import Crash, parse
+from oopswatch.kernel import Doubt, Frame, Suspect
 from oopswatch.kernel.linux.demangle import demangle
 from tests.kernel.samples import OOPS, WARNING, crashes_in, log_of, sample, stamped
 from tests.kernel.wrappers import BOOT_ID, WRAPPERS
@@ -246,3 +250,10 @@ def test_a_release_need_not_be_a_number(taint):
     task = f"CPU: 1 UID: 0 PID: 412 Comm: gizmod {taint} syzkaller #0 PREEMPT(full)"
     [crash] = crashes_in(["kernel BUG at drivers/misc/gizmo.c:212!", task])
     assert (crash.comm, crash.kernel, crash.build) == ("gizmod", "syzkaller", "#0 PREEMPT(full)")
+
+
+def test_the_manual_describes_every_field_and_doubt():
+    manual = (Path(__file__).parents[2] / "docs/crash-record.md").read_text()
+    records = Crash(title="", kind="", severity="error").to_dict(), Frame.__struct_fields__
+    names = [*chain(*records), *(each.name for each in fields(Suspect)), *Doubt]
+    assert [name for name in names if f"`{name}`" not in manual] == []

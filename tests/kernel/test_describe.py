@@ -257,3 +257,14 @@ def test_the_manual_describes_every_field_and_doubt():
     records = Crash(title="", kind="", severity="error").to_dict(), Frame.__struct_fields__
     names = [*chain(*records), *(each.name for each in fields(Suspect)), *Doubt]
     assert [name for name in names if f"`{name}`" not in manual] == []
+
+
+def test_registers_that_are_printed_again_after_the_end_add_no_frame():
+    (crash,) = parse(
+        "Oops: 0011 [#2] SMP\nCPU: 0 PID: 7 Comm: sh Tainted: G D 6.1.0 #1\n"
+        "RIP: 0010:0xffffc90001cdff58\nRSP: 0018:ffffc90000013e00 EFLAGS: 00010246\n"
+        "Call Trace:\n <TASK>\n ? gizmo_poll+0x10/0x90\n </TASK>\n"
+        "---[ end trace 0000000000000000 ]---\nRIP: 0010:first_oops+0x19/0x40\n"
+    )
+    assert "first_oops" in crash.report
+    assert [each.function for each in crash.frames] == ["gizmo_poll"]

@@ -22,7 +22,7 @@ _HEADING = lazy_regex(
 )
 """In a sentence that says whose stack is next."""
 _STARTS_A_STACK = frozenset({shapes.TASK, shapes.TASK_STATE})
-_STRUCTURE = _LABELS | _PLACES | _HEADINGS | _STARTS_A_STACK | {shapes.TRACE}
+_STRUCTURE = _LABELS | _PLACES | _HEADINGS | _STARTS_A_STACK | {shapes.TRACE, shapes.END}
 
 
 @dataclass(slots=True)
@@ -74,11 +74,12 @@ def _stacks(tokens: Sequence[Token], dump: int, doubtful: frozenset[int]) -> Ite
             if shape is shapes.FRAME and stack.has_bottom and token.details.callee:
                 yield stack
                 stack = Stack(title, True)
-            if shape is shapes.BOTTOM:
-                stack.has_bottom = True
+            stack.has_bottom |= shape is shapes.BOTTOM
             _add_frame(stack, token, doubtful)
         elif shape not in _STRUCTURE:
             continue
+        elif shape is shapes.END and stack.frames:
+            break  # An oops goes on with the registers of the first oops, whichever that was.
         elif shape in _PLACES:
             _add_place(stack, token)
         elif shape in _LABELS:

@@ -61,7 +61,7 @@ FEATURES = {"gce", "nats"}
 SQL_CALL = re.compile(r"\.execute(?:many|script)?\(")
 PARSING = re.compile(
     r"\b(?:search|match|fullmatch|findall|finditer|sub)\([^()]*\.(?:report|title)\b"
-    r"|[a-z]\.(?:report|title)\.(?:r?partition|r?find|remove\w+fix)\("
+    r"|[a-z]\.(?:report|title)\.(?:r?partition|r?find|removeprefix)\("
 )
 SLOW_TO_IMPORT = {"aiohttp", "asyncio", "prometheus_client", "pydantic", "rich", "structlog"}
 

@@ -107,7 +107,11 @@ class StreamState:
             boots = self._start_boot(token).boots
         elif is_own_line and 0 < boots.ended_s < uptime_s - DYING_S:
             boots = self._start_boot(token, has_start=False).boots
-        elif token.shape.is_unknown and machine.is_wounded and uptime_s > machine.clock_s + DYING_S:
+        elif (
+            isinstance(token.shape, shapes.Unknown)
+            and machine.is_wounded
+            and uptime_s > machine.clock_s + DYING_S
+        ):
             self.set_machine(token.host, machine._replace(expects_boot=False))
         if boots.is_young and uptime_s >= limits.FINGERPRINT_FROM_S:
             self._identify_boot(token)

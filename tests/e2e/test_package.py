@@ -86,7 +86,8 @@ def test_a_panic_and_a_power_cut_are_each_told_once_and_a_reboot_is_not(machine)
         machine.run(PANIC)
         panic = await_alerts(1)
         assert panic["panicked"]
-        assert panic["frames"][0]["function"] == "oopslab_read_port"
+        assert panic["function"] == "oopslab_read_port"
+        assert "oopslab_crasher" in [frame["function"] for frame in panic["frames"]]
 
         machine.reboot()
         machine.await_log("source up", "host:")

@@ -48,6 +48,56 @@ def test_an_out_of_tree_module_gets_no_file_of_the_kernels():
     assert first.reason.endswith("an out-of-tree module")
 
 
+def test_a_function_that_several_files_define_is_placed_by_the_rest_of_its_module():
+    crash = warning("remove_proc_entry", "setup_port [ib_core]", "ib_register_device [ib_core]")
+    files = {each.module: each.file for each in crash.suspects}
+    assert files["ib_core"] == "drivers/infiniband/core/sysfs.c"
+
+
+def test_a_function_that_the_map_lacks_is_placed_by_the_name_of_its_module():
+    crash = warning("remove_proc_entry", "zzz_teardown [igb]")
+    files = {each.function: each.file for each in crash.suspects}
+    assert files["zzz_teardown"].startswith("drivers/net/ethernet/intel/igb/")
+
+
+def test_the_code_that_an_interrupt_came_in_on_is_no_suspect():
+    stack = ("dma_unmap_page_attrs", "igb_poll [igb]", "asm_common_interrupt", "xfs_iget [xfs]")
+    assert [each.module for each in warning(*stack).suspects if each.module] == ["igb"]
+
+
+def test_a_check_that_was_inlined_does_not_move_its_caller_to_another_subsystem():
+    crash = warning("ext4_evict_inode", "evict", at="mm/slub.c:301")
+    assert crash.suspects[0].file == "fs/ext4/inode.c"
+
+
+def test_the_function_that_a_title_skips_is_still_a_suspect():
+    crash = warning("device_add_disk", "dm_setup_md_queue [dm_mod]", at="block/genhd.c:537")
+    assert [each.function for each in crash.suspects] == ["dm_setup_md_queue", "device_add_disk"]
+
+
+def test_a_lock_taken_in_the_wrong_context_is_told_with_those_held():
+    (crash,) = parse(
+        "[ BUG: Invalid wait context ]\n6.7.0 #1 Not tainted\n-----------------------------\n"
+        "sh/7 is trying to lock:\n"
+        "ffff888003a41000 (&pool->lock){....}-{3:3}, at: gizmo_get+0x10/0x90\n"
+        "other info that might help us debug this:\ncontext-{5:5}\n1 lock held by sh/7:\n"
+        " #0: ffff888003a42000 (ring_lock){....}-{2:2}, at: gizmo_poll+0x10/0x90\n"
+        "stack backtrace:\nCall Trace:\n" + trace("dump_stack_lvl", "gizmo_get", "gizmo_poll")
+    )
+    wanted, held = crash.message.splitlines()[-2:]
+    assert "&pool->lock" in wanted
+    assert held.startswith("holding #0: ffff888003a42000 (ring_lock)")
+
+
+def test_a_call_through_a_bad_register_is_no_access():
+    (crash,) = parse(
+        "general protection fault, probably for non-canonical address 0xef01a20a8bd2: 0000 [#1]\n"
+        "RIP: 0010:gizmo_poll+0x10/0x90\nCode: 48 89 e5 <41> ff d5 90 90 90\n"
+        "RSP: 0018:ffffc90000013e00 EFLAGS: 00010246\n"
+    )
+    assert crash.explanation.startswith("The kernel jumped through a function pointer")
+
+
 def test_who_freed_the_memory_is_a_suspect():
     (crash,) = parse(
         "BUG: KASAN: slab-use-after-free in __run_timers+0x10/0x90\n"

@@ -1,7 +1,6 @@
 """Real tangles, against the labels that the kernel's own caller ids gave them."""
 
 import json
-from collections import Counter
 
 import pytest
 
@@ -29,26 +28,25 @@ def test_a_crash_has_its_own_lines_and_no_others(folder):
         assert (stack_of(crash), crash.ambiguous) == (label["frames"], False), name
 
 
-@pytest.mark.parametrize(("folder", "share"), [("lab-stacks", 0.93), ("lab-rewoven", 0.85)])
-def test_overlapping_stacks_are_mostly_right_and_never_wrong_in_silence(folder, share):
+# By the start of their names: the logs whose two stacks cannot be told apart, and those besides
+# them in which a crash is marked ambiguous.
+UNDECIDED = {
+    "lab-stacks": ("smp-31", "smp-23 smp-33"),
+    "lab-rewoven": ("10 15 30 32", "06 14 29 33 34"),
+    "lab-paths": ("14 15", "01 04 09 16 17 29 34 36 47 54 60 68 69"),
+}
+
+
+@pytest.mark.parametrize("folder", UNDECIDED)
+def test_overlapping_stacks_are_right_or_marked_ambiguous(folder):
+    undecided, doubted = (tuple(each.split()) for each in UNDECIDED[folder])
     pairs = list(pairs_in(folder))
-    wrong = {name: crash for name, label, crash in pairs if stack_of(crash) != label["frames"]}
-    assert sum(stack_of(crash) == label["frames"] for _, label, crash in pairs) >= share * len(
-        pairs
-    )
-    for name, crash in wrong.items():
-        assert crash.ambiguous, name
-        assert "Another CPU printed a stack" in " ".join(crash.problems)
-    assert not wrong or any(frame.doubtful for crash in wrong.values() for frame in crash.frames)
-
-
-def test_real_code_paths_are_mostly_right_and_seldom_wrong_in_silence():
-    """Both headers of a log name one function, so either crash may have either stack."""
-    pairs = list(pairs_in("lab-paths"))
-    labelled = [(name, label["frames"]) for name, label, _ in pairs]
-    scores = Counter(
-        ((name, stack_of(crash)) in labelled, crash.ambiguous) for name, _, crash in pairs
-    )
-    assert scores[True, False] + scores[True, True] >= 0.88 * len(pairs)
-    assert scores[True, False] >= 0.65 * len(pairs)
-    assert scores[False, False] <= 0.01 * len(pairs)
+    for name, label, crash in pairs:
+        # In lab-paths both headers of a log name one function, so either may have either stack.
+        labels = [each for log, each, _ in pairs if log == name and folder == "lab-paths"]
+        if stack_of(crash) not in [each["frames"] for each in labels or [label]]:
+            assert name.startswith(undecided)
+            assert crash.ambiguous, name
+            assert "Another CPU printed a stack" in " ".join(crash.problems)
+        assert not crash.ambiguous or name.startswith(undecided + doubted)
+    assert any(frame.doubtful for _, _, crash in pairs for frame in crash.frames)

@@ -102,6 +102,30 @@ MAX_PAUSE_UNPROVEN_S = 0.5
 MAX_PAUSE_BEFORE_CRASH_S = 0.5
 """A dump that has been silent for longer when another crash begins does not go on."""
 
+MAX_PAUSE_TO_SEQUEL_S = 1.0
+REACH_SEQUEL = 10
+"""Between a dump and a header that follows at once. Unknown architectures need the lines."""
+
+MAX_MESSAGE_LINES = 8
+"""Of a panic's message."""
+
+# How lines that were damaged, doubled or shuffled are recognised.
+
+MAX_GAP_AROUND_DAMAGE_S = 2.0
+"""Between the lines around a damaged timestamp, whose fractions of a second may be damaged too."""
+
+SERIAL_LINE_S = 0.05
+"""How long a slow serial line takes to print a line."""
+
+REACH_PROGRAM_COUNTER = 40
+"""From a header to its `RIP:` line, past a long list of modules."""
+
+MAX_UNPAIRED_LINES = 16
+"""With two consoles on one port, the lines of one message come together, then their copies."""
+
+SHUFFLED_SHARE = 0.06
+"""Of an episode's lines. If more are older than the line before, they may have come out of order."""
+
 # When an episode ends.
 
 CHATTER_AFTER_END = 40

@@ -7,25 +7,17 @@ from collections import deque
 
 from msgspec.structs import replace
 
-from oopswatch.kernel.lex.classify import Classifier
-from oopswatch.kernel.lex.context import in_context
+from oopswatch.kernel import limits
+from oopswatch.kernel.lex.classify import Classifier, unclassified
 from oopswatch.kernel.lex.speller import lacks_name, shared_speller
 from oopswatch.kernel.lex.spelling import are_alike, errors_in, is_damaged, is_same_place
 from oopswatch.kernel.lex.token import Token
-from oopswatch.kernel.limits import MAX_PAUSE_S
 from oopswatch.kernel.linux import shapes
+from oopswatch.kernel.linux.common import ONE_LINE
 from oopswatch.kernel.linux.regex import lazy_regex
-
-_MAX_GAP_S = 2.0
-"""Between the lines around a damaged timestamp, whose fractions of a second may be damaged too."""
-
-_LINE_S = 0.05
-"""How long a slow serial line takes to print a line."""
 
 _MAX_PREFIX_ERRORS = 2
 _RECENT_HEADERS = 8
-_LINES_TO_COUNTER = 40
-"""From a header to its `RIP:` line, past a long list of modules."""
 
 _ANY_DIGIT = str.maketrans("123456789 C", "0000000000T")
 _NUMBER = lazy_regex(r"\d+")
@@ -54,7 +46,7 @@ class Repairer:
             # `RIP:` without its first letter passes for the `IP:` line of kernels before 4.10.
             token = self._mend_text(token)
         if token.header:
-            token = in_context(before, token, after)
+            token = _in_context(before, token, after)
         if token.details.symbol:
             token = self._reconcile(token)
         return self._mend_clock(token, after)
@@ -65,15 +57,15 @@ class Repairer:
         if not (own_s and after_s) or token.host != after.host:
             return token
         before_s = before.uptime_s if before else None
-        if before_s and -_MAX_GAP_S <= own_s - before_s <= MAX_PAUSE_S:
+        if before_s and -limits.MAX_GAP_AROUND_DAMAGE_S <= own_s - before_s <= limits.MAX_PAUSE_S:
             return token
-        stands_alone = abs(after_s - own_s) > _MAX_GAP_S
+        stands_alone = abs(after_s - own_s) > limits.MAX_GAP_AROUND_DAMAGE_S
         # Two lines in a row can have the same damage, but a new dump may really start later.
         is_inside = before and _is_mid_dump(before) and _is_mid_dump(token)
         if (stands_alone or is_inside) and _is_misprint(own_s, before_s, after_s, token):
             self.before = token = _marked(replace(token, uptime_s=before_s))
             return token
-        is_first = token.header and not after.header and abs(after_s - own_s) > MAX_PAUSE_S
+        is_first = token.header and not after.header and abs(after_s - own_s) > limits.MAX_PAUSE_S
         if is_first and _is_misprint(after_s, own_s, None, after):
             # Of a report's first two lines, either may have the damaged timestamp.
             return _marked(replace(token, uptime_s=None))
@@ -133,7 +125,7 @@ class Repairer:
         names = [
             each.function or ""
             for each in self._headers
-            if token.number - each.number <= _LINES_TO_COUNTER
+            if token.number - each.number <= limits.REACH_PROGRAM_COUNTER
             and is_same_place(each.details.symbol, token.details.symbol)
         ]
         own = token.function or ""
@@ -149,6 +141,24 @@ class Repairer:
         return mended if token.header else replace(mended, is_inferred=True)
 
 
+def _in_context(before: Token | None, header: Token, after: Token) -> Token:
+    """The header's token, or the same line as what it really is."""
+    if after.shape is shapes.REPLAY or header.text.endswith("printk message **"):
+        return header.with_content(unclassified(header.text))
+    if not (before and header.header):
+        return header
+    if (
+        header.header.is_catch_all
+        and isinstance(before.shape, shapes.Cut)
+        and after.shape is shapes.WARN
+    ):
+        return header.with_content(unclassified(header.text, shapes.HINT))  # The WARN's message.
+    is_remark = header.header.family is ONE_LINE and header.header.kind == "warning"
+    if is_remark and isinstance(before.shape, shapes.TraceEntry) and not after.header:
+        return header.with_content(unclassified(header.text))  # The unwinder's, on that trace.
+    return header
+
+
 def _is_mid_dump(token: Token) -> bool:
     shape = token.shape
     is_body = shape.is_dump_only or shape is shapes.FAULT_DETAIL
@@ -161,11 +171,11 @@ def _is_misprint(own_s: float, before_s: float | None, after_s: float | None, to
     """Whether a leap of the clock comes of one damaged digit in the seconds."""
     if before_s is None:
         return False
-    if after_s is not None and abs(after_s - before_s) <= _MAX_GAP_S:
+    if after_s is not None and abs(after_s - before_s) <= limits.MAX_GAP_AROUND_DAMAGE_S:
         return _are_one_digit_apart(own_s, before_s) or _are_one_digit_apart(own_s, after_s)
     goes_on = (
         not (token.header or isinstance(token.shape, shapes.Unknown))
-        and (own_s - before_s) % 1 < _LINE_S
+        and (own_s - before_s) % 1 < limits.SERIAL_LINE_S
     )
     return goes_on and _are_one_digit_apart(own_s, before_s)
 

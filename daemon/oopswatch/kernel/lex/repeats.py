@@ -1,9 +1,7 @@
 """Drop the second copy of each line, where two consoles write to one port."""
 
 from oopswatch.kernel.lex.token import Token
-
-_MAX_UNPAIRED = 16
-"""The lines of one message come together, then their copies. No message has more lines."""
+from oopswatch.kernel.limits import MAX_UNPAIRED_LINES
 
 
 class RepeatFilter:
@@ -38,7 +36,7 @@ class RepeatFilter:
             del unpaired[: unpaired.index(key) + 1]
             return True
         unpaired.append(key)
-        if len(unpaired) > _MAX_UNPAIRED:
+        if len(unpaired) > MAX_UNPAIRED_LINES:
             self._unpaired = None
         return False
 

@@ -4,6 +4,8 @@ A serial console also has lines without a timestamp, written by user space. So a
 proved by what the two lines say. From then on the log is known to be folded, and less is needed.
 """
 
+import quopri
+
 from msgspec.structs import replace
 
 from oopswatch.kernel.lex.classify import Classifier
@@ -15,6 +17,7 @@ from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.linux.regex import lazy_regex
 from oopswatch.kernel.linux.schema import Oops
 
+_QUOTED_PRINTABLE_COLUMNS = 76
 _MIN_COLUMN = 60
 TERMINAL_COLUMNS = 80
 _MAX_COLUMN = 120
@@ -33,6 +36,7 @@ _UNFINISHED = lazy_regex(
 _REST_OF_TIMESTAMP = lazy_regex(r" *(?:\d+\.\d{3,9}|[TC]\d+)\]")
 _RELEASE_OR_BUILD = lazy_regex(r" \d+\.\d+\.\d| #\d")
 _MODULE_NAMES = lazy_regex(r"(?=.*[_(])(?: *[\w-]++(?:\([A-Z+-]+\))?)++(?: \[last\b.*)? *$")
+_OPEN_WORD = lazy_regex(r"_$|[^ -]-$")
 _LONG_MESSAGES = (shapes.HINT, shapes.PANIC_END, shapes.BOOT)
 _MODULE_LISTS = (shapes.MODULES, shapes.MODULE_NAMES)
 
@@ -58,6 +62,12 @@ class Unfolder:
         """
         if len(held.text) > MAX_LINE_BYTES:
             return None
+        if token.uptime_s is None and _has_soft_break(_last_line(held), token.raw):
+            tail = quopri.decodestring(token.raw.removesuffix("=").encode()).decode(
+                errors="replace"
+            )
+            start = held.text[:-1] if held.folded else held.text[:-1].replace("=3D", "=")
+            return self._read(held, start + tail + "=" * token.raw.endswith("="))
         if _is_folded_in_prefix(held, token):
             return self._join_whole_line(held, token)
         if token.uptime_s is not None:
@@ -133,7 +143,9 @@ class Unfolder:
         glued, spaced = held.text + token.text, f"{held.text} {token.text}"
         if not held.text:
             return self._read(held, spaced if _MODULE_NAMES.match(token.text) else glued)
-        if held.text.endswith(" ") or (held.text.endswith("_") and held.shape is not shapes.TASK):
+        if held.text.endswith(" ") or (
+            _OPEN_WORD.search(held.text[-2:]) and held.shape is not shapes.TASK
+        ):
             return self._read(held, glued)
         if length >= TERMINAL_COLUMNS and held.shape not in _MODULE_LISTS:
             cut, folded = self._read(held, glued), self._read(held, spaced)
@@ -156,6 +168,13 @@ class Unfolder:
 def may_be_folded(token: Token) -> bool:
     """Whether the line is short enough to be a piece of a folded one."""
     return len(_last_line(token)) < _MAX_COLUMN
+
+
+def _has_soft_break(line: str, after: str) -> bool:
+    """Whether quoted-printable mail broke the line. It breaks early rather than in an escape."""
+    if not line.endswith("=") or line.endswith("=="):
+        return False
+    return 0 <= _QUOTED_PRINTABLE_COLUMNS - len(line) <= 2 * after.startswith("=")
 
 
 def _is_folded_in_prefix(held: Token, token: Token) -> bool:

@@ -50,7 +50,8 @@ _KNOWN_PREFIX = lazy_regex(
             r"(?P<xen>\(XEN\)) ?",
             r"<[cd]>",  # the levels "continued" and "default", before 3.5
             rf"(?P<sender>[\w.:-]+) (?={without_groups(_KMSG.pattern)})",  # netconsole in syslog
-            rf"(?:(?P<node>\S+): )?(?P<facility>[a-z0-9]+) *: *(?:{_LEVELS}) *: ",  # dmesg -x
+            # dmesg -x, and Talos
+            rf" {{0,8}}(?:(?P<node>\S+): )?(?P<facility>[a-z0-9]+) *: *(?:{_LEVELS}) *: ",
             r"\[[^\[\]]{0,24}\d:\d\d[^\[\]]{0,24}\]:? ?",  # dmesg -T and -H, in any locale
             r"\[ *(?:\d+\.\d+ *)?(?:\+\d+\.\d+|< *\d+\.\d+>)\] ?",  # dmesg -H and -d
             rf"{_DATE} ?",

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from oopswatch.kernel.lex.token import Token
-from oopswatch.kernel.limits import CONTEXT_LINES, PREAMBLE_LINES
+from oopswatch.kernel.limits import CONTEXT_LINES, MAX_MESSAGE_LINES, PREAMBLE_LINES
 from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.linux.schema import Fatal, OpenStall, Panic
 from oopswatch.kernel.untangle.doubt import Reading, could_swap_tasks
@@ -13,8 +13,6 @@ from oopswatch.kernel.untangle.dump import Dump, Origin
 from oopswatch.kernel.untangle.episode import Episode
 from oopswatch.kernel.untangle.followups import Printed, find_parents
 from oopswatch.kernel.untangle.incidents import Incident
-
-_MAX_MESSAGE_LINES = 8
 
 
 @dataclass(frozen=True)
@@ -48,7 +46,12 @@ class Assignment:
 def assign(episode: Episode, incidents: Sequence[Incident]) -> Iterator[Assignment]:
     """The tokens of each of these incidents that turns out to be a crash."""
     if not incidents:
-        return
+        return iter(())
+    in_order = episode.in_order()
+    return _assign_in_order(episode, in_order) if in_order else _assign(episode, incidents)
+
+
+def _assign(episode: Episode, incidents: Sequence[Incident]) -> Iterator[Assignment]:
     reading = episode.reading()
     roots = [(dump.origin.parent or dump.origin) if dump else None for dump in reading.owners]
     if episode.is_tangled:
@@ -72,12 +75,24 @@ def assign(episode: Episode, incidents: Sequence[Incident]) -> Iterator[Assignme
             return None
         if not _is_confirmed(incident, episode.tokens, indexes[root]):
             return None
+        if len(indexes) > 1 and _is_doubled_header(root, episode.tokens, indexes):
+            return None
         return _assignment(incident, episode, reading, roots, indexes[root], final)
 
     for incident in incidents:
         if assignment := assignment_of(incident):
             namesake = None if assignment.ended else _namesake(incident, episode)
             yield replace(assignment, namesake=assignment_of(namesake)) if namesake else assignment
+
+
+def _assign_in_order(episode: Episode, in_order: Episode) -> Iterator[Assignment]:
+    """The crashes of a shuffled episode, each under the origin that its header had as it came."""
+    origins = {each.token.offset: each for each in episode.incidents}
+    for found in _assign(in_order, list(in_order.incidents.values())):
+        offsets = (token.offset for token in (found.header, *found.tokens))
+        if origin := next((origins.pop(each) for each in offsets if each in origins), None):
+            owners = [origin if each is found.origin else each for each in found.nearby_owners]
+            yield replace(found, origin=origin, nearby_owners=owners)
 
 
 def _indexes_by_root(roots: Sequence[Origin | None]) -> dict[Origin, list[int]]:
@@ -129,6 +144,24 @@ def _is_confirmed(incident: Incident, tokens: Sequence[Token], own: list[int]) -
         return True
     body = (tokens[index].shape for index in own[1:])
     return any(shape.is_dump_only or shape is shapes.LOCK for shape in body)
+
+
+def _is_doubled_header(
+    origin: Origin, tokens: Sequence[Token], indexes: Mapping[Origin, list[int]]
+) -> bool:
+    """Whether a header has no dump, since the same line next to it, as old as it, has that."""
+
+    def has_body(root: Origin) -> bool:
+        return any(tokens[index].shape.is_dump_only for index in indexes[root])
+
+    line = (origin.token.text, origin.token.uptime_s, origin.token.caller)
+    twins = (each for each in indexes if abs(each.start - origin.start) == 1)
+    return any(
+        (each.token.text, each.token.uptime_s, each.token.caller) == line
+        and has_body(each)
+        and not has_body(origin)
+        for each in twins
+    )
 
 
 def _assignment(
@@ -275,7 +308,7 @@ def _continuations(tokens: Sequence[Token], own: set[int], strays: list[int]) ->
 def _goes_on_with_panic(tokens: Sequence[Token], index: int) -> bool:
     """Whether a line is part of a panic's message that ends in a colon: it has its timestamp."""
     uptime_s = tokens[index].uptime_s
-    above = tokens[max(0, index - _MAX_MESSAGE_LINES) : index]
+    above = tokens[max(0, index - MAX_MESSAGE_LINES) : index]
     return uptime_s is not None and any(
         token.shape is shapes.PANIC and token.uptime_s == uptime_s and token.text.endswith(":")
         for token in above

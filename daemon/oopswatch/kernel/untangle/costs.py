@@ -70,6 +70,8 @@ class CostModel:
         cost, state = inf, None
         if step := dump.state.steps[token.shape]:
             cost, state = step.cost + self._mismatch(dump, arrival), step.state
+            if arrival.is_echo and step.cost and dump.last == dump.origin.start:
+                cost += self.weights.old_registers_after_header
         if token.caller and (not step or step.cost) and _prints_inside(dump, arrival):
             inside = self.unowned(token) + self.weights.same_caller
             if inside < cost:

@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections import Counter
 from math import inf
+from operator import gt, itemgetter
 
 from oopswatch.kernel import limits
 from oopswatch.kernel.lex.dates import seconds_between
@@ -33,6 +34,7 @@ class Episode:
         """The one that had a token most recently."""
         self.tied_registers: set[int] = set()
         """The register lines that two dumps fitted about as well. A search rarely helps there."""
+        self.dump_count = 0
         self._tables = tables
         self._costs = costs
         self._limits_hit = limits_hit
@@ -134,6 +136,22 @@ class Episode:
     def reading(self) -> Reading:
         """Who printed what, as far as the tokens so far tell."""
         return self._tangles.reading(self._arrival)
+
+    def in_order(self) -> "Episode | None":
+        """The same lines read by their timestamps, if they came shuffled, as UDP can leave them.
+
+        None unless fewer dumps then account for them.
+        """
+        clocks = [token.uptime_s for token in self.tokens if token.uptime_s]
+        if sum(map(gt, clocks, clocks[1:])) <= max(2, limits.SHUFFLED_SHARE * len(clocks)):
+            return None
+        clock, timed = 0.0, []
+        for token in self.tokens:
+            timed.append((clock := token.uptime_s or clock, token))
+        episode = Episode(self._tables, self._costs, Counter())
+        for _, token in sorted(timed, key=itemgetter(0)):
+            episode.add(token, 0.0)
+        return episode if episode.dump_count < self.dump_count else None
 
     def search_ahead(self) -> None:
         """Search the tangles so far. It changes no result, but spreads the work over the feeds."""
@@ -253,6 +271,7 @@ class Episode:
 
     def _open(self, origin: Origin) -> Dump:
         dump = begin(origin)
+        self.dump_count += 1
         before, self._dumps = self._dumps, admit(self._dumps, dump)
         if len(before) == len(self._dumps) == limits.MAX_OPEN_DUMPS:
             closed = [each for each in before if not (each.ended or each in self._dumps)]

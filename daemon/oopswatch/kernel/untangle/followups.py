@@ -7,14 +7,11 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from oopswatch.kernel.lex.token import Token
+from oopswatch.kernel.limits import MAX_PAUSE_TO_SEQUEL_S, REACH_SEQUEL
 from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.linux.functions import is_task_exit
 from oopswatch.kernel.linux.schema import Oops, Panic
 from oopswatch.kernel.untangle.dump import Dump, Origin
-
-_MAX_LINES_APART = 10
-_MAX_PAUSE_S = 1.0
-"""Between a dump and a header that follows at once. Unknown architectures need the lines."""
 
 
 class Printed(NamedTuple):
@@ -62,9 +59,7 @@ def _leads_to_panic(earlier: Printed, panic: Printed) -> bool:
         return False
     is_same_task = None in (dump.pid, panic.dump.pid) or dump.pid == panic.dump.pid
     # Xen prints more state, and why it stops, between its stack and its panic.
-    is_near = (
-        header.caller is not None or 0 < panic.dump.origin.start - dump.last <= _MAX_LINES_APART
-    )
+    is_near = header.caller is not None or 0 < panic.dump.origin.start - dump.last <= REACH_SEQUEL
     return is_same_task and is_near and dump.caller == header.caller and _is_prompt(dump, header)
 
 
@@ -102,7 +97,7 @@ def _is_recursive_fault(earlier: Printed, later: Printed, is_recursing: bool) ->
 def _is_prompt(dump: Dump, token: Token) -> bool:
     if dump.uptime_s is None or token.uptime_s is None:
         return True
-    return abs(token.uptime_s - dump.uptime_s) <= _MAX_PAUSE_S
+    return abs(token.uptime_s - dump.uptime_s) <= MAX_PAUSE_TO_SEQUEL_S
 
 
 def _oops_count(printed: Printed) -> str | None:

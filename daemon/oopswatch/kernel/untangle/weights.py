@@ -33,6 +33,8 @@ class Weights:
     overtaken: float = 2.5
     """The dump was whole when another crash began. Reports follow more often than they overlap."""
     new_registers_after_oops: float = 3.0
+    old_registers_after_header: float = 5.0
+    """A dump with only its header would skip ahead to registers that another has shown."""
 
     # What the line says, against what the dump has said.
     same_function: float = -3.0

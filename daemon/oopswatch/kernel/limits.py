@@ -124,7 +124,7 @@ MAX_UNPAIRED_LINES = 16
 """With two consoles on one port, the lines of one message come together, then their copies."""
 
 SHUFFLED_SHARE = 0.06
-"""Of an episode's lines. If more are older than the line before, they may have come out of order."""
+"""Of an episode's lines. If more are older than the line before, they may have been shuffled."""
 
 # When an episode ends.
 

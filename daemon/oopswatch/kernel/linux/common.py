@@ -39,6 +39,7 @@ PATTERNS: Patterns = {
         r"</TASK>$": "</TASK>",
     },
     shapes.TASK: {
+        # 6.12 prints the UID, and 6.1 does not (lib/dump_stack.c).
         r"CPU: \d+ (?:UID: \d+ )?PID: ": "CPU: 0 PID: 97 Comm: sh Not tainted 6.1.55 #1",
         r"Pid: \d+, comm: ": "Pid: 412, comm: gizmod Not tainted 3.2.0 #1",
         r"CPU: \d+ +(?:Not t|T)ainted": "CPU: 1    Not tainted  (3.4.0 #1)",

@@ -133,6 +133,7 @@ EXPLAINED = Family(
 
 # die() prints "<what>: <code> [#<count>]", and "Oops: " before it on x86 since 6.10.
 _OOPS = r"(?:Oops: )?"
+"""Before each trap's name in 6.12, and not in 6.1 (arch/x86/kernel/dumpstack.c)."""
 _DIE_COUNTERS = tuple(f"[#{first_digit}" for first_digit in range(1, 10))
 
 

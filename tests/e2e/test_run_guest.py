@@ -32,7 +32,7 @@ def run(kernel, tmp_path):
 def test_a_panic_without_a_console_does_not_pass(run):
     result = run(PANIC, "--fail-on", "warning", "--expect", "tests done", console="")
     assert result.returncode == 1
-    assert "No kernel output was seen" in result.stderr
+    assert "Neither a boot banner nor a crash was seen" in result.stderr
 
 
 def test_a_guest_that_hangs_is_stopped_and_fails(run):

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
+from itertools import accumulate, chain
 from typing import NamedTuple
 
 _FIELD = re.compile(r"^([A-Z]):[ \t]+(\S+)", re.MULTILINE)
@@ -49,14 +50,14 @@ class Maintainers:
 
     def __init__(self, sections: Iterable[Section]) -> None:
         self.sections = list(sections)
-        self._by_folder: defaultdict[str, list[tuple[str, str, int]]] = defaultdict(list)
-        for number, section in enumerate(self.sections):
+        self._by_start: defaultdict[str, list[tuple[str, int]]] = defaultdict(list)
+        """The patterns, by their text up to the first wildcard, without a last slash."""
+        for at, section in enumerate(self.sections):
             for pattern in section.files:
-                literal = (
-                    pattern[: found.start()] if (found := _WILDCARD.search(pattern)) else pattern
-                )
-                folder = literal[: literal.rfind("/") + 1]
-                self._by_folder[folder].append((literal.rstrip("/"), pattern, number))
+                self._by_start[_WILDCARD.split(pattern, 1)[0].rstrip("/")].append((pattern, at))
+        self._regexes = [
+            (regex, at) for at, each in enumerate(self.sections) for regex in each.regexes
+        ]
 
     def subsystem_of(self, path: str) -> Subsystem | None:
         """The most specific section that covers the path; of two that tie, the later one."""
@@ -64,17 +65,12 @@ class Maintainers:
 
     def covering(self, path: str) -> Iterator[Subsystem]:
         """Every section that covers the path."""
-        folders = ["", *(path[: slash.end()] for slash in re.finditer("/", path))]
+        starts = filter(None, map(self._by_start.get, accumulate(path, initial="")))
         ranked = [
             (pattern.count("/") + (not pattern.endswith("/")), len(_WILDCARD.sub("", pattern)), at)
-            for folder in folders
-            for literal, pattern, at in self._by_folder.get(folder, ())
-            if path.startswith(literal) and _covers(pattern, path)
-        ] or [
-            (0, 0, at)
-            for at, section in enumerate(self.sections)
-            if any(re.search(regex, path) for regex in section.regexes)
-        ]
+            for pattern, at in chain(*starts)
+            if _covers(pattern, path)
+        ] or list({(0, 0, at) for regex, at in self._regexes if re.search(regex, path)})
         for *_, at in sorted(ranked, reverse=True):
             section = self.sections[at]
             if not any(_covers(pattern, path) for pattern in section.excluded):

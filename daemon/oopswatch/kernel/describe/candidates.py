@@ -1,8 +1,8 @@
 """The source folders that a crash's stacks pass through. Its suspects are chosen among them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from itertools import chain, takewhile
+from itertools import accumulate, chain, takewhile
 
 from msgspec import Struct
 
@@ -24,6 +24,8 @@ _MAX_FRAMES = 24
 _MAX_OTHER_FRAMES = 12
 _MAX_OTHER_STACKS = 4
 _NEIGHBOURS = 2
+_CACHED_CRASHES = 512
+_CACHED_FUNCTIONS = 8192
 
 _WORK = lazy_regex(r"\nWorkqueue: \S* +([\w.]+)(?: \[([\w-]+))?")
 _SYMBOL = lazy_regex(r"\b([A-Za-z_][\w.]*+)\+0x\w+/0x\w+(?: \[([\w-]+))?")
@@ -70,6 +72,17 @@ class Candidate(Struct, gc=False):
     was_unloaded: bool = False
 
 
+class _Setting(Struct, frozen=True, gc=False):
+    """What else of a crash decides where its functions are."""
+
+    function: str | None
+    file: str | None
+    arch: str | None
+    out_of_tree: tuple[str, ...]
+    has_unlisted_modules: bool
+    """Whether some module is out of tree, and the report does not say which."""
+
+
 def candidates_in(crash: Crash, kernel_map: KernelMap) -> list[Candidate]:
     """Each folder or module that the report mentions, those of its first stack first."""
     stacks = stacks_of(crash)
@@ -77,7 +90,7 @@ def candidates_in(crash: Crash, kernel_map: KernelMap) -> list[Candidate]:
     handler = takewhile(lambda each: not serves_interrupt(each.function), stacks.frames)
     first = _certain(handler, _MAX_FRAMES)
     if crash.function and all(name_of(each.function) != crash.function for each in first):
-        first.insert(0, Frame(crash.function))
+        first = (Frame(crash.function), *first)
     others = stacks.others[:_MAX_OTHER_STACKS]
     quoted = _SYMBOL.findall(crash.message or "")
     stated = [
@@ -85,13 +98,15 @@ def candidates_in(crash: Crash, kernel_map: KernelMap) -> list[Candidate]:
         *(Frame(name, module=module or None) for name, module in quoted),
     ]
     line = _WORK.search(crash.report)
-    frames = [
+    frames = (
         first,
         *(_certain(each.frames, _MAX_OTHER_FRAMES) for each in others),
         _certain(stated, _MAX_OTHER_FRAMES),
-        [Frame(line[1], module=line[2])] if line else [],
-    ]
-    own, *further, named, work = _codes(frames, crash, kernel_map)
+        (Frame(line[1], module=line[2]),) if line else (),
+    )
+    is_unlisted = "O" in (crash.tainted or "") and not crash.modules
+    setting = _Setting(crash.function, crash.file, crash.arch, crash.out_of_tree, is_unlisted)
+    own, *further, named, work = _codes(frames, setting, kernel_map)
     found: dict[str, Candidate] = {}
     _count(found, own, None)
     for stack, trace in zip(further, others, strict=True):
@@ -114,8 +129,8 @@ def file_of_module(module: str, kernel_map: KernelMap) -> str | None:
     return next(filter(None, map(kernel_map.file_of, starts)), None)
 
 
-def _certain(frames: Iterable[Frame], most: int) -> list[Frame]:
-    return [each for each in frames if each.reliable and not each.doubtful][:most]
+def _certain(frames: Iterable[Frame], most: int) -> tuple[Frame, ...]:
+    return tuple([each for each in frames if each.reliable and not each.doubtful][:most])
 
 
 def _count(found: dict[str, Candidate], stack: Sequence[Code], label: str | None) -> None:
@@ -138,10 +153,11 @@ def _count(found: dict[str, Candidate], stack: Sequence[Code], label: str | None
         found[first.place].leads = label
 
 
+@lru_cache(_CACHED_CRASHES)
 def _codes(
-    stacks: Sequence[Sequence[Frame]], crash: Crash, kernel_map: KernelMap
-) -> Iterator[list[Code]]:
-    """The functions of each stack that have a place."""
+    stacks: tuple[tuple[Frame, ...], ...], crash: _Setting, kernel_map: KernelMap
+) -> list[list[Code]]:
+    """The functions of each stack that have a place. A bug mostly comes again with the same."""
     foreign, blamed = crash.out_of_tree, crash.function if crash.file else None
     known = [
         [
@@ -156,40 +172,46 @@ def _codes(
         for at, code in enumerate(codes):
             if not (code.file or code.module in foreign):
                 codes[at] = _placed(codes, at, chain(*known), crash, kernel_map)
-        yield [
+    return [
+        [
             each if each.place else Code(each.function, None, each.file, each.function)
             for each in codes
             if each.place or each.function == crash.function
         ]
+        for codes in known
+    ]
 
 
 def _placed(
-    stack: Sequence[Code], at: int, everyone: Iterable[Code], crash: Crash, kernel_map: KernelMap
+    stack: Sequence[Code], at: int, everyone: Iterable[Code], crash: _Setting, kernel_map: KernelMap
 ) -> Code:
     """Place a function that has several files, is in an oddly named module, or is unknown."""
     code, near = stack[at], stack[max(at - _NEIGHBOURS, 0) : at + _NEIGHBOURS + 1]
     known = kernel_map.function(code.function)
-    fellows = [each.file for each in (*near, *everyone) if each.file and each.module == code.module]
+    fellows = (
+        each.file for each in chain(near, everyone) if each.file and each.module == code.module
+    )
     file = None
-    if known and not (code.module and "O" in (crash.tainted or "") and not crash.modules):
+    if known and not (code.module and crash.has_unlisted_modules):
         neighbours = [each.function for each in near if each is not code]
-        file = kernel_map.file_of(code.function, neighbours, arch=crash.arch) or max(
-            for_architecture(known.files, crash.arch),
-            key=lambda each: _nearness(each, fellows),
-            default=None,
-        )
+        file = kernel_map.file_of(code.function, neighbours, arch=crash.arch)
+        file = file or _nearest(for_architecture(known.files, crash.arch), fellows)
     elif code.module:
-        file = next(iter(fellows), None) or file_of_module(code.module, kernel_map)
+        file = next(fellows, None) or file_of_module(code.module, kernel_map)
     elif at + 1 < len(stack) and not kernel_map.calls_by_pointer(stack[at + 1].function):
         # The kernel calls a driver by pointer. Any other new function is near its caller.
         file = stack[at + 1].file
     return _code(kernel_map, code.function, code.module, file, False)
 
 
-def _nearness(path: str, others: Iterable[str]) -> int:
-    """The most folders that a path shares with one of the others."""
-    folders = {path[: at + 1] for at, each in enumerate(path) if each == "/"}
-    return max((sum(map(each.startswith, folders)) for each in others), default=0)
+def _nearest(paths: Sequence[str], others: Iterable[str]) -> str | None:
+    """The path that shares the most folders with one of the others."""
+    folders = set(chain.from_iterable(map(_folders, set(others))))
+    return max(paths, key=lambda path: len(folders.intersection(_folders(path))), default=None)
+
+
+def _folders(path: str) -> Iterable[str]:
+    return accumulate(f"{each}/" for each in path.split("/")[:-1])
 
 
 def _may_have_moved(stated: str, mapped: str) -> bool:
@@ -198,7 +220,7 @@ def _may_have_moved(stated: str, mapped: str) -> bool:
     return one[0] == other[0] or one[-1] == other[-1] or not mapped.endswith(".c")
 
 
-@lru_cache(maxsize=8192)
+@lru_cache(_CACHED_FUNCTIONS)
 def _code(
     kernel_map: KernelMap, name: str, module: str | None, path: str | None, is_foreign: bool
 ) -> Code:

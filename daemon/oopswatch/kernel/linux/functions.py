@@ -186,9 +186,16 @@ def _any_of(*tables: str) -> str:
     return "(?:" + "|".join(" ".join(tables).split()) + ")"
 
 
+def _at_a_word(*tables: str) -> str:
+    """Entries that are tied to the start of a name are tried only there, which is much faster."""
+    entries = " ".join(tables).split()
+    tied = [each[1:] for each in entries if each.startswith("^")]
+    free = [each for each in entries if not each.startswith("^")]
+    return rf"^{_any_of(*tied)}|(?:(?<![^_:])[kv]{{0,2}}|(?=_)){_any_of(*free)}"
+
+
 is_machinery = matcher(
-    r"(?:(?<![^_:])[kv]{0,2}|(?=_))"
-    + _any_of(
+    _at_a_word(
         *(_REPORTING, _TRAP_ENTRY, _PRINTING, _ALLOCATION, _PAGE_CACHE, _LOCKS, _COUNTERS),
         *(_ACCESSORS, _CONTAINERS, _TIMERS_AND_WORK, _PLUMBING),
     )

@@ -83,7 +83,7 @@ def find_symbol(text: str) -> Frame | None:
 
 def _frame(match: re.Match[str]) -> Frame:
     guess, function, offset, size, module, file, line, rest = match.group(*_PARTS)
-    if rest and not module and (trailing := _TRAILING_MODULE.search(rest)):
+    if rest and not module and rest[-1] != "]" and (trailing := _TRAILING_MODULE.search(rest)):
         module = trailing[1]
     return Frame(
         function,

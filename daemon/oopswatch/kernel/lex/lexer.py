@@ -1,14 +1,18 @@
-"""From a line to its tokens: unwrap, classify, unfold, repair, drop copies, sort pstore."""
+"""From a line to its tokens: unwrap, classify, unfold, repair, drop copies, sort pstore.
+
+Most lines are ordinary: a plain timestamp just after the last, and a text of a known shape. No
+filter can change those, so they pass none.
+"""
 
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from oopswatch.kernel.lex.classify import Classifier, unclassified
+from oopswatch.kernel.lex.doubled import CopyFilter
 from oopswatch.kernel.lex.infer_prefix import PrefixLearner
 from oopswatch.kernel.lex.pstore import PstoreSorter
 from oopswatch.kernel.lex.repair import Repairer
-from oopswatch.kernel.lex.repeats import RepeatFilter
 from oopswatch.kernel.lex.token import Token
 from oopswatch.kernel.lex.unfold import TERMINAL_COLUMNS, Unfolder, may_be_folded
 from oopswatch.kernel.lex.unwrap import (
@@ -38,7 +42,7 @@ class Lexer:
         self._learner = PrefixLearner(classifier)
         self._unfolder = Unfolder(classifier, self._learner)
         self._repairer = Repairer(classifier)
-        self._repeats = RepeatFilter()
+        self._copies = CopyFilter()
         self._pstore = PstoreSorter()
         self._is_undisturbed = False
         """Whether no filter is at work, and `held` is an ordinary line that came in its turn."""
@@ -59,16 +63,19 @@ class Lexer:
     def push(self, line: Line) -> Sequence[Token]:
         """Take the next line, and return the tokens that are now final."""
         held, token = self.held, self._plain_token(line)
-        if not (self._is_undisturbed and held and token and token.shape in self._ordinary):
-            return self._filter(line, token)
-        then, now = held.uptime_s, token.uptime_s
-        if not (then and now and 0 <= now - then <= MAX_PAUSE_S and held.text != token.text):
+        if not (self._is_undisturbed and held and token and self._is_ordinary(token, held)):
             return self._filter(line, token)
         if len(token.raw) > TERMINAL_COLUMNS:
             self._unfolder.has_wide_lines = True
-        self._repeats.previous = self._repairer.before = held
+        self._copies.previous = self._repairer.before = held
         self.held = token
         return (held,)
+
+    def _is_ordinary(self, token: Token, before: Token) -> bool:
+        then, now = before.uptime_s, token.uptime_s
+        if not (then and now and 0 <= now - then <= MAX_PAUSE_S):
+            return False
+        return token.shape in self._ordinary and token.text != before.text
 
     def _filter(self, line: Line, plain: Token | None) -> Sequence[Token]:
         held, was_unproven = self.held, self._learner.is_unproven
@@ -90,7 +97,7 @@ class Lexer:
                 tokens = [replace(token, host=held.host) for token in tokens]
         released: list[Token] = []
         for token in tokens:
-            if held and not self._repeats.is_repeat(held):
+            if held and not self._copies.is_copy(held):
                 held = self._repairer.mend(held, token)
                 if self._pstore.parts or held.shape is shapes.PSTORE_PART:
                     released += self._sort(held)
@@ -101,18 +108,17 @@ class Lexer:
         self._is_undisturbed = (
             plain is not None
             and held is plain
-            and held.shape in self._ordinary
             and before is not None
-            and 0 <= (held.uptime_s or -1) - (before.uptime_s or 0) <= MAX_PAUSE_S
-            and (self._repeats.previous or held).text != held.text
-            and not (self._learner.has_prefix or self._repeats.is_pairing or self._pstore.parts)
+            and self._is_ordinary(plain, before)
+            and not before.details.is_repaired
+            and not (self._learner.has_prefix or self._copies.is_pairing or self._pstore.parts)
         )
         return released
 
     def flush(self) -> Sequence[Token]:
         """Release all that is held."""
         held, self.held = self.held, None
-        if held is None or self._repeats.is_repeat(held):
+        if held is None or self._copies.is_copy(held):
             return self._pstore.flush()
         return [*self._sort(self._repairer.mend(held, held)), *self._pstore.flush()]
 

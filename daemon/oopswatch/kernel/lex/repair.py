@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from oopswatch.kernel import limits
 from oopswatch.kernel.lex.classify import Classifier, unclassified
-from oopswatch.kernel.lex.speller import lacks_name, shared_speller
+from oopswatch.kernel.lex.phrases import lacks_name, shared_phrases
 from oopswatch.kernel.lex.spelling import are_alike, errors_in, is_damaged, is_same_place
 from oopswatch.kernel.lex.token import Token
 from oopswatch.kernel.linux import shapes
@@ -133,7 +133,7 @@ class Repairer:
         return _marked(replace(token, function=alike[-1])) if alike and own not in names else token
 
     def _mend_text(self, token: Token) -> Token:
-        content = shared_speller(self._classifier).mended(token.text)
+        content = shared_phrases(self._classifier).mended(token.text)
         if content is None:
             return token
         mended = _marked(token.with_content(content))

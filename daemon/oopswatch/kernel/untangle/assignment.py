@@ -8,11 +8,11 @@ from oopswatch.kernel.lex.token import Token
 from oopswatch.kernel.limits import CONTEXT_LINES, MAX_MESSAGE_LINES, PREAMBLE_LINES
 from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.linux.schema import Fatal, OpenStall, Panic
-from oopswatch.kernel.untangle.doubt import Reading, could_swap_tasks
 from oopswatch.kernel.untangle.dump import Dump, Origin
 from oopswatch.kernel.untangle.episode import Episode
 from oopswatch.kernel.untangle.followups import Printed, find_parents
 from oopswatch.kernel.untangle.incidents import Incident
+from oopswatch.kernel.untangle.readings import Reading, could_swap_tasks
 
 
 @dataclass(frozen=True)

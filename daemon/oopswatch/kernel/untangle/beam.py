@@ -16,9 +16,9 @@ from oopswatch.kernel.untangle.costs import (
     Offer,
     is_overtaken,
 )
-from oopswatch.kernel.untangle.doubt import Path, Reading, Rival, find_doubts
 from oopswatch.kernel.untangle.dump import Dump, Origin, advance, begin
 from oopswatch.kernel.untangle.open_dumps import admit
+from oopswatch.kernel.untangle.readings import Path, Reading, Rival, find_doubts
 
 MAX_WIDTH = 40
 MIN_WIDTH = 6

@@ -11,10 +11,10 @@ from oopswatch.kernel.lex.token import Token
 from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.linux.schema import Oops, OpenStall, Stall, Tables
 from oopswatch.kernel.untangle.costs import STARTS_AN_INCIDENT, Arrival, CostModel, Offer
-from oopswatch.kernel.untangle.doubt import Reading
 from oopswatch.kernel.untangle.dump import Dump, Origin, advance, begin
 from oopswatch.kernel.untangle.incidents import Incident, cause_of, parent_of
 from oopswatch.kernel.untangle.open_dumps import admit
+from oopswatch.kernel.untangle.readings import Reading
 from oopswatch.kernel.untangle.tangles import Tangles
 
 _CONTEST_MARGIN = 5.0

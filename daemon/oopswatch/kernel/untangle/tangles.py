@@ -6,8 +6,8 @@ from oopswatch.kernel.limits import MAX_SEARCH_LINES
 from oopswatch.kernel.linux.schema import Family
 from oopswatch.kernel.untangle.beam import BeamSearch
 from oopswatch.kernel.untangle.costs import Arrival, CostModel
-from oopswatch.kernel.untangle.doubt import UNSEARCHED, Doubt, Reading
 from oopswatch.kernel.untangle.dump import Dump, Origin
+from oopswatch.kernel.untangle.readings import UNSEARCHED, Dispute, Reading
 
 _SEARCH_AHEAD_TOKENS = 64
 """Finding the tangles takes a pass over the episode, which is not worth it for fewer."""
@@ -47,7 +47,7 @@ class Tangles:
         if not self.close_calls:
             return Reading(greedy)
         owners = list(greedy)
-        doubts: dict[Origin, Doubt] = {}
+        doubts: dict[Origin, Dispute] = {}
         for tangle in self._tangles():
             if len(tangle) > MAX_SEARCH_LINES:
                 doubts |= {dump.origin: UNSEARCHED for index in tangle if (dump := greedy[index])}

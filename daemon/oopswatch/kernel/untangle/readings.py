@@ -51,7 +51,7 @@ class Path(Struct, frozen=True):
         return owners
 
 
-class Doubt(NamedTuple):
+class Dispute(NamedTuple):
     """How close rivals read one dump's stack."""
 
     lag: float
@@ -60,8 +60,8 @@ class Doubt(NamedTuple):
     """The functions of the stack that a close rival takes from it."""
 
 
-NO_DOUBT = Doubt(inf, frozenset())
-UNSEARCHED = Doubt(0.0, frozenset())
+UNDISPUTED = Dispute(inf, frozenset())
+UNSEARCHED = Dispute(0.0, frozenset())
 
 
 class Reading(NamedTuple):
@@ -69,17 +69,17 @@ class Reading(NamedTuple):
 
     owners: Sequence[Dump | None]
     """For each token, its dump as it was after taking it."""
-    doubts: Mapping[Origin, Doubt] = MappingProxyType({})
+    doubts: Mapping[Origin, Dispute] = MappingProxyType({})
 
 
-def find_doubts(best: Path, crowded_out: Iterable[Rival], margin: float) -> dict[Origin, Doubt]:
+def find_doubts(best: Path, crowded_out: Iterable[Rival], margin: float) -> dict[Origin, Dispute]:
     """The dumps whose stack is another in a reading that costs less than `margin` more."""
-    doubts: dict[Origin, Doubt] = {}
+    doubts: dict[Origin, Dispute] = {}
     unfollowed = ((rival.lag, rival) for rival in crowded_out)
     for lag, rival in chain(_close_rivals(best, margin), unfollowed):
         for origin, lost in _differences(rival.winner, rival.loser):
-            before = doubts.get(origin, NO_DOUBT)
-            doubts[origin] = Doubt(min(before.lag, lag), before.functions | lost)
+            before = doubts.get(origin, UNDISPUTED)
+            doubts[origin] = Dispute(min(before.lag, lag), before.functions | lost)
     return doubts
 
 

@@ -47,7 +47,7 @@ _CUT_NAME = lazy_regex(r"[ :][A-Za-z_]\w*[^\w.$:#=( ][\w.]+\+0x")
 _CPU_AND_PID = lazy_regex(r"(?<=^WARNING: CPU:).{0,5}PID:.{0,9}at ")
 
 
-class Speller:
+class Phrases:
     """Finds the line of a report that a text is a damaged copy of."""
 
     def __init__(self, classifier: Classifier) -> None:
@@ -165,8 +165,8 @@ class Speller:
         return dict(index)
 
 
-shared_speller = lru_cache(maxsize=4)(Speller)
-"""All streams with one classifier share a speller, and with it its cache."""
+shared_phrases = lru_cache(maxsize=4)(Phrases)
+"""All streams with one classifier share these, and their cache."""
 
 
 def _is_general(header: Header) -> bool:

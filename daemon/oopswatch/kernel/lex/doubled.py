@@ -4,7 +4,7 @@ from oopswatch.kernel.lex.token import Token
 from oopswatch.kernel.limits import MAX_UNPAIRED_LINES
 
 
-class RepeatFilter:
+class CopyFilter:
     """Pairs each line with its copy, for as long as the log shows copies.
 
     Frames, zeros and headings do recur, and a coarse clock can give them one timestamp. So only a
@@ -21,7 +21,7 @@ class RepeatFilter:
         """Whether lines come twice."""
         return self._unpaired is not None
 
-    def is_repeat(self, token: Token) -> bool:
+    def is_copy(self, token: Token) -> bool:
         """Take the next token, and tell whether it is a copy."""
         previous, self.previous = self.previous, token
         unpaired = self._unpaired

@@ -42,9 +42,9 @@ from oopswatch.kernel.untangle.assignment import assign
 from oopswatch.kernel.untangle.beam import MAX_LAG
 from oopswatch.kernel.untangle.calls import CallModel
 from oopswatch.kernel.untangle.costs import CostModel
-from oopswatch.kernel.untangle.doubt import NO_DOUBT
 from oopswatch.kernel.untangle.dump import Dump, advance
 from oopswatch.kernel.untangle.episode import Episode
+from oopswatch.kernel.untangle.readings import NO_DOUBT
 from oopswatch.kernel.untangle.weights import WEIGHTS, Weights
 from oopswatch.kernelmap import shipped_map
 

@@ -8,7 +8,7 @@ from msgspec import structs
 
 from oopswatch.kernel.events.crash import Crash, Frame, with_problems
 from oopswatch.kernel.events.doubts import Doubt, Problem
-from oopswatch.kernel.lex.speller import is_known_bug_type
+from oopswatch.kernel.lex.phrases import is_known_bug_type
 from oopswatch.kernel.lex.spelling import (
     are_alike,
     errors_in,

@@ -3,6 +3,7 @@ from dataclasses import replace
 from msgspec import structs
 
 from oopswatch import parse
+from oopswatch.grouping import Signature
 from oopswatch.kernel import Frame, Trace, excerpt_of
 from oopswatch.symbols.rewrite import unlocated_frames, with_locations
 from oopswatch.symbols.tools import SourceLine
@@ -44,3 +45,10 @@ def test_a_crash_that_was_stored_with_symbols_gains_nothing_twice():
     [parsed] = parse(GPF_LOG.read_bytes())
     once = with_locations(parsed, dict.fromkeys(unlocated_frames(parsed), CHAIN))
     assert with_locations(once, dict.fromkeys(unlocated_frames(once), CHAIN)) == once
+
+
+def test_source_lines_leave_a_crash_the_same_to_grouping():
+    [crash] = parse(GPF_LOG.read_bytes())
+    located = with_locations(crash, dict.fromkeys(unlocated_frames(crash), CHAIN))
+    assert len(located.frames) > len(crash.frames)
+    assert Signature.of(located) == Signature.of(crash)

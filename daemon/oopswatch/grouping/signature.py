@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 from msgspec import Struct
 
-from oopswatch.kernel import DAMAGE, Crash, Doubt, Suspect, is_machinery, name_of
+from oopswatch.kernel import DAMAGE, Crash, Doubt, Frame, Suspect, is_machinery, name_of
 
 MAX_CALLS = 32
 """Of a stack. Deeper ones are the entry code that every stack shares."""
@@ -85,7 +85,8 @@ class Signature(Struct, frozen=True, kw_only=True, omit_defaults=True, dict=True
     @classmethod
     def of(cls, crash: Crash) -> Self:
         """A crash's signature."""
-        frames = [(name_of(each.function), each) for each in crash.frames if each.reliable]
+        printed = (each for each in crash.frames if not _is_looked_up(each, crash))
+        frames = [(name_of(each.function), each) for each in printed if each.reliable]
         calls = [
             Call(name, each.offset, each.doubtful)
             for name, each in frames
@@ -186,6 +187,13 @@ class Signature(Struct, frozen=True, kw_only=True, omit_defaults=True, dict=True
         """The blamed function, then its callers, each once."""
         names = (self.function, *(call.function for call in self.calls))
         return tuple(filter(None, dict.fromkeys(names)))
+
+
+def _is_looked_up(frame: Frame, crash: Crash) -> bool:
+    """Whether symbols added it. A bug must stay the same when they arrive."""
+    if not (frame.inline and frame.line):
+        return False
+    return not (frame.function in crash.report and f":{frame.line}" in crash.report)
 
 
 def _owner(crash: Crash, stack: list[str]) -> Owner | None:

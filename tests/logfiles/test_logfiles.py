@@ -73,7 +73,8 @@ def test_each_file_in_a_folder_is_read_once_or_reported(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "content", [ELF, b"\x89PNG\r\n\x1a\n" + bytes(40), b"%PDF-1.4\n", gzip.compress(b"070701\0")]
+    "content",
+    [ELF, b"\x89PNG\r\n\x1a\n" + bytes(40), b"%PDF-1.4\n", gzip.compress(b"070701\0", mtime=0)],
 )
 def test_a_binary_is_an_error_if_it_was_named_and_else_is_skipped(read, tmp_path, content):
     assert "is a binary file" in read(content)[1]["in"]

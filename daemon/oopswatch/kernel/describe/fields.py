@@ -11,6 +11,7 @@ from oopswatch.kernel.events.crash import VMLINUX
 from oopswatch.kernel.lex.token import Token
 from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.linux.arch import ARCHITECTURES
+from oopswatch.kernel.linux.arch.notations import NAMELESS, nameless_registers, registers_in
 from oopswatch.kernel.linux.functions import matcher
 from oopswatch.kernel.linux.regex import lazy_regex
 from oopswatch.kernel.linux.schema import OpenStall
@@ -34,7 +35,6 @@ _VERSIONS = (
     lazy_regex(rf"----\[ {_RELEASE}"),
 )
 _STALLED_CPU = lazy_regex(r"(?:rcu: )?[\s?]*(\d{1,9})(?:-[.\w!]{3,4})?: \(")
-_RELEASE_ARCH = lazy_regex(r"[.-](?:(?P<x86_64>x86_64|amd64)|(?P<arm64>aarch64|arm64))\b")
 _HUNG_TASK = lazy_regex(r"INFO: task (?P<comm>.{1,40}):(?P<pid>\d{1,9}) ")
 _ANDROID_COLUMN = lazy_regex(r"\[(?P<cpu>\d{1,2}): *(?P<comm>[^\]\n]{1,15}): *(?P<pid>\d{1,7})\]")
 _IN_HEADER = (
@@ -54,21 +54,13 @@ _IN_HEADER = (
 
 _OPENING_LINES = 6
 _VOTING_LINES = 30
-_S390_REGISTERS = 16
 
-_REGISTER = lazy_regex(r"(?<![\w$])([A-Za-z][\w]{0,7}) *: *(?:[0-9a-f]{4}:)?([0-9a-f]{4,16})\b")
-_SPACED_REGISTER = lazy_regex(r"\b([a-z]\w) ([0-9a-f]{16})\b")
-_ASSIGNED_REGISTER = lazy_regex(r"\b([a-z]\w\w?) ?= (?:\[<)?([0-9a-f]{4,16})\b")
-_REGISTER_ROW = lazy_regex(
-    r"(GPR|\$|s?r(?=\d\d-)|a(?=0[08]:)) ?(\d\d?)(?: *:|-\d\d)((?: +[0-9a-f]{8,16})+)"
-)
 _MODULE = lazy_regex(r"\[last\b[^\]]*|([\w-]+)(?:\((\S*)\))?")
 _CUT_BY_PAGER = lazy_regex(r"(?<!\S)\S{0,60}>")
 _BUILD_ID = r"\b[0-9a-f]{40}\b"
 _MODULE_ID = lazy_regex(rf"\[([\w-]+) ({_BUILD_ID})\]")
-_OWN_FUNCTIONS = {
-    each.name: matcher(f"^(?:{each.own_functions})") for each in ARCHITECTURES if each.own_functions
-}
+_SIGNATURES = {each.name: matcher(each.signature) for each in ARCHITECTURES if each.signature}
+_BOTTOM_FRAMES = 4
 
 
 @dataclass
@@ -163,16 +155,14 @@ def architecture(report: Report, release: str | None) -> str | None:
     for shape in report.by_shape:
         if shape.arch:
             return shape.arch
-    if named := _RELEASE_ARCH.search(release or ""):
-        return named.lastgroup
-    frames = list(islice((token.frame for token in reversed(report.tokens) if token.frame), 4))
-    if any(
-        (each.file or "").endswith("entry_32.S") and "x86" in (each.file or "") for each in frames
-    ):
-        return "i386"
-    names = [each.function for each in frames]
+    frames = list(
+        islice((each.frame for each in reversed(report.tokens) if each.frame), _BOTTOM_FRAMES)
+    )
+    names = filter(
+        None, (release, *(each.file for each in frames), *(each.function for each in frames))
+    )
     return next(
-        (arch for name in names for arch, is_own in _OWN_FUNCTIONS.items() if is_own(name)), None
+        (arch for name in names for arch, shows in _SIGNATURES.items() if shows(name)), None
     )
 
 
@@ -203,31 +193,17 @@ def registers(report: Report) -> Registers:
         elif shape is shapes.END:
             break
         heading = heading if shape is shapes.MEMORY else token.text
-        if target is not None and heading.startswith("Krnl GPRS:"):
-            _read_numbered(token.text.removeprefix("Krnl GPRS:"), target)
-        elif target is not None and isinstance(shape, shapes.Registers):
-            _read_registers(token, target)
+        if target is not None:
+            _read_row(token, heading, target)
     return found
 
 
-def _read_registers(token: Token, target: dict[str, str]) -> None:
-    pairs: list[tuple[str, str]]
-    if row := _REGISTER_ROW.match(token.text.lstrip()):
-        first = int(row[2])
-        pairs = [(f"{row[1]}{first + at}", value) for at, value in enumerate(row[3].split())]
-    elif token.shape.arch == "alpha":
-        pairs = _ASSIGNED_REGISTER.findall(token.text)
-    else:
-        pairs = _REGISTER.findall(token.text) or _SPACED_REGISTER.findall(token.text)
-    for name, value in pairs:
-        target.setdefault(name, value)
-
-
-def _read_numbered(values: str, target: dict[str, str]) -> None:
-    """s390 prints its sixteen registers in rows of four, with no names."""
-    first = sum(name.startswith("GPR") for name in target)
-    numbered = zip(range(first, _S390_REGISTERS), values.split(), strict=False)
-    target.update((f"GPR{number}", value) for number, value in numbered)
+def _read_row(token: Token, heading: str, target: dict[str, str]) -> None:
+    if heading.startswith(NAMELESS):
+        target.update(nameless_registers(token.text, target))
+    elif isinstance(token.shape, shapes.Registers):
+        for name, value in registers_in(token.text):
+            target.setdefault(name, value)
 
 
 def _code(token: Token) -> str | None:

@@ -46,8 +46,8 @@ class Architecture:
     """What a `Code:` line holds if WARN or BUG raised the exception."""
     bottom_functions: str = ""
     """Where a stack ends: at the entry from user mode, or at the start of a thread."""
-    own_functions: str = ""
-    """Entry code that identifies the architecture in a report without registers."""
+    signature: str = ""
+    """What identifies it without registers: in the release, or in entry code's name or file."""
     timer_functions: str = ""
     """The entry of the timer interrupt."""
     kasan_shadow_offsets: tuple[int, ...] = ()

@@ -39,6 +39,6 @@ ARM = Architecture(
     omits_trace_heading=True,
     interrupted=REGISTERS,
     bottom_functions=r"__sys_trace_return|ret_fast_syscall|work_pending",
-    own_functions=r"ret_fast_syscall|unwind_backtrace|__irq_svc",
+    signature=r"^(?:ret_fast_syscall|unwind_backtrace|__irq_svc)",
     timer_functions=r"^__irq_svc$",
 )

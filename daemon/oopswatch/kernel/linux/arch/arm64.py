@@ -34,7 +34,7 @@ ARM64 = Architecture(
     patterns=PATTERNS,
     registers=either(seq(PSTATE, many(*LOCATIONS), block(REGISTERS)), register_block(REGISTERS)),
     bottom_functions=r"el0t?_(?:\d+_)?(?:sync|irq)$|el0_svc_naked|__(?:primary|secondary)_switched",
-    own_functions=r"el0t?_|el1h?_|__arm64_sys",
+    signature=r"^(?:el0t?_|el1h?_|__arm64_sys)|[.-](?:aarch64|arm64)\b",
     timer_functions=r"^el1h?_(?:64_)?irq$",
     kasan_shadow_offsets=(0xDFFFFF9000000000, 0xDFFFA00000000000, 0xDFFF800000000000),
 )

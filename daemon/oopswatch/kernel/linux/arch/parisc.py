@@ -30,5 +30,5 @@ PARISC = Architecture(
     patterns=PATTERNS,
     registers=register_block(REGISTERS),
     bottom_functions=r"syscall_exit$|intr_check_sig$|end_fault_vector$",
-    own_functions=r"handle_interruption|intr_check_sig",
+    signature=r"^(?:handle_interruption|intr_check_sig)",
 )

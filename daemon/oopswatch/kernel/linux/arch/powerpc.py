@@ -47,6 +47,6 @@ POWERPC = Architecture(
     interrupted=seq(shapes.CONTEXT, many(shapes.MEMORY, REGISTERS, shapes.LINK)),
     entry_state=block(shapes.CONTEXT, shapes.MEMORY, REGISTERS, *LOCATIONS),
     bottom_functions=r"start_kernel_thread|start_secondary_prolog|syscall_exit$",
-    own_functions=r"system_call_(?:common|vectored)|ret_from_kernel_thread|start_kernel_thread",
+    signature=r"^(?:system_call_(?:common|vectored)|ret_from_kernel_thread|start_kernel_thread)",
     timer_functions=r"^decrementer_common",
 )

@@ -27,5 +27,5 @@ RISCV = Architecture(
     registers=register_block(REGISTERS),
     omits_trace_heading=True,
     bottom_functions=r"ret_from_(?:syscall|exception)$",
-    own_functions=r"ret_from_exception|do_trap_ecall_u",
+    signature=r"^(?:ret_from_exception|do_trap_ecall_u)",
 )

@@ -41,6 +41,6 @@ SPARC = Architecture(
     registers=register_block(REGISTERS),
     oops_ending=seq(many(shapes.AFTERMATH, shapes.LINK), INSTRUCTIONS, many(shapes.MEMORY)),
     bottom_functions=r"linux_sparc_syscall|sparc64_realfault_common|syscall_is_too_hard",
-    own_functions=r"linux_sparc_syscall|sparc64_",
+    signature=r"^(?:linux_sparc_syscall|sparc64_)",
     timer_functions=r"^tl0_irq14$",
 )

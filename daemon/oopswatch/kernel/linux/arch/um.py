@@ -24,5 +24,5 @@ UM = Architecture(
     patterns=PATTERNS,
     registers=seq(shapes.IP, RSP, x86.GENERAL_REGISTERS),
     bottom_functions=r"new_thread_handler$|fork_handler$",
-    own_functions=r"new_thread_handler$|fork_handler$",
+    signature=r"^(?:new_thread_handler$|fork_handler$)",
 )

@@ -129,7 +129,8 @@ X86_64 = Architecture(
     bottom_functions=r"entry_(?:SYSCALL|SYSENTER|INT80)|asm_int80_emulation|tracesys"
     r"|ret_from_fork_asm|return_from_SYSCALL|ia32_sysret|common_startup_64|rewind_stack"
     r"|retint_user|stub_\w+$",
-    own_functions=r"entry_SYSCALL_64|do_syscall_64|__x64_sys|asm_sysvec_|ret_from_fork_asm",
+    signature=r"^(?:entry_SYSCALL_64|do_syscall_64|__x64_sys|asm_sysvec_|ret_from_fork_asm)"
+    r"|[.-](?:x86_64|amd64)\b",
     timer_functions=r"^(?:asm_sysvec_|trace_)?apic_timer_interrupt$|apic_timer_interrupt_entry",
     kasan_shadow_offsets=(0xDFFFFC0000000000,),
 )
@@ -143,4 +144,5 @@ I386 = Architecture(
     trap_code=_UD2,
     bottom_functions=r"sysenter_(?:do_call|past_esp|flags_fixed)|syscall_call|startup_32_smp"
     r"|kernel_thread_helper",
+    signature=r"x86/.*entry_32\.S$",
 )

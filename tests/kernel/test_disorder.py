@@ -74,3 +74,9 @@ def test_a_lone_header_does_not_take_the_registers_that_an_oops_shows_again():
         registers, second[4:],
     )  # fmt: skip
     assert (bug.title, bug.function, bug.lines) == ("kernel BUG in mm/slub.c", None, (1,))
+
+
+def test_quoted_printable_escapes_make_no_control_characters():
+    start = "[    5.000100] Kernel panic - not syncing: gizmo ".ljust(75, "x")
+    [crash] = crashes_in([f"{start}=", "=1B[2J=0Amore=3Dless"])
+    assert crash.report.endswith("x=1B[2J=0Amore=less\n")

@@ -4,8 +4,6 @@ A serial console also has lines without a timestamp, written by user space. So a
 proved by what the two lines say. From then on the log is known to be folded, and less is needed.
 """
 
-import quopri
-
 from msgspec.structs import replace
 
 from oopswatch.kernel.lex.classify import Classifier
@@ -63,11 +61,9 @@ class Unfolder:
         if len(held.text) > MAX_LINE_BYTES:
             return None
         if token.uptime_s is None and _has_soft_break(_last_line(held), token.raw):
-            tail = quopri.decodestring(token.raw.removesuffix("=").encode()).decode(
-                errors="replace"
-            )
-            start = held.text[:-1] if held.folded else held.text[:-1].replace("=3D", "=")
-            return self._read(held, start + tail + "=" * token.raw.endswith("="))
+            # Other escapes could bring back the control characters that were removed.
+            text = (held.text[:-1] + unquote(token.raw)).replace("=3D", "=")
+            return self._read(held, text)
         if _is_folded_in_prefix(held, token):
             return self._join_whole_line(held, token)
         if token.uptime_s is not None:

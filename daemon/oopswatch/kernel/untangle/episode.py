@@ -248,11 +248,7 @@ class Episode:
             offers.sort(key=lambda each: each[0].cost)
             if not token.caller:
                 self._note_contest(offers, token, index)
-            if (
-                self._tangles.last_close_call != index
-                and token.frame
-                and offers[1][0].cost - offers[0][0].cost < _TIE_MARGIN
-            ):
+            if token.frame and offers[1][0].cost - offers[0][0].cost < _TIE_MARGIN:
                 offers.sort(
                     key=lambda each: each[0].cost + costs.frame_cost(dumps[each[1]], token, dumps)
                 )

@@ -22,7 +22,6 @@ class Tangles:
         """`greedy` is the episode's own list of owners, which grows as tokens arrive."""
         self.close_calls: dict[int, int] = {}
         """From where the oldest dump that could have had a token began, to that token's index."""
-        self.last_close_call = -1
         self._greedy = greedy
         self._costs = costs
         self._headless = headless
@@ -31,7 +30,7 @@ class Tangles:
 
     def note_close_call(self, dumps: Sequence[Dump], index: int) -> None:
         """Note that any of these dumps could have had the token at `index`."""
-        self.close_calls[min([dump.origin.start for dump in dumps])] = self.last_close_call = index
+        self.close_calls[min([dump.origin.start for dump in dumps])] = index
 
     def search_ahead(self, arrival: _Arrivals) -> None:
         """Do the searching that `reading` would do now, so that it has little left to do later."""

@@ -44,7 +44,7 @@ from oopswatch.kernel.untangle.calls import CallModel
 from oopswatch.kernel.untangle.costs import CostModel
 from oopswatch.kernel.untangle.dump import Dump, advance
 from oopswatch.kernel.untangle.episode import Episode
-from oopswatch.kernel.untangle.readings import NO_DOUBT
+from oopswatch.kernel.untangle.readings import UNDISPUTED
 from oopswatch.kernel.untangle.weights import WEIGHTS, Weights
 from oopswatch.kernelmap import shipped_map
 
@@ -199,7 +199,7 @@ def outcomes_of(case: Case, knowledge: Knowledge) -> Iterator[Outcome]:
     found = {}
     for assignment in assign(episode, list(episode.incidents.values())):
         frames = describe(assignment, knowledge, source=None, offset=0).frames
-        lag = episode.reading().doubts.get(assignment.origin, NO_DOUBT).lag
+        lag = episode.reading().doubts.get(assignment.origin, UNDISPUTED).lag
         found[assignment.header.number] = [each.function for each in frames if each.reliable], lag
     for crash in case.crashes:
         stack, lag = found.get(crash.get("header_line", min(found, default=0)), ([], math.inf))

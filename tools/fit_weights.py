@@ -244,7 +244,7 @@ def main() -> None:
     if arguments.suspects:
         fixes = [fix for folder in arguments.folders for fix in fixes_in(folder)]
         print(json.dumps(fitted := rank(fixes)))
-        print_ranks(fixes, fitted)
+        print_ranks(fixes)
         if arguments.write:
             write_weights(fitted, Path(suspects.__file__))
         return

@@ -11,6 +11,7 @@ from oopswatch.kernel.events.call_stacks import stacks_of
 from oopswatch.kernel.events.crash import Crash, Frame
 from oopswatch.kernel.events.doubts import Doubt
 from oopswatch.kernel.linux.functions import (
+    crosses_to_user,
     is_dispatcher,
     is_machinery,
     layer_of,
@@ -234,7 +235,9 @@ def _code(
     # What is in a shared header is part of whatever includes it.
     folder = file.rpartition("/")[0] if file and "include/" not in file else ""
     place = (module if is_foreign else folder) or module or ""
-    is_plumbing = is_machinery(name) or is_dispatcher(name) or layer_of(name) > 1
+    is_plumbing = (
+        is_machinery(name) or is_dispatcher(name) or crosses_to_user(name) or layer_of(name) > 1
+    )
     if not (known and file):
         return Code(name, module, file, place, Users(), is_plumbing, bool(known))
     # The map counts no users for the file of a function that several files define.

@@ -223,6 +223,11 @@ enters_interrupt = matcher(
 serves_interrupt = matcher(
     r"^(?:asm_|__)?(?:sysvec_|common_interrupt|irq_exit|do_IRQ$|handle_domain_irq|el[01]_interrupt)"
 )
+crosses_to_user = matcher(
+    r"^_*(?:do_(?:user_addr|page|translation)_fault|(?:asm_)?exc_page_fault|handle_page_fault"
+    r"|(?:arch_)?do_signal|do_notify_resume|task_work_run)|exit_to_user_mode"
+)
+"""What runs when user space faults, or is returned to."""
 serves_user = matcher(
     r"^(?:ksys_|_+(?:do_|se_|x64_|ia32_|arm64_)?sys_|S[yY]SC?_|_*do_(?:fast_|int80_)?syscall|x64_sys_call"
     r"|entry_SYS|invoke_syscall|(?:do_)?el0|system_call|do_trap_ecall_u)"

@@ -98,6 +98,12 @@ def test_a_call_through_a_bad_register_is_no_access():
     assert crash.explanation.startswith("The kernel jumped through a function pointer")
 
 
+def test_the_entry_from_user_space_is_no_suspect():
+    stack = ("migration_entry_wait_on_locked", "handle_mm_fault", "do_user_addr_fault")
+    crash = warning(*stack, "exc_page_fault", at="include/linux/swapops.h:258")
+    assert [each.function for each in crash.suspects] == ["migration_entry_wait_on_locked"]
+
+
 def test_who_freed_the_memory_is_a_suspect():
     (crash,) = parse(
         "BUG: KASAN: slab-use-after-free in __run_timers+0x10/0x90\n"

@@ -36,7 +36,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--command", type=Path, default=Path(sys.executable).with_name("oopswatch"))
     parser.add_argument("--hosts", type=int, default=2000)
-    parser.add_argument("--rounds", type=int, default=30)
+    parser.add_argument("--rounds", type=int, default=16)
     options, port = parser.parse_args(), free_udp_port()
     raise_descriptor_limit()
     source = f"syslog:127.0.0.1:{port}?max_senders={options.hosts}"

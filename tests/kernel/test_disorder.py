@@ -6,7 +6,16 @@ import random
 import pytest
 
 from oopswatch import parse
-from tests.kernel.samples import OOPS, WARNING, crashes_in, log_of, sample, stack_of, stamped
+from tests.kernel.samples import (
+    OOPS,
+    WARNING,
+    chatter,
+    crashes_in,
+    log_of,
+    sample,
+    stack_of,
+    stamped,
+)
 
 
 def essence(crashes):
@@ -80,3 +89,11 @@ def test_quoted_printable_escapes_make_no_control_characters():
     start = "[    5.000100] Kernel panic - not syncing: gizmo ".ljust(75, "x")
     [crash] = crashes_in([f"{start}=", "=1B[2J=0Amore=3Dless"])
     assert crash.report.endswith("x=1B[2J=0Amore=less\n")
+
+
+def test_a_panic_with_no_stack_takes_no_lines_of_a_much_later_crash():
+    later = sample("kinds/stack-overflow").lines
+    panic = ["Kernel panic - not syncing: Corrupt kernel stack, can't continue."]
+    first, second = crashes_in(stamped([*panic, *chatter(150), *later]))
+    assert first.lines == (1,)
+    assert essence([second]) == essence(crashes_in(later))

@@ -50,7 +50,9 @@ def _is_superseded(dump: Dump, new: Dump) -> bool:
     both_panic = isinstance(family, Panic) and isinstance(new_family, Panic)
     if dump.ended and (both_panic or new.last - dump.last > LINGER_LINES):
         return True
-    if new.origin.header and not new.origin.parent and _was_abandoned(dump, new):
+    # A panic has the console to itself, so one that has long been silent does not go on.
+    is_over = isinstance(family, Panic) and new.last - dump.last > LINGER_LINES
+    if new.origin.header and not new.origin.parent and (is_over or _was_abandoned(dump, new)):
         return True
     if dump.caller != new.caller or new.origin.is_headless:
         return False

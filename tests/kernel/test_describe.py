@@ -268,3 +268,27 @@ def test_registers_that_are_printed_again_after_the_end_add_no_frame():
     )
     assert "first_oops" in crash.report
     assert [each.function for each in crash.frames] == ["gizmo_poll"]
+
+
+IN_AN_OOPS = ("oops_end", "page_fault_oops", "exc_page_fault", "asm_exc_page_fault", "gizmo_poll")
+
+
+def test_a_cpu_that_is_stuck_in_an_oops_is_blamed_on_what_faulted():
+    stack = ("memchr", *IN_AN_OOPS, "asm_common_interrupt", "cpuidle_enter", "do_idle")
+    (crash,) = parse(
+        "rcu: INFO: rcu_preempt detected stalls on CPUs/tasks:\nNMI backtrace for cpu 1\n"
+        "CPU: 1 PID: 0 Comm: swapper/1 Tainted: G D 6.9.7 #1\nCall Trace:\n"
+        + "".join(f" {each}+0x10/0x90\n" for each in stack)
+    )
+    assert crash.function == "gizmo_poll"
+
+
+def test_a_guess_is_never_the_code_that_prints_the_oops():
+    (crash,) = parse(
+        "BUG: unable to handle page fault for address: ffffc90001cdff58\nOops: 0011 [#1] SMP\n"
+        "CPU: 0 PID: 7 Comm: sh Not tainted 6.6.0 #1\nRIP: 0010:0xffffc90001cdff58\nCall Trace:\n"
+        + "".join(
+            f" ? {each}+0x10/0x90\n" for each in (*IN_AN_OOPS[:-1], "ksys_read", "gizmo_poll")
+        )
+    )
+    assert (crash.function, crash.doubts[-1]) == ("gizmo_poll", Doubt.GUESSED_FUNCTION)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from itertools import pairwise, takewhile
+from itertools import dropwhile, pairwise, takewhile
 from typing import NamedTuple
 
 from oopswatch.kernel.describe.explain import NULL_PAGE_END
@@ -23,7 +23,9 @@ from oopswatch.kernel.linux.functions import (
     is_scheduler,
     is_timer_interrupt,
     is_waiting,
+    layer_of,
     name_of,
+    prints_oops,
     prints_stack,
     starts_thread,
 )
@@ -171,7 +173,15 @@ def _counter_without_symbol(report: Report, stacks: Sequence[Stack]) -> str | No
 def _guesses(report: Report, stacks: Sequence[Stack]) -> list[Frame]:
     """The `?` frames that can be return addresses. One at offset 0 is a pointer to a function."""
     main = first_call_trace(report, stacks)
-    return [frame for frame in main.frames if frame.offset and not frame.reliable] if main else []
+    guesses = [each for each in main.frames if each.offset and not each.reliable] if main else []
+    # Every stack holds stale addresses in the code that all system calls pass through.
+    return sorted(_below_oops(guesses) or guesses, key=lambda each: layer_of(each.function) > 0)
+
+
+def _below_oops(frames: list[Frame]) -> list[Frame]:
+    """The frames of the code that faulted, if the stack shows its oops being printed."""
+    inside = dropwhile(lambda each: not prints_oops(name_of(each.function)), frames)
+    return list(dropwhile(lambda each: not is_exception_entry(each.function), inside))[1:]
 
 
 def _in_header(report: Report) -> list[Frame]:
@@ -234,6 +244,9 @@ def _interrupted(stacks: Sequence[Stack]) -> list[Frame]:
     for stack in stacks:
         names = _names(stack.path)
         if _GRACE_PERIOD_THREAD not in names and len(names) > 1:
+            # A CPU that is stuck in an oops is there for the function that faulted.
+            if own := [each for each in _below_oops(stack.path) if not is_machinery(each.function)]:
+                return own[:1]
             timer = next((at for at, name in enumerate(names) if is_timer_interrupt(name)), -1)
             return stack.path[timer + 1 :] or stack.path
     return []

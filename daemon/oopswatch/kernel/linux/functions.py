@@ -203,6 +203,7 @@ is_machinery = matcher(
 is_driver_helper = matcher("^_*" + _any_of(_DRIVER_HELPERS))
 is_waiting = matcher(r"(?<![^_])" + _any_of(_WAITING))
 is_die = matcher(r"^(?:notify_die|_*die)$")
+prints_oops = matcher(r"^(?:_*die|oops_(?:begin|end)|page_fault_oops)$")
 is_exception_entry = matcher(
     r"^(?:el1h?_(?:64_)?(?:sync|da|ia|dbg|undef)|__(?:dabt|pabt|und)_svc|asm_exc_\w+|page_fault)$"
 )

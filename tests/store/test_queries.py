@@ -1,7 +1,6 @@
 """Filters, searches and rates give the counts that the crashes would."""
 
 import random
-from functools import partial
 
 import pytest
 from msgspec.structs import astuple
@@ -41,7 +40,7 @@ async def ran(store, source, kernel, start_h, end_h, **fields):
 
 
 async def titles(store, **conditions):
-    page = await store.read(search.find, Filter(**conditions), None, "count", Window())
+    page = (await store.read(search.find, Filter(**conditions), None, "count", Window())).page
     return [bug.title for bug in page.items]
 
 
@@ -97,7 +96,7 @@ async def test_counts_and_order_under_a_time_are_those_of_the_crashes_since(stor
     await add(store, "new", hour=2.25)
     new = await add(store, "new", times=2, hour=2.75)
     wanted = Filter(seen_since=START + 2.5 * HOUR)
-    found = await store.read(search.find_and_count, wanted, None, "count", Window())
+    found = await store.read(search.find, wanted, None, "count", Window())
     assert [bug.title for bug in found.page.items] == ["new", "old"]
     time = to_rfc3339(START + 2.75 * HOUR)
     assert found.within == {new.bug.id: (2, 1, time, time), old.bug.id: (1, 1, time, time)}
@@ -110,9 +109,12 @@ async def test_ranking_the_likeliest_bugs_first_changes_no_page(store, monkeypat
         where = {"source": f"vm{chance.randrange(4)}", "kernel": chance.choice(["6.1", "6.2"])}
         await add(store, f"bug {chance.randrange(15)}", hour=chance.randrange(20), **where)
     wanted = Filter(kernel="6.1")
-    whole = await store.read(search.find, wanted, None, order, Window())
+
+    async def fetch(window):
+        return (await store.read(search.find, wanted, None, order, window)).page
+
+    whole = await fetch(Window())
     monkeypatch.setattr(search, "_LIKELIEST", 5)
-    fetch = partial(store.read, search.find, wanted, None, order)
     pages = [await fetch(Window(2))]
     while pages[-1].next:
         pages.append(await fetch(Window(2, pages[-1].next)))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypedDict
 
 import click
 
-from oopswatch.cli.terminal import Refusal
+from oopswatch.cli.terminal import refusing
 from oopswatch.text import parse_duration
 
 if TYPE_CHECKING:
@@ -79,16 +79,12 @@ def parser_settings(config_file: Path | None, maps: Sequence[Path]) -> ParserArg
     if config_file:
         from oopswatch.config import ConfigError, load_parser_config
 
-        try:
+        with refusing(ConfigError):
             settings["rules"], configured_maps = load_parser_config(config_file)
-        except ConfigError as error:
-            raise Refusal(str(error)) from error
         maps = [*configured_maps, *maps]
     if maps:
-        try:
+        with refusing(MapError):
             settings["kernel_map"] = KernelMap(maps)
-        except MapError as error:
-            raise Refusal(str(error)) from error
     return settings
 
 
@@ -117,11 +113,9 @@ def configuration(config_file: Path | None, overrides: "WatchOptions | None" = N
     """The configuration that the options give. A mistake in it ends the command."""
     from oopswatch.config import ConfigError, load_config
 
-    try:
+    with refusing(ConfigError):
         config = load_config(config_file)
         return overrides.apply(config) if overrides else config
-    except ConfigError as error:
-        raise Refusal(str(error)) from error
 
 
 def state_folder(config_file: Path | None, state: Path | None) -> Path:
@@ -145,7 +139,5 @@ def kernel_tree(config_file: Path | None, tree: Path | None) -> Path | None:
 def _folders(config_file: Path) -> "Config":
     from oopswatch.config import ConfigError, load_folders
 
-    try:
+    with refusing(ConfigError):
         return load_folders(config_file)
-    except ConfigError as error:
-        raise Refusal(str(error)) from error

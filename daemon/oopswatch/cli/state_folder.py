@@ -3,8 +3,8 @@
 import getpass
 import json
 import os
-from collections.abc import Callable, Coroutine, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Coroutine, Iterable, Sequence
+from contextlib import suppress
 from functools import reduce, wraps
 from pathlib import Path
 from typing import Any, TypeVar
@@ -19,7 +19,7 @@ from oopswatch.cli.options import (
     state_folder,
     state_option,
 )
-from oopswatch.cli.terminal import Refusal, echo
+from oopswatch.cli.terminal import echo, refusing
 from oopswatch.text import parse_labels
 from oopswatch.text.export import csv_text
 
@@ -71,17 +71,6 @@ def label_option(help_text: str) -> Decorator:
     )
 
 
-@contextmanager
-def refusing() -> Iterator[None]:
-    """End the command if the state folder cannot be used."""
-    from oopswatch.store import StoreError
-
-    try:
-        yield
-    except StoreError as error:
-        raise Refusal(str(error)) from error
-
-
 def with_operations(command: Callable[..., Coroutine[None, None, T]]) -> Callable[..., T]:
     """Run a command with the operations on the state folder that its options give."""
 
@@ -94,10 +83,11 @@ def with_operations(command: Callable[..., Coroutine[None, None, T]]) -> Callabl
         from oopswatch.operations import Operations
         from oopswatch.operations.storage import StateFolder
         from oopswatch.runtime.clock import Clock
+        from oopswatch.store import StoreError
 
         store = StateFolder(state_folder(config_file, state))
         operations = Operations(store, Clock(), _login_name(), tree=kernel_tree(config_file, tree))
-        with refusing():
+        with refusing(StoreError):
             return asyncio.run(command(operations, **arguments))
 
     return run

@@ -94,7 +94,7 @@ class Bugs:
         self, wanted: Filter, state: BugState | None, order: Order, window: Window
     ) -> Found:
         """A page of the bugs that match, and how many match in each state."""
-        return await self._store.read(search.find_and_count, wanted, state, order, window)
+        return await self._store.read(search.find, wanted, state, order, window)
 
     async def choices(self) -> dict[str, list[str]]:
         """The kinds and the subsystems of which there are bugs."""

@@ -39,14 +39,12 @@ class StateFolder:
     async def read(
         self, query: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        """Run a query."""
         with visiting(self.path) as db:
             return query(db, *args, **kwargs)
 
     async def write(
         self, change: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        """Make a change."""
         with visiting(self.path, write=True) as db:
             return change(db, *args, **kwargs)
 

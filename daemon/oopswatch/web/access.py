@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 from aiohttp import hdrs, web
 from aiohttp.typedefs import Handler, Middleware
 
+from oopswatch.text.hosts import is_address
 from oopswatch.web.errors import RequestError
 from oopswatch.web.rendering import VISITOR, Visitor
 from oopswatch.web.sessions import Sessions
@@ -61,7 +62,7 @@ def guard(settings: WebSettings, sessions: Sessions | None) -> Middleware:
 
 
 def _is_from_proxy(request: web.Request, settings: WebSettings) -> bool:
-    if not (request.remote and _is_address(request.remote)):
+    if not (request.remote and is_address(request.remote)):
         return False
     address = ip_address(request.remote)
     address = getattr(address, "ipv4_mapped", None) or address
@@ -74,7 +75,7 @@ def _check_host(request: web.Request, own_names: frozenset[str]) -> None:
         host = urlsplit(f"//{request.headers.get(hdrs.HOST, 'localhost')}").hostname or ""
     except ValueError:
         host = ""
-    if host.removesuffix(".") not in own_names and not _is_address(host):
+    if host.removesuffix(".") not in own_names and not is_address(host):
         raise RequestError(
             HTTPStatus.FORBIDDEN,
             "This is not a name that oopswatch goes by. To use it, put the address in `web.url`.",
@@ -91,12 +92,4 @@ def _is_cross_site(request: web.Request, public_url: str | None) -> bool:
 
 
 def _is_loopback(host: str) -> bool:
-    return ip_address(host).is_loopback if _is_address(host) else host.lower() == "localhost"
-
-
-def _is_address(host: str) -> bool:
-    try:
-        ip_address(host)
-    except ValueError:
-        return False
-    return True
+    return ip_address(host).is_loopback if is_address(host) else host.lower() == "localhost"

@@ -56,15 +56,8 @@ class Found(NamedTuple):
 
 def find(
     db: Connection, wanted: Filter, state: BugState | None, order: Order, window: Window
-) -> Page[Bug]:
-    """The bugs that match, the highest in `order` first, by their crashes that match."""
-    return find_and_count(db, wanted, state, order, window).page
-
-
-def find_and_count(
-    db: Connection, wanted: Filter, state: BugState | None, order: Order, window: Window
 ) -> Found:
-    """As `find`, with how many bugs match in each state, and their counts within the filter."""
+    """The bugs that match, the highest in `order` first, by their crashes that match."""
     where, values = filters.on_bugs(db, wanted)
     query = f"SELECT {bugs.STATE}, json_group_array(seq) FROM bugs WHERE {where} GROUP BY 1"
     by_state = {each: json.loads(found) for each, found in db.execute(query, values)}
@@ -107,12 +100,6 @@ def has_labels(db: Connection, labels: Mapping[str, str]) -> bool:
     """Whether a console with all these labels has had a crash, or has run a known kernel."""
     where, values = filters.on_environments(Filter(labels=labels))
     return db.execute(f"SELECT 1 FROM environments WHERE {where}", values).fetchone() is not None
-
-
-def by_id(db: Connection, bug_id: str) -> Bug | None:
-    """The bug with this whole id, or the bug that it was merged into."""
-    seq = bugs.seq_of(db, bug_id)
-    return None if seq is None else bugs.load(db, seq)
 
 
 def _ranked(

@@ -109,7 +109,7 @@ FILL = [
 def bug_list(db, **conditions):
     """All that the list of bugs asks for."""
     wanted = Filter(**conditions)
-    search.find_and_count(db, wanted, "open", "last_seen", PAGE)
+    search.find(db, wanted, "open", "last_seen", PAGE)
 
 
 def queries(bug):

@@ -15,12 +15,11 @@ from oopswatch.alerts.settings import AlertSettings, WebhookSettings
 from oopswatch.runtime.clock import to_unix_s
 from oopswatch.store import triage
 from oopswatch.store.alerting import outbox
-from oopswatch.store.queries import search
 from tests.support.alerts import alerting
 from tests.support.logs import ROOT
 from tests.support.manual import example
 from tests.support.services import characters
-from tests.support.stores import crash, open_store, put
+from tests.support.stores import bug_by_id, crash, open_store, put
 from tests.support.waiting import eventually
 
 BAIT = '``` {noformat} @octocat "\\\n\x1b[2J'
@@ -75,7 +74,7 @@ async def tracker(name, **changes):
 
 
 async def link_of(daemon, result):
-    return (await daemon.store.read(search.by_id, result.bug.id)).link
+    return (await daemon.store.read(bug_by_id, result.bug.id)).link
 
 
 @each_tracker

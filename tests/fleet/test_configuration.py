@@ -38,7 +38,7 @@ def test_a_url_is_parted_from_its_credentials(text, shown, login):
         (HUB.replace("hunter2", "hunter2/"), "source[1].source: expected nats://HOST:PORT"),
         (HUB.replace("nats:", "nat:"), "(did you mean nats:?)"),
         (HUB.replace("nats:", "wss:"), "source[1].source: expected a path"),
-        (HUB + "from_start = true", "source[1]: expected only `name` and `labels`"),
+        (HUB + "from_start = true", "source[1]: expected only `name`, `labels`, "),
         (HUB + HUB, "expected one NATS source"),
         (HUB + EDGE, "a hub cannot also forward"),
         (EDGE.replace(":1", ":1,nats://other@b"), "the same credentials for every server"),

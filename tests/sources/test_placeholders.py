@@ -2,8 +2,7 @@ import glob
 
 import pytest
 
-from oopswatch.sources.placeholders import as_regex
-from oopswatch.text.placeholders import fill
+from oopswatch.text.placeholders import as_regex, fill
 
 
 @pytest.mark.parametrize(

@@ -12,11 +12,12 @@ from hypothesis import strategies as st
 
 from oopswatch.kernel import Frame
 from oopswatch.store import InvalidChange, KernelRun, UnknownId, changes, pruning, triage
-from oopswatch.store.queries import bugs, search
+from oopswatch.store.queries import bugs
 from oopswatch.store.recording import kernel_runs, resolution
 from tests.support.stores import (
     all_bugs,
     assert_counts_agree,
+    bug_by_id,
     counts,
     crash,
     execute,
@@ -170,7 +171,7 @@ class TestRegrouping:
         merged = await bug_of(store, crash("b"), crash("c", "x"))
         assert (merged.id, merged.count, merged.consoles) == (first.id, 5, 2)
         assert (merged.severity, merged.note) == ("error", "from b")
-        assert await store.read(search.by_id, second.id) == merged
+        assert await store.read(bug_by_id, second.id) == merged
         assert await rows(store, "SELECT count(*) FROM outbox") == [(2,)]
 
     async def test_a_split_by_title_is_exact_after_pruning(self, store):
@@ -334,7 +335,7 @@ _CORRECTIONS = st.tuples(
 
 def _correct(db, ids, steps):
     def holder(title):
-        return search.by_id(db, ids[title])
+        return bug_by_id(db, ids[title])
 
     for title, bug in ids.items():
         triage.note(db, [bug], 0, f"of {title}")

@@ -10,7 +10,7 @@ from oopswatch.kernel import Crash
 from oopswatch.runtime.health import Health
 from oopswatch.store import Alert, Batch, Cursor, Store, maintain
 from oopswatch.store.db.paging import Window
-from oopswatch.store.queries import search
+from oopswatch.store.queries import bugs, search
 from tests.support.clock import FastForwardClock
 from tests.support.waiting import eventually
 
@@ -66,7 +66,11 @@ async def put(store, crash, offset=0, *, generation=0, machine=None):
 
 def all_bugs(db):
     """The last seen first."""
-    return search.find(db, search.Filter(), None, "last_seen", Window()).items
+    return search.find(db, search.Filter(), None, "last_seen", Window()).page.items
+
+
+def bug_by_id(db, bug_id):
+    return bugs.load(db, bugs.seq_of(db, bug_id))
 
 
 async def counts(store):

@@ -10,7 +10,7 @@ import click
 from oopswatch.cli.options import state_folder
 from oopswatch.cli.state_folder import print_json, store_options
 from oopswatch.cli.tables import record_table
-from oopswatch.cli.terminal import Refusal, echo
+from oopswatch.cli.terminal import Refusal, echo, refusing
 from oopswatch.consoles.status import CONDITIONS, ConsoleStatus, matching
 from oopswatch.text import printable
 
@@ -103,10 +103,8 @@ def tail(
 def _last_seen(folder: Path) -> list[ConsoleStatus]:
     from oopswatch.consoles import snapshot
 
-    try:
+    with refusing(snapshot.SnapshotError):
         return snapshot.load(folder)
-    except snapshot.SnapshotError as error:
-        raise Refusal(str(error)) from error
 
 
 def _print_lines(console: ConsoleStatus, lines: Sequence[str], output_format: str) -> None:

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import click
 
-from oopswatch.cli.terminal import echo
 from oopswatch.kernel import (
     Crash,
     Excerpt,
@@ -24,15 +23,10 @@ _LABEL_WIDTH = 9
 _PROSE_WIDTH = 78  # With its indent, fits the narrowest usual terminal.
 
 
-def print_crash(crash: Crash, *, with_report: bool = False) -> None:
-    """Print a crash and a blank line."""
-    echo(render_crash(crash, with_report=with_report))
-
-
 def render_crash(
     crash: Crash, *, with_report: bool = False, known: bool = False, source: Sequence[str] = ()
 ) -> str:
-    """The styled text that `print_crash` prints."""
+    """A crash as styled text."""
     stacks = stacks_of(crash)
     sections = [
         list(_heading(crash, known)),

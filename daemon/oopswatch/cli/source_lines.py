@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import click
 
-from oopswatch.cli.terminal import Refusal, echo
+from oopswatch.cli.terminal import echo, refusing
 from oopswatch.kernel import Crash
 from oopswatch.symbols import FileAt, SourceView, Symbols, SymbolsError
 from oopswatch.text import printable
@@ -24,10 +24,8 @@ def checked_symbols(vmlinux: str | None, modules: Sequence[str]) -> Symbols:
     """The symbols that the options give. An unusable file ends the command."""
     symbols = Symbols(vmlinux, modules)
     if vmlinux or modules:
-        try:
+        with refusing(SymbolsError):
             symbols.check()
-        except SymbolsError as error:
-            raise Refusal(str(error)) from error
     return symbols
 
 
@@ -52,10 +50,8 @@ def viewer(
     if tree:
         from oopswatch.fixes.git import Repository, TreeError
 
-        try:
+        with refusing(TreeError):
             Repository(tree)
-        except TreeError as error:
-            raise Refusal(str(error)) from error
 
     async def view(crash: Crash, file_at: FileAt | None) -> SourceView:
         symbols = checked_symbols(vmlinux, modules)

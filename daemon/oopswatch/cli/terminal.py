@@ -1,6 +1,8 @@
 """What every command shares: output, error lines and exit statuses."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import IO, Any
 
 import click
@@ -21,6 +23,15 @@ class Refusal(click.ClickException):
     def show(self, file: IO[Any] | None = None) -> None:
         for line in self.message.split("\n"):
             complain(line)
+
+
+@contextmanager
+def refusing(*errors: type[Exception]) -> Iterator[None]:
+    """Turn these errors, whose messages are for people, into a Refusal."""
+    try:
+        yield
+    except errors as error:
+        raise Refusal(str(error)) from error
 
 
 def echo(text: str, *, err: bool = False) -> None:

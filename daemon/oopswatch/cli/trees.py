@@ -5,16 +5,17 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from oopswatch.cli.progress import ProgressBar
-from oopswatch.cli.terminal import Refusal
+from oopswatch.cli.terminal import refusing
 from oopswatch.fixes import Search, TreeError, searching
 
 
 @contextmanager
 def up_to_date(tree: Path) -> Iterator[Search]:
     """A search that knows every commit of the tree. One that cannot be read ends the command."""
-    try:
-        with closing(ProgressBar(None, "commits")) as bar, searching(tree, bar.reach) as search:
-            bar.close()
-            yield search
-    except TreeError as error:
-        raise Refusal(str(error)) from error
+    with (
+        refusing(TreeError),
+        closing(ProgressBar(None, "commits")) as bar,
+        searching(tree, bar.reach) as search,
+    ):
+        bar.close()
+        yield search

@@ -8,7 +8,7 @@ import click
 
 from oopswatch.cli.options import config_option, map_option, state_option
 from oopswatch.cli.render import render_crash
-from oopswatch.cli.terminal import Refusal
+from oopswatch.cli.terminal import refusing
 
 if TYPE_CHECKING:
     from oopswatch.config import WatchOptions
@@ -76,13 +76,11 @@ def watch(config_file: Path | None, maps: tuple[Path, ...], **options: Any) -> N
     from oopswatch.runtime.log import logging_to_stderr
 
     load = partial(_load, config_file, WatchOptions(**options), maps)
-    try:
+    with refusing(ConfigError, service.StartError):
         settings = load()
         with logging_to_stderr(settings.config.log) as output:
             printer = partial(_print_new_crash, output) if settings.config.log.for_people else None
             asyncio.run(service.run(settings, load if config_file else None, printer))
-    except (ConfigError, service.StartError) as error:
-        raise Refusal(str(error)) from error
 
 
 def _load(file: Path | None, overrides: "WatchOptions", maps: tuple[Path, ...]) -> "Settings":

@@ -3,13 +3,11 @@
 from oopswatch.config.errors import ConfigError
 from oopswatch.config.file import Config, load_config, load_folders, load_parser_config
 from oopswatch.config.options import WatchOptions
-from oopswatch.config.parser import ParserConfig
 from oopswatch.config.warnings import warnings_about
 
 __all__ = [
     "Config",
     "ConfigError",
-    "ParserConfig",
     "WatchOptions",
     "load_config",
     "load_folders",

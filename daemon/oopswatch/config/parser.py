@@ -80,5 +80,4 @@ class OverrideSettings(_Table):
     severity: Literal["ignore", Severity]
 
     def build(self) -> Override:
-        """The override."""
         return Override(**self.model_dump())

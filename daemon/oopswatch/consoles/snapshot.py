@@ -10,6 +10,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from msgspec import to_builtins
+
 from oopswatch.consoles.status import ConsoleStatus
 from oopswatch.runtime.clock import Clock, to_rfc3339
 
@@ -31,21 +33,10 @@ class SnapshotError(Exception):
 
 def as_json(status: ConsoleStatus) -> dict[str, Any]:
     """A status as the API, the commands and the saved copy give it, with times in RFC 3339."""
-    return {
-        "name": status.name,
-        "source": status.source,
-        "labels": dict(status.labels),
-        "state": status.state,
-        "silent": status.silent,
-        "reason": status.reason,
-        "since": to_rfc3339(status.since),
-        "last_output": None if status.last_output is None else to_rfc3339(status.last_output),
-        "bytes_read": status.bytes_read,
-        "losses": dict(status.losses),
-        "machine": status.machine,
-        "finder": status.finder,
-        "kernel": status.kernel,
-    }
+    record: dict[str, Any] = to_builtins(status, enc_hook=dict)
+    del record["behind"]
+    last_output = None if status.last_output is None else to_rfc3339(status.last_output)
+    return record | {"since": to_rfc3339(status.since), "last_output": last_output}
 
 
 def from_json(record: Mapping[str, Any]) -> ConsoleStatus:

@@ -43,7 +43,7 @@ def find(state: Path, watched: Sequence[ConsoleStatus], name: str) -> ConsoleSta
     """
     if console := named(watched, name) or named(retired(state, watched), name):
         return console
-    # A daemon that was killed, or an earlier release, left no status beside the spool.
+    # A daemon that was killed left no status beside the spool.
     for segment in segments_in(spool_folder(state / "spool", name))[-1:]:
         with suppress(OSError):
             at = segment.stat().st_mtime

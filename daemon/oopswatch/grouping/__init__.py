@@ -1,7 +1,7 @@
 """Which crashes are one bug. There is no I/O here: known bugs are in an `Index`."""
 
 from oopswatch.grouping.causes import distinctions
-from oopswatch.grouping.index import Index, Variant
+from oopswatch.grouping.index import Variant
 from oopswatch.grouping.matching import MAX_VARIANTS, Match, find
 from oopswatch.grouping.memory import Grouping
 from oopswatch.grouping.signature import Build, Signature
@@ -10,7 +10,6 @@ __all__ = [
     "MAX_VARIANTS",
     "Build",
     "Grouping",
-    "Index",
     "Match",
     "Signature",
     "Variant",

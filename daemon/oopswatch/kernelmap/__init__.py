@@ -4,7 +4,6 @@
 for `oopswatch index`. `mapfile` stores the graph, and `reader` answers the parser's questions.
 """
 
-from oopswatch.kernelmap.maintainers import Subsystem
 from oopswatch.kernelmap.mapfile import MapError
 from oopswatch.kernelmap.names import SERVICE, UBIQUITOUS, Linkage, Users, source_name
 from oopswatch.kernelmap.reader import Call, Function, KernelMap, for_architecture, shipped_map
@@ -17,7 +16,6 @@ __all__ = [
     "KernelMap",
     "Linkage",
     "MapError",
-    "Subsystem",
     "Users",
     "for_architecture",
     "shipped_map",

@@ -13,9 +13,9 @@ from oopswatch.sources.base import Console, Source
 from oopswatch.sources.discovery import DiscoveredConsoles
 from oopswatch.sources.file.logfile import is_compressed, rotated_from
 from oopswatch.sources.file.source import refuse_compressed
-from oopswatch.sources.placeholders import PLACEHOLDER, as_glob, as_regex
 from oopswatch.sources.threads import in_thread
 from oopswatch.sources.watcher import POLL_S
+from oopswatch.text.placeholders import IN_PATH, as_glob, as_regex
 
 MAX_MATCHES = 10_000
 """More than one process can serve: a pattern that matches more is a mistake."""
@@ -42,7 +42,7 @@ class GlobSource:
         self._source_at = source_at
         self._rotated: set[str] = set()
         # `{name}` and `*` give one address, so that capturing a label keeps the saved cursors.
-        sample = source_at(self._root / PLACEHOLDER.sub("*", self._pattern))
+        sample = source_at(self._root / IN_PATH.sub("*", self._pattern))
         self.address, self.can_share = f"glob:{sample.address}", sample.can_share
 
     def matches(self, path: Path) -> bool:

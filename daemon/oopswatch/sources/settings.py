@@ -11,10 +11,9 @@ from pathlib import Path
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
 from oopswatch.sources.globs import GlobSource
-from oopswatch.sources.placeholders import as_glob
 from oopswatch.sources.registry import parse_source
 from oopswatch.text import parse_duration
-from oopswatch.text.placeholders import LABEL_NAME, fill, names_in
+from oopswatch.text.placeholders import LABEL_NAME, as_glob, fill, names_in
 
 _FINDER = re.compile(r"(?:gce|journal|netconsole|syslog):(?=.)")
 """These name the consoles that they find by their scheme and a host."""

@@ -1,7 +1,7 @@
 """What outlives the process: bugs, crashes, cursors and the outbox, in one SQLite database."""
 
 from oopswatch.store.alerting.history import History, MatchFields
-from oopswatch.store.alerting.outbox import Alert, RateLimit
+from oopswatch.store.alerting.outbox import Alert
 from oopswatch.store.errors import InvalidChange, StoreError, StoreOutage, UnknownId
 from oopswatch.store.folder import default_state_folder
 from oopswatch.store.maintenance import maintain
@@ -20,7 +20,6 @@ __all__ = [
     "KernelRun",
     "MatchFields",
     "ParserSetup",
-    "RateLimit",
     "Store",
     "StoreError",
     "StoreOutage",

@@ -18,8 +18,6 @@ _PLACE = re.compile(r"(?P<file>[^?].*):(?P<line>[1-9]\d*)(?: \(discriminator \d+
 
 
 class SourceLine(NamedTuple):
-    """A line of source."""
-
     function: str
     file: str
     line: int

@@ -19,9 +19,10 @@ from oopswatch.cli.options import (
     state_option,
 )
 from oopswatch.cli.progress import ProgressBar
-from oopswatch.cli.state_folder import label_option, print_json, refusing
-from oopswatch.cli.terminal import EXIT_BAD_INPUT, Refusal, echo
+from oopswatch.cli.state_folder import label_option, print_json
+from oopswatch.cli.terminal import EXIT_BAD_INPUT, Refusal, echo, refusing
 from oopswatch.logfiles import STDIN, File, OnUnread, Unread, find_files, read_file
+from oopswatch.text.placeholders import as_glob, as_regex
 
 
 @click.command("import")
@@ -49,7 +50,7 @@ def import_logs(
     """
     from oopswatch.operations.importer import Importer
     from oopswatch.runtime.clock import Clock
-    from oopswatch.store import ParserSetup
+    from oopswatch.store import ParserSetup, StoreError
 
     parser = ParserSetup(**parser_settings(config_file, maps))
     folder, unread = state_folder(config_file, state), UnreadFiles()
@@ -61,7 +62,7 @@ def import_logs(
         with progress.hidden():
             unread.add(file)
 
-    with closing(progress), refusing():
+    with closing(progress), refusing(StoreError):
         importer = Importer(folder, Clock(), parser)
         for file, captured in _files(paths, on_unread):
             for log in read_file(file, on_unread, progress.advance):
@@ -79,8 +80,6 @@ def import_logs(
 
 def _files(paths: Sequence[str], on_unread: OnUnread) -> Iterator[tuple[File, dict[str, str]]]:
     """Each file, with the labels that its pattern captures. Raises Refusal for a wrong path."""
-    from oopswatch.sources.placeholders import as_glob, as_regex
-
     for path in paths:
         if path == STDIN or os.path.lexists(path):
             matches: list[tuple[str, dict[str, str]]] = [(path, {})]

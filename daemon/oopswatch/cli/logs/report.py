@@ -18,7 +18,7 @@ from oopswatch.cli.options import (
     parser_settings,
     state_option,
 )
-from oopswatch.cli.terminal import Refusal, complain
+from oopswatch.cli.terminal import Refusal, complain, refusing
 from oopswatch.cli.trees import up_to_date
 from oopswatch.fixes import Repository, TreeError, is_commit
 from oopswatch.kernel import SEVERITIES, Crash
@@ -179,10 +179,8 @@ def _maintainers(crash: Crash, tree: Path, *, has_symbols: bool) -> Recipients |
     if not has_maintainers(tree):
         complain(f"no people are named, since {tree} has no files checked out")
         return None
-    try:
+    with refusing(MaintainersError):
         recipients = maintainers_of(crash, tree)
-    except MaintainersError as error:
-        raise Refusal(str(error)) from error
     if recipients is None:
         blamed, advice = crash.function or "this crash", "" if has_symbols else "; try --vmlinux"
         complain(f"no people are named, since no file in {tree} is known for {blamed}{advice}")

@@ -1,8 +1,9 @@
 """An edge's work on a connection: publishing the outbox's crashes, and heartbeats."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from typing import Literal
 
 import structlog
 from nats.aio.client import Client
@@ -13,8 +14,7 @@ from oopswatch.consoles.status import ConsoleStatus
 from oopswatch.fleet import streams
 from oopswatch.fleet.connection import run_until_failure
 from oopswatch.fleet.edge import shorten
-from oopswatch.fleet.edge.publisher import Fit, Publisher
-from oopswatch.fleet.messages import EdgeIdentity, as_from, console_records
+from oopswatch.fleet.messages import EdgeIdentity, as_from, console_records, encode
 from oopswatch.fleet.metrics import FleetMetrics
 from oopswatch.fleet.settings import TARGET, FleetSettings
 from oopswatch.fleet.status import ConnectionStatus
@@ -27,7 +27,31 @@ BATCH = 100
 CHECKS_PER_HEARTBEAT = 5
 """A change of state is sent early, at most this often, so a flapping console floods no hub."""
 
+HEADER_BYTES = 256
+"""The server counts them towards its limit, and drops a client that exceeds it."""
+
+Fit = Literal["whole", "shortened", "too_large"]
+
 log = structlog.get_logger()
+
+
+class Publisher:
+    """Publishes each message in the longest form that the server's size limit allows."""
+
+    def __init__(self, client: Client, stream: streams.FleetStream, sender: EdgeIdentity) -> None:
+        self._js, self._sender = client.jetstream(), sender
+        self._subject = stream.prefix + sender.id
+        limits = (client.max_payload, stream.info.config.max_msg_size)
+        self.limit_bytes = min(each for each in limits if each and each > 0) - HEADER_BYTES
+
+    async def publish(self, forms: Iterable[shorten.Content], message_id: str | None = None) -> Fit:
+        """Return once the stream has stored the first form that fits."""
+        for number, form in enumerate(forms):
+            if payload := encode(self._sender, form, self.limit_bytes):
+                headers = {"Nats-Msg-Id": message_id} if message_id else None
+                await self._js.publish(self._subject, payload, headers=headers)
+                return "shortened" if number else "whole"
+        return "too_large"
 
 
 class Forwarder:

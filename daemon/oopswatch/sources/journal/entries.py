@@ -27,8 +27,6 @@ _KERNEL_FACILITY = "0"
 
 
 class JournalEntry(NamedTuple):
-    """One entry of the journal."""
-
     cursor: str
     host: str | None
     line: bytes | None

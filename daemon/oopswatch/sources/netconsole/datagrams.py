@@ -3,7 +3,6 @@
 import re
 from collections import OrderedDict
 from dataclasses import dataclass, field
-from typing import Literal
 
 from oopswatch.sources.kmsg import MAX_RECORD_BYTES, PrintkRecord, decode_record
 from oopswatch.sources.senders import Decoder
@@ -24,8 +23,6 @@ MAX_REMEMBERED = 64
 _FRAGMENT = re.compile(rb",ncfrag=(\d{1,9})/(\d{1,9})")
 _MESSAGE_ID = re.compile(rb"\n msgid=(\d{1,10})$", re.MULTILINE)
 _HOLE = b"[...]"
-
-Loss = Literal["netconsole_fragment", "netconsole_gap", "unreadable_record"]
 
 
 @dataclass(slots=True)

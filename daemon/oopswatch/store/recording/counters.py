@@ -69,8 +69,6 @@ class CountedCrash(NamedTuple):
 
 
 class _Table(NamedTuple):
-    """A table of counts."""
-
     name: str
     key: tuple[str, ...]
     sums: tuple[str, ...]

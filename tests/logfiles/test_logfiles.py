@@ -259,3 +259,11 @@ def test_an_archive_is_read_as_a_stream(tmp_path):
 def test_what_cannot_be_read_does_not_pass_for_a_quiet_log(read, content, reason):
     [error] = read(content)[1].values()
     assert error.startswith(reason)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf_16_without_its_mark_is_refused_rather_than_found_clean(tmp_path, encoding):
+    (tmp_path / "a.log").write_text("[    0.000000] Linux version 6.12.0 (a@b)\n", encoding)
+    unread = []
+    assert not list(read_logs([str(tmp_path)], unread.append))
+    assert [(each.is_skipped, "UTF-16" in each.reason) for each in unread] == [(False, True)]

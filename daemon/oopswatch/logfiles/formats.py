@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import lzma
+import re
 import stat
 import tarfile
 import time
@@ -38,6 +39,7 @@ UNSUPPORTED = {
         for name in ("lz4", "lz", "lzo", "Z")
     },
     "journal": "is a journal file: pipe it through journalctl --output=json --file",
+    "utf-16": "is UTF-16 without a byte order mark: save it as UTF-8",
 }
 """Logs come in these formats too, so they cannot be skipped."""
 
@@ -49,6 +51,8 @@ DAMAGE = (
 
 _SHORT_SIGNATURES = ("bmp", "exe", "ico", "ps", "swf", "eot")
 """Two letters or a few NULs, with which a serial capture can start too."""
+
+_UNMARKED_UTF_16 = re.compile(rb"\0?(?:[\t-~]\0){32}")
 
 _AROUND_KERNELS = (
     (0, b"\x5d\x00\x00", "lzma"),
@@ -75,6 +79,8 @@ class Member(NamedTuple):
 
 def format_of(head: bytes) -> str | None:
     """The usual suffix of a binary file's format. None for what may be a capture with noise."""
+    if _UNMARKED_UTF_16.match(head):
+        return "utf-16"
     # Not audio or video: their signatures are as short as noise, and MP3's is also telnet's.
     known = filetype.archive_match(head) or filetype.image_match(head)
     own = (name for offset, magic, name in _AROUND_KERNELS if head.startswith(magic, offset))

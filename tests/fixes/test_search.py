@@ -163,3 +163,26 @@ async def test_a_stored_bug_is_searched_for_and_resolved_by_the_commit(tmp_path,
         kernels = enumerate(("6.1.1", "6.2.2", "5.15.9", "6.1.2"), 1)
         results = [await put(store, crash_on(each), offset=at) for at, each in kernels]
         assert [each.returned for each in results] == [False, False, False, True]
+
+
+def test_a_commit_or_tag_that_was_dropped_is_forgotten(search, history):
+    history.git("checkout", "-q", "-b", "next")
+    history.commit(fix_quoting(warning()), tag="v6.2")
+    assert search()[0]["releases"] == ["v6.2"]
+    history.git("tag", "-d", "v6.2")
+    assert search()[0]["releases"] == []
+    history.git("checkout", "-q", "master")
+    history.git("branch", "-D", "next")
+    assert search() == []
+
+
+def test_a_release_with_the_revert_lacks_the_fix(search, history, fix):
+    history.git("checkout", "-q", "--detach", "v6.1.2")
+    copy = history.git("rev-parse", "HEAD")
+    history.commit(
+        f'Revert "x"\n\nThis reverts commit {copy} which is\ncommit {fix} upstream.', tag="v6.1.3"
+    )
+    assert search(warning(kernel="6.1.2")) == []
+    (found,) = search(warning(kernel="6.1.3"))
+    assert (found["commit"], found["likely"]) == (fix, True)
+    assert found["reason"].endswith("was reverted in v6.1.3")

@@ -22,7 +22,7 @@ from oopswatch.fixes.tags import first_tags, is_mainline, order, release_tags
 Progress = Callable[[int, int], None]
 """Is told how many commits have been read, and of how many."""
 
-_FORMAT = 1
+_FORMAT = 2
 """Part of the file's name, so that a release that reads commits otherwise builds its own."""
 
 _BATCH = 5000
@@ -31,19 +31,22 @@ _SCHEMA = f"""
     PRAGMA journal_mode = WAL;
     CREATE TABLE IF NOT EXISTS history (tips TEXT, shallow_ends TEXT);
     CREATE TABLE IF NOT EXISTS commits (
-        seq INTEGER PRIMARY KEY, id BLOB UNIQUE, origin BLOB, tag TEXT, is_fix INT, for_stable INT);
+        seq INTEGER PRIMARY KEY AUTOINCREMENT, id BLOB UNIQUE, origin BLOB, reverted BLOB,
+        tag TEXT, is_fix INT, for_stable INT);
+    CREATE INDEX IF NOT EXISTS reverts ON commits (reverted) WHERE reverted NOT NULL;
     CREATE INDEX IF NOT EXISTS backports ON commits (origin) WHERE origin NOT NULL;
     CREATE TABLE IF NOT EXISTS quotes (seq INTEGER PRIMARY KEY, subject TEXT, quotes BLOB);
     CREATE VIRTUAL TABLE IF NOT EXISTS mentions {_WORDS};
     CREATE VIRTUAL TABLE IF NOT EXISTS stacks {_WORDS};
 """
-_ENTRY = "lower(hex(id)), lower(hex(coalesce(origin, id))), is_fix, for_stable"
+_ENTRY = "lower(hex(id)), lower(hex(coalesce(origin, id))), is_fix, for_stable, tag NOT NULL"
 
 _ORIGIN = re.compile(
-    r"^(?:commit (?=\w+ upstream)|\[ ?upstream commit |\(cherry.picked from commit )"
+    r"^(?:(?<!which is\n)commit (?=\w+ upstream)|\[ ?upstream commit |\(cherry.picked from commit )"
     r"([0-9a-f]{40}(?:[0-9a-f]{24})?)\b",
     re.MULTILINE | re.IGNORECASE,
 )
+_REVERTED = re.compile(r"\nThis reverts commit\s([0-9a-f]{40}(?:[0-9a-f]{24})?)\b")
 _FOR_STABLE = re.compile(r"\n[Cc][Cc]:.*\bstable@")
 _FUNCTION = re.compile(r"\b[A-Za-z0-9]*+(?:_\w*+|\b(?=\(\)))(?!\+0x)", re.ASCII)
 
@@ -57,6 +60,7 @@ class Entry(NamedTuple):
     is_fix: bool
     """Whether it has a `Fixes:` tag."""
     for_stable: bool
+    is_released: bool
 
 
 class Index:
@@ -103,13 +107,21 @@ class Index:
         """
         return dict(self._db.execute(query, (bytes.fromhex(commit),)))
 
+    def reverts(self, commits: Iterable[str]) -> list[str]:
+        """The first tag of each released commit that takes one of these back."""
+        query = "SELECT tag FROM commits WHERE reverted = ? AND tag NOT NULL"
+        rows = (self._db.execute(query, (bytes.fromhex(each),)) for each in commits)
+        return [tag for found in rows for (tag,) in found]
+
     def update(self, repository: Repository, progress: Progress) -> None:
-        """Add the commits and tags that are new. An interrupted update is resumed."""
+        """Follow the branches and tags. An interrupted update is resumed."""
         db, known, tips = self._db, self.tips, repository.tips()
         history = json.dumps(tips), repository.shallow_ends()
         before = db.execute("SELECT * FROM history").fetchone()
         if before == history:
             return
+        with db:
+            self._remove(commit for commit, *_ in repository.walk(known.values(), tips.values()))
         if before and before[1] != history[1]:
             known = {}  # A clone that was deepened has new commits below the known ones.
         walk = repository.walk(tips.values(), known.values())
@@ -128,14 +140,22 @@ class Index:
         query = "SELECT 1 FROM commits WHERE id = ?"
         return self._db.execute(query, (bytes.fromhex(commit),)).fetchone() is not None
 
+    def _remove(self, commits: Iterable[str]) -> None:
+        """Their words stay, and lead nowhere, since no `seq` is used twice."""
+        for commit in commits:
+            query = "DELETE FROM commits WHERE id = ? RETURNING seq"
+            rows = self._db.execute(query, (bytes.fromhex(commit),)).fetchall()
+            self._db.executemany("DELETE FROM quotes WHERE seq = ?", rows)
+
     def _add(self, commit: Commit) -> None:
         db, message = self._db, commit.message
-        origin = _ORIGIN.search(message)
+        origin, reverted = _ORIGIN.search(message), _REVERTED.search(message)
         seq = db.execute(
-            "INSERT INTO commits (id, origin, is_fix, for_stable) VALUES (?, ?, ?, ?)",
+            "INSERT INTO commits (id, origin, reverted, is_fix, for_stable) VALUES (?,?,?,?,?)",
             (
                 bytes.fromhex(commit.id),
                 origin and bytes.fromhex(origin[1]),
+                reverted and bytes.fromhex(reverted[1]),
                 "\nFixes: " in message,
                 bool(_FOR_STABLE.search(message)),
             ),
@@ -154,6 +174,9 @@ class Index:
         new = tags.keys() - old.keys()
         if newest and any(is_mainline(each) and order(each) < newest for each in new):
             old = {}  # It was fetched late, and takes commits from the tags after it.
+        elif not old.items() <= tags.items():  # One was deleted or moved.
+            old = {}
+            self._db.execute("UPDATE commits SET tag = NULL")
         walk = repository.walk(tags.values(), old.values())
         rows = ((tag, bytes.fromhex(commit)) for commit, tag in first_tags(walk, tags))
         self._db.executemany("UPDATE commits SET tag = ? WHERE id = ?", rows)

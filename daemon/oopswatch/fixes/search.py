@@ -10,7 +10,13 @@ from msgspec import Struct
 from oopswatch.fixes.git import Repository
 from oopswatch.fixes.index import Entry, Index
 from oopswatch.fixes.quotes import MIN_LIKENESS, Quote
-from oopswatch.fixes.tags import Baseline, baseline_of, first_in_each_series, release_tags
+from oopswatch.fixes.tags import (
+    Baseline,
+    baseline_of,
+    first_in_each_series,
+    is_mainline,
+    release_tags,
+)
 from oopswatch.kernel import Crash
 
 _TOP_FUNCTIONS = 8
@@ -71,7 +77,8 @@ class Search:
         """The best of the likely fixes. It needs the index alone, and so is quick."""
         baseline = self.baseline(crash)
         likely = (each for each in self._quoting(crash, 1) if each.likely)
-        return next(filter(None, (self._unless_applied(each, baseline) for each in likely)), None)
+        fixes = (self._unless_applied(each, baseline) for each in likely)
+        return next((fix for fix in fixes if fix and fix.likely), None)
 
     def baseline(self, crash: Crash) -> Baseline:
         """What the crashed kernel is known to have already."""
@@ -84,8 +91,12 @@ class Search:
     def _unless_applied(self, candidate: _Candidate, baseline: Baseline) -> Fix | None:
         entry, reason, likely, subject = candidate
         copies = self._index.copies(entry.id)
-        if any(map(baseline.contains, copies.values())):
+        reverts = self._index.reverts(copies)
+        if baseline.has(copies.values(), reverts):
             return None
+        if reverts:
+            reason += f"; was reverted in {', '.join(first_in_each_series(reverts))}"
+            likely = likely and not any(map(is_mainline, reverts))
         commit = next(iter(copies))
         if subject is None:
             shown = self._repository.commits([commit], with_files=False)
@@ -100,7 +111,9 @@ class Search:
             likely, alike = max(own.compare(each, self._rarity) for each in quotes)
             if alike >= MIN_LIKENESS:
                 reason = f"quotes {'this' if likely else 'a similar'} crash ({alike:.0%} alike)"
-                scored.append((likely, alike, _Candidate(entry, reason, likely, subject)))
+                scored.append(
+                    (likely, alike, entry.is_released, _Candidate(entry, reason, likely, subject))
+                )
         return (each for *_, each in sorted(scored, reverse=True))
 
     def _touching(self, crash: Crash, baseline: Baseline) -> Iterator[_Candidate]:

@@ -28,6 +28,14 @@ class Baseline(NamedTuple):
         """Whether it has the commits that a tag was the first to release."""
         return bool(tag and self.tag) and _descends(self.tag or "", tag or "")
 
+    def has(self, applied: Iterable[str | None], reverted: Iterable[str]) -> bool:
+        """Whether it has a change that some tags brought, and that others took back."""
+        last_in, last_out = (
+            max((order(tag) for tag in tags if tag and self.contains(tag)), default=None)
+            for tags in (applied, reverted)
+        )
+        return last_in is not None and (last_out is None or last_in > last_out)
+
     def caveat(self) -> str | None:
         """Why it may have commits that were not left out."""
         if self.is_known:

@@ -78,6 +78,6 @@ def _lines(source: str, crash: Crash, found: Sequence[Fix], caveat: str | None) 
     for fix in found:
         yield f"  {'Likely ' if fix.likely else 'Perhaps'}  {fix.commit[:12]}  {fix.subject}"
         yield f"{'':11}It {fix.reason}, and is {fix.released}."
-    if found and caveat:
+    if caveat:
         yield from textwrap.wrap(caveat, 100, initial_indent="  ", subsequent_indent="  ")
     yield ""

@@ -166,7 +166,9 @@ def _with_history(evidence: Evidence, crash: Crash, tree: Path) -> Evidence:
         if has_maintainers(tree):
             return evidence
         raise Refusal(f"{tree} is not a kernel source tree, nor a clone of one") from error
-    if commit := evidence.bisected and repository.commit_id(evidence.bisected):
+    if evidence.bisected:
+        if not (commit := repository.commit_id(evidence.bisected)):
+            raise Refusal(f"{tree} has no commit {evidence.bisected}")
         subject = next(repository.commits([commit], with_files=False)).subject
         evidence = evidence._replace(bisected=f'{commit[:12]} ("{subject}")')
     with up_to_date(tree) as search:
@@ -177,7 +179,7 @@ def _maintainers(crash: Crash, tree: Path, *, has_symbols: bool) -> Recipients |
     if not is_for_upstream(crash):
         return None
     if not has_maintainers(tree):
-        complain(f"no people are named, since {tree} has no files checked out")
+        complain(f"no people are named, since {tree} has no MAINTAINERS, or no script for it")
         return None
     with refusing(MaintainersError):
         recipients = maintainers_of(crash, tree)

@@ -111,9 +111,8 @@ class Search:
             likely, alike = max(own.compare(each, self._rarity) for each in quotes)
             if alike >= MIN_LIKENESS:
                 reason = f"quotes {'this' if likely else 'a similar'} crash ({alike:.0%} alike)"
-                scored.append(
-                    (likely, alike, entry.is_released, _Candidate(entry, reason, likely, subject))
-                )
+                candidate = _Candidate(entry, reason, likely, subject)
+                scored.append((likely, alike, entry.is_released, candidate))
         return (each for *_, each in sorted(scored, reverse=True))
 
     def _touching(self, crash: Crash, baseline: Baseline) -> Iterator[_Candidate]:

@@ -8,6 +8,7 @@ import pytest
 import trustme
 
 from oopswatch.sources.registry import parse_source
+from oopswatch.sources.senders import STALE_S
 from oopswatch.sources.syslog.messages import decode_message, split_frames
 from tests.support.intake import warning
 from tests.support.ports import free_udp_port
@@ -146,3 +147,18 @@ async def test_a_certificate_that_cannot_be_read_is_named(rig, port):
     assert "/missing.pem" in status.reason
     with pytest.raises(ValueError, match="option cert"):
         parse_source("syslog:127.0.0.1:6514?key=/key.pem")
+
+
+async def test_a_listener_that_has_no_room_for_a_host_is_down(rig, port):
+    await rig.start(source := f"syslog:127.0.0.1:{port}?max_senders=1")
+    send_udp(port, [*messages(b"first"), *messages(b"no room", "db2")])
+    await eventually(lambda: rig.states[source] == "down")
+    assert "raise max_senders" in rig.health.problems()[0]
+    rig.clock.skip(STALE_S)
+    send_udp(port, messages(b"later"))
+    await eventually(lambda: rig.states[source] == "up")
+
+
+def test_a_whole_line_past_the_limit_is_refused_too():
+    with pytest.raises(ValueError, match="65,536 bytes"):
+        split_frames(b"<4>" + b"x" * 70_000 + b"\n")

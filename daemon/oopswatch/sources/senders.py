@@ -246,6 +246,8 @@ class Senders:
         self._origins: dict[str, tuple[str, int | str]] = {}
         self._has_changed = False
         self._refusal_logged_at = -math.inf
+        self._full_at = math.inf
+        """When a sender was last refused for lack of room, while that keeps the listener down."""
         self.has_unread: Callable[[], bool] = bool
         """Whether messages are waiting, which may be any sender's."""
 
@@ -281,7 +283,7 @@ class Senders:
             return None
         if not (sender := self._senders.pop(name, None)):
             if not self._make_room():
-                self.refuse(name, f"There are {self.limit:,} senders already: raise max_senders")
+                self.refuse_as_full(name, f"There are {self.limit:,} senders already")
                 return None
             decoder = self._new_decoder()
             sender = Sender(name, self.listener, self.console, decoder, self._is_any_unread)
@@ -291,7 +293,16 @@ class Senders:
                 asyncio.get_running_loop().call_soon(self._save)
             self._tasks.create_task(sender.run())
         self._senders[name] = sender
+        if self._clock.monotonic() - self._full_at >= STALE_S:
+            self._full_at = math.inf
+            self.console.set_state("up")
         return sender
+
+    def refuse_as_full(self, sender: str, cause: str) -> None:
+        """`refuse`, and be down until none has been refused for `STALE_S`: its crash is unseen."""
+        self._full_at, reason = self._clock.monotonic(), f"{cause}: raise max_senders"
+        self.console.set_state("down", reason)
+        self.refuse(sender, reason)
 
     def refuse(self, sender: str, reason: str) -> None:
         """Count a message or connection that is not taken."""

@@ -61,6 +61,8 @@ def split_frames(data: bytes) -> tuple[list[bytes], bytes]:
                 break
             messages.append(data[count.end() : (start := count.end() + size)])
         elif trailer := _TRAILER.search(data, start):
+            if (size := trailer.start() - start) > MAX_MESSAGE_BYTES:
+                break
             if message := data[start : trailer.start()].rstrip(b"\r"):
                 messages.append(message)
             start = trailer.end()

@@ -95,7 +95,7 @@ class _Receiver:
         try:
             peer = (writer.get_extra_info("peername") or ["::"])[0].removeprefix("::ffff:")
             if len(self._connections) > self._senders.limit + SPARE_CONNECTIONS:
-                self._senders.refuse(peer, "There are too many connections: raise max_senders")
+                self._senders.refuse_as_full(peer, "There are too many connections")
             elif self._senders.allows(peer):
                 with suppress(OSError):  # A machine that crashes does not close its connection.
                     await self._read(reader, peer)
@@ -113,6 +113,7 @@ class _Receiver:
                 if sender:
                     await sender.until_ready()
         if rest and self._connections:
+            split_frames(rest)  # It may be too long.
             self.take(rest, peer)
 
     def close(self) -> None:

@@ -122,8 +122,6 @@ class StatusTracker:
                 source=f"{own.source}{HOST_MARK}{host}",
                 machine=self.settings.machine_of(host, self.labels),
                 kernel=kernel,
-                last_output=None,
-                bytes_read=0,
                 losses={},
             )
             for host, kernel in self.hosts.items()

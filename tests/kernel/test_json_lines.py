@@ -46,3 +46,9 @@ def test_fields_can_be_named():
 
 def test_a_program_s_message_is_no_crash():
     assert crashes_in([{"hostname": "a", "facility": "user", "message": FAULT}]) == []
+
+
+def test_a_record_that_is_not_understood_is_no_part_of_the_one_before():
+    said = {"host": "app", "facility": "auth", "message": "EXT4-fs (sda1): disk is"}
+    unknown = {"values": ["EXT4-fs (sda1): Remounting filesystem read-only"]}
+    assert not list(parse(f"{json.dumps(said)}\n{json.dumps(unknown)}\n"))

@@ -344,3 +344,10 @@ def test_a_shutdown_is_a_notice_only_while_a_test_runs(test, severity):
 def test_machine_checks_hours_apart_are_two_faults():
     line = "2026-02-{}T16:15:01+01:00 db1 kernel: [Hardware Error]: Corrected error, no action.\n"
     assert len(list(parse(line.format(10) + line.format(10) + line.format(11)))) == 2
+
+
+def test_the_firmware_after_a_panic_is_no_part_of_its_end_marker():
+    end = "---[ end Kernel panic - not syncing: Fatal exception ]---"
+    log = f"[    5.000000] Kernel panic - not syncing: Fatal exception\n[    5.100000] {end}\n"
+    [crash] = parse(log + "SeaBIOS (version 1.16)\n")
+    assert crash.report.endswith(f"{end}\n")

@@ -70,6 +70,8 @@ class Unfolder:
             return self._join_whole_line(held, token) if self._is_reflowed(held, token) else None
         if token.shape is shapes.BLANK or isinstance(token.shape, shapes.BareRegisters):
             return None
+        if held.text.endswith("]---") or token.raw.startswith('{"'):
+            return None  # An end marker is whole, and so is a record of JSON.
         if token.is_inferred and not held.is_inferred and (_has_prefix(held) or held.header):
             # What was taken for a prefix may be the words between a fold and a landmark.
             rest = self._alone(token, unquote(token.raw))

@@ -14,7 +14,7 @@ from oopswatch.store import Batch, KernelRun, ParserSetup, poisson
 from oopswatch.store.db import database
 from oopswatch.store.queries import stats
 from oopswatch.store.recording import kernel_runs
-from tests.support.stores import open_store
+from tests.support.stores import crash, open_store, put
 
 HOURS = 100
 START = datetime(2026, 3, 1, tzinfo=UTC)
@@ -113,3 +113,19 @@ def test_equal_kernels_are_called_better_in_under_1_of_100_trials():
 
     verdicts = Counter(poisson.verdict(count(20), count(40), 1, 2) for _ in range(1000))
     assert verdicts["better"] < 10
+
+
+async def test_crashes_are_counted_per_boot_only_while_all_are_from_those_boots(tmp_path):
+    importer = Importer(tmp_path, Clock(), ParserSetup())
+    importer.add(
+        Log("a", None, iter([console(random.Random(1), "6.1", 0.05, "power cut")])), "a", {}
+    )
+    imported = importer.flush().crashes
+    async with open_store(tmp_path) as store:
+        for by in stats.DIMENSIONS:
+            assert [each.crashes_per_boot for each in await store.read(stats.rates, by)] == [
+                imported
+            ]
+        await put(store, crash(kernel="6.1"))
+        (rate,) = await store.read(stats.rates, "kernel")
+    assert (rate.crashes, rate.boots, rate.crashes_per_boot) == (imported + 1, 1, None)

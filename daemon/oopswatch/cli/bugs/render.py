@@ -55,7 +55,7 @@ def bug_summary(bug: Bug, details: Details) -> Iterator[str]:
         "subsystem": [bug.subsystem],
         "titles": titles if len(titles) > 1 else [],
         "also": ["; ".join(key for key in bug.keys if key != bug.title)],
-        "fixed in": [bug.fixed_in] if bug.state == "resolved" else [],
+        "fixed in": [bug.short_fixed_in] if bug.state == "resolved" else [],
         "fix": [f"likely {details.likely_fix}"] if details.likely_fix else [],
         "muted": list(map(str, bug.mutes)),
         "namesakes": [f"{each.id} {each.headline}" for each in details.namesakes],

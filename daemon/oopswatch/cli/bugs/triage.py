@@ -193,7 +193,7 @@ def _standing(bug: "Bug") -> str:
     standing: list[str] = [bug.state] if bug.state != "muted" else []
     if bug.mutes:
         standing.append(f"muted {'; '.join(map(str, bug.mutes))}")
-    fix = f" (fixed in {bug.fixed_in})" if bug.fixed_in and bug.state == "resolved" else ""
+    fix = f" (fixed in {bug.short_fixed_in})" if bug.fixed_in and bug.state == "resolved" else ""
     return f"{bug.id} is {', and '.join(standing)}{fix}: {bug.headline}"
 
 

@@ -47,6 +47,12 @@ _MACHINE_OF_RUN = """iif(machine != source, machine, coalesce(
 """
 """A run that knows only its console belongs to the machine that the console's crashes name."""
 
+_IS_OUTSIDE_BOOTS = """kernel || ' ' || source NOT IN (
+    SELECT kernel || ' ' || source FROM environments
+    WHERE seq IN (SELECT environment FROM imported_runs))
+"""
+"""Whether an environment's crashes came live, or from a log with no boot of their kernel."""
+
 Measure = Literal["hours", "boots"]
 
 
@@ -69,6 +75,8 @@ class Rate(Struct, frozen=True):
     """In imported logs. The restart after a panic goes on with the same boot."""
     untimed_boots: int = 0
     """Those whose length is not known."""
+    crashes_per_boot: float | None = None
+    """None unless every crash is from a log whose boots are counted."""
 
 
 class BugChange(Struct, frozen=True):
@@ -135,7 +143,7 @@ def compare(db: Connection, old: str, new: str, within: Filter = ANY) -> Compari
     within = Filter(console=within.console, labels=within.labels)
     both = before, after = _of_kernel(db, old, within), _of_kernel(db, new, within)
     lengths = [_mean_boot_s(db, replace(within, kernel=each.name)) for each in both]
-    measure, is_partial, basis = _measure(db, both, within, lengths)
+    measure, is_partial, basis = _measure(both, lengths)
     where, values = filters.on_counts(db, within)
     rows = db.execute(
         f"""
@@ -274,14 +282,14 @@ def _by_environment(db: Connection, name: str, within: Filter, label: str = "") 
     rows = db.execute(
         f"""
         SELECT nullif({name}, ''), sum(count), count(DISTINCT machine), sum(seconds), sum(timed),
-            sum(boots), sum(untimed)
+            sum(boots), sum(untimed), max(is_outside)
         FROM (
             SELECT kernel, labels, machine, crashes.count, crashes.timed, NULL AS seconds,
-                0 AS boots, 0 AS untimed
+                0 AS boots, 0 AS untimed, {_IS_OUTSIDE_BOOTS} AS is_outside
             FROM ({crashes}) AS crashes CROSS JOIN environments ON seq = environment
             WHERE crashes.count > 0 AND {where}
             UNION ALL
-            SELECT kernel, labels, {_MACHINE_OF_RUN}, 0, 0, seconds, boots, untimed FROM (
+            SELECT kernel, labels, {_MACHINE_OF_RUN}, 0, 0, seconds, boots, untimed, FALSE FROM (
                 SELECT environment, sum(seconds) AS seconds, sum(boots) AS boots,
                     sum(seconds IS NULL) AS untimed
                 FROM (
@@ -323,6 +331,7 @@ def _by_subsystem(db: Connection, within: Filter) -> list[Rate]:
             timed,
             fleet.boots,
             fleet.untimed_boots,
+            is_outside_boots=fleet.crashes_per_boot is None,
         )
         for fleet in _by_environment(db, "NULL", within)
         for name, crashes, timed in rows
@@ -336,9 +345,7 @@ def _of_kernel(db: Connection, release: str, within: Filter) -> Rate:
     raise UnknownId(f"{which} is known to have run the kernel {release!r}")
 
 
-def _measure(
-    db: Connection, both: Sequence[Rate], within: Filter, lengths: Sequence[float]
-) -> tuple[Measure | None, bool, str]:
+def _measure(both: Sequence[Rate], lengths: Sequence[float]) -> tuple[Measure | None, bool, str]:
     """What both kernels' crashes can be counted per, whether any is left out, and why."""
     outside = sum(each.crashes - each.timed_crashes for each in both)
     untimed = sum(each.untimed_boots for each in both)
@@ -347,8 +354,7 @@ def _measure(
         return "hours", False, "The measure is crashes per machine-hour."
     shorter, longer = sorted(lengths)
     is_fair = not shorter or longer <= shorter * _UNLIKE_BOOTS
-    imported = (_is_all_imported(db, replace(within, kernel=each.name)) for each in both)
-    if is_fair and all(each.boots for each in both) and all(imported):
+    if is_fair and all(each.crashes_per_boot is not None for each in both):
         why = f"the length of {counted(untimed, 'boot')} is" if untimed else "some hours are"
         return "boots", False, f"The measure is crashes per boot, because {why} not known."
     if has_hours or not is_fair:
@@ -376,24 +382,24 @@ def _mean_boot_s(db: Connection, within: Filter) -> float:
     return float(db.execute(query, values).fetchone()[0])
 
 
-def _is_all_imported(db: Connection, within: Filter) -> bool:
-    """Whether all its crashes are from logs whose boots are counted."""
-    where, values = filters.on_environments(within)
-    query = f"""
-        SELECT 1 FROM environments WHERE count > 0 AND {where} AND source NOT IN (
-            SELECT source FROM imported_runs JOIN environments ON seq = environment
-            WHERE kernel = :kernel)
-    """
-    return db.execute(query, values).fetchone() is None
-
-
 def _rate(
-    name: str | None, crashes: int, machines: int, seconds: float | None, timed: int, *boots: int
+    name: str | None,
+    crashes: int,
+    machines: int,
+    seconds: float | None,
+    timed: int,
+    boots: int,
+    untimed_boots: int,
+    is_outside_boots: bool,
 ) -> Rate:
     hours = _rounded(seconds / HOUR_S) if seconds else None
     counts = (timed, *poisson.interval(timed))
     rate, low, high = (_per_hours(each, hours) if 2 * timed >= crashes else None for each in counts)
-    return Rate(name, crashes, machines, hours, timed if hours else 0, rate, low, high, *boots)
+    timed = timed if hours else 0
+    per_boot = _rounded(crashes / boots) if boots and not is_outside_boots else None
+    return Rate(
+        name, crashes, machines, hours, timed, rate, low, high, boots, untimed_boots, per_boot
+    )
 
 
 def _per_hours(count: float, hours: float | None) -> float | None:

@@ -9,7 +9,7 @@ import pytest
 
 from oopswatch.store import StoreOutage, triage
 from oopswatch.store.alerting import outbox
-from oopswatch.store.db import damage, database
+from oopswatch.store.db import corruption, database
 from tests.support.stores import all_bugs, counts, crash, execute, in_time, open_store, put, rows
 
 PAGE = 4096
@@ -46,8 +46,10 @@ def wreck_table(path, table):
 
 async def replaced(store):
     """The one database that was set aside, once the store works again."""
-    await in_time(store, lambda: damage.set_aside_in(store.folder) and not store.health.problems())
-    [folder] = damage.set_aside_in(store.folder)
+    await in_time(
+        store, lambda: corruption.set_aside_in(store.folder) and not store.health.problems()
+    )
+    [folder] = corruption.set_aside_in(store.folder)
     assert await rows(store, "PRAGMA integrity_check") == [("ok",)]
     assert await rows(store, "PRAGMA foreign_key_check") == []
     return folder / database.FILE_NAME
@@ -123,7 +125,7 @@ async def test_a_false_alarm_changes_nothing(path):
             await execute(store, "SELECT * FROM nonsense")
         await in_time(store, lambda: "seems" not in str(store.health.problems()))
         assert await counts(store) == dict.fromkeys(TITLES, 1)
-        assert damage.set_aside_in(store.folder) == []
+        assert corruption.set_aside_in(store.folder) == []
 
 
 async def test_with_no_room_for_a_new_one_it_stays_in_place_until_there_is(path, monkeypatch):
@@ -132,13 +134,13 @@ async def test_with_no_room_for_a_new_one_it_stays_in_place_until_there_is(path,
         raise OSError(28, "No space left on device")
 
     wreck_table(path, "reports")
-    salvage = damage.salvage
-    monkeypatch.setattr(damage, "salvage", fill_the_disk)
+    salvage = corruption.salvage
+    monkeypatch.setattr(corruption, "salvage", fill_the_disk)
     async with open_store(path.parent) as store:
         await in_time(store, lambda: "No space left" in str(store.health.problems()))
         with pytest.raises(StoreOutage):
             await put(store, crash())
-        monkeypatch.setattr(damage, "salvage", salvage)
+        monkeypatch.setattr(corruption, "salvage", salvage)
         await replaced(store)
         assert len(await counts(store)) == len(TITLES)
 

@@ -10,7 +10,7 @@ from difflib import SequenceMatcher
 from functools import partial
 from math import inf
 
-from oopswatch.grouping.damaged import is_same_code
+from oopswatch.grouping.garbled import is_same_code
 from oopswatch.grouping.index import Index, Variant
 from oopswatch.grouping.signature import Owner, Signature
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
-from oopswatch.grouping import causes, damaged
+from oopswatch.grouping import causes, garbled
 from oopswatch.grouping.index import Index, Variant
 from oopswatch.grouping.signature import Signature
 
@@ -51,7 +51,7 @@ def find(index: Index, crash: Signature, was_in: int | None = None) -> Match | N
         return Match(closest, is_repeat=False, may_teach=crash.is_sound or is_sure)
     if len(by_bug) >= MAX_NAMESAKES:
         return Match(_closest(crash, known, was_in), is_repeat=False, may_teach=False)
-    original = damaged.original_of(index, crash, ruled_out=by_bug.keys())
+    original = garbled.original_of(index, crash, ruled_out=by_bug.keys())
     return original and Match(original, is_repeat=False, may_teach=False)
 
 

@@ -8,7 +8,7 @@ import structlog
 
 from oopswatch.runtime.backoff import backoff_s
 from oopswatch.runtime.health import Problem
-from oopswatch.store.db import damage
+from oopswatch.store.db import corruption
 from oopswatch.store.errors import StoreError
 from oopswatch.store.recording import grouping, rekeying
 from oopswatch.store.store import CHECK_EVERY_S, Store
@@ -26,7 +26,7 @@ async def maintain(store: Store) -> None:
         group.create_task(_keep_rekeyed(store))
         await store.rekeyed.wait()
         with suppress(StoreError):  # Damage that this finds is repaired like any other.
-            await store.read(damage.check)
+            await store.read(corruption.check)
         await _watch_bug_limit(store)
 
 

@@ -8,6 +8,8 @@ from msgspec import Struct, to_builtins
 
 from oopswatch.kernel import Boot, Crash, Severity
 
+COMMIT_CHARS = 12
+
 BugState = Literal["open", "muted", "resolved"]
 BUG_STATES: tuple[BugState, ...] = get_args(BugState)
 
@@ -109,6 +111,12 @@ class Bug:
     """What tells it from the other bugs with its title, if there are any."""
     suspect: str | None = None
     """The function or module of its first suspect, unless the title names that."""
+
+    @property
+    def short_fixed_in(self) -> str | None:
+        """`fixed_in` for people: a release, or a commit's first digits, as the kernel cites it."""
+        is_commit = self.fixed_in and "." not in self.fixed_in
+        return self.fixed_in and self.fixed_in[: COMMIT_CHARS if is_commit else None]
 
     @property
     def headline(self) -> str:

@@ -20,7 +20,7 @@ from oopswatch.runtime.clock import Clock
 from oopswatch.runtime.health import Health, Problem
 from oopswatch.store import cursors
 from oopswatch.store.commit import AlertPolicy, BootPolicy, Committed, NotRekeyedYet, commit
-from oopswatch.store.db import damage, database
+from oopswatch.store.db import corruption, database
 from oopswatch.store.db.codec import storable
 from oopswatch.store.db.connections import Connections
 from oopswatch.store.errors import InvalidChange, StoreError, StoreOutage, UnknownId
@@ -77,7 +77,7 @@ class Store:
             self.metrics = StoreMetrics(
                 registry, partial(self.read_blocking, bugs.count_by_state), metric_labels
             )
-            self.metrics.damaged.set_function(lambda: len(damage.set_aside_in(folder)))
+            self.metrics.damaged.set_function(lambda: len(corruption.set_aside_in(folder)))
             with suppress(StoreOutage):
                 if not self.read_blocking(rekeying.stale_bugs, parser):
                     self.rekeyed.set()
@@ -122,7 +122,7 @@ class Store:
         """What an operator should know, although the store works."""
         notices = [
             f"a damaged database was set aside in {folder}"
-            for folder in damage.set_aside_in(self.folder)
+            for folder in corruption.set_aside_in(self.folder)
         ]
         if not self.rekeyed.is_set():
             notices.append("new bugs wait until the known ones have the current parser's titles")

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from oopswatch.runtime.health import Health, Problem
 from oopswatch.store import cursors
-from oopswatch.store.db import damage, database
+from oopswatch.store.db import corruption, database
 from oopswatch.store.db.workers import Readers, Writer
 from oopswatch.store.errors import StoreDamaged, StoreError, StoreOutage
 from oopswatch.store.folder import why_unwritable
@@ -124,11 +124,11 @@ class Connections:
     def _repair(self) -> None:
         try:
             with database.explained(self._path):
-                damage.finish_replacing(self._path)
-                if damage.is_damaged(self._path):
+                corruption.finish_replacing(self._path)
+                if corruption.is_damaged(self._path):
                     self._damage.set(f"{self._path} is damaged, and is being set aside")
                     self._disconnect()
-                    damage.replace(self._path, self.uuid)
+                    corruption.replace(self._path, self.uuid)
                 self._workers = self._workers or self._connect()
         except StoreError as error:
             self._damage.set(f"cannot replace the damaged database: {error}")
@@ -154,13 +154,13 @@ class Connections:
 def _prepare(path: Path) -> str:
     """Create, upgrade or replace the database. Returns its UUID."""
     with database.explained(path):
-        damage.finish_replacing(path)
+        corruption.finish_replacing(path)
     try:
         return _upgrade(path)
     except StoreDamaged:
-        if not damage.is_damaged(path):
+        if not corruption.is_damaged(path):
             raise
-    damage.replace(path)
+    corruption.replace(path)
     return _upgrade(path)
 
 

@@ -7,7 +7,7 @@ from oopswatch.kernel import Crash
 from oopswatch.runtime.clock import to_rfc3339, to_unix_s
 from oopswatch.store.db.codec import storable
 from oopswatch.store.queries import bugs, reports
-from oopswatch.store.recording import counters, grouping, kernel_runs, rereading, resolution
+from oopswatch.store.recording import already_counted, counters, grouping, kernel_runs, resolution
 from oopswatch.store.recording.counters import CountedCrash, Environment, Reach
 from oopswatch.store.recording.rekeying import ParserSetup
 from oopswatch.store.records import Batch, Bug, CommitResult
@@ -20,8 +20,8 @@ def record(
     if crash.id is None or (machine := crash.machine) is None:
         raise ValueError("a crash needs an id and a machine to be stored")
     known = _by_id(db, crash.id) or _claim_as_copy(db, crash, machine, batch.stream)
-    if earlier := rereading.earlier_readings(db, known, crash, batch, parser):
-        return rereading.keep(db, earlier, crash, now)
+    if earlier := already_counted.earlier_readings(db, known, crash, batch, parser):
+        return already_counted.keep(db, earlier, crash, now)
     if known is None:
         return _insert(db, crash, machine, batch, parser, now)
     return _revise(db, known, crash, batch, parser, now)

@@ -13,7 +13,7 @@ from oopswatch.store.db.codec import labels_to_text, storable
 from oopswatch.store.errors import InvalidChange, UnknownId
 from oopswatch.store.queries import bugs
 from oopswatch.store.recording import counters, resolution, variants
-from oopswatch.store.records import MuteTerms
+from oopswatch.store.records import COMMIT_CHARS, MuteTerms
 from oopswatch.store.triage import merging
 
 MAX_MUTE_S = 10 * 365 * 86_400
@@ -24,7 +24,6 @@ MAX_LINK_CHARS = 2000
 MAX_TITLE_CHARS = 200
 
 _LINK = re.compile(r"https?://[^\s/?#<>\"]+[^\s<>\"]*", re.IGNORECASE)
-_COMMIT_CHARS = 12  # As the kernel's own messages cite one.
 
 
 def mute(
@@ -85,7 +84,7 @@ def resolve_by_commit(
 ) -> TriageResult:
     """Call bugs fixed by a commit. `releases` has the first of each series that holds it."""
     where = f", in {', '.join(releases)}" if releases else ""
-    summary = f"Resolved as fixed by {commit[:_COMMIT_CHARS]}{where}"
+    summary = f"Resolved as fixed by {commit[:COMMIT_CHARS]}{where}"
     action = TriageAction(db, "resolve", now, who)
     return _resolve(db, ids, action, summary, commit, " ".join(releases))
 

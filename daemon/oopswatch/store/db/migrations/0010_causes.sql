@@ -57,7 +57,7 @@ ALTER TABLE variants DROP COLUMN code;
 UPDATE variants SET place = NULL, function = NULL, caller = NULL;
 CREATE INDEX variants_by_place ON variants (place) WHERE place IS NOT NULL;
 
--- For recognising a crash that another parser has read. See rereading.py.
+-- For recognising a crash that another parser has read. See already_counted.py.
 ALTER TABLE crashes ADD COLUMN parser TEXT NOT NULL DEFAULT '';
 CREATE INDEX crashes_by_offset ON crashes (stream, generation, offset);
 

@@ -7,8 +7,11 @@ import math
 import os
 import re
 import sqlite3
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
+from functools import cached_property
+from heapq import nlargest
 from pathlib import Path
 from typing import NamedTuple
 from zlib import crc32
@@ -77,18 +80,24 @@ class Index:
 
     def rarity(self, function: str) -> float:
         """How much it means that a function is in a stack: more if few commits quote it."""
-        query = "SELECT (SELECT count(*) FROM stacks(?)), (SELECT count(*) FROM quotes)"
-        having, total = self._db.execute(query, (_any_of([function]),)).fetchone()
-        return math.log((total + 10) / (having + 1))  # A small history knows little of rarity.
+        query = "SELECT count(*) FROM stacks(?)"
+        (having,) = self._db.execute(query, (_phrase(function),)).fetchone()
+        return math.log((self._quoting + 10) / (having + 1))  # A small history knows little.
 
-    def quoting(self, functions: Sequence[str]) -> Iterator[tuple[Entry, str, list[Quote]]]:
-        """The commits that quote any of the functions, each with its subject and quotes."""
-        query = f"""
-            SELECT {_ENTRY}, subject, quotes FROM quotes JOIN commits USING (seq)
-            WHERE seq IN (SELECT rowid FROM stacks(?))
-        """
-        for *entry, subject, quotes in self._db.execute(query, (_any_of(functions),)):
-            yield Entry(*entry), subject, msgspec.json.decode(quotes, type=list[Quote])
+    def quoting(
+        self, weights: Mapping[str, float], most: int
+    ) -> Iterator[tuple[Entry, str, list[Quote]]]:
+        """The commits that quote the most weight of these functions, with subjects and quotes."""
+        shared: dict[int, float] = defaultdict(float)
+        for function, weight in weights.items():
+            for (seq,) in self._db.execute("SELECT rowid FROM stacks(?)", (_phrase(function),)):
+                shared[seq] += weight
+        query = (
+            f"SELECT {_ENTRY}, subject, quotes FROM quotes JOIN commits USING (seq) WHERE seq = ?"
+        )
+        for seq in nlargest(most, shared, key=shared.__getitem__):
+            for *entry, subject, quotes in self._db.execute(query, (seq,)):
+                yield Entry(*entry), subject, msgspec.json.decode(quotes, type=list[Quote])
 
     def naming(self, function: str, tags: Collection[str], most: int) -> list[Entry]:
         """Commits whose message names the function, of those released in `tags` or not yet."""
@@ -135,6 +144,10 @@ class Index:
             self._tag(repository, release_tags(tips), release_tags(known))
             db.execute("DELETE FROM history")
             db.execute("INSERT INTO history VALUES (?, ?)", history)
+
+    @cached_property
+    def _quoting(self) -> int:
+        return int(self._db.execute("SELECT count(*) FROM quotes").fetchone()[0])
 
     def _has(self, commit: str) -> bool:
         query = "SELECT 1 FROM commits WHERE id = ?"
@@ -187,7 +200,7 @@ class Index:
                 AND (tag IS NULL OR tag IN (SELECT value FROM json_each(?)))
             GROUP BY coalesce(origin, id) ORDER BY is_fix + for_stable DESC, seq DESC LIMIT ?
         """
-        rows = self._db.execute(query, (_any_of([word]), json.dumps(list(tags)), most))
+        rows = self._db.execute(query, (_phrase(word), json.dumps(list(tags)), most))
         return [Entry(*row) for row in rows]
 
 
@@ -224,5 +237,5 @@ def _file_word(file: str) -> str:
     return f"0{crc32(file.encode(errors='replace')):x}"
 
 
-def _any_of(words: Iterable[str]) -> str:
-    return " OR ".join('"' + re.sub(r"\W", "_", each, flags=re.ASCII) + '"' for each in words)
+def _phrase(word: str) -> str:
+    return '"' + re.sub(r"\W", "_", word, flags=re.ASCII) + '"'

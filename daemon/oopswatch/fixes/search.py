@@ -22,6 +22,9 @@ from oopswatch.kernel import Crash
 _TOP_FUNCTIONS = 8
 """Of a stack. A commit that quotes none of them quotes another crash."""
 
+_MAX_QUOTING = 100
+"""Commits whose stacks are compared in full. Backports count, and a fix has up to ten."""
+
 _MAX_NAMING = 100
 _MAX_CHANGING = 200
 """For each suspect. git has to show each of these, at a few milliseconds apiece."""
@@ -64,7 +67,7 @@ class Search:
     def fixes(self, crash: Crash, most: int) -> list[Fix]:
         """Commits that quote a crash like it, then later ones that name or change a suspect."""
         baseline, found = self.baseline(crash), dict[str, Fix]()
-        for candidates in (self._quoting(crash, _TOP_FUNCTIONS), self._touching(crash, baseline)):
+        for candidates in (self._quoting(crash, _MAX_QUOTING), self._touching(crash, baseline)):
             for candidate in candidates:
                 if len(found) == most:
                     return list(found.values())
@@ -76,7 +79,7 @@ class Search:
     def likely_fix(self, crash: Crash) -> Fix | None:
         """The best of the likely fixes. It needs the index alone, and so is quick."""
         baseline = self.baseline(crash)
-        likely = (each for each in self._quoting(crash, 1) if each.likely)
+        likely = (each for each in self._quoting(crash, _MAX_QUOTING // 4) if each.likely)
         fixes = (self._unless_applied(each, baseline) for each in likely)
         return next((fix for fix in fixes if fix and fix.likely), None)
 
@@ -104,10 +107,10 @@ class Search:
         releases = tuple(first_in_each_series(copies.values()))
         return Fix(commit, subject[:_MAX_SUBJECT_CHARS], likely, reason, releases)
 
-    def _quoting(self, crash: Crash, depth: int) -> Iterator[_Candidate]:
+    def _quoting(self, crash: Crash, most: int) -> Iterator[_Candidate]:
         own, scored = Quote.of(crash), []
-        top = own.functions[:depth]
-        for entry, subject, quotes in self._index.quoting(top) if top else ():
+        weights = {each: self._rarity(each) for each in own.functions[:_TOP_FUNCTIONS]}
+        for entry, subject, quotes in self._index.quoting(weights, most):
             likely, alike = max(own.compare(each, self._rarity) for each in quotes)
             if alike >= MIN_LIKENESS:
                 reason = f"quotes {'this' if likely else 'a similar'} crash ({alike:.0%} alike)"

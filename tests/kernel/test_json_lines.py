@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from oopswatch.kernel import Rules, parse
+from oopswatch.kernel import LiveParser, Rules, parse
 
 FAULT = "EXT4-fs (sda1): Remounting filesystem read-only"
 TIME = "2026-03-01T10:00:00.250000+00:00"
@@ -52,3 +52,13 @@ def test_a_record_that_is_not_understood_is_no_part_of_the_one_before():
     said = {"host": "app", "facility": "auth", "message": "EXT4-fs (sda1): disk is"}
     unknown = {"values": ["EXT4-fs (sda1): Remounting filesystem read-only"]}
     assert not list(parse(f"{json.dumps(said)}\n{json.dumps(unknown)}\n"))
+
+
+def test_a_host_that_only_chatters_is_known_too():
+    def line(host, **more):
+        return json.dumps({"host": host, "message": "eth0: link up", **more}).encode() + b"\n"
+
+    parser = LiveParser()
+    for chunk in (line("a"), line("b") + line("c", facility="auth") + line("d")[:9], b"x\n"):
+        parser.feed(chunk)
+    assert parser.hosts == {"a": None, "b": None}

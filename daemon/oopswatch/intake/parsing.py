@@ -176,7 +176,7 @@ class StreamParser:
         self.deadline = self._parser.deadline
         if kernel := self._parser.kernel:
             self._status.kernel = kernel.release
-        if crashes or self.boots:
+        if crashes or self.boots or not self._parser.speakers <= self._status.hosts.keys():
             self._status.hosts = self._parser.hosts
         if self._parser.replays_dropped:
             self._status.metrics.replays_dropped.inc(self._parser.replays_dropped)

@@ -11,6 +11,7 @@ from oopswatch.kernel.describe.synthetic import console_silent, unexpected_reboo
 from oopswatch.kernel.events.boot import EARLIER_BOOT, Boot
 from oopswatch.kernel.events.crash import Crash
 from oopswatch.kernel.lex.lexer import Lexer
+from oopswatch.kernel.lex.unwrap import unwrap
 from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.scan.scanner import MAX_LOAD_BYTES
 from oopswatch.kernel.setup.knowledge import shared_knowledge
@@ -24,6 +25,7 @@ from oopswatch.kernelmap import KernelMap
 
 _TIMESTAMP = re.compile(rb"\[ *\d{1,10}\.\d{6}\]")
 _TIMESTAMP_BYTES = 20
+_SAMPLED_LINES = 32
 _SAMPLE_OOPS = (
     "general protection fault: 0000 [#1] SMP",
     "CPU: 0 PID: 1 Comm: init Not tainted 6.1.0 #1",
@@ -162,15 +164,30 @@ class LiveParser(Parser):
         """How often each limit (line_length, report_lines, open_dumps, hosts) cut something.
         The caller may clear it."""
         self._saw_timestamp = False
+        self.speakers: set[str] = set()
+        """Hosts that were seen to print anything."""
 
     def feed(self, data: bytes, now: float = 0.0) -> list[Crash]:
         """As `Parser.feed`, with its work spread evenly over the calls."""
         if not self._saw_timestamp:
             before = self._pipeline.scanner.unfinished_line[-_TIMESTAMP_BYTES:]
             self._saw_timestamp = _TIMESTAMP.search(before + data) is not None
+        self._sample_hosts(data)
         crashes = super().feed(data, now)
         self._pipeline.search_ahead()
         return crashes
+
+    def _sample_hosts(self, data: bytes) -> None:
+        """Quiet text is never lexed, so only a chunk's last lines are asked whose they are."""
+        lines = data.rsplit(b"\n", _SAMPLED_LINES)[:-1]
+        is_first_whole = len(lines) < _SAMPLED_LINES and not self._pipeline.scanner.unfinished_line
+        fields = self._state.knowledge.classifier.json_fields
+        for line in reversed(lines if is_first_whole else lines[1:]):
+            message = unwrap(line[: limits.MAX_LINE_BYTES].decode(errors="replace"), fields)[0]
+            if not message.host or len(self.speakers) >= limits.MAX_HOSTS:
+                return
+            if message.from_kernel:
+                self.speakers.add(message.host)
 
     def take_boots(self) -> list[Boot]:
         """The boots that have started or changed since the last call, in order."""
@@ -188,9 +205,10 @@ class LiveParser(Parser):
 
     @property
     def hosts(self) -> dict[str, str | None]:
-        """The release of each host that has shown a boot or a crash. A checkpoint keeps them."""
+        """The release of each host that was seen. A checkpoint keeps all but the quiet ones."""
         state = self._state
-        hosts = {host: each.release for host, each in state.memory.machines.items() if host}
+        hosts: dict[str, str | None] = dict.fromkeys(self.speakers)
+        hosts |= {host: each.release for host, each in state.memory.machines.items() if host}
         for crash in state.emitted.values():
             if crash.host:
                 hosts[crash.host] = crash.kernel or hosts.get(crash.host)

@@ -22,8 +22,8 @@ __all__ = [
     "searching",
 ]
 
-LOOK_UP_S = 0.15
-"""A look-up takes milliseconds. This keeps a disk that hangs from holding up an alert or a page."""
+LOOK_UP_S = 1.0
+"""A look-up takes under 50 ms. This keeps a disk that hangs from holding up an alert or a page."""
 
 
 @contextmanager

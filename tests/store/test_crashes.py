@@ -51,6 +51,7 @@ async def test_repeats_are_tallied_under_one_bug(store):
         "fixed_releases": [],
         "machines": 3,
         "hardware_fault": False,
+        "suspect": None,
         **dict.fromkeys(["file", "subsystem", "note", "link", "fixed_in", "distinction"]),
     }
     assert await alert_count(store) == 1

@@ -80,6 +80,7 @@ async def test_a_bug_without_reports_is_still_shown(store):
             "crash": None,
             "history": [],
             "likely_duplicates": [],
+            "likely_fix": None,
             "namesakes": [],
         }
     ]

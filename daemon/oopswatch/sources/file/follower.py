@@ -208,10 +208,11 @@ class FileFollower:
         named_at = self._clock.monotonic()
         while True:
             asked_at = self._clock.monotonic()
-            if not self._segments[-1].length:
-                await _refuse_unreadable(file)
+            if was_empty := not self._segments[-1].length:
                 await self._read_unseen_copies(file)
             result = await self._advance(file)
+            if was_empty and result.data:
+                await _refuse_unreadable(file)
             if result.truncated:
                 self._renames.note_truncated(file)
                 self._forget_inode()

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from oopswatch.sources.journal import source
+from oopswatch.sources.journal import local, source
 from tests.e2e.rig.journal import JournalWriter
 from tests.support.intake import CHATTER, intake_rig, warning
 from tests.support.waiting import eventually
@@ -42,7 +42,7 @@ def local_journal(tmp_path, monkeypatch):
         wrapper.chmod(0o755)
         monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
         (tmp_path / "machine-id").write_text(f"{MACHINE_ID}\n")
-        monkeypatch.setattr(source, "MACHINE_ID_FILE", tmp_path / "machine-id")
+        monkeypatch.setattr(local, "MACHINE_ID_FILE", tmp_path / "machine-id")
         yield Path(folder)
 
 

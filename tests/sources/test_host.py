@@ -126,6 +126,7 @@ async def test_a_crash_in_the_journal_and_in_both_dumps_counts_once(machine, rig
     leave(tmp_path / "KDUMP_FOLDER/1/dmesg.1", report + PANIC)
     await machine.boot()
     await rig.has_read(2 * len(report + PANIC))
+    await rig.until(lambda: any(crash.panicked for crash in rig.crashes))
     assert await machine.kinds() == ["panic", "warning"]
 
 

@@ -115,9 +115,10 @@ def test_a_failed_action_shows_its_status_and_output(page, lab):
     lab.crash("a", pool="dumped")
     page.goto(f"{lab.url}/deliveries?target=dump")
     expect(page.locator("#rows")).to_contain_text("exit status 3")
-    page.get_by_text("Output").click()
-    expect(page.get_by_text("no <b>space</b> left")).to_be_visible()
-    expect(page.get_by_role("button", name="Run again")).to_be_visible()
+    row = page.locator("tr", has_text=f"{lab.prefix}_")
+    row.get_by_text("Output").click()
+    expect(row.get_by_text("no <b>space</b> left")).to_be_visible()
+    expect(row.get_by_role("button", name="Run again")).to_be_visible()
 
 
 def test_filters_agree_with_the_list_after_back_and_gain_new_kinds(page, lab):

@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 from benchmarks.load.subject import subject
 from oopswatch.intake.limits import raise_descriptor_limit
 from tests.support.intake import warning
-from tests.support.ports import free_udp_port
+from tests.support.ports import free_port
 from tests.support.waiting import wait_until
 
 BOOT_LOG = Path(__file__).parent / "load" / "boot.log"
@@ -37,7 +37,7 @@ def main():
     parser.add_argument("--command", type=Path, default=Path(sys.executable).with_name("oopswatch"))
     parser.add_argument("--hosts", type=int, default=2000)
     parser.add_argument("--rounds", type=int, default=16)
-    options, port = parser.parse_args(), free_udp_port()
+    options, port = parser.parse_args(), free_port()
     raise_descriptor_limit()
     source = f"syslog:127.0.0.1:{port}?max_senders={options.hosts}"
     with ExitStack() as stack:

@@ -7,7 +7,7 @@ from tests.e2e.rig.machine import HOST_ADDRESS, NETWORK_MODULES, NIC
 from tests.e2e.rig.qemu import listening, running_guest
 from tests.support.daemon import running_daemon, spooled
 from tests.support.inbox import webhook_inbox
-from tests.support.ports import free_udp_port
+from tests.support.ports import free_port
 from tests.support.waiting import wait_until
 
 # Each control character is sent as four bytes, so the line takes two extended datagrams.
@@ -33,7 +33,7 @@ def hold_server():
 
 @pytest.mark.parametrize("plus", ["", "+"], ids=["basic", "extended"])
 def test_a_fatal_oops_is_announced(kernel, oopslab, tmp_path, hold_server, plus):
-    port, state, modules = free_udp_port(), tmp_path / "state", (*NETWORK_MODULES, "configfs")
+    port, state, modules = free_port(), tmp_path / "state", (*NETWORK_MODULES, "configfs")
     addresses = {"host": HOST_ADDRESS, "port": port, "hold_port": hold_server.getsockname()[1]}
     script = SCRIPT.format(modules=" ".join(modules), plus=plus, **addresses)
     files = [oopslab, *map(kernel.stock_module, (*modules, "netconsole"))]

@@ -11,7 +11,7 @@ from tests.e2e.rig import debian
 from tests.support.daemon import running_daemon
 from tests.support.intake import warning
 from tests.support.manual import example
-from tests.support.ports import free_udp_port
+from tests.support.ports import free_port
 from tests.support.waiting import wait_until
 
 FORWARD = 'kern.* action(type="omfwd" target="127.0.0.1" port="5514" {})'
@@ -52,7 +52,7 @@ def rsyslogd(folder, rule):
 
 @pytest.mark.parametrize("way", RULES)
 def test_each_relayed_host_s_crash_is_found_whole(way, tmp_path):
-    authority, port = trustme.CA(), free_udp_port()
+    authority, port = trustme.CA(), free_port()
     authority.cert_pem.write_to_path(ca := tmp_path / "ca.pem")
     pem = authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem
     pem.write_to_path(cert := tmp_path / "cert.pem")

@@ -5,14 +5,14 @@ from structlog.testing import capture_logs
 
 from oopswatch.sources import senders
 from tests.support.intake import CHATTER, warning
-from tests.support.ports import free_udp_port
+from tests.support.ports import free_port
 from tests.support.printk import fragments, records
 from tests.support.waiting import eventually
 
 
 @pytest.fixture
 def port():
-    return free_udp_port()
+    return free_port()
 
 
 def send(port, *datagrams, sender="127.0.0.1"):
@@ -135,7 +135,7 @@ async def test_a_port_in_use_is_down_until_it_is_free(rig, port):
 
 
 async def test_two_ports_that_hear_one_address_have_a_console_each(rig, port):
-    sources = [f"netconsole:127.0.0.1:{each}" for each in (port, free_udp_port())]
+    sources = [f"netconsole:127.0.0.1:{each}" for each in (port, free_port())]
     await rig.start(*sources)
     for source, function in zip(sources, ("one", "two"), strict=True):
         send(int(source.rpartition(":")[2]), *records(warning(function)))

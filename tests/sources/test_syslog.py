@@ -11,7 +11,7 @@ from oopswatch.sources.registry import parse_source
 from oopswatch.sources.senders import STALE_S
 from oopswatch.sources.syslog.messages import decode_message, split_frames
 from tests.support.intake import warning
-from tests.support.ports import free_udp_port
+from tests.support.ports import free_port
 from tests.support.waiting import eventually
 
 TIME = b"2026-03-01T10:00:00.123456+01:00"
@@ -19,7 +19,7 @@ TIME = b"2026-03-01T10:00:00.123456+01:00"
 
 @pytest.fixture
 def port():
-    return free_udp_port()
+    return free_port()
 
 
 def messages(text, host="db1", priority=4):

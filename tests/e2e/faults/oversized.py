@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 
 from tests.e2e.faults.peers import counts, latest_crash, listed, problems, toml_table
 from tests.support.intake import CHATTER, append, warning
-from tests.support.ports import free_udp_port
+from tests.support.ports import free_port
 from tests.support.waiting import wait_until
 
 CAP_BYTES = 512 << 20
@@ -26,7 +26,7 @@ _MIB = 1 << 20
 
 
 def capped_daemon(bench):
-    udp = toml_table("source", source=f"netconsole:127.0.0.1:{free_udp_port()}", name="udp")
+    udp = toml_table("source", source=f"netconsole:127.0.0.1:{free_port()}", name="udp")
     (bench.folder / "many").mkdir()
     return bench.running(
         udp, toml_table("source", source=f"{bench.folder}/many/*.log"), under=CAPPED

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from functools import cache
 
 from tests.e2e.rig.cache import cached, run
-from tests.e2e.rig.nats import free_ports
+from tests.support.ports import free_port
 from tests.support.waiting import wait_until
 
 PACKAGES = ("kubernetes-server=1.34", "kubernetes-client=1.34", "etcd")
@@ -62,7 +62,7 @@ class Cluster:
 
 @contextmanager
 def api_server(folder):
-    client, peer, port = free_ports(3)
+    client, peer, port = free_port(), free_port(), free_port()
     client, peer, cluster = (
         f"http://127.0.0.1:{client}",
         f"http://127.0.0.1:{peer}",

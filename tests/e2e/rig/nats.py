@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import socket
 import subprocess
 from contextlib import ExitStack, contextmanager
 from functools import cache
@@ -11,18 +10,13 @@ from urllib.request import ProxyHandler, build_opener
 import nats
 
 from tests.e2e.rig.debian import unpack
+from tests.support.ports import free_port
 from tests.support.waiting import DEADLINE_S, wait_until
 
 
 @cache
 def _program():
     return unpack("nats-server") / "usr/sbin/nats-server"
-
-
-def free_ports(count):
-    with ExitStack() as stack:
-        probes = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [probe.getsockname()[1] for probe in probes]
 
 
 class Server:
@@ -90,7 +84,7 @@ def _running(servers):
 
 @contextmanager
 def nats_server(folder, settings=""):
-    server = Server(folder / "nats", free_ports(2), settings)
+    server = Server(folder / "nats", (free_port(), free_port()), settings)
     with _running([server]):
         yield server
 
@@ -98,7 +92,7 @@ def nats_server(folder, settings=""):
 @contextmanager
 def nats_cluster(folder):
     """Three servers, once they have chosen a leader."""
-    ports = free_ports(9)
+    ports = [free_port() for _ in range(9)]
     routes = ", ".join(f'"nats://127.0.0.1:{port}"' for port in ports[:3])
     servers = [
         Server(

@@ -5,7 +5,7 @@ import pytest
 from oopswatch import parse
 from oopswatch.fixes import index
 from tests.support.cli import json_lines, oopswatch
-from tests.support.histories import History, fix_quoting, warning
+from tests.support.histories import History, fix_quoting, gizmo_bug
 from tests.support.stores import open_store, put
 
 GIZMO_C = (
@@ -21,7 +21,7 @@ def history(tmp_path):
 @pytest.fixture
 def search(tmp_path, history):
     def search(report=None, tree=None, output_format="json"):
-        (log := tmp_path / "crash.log").write_text(report or warning())
+        (log := tmp_path / "crash.log").write_text(report or gizmo_bug())
         result = oopswatch("fixes", log, "--tree", tree or history.path, "--format", output_format)
         assert result.exit_code == 0, result.output
         return json_lines(result.stdout) if output_format == "json" else result.stdout
@@ -33,7 +33,7 @@ def search(tmp_path, history):
 def fix(history):
     """Released in 6.3-rc1, 6.2.3 and 6.1.2."""
     history.commit("Linux 6.2", tag="v6.2")
-    fix = history.commit(fix_quoting(warning(kernel="6.2.0-rc4")))
+    fix = history.commit(fix_quoting(gizmo_bug(kernel="6.2.0-rc4")))
     history.commit("Linux 6.3-rc1", tag="v6.3-rc1")
     history.commit("Linux 6.3", tag="v6.3")
     history.git("checkout", "-q", "--detach", "v6.1")
@@ -71,18 +71,18 @@ def test_a_fix_and_its_backports_are_one_answer(search, fix, tmp_path):
     ],
 )
 def test_what_the_crashed_release_has_is_left_out(search, fix, kernel, is_offered):
-    assert bool(search(warning(kernel=kernel))) == is_offered
+    assert bool(search(gizmo_bug(kernel=kernel))) == is_offered
 
 
 def test_a_release_that_hides_its_upstream_version_is_said_to(search, fix):
-    text = search(warning(kernel="6.1.0-44.el9.x86_64"), output_format="text")
+    text = search(gizmo_bug(kernel="6.1.0-44.el9.x86_64"), output_format="text")
     assert fix[:12] in text
     assert "6.1.0-44.el9.x86_64 is no tag, so it cannot be told" in " ".join(text.split())
 
 
 def test_another_bug_on_the_same_path_is_not_likely(search, history):
-    history.commit(fix_quoting(warning("widget_release", ("widget_close", "widget_unbind"))))
-    history.commit(fix_quoting(warning(callers=("widget_probe", "widget_add", "widget_scan"))))
+    history.commit(fix_quoting(gizmo_bug("widget_release", ("widget_close", "widget_unbind"))))
+    history.commit(fix_quoting(gizmo_bug(callers=("widget_probe", "widget_add", "widget_scan"))))
     assert not any(each["likely"] for each in search())
     assert "Nothing likely" in search(output_format="text")
 
@@ -100,8 +100,8 @@ def test_then_come_commits_that_name_or_change_a_suspect(search, history):
     history.commit("gizmo: tidy", {file: GIZMO_C.format(1, 1)})
     tags = 'Fixes: 0123456789ab ("x")\nCc: stable@vger.kernel.org\n'
     history.commit(f"gizmo: lock\n\ngizmo_release() races.\n\n{tags}", {file: GIZMO_C.format(2, 1)})
-    history.commit(fix_quoting(warning()))
-    found = search(warning(kernel="6.2.0"))
+    history.commit(fix_quoting(gizmo_bug()))
+    found = search(gizmo_bug(kernel="6.2.0"))
     assert [(each["subject"], each["likely"]) for each in found] == [
         ("gizmo: drop the last reference once", True),
         ("gizmo: lock", False),
@@ -145,7 +145,7 @@ def test_a_clone_that_is_deepened_gains_its_older_commits(search, history, fix):
 @pytest.mark.parametrize("folder", ["linux/drivers", "missing"])
 def test_a_folder_that_is_no_repository_is_refused(tmp_path, history, folder):
     (history.path / "drivers").mkdir()
-    (log := tmp_path / "crash.log").write_text(warning())
+    (log := tmp_path / "crash.log").write_text(gizmo_bug())
     result = oopswatch("fixes", log, "--tree", tmp_path / folder)
     assert result.exit_code == 2
     assert "is not a git repository" in result.stderr
@@ -153,7 +153,7 @@ def test_a_folder_that_is_no_repository_is_refused(tmp_path, history, folder):
 
 async def test_a_stored_bug_is_searched_for_and_resolved_by_the_commit(tmp_path, history, fix):
     def crash_on(kernel):
-        return next(parse(warning(kernel=kernel), "vm1"))
+        return next(parse(gizmo_bug(kernel=kernel), "vm1"))
 
     async with open_store(tmp_path / "state") as store:
         bug = (await put(store, crash_on("6.1.1"))).bug.id
@@ -167,7 +167,7 @@ async def test_a_stored_bug_is_searched_for_and_resolved_by_the_commit(tmp_path,
 
 def test_a_commit_or_tag_that_was_dropped_is_forgotten(search, history):
     history.git("checkout", "-q", "-b", "next")
-    history.commit(fix_quoting(warning()), tag="v6.2")
+    history.commit(fix_quoting(gizmo_bug()), tag="v6.2")
     assert search()[0]["releases"] == ["v6.2"]
     history.git("tag", "-d", "v6.2")
     assert search()[0]["releases"] == []
@@ -182,7 +182,7 @@ def test_a_release_with_the_revert_lacks_the_fix(search, history, fix):
     history.commit(
         f'Revert "x"\n\nThis reverts commit {copy} which is\ncommit {fix} upstream.', tag="v6.1.3"
     )
-    assert search(warning(kernel="6.1.2")) == []
-    (found,) = search(warning(kernel="6.1.3"))
+    assert search(gizmo_bug(kernel="6.1.2")) == []
+    (found,) = search(gizmo_bug(kernel="6.1.3"))
     assert (found["commit"], found["likely"]) == (fix, True)
     assert found["reason"].endswith("was reverted in v6.1.3")

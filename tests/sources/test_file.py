@@ -146,7 +146,7 @@ async def test_rotation_in_the_middle_of_a_report_gives_one_whole_report(rig, lo
     if restart:
         await rig.start(log)
     await rig.expect("before", "split", "after")
-    assert "lab_write+0x30f" in rig.crashes[1].report
+    assert "lab_write+0x19" in rig.crashes[1].report
 
 
 @pytest.mark.parametrize("keep_rotated", [True, False])

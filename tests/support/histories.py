@@ -2,6 +2,8 @@
 
 import subprocess
 
+from tests.support.reports import warning_text
+
 
 class History:
     """A repository on its `master` branch."""
@@ -36,19 +38,10 @@ class History:
         return copy
 
 
-def warning(function="gizmo_release", callers=("gizmo_close", "gizmo_unbind"), kernel="6.1.0"):
+def gizmo_bug(function="gizmo_release", callers=("gizmo_close", "gizmo_unbind"), kernel="6.1.0"):
     """A WARN in a driver, reached through close()."""
     frames = (*callers, "__fput", "task_work_run", "do_syscall_64")
-    lines = (
-        "------------[ cut here ]------------",
-        f"WARNING: CPU: 1 PID: 412 at drivers/misc/gizmo.c:4 {function}+0x9a/0x100",
-        f"CPU: 1 PID: 412 Comm: sh Not tainted {kernel}{'' if '#' in kernel else ' #1'}",
-        f"RIP: 0010:{function}+0x9a/0x100",
-        "Call Trace:",
-        *(f" {frame}+0x{len(frame):x}/0x80" for frame in frames),
-        "---[ end trace 0000000000000000 ]---",
-    )
-    return "".join(f"{line}\n" for line in lines)
+    return warning_text(function, frames, at="drivers/misc/gizmo.c:4", kernel=kernel)
 
 
 def fix_quoting(report, subject="gizmo: drop the last reference once"):

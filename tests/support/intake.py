@@ -11,6 +11,7 @@ from oopswatch.runtime.health import Health
 from oopswatch.sources.settings import SourceSettings
 from oopswatch.store import Store, maintain
 from tests.support.clock import FastForwardClock
+from tests.support.reports import warning_text
 from tests.support.waiting import eventually
 
 BANNER = b"Linux version 6.1.0 (build@lab) (gcc 12.2.0) #1 SMP\nCommand line: console=ttyS0\n"
@@ -18,25 +19,14 @@ CHATTER = b"eth0: link is up, 1000 Mbps, full duplex\n"
 
 
 def warning(function):
-    """A short, whole report that blames `function`."""
-    return (
-        "------------[ cut here ]------------\n"
-        f"WARNING: CPU: 0 PID: 34 at drivers/lab.c:10 {function}+0x19/0x40\n"
-        "CPU: 0 PID: 34 Comm: busybox Not tainted 6.1.0 #1\n"
-        f"RIP: 0010:{function}+0x19/0x40\n"
-        "Call Trace:\n"
-        " <TASK>\n"
-        " lab_write+0x30f/0x38c\n"
-        " vfs_write+0x225/0xa70\n"
-        " </TASK>\n"
-        "---[ end trace 0000000000000000 ]---\n"
-    ).encode()
+    """A report that blames `function`, as a console sends it."""
+    return warning_text(function).encode()
 
 
 def halves(function):
     """`warning`, cut in the middle of a line of its call trace."""
     report = warning(function)
-    middle = report.index(b"_write+0x30f")
+    middle = report.index(b"_write+0x")
     return report[:middle], report[middle:]
 
 

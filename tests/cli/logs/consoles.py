@@ -32,14 +32,6 @@ def _trace(*functions):
     return f"Call Trace:\n <TASK>\n{frames} </TASK>\n"
 
 
-def warning(function):
-    return (
-        "------------[ cut here ]------------\n"
-        f"WARNING: CPU: 0 PID: 34 at fs/ext4/inode.c:7 {function}+0x1/0x20\n"
-        f"{_TASK}RIP: 0010:{function}+0x1/0x20\n{_trace()}{_END}"
-    )
-
-
 def gpf(function):
     return (
         "general protection fault: 0000 [#1] SMP\n"

@@ -2,12 +2,15 @@ import json
 
 import pytest
 
-from tests.cli.logs.consoles import PANIC, gpf, kasan, saved, warning
+from tests.cli.logs.consoles import PANIC, gpf, kasan, saved
 from tests.support.cli import json_lines, oopswatch
 from tests.support.logs import GPF_LOG
+from tests.support.reports import warning_text
 
-OLD = warning("gone") + warning("same") + warning("more") + warning("fewer") * 3
-NEW = warning("same") + warning("more") * 2 + warning("fewer") + warning("fresh")
+OLD = warning_text("gone") + warning_text("same") + warning_text("more") + warning_text("fewer") * 3
+NEW = (
+    warning_text("same") + warning_text("more") * 2 + warning_text("fewer") + warning_text("fresh")
+)
 CHANGES = [
     ("new", "WARNING in fresh", 0, 1),
     ("more", "WARNING in more", 1, 2),
@@ -83,7 +86,9 @@ def test_a_damaged_repeat_is_the_same_bug(diff):
 
 @pytest.mark.parametrize("save", [str, saved, lambda log: saved(log, "--summary")])
 def test_a_namesake_of_an_old_bug_is_new(diff, save):
-    acme, zeta = (warning("f").replace("f+0x1/0x20", f"f+0x1/0x20 [{name}]") for name in "az")
+    acme, zeta = (
+        warning_text("f").replace("f+0x19/0x40", f"f+0x19/0x40 [{name}]") for name in "az"
+    )
     result = diff(save(acme), acme + zeta, "--fail-on", "warning")
     assert (result.exit_code, "1 new, 1 unchanged" in result.stdout) == (1, True)
     assert "0 -> 1      WARNING in f, in module z" in result.stdout
@@ -122,7 +127,7 @@ def test_a_side_that_cannot_be_read_is_not_taken_for_one_without_bugs(diff, tmp_
 
 def test_a_bug_is_listed_with_the_tests_that_it_showed_in(diff):
     log = "".join(
-        f"run fstests {test} at 2026-03-01 10:00:00\n{warning('f')}"
+        f"run fstests {test} at 2026-03-01 10:00:00\n{warning_text('f')}"
         for test in ("generic/001", "ext4/002", "ext4/002")
     )
     for new in (log, saved(log, "--summary")):
@@ -136,6 +141,6 @@ def test_a_bug_is_listed_with_the_tests_that_it_showed_in(diff):
     [('{"error": "not found"}', 2), ('{"schema": 1, "id', 2), ("<html>", 2), ("[]", 0), ("", 0)],
 )
 def test_json_without_records_does_not_pass_for_a_clean_night(tmp_path, content, status):
-    (old := tmp_path / "old.log").write_text(warning("f"))
+    (old := tmp_path / "old.log").write_text(warning_text("f"))
     (new := tmp_path / "new.json").write_text(content)
     assert oopswatch("diff", "--fail-on", "warning", old, new).exit_code == status

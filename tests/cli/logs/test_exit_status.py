@@ -6,9 +6,10 @@ from xml.etree import ElementTree
 
 import pytest
 
-from tests.cli.logs.consoles import BOOT, PANIC, gpf, kasan, saved, warning
+from tests.cli.logs.consoles import BOOT, PANIC, gpf, kasan, saved
 from tests.support.cli import oopswatch
 from tests.support.daemon import FROM_CHECKOUT
+from tests.support.reports import warning_text
 
 TITLE = "general protection fault in get"
 DONE = "tests done\n"
@@ -96,7 +97,7 @@ def test_two_crashes_that_start_on_one_line_are_both_kept(run):
         pytest.param(BOOT + gpf("get"), (), "sleep 600", 1, id="the bug, then a hang"),
         pytest.param(BOOT + kasan("get"), (), "", 1, id="another symptom"),
         pytest.param(BOOT, (), "", 0, id="clean"),
-        pytest.param(BOOT + warning("other") + DONE, ("--expect", "done"), "", 0, id="a WARN"),
+        pytest.param(BOOT + warning_text("other") + DONE, ("--expect", "done"), "", 0, id="a WARN"),
         pytest.param(BOOT + gpf("get").partition("RIP")[0], (), "", 125, id="cut off"),
         pytest.param(BOOT, ("--expect", "done"), "", 125, id="ended early"),
         pytest.param(BOOT + gpf("other") + PANIC, (), "", 125, id="another panic"),
@@ -148,7 +149,7 @@ def test_repeat_runs_until_the_bug_shows(run, tmp_path, scripts, only, status, r
 )
 def test_bad_options_are_refused_before_the_run(run, monkeypatch, tmp_path, options, complaint):
     monkeypatch.chdir(tmp_path)
-    status, notes = run(warning("a") + warning("b"), *options, script="touch ran")
+    status, notes = run(warning_text("a") + warning_text("b"), *options, script="touch ran")
     assert (status, complaint in notes, (tmp_path / "ran").exists()) == (2, True, False)
 
 
@@ -159,7 +160,7 @@ def test_git_bisect_blames_the_commit_with_the_bug_and_not_an_earlier_warn(tmp_p
         command = ["git", "-C", tmp_path, *identity, *arguments]
         return subprocess.check_output(command, env=environment, text=True)
 
-    noisy = BOOT + warning("other")
+    noisy = BOOT + warning_text("other")
     history = {
         "start": BOOT + DONE,
         "add a WARN": noisy + DONE,

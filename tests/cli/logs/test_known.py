@@ -3,9 +3,10 @@ import shutil
 
 import pytest
 
-from tests.cli.logs.consoles import PANIC, gpf, kasan, on_log, warning
+from tests.cli.logs.consoles import PANIC, gpf, kasan, on_log
 from tests.support.cli import json_lines, oopswatch
 from tests.support.logs import GPF_LOG, GPF_TITLE, WARNING_LOG
+from tests.support.reports import warning_text
 
 BUG = {"title": GPF_TITLE, "keys": [GPF_TITLE], "state": "open"}
 SYMPTOM = {"title": "KASAN: something else", "keys": ["bad-access in vport_get_caps"]}
@@ -108,16 +109,20 @@ def test_a_known_bug_that_now_panics_is_pointed_out(tmp_path, before, is_pointed
 
 
 def test_a_log_that_starts_with_a_build_is_no_list_of_titles(tmp_path):
-    (log := tmp_path / "job").write_text("  CC      drivers/core.o\n" * 20_000 + warning("f"))
+    (log := tmp_path / "job").write_text("  CC      drivers/core.o\n" * 20_000 + warning_text("f"))
     assert oopswatch("parse", "--fail-on", "warning", "--known", log, log).exit_code == 0
 
 
 def test_a_bare_title_stands_for_all_its_namesakes(tmp_path):
     (known := tmp_path / "known").write_text("WARNING in f\n")
-    both = "".join(warning("f").replace("f+0x1/0x20", f"f+0x1/0x20 [{name}]") for name in "az")
+    both = "".join(
+        warning_text("f").replace("f+0x19/0x40", f"f+0x19/0x40 [{name}]") for name in "az"
+    )
     assert on_log(both, "parse", "--fail-on", "warning", "--known", known).exit_code == 0
 
 
 def test_a_page_of_bugs_from_the_api_is_known(tmp_path):
     (known := tmp_path / "bugs.json").write_text('{"items": [{"title": "WARNING in f"}]}')
-    assert on_log(warning("f"), "parse", "--fail-on", "warning", "--known", known).exit_code == 0
+    assert (
+        on_log(warning_text("f"), "parse", "--fail-on", "warning", "--known", known).exit_code == 0
+    )

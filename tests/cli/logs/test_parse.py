@@ -10,10 +10,11 @@ import pytest
 
 from oopswatch.cli.logs import reading
 from oopswatch.kernel import Parser
-from tests.cli.logs.consoles import on_log, warning
+from tests.cli.logs.consoles import on_log
 from tests.support.cli import json_lines, oopswatch
 from tests.support.daemon import FROM_CHECKOUT
 from tests.support.logs import GPF_LOG, GPF_TITLE, WARNING_LOG, lab_logs
+from tests.support.reports import warning_text
 
 PARSE_STDIN = [*FROM_CHECKOUT, "parse", "--format", "json", "-"]
 
@@ -201,7 +202,7 @@ def test_a_misspelt_command_gets_a_suggestion():
 
 
 def test_junit_names_the_test_that_was_running(tmp_path):
-    log = "run fstests generic/475 at 2026-03-01 10:00:00\n" + warning("f")
+    log = "run fstests generic/475 at 2026-03-01 10:00:00\n" + warning_text("f")
     on_log(log, "parse", "--junit", tmp_path / "xml")
     failure = ElementTree.parse(tmp_path / "xml").find(".//failure")
     assert failure.get("message") == "WARNING in f, seen 1 time, during generic/475"
@@ -222,7 +223,7 @@ def test_a_configuration_brings_the_users_rules_to_every_worker(three_cores, tmp
 
 @pytest.mark.parametrize(("modified_at", "date"), [(1_704_200_000, "2023-12-31"), (0, "")])
 def test_a_syslog_date_takes_its_year_from_the_files_date(tmp_path, modified_at, date):
-    lines = (f"Dec 31 12:00:00 vm1 kernel: {line}\n" for line in warning("f").splitlines())
+    lines = (f"Dec 31 12:00:00 vm1 kernel: {line}\n" for line in warning_text("f").splitlines())
     (log := tmp_path / "syslog").write_text("".join(lines))
     os.utime(log, (modified_at, modified_at))
     assert [(crash["time"] or "")[:10] for crash in records(log)] == [date]

@@ -1,12 +1,13 @@
 import pytest
 
 from oopswatch import parse
-from tests.cli.logs.consoles import gpf, on_log, warning
+from tests.cli.logs.consoles import gpf, on_log
 from tests.support import histories
 from tests.support.cli import oopswatch
+from tests.support.reports import warning_text
 from tests.support.stores import open_store, put
 
-LOG = warning("noisy") + gpf("get") * 2 + gpf("put")
+LOG = warning_text("noisy") + gpf("get") * 2 + gpf("put")
 
 
 def report(*options, log=LOG):
@@ -87,10 +88,10 @@ def test_a_hardware_fault_is_said_to_be_no_matter_for_upstream():
 def test_it_takes_a_config_a_reproducer_and_a_bisected_commit_and_names_a_fix(tmp_path):
     history = histories.History(tmp_path / "linux")
     bad = history.commit("gizmo: count references")
-    fix = history.commit(histories.fix_quoting(histories.warning()), tag="v6.2")
+    fix = history.commit(histories.fix_quoting(histories.gizmo_bug()), tag="v6.2")
     (config := tmp_path / "config").write_bytes(b"\xef\xbb\xbfCONFIG_A=y\r\nCONFIG_B=m\r\n")
     options = ("--kernel-config", config, "--reproducer", "https://example.org/repro.c")
-    mail = report("--tree", history.path, *options, "--bisected", bad, log=histories.warning())
+    mail = report("--tree", history.path, *options, "--bisected", bad, log=histories.gizmo_bug())
     for expected in (
         "Subject: [REGRESSION] WARNING in gizmo_release",
         f'{bad[:12]} ("gizmo: count references")',

@@ -12,7 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from tests.support.histories import fix_quoting, warning
+from tests.support.histories import fix_quoting, gizmo_bug
 
 QUOTING = 0.02
 BACKPORTS = 0.1
@@ -31,7 +31,7 @@ def function(generator):
 
 
 def crash(generator):
-    return warning(function(generator), [function(generator) for _ in range(12)])
+    return gizmo_bug(function(generator), [function(generator) for _ in range(12)])
 
 
 def commits(count, wanted):

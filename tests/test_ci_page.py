@@ -8,9 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from tests.cli.logs.consoles import BOOT, warning
+from tests.cli.logs.consoles import BOOT
 from tests.support.daemon import running_daemon
 from tests.support.manual import example
+from tests.support.reports import warning_text
 from tests.support.waiting import wait_until
 
 PATH = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
@@ -28,7 +29,7 @@ def test_warns():
 @pytest.mark.parametrize(("function", "status"), [("known", 0), ("other", 1)])
 def test_a_job_fails_on_a_new_bug_and_keeps_its_results(tmp_path, job, function, status):
     [command] = re.findall(r"oopswatch run .*?\.sh", example("ci.md", job, "yaml"), re.DOTALL)
-    console = f"{BOOT}{warning(function)}tests done\n"
+    console = f"{BOOT}{warning_text(function)}tests done\n"
     (tmp_path / "known-bugs.txt").write_text("WARNING in known\n")
     (tmp_path / "boot-and-test.sh").write_text(f"#!/bin/sh\ncat <<'END'\n{console}END\n")
     (tmp_path / "boot-and-test.sh").chmod(0o755)
@@ -41,7 +42,7 @@ def test_a_job_fails_on_a_new_bug_and_keeps_its_results(tmp_path, job, function,
 
 def test_the_fixture_blames_the_test_during_which_the_board_crashed(tmp_path):
     (tmp_path / "conftest.py").write_text(example("ci.md", "A pytest fixture", "python"))
-    (tmp_path / "test_board.py").write_text(TESTS.format(warning=warning("f")))
+    (tmp_path / "test_board.py").write_text(TESTS.format(warning=warning_text("f")))
     (tmp_path / "console.log").write_text(BOOT)
     config = tmp_path / "oopswatch.toml"
     config.write_text('state = "state"\n[[source]]\nname = "board1"\nsource = "console.log"\n')

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from oopswatch import parse
 from oopswatch.upstream import Evidence, upstream_report
-from tests.support.histories import warning
+from tests.support.histories import gizmo_bug
 
 
 def test_git_sends_it_to_those_it_names_and_nobody_else(tmp_path):
-    [crash] = parse(warning())
+    [crash] = parse(gizmo_bug())
     title = "kernel panic: =?utf8?q?x=0ABcc:_leak@example.org=0AX-A:?= y"
     evidence = Evidence("CONFIG_KASAN=y", "Cc: leak@example.org\n", "0123456789ab")
     mail = upstream_report(

@@ -6,6 +6,7 @@ from oopswatch import parse
 from oopswatch.grouping import Grouping, Signature
 from oopswatch.store import triage
 from oopswatch.store.triage import related
+from tests.support.reports import symbol, warning_text
 from tests.support.stores import all_bugs, open_store, put
 
 END = "---[ end trace 0000000000000000 ]---\n"
@@ -13,28 +14,20 @@ ACME = "clk_disable", "acme_remove [acme]"
 ZETA = "clk_disable", "zeta_suspend [zeta]"
 
 
-def symbol(frame):
-    name, _, module = frame.partition(" ")
-    return f"{name}+0x19/0x40 {module}"
-
-
-def body(function, callers, kernel="6.1.0"):
+def body(function, callers):
     frames = "".join(f" {symbol(each)}\n" for each in (*callers, "do_syscall_64"))
-    task = f"CPU: 1 PID: 77 Comm: sh Not tainted {kernel} #1\n"
+    task = "CPU: 1 PID: 77 Comm: sh Not tainted 6.1.0 #1\n"
     return f"{task}RIP: 0010:{symbol(function)}\nCall Trace:\n <TASK>\n{frames} </TASK>\n{END}"
 
 
-def warning(*callers, function="ring_push", line=10, says="", kernel="6.1.0"):
+def ring(*callers, function="ring_push", line=10, says="", kernel="6.1.0"):
     file = "drivers/clk/clk.c" if function.startswith("clk") else "drivers/misc/ring/ring.c"
-    header = f"WARNING: CPU: 1 PID: 77 at {file}:{line} {symbol(function)}\n"
-    message = says and f"{says}\n"
-    return (
-        f"------------[ cut here ]------------\n{message}{header}{body(function, callers, kernel)}"
-    )
+    stack = (*callers, "do_syscall_64")
+    return warning_text(function, stack, at=f"{file}:{line}", message=says, kernel=kernel)
 
 
 def clk(*callers):
-    return warning(*callers, function="clk_core_disable")
+    return ring(*callers, function="clk_core_disable")
 
 
 def fault(function, *callers, header="general protection fault: 0000 [#1] SMP"):
@@ -61,7 +54,7 @@ APART = {
         ["in module acme", "in module zeta"],
     ),
     "two file systems": (
-        *(warning(f"{name}_evict_inode", function="clear_inode") for name in ("ext4", "btrfs")),
+        *(ring(f"{name}_evict_inode", function="clear_inode") for name in ("ext4", "btrfs")),
         ["from ext4_evict_inode", "from btrfs_evict_inode"],
     ),
     "namesakes": (
@@ -69,13 +62,13 @@ APART = {
         ["in module acme", "in module zeta"],
     ),
     "two messages": (
-        warning(says="ring is full", kernel="6.1.0"),
-        warning(says="bad descriptor type", kernel="6.2.0", line=20),
+        ring(says="ring is full", kernel="6.1.0"),
+        ring(says="bad descriptor type", kernel="6.2.0", line=20),
         ['"ring is full"', '"bad descriptor type"'],
     ),
     "two lines of one build": (
-        warning(line=10),
-        warning(line=20),
+        ring(line=10),
+        ring(line=20),
         [f"at ring.c:{line}" for line in (10, 20)],
     ),
     "other code": (
@@ -86,9 +79,9 @@ APART = {
     "no stack, other task": (lockup("jbd2"), lockup("acmed"), ["in task jbd", "in task acmed"]),
 }
 TOGETHER = {
-    "a line that moved": (warning(line=10), warning(line=12, kernel="6.2.0")),
-    "numbers": tuple(warning(says=f"eth{n}: {n} of 0x{n}f0 slots in '{'ab'[n]}'") for n in (0, 1)),
-    "a lost message": (warning(says="ring is full"), warning()),
+    "a line that moved": (ring(line=10), ring(line=12, kernel="6.2.0")),
+    "numbers": tuple(ring(says=f"eth{n}: {n} of 0x{n}f0 slots in '{'ab'[n]}'") for n in (0, 1)),
+    "a lost message": (ring(says="ring is full"), ring()),
     "another system call": (
         clk(*ACME, "vfs_write", "ksys_write"),
         clk(*ACME, "__x64_sys_delete_module"),
@@ -140,8 +133,8 @@ async def test_a_bug_that_began_cut_off_takes_only_the_first_cause(group):
 
 
 async def test_a_second_line_is_new_on_a_later_build_too(group):
-    later = (warning(line=line, kernel="6.2.0") for line in (10, 20))
-    assert (await group(warning(line=10), *later))[0] == [0, 0, 2]
+    later = (ring(line=line, kernel="6.2.0") for line in (10, 20))
+    assert (await group(ring(line=10), *later))[0] == [0, 0, 2]
 
 
 async def test_namesakes_lead_to_each_other_until_they_are_merged(store, group):
@@ -158,7 +151,7 @@ async def test_the_path_of_a_system_call_makes_no_likely_duplicate(store, group)
     await group(
         fault("acme_store", *write),
         fault("zeta_store", *write),
-        warning("acme_store", *write, function="acme_check"),
+        ring("acme_store", *write, function="acme_check"),
     )
     bugs = {bug.title.split()[-1]: bug for bug in await store.read(all_bugs)}
     found = await store.read(related.likely_duplicates, bugs["acme_store"].id)

@@ -4,7 +4,8 @@ import pytest
 
 from oopswatch import parse
 from oopswatch.kernel import EARLIER_BOOT, RECONNECTED, Boot, LiveParser, limits, parse_events
-from tests.kernel.samples import OOPS, WARNING, chatter, log_of, stamped
+from tests.kernel.samples import OOPS, chatter, log_of, stamped
+from tests.support.reports import warning_text
 
 BANNER = "Linux version 6.12.4 (ci@build) (gcc 12.2.0) #1 SMP"
 PANIC = stamped(OOPS.lines, 100)
@@ -15,9 +16,8 @@ def boot(init_s=1.5, options=""):
     return [*early, *stamped(["Run /init as init process"], init_s)]
 
 
-def warning(uptime_s, function="gizmo"):
-    lines = [line.replace("gizmo", function) for line in WARNING.lines]
-    return stamped([*lines, *chatter(60)], uptime_s)
+def warned(uptime_s, function="gizmo"):
+    return stamped([*warning_text(function, kernel="6.12.4").splitlines(), *chatter(60)], uptime_s)
 
 
 def read(*parts, size=1 << 20, restarts=False, **options):
@@ -48,7 +48,7 @@ def test_each_boot_has_its_start_and_how_and_when_it_ended(how):
         *(boot(1.1), stamped(["eth0: link up"], 900)),
         *(boot(1.2), stamped(["reboot: Restarting system"], 50)),
         *(boot(1.3), PANIC),
-        *(boot(1.4), warning(7), stamped(["eth0: link up"], 3600)),
+        *(boot(1.4), warned(7), stamped(["eth0: link up"], 3600)),
         **how,
     )
     ends = [(each.ended, round(each.uptime_s or 0)) for each in boots]
@@ -137,13 +137,13 @@ def test_the_library_gives_crashes_alone():
     assert not any(isinstance(each, Boot) for each in parse(log_of(boot(), PANIC)))
 
 
-HISTORY = [*boot(1.1), *warning(10, "a"), *PANIC, *boot(1.2), *warning(10, "b"), *warning(20, "c")]
+HISTORY = [*boot(1.1), *warned(10, "a"), *PANIC, *boot(1.2), *warned(10, "b"), *warned(20, "c")]
 
 
 @however_read
 @pytest.mark.parametrize("shown", [slice(None), slice(50), slice(12, None), slice(-70, None)])
 def test_history_after_a_reconnect_adds_no_crash_and_no_boot(how, shown):
-    runs = [[RECONNECTED, *run] for run in (HISTORY, HISTORY[shown], [*HISTORY, *warning(30, "d")])]
+    runs = [[RECONNECTED, *run] for run in (HISTORY, HISTORY[shown], [*HISTORY, *warned(30, "d")])]
     crashes, boots = read(*runs, report_reboots=True, **how)
     assert [each.function[0] for each in crashes] == ["a", "g", "b", "c", "d"]
     assert [each.boot for each in crashes] == [boots[0].key] * 2 + [boots[1].key] * 3
@@ -152,13 +152,13 @@ def test_history_after_a_reconnect_adds_no_crash_and_no_boot(how, shown):
 
 def test_history_longer_than_the_memory_is_known_by_its_boot(monkeypatch):
     monkeypatch.setattr(limits, "MAX_REPLAYED_REPORTS", 2)
-    history = [*boot(), *(line for n in range(6) for line in warning(10 + 100 * n))]
-    assert len(read([RECONNECTED], history, [RECONNECTED], history, warning(900))[0]) == 7
+    history = [*boot(), *(line for n in range(6) for line in warned(10 + 100 * n))]
+    assert len(read([RECONNECTED], history, [RECONNECTED], history, warned(900))[0]) == 7
 
 
 @pytest.mark.parametrize(("init_s", "function"), [(1.6, "a"), (1.5, "b")])
 def test_a_crash_of_the_next_boot_counts_even_at_the_same_uptime(init_s, function):
-    first, second = [*boot(), *warning(10, "a")], [*boot(init_s), *warning(10, function)]
+    first, second = [*boot(), *warned(10, "a")], [*boot(init_s), *warned(10, function)]
     assert len(read([RECONNECTED], first, [RECONNECTED], second)[0]) == 2
 
 
@@ -180,8 +180,8 @@ def test_a_report_with_no_time_counts_again_and_is_of_no_boot_that_could_be_rese
 @pytest.mark.parametrize("option", ["panic_console_replay", "panic_print=0x20"])
 @pytest.mark.parametrize("overwritten", [0, 3])
 def test_a_panic_that_prints_the_log_again_counts_nothing_twice(option, overwritten):
-    life = [*boot(options=option), *warning(50), *PANIC[:-1]]
-    crashes, boots = read(life, life[overwritten:], PANIC[-1:], boot(1.7), warning(50))
+    life = [*boot(options=option), *warned(50), *PANIC[:-1]]
+    crashes, boots = read(life, life[overwritten:], PANIC[-1:], boot(1.7), warned(50))
     assert [each.panicked for each in crashes] == [False, True, False]
     assert [each.ended for each in boots] == ["panic", None]
 

@@ -1,8 +1,11 @@
 """Reports from other vendors and architectures: what they are called, and what is one incident."""
 
+import re
+
 import pytest
 
 from tests.kernel.samples import OOPS, crashes_in, stack_of, stamped
+from tests.support.reports import warning_text
 
 TASK = "CPU: 1 PID: 412 Comm: gizmod Not tainted 6.12.4 #1"
 END = "---[ end trace 0000000000000000 ]---"
@@ -18,9 +21,10 @@ def trace(*functions, mark=""):
     return ["Call Trace:", *(f" {mark}{each}+0x19/0x400" for each in functions)]
 
 
-def warning(function, *callers):
-    header = f"WARNING: CPU: 1 PID: 412 at kernel/gizmo.c:77 {function}+0x19/0x400"
-    return [header, "Modules linked in:", TASK, *trace(function, *callers, "ret_from_fork"), END]
+def warned(function, *callers):
+    """The lines from the header on, without those that only x86 prints."""
+    text = warning_text(function, (*callers, "ret_from_fork"), modules="gizmo")
+    return [line for line in text.splitlines()[1:] if not re.search("^RIP|TASK>", line)]
 
 
 def arm64_state(counter, link="gizmo_ioctl+0x2c/0x58"):
@@ -48,7 +52,7 @@ def only(lines):
     ],
 )
 def test_a_helper_that_everybody_calls_is_not_blamed(helpers):
-    assert only(warning(*helpers, "gizmo_stop")).title == "WARNING in gizmo_stop"
+    assert only(warned(*helpers, "gizmo_stop")).title == "WARNING in gizmo_stop"
 
 
 def test_a_vendors_die_handler_is_not_blamed_and_frames_without_symbols_are_kept():
@@ -65,8 +69,7 @@ def test_the_caller_of_a_bad_pointer_is_in_the_link_register():
 
 
 def test_init_module_is_titled_with_its_module():
-    lines = warning("kobject_put", "init_module")
-    lines[-3] += " [gizmo]"
+    lines = warned("kobject_put", "init_module [gizmo]")
     assert only(lines).title == "WARNING in init_module [gizmo]"
 
 
@@ -259,7 +262,7 @@ def test_a_vendors_second_copy_of_the_trace_is_no_crash():
     ],
 )
 def test_the_line_that_says_what_went_wrong_is_kept(message, at):
-    lines = [CUT, *warning("gizmo_poll")]
+    lines = [CUT, *warned("gizmo_poll")]
     lines.insert(at, message)
     assert only(lines).report.splitlines() == lines
 
@@ -302,7 +305,7 @@ def test_inits_exit_code_is_spelled_out(status, words):
 
 
 def test_s390_prints_a_warnings_code_before_its_trace():
-    header, modules, task, *rest = warning("gizmo_poll", "gizmo_work")
+    header, modules, task, *rest = warned("gizmo_poll", "gizmo_work")
     state = [
         "Krnl PSW : 0704e00180000000 00000000008c21aa (gizmo_poll+0x1a/0x400)",
         "Krnl GPRS: 0000000000000001 0000000000000000 0000000082a1c003 0000000000000000",
@@ -321,8 +324,8 @@ def test_without_a_tasks_line_androids_column_names_the_task_by_a_vote():
 
 
 def test_a_warnings_message_is_kept_while_another_cpu_prints_its_stack():
-    first, message = warning("gizmo_poll", "gizmo_work"), "refcount_t: saturated; leaking memory."
-    second = [line.replace("412", "413") for line in warning("gizmo_put")]
+    first, message = warned("gizmo_poll", "gizmo_work"), "refcount_t: saturated; leaking memory."
+    second = [line.replace("PID: 34", "PID: 35") for line in warned("gizmo_put")]
     _, crash = crashes_in(
         stamped([*first[:5], message, first[5], second[0], *first[6:], *second[1:]])
     )

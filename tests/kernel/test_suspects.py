@@ -4,6 +4,7 @@ import pytest
 
 from oopswatch import Crash, parse
 from oopswatch.kernel import Doubt, upgraded
+from tests.support.reports import warning_text
 
 BOTTOM = " process_one_work+0x1/0x9\n worker_thread+0x1/0x9\n ret_from_fork+0x1/0x9\n"
 
@@ -15,18 +16,14 @@ def trace(*functions):
     )
 
 
-def warning(function, *callers, at="fs/proc/generic.c:711", modules="", message=""):
-    (crash,) = parse(
-        f"------------[ cut here ]------------\n{message}"
-        f"WARNING: CPU: 1 PID: 9 at {at} {function}+0x10/0x90\nModules linked in: {modules}\n"
-        f"CPU: 1 PID: 9 Comm: kworker/1:0 Not tainted 6.12.4 #1\nRIP: 0010:{function}+0x10/0x90\n"
-        f"Call Trace:\n{trace(*callers)}{BOTTOM}---[ end trace 0000000000000000 ]---\n"
-    )
+def warned(function, *callers, at="fs/proc/generic.c:711", **more):
+    stack = (*callers, "process_one_work", "worker_thread", "ret_from_fork")
+    (crash,) = parse(warning_text(function, stack, at=at, **more))
     return crash
 
 
 def test_the_caller_of_a_service_is_the_first_suspect():
-    crash = warning("remove_proc_entry", "nfs_net_exit [nfs]", "ops_exit_list", "cleanup_net")
+    crash = warned("remove_proc_entry", "nfs_net_exit [nfs]", "ops_exit_list", "cleanup_net")
     first = crash.suspects[0]
     assert (first.function, first.module, first.file) == ("nfs_net_exit", "nfs", "fs/nfs/inode.c")
     assert first.subsystem == "NFS, SUNRPC, AND LOCKD CLIENTS"
@@ -36,12 +33,12 @@ def test_the_caller_of_a_service_is_the_first_suspect():
 
 
 def test_a_subsystems_own_function_is_its_own_suspect():
-    crash = warning("ext4_evict_inode", "evict", "do_unlinkat", at="fs/ext4/inode.c:301")
+    crash = warned("ext4_evict_inode", "evict", "do_unlinkat", at="fs/ext4/inode.c:301")
     assert (crash.suspects[0].function, crash.headline) == ("ext4_evict_inode", crash.title)
 
 
 def test_an_out_of_tree_module_gets_no_file_of_the_kernels():
-    crash = warning("remove_proc_entry", "acme_exit [acme]", modules="acme(OE-) nfs")
+    crash = warned("remove_proc_entry", "acme_exit [acme]", modules="acme(OE-) nfs")
     assert crash.out_of_tree == ("acme",)
     first = crash.suspects[0]
     assert (first.function, first.module, first.file) == ("acme_exit", "acme", None)
@@ -49,29 +46,29 @@ def test_an_out_of_tree_module_gets_no_file_of_the_kernels():
 
 
 def test_a_function_that_several_files_define_is_placed_by_the_rest_of_its_module():
-    crash = warning("remove_proc_entry", "setup_port [ib_core]", "ib_register_device [ib_core]")
+    crash = warned("remove_proc_entry", "setup_port [ib_core]", "ib_register_device [ib_core]")
     files = {each.module: each.file for each in crash.suspects}
     assert files["ib_core"] == "drivers/infiniband/core/sysfs.c"
 
 
 def test_a_function_that_the_map_lacks_is_placed_by_the_name_of_its_module():
-    crash = warning("remove_proc_entry", "zzz_teardown [igb]")
+    crash = warned("remove_proc_entry", "zzz_teardown [igb]")
     files = {each.function: each.file for each in crash.suspects}
     assert files["zzz_teardown"].startswith("drivers/net/ethernet/intel/igb/")
 
 
 def test_the_code_that_an_interrupt_came_in_on_is_no_suspect():
     stack = ("dma_unmap_page_attrs", "igb_poll [igb]", "asm_common_interrupt", "xfs_iget [xfs]")
-    assert [each.module for each in warning(*stack).suspects if each.module] == ["igb"]
+    assert [each.module for each in warned(*stack).suspects if each.module] == ["igb"]
 
 
 def test_a_check_that_was_inlined_does_not_move_its_caller_to_another_subsystem():
-    crash = warning("ext4_evict_inode", "evict", at="mm/slub.c:301")
+    crash = warned("ext4_evict_inode", "evict", at="mm/slub.c:301")
     assert crash.suspects[0].file == "fs/ext4/inode.c"
 
 
 def test_the_function_that_a_title_skips_is_still_a_suspect():
-    crash = warning("device_add_disk", "dm_setup_md_queue [dm_mod]", at="block/genhd.c:537")
+    crash = warned("device_add_disk", "dm_setup_md_queue [dm_mod]", at="block/genhd.c:537")
     assert [each.function for each in crash.suspects] == ["dm_setup_md_queue", "device_add_disk"]
 
 
@@ -100,7 +97,7 @@ def test_a_call_through_a_bad_register_is_no_access():
 
 def test_the_entry_from_user_space_is_no_suspect():
     stack = ("migration_entry_wait_on_locked", "handle_mm_fault", "do_user_addr_fault")
-    crash = warning(*stack, "exc_page_fault", at="include/linux/swapops.h:258")
+    crash = warned(*stack, "exc_page_fault", at="include/linux/swapops.h:258")
     assert [each.function for each in crash.suspects] == ["migration_entry_wait_on_locked"]
 
 
@@ -121,7 +118,7 @@ def test_who_freed_the_memory_is_a_suspect():
 
 def test_a_network_fault_names_its_driver_and_not_the_watchdog():
     message = "NETDEV WATCHDOG: eno2 (igb): transmit queue 0 timed out\n"
-    crash = warning("dev_watchdog", at="net/sched/sch_generic.c:525", message=message)
+    crash = warned("dev_watchdog", at="net/sched/sch_generic.c:525", message=message)
     assert (crash.function, crash.file) == (None, None)
     assert [(each.module, each.file) for each in crash.suspects] == [
         ("igb", "drivers/net/ethernet/intel/igb/igb_main.c")
@@ -129,14 +126,14 @@ def test_a_network_fault_names_its_driver_and_not_the_watchdog():
 
 
 def test_a_warning_has_its_message_and_line():
-    crash = warning("gizmo_poll", at="./drivers/misc/gizmo.c:71", message="gizmo: ring 2 is full\n")
+    crash = warned("gizmo_poll", at="./drivers/misc/gizmo.c:71", message="gizmo: ring 2 is full")
     assert (crash.symptom, crash.message) == ("WARNING", "gizmo: ring 2 is full")
-    assert (crash.source_line, crash.faulting_frame.offset) == ("drivers/misc/gizmo.c:71", 0x10)
+    assert (crash.source_line, crash.faulting_frame.offset) == ("drivers/misc/gizmo.c:71", 0x19)
 
 
 @pytest.mark.parametrize("problem", ["The report stops before its end."])
 def test_a_record_of_an_earlier_release_gains_the_new_values(problem):
-    crash = warning("remove_proc_entry", "nfs_net_exit [nfs]", message="no entry nfs\n")
+    crash = warned("remove_proc_entry", "nfs_net_exit [nfs]", message="no entry nfs")
     old = {
         name: getattr(crash, name) for name in ("title", "kind", "severity", "function", "report")
     }

@@ -21,7 +21,8 @@ WRITE = ["ext4_buffered_write_iter", "vfs_write", "ksys_write", *SYSCALL]
 SEND = ["tcp_sendmsg", "__sys_sendto", "__x64_sys_sendto", *SYSCALL]
 
 
-def warning(cpu, top, stack, comm="app", above=(), below=()):
+def x86_dump(cpu, top, stack, comm="app", above=(), below=()):
+    """The lines of a WARNING with its registers, which tell one CPU's from another's."""
     return [
         f"WARNING: CPU: {cpu} PID: 10{cpu} at lib/demo.c:7 {top}+0x10/0x80",
         "Modules linked in:",
@@ -57,14 +58,14 @@ def read(lines, **options):
 
 def test_the_kernel_map_tells_two_real_stacks_apart():
     write, send = ["generic_perform_write", *WRITE], ["tcp_sendmsg_locked", *SEND]
-    lines = woven(warning(0, "ext4_da_write_begin", write), warning(1, "tcp_push", send))
+    lines = woven(x86_dump(0, "ext4_da_write_begin", write), x86_dump(1, "tcp_push", send))
     assert read(lines) == [(write, False), (send, False)]
 
 
 def test_only_the_frames_that_could_be_of_either_are_doubtful():
     write, send = ["generic_perform_write", *WRITE], ["tcp_sendmsg_locked", *SEND]
-    first = warning(0, "ext4_da_write_begin", [*write[:2], "bravo", *write[2:]])
-    second = warning(1, "tcp_push", [*send[:2], "delta", *send[2:]])
+    first = x86_dump(0, "ext4_da_write_begin", [*write[:2], "bravo", *write[2:]])
+    second = x86_dump(1, "tcp_push", [*send[:2], "delta", *send[2:]])
     crashes = crashes_of(woven(first, second))
     doubtful = {frame.function for crash in crashes for frame in crash.frames if frame.doubtful}
     assert all(crash.ambiguous for crash in crashes)
@@ -73,7 +74,7 @@ def test_only_the_frames_that_could_be_of_either_are_doubtful():
 
 
 FIRST, SECOND = ["bravo", "echo", *SYSCALL], ["delta", "foxtrot", *SYSCALL]
-DRIVER_TANGLE = woven(warning(0, "alpha", FIRST), warning(1, "charlie", SECOND))
+DRIVER_TANGLE = woven(x86_dump(0, "alpha", FIRST), x86_dump(1, "charlie", SECOND))
 
 
 def test_a_users_map_settles_what_the_shipped_one_cannot(tmp_path):
@@ -85,7 +86,7 @@ def test_a_users_map_settles_what_the_shipped_one_cannot(tmp_path):
 
 
 def test_calls_are_learnt_from_the_clean_stacks_of_earlier_crashes():
-    clean = stamped([*warning(2, "alpha", FIRST), *warning(3, "charlie", SECOND)], start_s=40)
+    clean = stamped([*x86_dump(2, "alpha", FIRST), *x86_dump(3, "charlie", SECOND)], start_s=40)
     *_, one, other = parse(log_of(clean, stamped(DRIVER_TANGLE, start_s=400)))
     assert [stack for stack, _ in read(DRIVER_TANGLE)] != [FIRST, SECOND]
     assert [stack_of(one), stack_of(other)] == [FIRST, SECOND]
@@ -94,7 +95,7 @@ def test_calls_are_learnt_from_the_clean_stacks_of_earlier_crashes():
 @pytest.mark.parametrize("works", [("bravo", "delta"), ("delta", "bravo")])
 def test_the_workqueue_line_says_whose_the_work_function_is(works):
     reports = [
-        warning(cpu, top, [work, *WORKER], f"kworker/{cpu}:1", [f"Workqueue: events {work}"])
+        x86_dump(cpu, top, [work, *WORKER], f"kworker/{cpu}:1", [f"Workqueue: events {work}"])
         for cpu, top, work in zip((0, 1), ("alpha", "charlie"), works, strict=True)
     ]
     lines = [*reports[0][:16], *reports[1][:16], *woven(reports[0][16:], reports[1][16:])]
@@ -102,7 +103,7 @@ def test_the_workqueue_line_says_whose_the_work_function_is(works):
 
 
 def test_a_cpu_prints_no_frame_before_its_own_heading():
-    first, second = warning(0, "alpha", SEND), warning(1, "tcp_sendmsg_locked", WRITE)
+    first, second = x86_dump(0, "alpha", SEND), x86_dump(1, "tcp_sendmsg_locked", WRITE)
     lines = [*first[:16], *second[:15], *first[16:], *second[15:]]
     assert read(lines) == [(SEND, False), (WRITE, False)]
 
@@ -110,7 +111,7 @@ def test_a_cpu_prints_no_frame_before_its_own_heading():
 @pytest.mark.parametrize("cpus", [2, 3, 4])
 def test_one_stack_printed_by_several_cpus_is_in_no_doubt(cpus):
     stack = ["bravo", "delta", *WRITE]
-    lines = woven(*(warning(cpu, "alpha", stack) for cpu in range(cpus)))
+    lines = woven(*(x86_dump(cpu, "alpha", stack) for cpu in range(cpus)))
     assert read(lines) == [(stack, False)] * cpus
 
 
@@ -120,13 +121,13 @@ def test_the_system_call_number_says_whose_the_user_registers_are(numbers):
         stack_pointer = f"RSP: 002b:00007ffd{number:08x} EFLAGS: 00000246"
         return ["RIP: 0033:0x401000", f"{stack_pointer} ORIG_RAX: {number:016x}"]
 
-    first = warning(
+    first = x86_dump(
         0,
         "generic_perform_write",
         [*WRITE[1:3], "__x64_sys_write", *SYSCALL],
         below=user(numbers[0]),
     )
-    second = warning(1, "tcp_sendmsg_locked", SEND, below=user(numbers[1]))
+    second = x86_dump(1, "tcp_sendmsg_locked", SEND, below=user(numbers[1]))
     write, send = crashes_of(woven(first, second))
     assert "ORIG_RAX: 0000000000000001" in write.report
     assert "ORIG_RAX: 000000000000002c" in send.report
@@ -141,7 +142,7 @@ def test_the_cpu_tells_apart_the_reports_of_two_idle_tasks():
         [
             f"CPU: {cpu} PID: 0 Comm: swapper/{cpu} Not tainted 6.12.4 #1",
             "Hardware name: QEMU",
-            *warning(0, "", stack)[15:-1],
+            *x86_dump(0, "", stack)[15:-1],
         ]
         for cpu, stack in zip((0, 4), stacks, strict=True)
     ]
@@ -151,7 +152,7 @@ def test_the_cpu_tells_apart_the_reports_of_two_idle_tasks():
 
 
 def test_a_header_from_a_cpu_with_a_corrupt_clock_cuts_no_other_report():
-    report = stamped(warning(0, "alpha", WRITE))
+    report = stamped(x86_dump(0, "alpha", WRITE))
     stray = stamped(["BUG: unable to handle page fault for address: 00000000deadbeef"], 9e9)
     found = parse(log_of(stray, report[2:7], stray, report[7:]))
     assert WRITE in map(stack_of, found)

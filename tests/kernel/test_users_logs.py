@@ -5,6 +5,7 @@ import pytest
 from oopswatch import parse
 from oopswatch.kernel import Doubt, TooLargeError, stacks_of
 from oopswatch.kernel.stream import line_order
+from tests.support.reports import warning_text
 
 CUT = "------------[ cut here ]------------\n"
 TASK = "CPU: 1 PID: 412 Comm: sh Not tainted 6.1.0 #1\nHardware name: Gizmo board\n"
@@ -22,8 +23,10 @@ def body(function="gizmo_poll", callers=SYSCALL):
     return f"{TASK}RIP: 0010:{function}+0x9a/0x100\n{trace(callers)}"
 
 
-def warning(header="CPU: 1 PID: 412 at drivers/misc/gizmo.c:3 gizmo_poll+0x9a/0x100", **options):
-    return f"WARNING: {header}\n{body(**options)}{END}"
+def warned(header=None, function="gizmo_poll", callers=SYSCALL):
+    """From the header on, which may be given another form."""
+    _, usual, rest = warning_text(function, callers.split()).split("\n", 2)
+    return f"WARNING: {header}\n{rest}" if header else f"{usual}\n{rest}"
 
 
 def stamped(log, at=41):
@@ -42,18 +45,18 @@ def functions(crash):
 @pytest.mark.parametrize(
     "header",
     [
-        "CPU: 1 PID: 412 at mm/util.c:670 __kvmalloc_node_noprof+0x9a/0x100",
-        "mm/slub.c:6946 at __kvmalloc_node_noprof+0x9a/0x100, CPU#1: sh/412",
+        "CPU: 0 PID: 34 at mm/util.c:670 __kvmalloc_node_noprof+0x19/0x40",
+        "mm/slub.c:6946 at __kvmalloc_node_noprof+0x19/0x40, CPU#0: busybox/34",
     ],
 )
 def test_a_warning_keeps_its_title_in_the_newer_header(header):
-    log = warning(header, function="__kvmalloc_node_noprof", callers=f"gizmo_load {SYSCALL}")
+    log = warned(header, function="__kvmalloc_node_noprof", callers=f"gizmo_load {SYSCALL}")
     assert only(log).keys == ("WARNING: kmalloc bug in gizmo_load",)
 
 
 @pytest.mark.parametrize("task", ["backup/412", "sh/9"])
 def test_a_warning_without_its_file_is_one_bug_for_all_tasks(task):
-    log = warning(f"at gizmo_poll+0x9a/0x100, CPU#1: {task}").replace("412", task.split("/")[1])
+    log = warned(f"at gizmo_poll+0x19/0x40, CPU#0: {task}").replace("34", task.split("/")[1])
     assert only(log).title == "WARNING in gizmo_poll"
 
 
@@ -74,18 +77,18 @@ def test_a_trapping_ubsan_is_titled_as_a_printing_one(kind):
 
 
 def test_a_message_that_starts_with_bug_belongs_to_its_warning():
-    crash = only(stamped(f"{CUT}BUG: the ring was not set!\n{warning()}"))
+    crash = only(stamped(f"{CUT}BUG: the ring was not set!\n{warned()}"))
     assert (crash.severity, crash.message) == ("warning", "BUG: the ring was not set!")
 
 
 def test_a_wrapped_message_stays_with_its_warning():
-    lines = stamped(f"{CUT}gizmo: the range is\n{warning()}").splitlines(keepends=True)
+    lines = stamped(f"{CUT}gizmo: the range is\n{warned()}").splitlines(keepends=True)
     assert "[1, 0]" in only("".join([*lines[:2], "backwards: [1, 0]\n", *lines[2:]])).message
 
 
 def test_the_unwinders_complaint_in_a_trace_is_no_crash():
     complaint = "WARNING: kernel stack frame pointer at 00000000 in sh:412 has bad value 00000000\n"
-    log = warning().replace(" ksys_read", f"{complaint} ksys_read")
+    log = warned().replace(" ksys_read", f"{complaint} ksys_read")
     assert only(log).title == "WARNING in gizmo_poll"
 
 
@@ -142,7 +145,7 @@ def test_a_backtrace_of_an_oops_in_the_log_is_that_oops():
     ids=["by its clock", "within one second"],
 )
 def test_a_log_with_its_newest_line_first_is_turned_round(wrap):
-    lines = wrap(CUT + warning().rstrip()).splitlines(keepends=True)
+    lines = wrap(CUT + warned().rstrip()).splitlines(keepends=True)
     crash, usual = (
         only("".join([wrap("chatter").replace("41.", "42."), *reversed(lines)])),
         only("".join(lines)),
@@ -154,17 +157,17 @@ def test_a_log_with_its_newest_line_first_is_turned_round(wrap):
 def test_a_reversed_log_that_is_too_large_to_hold_is_refused(monkeypatch):
     monkeypatch.setattr(line_order, "MAX_REVERSED_BYTES", 100)
     with pytest.raises(TooLargeError, match="tac"):
-        list(parse("".join(reversed(stamped(warning()).splitlines(keepends=True)))))
+        list(parse("".join(reversed(stamped(warned()).splitlines(keepends=True)))))
 
 
 def test_the_first_lines_of_a_report_quoted_again_are_no_second_crash():
-    log = stamped(warning())
+    log = stamped(warned())
     assert only(log + "prose\n" * 60 + log[: log.index("RIP")].rpartition("\n")[0] + "\n").complete
 
 
 @pytest.mark.parametrize("prefix", ["22150.607350:   <2> ", "   [   44.500687] [     T13] "])
 def test_further_prefixes(prefix):
-    crash = only("".join(f"{prefix}{line}\n" for line in warning().splitlines()))
+    crash = only("".join(f"{prefix}{line}\n" for line in warned().splitlines()))
     assert functions(crash) == SYSCALL
 
 
@@ -205,7 +208,7 @@ def test_the_offset_of_the_program_counter_settles_whose_stack_it_is():
 
 def test_an_interrupted_function_is_in_its_stack():
     interrupted = "RIP: 0010:cpuidle_enter_state+0xc8/0x430\n"
-    log = warning(
+    log = warned(
         callers="call_timer_fn asm_sysvec_apic_timer_interrupt do_idle secondary_startup_64"
     )
     crash = only(log.replace(" do_idle", f"{interrupted} do_idle"))
@@ -284,7 +287,7 @@ def test_what_the_log_states_is_in_the_record(log, expected):
 
 
 def test_a_decoded_frame_keeps_its_module():
-    crash = only(warning().replace("vfs_read+0x10/0x90", "gizmo_read+0x10/0x90 gizmo_core"))
+    crash = only(warned().replace("vfs_read+0x19/0x40", "gizmo_read+0x10/0x90 gizmo_core"))
     assert crash.frames[0].module == "gizmo_core"
 
 

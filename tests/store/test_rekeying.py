@@ -190,7 +190,7 @@ async def test_the_causes_that_a_bug_holds_stay_known_and_no_other_does(tmp_path
         [found] = read(
             warning("f")
             .replace(b"f+0x19/0x40", f"f+0x19/0x40 [{module}]".encode())
-            .replace(b" lab_write+0x30f/0x38c", f" f+0x19/0x40 [{module}]".encode())
+            .replace(b" lab_write+0x19/0x40", f" f+0x19/0x40 [{module}]".encode())
         )
         return found
 

@@ -40,7 +40,7 @@ def test_rotation_in_the_middle_of_a_report(bench):
     with bench.running() as daemon:
         for number, rotate in enumerate([rename, copytruncate], 1):
             report = bench.expect(rotate.__name__)
-            middle = report.index(b"_write+0x30f")
+            middle = report.index(b"_write+0x")
             due = daemon.metric("oopswatch_read_bytes_total") + middle
             append(bench.log, report[:middle])
             wait_until(lambda due=due: daemon.metric("oopswatch_read_bytes_total") >= due)

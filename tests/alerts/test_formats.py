@@ -15,7 +15,7 @@ from oopswatch.alerts.formats import format_for
 from oopswatch.alerts.message import Request
 from oopswatch.alerts.settings import WebhookSettings
 from oopswatch.alerts.targets import attempt, open_target
-from oopswatch.alerts.text import clip, size
+from oopswatch.alerts.text import clip, json_size
 from oopswatch.runtime.clock import Clock
 from oopswatch.store import Bug
 from oopswatch.store.alerting.outbox import Alert, Pending
@@ -203,7 +203,7 @@ def test_the_url_picks_the_format(url, name):
 @given(st.text(alphabet="a&é"), st.integers(3, 30))
 def test_clipping_fits_and_splits_no_escape(text, limit):
     clipped = clip(text, limit, lambda text: text.replace("&", "&amp;"))
-    assert size(clipped) <= limit
+    assert json_size(clipped) <= limit
     assert text.startswith(clipped.rstrip("…").replace("&amp;", "&"))
     assert clipped.count("&") == clipped.count("&amp;")
 

@@ -3,8 +3,8 @@
 import pytest
 
 from oopswatch.alerts.message import Answer
-from oopswatch.alerts.placeholders import fill_url
 from oopswatch.alerts.settings import WebhookSettings
+from oopswatch.alerts.substitution import fill_url
 from oopswatch.alerts.targets.webhook import MAX_RETRY_AFTER_S, judge, webhook_headers
 
 KEY = "MDEyMzQ1Njc4OWFiY2RlZjAxMjM0NTY3"

@@ -10,6 +10,7 @@ from oopswatch.fixes import Fix
 from oopswatch.kernel import Crash, Frame, stacks_of
 from oopswatch.store.alerting.digests import DigestEntry
 from oopswatch.store.alerting.outbox import Alert
+from oopswatch.text import counted, joined
 
 SCHEMA = 1
 """Of the JSON record. Added fields and events do not change it."""
@@ -140,7 +141,7 @@ def _about_a_bug(event: str, content: Mapping[str, Any]) -> Message:
     machine, is_local = content.get("machine"), crash.per_machine or event == "machine.dead"
     is_named = machine not in (crash.source, crash.host, f"{crash.source}/{crash.host}")
     facts = {
-        "Console": _joined(
+        "Console": joined(
             crash.source,
             crash.host and f"host {crash.host}",
             machine and f"machine {machine}" if is_named else None,
@@ -153,7 +154,9 @@ def _about_a_bug(event: str, content: Mapping[str, Any]) -> Message:
         "File": crash.file,
         "Subsystem": crash.subsystem,
         "Test": crash.test,
-        "Kernel": _joined(crash.kernel and f"{crash.kernel} {crash.build or ''}", crash.arch),
+        "Kernel": joined(
+            crash.kernel and f"{crash.kernel} {crash.build or ''}".strip(), crash.arch
+        ),
         "Machine": "panicked" if crash.panicked else None,
         "Labels": _labels(crash.labels),
         "Seen": _seen(content),
@@ -243,8 +246,8 @@ def _entry_line(entry: DigestEntry, *, with_event: bool) -> str:
     bug = entry["bug"]
     line = f"{bug['id']} {_title(bug)}" if bug else str(entry["console"])
     if entry["event"] in ("machine.fault", "machine.dead"):
-        line = f"{_joined(entry['console'], entry.get('device'))}: {line}"
-    notes = _joined(
+        line = f"{joined(entry['console'], entry.get('device'))}: {line}"
+    notes = joined(
         _headline(entry["event"]).lower() if with_event else None,
         f"{entry['alerts']:,} times" if entry["alerts"] > 1 else None,
     )
@@ -270,7 +273,7 @@ def _seen(content: Mapping[str, Any]) -> str:
     bug = content["bug"]
     if bug["count"] == 1:
         return f"once, at {bug['first_seen']}"
-    consoles = "1 console" if bug["consoles"] == 1 else f"{bug['consoles']:,} consoles"
+    consoles = counted(bug["consoles"], "console")
     seen = f"{bug['count']:,} times on {consoles} since {bug['first_seen']}"
     if spread := content.get("spread"):
         return f"{seen}; on {spread['consoles']:,} within {spread['window_s'] / 60:.3g} min"
@@ -307,11 +310,7 @@ def _known(facts: Mapping[str, str | None]) -> dict[str, str]:
 
 
 def _labels(labels: Mapping[str, str]) -> str:
-    return _joined(*(f"{name}={value}" for name, value in labels.items()))
-
-
-def _joined(*parts: str | None) -> str:
-    return ", ".join(part.strip() for part in parts if part)
+    return joined(*(f"{name}={value}" for name, value in labels.items()))
 
 
 def _line(text: str) -> str:

@@ -6,14 +6,11 @@ from fnmatch import fnmatchcase
 from itertools import product, starmap
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, field_validator
+from pydantic import AfterValidator, Field
 
 from oopswatch.kernel import KINDS, SEVERITIES, Severity
+from oopswatch.runtime.settings import OneOrMore, Strings, Table, expect
 from oopswatch.store.alerting.history import MatchFields
-
-
-def _listed(value: object) -> object:
-    return [value] if isinstance(value, str) else value
 
 
 def _check_pattern(pattern: str) -> str:
@@ -26,22 +23,16 @@ def _check_pattern(pattern: str) -> str:
     return pattern
 
 
-OneOrMore = BeforeValidator(_listed)
-"""Lets a string stand for a list of one."""
-
-Strings = Annotated[tuple[str, ...], OneOrMore]
 Patterns = Annotated[tuple[Annotated[str, AfterValidator(_check_pattern)], ...], OneOrMore]
 
 
-class RoutingRules(BaseModel):
+class RoutingRules(Table):
     """The keys of a target that choose its crashes. A crash must pass them all."""
 
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, hide_input_in_errors=True, allow_inf_nan=False
-    )
-
     min_severity: Severity = "warning"
-    kinds: Strings = ()
+    kinds: Annotated[
+        Strings, expect(f"some of {', '.join(sorted(KINDS))}", set(KINDS).issuperset)
+    ] = ()
     titles: Patterns = ()
     ignore: Patterns = ()
     panicked: bool | None = None
@@ -49,15 +40,8 @@ class RoutingRules(BaseModel):
     """Source files, folders or globs."""
     subsystems: Strings = ()
     """Globs of the sections of MAINTAINERS, in any case."""
-    labels: dict[str, Strings] = {}
+    labels: dict[str, Strings] = Field(default_factory=dict)
     """For each label that a console must have, globs of the values that pass."""
-
-    @field_validator("kinds")
-    @classmethod
-    def _check_kinds(cls, kinds: tuple[str, ...]) -> tuple[str, ...]:
-        if not KINDS.keys() >= set(kinds):
-            raise ValueError(f"expected some of {', '.join(sorted(KINDS))}")
-        return kinds
 
     def admits(self, crash: MatchFields) -> bool:
         """Whether a crash passes."""

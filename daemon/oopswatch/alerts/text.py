@@ -2,6 +2,7 @@
 
 import json
 import re
+from bisect import bisect
 from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate
 from urllib.parse import unquote
@@ -34,38 +35,33 @@ def without_tags(text: str) -> str:
     return text.translate(_LOOK_ALIKE_BRACKETS)
 
 
-def size(text: str) -> int:
+def json_size(text: str) -> int:
     """The text's bytes inside a JSON string. No service's way of counting gives more."""
     return len(json.dumps(text, ensure_ascii=False).encode()) - 2
 
 
 def clip(text: str, limit: int, escape: Callable[[str], str] = str) -> str:
     """`text` escaped, and cut short if need be, but never in the middle of an escape."""
-    if size(escaped := escape(text)) <= limit:
+    if json_size(escaped := escape(text)) <= limit:
         return escaped
-    fits, too_long = 0, min(len(text), limit)
-    while too_long - fits > 1:
-        middle = (fits + too_long) // 2
-        if size(escape(text[:middle]) + _ELLIPSIS) <= limit:
-            fits = middle
-        else:
-            too_long = middle
+    lengths = range(1, min(len(text), limit))
+    fits = bisect(lengths, limit, key=lambda length: json_size(escape(text[:length]) + _ELLIPSIS))
     return escape(text[:fits]) + _ELLIPSIS
 
 
 def clip_together(texts: Sequence[str], limit: int, escape: Callable[[str], str]) -> list[str]:
     """The texts escaped, with the longest cut short so that all fit within one limit."""
     clipped = list(texts)
-    shortest_first = sorted(range(len(texts)), key=lambda index: size(escape(texts[index])))
+    shortest_first = sorted(range(len(texts)), key=lambda index: json_size(escape(texts[index])))
     for done, index in enumerate(shortest_first):
         clipped[index] = clip(texts[index], limit // (len(texts) - done), escape)
-        limit -= size(clipped[index])
+        limit -= json_size(clipped[index])
     return clipped
 
 
 def how_many_fit(lines: Sequence[str], limit: int) -> int:
     """How many of the first lines fit, with room left to count the others."""
-    ends = accumulate(size(f"{line}\n") for line in lines)
+    ends = accumulate(json_size(f"{line}\n") for line in lines)
     return sum(end <= limit - _ROOM_FOR_THE_COUNT for end in ends)
 
 

@@ -126,8 +126,8 @@ def state_folder(config_file: Path | None, state: Path | None) -> Path:
         return state
     if not config_file:
         own = default_state_folder()
-        is_the_service_s = not os.access(own, os.F_OK) and os.access(SERVICE_STATE, os.R_OK)
-        return SERVICE_STATE if is_the_service_s and "STATE_DIRECTORY" not in os.environ else own
+        has_own = "STATE_DIRECTORY" in os.environ or os.access(own, os.F_OK)
+        return SERVICE_STATE if not has_own and os.access(SERVICE_STATE, os.R_OK) else own
     return _folders(config_file).state
 
 
@@ -137,7 +137,7 @@ def kernel_tree(config_file: Path | None, tree: Path | None) -> Path | None:
 
 
 def _folders(config_file: Path) -> "Config":
-    from oopswatch.config import ConfigError, load_folders
+    from oopswatch.config import ConfigError, load_config
 
     with refusing(ConfigError):
-        return load_folders(config_file)
+        return load_config(config_file, "state", "tree")

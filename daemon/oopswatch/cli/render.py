@@ -16,7 +16,7 @@ from oopswatch.kernel import (
     name_of,
     stacks_of,
 )
-from oopswatch.text import counted, printable
+from oopswatch.text import counted, joined, printable
 
 SEVERITY_COLOURS: dict[Severity, str] = {"error": "red", "warning": "yellow", "notice": "cyan"}
 _LABEL_WIDTH = 9
@@ -68,9 +68,9 @@ def _heading(crash: Crash, known: bool) -> Iterator[str]:
 def _facts(crash: Crash) -> Iterator[str]:
     uptime = None if crash.uptime_s is None else f"{crash.uptime_s:.3f} s after boot"
     facts = {
-        "where": _joined(_place(crash), crash.host and f"host {crash.host}"),
-        "when": _joined(crash.time, uptime),
-        "labels": _joined(*(f"{name}={value}" for name, value in crash.labels.items())),
+        "where": joined(_place(crash), crash.host and f"host {crash.host}"),
+        "when": joined(crash.time, uptime),
+        "labels": joined(*(f"{name}={value}" for name, value in crash.labels.items())),
         "test": crash.test,
         "function": crash.function,
         "file": crash.file,
@@ -78,8 +78,8 @@ def _facts(crash: Crash) -> Iterator[str]:
         "subsystem": crash.subsystem,
         "device": crash.device,
         "cause": "hardware, not the kernel" if crash.hardware_fault else None,
-        "task": _joined(crash.comm, _numbered("PID", crash.pid), _numbered("CPU", crash.cpu)),
-        "kernel": _joined(crash.kernel, crash.arch, crash.tainted and f"tainted {crash.tainted}"),
+        "task": joined(crash.comm, _numbered("PID", crash.pid), _numbered("CPU", crash.cpu)),
+        "kernel": joined(crash.kernel, crash.arch, crash.tainted and f"tainted {crash.tainted}"),
         "hardware": crash.hardware,
         "removed": _foreign_lines(excerpt_of(crash)),
     }
@@ -95,12 +95,8 @@ def _facts(crash: Crash) -> Iterator[str]:
 def _suspects(crash: Crash) -> Iterator[str]:
     """They say nothing new if the blamed function is the first."""
     for each in crash.suspects if crash.headline != crash.title or crash.per_machine else ():
-        name = " ".join(filter(None, (each.function, each.module and f"[{each.module}]")))
-        yield printable(_joined(name, each.file) + f" ({each.reason})")
-
-
-def _joined(*parts: str | None) -> str:
-    return ", ".join(part for part in parts if part)
+        name = joined(each.function, each.module and f"[{each.module}]", by=" ")
+        yield printable(joined(name, each.file) + f" ({each.reason})")
 
 
 def _numbered(name: str, number: int | None) -> str | None:

@@ -56,11 +56,10 @@ def viewer(
     async def view(crash: Crash, file_at: FileAt | None) -> SourceView:
         symbols = checked_symbols(vmlinux, modules)
         if config_file and not (vmlinux or modules):
-            from oopswatch.config import ConfigError
-            from oopswatch.config.file import load_sources
+            from oopswatch.config import ConfigError, load_config
 
             with suppress(ConfigError):  # The crash is worth showing without.
-                if source := load_sources(config_file).source_of(crash.source):
+                if source := load_config(config_file, "source").source_of(crash.source):
                     symbols = Symbols(source.vmlinux, source.modules)
         return saying_why_slow(symbols, partial(symbols.view, file_at=file_at), crash)
 

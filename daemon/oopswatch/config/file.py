@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BeforeValidator, Field, ValidationError, field_validator
 
 from oopswatch.alerts.settings import (
     ActionSettings,
@@ -33,6 +33,7 @@ from oopswatch.fleet.settings import TARGET, FleetSettings, HubSource
 from oopswatch.intake.settings import SpoolSettings
 from oopswatch.retention.settings import RetentionSettings
 from oopswatch.runtime.log import LogSettings
+from oopswatch.runtime.settings import Table
 from oopswatch.sources.settings import SourceSettings
 from oopswatch.store import default_state_folder
 from oopswatch.web.settings import WebSettings
@@ -49,10 +50,8 @@ def _either_source(table: object) -> SourceSettings | HubSource:
 AnySource = Annotated[SourceSettings | HubSource, BeforeValidator(_either_source)]
 
 
-class Config(BaseModel):
+class Config(Table):
     """Everything that can be set. docs/configuration.md describes each key."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True)
 
     state: Path = Field(default_factory=default_state_folder)
     tree: Path | None = None
@@ -127,21 +126,16 @@ class Config(BaseModel):
         return os.path.expanduser(text)  # noqa: PTH111 - Path's raises for an unknown user
 
 
-def load_config(file: Path | None) -> Config:
-    """The configuration in `file`, with its secrets fetched; with no file, the defaults."""
-    return _validated(file, _read(file)) if file else Config()
+def load_config(file: Path | None, *only: str) -> Config:
+    """The configuration in `file`, with its secrets fetched; with no file, the defaults.
 
-
-def load_folders(file: Path) -> Config:
-    """The keys `state` and `tree` alone. Reading them needs no access to the secrets."""
-    document = {key: value for key, value in _read(file).items() if key in ("state", "tree")}
-    return _validated(file, document)
-
-
-def load_sources(file: Path) -> Config:
-    """The sources alone, which need no access to the secrets but for a hub's own URL."""
-    document = {key: value for key, value in _read(file).items() if key == "source"}
-    return _validated(file, document)
+    With `only`, it is of those keys alone, which needs no access to the secrets of the others.
+    """
+    if file is None:
+        return Config()
+    return _validated(
+        file, {key: value for key, value in _read(file).items() if not only or key in only}
+    )
 
 
 def load_parser_config(file: Path) -> ParserConfig:

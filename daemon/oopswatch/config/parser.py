@@ -8,11 +8,11 @@ from abc import abstractmethod
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, model_validator
+from pydantic import AfterValidator, model_validator
 
-from oopswatch.alerts.rules import OneOrMore, Strings
 from oopswatch.kernel import Override, Pattern, Rules, Severity
 from oopswatch.kernelmap import KernelMap
+from oopswatch.runtime.settings import OneOrMore, Strings, Table
 
 
 class ParserConfig(NamedTuple):
@@ -23,9 +23,7 @@ class ParserConfig(NamedTuple):
     """The user's kernel maps. Where they disagree, the last one decides."""
 
 
-class _Table(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
+class _ParserTable(Table):
     @abstractmethod
     def build(self) -> object:
         """The parser's record for this table."""
@@ -42,7 +40,7 @@ def _checked_map(text: str) -> str:
     return path
 
 
-class ParserSettings(_Table):
+class ParserSettings(_ParserTable):
     """The [parser] table."""
 
     skip_functions: Strings = ()
@@ -58,7 +56,7 @@ class ParserSettings(_Table):
         return Rules(**self.model_dump(exclude={"maps"}))
 
 
-class PatternSettings(_Table):
+class PatternSettings(_ParserTable):
     """One [[pattern]]."""
 
     match: str
@@ -72,7 +70,7 @@ class PatternSettings(_Table):
         return Pattern(**self.model_dump())
 
 
-class OverrideSettings(_Table):
+class OverrideSettings(_ParserTable):
     """One [[override]]."""
 
     title: str | None = None

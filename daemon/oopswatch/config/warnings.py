@@ -4,16 +4,17 @@ import os
 import shutil
 from collections.abc import Iterator
 
-from oopswatch.alerts import placeholders
 from oopswatch.alerts.rules import is_subsystem
-from oopswatch.alerts.settings import SOURCE_EVENTS, ActionSettings, TargetSettings, WebhookSettings
+from oopswatch.alerts.settings import ActionSettings, TargetSettings, WebhookSettings
+from oopswatch.alerts.settings.target import SOURCE_EVENTS
+from oopswatch.alerts.substitution import BUILT_IN
 from oopswatch.config.file import Config
 from oopswatch.fixes import Repository, TreeError
 from oopswatch.kernel import KINDS, SEVERITIES, Severity
 from oopswatch.kernelmap import KernelMap
 from oopswatch.sources.settings import SourceSettings
 from oopswatch.symbols import Symbols, SymbolsError
-from oopswatch.text.placeholders import names_in as labels_in_path
+from oopswatch.text.placeholders import names_in
 
 _PANIC_EVENTS = {"bug.escalated", "machine.panicked"}
 
@@ -93,18 +94,18 @@ def _about_labels(target: TargetSettings, config: Config) -> Iterator[str]:
     reached = [source for source in config.sources if _may_admit(target, source)]
     if not reached:
         yield "can never fire: no [[source]] has its `labels`"
-    known = {*placeholders.BUILT_IN}.union(*map(_label_names, reached))
+    known = {*BUILT_IN}.union(*map(_label_names, reached))
     for name in sorted(target.placeholder_names - known) if reached else ():
         yield f"cannot fill {{{name}}}: none of its sources has that label"
 
 
 def _label_names(source: SourceSettings) -> set[str]:
-    return {*source.labels, *labels_in_path(source.source)}
+    return {*source.labels, *names_in(source.source)}
 
 
 def _may_admit(target: TargetSettings, source: SourceSettings) -> bool:
     """A label that comes from the source's path can have any value."""
-    varying = labels_in_path(source.source)
+    varying = names_in(source.source)
     fixed = {name: globs for name, globs in target.labels.items() if name not in varying}
     return target.model_copy(update={"labels": fixed}).admits_console(source.labels)
 

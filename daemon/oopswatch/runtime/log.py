@@ -9,9 +9,9 @@ from contextlib import contextmanager, suppress
 from typing import Literal
 
 import structlog
-from pydantic import BaseModel, ConfigDict
 from structlog.typing import EventDict, Processor, WrappedLogger
 
+from oopswatch.runtime.settings import Table
 from oopswatch.text import printable
 
 STDOUT_FD = 1
@@ -22,10 +22,8 @@ FLUSH_TIMEOUT_S = 0.5  # Ample for a reader that is alive, and small beside the 
 _OURS = logging.getLogger("oopswatch")
 
 
-class LogSettings(BaseModel):
+class LogSettings(Table):
     """The [log] table."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True)
 
     level: Literal["debug", "info", "warning", "error"] = "info"
     format: Literal["auto", "text", "json"] = "auto"

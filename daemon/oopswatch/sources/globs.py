@@ -15,7 +15,7 @@ from oopswatch.sources.file.logfile import is_compressed, rotated_from
 from oopswatch.sources.file.source import refuse_compressed
 from oopswatch.sources.threads import in_thread
 from oopswatch.sources.watcher import POLL_S
-from oopswatch.text.placeholders import IN_PATH, as_glob, as_regex
+from oopswatch.text.placeholders import as_glob, as_regex
 
 MAX_MATCHES = 10_000
 """More than one process can serve: a pattern that matches more is a mistake."""
@@ -25,7 +25,7 @@ _WILDCARD = re.compile(r"[*?[]")
 
 def has_wildcards(text: str) -> bool:
     """Whether this is a pattern rather than a path."""
-    return bool(_WILDCARD.search(as_glob(text)))
+    return bool(_WILDCARD.search(text)) or as_glob(text) != text
 
 
 class GlobSource:
@@ -42,7 +42,7 @@ class GlobSource:
         self._source_at = source_at
         self._rotated: set[str] = set()
         # `{name}` and `*` give one address, so that capturing a label keeps the saved cursors.
-        sample = source_at(self._root / IN_PATH.sub("*", self._pattern))
+        sample = source_at(self._root / as_glob(self._pattern, "*"))
         self.address, self.can_share = f"glob:{sample.address}", sample.can_share
 
     def matches(self, path: Path) -> bool:

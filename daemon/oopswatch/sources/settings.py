@@ -7,9 +7,11 @@ from collections.abc import Mapping
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
+from pydantic import Field, ValidationInfo, field_validator
 
+from oopswatch.runtime.settings import Table, expect
 from oopswatch.sources.globs import GlobSource
 from oopswatch.sources.registry import parse_source
 from oopswatch.text import parse_duration
@@ -18,15 +20,18 @@ from oopswatch.text.placeholders import LABEL_NAME, as_glob, fill, names_in
 _FINDER = re.compile(r"(?:gce|journal|netconsole|syslog):(?=.)")
 """These name the consoles that they find by their scheme and a host."""
 
+_HAS_LABEL_NAMES = expect(
+    "label names of letters, digits and _, with no digit first",
+    lambda labels: all(map(LABEL_NAME.fullmatch, labels)),
+)
 
-class SourceSettings(BaseModel):
+
+class SourceSettings(Table):
     """What to follow, and what to call it."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-    source: str
+    source: Annotated[str, expect("a source", parse_source)]
     name: str | None = Field(default=None, min_length=1)
-    labels: dict[str, str] = {}
+    labels: Annotated[dict[str, str], _HAS_LABEL_NAMES] = Field(default_factory=dict)
     from_start: bool = False
     machine: str | dict[str, str] | None = None
     """One name, which may hold `{label}`, or a name for each host."""
@@ -59,19 +64,6 @@ class SourceSettings(BaseModel):
     def share_path(self, labels: Mapping[str, str]) -> Path | None:
         """The socket on which one of this source's consoles is shared, if any."""
         return _share_path(self.share, labels) if self.share else None
-
-    @field_validator("source")
-    @classmethod
-    def _check_source(cls, text: str) -> str:
-        parse_source(text)
-        return text
-
-    @field_validator("labels")
-    @classmethod
-    def _check_labels(cls, labels: dict[str, str]) -> dict[str, str]:
-        if not all(map(LABEL_NAME.fullmatch, labels)):
-            raise ValueError("expected label names of letters, digits and _, with no digit first")
-        return labels
 
     @field_validator("machine", mode="before")
     @classmethod

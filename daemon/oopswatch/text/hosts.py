@@ -1,7 +1,10 @@
-"""Which host names tell one machine from another."""
+"""Host names and the URLs of servers."""
 
 import ipaddress
 import re
+from urllib.parse import SplitResult, urlsplit
+
+LOOPBACK_HOSTS = ("localhost", "127.0.0.1", "::1")
 
 _STOCK_NAME = re.compile(
     r"(localhost\d*|\(none\)|none|unknown|linux|syzkaller|buildroot|openwrt|raspberrypi|debian"
@@ -23,3 +26,18 @@ def is_address(name: str) -> bool:
     except ValueError:
         return False
     return True
+
+
+def is_http_url(text: str) -> bool:
+    """Whether the text is one http:// or https:// URL with a host."""
+    url = server_url(text)
+    return url is not None and url.scheme in ("http", "https") and len(text.split()) == 1
+
+
+def server_url(text: str) -> SplitResult | None:
+    """The parts of a URL that has a host and no impossible port. An error would quote the URL."""
+    try:
+        url = urlsplit(text)
+        return url if url.hostname and url.port != 0 and " " not in url.netloc else None
+    except ValueError:
+        return None

@@ -1,17 +1,20 @@
-"""`{name}` in a setting stands for a value, and `{{name}}` for the text `{name}`."""
+"""`{name}` in a setting stands for a value, and `{{name}}` for the text `{name}`.
+
+In a source's path, `{name}` is a wildcard that captures a label.
+"""
 
 import fnmatch
 import re
 from collections.abc import Callable
 
 LABEL_NAME = re.compile(r"[a-zA-Z_][a-zA-Z0-9_]*")
-_PLACEHOLDER = re.compile(rf"\{{(\{{{LABEL_NAME.pattern}\}})\}}|\{{({LABEL_NAME.pattern})\}}")
+_SYNTAX = r"\{{(\{{{0}\}})\}}|\{{({0})\}}"
+"""Given the form of a name. The first group is an escaped text, and the second a name."""
 
-IN_PATH = re.compile(rf"\{{({LABEL_NAME.pattern})\}}")
-"""In a source's path, `{name}` is a wildcard that captures a label."""
-
+_PLACEHOLDER = re.compile(_SYNTAX.format(LABEL_NAME.pattern))
+_FIELD = re.compile(_SYNTAX.format("[^{}]+"))
 _GLOB_TOKEN = re.compile(
-    rf"{IN_PATH.pattern}|(?<![^/])\*\*(?:/|\Z)|\[!?+.[^]]{{0,255}}+\]|.", re.DOTALL
+    rf"{_PLACEHOLDER.pattern}|(?<![^/])\*\*(?:/|\Z)|\[!?+.[^]]{{0,255}}+\]|.", re.DOTALL
 )
 _WILDCARDS = {"**/": "(?:[^/]+/)*", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
@@ -31,9 +34,14 @@ def fill(text: str, value_of: Callable[[str], str | None], *, unescape: bool = T
     return _PLACEHOLDER.sub(replace, text)
 
 
-def as_glob(pattern: str) -> str:
-    """The plain glob that finds all that `pattern` may match."""
-    return IN_PATH.sub("?*", pattern)
+def fill_fields(text: str, value_of: Callable[[str], str]) -> str:
+    """`fill`, where the names are another service's, such as `issue.0.id`."""
+    return _FIELD.sub(lambda found: found[1] or value_of(found[2]), text)
+
+
+def as_glob(pattern: str, wildcard: str = "?*") -> str:
+    """The plain glob that finds all that a path with placeholders may match."""
+    return _PLACEHOLDER.sub(lambda found: found[1] or wildcard, pattern)
 
 
 def as_regex(pattern: str) -> re.Pattern[str]:
@@ -41,7 +49,7 @@ def as_regex(pattern: str) -> re.Pattern[str]:
     seen: set[str] = set()
 
     def translate(token: re.Match[str]) -> str:
-        text, name = token[0], token[1]
+        text, name = token[1] or token[0], token[2]
         if name in seen:
             return f"(?P={name})"
         if name:

@@ -28,3 +28,8 @@ def listed(names: Iterable[str], most: int = 3) -> str:
 def size(limit_bytes: int) -> str:
     """A limit of whole kibibytes or mebibytes: `64 KiB`."""
     return f"{limit_bytes >> 20:,} MiB" if limit_bytes >> 20 else f"{limit_bytes >> 10} KiB"
+
+
+def joined(*parts: str | None, by: str = ", ") -> str:
+    """Those of the parts that are there."""
+    return by.join(filter(None, parts))

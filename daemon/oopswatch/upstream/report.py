@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Self
 from oopswatch.fixes import Fix
 from oopswatch.kernel import Crash, decoded_report, stacks_of
 from oopswatch.kernelmap import KernelMap, shipped_map
-from oopswatch.text import counted, listed, printable
+from oopswatch.text import counted, joined, listed, printable
 from oopswatch.upstream.cautions import cautions, is_for_upstream
 from oopswatch.upstream.maintainers import Recipients, source_files, suspect_files
 from oopswatch.upstream.markdown import code_block, code_span
@@ -152,7 +152,7 @@ def _facts(crash: Crash, seen: Seen, evidence: Evidence) -> dict[str, str]:
     consoles = seen.console_names or filter(None, [crash.host or crash.source])
     suspect = next((each for each in crash.suspects[:1] if each.function != crash.function), None)
     facts = {
-        "Kernel": " ".join(filter(None, (crash.kernel, crash.build))).strip() or crash.banner,
+        "Kernel": joined(crash.kernel, crash.build, by=" ").strip() or crash.banner,
         "Architecture": crash.arch,
         "Compiler": None if crash.per_machine else crash.compiler,
         "Command line": crash.command_line,
@@ -161,7 +161,7 @@ def _facts(crash: Crash, seen: Seen, evidence: Evidence) -> dict[str, str]:
         "Device": crash.device,
         "Subsystem": crash.subsystem,
         "File": crash.file,
-        "Suspect": suspect and ", ".join(filter(None, (suspect.function, suspect.file))),
+        "Suspect": suspect and joined(suspect.function, suspect.file),
         "Bisected to": evidence.bisected,
         "Likely fix": evidence.fix and str(evidence.fix),
         "Test": _some(filter(None, (crash.test, *seen.tests))),

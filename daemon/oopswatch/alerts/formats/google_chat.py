@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from oopswatch.alerts.message import Request
-from oopswatch.alerts.text import clip, shorten, size, without_tags
+from oopswatch.alerts.text import clip, json_size, shorten, without_tags
 
 URLS = r"chat\.googleapis\.com/.*"
 
@@ -22,4 +22,4 @@ def payload(request: Request) -> dict[str, Any]:
     links = (f"\n<{without_tags(url)}|{caption}>" for caption, url in message.links.items())
     end = "\n```" + "".join(links)
     details = replace(message, entries=entries).details
-    return {"text": start + clip(details, MAX_TEXT - size(start + end), without_tags) + end}
+    return {"text": start + clip(details, MAX_TEXT - json_size(start + end), without_tags) + end}

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from oopswatch.alerts.message import Message, Request
-from oopswatch.alerts.text import clip, clip_together, shorten, size
+from oopswatch.alerts.text import clip, clip_together, json_size, shorten
 
 URLS = r"hooks\.slack(-gov)?\.com/services/.*|(\w+\.)?discord(app)?\.com/api/.*webhooks/.*/slack"
 """Discord also takes Slack's format, at a URL that ends in /slack."""
@@ -52,7 +52,7 @@ def _blocks(message: Message) -> Iterator[dict[str, Any]]:
 def _in_sections(lines: Sequence[str]) -> list[str]:
     sections: list[str] = []
     for line in lines:
-        if sections and size(joined := f"{sections[-1]}\n{line}") <= MAX_SECTION:
+        if sections and json_size(joined := f"{sections[-1]}\n{line}") <= MAX_SECTION:
             sections[-1] = joined
         else:
             sections.append(line)

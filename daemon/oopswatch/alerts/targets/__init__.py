@@ -3,7 +3,6 @@
 from typing import Protocol
 
 from oopswatch.alerts.outcome import AttemptResult, Outcome
-from oopswatch.alerts.placeholders import PlaceholderError
 from oopswatch.alerts.settings import (
     ActionSettings,
     KubernetesSettings,
@@ -11,6 +10,7 @@ from oopswatch.alerts.settings import (
     TargetSettings,
     WebhookSettings,
 )
+from oopswatch.alerts.substitution import PlaceholderError
 from oopswatch.alerts.targets.action import ActionTarget
 from oopswatch.alerts.targets.kubernetes import Kubernetes
 from oopswatch.alerts.targets.mail import Mail

@@ -2,11 +2,11 @@
 
 import os
 
-from oopswatch.alerts import placeholders
 from oopswatch.alerts.formats import FORMATS
 from oopswatch.alerts.message import Request
 from oopswatch.alerts.outcome import AttemptResult, Outcome
 from oopswatch.alerts.settings import ActionSettings
+from oopswatch.alerts.substitution import fill_argument, values_for
 from oopswatch.alerts.text import redacted
 from oopswatch.runtime.clock import Clock
 from oopswatch.runtime.processes import run_in_group
@@ -35,8 +35,8 @@ class ActionTarget:
 
     async def send(self, pending: Pending, now: float) -> Outcome:
         """Run the command once. Nothing in its process group outlives the call."""
-        settings, values = self._settings, placeholders.values_for(pending)
-        command = [placeholders.fill_argument(argument, values) for argument in settings.command]
+        settings, values = self._settings, values_for(pending)
+        command = [fill_argument(argument, values) for argument in settings.command]
         record = FORMATS["json"].body(Request(pending.id, pending.alert, now))
         try:
             async with run_in_group(command, self._environment) as process:

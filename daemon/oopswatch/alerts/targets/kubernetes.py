@@ -9,11 +9,11 @@ from typing import Any
 
 import aiohttp
 
-from oopswatch.alerts import placeholders
 from oopswatch.alerts.message import Answer, Message, compose
 from oopswatch.alerts.network import network_failure
 from oopswatch.alerts.outcome import AttemptResult, Outcome
 from oopswatch.alerts.settings import KubernetesSettings
+from oopswatch.alerts.substitution import fill_argument, values_for
 from oopswatch.alerts.targets.webhook import judge
 from oopswatch.alerts.text import clip
 from oopswatch.runtime.clock import to_rfc3339, to_unix_s
@@ -45,8 +45,8 @@ class Kubernetes:
     async def send(self, pending: Pending, now: float) -> Outcome:
         """Bring the node up to date with an alert."""
         template, machine = self._settings.node, pending.alert.content["machine"]
-        values = placeholders.values_for(pending)
-        node = (placeholders.fill_argument(template, values) if template else machine).lower()
+        values = values_for(pending)
+        node = (fill_argument(template, values) if template else machine).lower()
         if not _NODE_NAME.fullmatch(node):
             return Outcome(
                 AttemptResult.REFUSED, "its machine is not named like a node: set `node`"

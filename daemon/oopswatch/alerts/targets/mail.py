@@ -13,7 +13,7 @@ import aiosmtplib
 from oopswatch.alerts.message import Message, compose
 from oopswatch.alerts.network import network_failure
 from oopswatch.alerts.outcome import AttemptResult, Outcome
-from oopswatch.alerts.settings import MailSettings, mail_address
+from oopswatch.alerts.settings.mail import MailSettings, mail_address
 from oopswatch.alerts.text import redacted
 from oopswatch.kernel import Crash
 from oopswatch.store.alerting.outbox import Pending

@@ -13,18 +13,20 @@ from email.utils import parsedate_to_datetime
 from functools import partial
 from http import HTTPStatus
 from importlib.metadata import version
-from urllib.parse import quote, urlsplit
-from urllib.request import getproxies, proxy_bypass
+from urllib.parse import quote
 
 import aiohttp
 
-from oopswatch.alerts import placeholders
 from oopswatch.alerts.message import Answer, Request
 from oopswatch.alerts.network import network_failure
 from oopswatch.alerts.outcome import AttemptResult, Outcome
-from oopswatch.alerts.settings import LOOPBACK_HOSTS, WebhookSettings, is_http_url, signing_key
+from oopswatch.alerts.settings.webhook import WebhookSettings, signing_key
+from oopswatch.alerts.substitution import fill_url, values_for
 from oopswatch.alerts.text import redacted
+from oopswatch.runtime.proxy import proxy_for
 from oopswatch.store.alerting.outbox import Pending
+from oopswatch.text.hosts import is_http_url
+from oopswatch.text.placeholders import fill_fields
 
 MAX_QUOTED_CHARS = 500
 MAX_ANSWER_BYTES = 1 << 20
@@ -74,8 +76,8 @@ class Webhook:
     async def send(self, pending: Pending, now: float) -> Outcome:
         """Post the alert once. Only a test's outcome quotes the answer, as it is not stored."""
         settings, is_test = self._settings, pending.alert.event == "test"
-        values = placeholders.values_for(pending)
-        url = placeholders.fill_url(settings.url.get_secret_value(), values)
+        values = values_for(pending)
+        url = fill_url(settings.url.get_secret_value(), values)
         body = await self._body(pending, now)
         self._has_connected = False
         try:
@@ -133,7 +135,7 @@ class Webhook:
             data=body,
             headers=headers | webhook_headers(alert_id, now, body, secret),
             allow_redirects=False,  # The POST would become a GET, and pass as delivered.
-            proxy=_proxy_for(url),
+            proxy=proxy_for(url),
         )
 
     def _quoted(self, answer: str) -> str:
@@ -218,21 +220,13 @@ def _ticket_link(ticket_url: str, answer: str) -> str | None:
         return str(value)
 
     try:
-        filled = re.sub(r"\{([^{}]+)\}", lambda found: quote(field(found[1]), safe=""), ticket_url)
+        filled = fill_fields(ticket_url, lambda path: quote(field(path), safe=""))
         link = filled if "{" in ticket_url else field(ticket_url)
     except (ValueError, LookupError, TypeError, RecursionError):
         return None
     return (
         link if is_http_url(link) and link.isprintable() and len(link) <= MAX_LINK_CHARS else None
     )
-
-
-def _proxy_for(url: str) -> str | None:
-    """The environment's proxy. aiohttp's `trust_env` would also send passwords from ~/.netrc."""
-    parts = urlsplit(url)
-    if parts.hostname in LOOPBACK_HOSTS or proxy_bypass(parts.hostname or ""):
-        return None
-    return getproxies().get(parts.scheme)
 
 
 def _describe(error: Exception) -> str:

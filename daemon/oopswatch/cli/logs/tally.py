@@ -11,7 +11,7 @@ from oopswatch.cli.render import render_title
 from oopswatch.grouping import Grouping, Signature
 from oopswatch.kernel import SEVERITIES, Crash, Severity
 from oopswatch.runner.findings import Finding
-from oopswatch.text import listed, printable
+from oopswatch.text import joined, listed, printable
 
 
 @dataclass(eq=False)
@@ -36,7 +36,7 @@ class TalliedBug:
     @property
     def name(self) -> str:
         """Its title, and what tells it from any other bugs with that title."""
-        return ", ".join(filter(None, (self.title, self.grouping.distinction(self.number))))
+        return joined(self.title, self.grouping.distinction(self.number))
 
     @property
     def keys(self) -> list[str]:

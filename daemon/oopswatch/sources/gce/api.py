@@ -4,14 +4,13 @@ import json
 from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any, NamedTuple, Self, TypeVar
-from urllib.parse import urlsplit
-from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 from pydantic import BaseModel, Field, ValidationError
 
 from oopswatch.runtime.backoff import backoff_s
 from oopswatch.runtime.clock import Clock
+from oopswatch.runtime.proxy import proxy_for
 from oopswatch.sources.base import Disconnected, Refused, SourceError
 from oopswatch.sources.gce.rate_limit import limiter_for
 from oopswatch.sources.gce.settings import GceSettings
@@ -108,9 +107,7 @@ class ComputeApi:
         self._settings, self._clock = settings, clock
         self._tokens = Tokens(settings.credentials)
         self._limiter = limiter_for(settings.endpoint, settings.project, clock)
-        url = urlsplit(settings.endpoint)
-        is_direct = settings.is_local or proxy_bypass(url.hostname or "")
-        self._proxy = None if is_direct else getproxies().get(url.scheme)
+        self._proxy = proxy_for(settings.endpoint)
 
     async def __aenter__(self) -> Self:
         self._session = aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(REQUEST_TIMEOUT_S))

@@ -7,12 +7,12 @@ from typing import Self
 from urllib.parse import urlsplit
 
 from oopswatch.sources.options import split_options, whole_number
+from oopswatch.text.hosts import LOOPBACK_HOSTS
 
 _PLACE = re.compile(
     r"(?P<project>[a-z0-9][a-z0-9.:-]*)(?:/(?P<zone>[a-z0-9-]+)(?:/(?P<instance>[a-z0-9-]+))?)?"
 )
 _LABEL = re.compile(r"[\w-]+(?:=[\w-]+)?")
-_LOOPBACK = ("127.0.0.1", "::1", "localhost")
 
 
 def _labels(text: str) -> tuple[str, ...]:
@@ -24,7 +24,7 @@ def _labels(text: str) -> tuple[str, ...]:
 
 def _endpoint(text: str) -> str:
     url = urlsplit(text)
-    is_private = url.scheme == "https" or (url.scheme == "http" and url.hostname in _LOOPBACK)
+    is_private = url.scheme == "https" or (url.scheme == "http" and url.hostname in LOOPBACK_HOSTS)
     if not (url.hostname and is_private):
         raise ValueError("expected an https:// URL")
     return text.rstrip("/")
@@ -84,8 +84,3 @@ class GceSettings:
             f'(labels.{key} = "{value}")' if value else f"(labels.{key}:*)"
             for key, _, value in pairs
         )
-
-    @property
-    def is_local(self) -> bool:
-        """Whether the endpoint is on this machine, and so reached without a proxy."""
-        return urlsplit(self.endpoint).hostname in _LOOPBACK

@@ -9,13 +9,19 @@ import zipfile
 
 import pytest
 
-from oopswatch.logfiles import Unread, formats, read_logs, reader
+from oopswatch.logfiles import Unread, archives, find_files, read_file, reader
 from oopswatch.runtime.zstd import zstd
 
 each_codec = pytest.mark.parametrize("codec", [gzip, lzma, zstd, bz2], ids=lambda m: m.__name__)
 TEXT = b"".join(b"[%5d.000000] tick\n" % second for second in range(2000))
 ELF = b"\x7fELF\2\1\1" + bytes(100) + b"PANIC: double fault"
+NOISE = random.Random(0).randbytes(3 * reader.CHUNK_BYTES)
 MODIFIED_AT = 1_700_000_000
+
+
+def read_logs(paths, on_unread, **options):
+    for file in find_files(paths, on_unread):
+        yield from read_file(file, on_unread, **options)
 
 
 def tar_of(files, **options):
@@ -74,7 +80,15 @@ def test_each_file_in_a_folder_is_read_once_or_reported(tmp_path):
 
 @pytest.mark.parametrize(
     "content",
-    [ELF, b"\x89PNG\r\n\x1a\n" + bytes(40), b"%PDF-1.4\n", gzip.compress(b"070701\0", mtime=0)],
+    [
+        ELF,
+        b"\x89PNG\r\n\x1a\n" + bytes(40),
+        b"%PDF-1.4\n",
+        gzip.compress(b"070701\0", mtime=0),
+        NOISE,
+        bytes(5000),
+    ],
+    ids=["elf", "png", "pdf", "cpio.gz", "random", "zeros"],
 )
 def test_a_binary_is_an_error_if_it_was_named_and_else_is_skipped(read, tmp_path, content):
     assert "is a binary file" in read(content)[1]["in"]
@@ -85,10 +99,24 @@ def test_a_binary_is_an_error_if_it_was_named_and_else_is_skipped(read, tmp_path
 
 
 @pytest.mark.parametrize(
-    "noise", [bytes(600), b"\xff\xfb\x01\0", b"\xff\xfe", b"BMC\0", b"MZ\0", b"\0\0\1\0"]
+    "noise",
+    [bytes(600), b"\xff\xfb\x01\0", b"\xff\xfe", b"BMC\0", b"MZ\0", b"\0\0\1\0", NOISE[:5000]],
+    ids=len,
 )
 def test_a_capture_that_starts_with_noise_is_a_log(read, noise):
     assert read(noise + TEXT) == ({"in": noise + TEXT}, {})
+
+
+@pytest.mark.parametrize("noise", [NOISE, bytes(len(NOISE))], ids=["random", "zeros"])
+def test_text_after_long_noise_keeps_its_offset_and_line(read, noise):
+    logs, errors = read(noise + TEXT)
+    before, found, _ = logs["in"].partition(TEXT)
+    assert (found, errors) == (TEXT, {})
+    assert (len(before), before.count(b"\n")) == (len(noise), noise.count(b"\n"))
+
+
+def test_a_short_capture_with_nuls_is_a_log(read):
+    assert read(b"\0\0login: \0") == ({"in": b"\0\0login: \0"}, {})
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
@@ -190,9 +218,14 @@ def test_a_cut_off_tar_is_an_error_wherever_it_ends(read, length):
     assert errors["in"] == "the archive is cut off or damaged"
 
 
+def test_a_damaged_tar_header_is_not_taken_for_the_end(read):
+    damaged = tar_of({"a": b"a", "second": TEXT}).replace(b"second", b"sec0nd")
+    assert "the archive is damaged" in read(damaged)[1]["in"]
+
+
 def test_a_second_tar_behind_the_first_is_not_passed_over_in_silence(read):
     assert read(tar_of({"a": b"a"}) + tar_of({"b": b"b"}))[1] == {
-        "in": "more data follows the end of the archive"
+        "in": "the archive is damaged, or more data follows its end"
     }
 
 
@@ -231,13 +264,13 @@ def test_a_bomb_is_refused_but_a_long_log_is_not(read, pack, monkeypatch):
     ids=["tar header", "nested zip"],
 )
 def test_a_file_may_not_ask_for_any_amount_of_memory(read, monkeypatch, limit, content, refusal):
-    monkeypatch.setattr(formats, limit, 1 << 20)
+    monkeypatch.setattr(archives, limit, 1 << 20)
     [error] = read(content)[1].values()
     assert refusal in error
 
 
 def test_an_archive_is_read_as_a_stream(tmp_path):
-    text = random.Random(0).randbytes(8 * reader.CHUNK_BYTES)
+    text = random.Random(0).randbytes(8 * reader.CHUNK_BYTES).rjust(8 * reader.CHUNK_BYTES + 40)
     (tmp_path / "tgz").write_bytes(gzip.compress(tar_of({"long": text}), compresslevel=1))
     sizes, delivered = [], 0
     for log in read_logs([str(tmp_path / "tgz")], pytest.fail, on_read=sizes.append):

@@ -4,7 +4,7 @@ Logs are read as streams, and nothing is unpacked to disk. Each file is read, or
 """
 
 from oopswatch.logfiles.finding import STDIN, File, OnUnread, Unread, find_files, skipped_in
-from oopswatch.logfiles.reader import Log, read_file, read_logs
+from oopswatch.logfiles.reader import Log, read_file
 
 __all__ = [
     "STDIN",
@@ -14,6 +14,5 @@ __all__ = [
     "Unread",
     "find_files",
     "read_file",
-    "read_logs",
     "skipped_in",
 ]

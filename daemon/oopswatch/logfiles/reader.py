@@ -14,10 +14,11 @@ from itertools import chain
 from pathlib import PurePosixPath
 from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
-from oopswatch.logfiles.finding import STDIN, File, LeftOut, OnUnread, Unread, find_files
+from oopswatch.logfiles.finding import STDIN, File, LeftOut, OnUnread, Unread
+from oopswatch.logfiles.formats import HEAD_BYTES, UNSUPPORTED, format_of
 
 if TYPE_CHECKING:
-    from oopswatch.logfiles.formats import Member
+    from oopswatch.logfiles.archives import Member
 
 CHUNK_BYTES = 256 * 1024  # Amortises each call into the parser and still fits the CPU's cache.
 
@@ -28,18 +29,16 @@ FREE_EXPANSION_BYTES = 256 * 1024 * 1024
 MAX_LAYERS = 6
 """Of compression and archiving. A .gz log in a .tar.xz in a .zip has four."""
 
-_HEAD_BYTES = 2048
-
 _EARLIEST_REAL_TIME = 1e9
 """In 2001. Reproducible archives date their files to 1970 or 1980."""
 
-_NOT_TEXT = re.compile(rb"\A(?:%PDF-|BZh[1-9]|\x1f\x8b)|[\x00-\x06]")
-_WIDE = re.compile(
-    rb"(?P<utf_32>\xff\xfe\0\0[^\0]\0\0\0|\0\0\xfe\xff)|(?P<utf_16>\xff\xfe[^\0]\0|\xfe\xff\0)"
+_NOISE = re.compile(rb"\A\Z|[\x01-\x06\x0e-\x1a\x1c-\x1f]")
+_TEXT = re.compile(rb"[\t\n\r -~]{32}")
+"""Both leave NULs out of account. Random bytes have such a run of text once in 70 TB."""
+
+_OWN_RECORDS = re.compile(
+    rb'\s*(?:\[\s*)?\{(?=.*"kind"\s*:)(?=.*"keys"\s*:).*?"title"\s*:.*?"severity"\s*:', re.DOTALL
 )
-"""A byte order mark and a first character, since the mark alone may be a serial line's noise."""
-_RECORDS = re.compile(rb'\s*(?:\[\s*)?\{.*?"title"\s*:.*?"severity"\s*:', re.DOTALL)
-_OWN_RECORDS = re.compile(rb'\s*(?:\[\s*)?\{(?=.*"kind"\s*:)(?=.*"keys"\s*:)', re.DOTALL)
 _OWN_JUNIT = re.compile(rb'<\?xml .*?<testsuite name="oopswatch"', re.DOTALL)
 
 OnRead = Callable[[int], None]
@@ -55,8 +54,8 @@ class Log(NamedTuple):
     """In Unix seconds; None for a pipe."""
     chunks: Iterator[bytes]
     """Decompressed. An error ends them early, so that what came before it still counts."""
-    has_records: bool = False
-    """True if it is no log, but the JSON that a command wrote."""
+    is_named: bool = False
+    """Whether it was asked for by its name, and not found in a folder or an archive."""
     member: str = ""
     """Its path within the innermost archive, if it is in one."""
 
@@ -66,12 +65,6 @@ class Log(NamedTuple):
         now = time.time()
         latest = now if self.modified_at is None else min(self.modified_at, now)
         return datetime.fromtimestamp(latest, UTC) if latest > _EARLIEST_REAL_TIME else None
-
-
-def read_logs(paths: Iterable[str], on_unread: OnUnread, **options: Any) -> Iterator[Log]:
-    """Yield the logs in files, folders and archives. An error in one does not stop the others."""
-    for file in find_files(paths, on_unread):
-        yield from read_file(file, on_unread, **options)
 
 
 def read_file(
@@ -86,7 +79,7 @@ def read_file(
         status = os.fstat(raw.fileno())
         unpacker = _Unpacker(raw, on_unread, on_read, with_records)
         modified_at = status.st_mtime if stat.S_ISREG(status.st_mode) else None
-        yield from unpacker.logs(Log(path, modified_at, unpacker.read()), 0, file.is_named)
+        yield from unpacker.logs(Log(path, modified_at, unpacker.read(), file.is_named), 0)
 
 
 class _Unpacker:
@@ -104,45 +97,46 @@ class _Unpacker:
             self._count(len(chunk))
             yield chunk
 
-    def logs(self, log: Log, layers: int, is_named: bool) -> Iterator[Log]:
+    def logs(self, log: Log, layers: int) -> Iterator[Log]:
         if layers > MAX_LAYERS:
             raise OSError(f"is packed over {MAX_LAYERS} times: unpack it first")
         head, log = _peek(log)
-        if wide := _WIDE.match(head):
-            text = codecs.iterdecode(log.chunks, str(wide.lastgroup), errors="replace")
-            head, log = _peek(log._replace(chunks=map(str.encode, text)))
-        if _NOT_TEXT.search(head):
-            from oopswatch.logfiles import formats  # Its libraries are slow to import.
-
-            if name := formats.format_of(head):
-                yield from self._unpacked(log, name, layers, is_named)
-                return
-        is_like_records = _RECORDS.match(head)
-        has_records = bool(is_like_records) and is_named and self._with_records
-        is_own = is_like_records and _OWN_RECORDS.match(head) and not has_records
-        if is_own or _OWN_JUNIT.match(head):
+        name, wants_records = format_of(head), log.is_named and self._with_records
+        if name in ("utf-16", "utf-32"):
+            text = codecs.iterdecode(log.chunks, name, errors="replace")
+            yield from self.logs(log._replace(chunks=map(str.encode, text)), layers)
+        elif name:
+            yield from self._unpacked(log, name, layers)
+        elif _OWN_JUNIT.match(head) or (_OWN_RECORDS.match(head) and not wants_records):
             self._on_unread(Unread(log.name, "oopswatch's own output", is_skipped=True))
+        elif chunks := _unless_all_noise(head, log.chunks):
+            yield log._replace(chunks=self._until_error(log.name, chunks))
         else:
-            yield log._replace(chunks=self._until_error(log), has_records=has_records)
+            self._leave_out_binary(log, "it has no line of text")
 
-    def _unpacked(self, log: Log, name: str, layers: int, is_named: bool) -> Iterator[Log]:
-        from oopswatch.logfiles import formats
+    def _unpacked(self, log: Log, name: str, layers: int) -> Iterator[Log]:
+        from oopswatch.logfiles import archives
 
         file: IO[bytes] = BufferedReader(_ChunkFile(log.chunks))
-        if name in formats.DECOMPRESSORS:
-            chunks = self._expanded(partial(formats.DECOMPRESSORS[name], file), "compressed data")
-            yield from self.logs(log._replace(chunks=chunks), layers + 1, is_named)
+        if name in archives.DECOMPRESSORS:
+            chunks = self._expanded(partial(archives.DECOMPRESSORS[name], file), "compressed data")
+            yield from self.logs(log._replace(chunks=chunks), layers + 1)
         elif name in ("tar", "zip"):
             if name == "zip" and layers == 0 and self._file.seekable():
                 self._count(os.fstat(self._file.fileno()).st_size - self._file.tell())
                 file = self._file
-            members = formats.zip_members(file) if name == "zip" else formats.tar_members(file)
+            members = archives.zip_members(file) if name == "zip" else archives.tar_members(file)
             with _damage_to("archive"):
                 yield from self._archived(log.name, members, layers + 1)
-        elif is_named or name in formats.UNSUPPORTED:
-            raise OSError(formats.UNSUPPORTED.get(name, f"is a binary file ({name}), not a log"))
+        elif name in UNSUPPORTED:
+            raise OSError(UNSUPPORTED[name])
         else:
-            self._on_unread(Unread(log.name, "binary", is_skipped=True))
+            self._leave_out_binary(log, name)
+
+    def _leave_out_binary(self, log: Log, evidence: str) -> None:
+        if log.is_named:
+            raise OSError(f"is a binary file ({evidence}), not a log")
+        self._on_unread(Unread(log.name, "binary", is_skipped=True))
 
     def _archived(self, archive: str, members: Iterable["Member"], layers: int) -> Iterator[Log]:
         left_out = LeftOut()
@@ -154,7 +148,7 @@ class _Unpacker:
                 continue
             with _reporting(name, self._on_unread):
                 member = Log(name, modified_at, self._expanded(opener, "archive"), member=inner)
-                yield from self.logs(member, layers, is_named=False)
+                yield from self.logs(member, layers)
             if self._room_bytes < 0:
                 return
 
@@ -174,9 +168,9 @@ class _Unpacker:
                         "to read it all, decompress it into `oopswatch parse -`"
                     )
 
-    def _until_error(self, log: Log) -> Iterator[bytes]:
-        with _reporting(log.name, self._on_unread):
-            yield from log.chunks
+    def _until_error(self, name: str, chunks: Iterator[bytes]) -> Iterator[bytes]:
+        with _reporting(name, self._on_unread):
+            yield from chunks
 
 
 class _ChunkFile(RawIOBase):
@@ -199,14 +193,31 @@ def _peek(log: Log) -> tuple[bytes, Log]:
     """A log's first bytes, and the log with all of them but a UTF-8 byte order mark."""
     start, rest = b"", log.chunks
     try:
-        while len(start) < _HEAD_BYTES and (chunk := next(rest, None)) is not None:
+        while len(start) < HEAD_BYTES and (chunk := next(rest, None)) is not None:
             start += chunk
     except OSError as error:
         if not start:
             raise
         rest = _raising(error)
     start = start.removeprefix(codecs.BOM_UTF8)
-    return start[:_HEAD_BYTES], log._replace(chunks=chain([start], rest))
+    return start[:HEAD_BYTES], log._replace(chunks=chain([start], rest))
+
+
+def _unless_all_noise(head: bytes, chunks: Iterator[bytes]) -> Iterator[bytes] | None:
+    """The chunks, or None if the head is noise and no text follows, as it would in a capture.
+
+    Noise can be of any length, so whole chunks of it come back blank, with their size and lines.
+    """
+    if not (head and _NOISE.search(head.replace(b"\0", b""))):
+        return chunks
+    passed, last = list[tuple[int, int]](), b""
+    for chunk in chunks:
+        if _TEXT.search((last + chunk).replace(b"\0", b"")):
+            blanks = ((b"\n" * lines).rjust(size, b"\0") for size, lines in passed)
+            return filter(None, chain(blanks, [last, chunk], chunks))
+        passed.append((len(last), last.count(b"\n")))
+        last = chunk
+    return None
 
 
 def _raising(error: Exception) -> Iterator[bytes]:
@@ -216,7 +227,7 @@ def _raising(error: Exception) -> Iterator[bytes]:
 
 @contextmanager
 def _damage_to(what: str) -> Iterator[None]:
-    from oopswatch.logfiles.formats import DAMAGE
+    from oopswatch.logfiles.archives import DAMAGE
 
     try:
         yield

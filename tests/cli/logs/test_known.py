@@ -6,6 +6,7 @@ import pytest
 from tests.cli.logs.consoles import PANIC, gpf, kasan, on_log
 from tests.support.cli import json_lines, oopswatch
 from tests.support.logs import GPF_LOG, GPF_TITLE, WARNING_LOG
+from tests.support.printk import stamped
 from tests.support.reports import warning_text
 
 BUG = {"title": GPF_TITLE, "keys": [GPF_TITLE], "state": "open"}
@@ -126,3 +127,25 @@ def test_a_page_of_bugs_from_the_api_is_known(tmp_path):
     assert (
         on_log(warning_text("f"), "parse", "--fail-on", "warning", "--known", known).exit_code == 0
     )
+
+
+def test_a_journal_in_json_serves_as_the_list(tmp_path):
+    lines = (json.dumps({"MESSAGE": line}) + "\n" for line in warning_text("f").splitlines())
+    (log := tmp_path / "journal.json").write_text("".join(lines))
+    assert oopswatch("parse", "--fail-on", "warning", "--known", log, log).exit_code == 0
+
+
+def test_a_log_with_its_newest_line_first_knows_its_own_crash(tmp_path):
+    lines = stamped(warning_text("f").encode()).splitlines(keepends=True)
+    (log := tmp_path / "job").write_bytes(b"".join(reversed(lines)))
+    result = oopswatch("parse", "--fail-on", "warning", "--known", log, log)
+    assert (result.exit_code, "1 known" in result.stderr) == (0, True)
+
+
+def test_a_long_list_of_titles_and_records_is_no_log(parse):
+    record = json.dumps({"title": "other", "note": " f+0x1/0x20" * 50_000})
+    assert parse(f"{GPF_TITLE}\n{record}\n").exit_code == 0
+
+
+def test_an_empty_folder_has_no_known_bugs(tmp_path):
+    assert oopswatch("parse", "--fail-on", "warning", "--known", tmp_path, GPF_LOG).exit_code == 1

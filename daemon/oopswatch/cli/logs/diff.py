@@ -10,6 +10,7 @@ import click
 
 from oopswatch.cli.logs import options
 from oopswatch.cli.logs.reading import tally_of
+from oopswatch.cli.logs.saved import Saved
 from oopswatch.cli.logs.tally import TalliedBug, Tally
 from oopswatch.cli.logs.verdict import is_at_least
 from oopswatch.cli.options import ParserArguments, parser_options
@@ -77,8 +78,8 @@ def diff(
     """
     if old == new == STDIN:
         raise click.UsageError("Only one of OLD and NEW can be standard input.")
-    grouping = Grouping()
-    before, after = (tally_of(each, settings, grouping, with_resolved=False) for each in (old, new))
+    grouping, saved = Grouping(), Saved(with_resolved=False)
+    before, after = (tally_of([each], settings, saved, grouping) for each in (old, new))
     differences = _compare(before, after)
     render = {"text": _text, "markdown": _markdown, "json": _json}[output_format]
     for line in render(differences):

@@ -8,6 +8,7 @@ import click
 from msgspec import to_builtins
 
 from oopswatch.cli.logs.reading import tally_of
+from oopswatch.cli.logs.saved import Saved
 from oopswatch.cli.logs.subjects import is_id, stored_crash
 from oopswatch.cli.options import (
     config_option,
@@ -57,7 +58,7 @@ def fixes(
     for subject in subjects:
         if is_id(subject):
             crashes.append((subject, stored_crash(subject, config_file, state)[0]))
-        elif bugs := list(tally_of(subject, settings)):
+        elif bugs := list(tally_of([subject], settings, Saved())):
             crashes += ((bug.example.source or subject, bug.example) for bug in bugs)
         else:
             complain(f"there is no crash in {subject}")

@@ -55,7 +55,7 @@ def parse(
     if report and summary:
         raise click.UsageError("--report does not go with --summary, which prints no crashes.")
     began = time.monotonic()
-    verdict = Verdict(fail_on, known_bugs(known_paths, settings) if known_paths else None)
+    verdict = Verdict(fail_on, known_bugs(known_paths, settings))
     annotate = options.annotator(vmlinux, modules)
     if junit:
         _check_is_no_log(junit)

@@ -1,15 +1,14 @@
 """The crashes in the logs that a command line names, and how reading those logs went."""
 
 import os
-import re
 from bisect import bisect
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, nullcontext
 from itertools import accumulate, chain
 from typing import NamedTuple
 
 from oopswatch import kernel
-from oopswatch.cli.logs.saved import SavedError, read_saved
+from oopswatch.cli.logs.saved import Saved, SavedError
 from oopswatch.cli.logs.tally import Tally
 from oopswatch.cli.options import ParserArguments
 from oopswatch.cli.progress import ProgressBar
@@ -26,11 +25,6 @@ MIN_PARALLEL_BYTES = 500_000
 """If less than this remains, it is parsed sooner than workers are started."""
 
 
-_JSON = (".json", ".jsonl")
-_JSON_LOG = re.compile(rb'"MESSAGE"|\[ *\d+\.\d{6}\]|\+0x[0-9a-f]+')
-"""What a console log in JSON has: the journal's field, a kernel's timestamp or a frame."""
-
-
 class _Progress(NamedTuple):
     read_bytes: int = 0
     logs: int = 0
@@ -43,15 +37,12 @@ class Logs:
     """Files, folders and archives of logs. A failure in one log does not touch the others."""
 
     def __init__(
-        self,
-        paths: Sequence[str],
-        settings: ParserArguments,
-        read_records: Callable[[Iterable[bytes]], Iterable[Finding]] | None = None,
+        self, paths: Sequence[str], settings: ParserArguments, saved: Saved | None = None
     ) -> None:
-        """With `read_records`, a named file may also hold the JSON that a command wrote."""
+        """With `saved`, a named file may also be a list of bugs."""
         self.read_count = 0
         self.unread = UnreadFiles()
-        self._paths, self._settings, self._read_records = paths, settings, read_records
+        self._paths, self._settings, self._saved = paths, settings, saved
 
     def findings(self, *, is_printing: bool = False) -> Iterator[Finding]:
         """Yield the crashes in the order of their logs.
@@ -96,28 +87,25 @@ class Logs:
             file,
             pending.append,
             on_read=lambda size: pending.append(_Progress(read_bytes=size)),
-            with_records=self._read_records is not None,
+            with_records=self._saved is not None,
         )
         for log in logs:
             yield _Progress(logs=1)
-            for events in self._parse(
-                log, is_json=log.name == file.path and file.is_named and file.path.endswith(_JSON)
-            ):
+            for events in self._parse(log):
                 yield from (*pending, *events)
                 pending.clear()
         yield from pending
 
-    def _parse(self, log: Log, *, is_json: bool) -> Iterator[Sequence[_Event]]:
+    def _parse(self, log: Log) -> Iterator[Sequence[_Event]]:
         """Yield what each chunk of a log brings, even if that is nothing."""
         try:
-            first = next(log.chunks, b"")
-            chunks = chain([first], log.chunks)
-            # Read as a log, other JSON would seem to have no bugs.
-            if self._read_records and (
-                log.has_records or (is_json and not _JSON_LOG.search(first))
-            ):
-                yield from ([finding] for finding in self._read_records(chunks))
-                return
+            chunks = log.chunks
+            if self._saved and log.is_named:
+                start, is_list = self._saved.split(log)
+                if is_list:
+                    yield from ([finding] for finding in self._saved.read(start))
+                    return
+                chunks = chain([start], chunks)
             parser = kernel.Parser(log.name, written_by=log.written_by, **self._settings)
             for chunk in (order := kernel.LineOrder(chunks)):
                 yield [Finding(order.renumbered(crash)) for crash in parser.feed(chunk)]
@@ -151,26 +139,14 @@ class UnreadFiles:
 
 
 def tally_of(
-    path: str,
-    settings: ParserArguments,
-    grouping: Grouping | None = None,
-    *,
-    with_resolved: bool = True,
+    paths: Sequence[str], settings: ParserArguments, saved: Saved, grouping: Grouping | None = None
 ) -> Tally:
-    """The bugs in logs or saved JSON. It ends the command unless there are some, all readable."""
-
-    def read_records(chunks: Iterable[bytes]) -> Iterator[Finding]:
-        for finding in read_saved(chunks, with_resolved=with_resolved):
-            if not finding.crash.kind:
-                raise SavedError(f"expected a whole JSON record, not only {finding.crash.title!r}")
-            yield finding
-
-    logs, tally = Logs([path], settings, read_records), Tally(grouping)
-    for finding in logs.findings():
-        tally.add(finding)
+    """The bugs in logs and lists. It ends the command if one cannot be read."""
+    logs = Logs(paths, settings, saved)
+    tally = Tally(logs.findings(), grouping)
     if logs.unread.failures:
         raise SystemExit(EXIT_BAD_INPUT)
-    if not logs.read_count:
+    if not (logs.read_count or saved.with_titles):  # A folder of known bugs may well be empty.
         raise Refusal(logs.no_logs_message)
     return tally
 

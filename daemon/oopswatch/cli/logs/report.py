@@ -8,6 +8,7 @@ import click
 
 from oopswatch.cli.logs import options
 from oopswatch.cli.logs.reading import tally_of
+from oopswatch.cli.logs.saved import Saved
 from oopswatch.cli.logs.subjects import is_id, stored_crash
 from oopswatch.cli.logs.tally import TalliedBug
 from oopswatch.cli.options import (
@@ -129,7 +130,7 @@ def report(
 
 
 def _from_logs(path: str, title: str | None, settings: ParserArguments) -> tuple[Crash, Seen]:
-    bug = _chosen(list(tally_of(path, settings).bugs.values()), title, path)
+    bug = _chosen(list(tally_of([path], settings, Saved()).bugs.values()), title, path)
     if not bug.example.report:
         raise Refusal(f"{path}: expected a log or crash records; a bug's record has no report")
     return bug.example, Seen(

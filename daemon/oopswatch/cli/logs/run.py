@@ -159,7 +159,7 @@ def run(
     wanted = None if only is None else wanted_bug(only, settings)
     if wanted and fail_on:
         complain("--fail-on has no effect: with --only, no other bug fails the run")
-    known = known_bugs(known_paths, settings) if known_paths else None
+    known = known_bugs(known_paths, settings)
     verdict, annotate = Verdict(fail_on, known, wanted), options.annotator(vmlinux, modules)
     for path, text in ((junit, unfinished_xml()), (records, ""), (log, "")):
         if path:  # One that is wrong should not cost a whole run.

@@ -4,17 +4,26 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 import msgspec
 
 from oopswatch.grouping import Signature
 from oopswatch.kernel import Crash, upgraded
+from oopswatch.logfiles import Log
 from oopswatch.runner.findings import Finding
 
 MAX_SAVED_BYTES = 256 * 1024 * 1024
 """A saved file is read whole. This holds about 25,000 crash records."""
+
+JSON_SUFFIXES = (".json", ".jsonl")
+
+_KERNEL_TEXT = rb"\[ *\d+\.\d{6}\]|\+0x[0-9a-f]+/0x|Linux version \d"
+"""What a log has and a title has not: a timestamp, a frame or a boot banner."""
+_KERNEL_LINE = re.compile(rb'(?m)^[^#"\n]*?(?:%b)' % _KERNEL_TEXT)
+_KERNEL_LINE_OR_JSON = re.compile(rb'(?m)^[^#\n]*?(?:%b|"MESSAGE")' % _KERNEL_TEXT)
+_RECORDS = re.compile(rb"\s*(?:\[\s*)?\{")
 
 _SYZBOT_NUMBER = re.compile(r" \(\d+\)$")  # syzbot numbers a title that returns after a fix.
 _JSON_START = re.compile(r'[ \t]*(?P<value>\{|\[\s*[]{"])')
@@ -35,13 +44,43 @@ class _Record(msgspec.Struct):
     signatures: tuple[Signature, ...] = ()
 
 
-def read_saved(chunks: Iterable[bytes], *, with_resolved: bool) -> Iterator[Finding]:
-    """The crashes and bugs in a file of titles, of JSON, or of both, as when a list is added to."""
-    raw = bytearray()
-    for chunk in chunks:
-        raw += chunk
-        if len(raw) > MAX_SAVED_BYTES:
-            raise SavedError(f"expected at most {MAX_SAVED_BYTES >> 20} MiB of titles or records")
+class Saved(NamedTuple):
+    """What a command takes in place of a log that it is given by name."""
+
+    with_titles: bool = False
+    """Whether bare titles will do, or only whole records."""
+    with_resolved: bool = True
+
+    def split(self, log: Log) -> tuple[bytes, bool]:
+        """As much of a file as tells whether it is a list of bugs, and whether it is.
+
+        Lists and logs are saved under any name, such as .txt, so a list is one with no kernel's
+        line in it. Without titles, it must also be JSON: read as a log, that would have no bugs.
+        """
+        raw, has_records = bytearray(), False
+        for chunk in log.chunks:
+            start, has_records = len(raw), has_records or b'"title"' in chunk
+            raw += chunk
+            is_json = log.name.endswith(JSON_SUFFIXES) or (has_records and _RECORDS.match(raw))
+            kernel_line = _KERNEL_LINE if has_records else _KERNEL_LINE_OR_JSON
+            if not (self.with_titles or is_json) or kernel_line.search(raw, start):
+                return bytes(raw), False
+            if len(raw) > MAX_SAVED_BYTES:
+                return bytes(raw), bool(is_json)
+        return bytes(raw), True
+
+    def read(self, raw: bytes) -> Iterator[Finding]:
+        """The crashes and bugs in a list."""
+        for finding in _read(raw, self.with_resolved):
+            if not (self.with_titles or finding.crash.kind):
+                raise SavedError(f"expected a whole JSON record, not only {finding.crash.title!r}")
+            yield finding
+
+
+def _read(raw: bytes, with_resolved: bool) -> Iterator[Finding]:
+    """Titles and JSON may be mixed, as when a list is added to."""
+    if len(raw) > MAX_SAVED_BYTES:
+        raise SavedError(f"expected at most {MAX_SAVED_BYTES >> 20} MiB of titles or records")
     if b"\0" in raw:
         raise SavedError("expected text: one title a line, or the output of bugs --format json")
     text = click.unstyle(raw.decode(errors="replace"))

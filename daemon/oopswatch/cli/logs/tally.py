@@ -1,7 +1,7 @@
 """Bugs and their counts, for the commands that have no store."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -95,10 +95,12 @@ class TalliedBug:
 class Tally:
     """Bugs by their number. Its memory grows with the bugs, not with the crashes."""
 
-    def __init__(self, grouping: Grouping | None = None) -> None:
+    def __init__(self, findings: Iterable[Finding] = (), grouping: Grouping | None = None) -> None:
         """Tallies that share a grouping have the same number for the same bug."""
         self._grouping = grouping or Grouping()
         self.bugs: dict[int, TalliedBug] = {}
+        for finding in findings:
+            self.add(finding)
 
     def __iter__(self) -> Iterator[TalliedBug]:
         """The most severe bugs first, and among those the most frequent."""

@@ -3,13 +3,16 @@
 Everything here blocks, and is called in a thread.
 """
 
-import json
 import os
 import re
 import zlib
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, Self
+
+import msgspec
+
+from oopswatch.logfiles import formats
 
 READ_BYTES = 128 * 1024
 """Large enough to hide the trip to a thread; small enough for 1,000 files to catch up at once."""
@@ -23,15 +26,12 @@ TAIL_BYTES = 4096
 do, as every boot starts with the same banner, and nor would its inode, which truncation keeps."""
 
 COMPRESSED = "A compressed file is not followed; read it with `oopswatch parse`"
-_UTF16 = "A file in UTF-16 is not followed; write it as UTF-8, or read it with `oopswatch parse`"
-_UTF16_START = re.compile(rb"\xff\xfe(?:[^\0]\0){2}|\xfe\xff(?:\0[^\0]){2}")
-"""A byte order mark alone could be a serial line's noise."""
+_WIDE = "A file in UTF-16 or UTF-32 is not followed; write it as UTF-8, or use `oopswatch parse`"
 
 _ROTATION = r"(?:\.\d{1,3}|\.old|[.-]\d{4}-?\d\d-?\d\d[-_\d]{0,32})"
 _ROTATED = re.compile(rf"(?P<live>.+?){_ROTATION}")
 _ROTATED_BEFORE_EXTENSION = re.compile(rf"(?P<stem>.+?){_ROTATION}(?P<extension>\.\w+)")
-_COMPRESSED = (".gz", ".xz", ".zst", ".bz2", ".lz4")
-_COMPRESSED_START = re.compile(rb"\x1f\x8b\x08|\xfd7zXZ\0|\x28\xb5\x2f\xfd|BZh\d1AY|\x04\x22M\x18")
+_COMPRESSIONS = ("gz", "xz", "zst", "bz2", "lz4")
 
 
 class Segment(NamedTuple):
@@ -62,14 +62,14 @@ class FileBookmark(NamedTuple):
     @classmethod
     def load(cls, saved: str | None) -> Self:
         """Parse the result of `dump`."""
-        items = json.loads(saved or "[]")
-        open_report = items.pop() if items and isinstance(items[-1], str) else ""
-        return cls([Segment(*each) for each in items], open_report.encode("latin-1"))
+        items = msgspec.json.decode(saved or "[]", type=list[Segment | str])
+        open_report = "".join(each for each in items if isinstance(each, str)).encode("latin-1")
+        return cls([each for each in items if isinstance(each, Segment)], open_report)
 
     def dump(self) -> str:
         """A JSON list of the segments, and then any open report as a string."""
         open_report = [self.open_report.decode("latin-1")] if self.open_report else []
-        return json.dumps([*self.segments, *open_report])
+        return msgspec.json.encode([*self.segments, *open_report]).decode()
 
 
 class ReadResult(NamedTuple):
@@ -105,10 +105,10 @@ class LogFile:
 
     def why_unreadable(self) -> str | None:
         """Why the file's first bytes show that no crash would be seen in it, whatever its name."""
-        start = os.pread(self._file.fileno(), 8, 0)
-        if _COMPRESSED_START.match(start):
+        name = formats.format_of(os.pread(self._file.fileno(), formats.HEAD_BYTES, 0))
+        if name in _COMPRESSIONS:
             return COMPRESSED
-        return _UTF16 if _UTF16_START.match(start) else None
+        return _WIDE if name in formats.WIDE_TEXT else None
 
     def seek(self, position: int) -> None:
         """Go on from `position`."""
@@ -181,7 +181,7 @@ class LogFile:
 
 def is_compressed(name: str) -> bool:
     """Whether this is the name of a compressed file."""
-    return name.endswith(_COMPRESSED)
+    return Path(name).suffix[1:] in _COMPRESSIONS
 
 
 def rotated_from(name: str) -> str | None:
@@ -238,9 +238,8 @@ def _rotated_files(path: Path) -> list[Path]:
     rotated = (path.with_name(name) for name in names if rotated_from(name) == path.name)
     stats = {each: stat for each in rotated if (stat := _stat(each)) and each.is_file()}
     # Timestamps are coarse. Among equals, a higher number was rotated earlier.
-    return sorted(stats, key=lambda each: (-stats[each].st_mtime_ns, len(each.name), each.name))[
-        ::-1
-    ]
+    ages = {each: (-stat.st_mtime_ns, len(each.name), each.name) for each, stat in stats.items()}
+    return sorted(ages, key=ages.__getitem__, reverse=True)
 
 
 def _stat(path: Path) -> os.stat_result | None:

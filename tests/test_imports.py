@@ -31,7 +31,7 @@ MAY_IMPORT = {
     **{leaf: set() for leaf in sorted(LEAVES)},
     "logfiles": set(),
     "consoles": set(),
-    "sources": {"consoles"},
+    "sources": {"consoles", "logfiles"},
     "kernelmap": set(),
     "kernel": {"kernelmap"},
     "grouping": PARSER,

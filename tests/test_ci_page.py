@@ -1,4 +1,4 @@
-"""The jobs and the fixture on the CI page do what it says."""
+"""The CI jobs and the pytest fixture in the manual do what it says."""
 
 import os
 import re
@@ -41,11 +41,12 @@ def test_a_job_fails_on_a_new_bug_and_keeps_its_results(tmp_path, job, function,
 
 
 def test_the_fixture_blames_the_test_during_which_the_board_crashed(tmp_path):
-    (tmp_path / "conftest.py").write_text(example("ci.md", "A pytest fixture", "python"))
+    fixture = example("board-lab.md", "Fail a test when its board crashes", "python")
+    (tmp_path / "conftest.py").write_text(fixture)
     (tmp_path / "test_board.py").write_text(TESTS.format(warning=warning_text("f")))
     (tmp_path / "console.log").write_text(BOOT)
     config = tmp_path / "oopswatch.toml"
-    config.write_text('state = "state"\n[[source]]\nname = "board1"\nsource = "console.log"\n')
+    config.write_text('state = "state"\n[[source]]\nname = "rock5b"\nsource = "console.log"\n')
     environment = os.environ | {"PATH": PATH, "OOPSWATCH_CONFIG": str(config)}
     with running_daemon("--config", config, cwd=tmp_path) as daemon:
         wait_until(lambda: daemon.metric("oopswatch_sources", state="up"))

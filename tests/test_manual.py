@@ -16,7 +16,8 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 RACK = ("board-lab.md", "Watch the ports")
 RECIPES = [
     RACK,
-    *(("recipes.md", each) for each in ("QEMU", "libvirt", "Compute Engine")),
+    ("ci.md", "Watch a pool of guests"),
+    *(("sources.md", each) for each in ("libvirt", "Compute Engine")),
     *(("servers.md", each) for each in ("A central rsyslog", "netconsole")),
 ]
 

@@ -14,6 +14,7 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from oopswatch import store
 from tests.support.logs import GPF_LOG, ROOT
 
 PACKAGE = ROOT / "daemon" / "oopswatch"
@@ -59,6 +60,7 @@ IMPURE = {
 NEED_NO_DECLARING = {"oopswatch", "pydantic_core", "_typeshed", "compression"}  # Last: 3.14's.
 FEATURES = {"gce", "nats"}
 SQL_CALL = re.compile(r"\.execute(?:many|script)?\(")
+RUNS_A_JOB = re.compile(r"\b_?store\.(?:read|write|connections)\b")
 PARSING = re.compile(
     r"\b(?:search|match|fullmatch|findall|finditer|sub)\([^()]*\.(?:report|title)\b"
     r"|[a-z]\.(?:report|title)\.(?:r?partition|r?find|removeprefix)\("
@@ -118,6 +120,14 @@ def test_no_files_import_each_other():
 def test_only_the_store_and_the_index_of_commits_speak_sql():
     speakers = [path for path in PACKAGE.rglob("*.py") if SQL_CALL.search(path.read_text())]
     assert {path.relative_to(PACKAGE).parts[0] for path in speakers} == {"store", "fixes"}
+
+
+def test_others_use_only_what_the_store_offers_and_hand_it_no_function_to_run():
+    for path in {*PACKAGE.rglob("*.py")} - {*files_of("store")}:
+        imported = [name.split(".", 2) for name in imports_in(path)]
+        names = {name[-1] for name in imported if name[:2] == ["oopswatch", "store"]}
+        assert names <= set(store.__all__), path
+        assert not RUNS_A_JOB.findall(path.read_text()), path
 
 
 def test_the_parser_has_no_io_clock_or_logging():

@@ -17,12 +17,13 @@ from oopswatch.fleet.metrics import FleetMetrics
 from oopswatch.kernel import excerpt_of, parse, with_excerpt
 from oopswatch.runtime.clock import Clock
 from oopswatch.runtime.health import Health
-from oopswatch.store import CommitResult, pruning, triage
+from oopswatch.store import CommitResult, pruning
+from oopswatch.store import hub as hub_tables
 from oopswatch.store.alerting import outbox
-from oopswatch.store.hub import dead_letters
 from oopswatch.store.queries import bugs, reports
+from oopswatch.store.transactions import reads
 from tests.support.logs import GPF_LOG, lab_logs
-from tests.support.stores import all_bugs, counts, crash, open_store, put, rows
+from tests.support.stores import all_bugs, counts, crash, decide, open_store, put, rows
 
 EDGE = EdgeIdentity("a1", "lab-a")
 TIME = "2026-01-01T00:00:00Z"
@@ -44,7 +45,7 @@ class Hub:
         return self._registry.get_sample_value("oopswatch_fleet_messages_total", labels)
 
     async def stored(self, crash_id="c1"):
-        (match,) = await self.store.read(bugs.look_up, crash_id, 1)
+        match = await bugs.look_up(self.store, crash_id)
         return match.crash
 
 
@@ -71,11 +72,11 @@ def real(log=GPF_LOG):
 async def test_an_edge_queues_each_revision_once_even_of_a_muted_bug(tmp_path):
     async with open_store(tmp_path, forward_crash) as store:
         first = await put(store, crash(), machine="db1")
-        await store.write(triage.mute, [first.bug.id], 0)
+        await decide(store).mute([first.bug.id])
         await put(store, crash(), machine="db1")
         fatal = crash(report="longer than it was before, and fatal", panicked=True)
         await put(store, fatal, machine="db1")
-        queued = [each.alert.content for each in await store.read(outbox.first_for, "nats", 9)]
+        queued = [each.alert.content for each in await outbox.first_for(store, "nats", 9)]
     assert [(each["crash"]["revision"], each["machine"]) for each in queued] == [
         (0, "db1"),
         (1, "db1"),
@@ -152,8 +153,8 @@ async def test_a_report_may_hold_any_number(hub):
 async def test_retention_can_prune_a_hubs_crashes(hub):
     for number in range(4):
         await hub.take(payload(id=f"c{number}"))
-    await hub.store.write(pruning.delete_reports, [2, 3])
-    assert await hub.store.read(pruning.surplus_crashes, 0) == [2, 3]
+    await pruning.delete_reports(hub.store, [2, 3])
+    assert await pruning.surplus_crashes(hub.store, 0) == [2, 3]
 
 
 BAD = {
@@ -187,7 +188,7 @@ async def test_malformed_messages_are_counted_and_kept_and_block_nothing(hub):
 
 
 async def test_what_is_set_aside_is_bounded_and_counted_once(hub, monkeypatch):
-    monkeypatch.setattr(dead_letters, "MAX_MESSAGES", 2)
+    monkeypatch.setattr(hub_tables, "MAX_DEAD_LETTERS", 2)
     await hub.take(json.dumps({"schema": 2}).encode(), b"a", b"b", b"c")
     await hub.receiver.store([Received(4, "s", b"c")])
     kept = await rows(hub.store, "SELECT sequence, fault FROM set_aside ORDER BY seq")
@@ -201,7 +202,7 @@ async def test_every_shorter_form_is_marked_and_joins_the_same_bug(hub):
     for number, form in enumerate(forms):
         form["crash"]["id"] = f"c{number}"
         await hub.take(encode(EDGE, form, MAX_PAYLOAD))
-        stored = await hub.store.read(reports.load, number + 1)
+        stored = await reads(reports.load)(hub.store, number + 1)
         is_cut = stored.report != whole.report
         assert whole.report.startswith(stored.report)
         assert (shorten.REPORT_CUT in stored.problems, stored.complete) == (is_cut, not is_cut)

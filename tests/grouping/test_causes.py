@@ -4,10 +4,9 @@ import pytest
 
 from oopswatch import parse
 from oopswatch.grouping import Grouping, Signature
-from oopswatch.store import triage
-from oopswatch.store.triage import related
+from oopswatch.store import related
 from tests.support.reports import symbol, warning_text
-from tests.support.stores import all_bugs, open_store, put
+from tests.support.stores import all_bugs, decide, open_store, put
 
 END = "---[ end trace 0000000000000000 ]---\n"
 ACME = "clk_disable", "acme_remove [acme]"
@@ -140,10 +139,10 @@ async def test_a_second_line_is_new_on_a_later_build_too(group):
 async def test_namesakes_lead_to_each_other_until_they_are_merged(store, group):
     await group(clk(*ACME), clk(*ZETA))
     one, other = await store.read(all_bugs)
-    assert await store.read(related.namesakes, one.id) == [other]
-    [merged] = (await store.write(triage.merge, [one.id, other.id], 0)).bugs
-    assert (merged.distinction, await store.read(related.namesakes, one.id)) == (None, [])
-    assert (await store.write(triage.split, one.id, 0)).bugs == [one, other]
+    assert await related.namesakes(store, one.id) == [other]
+    [merged] = (await decide(store).merge([one.id, other.id])).bugs
+    assert (merged.distinction, await related.namesakes(store, one.id)) == (None, [])
+    assert (await decide(store).split([one.id])).bugs == [one, other]
 
 
 async def test_the_path_of_a_system_call_makes_no_likely_duplicate(store, group):
@@ -154,5 +153,5 @@ async def test_the_path_of_a_system_call_makes_no_likely_duplicate(store, group)
         ring("acme_store", *write, function="acme_check"),
     )
     bugs = {bug.title.split()[-1]: bug for bug in await store.read(all_bugs)}
-    found = await store.read(related.likely_duplicates, bugs["acme_store"].id)
+    found = await related.likely_duplicates(store, bugs["acme_store"].id)
     assert [each.bug for each in found] == [bugs["acme_check"]]

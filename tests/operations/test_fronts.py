@@ -1,6 +1,5 @@
 """The command, the API and the page give the same answers, and make the same decisions."""
 
-import ast
 import re
 from html import unescape
 
@@ -8,7 +7,6 @@ import pytest
 
 from oopswatch.runtime.clock import to_rfc3339
 from tests.support.cli import json_lines, oopswatch
-from tests.support.logs import ROOT
 from tests.support.site import open_site
 from tests.support.stores import crash, put
 
@@ -113,19 +111,3 @@ async def test_a_decision_does_the_same_everywhere(site, ids, name, words, field
     assert await outcome() == expected
     await site.client.post("/bugs", data={"action": name, "bug": bug, **fields})
     assert await outcome() == expected
-
-
-def test_the_store_is_handed_only_its_own_functions():
-    """So all SQL, and every transaction's logic, is in one package."""
-    package, calls = ROOT / "daemon" / "oopswatch", 0
-    for path in set(package.rglob("*.py")) - set((package / "store").rglob("*.py")):
-        nodes = list(ast.walk(ast.parse(path.read_text())))
-        own = {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
-        for node in nodes:
-            called = ast.unparse(node.func) if isinstance(node, ast.Call) else ""
-            if re.search(r"store\.(read|write|read_blocking)$", called):
-                calls += 1
-                handed = ast.unparse(node.args[0])
-                assert not handed.startswith(("lambda", "self.", "partial")), (path, handed)
-                assert handed not in own, (path, handed)
-    assert calls > 20

@@ -85,9 +85,9 @@ async def test_a_crash_loop_makes_room_at_its_own_cost(store):
 
 async def test_a_report_that_became_the_latest_since_it_was_chosen_stays(store):
     await put_many(store, crash(), range(3))
-    chosen = await store.read(pruning.surplus_reports, 0, 0)
+    chosen = await pruning.surplus_reports(store, 0, 0)
     await put(store, crash("another bug", revision=1), 2)
-    assert await store.write(pruning.delete_reports, chosen) == 0
+    assert await pruning.delete_reports(store, chosen) == 0
 
 
 async def test_a_crash_is_remembered_until_the_cursor_has_passed_it(store):
@@ -122,7 +122,7 @@ async def test_only_alerts_that_went_out_are_deleted(store):
         await execute(store, f"UPDATE outbox SET state = '{state}' WHERE seq = {number}")
     await pruner_of(store).prune_database(NOTHING)
     assert len(await rows(store, "SELECT state FROM outbox")) == len(states)
-    assert await store.read(pruning.surplus_alerts, 0, keep=1) == [1]
+    assert await pruning.surplus_alerts(store, 0, keep=1) == [1]
     await pruner_of(store, days_later=31).prune_database(RetentionSettings())
     assert sorted(await rows(store, "SELECT state FROM outbox")) == [(s,) for s in states[2:]]
 

@@ -10,10 +10,9 @@ from oopswatch.kernel import Boot
 from oopswatch.logfiles import Log
 from oopswatch.operations.importer import Importer
 from oopswatch.runtime.clock import Clock
-from oopswatch.store import Batch, KernelRun, ParserSetup, poisson
+from oopswatch.store import Batch, KernelRun, ParserSetup, kernel_runs
 from oopswatch.store.db import database
-from oopswatch.store.queries import stats
-from oopswatch.store.recording import kernel_runs
+from oopswatch.store.queries import poisson, stats
 from tests.support.stores import crash, open_store, put
 
 HOURS = 100
@@ -88,8 +87,8 @@ async def test_a_console_gains_no_hours_once_its_boot_has_ended(tmp_path, uptime
             key="0", source="vm", kernel="6.1", has_start=True, ended="panic", uptime_s=uptime_s
         )
         await store.commit(Batch("vm", [boot]))
-        await store.write(kernel_runs.record, [KernelRun("vm", "6.1", now, now + 3600)])
-        found = [rate.machine_hours for rate in await store.read(stats.rates, "kernel")]
+        await kernel_runs.record(store, [KernelRun("vm", "6.1", now, now + 3600)])
+        found = [rate.machine_hours for rate in await stats.rates(store, "kernel")]
         assert found == ([pytest.approx(hours, abs=0.01)] if hours else [])
 
 
@@ -123,9 +122,7 @@ async def test_crashes_are_counted_per_boot_only_while_all_are_from_those_boots(
     imported = importer.flush().crashes
     async with open_store(tmp_path) as store:
         for by in stats.DIMENSIONS:
-            assert [each.crashes_per_boot for each in await store.read(stats.rates, by)] == [
-                imported
-            ]
+            assert [each.crashes_per_boot for each in await stats.rates(store, by)] == [imported]
         await put(store, crash(kernel="6.1"))
-        (rate,) = await store.read(stats.rates, "kernel")
+        (rate,) = await stats.rates(store, "kernel")
     assert (rate.crashes, rate.boots, rate.crashes_per_boot) == (imported + 1, 1, None)

@@ -7,6 +7,7 @@ import pytest
 from oopswatch.kernel import Excerpt, ExcerptLine, excerpt_of, with_excerpt
 from oopswatch.store.queries import reports
 from oopswatch.store.recording import variants
+from oopswatch.store.transactions import reads
 from tests.support.stores import all_bugs, counts, crash, execute, open_store, put, rows
 
 
@@ -23,7 +24,7 @@ async def alert_count(store):
 async def test_a_crash_comes_back_whole(store):
     excerpt = Excerpt((ExcerptLine("login:", None), ExcerptLine("BUG", 0)), ("BUG",))
     result = await put(store, with_excerpt(crash(labels={"rack": "4"}, pid=7), excerpt))
-    stored = await store.read(reports.latest, result.bug.id)
+    stored = await reads(reports.latest)(store, result.bug.id)
     assert stored == result.crash
     assert excerpt_of(stored) == excerpt
 
@@ -74,7 +75,7 @@ async def test_a_pruned_crash_is_not_counted_or_kept_when_read_again(store):
     await execute(store, "DELETE FROM reports")
     again = await put(store, crash())
     assert (again.bug.count, again.changed) == (1, False)
-    assert await store.read(reports.latest, again.bug.id) is None
+    assert await reads(reports.latest)(store, again.bug.id) is None
 
 
 async def test_counts_outlive_the_crashes(store):
@@ -88,7 +89,7 @@ async def test_text_that_sqlite_cannot_hold_is_escaped(store):
     await put(store, odd)
     stored = await put(store, odd, 1)
     assert await counts(store) == {"BUG in a\\x00b'; DROP TABLE bugs; --": 2}
-    assert (await store.read(reports.latest, stored.bug.id)).title == odd.title
+    assert (await reads(reports.latest)(store, stored.bug.id)).title == odd.title
     assert (await store.cursor(odd.source)).offset == 1
 
 
@@ -183,7 +184,7 @@ class TestOneMachine:
         for each in order * 2:
             last = await put(store, each, machine="db1")
         assert (last.bug.count, last.bug.consoles) == (1, 1)
-        assert (await store.read(reports.latest, last.bug.id)).report == self.PSTORE.report
+        assert (await reads(reports.latest)(store, last.bug.id)).report == self.PSTORE.report
 
     @pytest.mark.parametrize(
         ("other", "machine"),

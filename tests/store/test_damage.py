@@ -7,10 +7,20 @@ from pathlib import Path
 
 import pytest
 
-from oopswatch.store import StoreOutage, triage
+from oopswatch.store import StoreOutage
 from oopswatch.store.alerting import outbox
 from oopswatch.store.db import corruption, database
-from tests.support.stores import all_bugs, counts, crash, execute, in_time, open_store, put, rows
+from tests.support.stores import (
+    all_bugs,
+    counts,
+    crash,
+    decide,
+    execute,
+    in_time,
+    open_store,
+    put,
+    rows,
+)
 
 PAGE = 4096
 TITLES = [f"WARNING in f{number}" for number in range(12)]
@@ -24,7 +34,7 @@ async def path(tmp_path):
         for offset, title in enumerate(TITLES):
             result = await put(store, crash(title, report=noise.randbytes(3000).hex()), offset)
             if not offset:
-                await store.write(triage.mute, [result.bug.id], 0)
+                await decide(store).mute([result.bug.id])
     return tmp_path / database.FILE_NAME
 
 
@@ -103,9 +113,9 @@ async def test_a_garbled_alert_holds_up_no_other(path):
     async with open_store(path.parent) as store:
         await execute(store, "UPDATE outbox SET content = substr(content, 2) WHERE seq = 1")
         with pytest.raises(StoreOutage, match="garbled"):
-            await store.read(outbox.next_for, "hook")
+            await outbox.next_for(store, "hook")
         await replaced(store)
-        assert (await store.read(outbox.next_for, "hook")).alert.content == {"title": TITLES[1]}
+        assert (await outbox.next_for(store, "hook")).alert.content == {"title": TITLES[1]}
 
 
 async def test_a_garbled_signature_costs_no_other_bug(path):

@@ -7,7 +7,12 @@ from pathlib import Path
 import pytest
 
 from oopswatch.kernel import excerpt_of
-from oopswatch.store import Cursor, StoreError, default_state_folder, triage
+from oopswatch.store import (
+    Cursor,
+    StoreError,
+    decisions,
+    default_state_folder,
+)
 from oopswatch.store.alerting import outbox
 from oopswatch.store.db import database
 from oopswatch.store.queries import bugs
@@ -128,7 +133,7 @@ async def test_a_command_can_write_beside_the_daemon(tmp_path):
     async with open_store(tmp_path) as store:
         bug = (await put(store, crash())).bug
         with database.visiting(tmp_path, write=True) as db:
-            triage.mute(db, [bug.id], now=0)
+            decisions.mute(db, 0, None, [bug.id])
         assert (await put(store, crash(), 1)).bug.state == "muted"
 
 
@@ -148,15 +153,15 @@ async def test_a_store_of_the_first_schema_opens_whole(tmp_path):
             ("general protection fault in vport_get_caps", "open", 2, 2, ("6.1.8", "6.1.0"), True),
         ]
 
-        (match,) = await store.read(bugs.look_up, store.crash_id("vm1", 0, 0), 2)
+        match = await bugs.look_up(store, store.crash_id("vm1", 0, 0))
         assert (match.bug, match.crash.labels) == (found[-1], {"rack": "4"})
         assert match.crash.frames
         assert "general protection fault" in excerpt_of(match.crash).text
         assert await store.cursor("journal:") == Cursor(3, 4096, reached=4096)
 
-        pending = await store.read(outbox.next_for, "pager")
+        pending = await outbox.next_for(store, "pager")
         assert (pending.attempts, pending.alert.content["bug"]["id"]) == (1, found[-1].id)
-        assert (await store.read(outbox.backlogs, "refused"))["chat"].alerts == 1
+        assert (await outbox.backlogs(store, "refused"))["chat"].alerts == 1
 
         assert not (await put(store, match.crash)).counted
         assert (await put(store, match.crash, generation=9)).before == found[-1]

@@ -7,14 +7,12 @@ from msgspec.structs import astuple
 
 from oopswatch.kernel import Frame, Trace
 from oopswatch.runtime.clock import to_rfc3339
-from oopswatch.store import KernelRun, UnknownId, triage
+from oopswatch.store import KernelRun, UnknownId, bad_hardware, kernel_runs, related
 from oopswatch.store.db.paging import Window
 from oopswatch.store.queries import breakdowns, filters, search, stats
 from oopswatch.store.queries.breakdowns import Neighbours
 from oopswatch.store.queries.filters import Filter
-from oopswatch.store.recording import kernel_runs
-from oopswatch.store.triage import related
-from tests.support.stores import crash, open_store, put, rows
+from tests.support.stores import crash, decide, open_store, put, rows
 
 HOUR = 3600
 START = 20_000 * 24 * HOUR
@@ -36,11 +34,11 @@ async def add(store, title, times=1, hour=0, **fields):
 
 async def ran(store, source, kernel, start_h, end_h, **fields):
     run = KernelRun(source, kernel, START + start_h * HOUR, START + end_h * HOUR, **fields)
-    await store.write(kernel_runs.record, [run])
+    await kernel_runs.record(store, [run])
 
 
 async def titles(store, **conditions):
-    page = (await store.read(search.find, Filter(**conditions), None, "count", Window())).page
+    page = (await search.find(store, Filter(**conditions), None, "count", Window())).page
     return [bug.title for bug in page.items]
 
 
@@ -81,10 +79,10 @@ async def test_bugs_are_found(store, monkeypatch, few_crashes, conditions, expec
 async def test_a_bug_is_found_by_its_link_its_note_in_any_case_and_ids_merged_into_it(store):
     x, y, z = [(await add(store, title)).bug.id for title in "xyz"]
     await add(store, "other")
-    await store.write(triage.merge, [y, x], 0)
-    await store.write(triage.merge, [z, y], 0)
-    await store.write(triage.note, [z], 0, "Überlauf in [*^] der Queue")
-    await store.write(triage.link, [z], 0, "https://bugs.example.org/7")
+    await decide(store).merge([y, x])
+    await decide(store).merge([z, y])
+    await decide(store).note([z], "Überlauf in [*^] der Queue")
+    await decide(store).link([z], "https://bugs.example.org/7")
     for text in (x, y.upper(), "üBERLAUF", "https://bugs.example.org/7"):
         assert await titles(store, text=text) == ["z"], text
     assert await titles(store, text="ü*") == []
@@ -96,7 +94,7 @@ async def test_counts_and_order_under_a_time_are_those_of_the_crashes_since(stor
     await add(store, "new", hour=2.25)
     new = await add(store, "new", times=2, hour=2.75)
     wanted = Filter(seen_since=START + 2.5 * HOUR)
-    found = await store.read(search.find, wanted, None, "count", Window())
+    found = await search.find(store, wanted, None, "count", Window())
     assert [bug.title for bug in found.page.items] == ["new", "old"]
     time = to_rfc3339(START + 2.75 * HOUR)
     assert found.within == {new.bug.id: (2, 1, time, time), old.bug.id: (1, 1, time, time)}
@@ -111,7 +109,7 @@ async def test_ranking_the_likeliest_bugs_first_changes_no_page(store, monkeypat
     wanted = Filter(kernel="6.1")
 
     async def fetch(window):
-        return (await store.read(search.find, wanted, None, order, window)).page
+        return (await search.find(store, wanted, None, order, window)).page
 
     whole = await fetch(Window())
     monkeypatch.setattr(search, "_LIKELIEST", 5)
@@ -133,19 +131,17 @@ async def test_a_filter_has_its_own_counts_crashes_and_neighbours(store):
     last = await add(store, "a", hour=3, test="t2")
     await add(store, "a", hour=4, source="vm2")
     bug, vm1 = last.bug.id, Filter(console="vm1")
-    assert await store.read(search.counts_within, [bug], vm1) == {
+    assert await search.counts_within(store, [bug], vm1) == {
         bug: (2, 1, first.crash.time, last.crash.time)
     }
-    listed = await store.read(breakdowns.crashes, None, Window(), vm1)
+    listed = await breakdowns.crashes(store, None, vm1, Window())
     assert [each.id for each in listed.items] == [last.crash.id, first.crash.id]
-    assert await store.read(breakdowns.latest_report, bug, vm1) == last.crash
-    assert await store.read(breakdowns.neighbours, first.crash.id) == Neighbours(
-        None, other.crash.id
-    )
-    assert await store.read(breakdowns.neighbours, last.crash.id, vm1) == Neighbours(
+    assert await breakdowns.latest_report(store, bug, vm1) == last.crash
+    assert await breakdowns.neighbours(store, first.crash.id) == Neighbours(None, other.crash.id)
+    assert await breakdowns.neighbours(store, last.crash.id, vm1) == Neighbours(
         first.crash.id, None
     )
-    tests = await store.read(breakdowns.tests, bug, Window())
+    tests = await breakdowns.breakdown(store, bug, "tests", Window())
     assert [(each.test, each.crashes) for each in tests.items] == [("t1", 2), ("t2", 1)]
 
 
@@ -166,10 +162,8 @@ async def test_duplicates_share_more_than_the_callers_that_every_bug_has(store):
         unrelated = await add(store, f"other {number}", **stack(f"f{number}", *common))
     await add(store, "leak", **stack("ring_free", "ring_pop", "ring_drain", *common))
     bug = (await add(store, "gpf", **stack("ring_get", "ring_pop", "ring_drain", *common))).bug
-    assert [each.bug.title for each in await store.read(related.likely_duplicates, bug.id)] == [
-        "leak"
-    ]
-    assert await store.read(related.likely_duplicates, unrelated.bug.id) == []
+    assert [each.bug.title for each in await related.likely_duplicates(store, bug.id)] == ["leak"]
+    assert await related.likely_duplicates(store, unrelated.bug.id) == []
 
 
 class TestRates:
@@ -181,13 +175,13 @@ class TestRates:
         for title, times in [("same", 1), ("worse", 8), ("fresh", 1)]:
             await add(store, title, times, source="vm2", kernel="6.2")
         await ran(store, "vm2", "6.2", 0, 100)
-        new, old = await store.read(stats.rates, "kernel")
+        new, old = await stats.rates(store, "kernel")
         assert (astuple(old)[:6], astuple(new)[:6]) == (
             ("6.1", 21, 1, 1000, 21, 21),
             ("6.2", 10, 1, 100, 10, 100),
         )
         assert (new.rate_low, new.rate_high) == pytest.approx((47.95, 183.9), rel=0.01)  # Exact.
-        comparison = await store.read(stats.compare, "6.1", "6.2")
+        comparison = await stats.compare(store, "6.1", "6.2")
         assert comparison.verdict == "worse"
         assert [(bug.change, bug.title) for bug in comparison.bugs] == [
             ("only_new", "fresh"),
@@ -195,35 +189,35 @@ class TestRates:
             ("only_old", "gone"),
         ]
         with pytest.raises(UnknownId, match=r"6\.3"):
-            await store.read(stats.compare, "6.1", "6.3")
+            await stats.compare(store, "6.1", "6.3")
 
     async def test_no_kernel_is_better_while_crashes_lie_outside_the_hours(self, store):
         for source, kernel in (("vm1", "6.1"), ("vm2", "6.2")):
             await ran(store, source, kernel, 0, 100)
         await add(store, "a", 20, kernel="6.1")
         await add(store, "a", 40, hour=-50, source="vm2", kernel="6.2")
-        comparison = await store.read(stats.compare, "6.1", "6.2")
+        comparison = await stats.compare(store, "6.1", "6.2")
         assert (comparison.verdict, comparison.bugs, comparison.new.rate) == ("unknown", [], None)
         assert "leaves out 40 crashes" in comparison.basis
 
     async def test_overlapping_runs_of_one_machine_count_once(self, store):
         for source, start, end in [("tty", 4, 6), ("net", 0, 10), ("tty", 4, 12), ("net", 0, 10)]:
             await ran(store, source, "6.1", start, end, machine="db1")
-        [rate] = await store.read(stats.rates, "machine")
+        [rate] = await stats.rates(store, "machine")
         assert (rate.name, rate.machine_hours, rate.rate, rate.rate_low) == ("db1", 12, 0, 0)
         assert rate.rate_high == pytest.approx(3.689 / 12 * 1000, rel=0.01)
 
     async def test_a_crash_outside_the_known_hours_is_in_no_rate(self, store):
         await add(store, "a", 5, hour=-50, kernel="6.1")
-        [unknown] = await store.read(stats.rates, "kernel")
+        [unknown] = await stats.rates(store, "kernel")
         assert (unknown.crashes, unknown.machine_hours, unknown.rate) == (5, None, None)
         await ran(store, "vm1", "6.1", 0, 10)
-        assert (await store.read(stats.rates, "kernel"))[0].rate is None
+        assert (await stats.rates(store, "kernel"))[0].rate is None
         await add(store, "a", 5, hour=5, kernel="6.1", subsystem="EXT4")
         for by in ("kernel", "subsystem"):
-            [rate] = await store.read(stats.rates, by)
+            [rate] = await stats.rates(store, by)
             assert (rate.crashes, rate.timed_crashes, rate.rate) == (10, 5, 500)
-        [recent] = await store.read(stats.rates, "kernel", Filter(seen_since=START))
+        [recent] = await stats.rates(store, "kernel", Filter(seen_since=START))
         assert recent.crashes == 5
 
     async def test_a_consoles_hours_go_to_its_one_host_and_not_to_many(self, store):
@@ -232,7 +226,7 @@ class TestRates:
             await add(store, "a", source="syslog", host=host, kernel="6.1")
         for source in ("vm1", "syslog"):
             await ran(store, source, "6.1", 0, 10)
-        found = await store.read(stats.rates, "machine")
+        found = await stats.rates(store, "machine")
         assert [(each.name, each.rate) for each in found] == [
             ("db1", 100),
             ("web1", None),
@@ -243,15 +237,15 @@ class TestRates:
         for number in range(5):
             own = await add(store, f"random {number}", source="bad", kernel="6.2")
         await add(store, "loop", source="old", kernel="6.1")
-        assert await store.read(stats.suspect_machines) == []  # No other has run its kernel.
+        assert await bad_hardware.suspects(store) == []  # No other has run its kernel.
         await add(store, "loop", 20, source="busy", kernel="6.2")
         await add(store, "Machine check", source="dimm", hardware_fault=True)
-        suspects = await store.read(stats.suspect_machines)
+        suspects = await bad_hardware.suspects(store)
         assert [(each.machine, each.own_bugs) for each in suspects] == [("bad", 5), ("dimm", 1)]
-        await store.write(triage.resolve, [own.bug.id], 0)
-        assert (await store.read(stats.suspect_machines))[0].own_bugs == 4
+        await decide(store).resolve([own.bug.id])
+        assert (await bad_hardware.suspects(store))[0].own_bugs == 4
 
     async def test_fuzzers_that_all_find_rare_bugs_are_not_suspected(self, store):
         for number in range(20):
             await add(store, f"rare {number}", source=f"vm{number % 3}", kernel="6.1")
-        assert await store.read(stats.suspect_machines) == []
+        assert await bad_hardware.suspects(store) == []

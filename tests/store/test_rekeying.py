@@ -8,12 +8,32 @@ import pytest
 from prometheus_client import CollectorRegistry
 
 from oopswatch.kernel import Rules, excerpt_of, parse, with_excerpt
-from oopswatch.store import Batch, Cursor, ParserSetup, StoreOutage, pruning, triage
+from oopswatch.store import (
+    Batch,
+    Cursor,
+    ParserSetup,
+    StoreOutage,
+    decisions,
+    merging,
+    pruning,
+    splitting,
+)
 from oopswatch.store.db import database
 from oopswatch.store.recording import rekeying, variants
+from oopswatch.store.transactions import reads, writes
 from tests.support.intake import warning
 from tests.support.logs import GPF_LOG, lab_logs
-from tests.support.stores import all_bugs, counts, crash, execute, open_store, put, rekeyed, rows
+from tests.support.stores import (
+    all_bugs,
+    counts,
+    crash,
+    decide,
+    execute,
+    open_store,
+    put,
+    rekeyed,
+    rows,
+)
 from tests.support.waiting import DEADLINE_S
 
 LATER = 100_000
@@ -57,7 +77,7 @@ def go_on(monkeypatch):
     def held(db, seqs, parser):
         return (db.total_changes or event.wait(DEADLINE_S)) and reread(db, seqs, parser)
 
-    monkeypatch.setattr(rekeying, "reread", held)
+    monkeypatch.setattr(rekeying, "reread", reads(held))
     yield event
     event.set()
 
@@ -66,12 +86,12 @@ async def test_the_bug_keeps_its_id_count_state_and_old_key(tmp_path):
     [old] = await store_of_an_old_release(tmp_path, warned("f", "WARNING in helper"))
     registry = CollectorRegistry()
     async with open_store(tmp_path, registry=registry) as store:
-        await store.write(triage.mute, [old.id], 0)
+        await decide(store).mute([old.id])
         bug = (await put(store, warned("f"), LATER)).bug
         assert (bug.id, bug.title, bug.count, bug.state) == (old.id, "WARNING in f", 2, "muted")
         assert "WARNING in helper" in bug.keys
         assert await rows(store, "SELECT count(*) FROM outbox") == [(1,)]
-        assert await store.read(rekeying.stale_bugs, ParserSetup()) == []
+        assert await rekeying.stale_bugs(store, ParserSetup()) == []
         assert registry.get_sample_value("oopswatch_rekeyed_bugs_total") == 1
 
 
@@ -103,8 +123,8 @@ async def test_a_merge_and_a_title_outlast_pruning_and_rekeying(tmp_path):
     old = [warned("f", "WARNING in x"), warned("g", "WARNING in y"), warned("f", "WARNING in x")]
     first, second, _ = await store_of_an_old_release(tmp_path, *old)
     with database.visiting(tmp_path, write=True) as db:
-        triage.merge(db, [first.id, second.id], 0)
-        triage.retitle(db, first.id, 0, "Mine")
+        merging.merge(db, 0, None, [first.id, second.id])
+        decisions.retitle(db, 0, None, [first.id], "Mine")
         pruning.delete_reports(db, pruning.surplus_reports(db, float("inf"), 0))
     async with open_store(tmp_path) as store:
         await put(store, warned("g"), LATER)
@@ -166,9 +186,9 @@ async def test_new_rules_rekey_the_bugs_of_a_running_store(tmp_path):
 @pytest.mark.parametrize(
     "take_back",
     [
-        lambda db, bug: triage.undo(db, None, 0),
-        lambda db, bug: triage.split(db, bug, 0),
-        lambda db, bug: triage.split(db, bug, 0, titles=["WARNING in helper"]),
+        lambda db, bug: decisions.undo(db, 0, None, None),
+        lambda db, bug: splitting.split(db, 0, None, [bug]),
+        lambda db, bug: splitting.split(db, 0, None, [bug], titles=["WARNING in helper"]),
     ],
     ids=["undo", "split", "split by the old title"],
 )
@@ -177,10 +197,10 @@ async def test_crashes_under_a_new_title_leave_a_merged_bug_with_the_old_ones(tm
         tmp_path, warned("f"), warned("g", "WARNING in helper")
     )
     with database.visiting(tmp_path, write=True) as db:
-        triage.merge(db, [first.id, second.id], 0)
+        merging.merge(db, 0, None, [first.id, second.id])
     async with open_store(tmp_path) as store:
         assert (await put(store, warned("g"), LATER)).bug.id == first.id
-        outcome = await store.write(take_back, first.id)
+        outcome = await writes(take_back)(store, first.id)
         assert [(bug.id, bug.count) for bug in outcome.bugs] == [(first.id, 1), (second.id, 2)]
         assert (await put(store, warned("g"), 2 * LATER)).bug.id == second.id
 
@@ -222,7 +242,7 @@ class TestReadingAgain:
         old = warned("f", "WARNING in x"), warned("f")
         first, second = await store_of_an_old_release(tmp_path, *old)
         async with open_store(tmp_path) as store:
-            await store.write(triage.resolve, [second.id], 0)
+            await decide(store).resolve([second.id])
             again = await put(store, replace(warned("f"), revision=5), offset)
             assert (again.changed, again.returned) == (False, False)
             after = {bug.id: (bug.count, bug.state) for bug in await store.read(all_bugs)}

@@ -10,14 +10,15 @@ from dataclasses import replace
 import pytest
 from prometheus_client import CollectorRegistry
 
-from oopswatch.store import Alert, Batch, Cursor, StoreError, metrics, triage
+from oopswatch.store import Alert, Batch, Cursor, StoreError, metrics
 from oopswatch.store.db import database
-from oopswatch.store.recording import grouping
+from oopswatch.store.recording import joining
 from tests.support.clock import FastForwardClock
 from tests.support.stores import (
     announce_new_bugs,
     counts,
     crash,
+    decide,
     execute,
     in_time,
     open_store,
@@ -172,7 +173,7 @@ async def test_console_labels_are_opted_in_and_bounded(tmp_path, monkeypatch):
 async def test_past_the_limit_on_bugs_crashes_are_kept_by_kind_and_announced_once(
     tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(grouping, "MAX_BUGS", 2)
+    monkeypatch.setattr(joining, "MAX_BUGS", 2)
     registry, overflow = CollectorRegistry(), "too many bugs: further gpf crashes"
     async with open_store(tmp_path, registry=registry) as store:
         seen = [await put(store, crash(title), offset) for offset, title in enumerate("abcda")]
@@ -184,7 +185,7 @@ async def test_past_the_limit_on_bugs_crashes_are_kept_by_kind_and_announced_onc
         await in_time(store, lambda: "2 bugs are unresolved" in str(store.health.problems()))
 
         for result in seen[:2]:
-            await store.write(triage.resolve, [result.bug.id], 0)
+            await decide(store).resolve([result.bug.id])
         await in_time(store, lambda: not store.health.problems())
         assert (await put(store, crash("d"), 9)).bug.title == "d"
 

@@ -11,13 +11,23 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from oopswatch.kernel import Frame
-from oopswatch.store import InvalidChange, KernelRun, UnknownId, changes, pruning, triage
+from oopswatch.store import (
+    InvalidChange,
+    KernelRun,
+    UnknownId,
+    changes,
+    decisions,
+    kernel_runs,
+    merging,
+    pruning,
+    resolution,
+    splitting,
+)
 from oopswatch.store.queries import bugs
-from oopswatch.store.recording import kernel_runs, resolution
+from oopswatch.store.transactions import writes
 from tests.support.stores import (
     all_bugs,
     assert_counts_agree,
-    bug_by_id,
     counts,
     crash,
     execute,
@@ -33,9 +43,8 @@ async def store(tmp_path):
         yield store
 
 
-async def do(store, action, *arguments, **options):
-    """The first argument names the bugs; the time comes after it."""
-    return await store.write(action, arguments[0], store.clock.now(), *arguments[1:], **options)
+async def do(store, decision, *arguments, who=None, **options):
+    return await writes(decision)(store, store.clock.now(), who, *arguments, **options)
 
 
 async def bug_of(store, *crashes):
@@ -54,27 +63,27 @@ def called_by(*functions):
 async def test_note_link_and_title_stay_through_later_crashes_and_a_restart(tmp_path):
     async with open_store(tmp_path) as store:
         bug = await bug_of(store, crash("a"))
-        await do(store, triage.note, [bug.id], " seen with\r\nnew firmware ")
-        await do(store, triage.link, [bug.id], "https://example.org/1")
-        await do(store, triage.retitle, bug.id, "The ring bug")
+        await do(store, decisions.note, [bug.id], " seen with\r\nnew firmware ")
+        await do(store, decisions.link, [bug.id], "https://example.org/1")
+        await do(store, decisions.retitle, [bug.id], "The ring bug")
     async with open_store(tmp_path) as store:
         bug = await bug_of(store, crash("a"))
         assert (bug.title, bug.keys, bug.count) == ("The ring bug", ("a",), 2)
         assert (bug.note, bug.link) == ("seen with\nnew firmware", "https://example.org/1")
-        history = await store.read(triage.history, bug.id)
+        history = await changes.history(store, bug.id)
         assert [(each.what, each.undoable) for each in history] == [
             ("retitle", True),
             ("link", False),
             ("note", False),
         ]
-        assert (await do(store, triage.retitle, bug.id, "")).bugs[0].title == "a"
+        assert (await do(store, decisions.retitle, [bug.id], "")).bugs[0].title == "a"
 
 
 async def test_history_has_who_did_what_to_which_bugs_and_the_replaced_notes(store):
     ids = [(await bug_of(store, crash(title))).id for title in "ab"]
-    await do(store, triage.note, ids[:1], "first", who="ann")
-    await do(store, triage.note, ids, "second", who="bo")
-    history = await store.read(triage.history, ids[0])
+    await do(store, decisions.note, ids[:1], "first", who="ann")
+    await do(store, decisions.note, ids, "second", who="bo")
+    history = await changes.history(store, ids[0])
     assert [(each.who, each.bugs, each.replaced) for each in history] == [
         ("bo", ids, "first"),
         ("ann", ids[:1], None),
@@ -84,12 +93,12 @@ async def test_history_has_who_did_what_to_which_bugs_and_the_replaced_notes(sto
 @pytest.mark.parametrize(
     ("action", "options"),
     [
-        (triage.link, {"url": "javascript:alert(1)"}),
-        (triage.link, {"url": "https://"}),
-        (triage.note, {"text": "x" * 4001}),
-        (triage.resolve, {"fixed_in": "soon"}),
-        (triage.resolve, {"fixed_in": ""}),
-        (triage.merge, {}),
+        (decisions.link, {"url": "javascript:alert(1)"}),
+        (decisions.link, {"url": "https://"}),
+        (decisions.note, {"text": "x" * 4001}),
+        (decisions.resolve, {"fixed_in": "soon"}),
+        (decisions.resolve, {"fixed_in": ""}),
+        (merging.merge, {}),
     ],
 )
 async def test_a_wrong_value_or_id_changes_nothing(store, action, options):
@@ -97,14 +106,14 @@ async def test_a_wrong_value_or_id_changes_nothing(store, action, options):
     with pytest.raises(InvalidChange):
         await do(store, action, [bug.id, bug.id], **options)
     with pytest.raises(UnknownId, match="nonsense"):
-        await do(store, triage.resolve, [bug.id, "nonsense"])
+        await do(store, decisions.resolve, [bug.id, "nonsense"])
     assert await store.read(all_bugs) == [bug]
-    assert await store.read(triage.history, bug.id) == []
+    assert await changes.history(store, bug.id) == []
 
 
 async def test_muting_and_resolving_are_independent(store):
     ids = [(await bug_of(store, crash())).id]
-    steps = (triage.mute, triage.resolve, triage.reopen, triage.resolve, triage.mute)
+    steps = (decisions.mute, decisions.resolve, decisions.reopen, decisions.resolve, decisions.mute)
     states = [(await do(store, step, ids)).bugs[0].state for step in steps]
     assert states == ["muted", "resolved", "muted", "resolved", "resolved"]
     assert (await store.read(bugs.count_by_state))["resolved"] == 1
@@ -132,15 +141,15 @@ class TestResolving:
         self, store, fixed_in, later, returns
     ):
         bug = await bug_of(store, crash(**self.SEEN))
-        await do(store, triage.resolve, [bug.id], fixed_in=fixed_in)
+        await do(store, decisions.resolve, [bug.id], fixed_in=fixed_in)
         result = await put(store, crash(**self.SEEN | later), 1)
         assert (result.returned, result.bug.state) == (returns, "open" if returns else "resolved")
-        assert ((await store.read(triage.history, bug.id))[0].what == "return") == returns
+        assert ((await changes.history(store, bug.id))[0].what == "return") == returns
 
     async def test_a_mute_from_before_the_fix_does_not_hide_the_return(self, store):
         bug = await bug_of(store, crash(kernel="6.1"))
-        await do(store, triage.mute, [bug.id])
-        await do(store, triage.resolve, [bug.id])
+        await do(store, decisions.mute, [bug.id])
+        await do(store, decisions.resolve, [bug.id])
         assert (await bug_of(store, crash(kernel="6.2"))).state == "open"
 
     async def test_debians_release_is_judged_by_the_version_that_it_was_built_from(self, store):
@@ -148,17 +157,17 @@ class TestResolving:
             return crash(kernel="6.1.0-60-amd64", build=f"#1 Debian {version}-1")
 
         await do(
-            store, triage.resolve, [(await bug_of(store, on("6.1.180"))).id], fixed_in="6.1.190"
+            store, decisions.resolve, [(await bug_of(store, on("6.1.180"))).id], fixed_in="6.1.190"
         )
         assert (await bug_of(store, on("6.1.189"))).state == "resolved"
         assert (await bug_of(store, on("6.1.195"))).state == "open"
 
     async def test_a_commit_covers_a_series_once_it_is_backported(self, store):
         bug = await bug_of(store, crash(kernel="6.1.40"))
-        await do(store, triage.resolve_by_commit, [bug.id], "abcdef012345", ["v6.6-rc1"])
+        await do(store, decisions.resolve, [bug.id], "abcdef012345", ["v6.6-rc1"])
         assert (await bug_of(store, crash(kernel="6.1.55"))).state == "resolved"
-        [commit] = await store.read(resolution.fixing_commits)
-        await store.write(resolution.set_fixed_releases, commit, ["v6.1.50", "v6.6-rc1"])
+        [commit] = await resolution.fixing_commits(store)
+        await resolution.set_fixed_releases(store, commit, ["v6.1.50", "v6.6-rc1"])
         assert (await bug_of(store, crash(kernel="6.1.55"))).state == "open"
 
 
@@ -166,53 +175,55 @@ class TestRegrouping:
     async def test_later_crashes_and_the_old_id_follow_a_merge(self, store):
         first = await bug_of(store, crash("a", severity="warning"))
         second = await bug_of(store, crash("b", "x"), crash("b", source="vm2"))
-        await do(store, triage.note, [second.id], "from b")
-        await do(store, triage.merge, [first.id, second.id])
+        await do(store, decisions.note, [second.id], "from b")
+        await do(store, merging.merge, [first.id, second.id])
         merged = await bug_of(store, crash("b"), crash("c", "x"))
         assert (merged.id, merged.count, merged.consoles) == (first.id, 5, 2)
         assert (merged.severity, merged.note) == ("error", "from b")
-        assert await store.read(bug_by_id, second.id) == merged
+        assert await bugs.get(store, second.id) == merged
         assert await rows(store, "SELECT count(*) FROM outbox") == [(2,)]
 
     async def test_a_split_by_title_is_exact_after_pruning(self, store):
         await bug_of(store, crash("a", "x"), *[crash("b", "x", source="vm2", panicked=True)] * 3)
         bug = await bug_of(store, crash("a", "x"))
-        surplus = await store.read(pruning.surplus_reports, float("inf"), 0)
-        await store.write(pruning.delete_reports, surplus)
+        surplus = await pruning.surplus_reports(store, float("inf"), 0)
+        await pruning.delete_reports(store, surplus)
         await execute(store, "DELETE FROM crashes WHERE seq NOT IN (SELECT crash FROM reports)")
-        old, new = (await do(store, triage.split, bug.id)).bugs
+        old, new = (await do(store, splitting.split, [bug.id])).bugs
         assert [(b.title, b.count, b.consoles, b.panicked) for b in (old, new)] == [
             ("a", 2, 1, False),
             ("b", 3, 1, True),
         ]
-        assert (await store.read(bugs.look_up, new.id, 1))[0].crash.title == "b"
+        assert (await bugs.look_up(store, new.id)).crash.title == "b"
         await bug_of(store, crash("b", "x"), crash("a", "x"))
         assert await counts(store) == {"a": 3, "b": 4}
 
     async def test_splitting_a_merged_bug_gives_it_its_id_back(self, store):
         both = [await bug_of(store, crash(title)) for title in "ab"]
-        await do(store, triage.merge, [bug.id for bug in both])
-        assert (await do(store, triage.split, both[0].id, titles=["b"])).bugs == both
+        await do(store, merging.merge, [bug.id for bug in both])
+        assert (await do(store, splitting.split, [both[0].id], titles=["b"])).bugs == both
 
     async def test_a_note_that_is_edited_while_merged_goes_back_in_parts(self, store):
         ids = [(await bug_of(store, crash(title))).id for title in "ab"]
         for bug, text in zip(ids, ("of a", "of b"), strict=True):
-            await do(store, triage.note, [bug], text)
-        [merged] = (await do(store, triage.merge, ids)).bugs
-        await do(store, triage.note, ids[:1], f"{merged.note}\nmore")
-        after = (await do(store, triage.split, ids[0])).bugs
+            await do(store, decisions.note, [bug], text)
+        [merged] = (await do(store, merging.merge, ids)).bugs
+        await do(store, decisions.note, ids[:1], f"{merged.note}\nmore")
+        after = (await do(store, splitting.split, [ids[0]])).bugs
         assert [bug.note for bug in after] == ["of a\nmore", "of b"]
 
     async def test_a_bug_that_loses_its_title_takes_another(self, store):
         bug = await bug_of(store, crash("a", "x"), crash("b", "x", kind="kasan"))
-        old, new = (await do(store, triage.split, bug.id, titles=["a"])).bugs
+        old, new = (await do(store, splitting.split, [bug.id], titles=["a"])).bugs
         assert (old.title, old.kind, new.title) == ("b", "kasan", "a")
 
     async def test_after_a_split_within_one_title_the_stack_decides(self, store):
         read, write = called_by("do_read", "vfs_read"), called_by("do_write", "vfs_write")
         chosen = await put(store, write)
         await bug_of(store, read, read)
-        old, new = (await do(store, triage.split, chosen.bug.id, crashes=[chosen.crash.id])).bugs
+        old, new = (
+            await do(store, splitting.split, [chosen.bug.id], crashes=[chosen.crash.id])
+        ).bugs
         assert (old.count, new.count) == (2, 1)
         assert [(await bug_of(store, each)).id for each in (write, read)] == [new.id, old.id]
 
@@ -220,22 +231,24 @@ class TestRegrouping:
     async def test_a_split_must_leave_crashes_on_both_sides(self, store, options):
         bug = await bug_of(store, crash("a"), crash("a"))
         with pytest.raises(InvalidChange):
-            await do(store, triage.split, bug.id, **options)
+            await do(store, splitting.split, [bug.id], **options)
 
     async def test_a_deleted_bug_comes_back_by_a_new_crash_and_not_by_an_old_one(self, store):
         bug = await bug_of(store, crash("a"))
-        outcome = await do(store, triage.delete, [bug.id])
+        outcome = await do(store, decisions.delete, [bug.id])
         assert not (await put(store, crash("a", report="a\nfuller\n"))).changed
-        assert await store.read(bugs.look_up, bug.id, 1) == await store.read(all_bugs) == []
+        assert await store.read(all_bugs) == []
+        with pytest.raises(UnknownId):
+            await bugs.look_up(store, bug.id)
         with pytest.raises(InvalidChange, match="cannot be undone"):
-            await do(store, triage.undo, outcome.action)
+            await do(store, decisions.undo, outcome.action)
         assert (await put(store, crash("a"), 1)).before is None
 
     async def test_the_id_of_a_merged_bug_deletes_nothing(self, store):
         kept, merged = (await put(store, crash("a"))).bug, (await put(store, crash("b"), 1)).bug
-        await do(store, triage.merge, [kept.id, merged.id])
+        await do(store, merging.merge, [kept.id, merged.id])
         with pytest.raises(InvalidChange, match="was merged"):
-            await do(store, triage.delete, [merged.id])
+            await do(store, decisions.delete, [merged.id])
         assert [bug.count for bug in await store.read(all_bugs)] == [2]
 
 
@@ -243,36 +256,36 @@ class TestUndoing:
     @pytest.mark.parametrize(
         "action",
         [
-            triage.mute,
-            triage.unmute,
-            triage.resolve,
-            triage.reopen,
-            triage.merge,
-            lambda db, ids, now: triage.note(db, ids, now, "new"),
-            lambda db, ids, now: triage.split(db, ids[0], now, titles=["a"]),
+            decisions.mute,
+            decisions.unmute,
+            decisions.resolve,
+            decisions.reopen,
+            merging.merge,
+            lambda db, now, who, ids: decisions.note(db, now, who, ids, "new"),
+            lambda db, now, who, ids: splitting.split(db, now, who, ids[:1], titles=["a"]),
         ],
     )
     async def test_it_puts_back_what_an_action_replaced(self, store, action):
         first = await bug_of(store, crash("a", "x"), crash("b", "x", kind="kasan"))
         second = await bug_of(store, crash("c"))
-        await do(store, triage.mute, [first.id], labels={"pool": "ci"})
-        await do(store, triage.resolve, [second.id], fixed_in="6.2")
+        await do(store, decisions.mute, [first.id], labels={"pool": "ci"})
+        await do(store, decisions.resolve, [second.id], fixed_in="6.2")
         before = await store.read(all_bugs)
         outcome = await do(store, action, [first.id, second.id])
         assert await store.read(all_bugs) != before
-        await do(store, triage.undo, outcome.action)
+        await do(store, decisions.undo, outcome.action)
         assert await store.read(all_bugs) == before
         with pytest.raises(InvalidChange, match="undone already"):
-            await do(store, triage.undo, outcome.action)
+            await do(store, decisions.undo, outcome.action)
 
     async def test_a_later_change_must_be_undone_first(self, store):
         ids = [(await bug_of(store, crash())).id]
-        muting = await do(store, triage.mute, ids)
-        await do(store, triage.resolve, ids)
+        muting = await do(store, decisions.mute, ids)
+        await do(store, decisions.resolve, ids)
         with pytest.raises(InvalidChange, match="changed since"):
-            await do(store, triage.undo, muting.action)
-        await do(store, triage.undo, None)
-        assert (await do(store, triage.undo, muting.action)).bugs[0].state == "open"
+            await do(store, decisions.undo, muting.action)
+        await do(store, decisions.undo, None)
+        assert (await do(store, decisions.undo, muting.action)).bugs[0].state == "open"
 
 
 _CRASHES = st.builds(
@@ -292,15 +305,15 @@ def _act(db, name, number):
     bug, crashes = ids[number % len(ids)], db.execute("SELECT id FROM crashes ORDER BY seq")
     match name:
         case "merge":
-            triage.merge(db, [bug, ids[0]], 0)
+            merging.merge(db, 0, None, [bug, ids[0]])
         case "split":
-            triage.split(db, bug, 0)
+            splitting.split(db, 0, None, [bug])
         case "split one":
-            triage.split(db, bug, 0, crashes=[row[0] for row in crashes][number:][:1])
+            splitting.split(db, 0, None, [bug], crashes=[row[0] for row in crashes][number:][:1])
         case "delete":
-            triage.delete(db, [bug], 0)
+            decisions.delete(db, 0, None, [bug])
         case "undo":
-            triage.undo(db, None, 0)
+            decisions.undo(db, 0, None, None)
         case "run":
             kernel_runs.record(db, [KernelRun("vm1", "6.1", 0, 2e9)])
 
@@ -317,7 +330,7 @@ def test_counts_stay_exact_through_any_revisions_and_corrections(steps):
             for revision, (step, number) in enumerate(steps):
                 if isinstance(step, str):
                     with suppress(InvalidChange, UnknownId):
-                        await store.write(_act, step, number)
+                        await writes(_act)(store, step, number)
                 else:
                     await put(store, replace(step, revision=revision), number)
             await store.read(assert_counts_agree)
@@ -335,22 +348,22 @@ _CORRECTIONS = st.tuples(
 
 def _correct(db, ids, steps):
     def holder(title):
-        return bug_by_id(db, ids[title])
+        return bugs.get(db, ids[title])
 
     for title, bug in ids.items():
-        triage.note(db, [bug], 0, f"of {title}")
-        last = triage.link(db, [bug], 0, f"https://example.org/{title}").action
+        decisions.note(db, 0, None, [bug], f"of {title}")
+        last = decisions.link(db, 0, None, [bug], f"https://example.org/{title}").action
     before = all_bugs(db)
     for name, titles in steps:
         with suppress(InvalidChange):
             if name == "merge":
-                triage.merge(db, [ids[title] for title in titles], 0)
+                merging.merge(db, 0, None, [ids[title] for title in titles])
             elif name == "undo":
                 if (latest := changes.find(db, None)).action > last:
-                    triage.undo(db, latest.action, 0)
+                    decisions.undo(db, 0, None, latest.action)
             else:
                 chosen = titles[1:] if name == "split" else ()
-                triage.split(db, ids[titles[-1]], 0, titles=chosen)
+                splitting.split(db, 0, None, [ids[titles[-1]]], titles=chosen)
         for title in _TITLES:  # Each id leads to its own crashes, with their notes and no other.
             bug = holder(title)
             assert title in bug.keys
@@ -358,7 +371,7 @@ def _correct(db, ids, steps):
             assert (bug.id, bug.link[-1]) == (ids[bug.title], bug.title)
     for title in _TITLES:
         if holder(title).count > 1:
-            triage.split(db, ids[title], 0, titles=[title])
+            splitting.split(db, 0, None, [ids[title]], titles=[title])
     assert all_bugs(db) == before
     assert_counts_agree(db)
 
@@ -369,7 +382,7 @@ def test_merging_and_splitting_in_any_order_gives_each_bug_back_its_id_note_and_
     async def check(folder):
         async with open_store(folder) as store:
             ids = {title: (await bug_of(store, crash(title))).id for title in _TITLES}
-            await store.write(_correct, ids, steps)
+            await writes(_correct)(store, ids, steps)
 
     with TemporaryDirectory() as folder:
         asyncio.run(check(Path(folder)))

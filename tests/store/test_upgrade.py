@@ -10,7 +10,7 @@ from contextlib import closing, contextmanager
 
 import pytest
 
-from oopswatch.store import triage
+from oopswatch.store import decisions, merging
 from oopswatch.store.db import database
 from oopswatch.store.db.paging import Window
 from oopswatch.store.queries import breakdowns
@@ -89,9 +89,11 @@ def test_crashes_that_were_pruned_before_the_upgrade_stay_counted(state, listed)
     change(state, "PRAGMA foreign_keys = ON; DELETE FROM crashes WHERE seq % 2 OR panicked")
     with database.visiting(state, write=True) as db:
         ids = [bug["id"] for bug in listed]
-        consoles = [breakdowns.consoles(db, each, Window()).items for each in ids]
-        triage.undo(db, triage.merge(db, ids, 0).action, 0)
-        assert [breakdowns.consoles(db, each, Window()).items for each in ids] == consoles
+        consoles = [breakdowns.breakdown(db, each, "consoles", Window()).items for each in ids]
+        decisions.undo(db, 0, None, merging.merge(db, 0, None, ids).action)
+        assert [
+            breakdowns.breakdown(db, each, "consoles", Window()).items for each in ids
+        ] == consoles
         assert [(bug.count, bug.panicked) for bug in all_bugs(db)] == [
             (bug["count"], bug["panicked"]) for bug in listed
         ]
@@ -112,7 +114,7 @@ class TestOldDecisions:
         with database.visiting(state, write=True) as db:
             query = "SELECT DISTINCT action FROM changes WHERE before NOT NULL ORDER BY 1 DESC"
             for (action,) in db.execute(query).fetchall():
-                triage.undo(db, action, 0)
+                decisions.undo(db, 0, None, action)
             assert_counts_agree(db)
             opens = [bug for bug in all_bugs(db) if bug.title.endswith("_open")]
             assert [(bug.count, bug.note) for bug in opens] == [(1, None)] * 5

@@ -8,8 +8,7 @@ import pytest
 
 from oopswatch.kernel import Excerpt, ExcerptLine, with_excerpt
 from oopswatch.runtime.clock import to_rfc3339
-from oopswatch.store import Batch, KernelRun
-from oopswatch.store.recording import kernel_runs
+from oopswatch.store import Batch, KernelRun, kernel_runs
 from oopswatch.web.inputs import MAX_PAGE_ROWS
 from tests.support.site import status
 from tests.support.stores import crash, execute, put
@@ -181,7 +180,7 @@ async def test_csv_has_every_row_and_no_formula(site):
 async def test_kernels_are_compared_by_their_rates(site):
     now = time.time()
     runs = [KernelRun("vm1", "6.1", now - 360_000, now), KernelRun("vm2", "6.2", now - 3600, now)]
-    await site.store.write(kernel_runs.record, runs)
+    await kernel_runs.record(site.store, runs)
     await put(site.store, crash(kernel="6.1", time=hours_ago(1)))
     for offset in range(5):
         await put(site.store, crash(source="vm2", kernel="6.2", time=hours_ago(0.5)), offset)

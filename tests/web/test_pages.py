@@ -114,7 +114,7 @@ async def test_a_bad_form_is_explained(site, form, message):
 
 async def test_trouble_shows_on_every_page_until_it_is_dealt_with(site):
     await put(site.store, crash())
-    await site.store.write(targets.configure, {"hook": "webhook"})
+    await targets.configure(site.store, {"hook": "webhook"})
     await execute(site.store, "UPDATE outbox SET state = 'refused'")
     site.consoles += [status("a", state="down"), status("b", losses={"spool_write": 1200})]
     page = await site.text("/consoles")
@@ -126,7 +126,7 @@ async def test_trouble_shows_on_every_page_until_it_is_dealt_with(site):
 
 
 async def test_an_unknown_alert_can_be_resent_and_an_expired_action_keeps_its_output(site):
-    await site.store.write(targets.configure, {"hook": "action"})
+    await targets.configure(site.store, {"hook": "action"})
     await put(site.store, crash())
     await execute(site.store, "UPDATE outbox SET state = 'refused', output = 'no', expires_at = 1")
     (before,) = (await site.get("deliveries"))["items"]
@@ -141,9 +141,9 @@ async def test_an_unknown_alert_can_be_resent_and_an_expired_action_keeps_its_ou
 
 
 async def test_an_alert_for_a_target_that_was_renamed_says_why_it_waits(site):
-    await site.store.write(targets.configure, {"hook": "webhook"})
+    await targets.configure(site.store, {"hook": "webhook"})
     await put(site.store, crash())
-    await site.store.write(targets.configure, {"chat": "webhook"})
+    await targets.configure(site.store, {"chat": "webhook"})
     page = await site.text("/deliveries")
     for part in ('title="1 stuck"', "not configured", "no target has this name any more"):
         assert part in page

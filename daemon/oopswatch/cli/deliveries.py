@@ -20,8 +20,7 @@ from oopswatch.text import counted, printable
 
 if TYPE_CHECKING:
     from oopswatch.operations import Operations
-    from oopswatch.store.alerting.deliveries import Delivery
-    from oopswatch.store.alerting.outbox import State
+    from oopswatch.store import Delivery, outbox
 
 _COLUMNS = (
     "id",
@@ -54,7 +53,7 @@ _COLUMNS = (
 async def deliveries(
     operations: "Operations",
     alert_id: str | None,
-    status: "State | None",
+    status: "outbox.State | None",
     target: str | None,
     limit: int,
     output_format: str,
@@ -63,7 +62,7 @@ async def deliveries(
 
     With an ID, show that alert in full, with the end of an action's output.
     """
-    from oopswatch.store.db.paging import Window
+    from oopswatch.store import Window
 
     if alert_id is None:
         found = (await operations.deliveries.find(status, Window(limit), target=target)).items
@@ -101,8 +100,8 @@ async def resend(
     """
     if everything == bool(ids) or (target and ids):
         raise click.UsageError("Give either the ids of alerts, or --all.")
-    outbox = operations.deliveries
-    resent = await outbox.resend_all(target) if everything else len(await outbox.resend(ids))
+    queue = operations.deliveries
+    resent = await queue.resend_all(target) if everything else len(await queue.resend(ids))
     if output_format == "json":
         print_json([{"resent": resent}])
     else:

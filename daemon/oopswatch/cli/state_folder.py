@@ -81,11 +81,10 @@ def with_operations(command: Callable[..., Coroutine[None, None, T]]) -> Callabl
         import asyncio
 
         from oopswatch.operations import Operations
-        from oopswatch.operations.storage import StateFolder
         from oopswatch.runtime.clock import Clock
-        from oopswatch.store import StoreError
+        from oopswatch.store import DirectStore, StoreError
 
-        store = StateFolder(state_folder(config_file, state))
+        store = DirectStore(state_folder(config_file, state))
         operations = Operations(store, Clock(), _login_name(), tree=kernel_tree(config_file, tree))
         with refusing(StoreError):
             return asyncio.run(command(operations, **arguments))

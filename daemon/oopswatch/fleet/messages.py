@@ -11,8 +11,7 @@ from typing import Any, Literal
 from oopswatch.consoles.status import ConsoleStatus
 from oopswatch.kernel import Boot, Crash
 from oopswatch.runtime.zstd import zstd
-from oopswatch.store import CommitResult
-from oopswatch.store.queries import reports
+from oopswatch.store import CommitResult, reports
 
 SCHEMA = 1
 

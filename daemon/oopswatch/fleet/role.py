@@ -17,8 +17,7 @@ from oopswatch.fleet.status import ConnectionStatus
 from oopswatch.kernel import Crash
 from oopswatch.runtime.health import Health
 from oopswatch.runtime.tasks import in_background
-from oopswatch.store import Store, StoreError
-from oopswatch.store.alerting import targets
+from oopswatch.store import Store, StoreError, targets
 
 if TYPE_CHECKING:
     from oopswatch.fleet.edge.forwarder import Forwarder
@@ -100,5 +99,5 @@ class FleetRole:
         while True:
             status.changed.clear()
             with suppress(StoreError):
-                await store.write(targets.note_problem, TARGET, "fleet", status.problem.reason)
+                await targets.note_problem(store, TARGET, "fleet", status.problem.reason)
             await status.changed.wait()

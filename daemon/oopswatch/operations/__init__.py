@@ -7,12 +7,11 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from oopswatch.consoles.status import ConsoleStatus
-from oopswatch.operations.bugs import Bugs
 from oopswatch.operations.decisions import Decisions
 from oopswatch.operations.deliveries import Deliveries
-from oopswatch.operations.stats import Stats
-from oopswatch.operations.storage import Storage
+from oopswatch.operations.queries import Bugs, Stats
 from oopswatch.runtime.clock import Clock
+from oopswatch.store import Storage
 
 
 class Operations:
@@ -27,7 +26,7 @@ class Operations:
         tree: Path | None = None,
     ) -> None:
         self.clock = clock
-        self.bugs = Bugs(store, clock, tree)
-        self.decide = Decisions(store, clock, who, self.bugs, consoles, tree)
-        self.deliveries = Deliveries(store, clock)
-        self.stats = Stats(store, clock)
+        self.bugs = Bugs(store, clock, who, tree)
+        self.decide = Decisions(store, clock, who, tree, consoles)
+        self.deliveries = Deliveries(store, clock, who)
+        self.stats = Stats(store, clock, who)

@@ -11,8 +11,7 @@ from pathlib import Path
 from oopswatch.kernel import Boot, excerpt_of, parse_events, with_excerpt
 from oopswatch.logfiles import Log
 from oopswatch.runtime.clock import Clock, to_rfc3339, to_unix_s
-from oopswatch.store import Batch, KernelRun, ParserSetup, old_logs
-from oopswatch.store.old_logs import ImportedBoot
+from oopswatch.store import Batch, DirectStore, ImportedBoot, KernelRun, ParserSetup
 from oopswatch.text import counted
 
 BATCH_RECORDS = 100
@@ -54,15 +53,15 @@ class Importer:
     """Parses logs and stores their crashes. It blocks, and raises StoreError."""
 
     def __init__(self, folder: Path, clock: Clock, parser: ParserSetup) -> None:
-        self._folder, self._clock, self._parser = folder, clock, parser
-        old_logs.prepare(folder, self._parser)
+        self._store, self._clock, self._parser = DirectStore(folder), clock, parser
+        self._store.prepare(parser)
         self.summary = Summary()
         self._crashes: list[Batch] = []
         self._boots: list[ImportedBoot] = []
 
     def add_upload(self, log: Log, name: str, digest: str, labels: Mapping[str, str]) -> None:
         """`add`, for a log in the file `name`. One content counts once, under whatever name."""
-        first_name = old_logs.first_name_of(self._folder, digest, _COMPRESSION_SUFFIX.sub("", name))
+        first_name = self._store.first_name_of(digest, _COMPRESSION_SUFFIX.sub("", name))
         self.add(
             log,
             f"upload:{first_name}/{labels.get('machine')}/{log.member}",
@@ -124,8 +123,8 @@ class Importer:
 
     def flush(self) -> Summary:
         """Store what is still waiting. Call it after the last log."""
-        results = old_logs.commit(
-            self._folder, self._crashes, self._boots, self._parser, self._clock.now()
+        results = self._store.commit_imported(
+            self._crashes, self._boots, self._parser, self._clock.now()
         )
         self._crashes, self._boots, summary = [], [], self.summary
         summary.crashes += len(results)

@@ -2,18 +2,15 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
+from datetime import timedelta
 from pathlib import Path
-from sqlite3 import Connection
 
 from prometheus_client import CollectorRegistry, Counter, Gauge
 
 from oopswatch.retention.settings import RetentionSettings
-from oopswatch.retention.streams import WhileClosed, prune_cursors, prune_spools
+from oopswatch.retention.spools import WhileClosed, prune_cursors, prune_spools
 from oopswatch.runtime.health import Health, Problem
 from oopswatch.store import CommitResult, Store, StoreError, pruning
-from oopswatch.store.db import database
-from oopswatch.store.db.codec import DAY_S
 
 INTERVAL_S = 60.0
 """Between passes. Spools wait this long after a start, so sources can find their consoles again."""
@@ -63,7 +60,7 @@ class Pruner:
         sizes = Gauge(
             "oopswatch_state_bytes", "The size of the state folder.", ["part"], registry=registry
         )
-        sizes.labels("database").set_function(self._database_bytes)
+        sizes.labels("database").set_function(store.database_bytes)
         self._spool_bytes = sizes.labels("spool")
         store.subscribe(self._count_crash)
 
@@ -76,14 +73,14 @@ class Pruner:
     async def prune_database(self, settings: RetentionSettings) -> None:
         """One pass over reports, crashes and alerts."""
         store, cutoff = self._store, self._cutoff(settings)
-        reports = await store.read(pruning.surplus_reports, cutoff, settings.max_report_bytes)
+        reports = await pruning.surplus_reports(store, cutoff, settings.max_report_bytes)
         await self._delete("report", pruning.delete_reports, reports)
-        crashes = await store.read(pruning.surplus_crashes, settings.max_crashes)
+        crashes = await pruning.surplus_crashes(store, settings.max_crashes)
         await self._delete("crash", pruning.delete_crashes, crashes)
-        alerts = await store.read(pruning.surplus_alerts, cutoff, MAX_DONE_ALERTS)
+        alerts = await pruning.surplus_alerts(store, cutoff, MAX_DONE_ALERTS)
         await self._delete("alert", pruning.delete_alerts, alerts)
-        while not self._piling_up.is_set() and await store.read(pruning.has_pages_to_free):
-            await store.write(pruning.free_pages)
+        while not self._piling_up.is_set() and await pruning.has_pages_to_free(store):
+            await pruning.free_pages(store)
 
     async def prune_streams(self, settings: RetentionSettings) -> None:
         """One pass over spools and cursors."""
@@ -107,10 +104,10 @@ class Pruner:
             await _attempt(self._spools_problem, self.prune_streams(settings))
 
     async def _delete(
-        self, what: str, delete: Callable[[Connection, Sequence[int]], int], rows: list[int]
+        self, what: str, delete: Callable[[Store, Sequence[int]], Awaitable[int]], rows: list[int]
     ) -> None:
         for start in range(0, len(rows), BATCH_ROWS):
-            deleted = await self._store.write(delete, rows[start : start + BATCH_ROWS])
+            deleted = await delete(self._store, rows[start : start + BATCH_ROWS])
             self._pruned.labels(what).inc(deleted)
 
     def _count_crash(self, _result: CommitResult) -> None:
@@ -119,14 +116,7 @@ class Pruner:
             self._piling_up.set()
 
     def _cutoff(self, settings: RetentionSettings) -> float:
-        return self._clock.now() - settings.max_age_days * DAY_S
-
-    def _database_bytes(self) -> int:
-        total = 0
-        for path in self._store.folder.glob(f"{database.FILE_NAME}*"):
-            with suppress(OSError):
-                total += path.stat().st_size
-        return total
+        return self._clock.now() - timedelta(days=settings.max_age_days).total_seconds()
 
 
 async def _attempt(problem: Problem, work: Awaitable[None]) -> None:

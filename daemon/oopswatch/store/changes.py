@@ -1,9 +1,9 @@
 """Each bug's history of changes, with what it takes to undo them."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from sqlite3 import Connection, Row
-from typing import Any, NamedTuple
+from typing import Any, Concatenate, Generic, NamedTuple
 
 from msgspec import Struct
 
@@ -11,6 +11,7 @@ from oopswatch.runtime.clock import to_rfc3339
 from oopswatch.store.db.codec import storable
 from oopswatch.store.queries import bugs
 from oopswatch.store.records import Bug
+from oopswatch.store.transactions import Client, P, reads, writes
 
 _DECIDED_COLUMNS = (
     *("state", "fixed_in", "fixed_releases", "custom_title", "merged_into"),
@@ -87,16 +88,16 @@ class TriageResult(NamedTuple):
 
 
 class TriageAction:
-    """One thing done to one or more bugs."""
+    """One thing done to one or more bugs, in the transaction of `db`."""
 
     def __init__(self, db: Connection, what: str, now: float, who: str | None = None) -> None:
-        self._db, self._done = db, (now, what, who and storable(who))
+        self.db, self.now, self._done = db, now, (now, what, who and storable(who))
         query = "SELECT coalesce(max(action), 0) + 1 FROM changes"
         self.number: int = db.execute(query).fetchone()[0]
 
     def log(self, bug: int, summary: str, before: Snapshot | None = None) -> None:
         """Add a line to a bug's history. Without `before`, the action cannot be undone."""
-        self._db.execute(
+        self.db.execute(
             "INSERT INTO changes (action, bug, time, what, who, summary, before)"
             " VALUES (?, ?, ?, ?, ?, ?, ?)",
             (self.number, bug, *self._done, storable(summary), before and json.dumps(before)),
@@ -104,7 +105,26 @@ class TriageAction:
 
     def result(self, summary: str, changed: Sequence[int]) -> TriageResult:
         """What to tell whoever asked, with these bugs as they are now."""
-        return TriageResult(self.number, summary, [bugs.load(self._db, bug) for bug in changed])
+        return TriageResult(self.number, summary, [bugs.load(self.db, bug) for bug in changed])
+
+
+class Decision(Generic[P]):
+    """Declares a decision. It is given one action, of its own name, to log all its changes in.
+
+    As a method of a `Client` it takes just its own arguments: the time and person are the client's.
+    """
+
+    def __init__(self, decide: Callable[Concatenate[TriageAction, P], TriageResult]) -> None:
+        self._decide, self.__doc__ = decide, decide.__doc__
+
+    def __call__(
+        self, db: Connection, now: float, who: str | None, /, *args: P.args, **kwargs: P.kwargs
+    ) -> TriageResult:
+        return self._decide(TriageAction(db, self._decide.__name__, now, who), *args, **kwargs)
+
+    def __get__(self, client: Client, owner: type) -> Callable[P, Awaitable[TriageResult]]:
+        now, who = client.clock.now, client.who
+        return lambda *args, **kwargs: writes(self)(client.store, now(), who, *args, **kwargs)
 
 
 def snapshot(db: Connection, bug: int, *, is_split: bool = False) -> Snapshot:
@@ -119,6 +139,7 @@ def snapshot(db: Connection, bug: int, *, is_split: bool = False) -> Snapshot:
     return Snapshot(dict(row), tables, [seq for (seq,) in own])
 
 
+@reads
 def history(db: Connection, bug_id: str) -> list[Change]:
     """The changes to a bug and to those that were merged into it, the latest first."""
     rows = db.execute(

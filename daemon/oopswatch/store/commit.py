@@ -8,14 +8,14 @@ from typing import NamedTuple
 from oopswatch.kernel import Boot
 from oopswatch.store import cursors
 from oopswatch.store.alerting import outbox
-from oopswatch.store.alerting.history import History
+from oopswatch.store.alerting.announcements import History
 from oopswatch.store.alerting.outbox import Alert
 from oopswatch.store.db import database
 from oopswatch.store.db.codec import storable
 from oopswatch.store.errors import StoreError
 from oopswatch.store.machines import boots
 from oopswatch.store.machines.identity import machine_of
-from oopswatch.store.recording import crashes, grouping
+from oopswatch.store.recording import crashes, joining
 from oopswatch.store.recording.rekeying import ParserSetup
 from oopswatch.store.records import Batch, CommitResult
 
@@ -64,7 +64,7 @@ def commit(
             result = crashes.record(db, replace(event, machine=machine), batch, parser, now)
             if not batch.is_imported:
                 boots.note_crash(db, event, result.crash.id, machine, now)
-            if not is_rekeyed and (result.before is None or grouping.is_overflow(result.bug)):
+            if not is_rekeyed and (result.before is None or joining.is_overflow(result.bug)):
                 raise NotRekeyedYet("the known bugs are still being re-keyed")
             done.results.append(result)
             if result.changed:

@@ -10,7 +10,7 @@ from oopswatch.runtime.backoff import backoff_s
 from oopswatch.runtime.health import Problem
 from oopswatch.store.db import corruption
 from oopswatch.store.errors import StoreError
-from oopswatch.store.recording import grouping, rekeying
+from oopswatch.store.recording import joining, rekeying
 from oopswatch.store.store import CHECK_EVERY_S, Store
 
 LONGEST_REPAIR_PAUSE_S = 60.0
@@ -43,9 +43,9 @@ async def _keep_rekeyed(store: Store) -> None:
 
 
 async def _rekey(store: Store, parser: rekeying.ParserSetup) -> None:
-    for batch in await store.retrying(partial(store.read, rekeying.stale_bugs, parser)):
-        found = await store.retrying(partial(store.read, rekeying.reread, batch, parser))
-        changed = await store.retrying(partial(store.write, rekeying.apply, found, parser))
+    for batch in await store.retrying(partial(rekeying.stale_bugs, store, parser)):
+        found = await store.retrying(partial(rekeying.reread, store, batch, parser))
+        changed = await store.retrying(partial(rekeying.apply, store, found, parser))
         store.metrics.rekeyed.inc(changed)
 
 
@@ -67,9 +67,9 @@ async def _watch_bug_limit(store: Store) -> None:
     full = Problem(
         store.health, "store", failed="no room for new bugs", recovered="there is room for new bugs"
     )
-    unresolved = f"{grouping.MAX_BUGS:,} bugs are unresolved"
+    unresolved = f"{joining.MAX_BUGS:,} bugs are unresolved"
     while True:
-        if await store.retrying(partial(store.read, grouping.is_full)):
+        if await store.retrying(partial(store.read, joining.is_full)):
             full.set(f"{unresolved}, so no new one is announced: resolve some")
         else:
             full.clear()

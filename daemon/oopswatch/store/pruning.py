@@ -9,6 +9,8 @@ from collections import Counter
 from collections.abc import Sequence
 from sqlite3 import Connection
 
+from oopswatch.store.transactions import reads, writes
+
 _NOT_FIRST_OR_LATEST = """
     crash != (SELECT crash FROM reports AS others WHERE others.bug = reports.bug
         ORDER BY time, crash LIMIT 1)
@@ -27,6 +29,7 @@ _SPARE_PAGES = 4096
 """16 MB of free pages are left in the file: a crash loop would only take them again."""
 
 
+@reads
 def surplus_reports(db: Connection, stored_before: float, max_bytes: int) -> list[int]:
     """Reports that are too old or do not fit, but never a bug's first or latest.
 
@@ -61,12 +64,14 @@ def surplus_reports(db: Connection, stored_before: float, max_bytes: int) -> lis
     return sorted(surplus)
 
 
+@writes
 def delete_reports(db: Connection, crashes: Sequence[int]) -> int:
     """Returns how many were deleted. One may have become its bug's first or latest."""
     query = f"DELETE FROM reports WHERE crash {_LISTED} AND {_NOT_FIRST_OR_LATEST}"
     return db.execute(query, (json.dumps(crashes),)).rowcount
 
 
+@reads
 def surplus_crashes(db: Connection, keep: int) -> list[int]:
     """Crashes, beyond the latest `keep`, that have no report and will never be read again.
 
@@ -91,12 +96,14 @@ def surplus_crashes(db: Connection, keep: int) -> list[int]:
     return [seq for (seq,) in rows]
 
 
+@writes
 def delete_crashes(db: Connection, crashes: Sequence[int]) -> int:
     """Returns how many were deleted. Another console may have given one a report since."""
     query = f"DELETE FROM crashes WHERE seq {_LISTED} AND {_HAS_NO_REPORT}"
     return db.execute(query, (json.dumps(crashes),)).rowcount
 
 
+@reads
 def surplus_alerts(db: Connection, attempted_before: float, keep: int) -> list[int]:
     """Alerts that were sent or skipped, and are too old or beyond their target's latest `keep`."""
     rows = db.execute(
@@ -112,12 +119,14 @@ def surplus_alerts(db: Connection, attempted_before: float, keep: int) -> list[i
     return [seq for (seq,) in rows]
 
 
+@writes
 def delete_alerts(db: Connection, alerts: Sequence[int]) -> int:
     """Returns how many were deleted."""
     query = f"DELETE FROM outbox WHERE seq {_LISTED} AND {_DONE_ALERT}"
     return db.execute(query, (json.dumps(alerts),)).rowcount
 
 
+@reads
 def idle_streams(db: Connection, saved_before: float) -> list[str]:
     """Streams whose cursor is old, and that never had a crash which could be counted again."""
     rows = db.execute(
@@ -130,12 +139,14 @@ def idle_streams(db: Connection, saved_before: float) -> list[str]:
     return [stream for (stream,) in rows]
 
 
+@writes
 def delete_cursor(db: Connection, stream: str, saved_before: float) -> int:
     """Returns 1, or 0 if the stream has been read meanwhile."""
     query = "DELETE FROM cursors WHERE stream = ? AND saved_at < ?"
     return db.execute(query, (stream, saved_before)).rowcount
 
 
+@reads
 def has_pages_to_free(db: Connection) -> bool:
     """Whether `free_pages` would make the file smaller."""
     free, can_shrink = db.execute(
@@ -144,6 +155,7 @@ def has_pages_to_free(db: Connection) -> bool:
     return bool(can_shrink and free > _SPARE_PAGES)
 
 
+@writes
 def free_pages(db: Connection) -> None:
     """Give some of the unused pages back to the file system."""
     for _ in range(_VACUUM_PAGES):  # sqlite3 steps a pragma that has no columns only once.

@@ -10,7 +10,7 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 from sqlite3 import Connection
-from typing import Concatenate, ParamSpec, Self, TypeVar
+from typing import Self
 
 import structlog
 from prometheus_client import CollectorRegistry
@@ -19,6 +19,7 @@ from oopswatch.runtime.backoff import backoff_s
 from oopswatch.runtime.clock import Clock
 from oopswatch.runtime.health import Health, Problem
 from oopswatch.store import cursors
+from oopswatch.store.alerting import outbox
 from oopswatch.store.commit import AlertPolicy, BootPolicy, Committed, NotRekeyedYet, commit
 from oopswatch.store.db import corruption, database
 from oopswatch.store.db.codec import storable
@@ -27,12 +28,10 @@ from oopswatch.store.errors import InvalidChange, StoreError, StoreOutage, Unkno
 from oopswatch.store.folder import owning
 from oopswatch.store.metrics import StoreMetrics
 from oopswatch.store.queries import bugs
-from oopswatch.store.recording import grouping, rekeying
+from oopswatch.store.recording import joining, rekeying
 from oopswatch.store.recording.rekeying import ParserSetup
 from oopswatch.store.records import Batch, CommitResult, Cursor
-
-P = ParamSpec("P")
-T = TypeVar("T")
+from oopswatch.store.transactions import Job, T
 
 CHECK_EVERY_S = 1.0
 """How often the store looks at its own health, and the longest wait of a job that is retried."""
@@ -75,11 +74,11 @@ class Store:
             stack.callback(self.connections.close)
             self.uuid = self.connections.uuid
             self.metrics = StoreMetrics(
-                registry, partial(self.read_blocking, bugs.count_by_state), metric_labels
+                registry, lambda: self.connections.read(bugs.count_by_state).result(), metric_labels
             )
             self.metrics.damaged.set_function(lambda: len(corruption.set_aside_in(folder)))
             with suppress(StoreOutage):
-                if not self.read_blocking(rekeying.stale_bugs, parser):
+                if not self.connections.read(lambda db: rekeying.stale_bugs(db, parser)).result():
                     self.rekeyed.set()
             self._resources = stack.pop_all()
 
@@ -128,6 +127,24 @@ class Store:
             notices.append("new bugs wait until the known ones have the current parser's titles")
         return notices
 
+    def backlogs(self, *states: outbox.State) -> dict[str, outbox.Backlog]:
+        """`outbox.backlogs` for the thread of a scrape, which it blocks."""
+        return self.connections.read(lambda db: outbox.backlogs(db, *states)).result()
+
+    def database_bytes(self) -> int:
+        """The size of the database, with its log."""
+        total = 0
+        for path in self.folder.glob(f"{database.FILE_NAME}*"):
+            with suppress(OSError):
+                total += path.stat().st_size
+        return total
+
+    async def probe(self) -> None:
+        """Return once the writer and a reader have answered, be it with an error."""
+        with suppress(StoreError):
+            await self.write(database.touch)
+            await self.read(database.schema_version)
+
     def crash_id(self, stream: str, generation: int, offset: int) -> str:
         """The id of the crash at this offset: the same however often it is read."""
         place = json.dumps([self.uuid, stream, generation, offset])
@@ -135,11 +152,11 @@ class Store:
 
     async def cursor(self, stream: str) -> Cursor | None:
         """The stream's last committed cursor."""
-        return await self.read(cursors.load, storable(stream))
+        return await cursors.load(self, storable(stream))
 
     async def cursors(self) -> dict[str, Cursor]:
         """Every stream's last committed cursor."""
-        return await self.read(cursors.load_all)
+        return await cursors.load_all(self)
 
     async def commit(self, *batches: Batch) -> list[CommitResult]:
         """Store events, their bugs, their alerts and the cursors: all of them, or none.
@@ -157,26 +174,14 @@ class Store:
         """Set whenever a commit raises an alert for `target`. Its one listener clears it."""
         return self._outbox_events[target]
 
-    async def read(
-        self, query: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
-    ) -> T:
-        """Run one of this package's queries."""
-        reading = self.connections.read(lambda db: query(db, *args, **kwargs))
-        return await asyncio.wrap_future(reading)
+    async def read(self, job: Job[T]) -> T:
+        """As `Storage.read`."""
+        return await asyncio.wrap_future(self.connections.read(job))
 
-    def read_blocking(
-        self, query: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
-    ) -> T:
-        """`read`, for a thread other than the event loop's."""
-        return self.connections.read(lambda db: query(db, *args, **kwargs)).result()
-
-    async def write(
-        self, change: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
-    ) -> T:
-        """Make one of this package's changes, and wait until it is on the disk."""
+    async def write(self, job: Job[T]) -> T:
+        """As `Storage.write`."""
         try:
-            writing = self.connections.write(lambda db: change(db, *args, **kwargs))
-            return await asyncio.wrap_future(writing)
+            return await asyncio.wrap_future(self.connections.write(job))
         except (NotRekeyedYet, InvalidChange, UnknownId):
             raise
         except StoreError:
@@ -195,7 +200,7 @@ class Store:
         """Shield it: a queued transaction cannot be cancelled, so neither may what follows."""
         while True:
             try:
-                results, targets, failure = await self.write(self._commit_now, batches)
+                results, targets, failure = await self.write(partial(self._commit_now, batches))
                 break
             except NotRekeyedYet:
                 await self.rekeyed.wait()
@@ -211,12 +216,12 @@ class Store:
         for result in results:
             if result.counted:
                 self.metrics.count(result.crash)
-                self.metrics.ungrouped.inc(grouping.is_overflow(result.bug))
+                self.metrics.ungrouped.inc(joining.is_overflow(result.bug))
             for callback in self._subscribers if result.changed else ():
                 loop.call_soon(callback, result)  # One that raises must not fail the commit.
         return results
 
-    def _commit_now(self, db: Connection, batches: Sequence[Batch]) -> Committed:
+    def _commit_now(self, batches: Sequence[Batch], db: Connection) -> Committed:
         now, is_rekeyed = self.clock.now(), self.rekeyed.is_set()
         return commit(
             db,

@@ -14,17 +14,13 @@ from msgspec import to_builtins
 from oopswatch.consoles import snapshot, tails
 from oopswatch.consoles.status import STATES
 from oopswatch.kernel import excerpt_of
-from oopswatch.store.db.paging import Page, Window, pages
-from oopswatch.store.queries.breakdowns import LISTS, Occurrence
-from oopswatch.store.queries.reports import excerpt_record
-from oopswatch.store.queries.search import columns_for
-from oopswatch.store.triage import TriageResult
+from oopswatch.store import Page, TriageResult, Window, breakdowns, paging, reports, search
 from oopswatch.text import printable
 from oopswatch.text.export import csv_text
 from oopswatch.web import inputs
 from oopswatch.web.backend import (
     BACKEND,
-    bug_of,
+    bug_id_of,
     consoles,
     crash_of,
     decide,
@@ -59,7 +55,7 @@ async def _bugs_csv(request: web.Request) -> web.StreamResponse:
     async def fetch(window: Window) -> Page[Any]:
         return (await bugs.find(wanted, query.only_state, query.sort, window)).records()
 
-    return await _csv(request, "bugs", columns_for(wanted), fetch)
+    return await _csv(request, "bugs", search.columns_for(wanted), fetch)
 
 
 @routes.get(V1 + "/bugs/{id}")
@@ -70,22 +66,22 @@ async def _bug(request: web.Request) -> web.Response:
 
 @routes.get(V1 + "/bugs/{id}/activity")
 async def _activity(request: web.Request) -> web.Response:
-    return _json(await operations(request).bugs.activity(await bug_of(request)))
+    return _json(await operations(request).bugs.activity(await bug_id_of(request)))
 
 
 @routes.get(V1 + "/bugs/{id}/history")
 async def _history(request: web.Request) -> web.Response:
-    return _json({"items": await operations(request).bugs.history(await bug_of(request))})
+    return _json({"items": await operations(request).bugs.history(await bug_id_of(request))})
 
 
 @routes.get(V1 + "/bugs/{id}/namesakes")
 async def _namesakes(request: web.Request) -> web.Response:
-    return _json({"items": await operations(request).bugs.namesakes(await bug_of(request))})
+    return _json({"items": await operations(request).bugs.namesakes(await bug_id_of(request))})
 
 
 @routes.get(V1 + "/bugs/{id}/duplicates")
 async def _duplicates(request: web.Request) -> web.Response:
-    duplicates = await operations(request).bugs.duplicates(await bug_of(request))
+    duplicates = await operations(request).bugs.duplicates(await bug_id_of(request))
     return _json({"items": [each.to_dict() for each in duplicates]})
 
 
@@ -95,17 +91,17 @@ async def _duplicates(request: web.Request) -> web.Response:
 async def _crashes(request: web.Request) -> web.StreamResponse:
     bugs, query = operations(request).bugs, query_of(request, inputs.CrashQuery)
     bug_id = request.match_info.get("id", query.bug)
-    bug = await bugs.get(bug_id) if bug_id else None
-    fetch = partial(bugs.crashes, bug, filter_of(request, query))
+    bug_id = (await bugs.get(bug_id)).id if bug_id else None
+    fetch = partial(bugs.crashes, bug_id, filter_of(request, query))
     if request.path.endswith(".csv"):
-        return await _csv(request, "crashes", Occurrence.__struct_fields__, fetch)
+        return await _csv(request, "crashes", breakdowns.Occurrence.__struct_fields__, fetch)
     return _paged(await fetch(query.window))
 
 
-@routes.get(V1 + f"/bugs/{{id}}/{{list:{'|'.join(LISTS)}}}")
+@routes.get(V1 + f"/bugs/{{id}}/{{list:{'|'.join(breakdowns.BREAKDOWNS)}}}")
 async def _breakdown(request: web.Request) -> web.Response:
     name, window = request.match_info["list"], query_of(request, inputs.Paged).window
-    return _paged(await operations(request).bugs.breakdown(await bug_of(request), name, window))
+    return _paged(await operations(request).bugs.breakdown(await bug_id_of(request), name, window))
 
 
 @routes.post(V1 + f"/bugs/{{id}}/{{decision:{'|'.join(DECISIONS)}}}")
@@ -124,14 +120,14 @@ async def _undo(request: web.Request) -> web.Response:
 @routes.get(V1 + "/crashes/{id}")
 async def _crash(request: web.Request) -> web.Response:
     bug, crash = await crash_of(request)
-    neighbours = await operations(request).bugs.neighbours(crash)
+    neighbours = await operations(request).bugs.neighbours(str(crash.id))
     return _json({"bug": bug, "crash": crash.to_dict(), **to_builtins(neighbours)})
 
 
 @routes.get(V1 + "/crashes/{id}/excerpt")
 async def _excerpt(request: web.Request) -> web.Response:
     _, crash = await crash_of(request)
-    return _json(excerpt_record(crash))
+    return _json(reports.excerpt_record(crash))
 
 
 @routes.get(V1 + "/crashes/{id}/report")
@@ -273,7 +269,7 @@ async def _csv(
     fetch: Callable[[Window], Awaitable[Page[Any]]],
 ) -> web.StreamResponse:
     """A whole list, with one page of it in memory at a time."""
-    following = pages(fetch)
+    following = paging.pages(fetch)
     first = await anext(following)  # An error can still be answered as one.
     response = await _download(request, "text/csv", name, ".csv")
     with suppress(ConnectionError):

@@ -10,11 +10,9 @@ from aiohttp import web
 from oopswatch.consoles.status import ConsoleStatus
 from oopswatch.kernel import Crash
 from oopswatch.operations import Operations
-from oopswatch.operations.bugs import Viewer
+from oopswatch.operations.queries import Viewer
 from oopswatch.runtime.clock import Clock
-from oopswatch.store import Bug, Store
-from oopswatch.store.queries.filters import Filter
-from oopswatch.store.triage import TriageResult
+from oopswatch.store import Bug, Filter, Store, TriageResult
 from oopswatch.upstream import Evidence, UpstreamReport, upstream_report
 from oopswatch.web.consoles import Consoles
 from oopswatch.web.inputs import ConsoleFilter, Input, Mute
@@ -58,6 +56,11 @@ def filter_of(request: web.Request, query: ConsoleFilter) -> Filter:
 async def bug_of(request: web.Request) -> Bug:
     """The bug in a request's address."""
     return await operations(request).bugs.get(request.match_info["id"])
+
+
+async def bug_id_of(request: web.Request) -> str:
+    """The whole id of the bug in a request's address."""
+    return (await bug_of(request)).id
 
 
 async def crash_of(request: web.Request) -> tuple[Bug, Crash]:

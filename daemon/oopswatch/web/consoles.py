@@ -8,9 +8,7 @@ from pathlib import Path
 
 from oopswatch.consoles import tails
 from oopswatch.consoles.status import ConsoleStatus, matching
-from oopswatch.store import UnknownId
-from oopswatch.store.db import paging
-from oopswatch.store.db.paging import Page
+from oopswatch.store import Page, UnknownId, paging
 from oopswatch.web.inputs import ConsoleQuery
 
 

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from oopswatch.kernel import Excerpt, Frame, excerpt_of, stacks_of
 from oopswatch.runtime.clock import to_rfc3339, to_unix_s
-from oopswatch.store.queries.stats import Rate
+from oopswatch.store import Rate
 from oopswatch.text import counted, size
 
 DUMP_COLOURS = 5

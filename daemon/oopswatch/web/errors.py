@@ -5,16 +5,15 @@ from http import HTTPStatus
 from aiohttp import hdrs, web
 from aiohttp.typedefs import Handler
 
-from oopswatch.operations.bugs import ReportPruned
 from oopswatch.operations.deliveries import NotResendable
-from oopswatch.store import InvalidChange, StoreError, UnknownId
-from oopswatch.store.db.paging import CursorError
+from oopswatch.operations.queries import ReportPruned
+from oopswatch.store import InvalidChange, StoreError, UnknownId, paging
 from oopswatch.web.rendering import redirect, render
 
 _STATUSES = {
     UnknownId: HTTPStatus.NOT_FOUND,
     ReportPruned: HTTPStatus.GONE,
-    CursorError: HTTPStatus.BAD_REQUEST,
+    paging.CursorError: HTTPStatus.BAD_REQUEST,
     InvalidChange: HTTPStatus.BAD_REQUEST,
     NotResendable: HTTPStatus.CONFLICT,
     StoreError: HTTPStatus.SERVICE_UNAVAILABLE,
@@ -36,7 +35,7 @@ async def explain(request: web.Request, handler: Handler) -> web.StreamResponse:
         return await handler(request)
     except RequestError as error:
         return await _error(request, error.status, str(error))
-    except (StoreError, CursorError) as error:
+    except (StoreError, paging.CursorError) as error:
         status = next(_STATUSES[kind] for kind in type(error).__mro__ if kind in _STATUSES)
         return await _error(request, status, str(error))
     except web.HTTPNotFound:

@@ -20,11 +20,7 @@ from pydantic.fields import FieldInfo
 
 from oopswatch.consoles.status import Condition
 from oopswatch.kernel import Severity
-from oopswatch.store.alerting import outbox
-from oopswatch.store.db.paging import Window
-from oopswatch.store.queries import search
-from oopswatch.store.queries.filters import Filter
-from oopswatch.store.records import BugState
+from oopswatch.store import BugState, Filter, Window, outbox, search
 from oopswatch.text import parse_duration, parse_labels
 from oopswatch.web.errors import RequestError
 from oopswatch.web.rendering import MISTAKES

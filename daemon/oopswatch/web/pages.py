@@ -10,10 +10,7 @@ from aiohttp import web
 from oopswatch.consoles import tails
 from oopswatch.consoles.status import CONDITIONS
 from oopswatch.kernel import SEVERITIES, Crash
-from oopswatch.store import InvalidChange, UnknownId
-from oopswatch.store.db.paging import Window
-from oopswatch.store.queries.breakdowns import LISTS
-from oopswatch.store.queries.stats import DIMENSIONS
+from oopswatch.store import InvalidChange, UnknownId, Window, breakdowns, stats
 from oopswatch.web import inputs
 from oopswatch.web.backend import (
     BACKEND,
@@ -44,7 +41,7 @@ async def _bugs(request: web.Request) -> web.Response:
         request,
         "bugs.html",
         query=query,
-        trends=await bugs.trends(found.page.items, query.trend),
+        trends=await bugs.trends([bug.id for bug in found.page.items], query.trend),
         severities=SEVERITIES,
         csv_parameters=inputs.BugQuery.parameters(),
         **found._asdict(),
@@ -64,24 +61,24 @@ async def _bug(request: web.Request) -> web.Response:
     bug = await bug_of(request)
     if bug.id != request.match_info["id"]:  # The start of its id, or a merged bug's.
         return redirect(request, f"bugs/{bug.id}?{request.rel_url.raw_query_string}".rstrip("?"))
-    details = await bugs.details(bug, _PREVIEW_ROWS, wanted)
-    crashes = await bugs.crashes(bug, wanted, Window(_PREVIEW_ROWS))
+    details = await bugs.details(bug.id, _PREVIEW_ROWS, wanted)
+    crashes = await bugs.crashes(bug.id, wanted, Window(_PREVIEW_ROWS))
     return await _page(
         request,
         "bug.html",
         bug=bug,
-        activity=await bugs.activity(bug),
+        activity=await bugs.activity(bug.id),
         has_console=await _has_console(request, details.crash),
         **details._replace(lists={"crashes": crashes} | details.lists)._asdict()
         | await _with_source(request, details.crash),
     )
 
 
-@routes.get(f"/bugs/{{id}}/{{list:{'|'.join(LISTS)}}}")
+@routes.get(f"/bugs/{{id}}/{{list:{'|'.join(breakdowns.BREAKDOWNS)}}}")
 async def _breakdown(request: web.Request) -> web.Response:
     bug, name = await bug_of(request), request.match_info["list"]
     window = query_of(request, inputs.Paged).window
-    page = await operations(request).bugs.breakdown(bug, name, window)
+    page = await operations(request).bugs.breakdown(bug.id, name, window)
     return await _page(request, "breakdown.html", bug=bug, name=name, page=page)
 
 
@@ -91,7 +88,7 @@ async def _crashes(request: web.Request) -> web.Response:
     bugs, query = operations(request).bugs, query_of(request, inputs.CrashQuery)
     bug_id = request.match_info.get("id", query.bug)
     bug = await bugs.get(bug_id) if bug_id else None
-    page = await bugs.crashes(bug, filter_of(request, query), query.window)
+    page = await bugs.crashes(bug.id if bug else None, filter_of(request, query), query.window)
     parameters = inputs.CrashQuery.parameters()
     return await _page(request, "crashes.html", bug=bug, page=page, csv_parameters=parameters)
 
@@ -104,7 +101,7 @@ async def _crash(request: web.Request) -> web.Response:
         request,
         "crash.html",
         bug=bug,
-        neighbours=await operations(request).bugs.neighbours(crash, wanted),
+        neighbours=await operations(request).bugs.neighbours(str(crash.id), wanted),
         has_console=await _has_console(request, crash),
         **await _with_source(request, crash),
     )
@@ -119,27 +116,27 @@ async def _upstream(request: web.Request) -> web.Response:
 
 @routes.get("/overview")
 async def _overview(request: web.Request) -> web.Response:
-    stats, query = operations(request).stats, query_of(request, inputs.StatsQuery)
+    ask, query = operations(request).stats, query_of(request, inputs.StatsQuery)
     return await _page(
         request,
         "overview.html",
         query=query,
-        label=None if query.by in DIMENSIONS else query.by.removeprefix("label:"),
+        label=None if query.by in stats.DIMENSIONS else query.by.removeprefix("label:"),
         stats_parameters=inputs.StatsQuery.parameters(),
-        days=await stats.activity(),
-        kernels=await stats.kernels(),
-        rates=await stats.rates(query.by, filter_of(request, query)),
-        suspects=await stats.suspect_machines(),
-        dimensions=await stats.dimensions(),
+        days=await ask.activity(),
+        kernels=await ask.kernels(),
+        rates=await ask.rates(query.by, filter_of(request, query)),
+        suspects=await ask.suspect_machines(),
+        dimensions=await ask.dimensions(),
     )
 
 
 @routes.get("/compare")
 async def _compare(request: web.Request) -> web.Response:
-    stats, query = operations(request).stats, query_of(request, inputs.CompareQuery)
-    shown = partial(_page, request, query=query, kernels=await stats.kernels())
+    ask, query = operations(request).stats, query_of(request, inputs.CompareQuery)
+    shown = partial(_page, request, query=query, kernels=await ask.kernels())
     try:
-        comparison = await stats.compare(query.old, query.new, filter_of(request, query))
+        comparison = await ask.compare(query.old, query.new, filter_of(request, query))
         return await shown("compare.html", comparison=comparison)
     except (InvalidChange, UnknownId) as error:
         return await shown("incomparable.html", reason=str(error))

@@ -22,8 +22,7 @@ from oopswatch.kernel import SEVERITIES
 
 if TYPE_CHECKING:
     from oopswatch.operations import Operations
-    from oopswatch.store.queries.search import Order
-    from oopswatch.store.records import BugState
+    from oopswatch.store import BugState, search
 
 _NAMED = 5
 """How many consoles, tests and titles `show` lists."""
@@ -69,7 +68,7 @@ async def bugs(
     operations: "Operations",
     words: tuple[str, ...],
     status: "BugState | None",
-    sort: "Order",
+    sort: "search.Order",
     limit: int,
     output_format: str,
     **conditions: Any,
@@ -79,13 +78,12 @@ async def bugs(
     With WORDS, those that have each of them in a title, note, link, stack, console, kernel or id.
     """
     from oopswatch.cli.bugs.render import bug_table
-    from oopswatch.store.db.paging import Window
-    from oopswatch.store.queries.search import Filter, columns_for
+    from oopswatch.store import Filter, Window, search
 
     wanted = Filter(text=" ".join(words), **conditions)
     found = await operations.bugs.find(wanted, status, sort, Window(limit))
     if output_format != "text":
-        print_records(found.records().items, output_format, columns_for(wanted))
+        print_records(found.records().items, output_format, search.columns_for(wanted))
     elif found.page.items:
         echo("\n".join(bug_table(found.page.items, found.within)))
     else:
@@ -123,7 +121,7 @@ async def show(
     if report and (raw or as_json):
         raise click.UsageError("--report goes with neither --raw nor --format json.")
     _, bug, crash, _ = await operations.bugs.look_up(prefix)
-    details = await operations.bugs.details(bug, _NAMED)
+    details = await operations.bugs.details(bug.id, _NAMED)
     source = None
     if crash and not (raw or report):
         given = click.get_current_context().params

@@ -17,8 +17,7 @@ from oopswatch.text import parse_moment
 
 if TYPE_CHECKING:
     from oopswatch.operations import Operations
-    from oopswatch.store.queries.breakdowns import Occurrence
-    from oopswatch.store.queries.filters import Filter
+    from oopswatch.store import Filter, breakdowns
 
 SETTLE_S = QUIET_WITHOUT_END_S + 0.5
 """How long after its last line the daemon may take to store a crash."""
@@ -56,9 +55,7 @@ async def crashes(
     With --since and --fail-on, a test can ask a running daemon whether its --console has crashed.
     If a crash could have gone unseen, the exit status is 2.
     """
-    from oopswatch.store.db.paging import Window, pages
-    from oopswatch.store.queries.breakdowns import Occurrence
-    from oopswatch.store.queries.filters import ANY, Filter
+    from oopswatch.store import ANY, Filter, Window, breakdowns, paging
 
     clock = operations.clock
     if since is not None:
@@ -66,10 +63,13 @@ async def crashes(
     wanted = Filter(**conditions)
     if by and (prefix is None or wanted != ANY or fail_on):
         raise click.UsageError("--by takes an ID and no filter; `oopswatch stats` counts all bugs.")
-    bug = None if prefix is None else await operations.bugs.get(prefix)
+    bug = None if prefix is None else (await operations.bugs.get(prefix)).id
     if fail_on and since:
         await clock.sleep(SETTLE_S)
-    fetch, fields = partial(operations.bugs.crashes, bug, wanted), Occurrence.__struct_fields__
+    fetch, fields = (
+        partial(operations.bugs.crashes, bug, wanted),
+        breakdowns.Occurrence.__struct_fields__,
+    )
     if bug and by in ("hour", "day"):
         _print((await operations.bugs.activity(bug))[f"{by}s"][-limit:], output_format)
     elif bug and by:
@@ -83,17 +83,19 @@ async def crashes(
         _print(found, output_format, [name for name in fields if is_news.get(name, True)])
     else:
         heading = True
-        async for records in pages(fetch, limit):
+        async for records in paging.pages(fetch, limit):
             print_records(records, output_format, fields, heading=heading)
             heading = False
-    if fail_on and await _has_any(pages(fetch), fail_on):
+    if fail_on and await _has_any(paging.pages(fetch), fail_on):
         raise click.exceptions.Exit(EXIT_FAILED)
     if fail_on and since:
         options = click.get_current_context().params
         _check_watched(state_folder(options["config_file"], options["state"]), wanted)
 
 
-async def _has_any(found: AsyncIterator[Sequence["Occurrence"]], least: Severity) -> bool:
+async def _has_any(
+    found: AsyncIterator[Sequence["breakdowns.Occurrence"]], least: Severity
+) -> bool:
     severe = SEVERITIES[SEVERITIES.index(least) :]
     async for records in found:
         if any(each.severity in severe for each in records):

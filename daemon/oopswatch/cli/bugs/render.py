@@ -8,16 +8,12 @@ from oopswatch.cli.render import SEVERITY_COLOURS, render_crash
 from oopswatch.cli.state_folder import print_json
 from oopswatch.cli.terminal import Refusal, echo
 from oopswatch.kernel import Crash, excerpt_of
-from oopswatch.operations.bugs import Details
-from oopswatch.store import Bug
-from oopswatch.store.queries.breakdowns import ConsoleCount
-from oopswatch.store.queries.reports import excerpt_record
-from oopswatch.store.queries.search import Within
-from oopswatch.store.triage import Change
+from oopswatch.operations.queries import Details
+from oopswatch.store import Bug, breakdowns, changes, reports, search
 from oopswatch.text import counted, printable
 
 
-def bug_table(found: Sequence[Bug], within: Mapping[str, Within]) -> Iterator[str]:
+def bug_table(found: Sequence[Bug], within: Mapping[str, search.Within]) -> Iterator[str]:
     """A heading, and a line for each bug. With counts `within` a filter, those come first."""
     row = "{:<10}  {}  {}{:>9}  {:>8}  {:<20}  {}".format
     matching = " MATCHING  " if within else ""
@@ -72,7 +68,7 @@ def bug_summary(bug: Bug, details: Details) -> Iterator[str]:
             yield f"  {click.style(f'{shown_label:<9}', dim=True)} {printable(line)}"
 
 
-def _change_lines(change: Change) -> list[str]:
+def _change_lines(change: changes.Change) -> list[str]:
     who = f"{change.who}: " if change.who else ""
     text = f"{change.time} #{change.action} {who}{change.summary}"
     if change.replaced:
@@ -86,7 +82,7 @@ def _marks(bug: Bug) -> str:
     return click.style(f"  [{', '.join(marks)}]", dim=True) if marks else ""
 
 
-def _console_name(console: ConsoleCount) -> str:
+def _console_name(console: breakdowns.ConsoleCount) -> str:
     return " in ".join(name for name in (console.host, console.source) if name)
 
 
@@ -112,7 +108,7 @@ def print_raw(crash: Crash | None, *, as_json: bool) -> None:
     if crash is None:
         raise Refusal("the console lines of this crash are no longer kept")
     if as_json:
-        print_json([excerpt_record(crash)])
+        print_json([reports.excerpt_record(crash)])
         return
     for line in excerpt_of(crash).lines:
         echo(printable(line.text.removesuffix("\r"), keep="\t"))

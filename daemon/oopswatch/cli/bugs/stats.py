@@ -15,7 +15,7 @@ from oopswatch.text import counted, printable
 
 if TYPE_CHECKING:
     from oopswatch.operations import Operations
-    from oopswatch.store.queries.stats import Comparison, Rate, Suspect
+    from oopswatch.store import Comparison, Rate, bad_hardware
 
 _VERDICTS = {
     "worse": "{new} crashes more often than {old}.",
@@ -60,7 +60,7 @@ async def stats(
     Each rate has a 95% interval: where two overlap, the difference may be chance. Machines that
     are likely to have bad hardware are pointed out.
     """
-    from oopswatch.store.queries.filters import Filter
+    from oopswatch.store import Filter
 
     within = Filter(**conditions)
     if compare:
@@ -124,7 +124,7 @@ def _rate_table(heading: str, rates: Sequence["Rate"]) -> Iterator[str]:
     return table(columns)
 
 
-def _notes(rates: Sequence["Rate"], suspects: Sequence["Suspect"]) -> list[str]:
+def _notes(rates: Sequence["Rate"], suspects: Sequence["bad_hardware.SuspectMachine"]) -> list[str]:
     notes = [
         printable(f"{suspect.machine} is likely to have bad hardware: it {suspect.reason}.")
         for suspect in suspects

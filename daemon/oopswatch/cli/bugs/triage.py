@@ -19,8 +19,7 @@ from oopswatch.text import counted, printable
 
 if TYPE_CHECKING:
     from oopswatch.operations import Operations
-    from oopswatch.store import Bug
-    from oopswatch.store.triage import TriageResult
+    from oopswatch.store import Bug, TriageResult
 
 _id_argument = click.argument("bug", metavar="ID")
 _ids_argument = click.argument("ids", metavar="ID...", nargs=-1, required=True)

@@ -18,8 +18,7 @@ from oopswatch.fleet.messages import EdgeIdentity, as_from, console_records, enc
 from oopswatch.fleet.metrics import FleetMetrics
 from oopswatch.fleet.settings import TARGET, FleetSettings
 from oopswatch.fleet.status import ConnectionStatus
-from oopswatch.store import Store
-from oopswatch.store.alerting import outbox
+from oopswatch.store import Store, outbox
 
 BATCH = 100
 """Crashes in flight at once. They share a round trip and an fsync."""
@@ -92,7 +91,7 @@ class Forwarder:
         raised = self._store.outbox_event(TARGET)
         while True:
             raised.clear()
-            batch = await self._store.read(outbox.first_for, TARGET, BATCH)
+            batch = await outbox.first_for(self._store, TARGET, BATCH)
             self._has_backlog = len(batch) == BATCH
             if batch:
                 crashes = (pending.alert.content.get("crash") or {} for pending in batch)
@@ -115,7 +114,7 @@ class Forwarder:
                 done[pending.id] = _OUTCOMES[result]
                 self._report(pending, result, publisher.limit_bytes)
         now = self._clock.now()
-        await self._store.retrying(lambda: self._store.write(outbox.note_attempts, done, now))
+        await self._store.retrying(lambda: outbox.note_attempts(self._store, done, now))
         for result in results:
             if isinstance(result, Exception):
                 raise result

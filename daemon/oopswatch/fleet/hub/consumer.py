@@ -14,8 +14,7 @@ from oopswatch.fleet.hub.receiver import Annotate, Received, Receiver
 from oopswatch.fleet.metrics import FleetMetrics
 from oopswatch.fleet.streams import FleetStream
 from oopswatch.runtime.clock import Clock
-from oopswatch.store import Store
-from oopswatch.store.hub import consumer_offsets
+from oopswatch.store import Store, hub
 
 BATCH = 250
 """Messages to a transaction: enough to make its fsync cheap, and about 0.1 s of work."""
@@ -52,11 +51,11 @@ class CrashConsumer:
         self._clock = clock
         self._receiver = Receiver(store, metrics, annotate)
         self._name = f"hub-{store.uuid}"  # So a hub with a new store reads from the start.
-        self._offsets = consumer_offsets.Offsets(stream.name, str(stream.info.created))
+        self._offsets = hub.Offsets(stream.name, str(stream.info.created))
 
     async def run(self, on_progress: Callable[[int], None]) -> None:
         """Consume until something fails, and call `on_progress` with each count of the backlog."""
-        self._offsets = await self._store.read(consumer_offsets.load, self._offsets)
+        self._offsets = await hub.load_offsets(self._store, self._offsets)
         await self._ensure_consumer()
         subscription = await self._js.pull_subscribe_bind(self._name, self._stream.name)
         try:
@@ -105,7 +104,7 @@ class CrashConsumer:
         await self._store.retrying(lambda: self._receiver.store(received))
         reached = max(self._offsets.reached, *(each.sequence for each in received))
         self._offsets = self._offsets._replace(reached=reached)
-        await self._store.retrying(lambda: self._store.write(consumer_offsets.save, self._offsets))
+        await self._store.retrying(lambda: hub.save_offsets(self._store, self._offsets))
         if expired:
             self._metrics.count_messages("expired", expired)
             log.error("crashes left the stream before this hub had read them", messages=expired)

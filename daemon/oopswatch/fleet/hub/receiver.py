@@ -9,9 +9,7 @@ import structlog
 from oopswatch.fleet.hub.decoding import UnusableError, compressed, decode_event
 from oopswatch.fleet.metrics import FleetMetrics
 from oopswatch.kernel import Crash, excerpt_of, upgraded, with_excerpt
-from oopswatch.store import Batch, Cursor, Store, StoreError, StoreOutage
-from oopswatch.store.hub import dead_letters
-from oopswatch.store.queries import reports
+from oopswatch.store import Batch, Cursor, Store, StoreError, StoreOutage, hub, reports
 
 Annotate = Callable[[Crash], Awaitable[Crash]]
 """Adds source lines, and does not take long. Returns the same object if it has none to add."""
@@ -78,7 +76,7 @@ class Receiver:
         return True
 
     async def _dead_letter(self, message: Received, error: UnusableError) -> None:
-        if await self._store.write(dead_letters.add, *message, str(error), self._store.clock.now()):
+        if await hub.add_dead_letter(self._store, *message, str(error), self._store.clock.now()):
             self._metrics.count_messages("malformed")
             facts = {"sequence": message.sequence, "subject": message.subject}
             log.warning("message set aside", **facts, reason=str(error))

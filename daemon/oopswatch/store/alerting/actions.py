@@ -8,6 +8,7 @@ from oopswatch.runtime.clock import to_rfc3339
 from oopswatch.store.alerting import outbox
 from oopswatch.store.db.codec import storable
 from oopswatch.store.machines import boots
+from oopswatch.store.transactions import writes
 
 
 class Terms(NamedTuple):
@@ -22,6 +23,7 @@ class Terms(NamedTuple):
     """What a cool-down raises; None if the crash did not stop its machine."""
 
 
+@writes
 def start(db: Connection, pending: outbox.Pending, terms: Terms, now: float) -> str | None:
     """Record that an action is about to run, so that a restart knows; or else say why it is not."""
     crash = pending.alert.content["crash"] or {}

@@ -8,9 +8,11 @@ from msgspec import Struct
 from oopswatch.runtime.clock import to_rfc3339
 from oopswatch.store.alerting.outbox import State
 from oopswatch.store.alerting.targets import Kind
-from oopswatch.store.db.codec import storable
+from oopswatch.store.db.codec import as_record, storable
 from oopswatch.store.db.paging import Page, Window, fetch
+from oopswatch.store.errors import UnknownId
 from oopswatch.store.queries import bugs
+from oopswatch.store.transactions import reads
 
 STATES: tuple[State, ...] = get_args(State)
 
@@ -80,6 +82,7 @@ class TargetStatus(Struct, frozen=True):
     """Set while it has only alerts that wait for a retry."""
 
 
+@reads
 def find(
     db: Connection,
     state: State | None,
@@ -95,12 +98,15 @@ def find(
     return fetch(db, select, values, ("seq",), window, _delivery)
 
 
-def by_id(db: Connection, alert_id: str) -> Delivery | None:
+@reads
+def get(db: Connection, alert_id: str) -> Delivery:
     """The delivery with this whole id."""
-    row = db.execute(f"{_SELECT} WHERE outbox.id = ?", (storable(alert_id),)).fetchone()
-    return _delivery(row) if row else None
+    if row := db.execute(f"{_SELECT} WHERE outbox.id = ?", (storable(alert_id),)).fetchone():
+        return _delivery(row)
+    raise UnknownId(f"no alert has the id {alert_id!r}")
 
 
+@reads
 def count_by_state(
     db: Connection, target: str | None = None, *, digest: str | None = None, bug: str | None = None
 ) -> dict[State, int]:
@@ -110,6 +116,7 @@ def count_by_state(
     return dict.fromkeys(STATES, 0) | dict(rows)
 
 
+@reads
 def targets(db: Connection) -> list[TargetStatus]:
     """How each target is doing, by name."""
     rows = db.execute(
@@ -141,25 +148,14 @@ def _conditions(
 
 def _delivery(row: Row) -> Delivery:
     is_planned = row["state"] == "pending" and row["kind"] and row["next_at"]
-    return Delivery(
-        id=row["id"],
+    return as_record(
+        Delivery,
+        row,
         webhook=row["target"],
-        event=row["event"],
-        state=row["state"],
         bug=row["bug_id"],
-        title=row["title"],
         raised=to_rfc3339(row["raised_at"]),
-        attempts=row["attempts"],
-        outcome=row["outcome"],
         next_attempt=to_rfc3339(row["next_at"]) if is_planned else None,
-        kind=row["kind"],
-        console=row["console"],
         waiting=_why_waiting(row) if row["state"] in ("pending", "held") else None,
-        digest=row["digest"],
-        digest_state=row["digest_state"],
-        output=row["output"],
-        distinction=row["distinction"],
-        expired=bool(row["expired"]),
     )
 
 

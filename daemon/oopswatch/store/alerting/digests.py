@@ -6,6 +6,7 @@ from typing import Any, TypedDict
 
 from oopswatch.store.alerting import outbox
 from oopswatch.store.queries import bugs
+from oopswatch.store.transactions import reads, writes
 
 MAX_ENTRIES = 2_000
 """About 1 MB of JSON, which is as much as many servers take. The rest go in the next digest."""
@@ -21,11 +22,13 @@ class DigestEntry(TypedDict):
     device: str | None
 
 
+@reads
 def held(db: Connection, target: str) -> list[tuple[DigestEntry, list[int]]]:
     """The entries for a target's oldest held alerts, each with its rows."""
     return [(_entry(db, seqs), seqs) for seqs in _held_groups(db, target)]
 
 
+@writes
 def fold(
     db: Connection,
     target: str,

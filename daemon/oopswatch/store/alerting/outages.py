@@ -6,6 +6,7 @@ from sqlite3 import Connection
 from typing import Any, NamedTuple
 
 from oopswatch.store.alerting import outbox
+from oopswatch.store.transactions import reads, writes
 
 Record = Mapping[str, Any]
 """The `source` field of an outage's alerts."""
@@ -18,12 +19,14 @@ class Announced(NamedTuple):
     sent_at: float
 
 
+@reads
 def announced(db: Connection) -> dict[str, Announced]:
     """Each, by its source's address."""
     rows = db.execute("SELECT source, record, sent_at FROM outages")
     return {source: Announced(json.loads(record), at) for source, record, at in rows}
 
 
+@writes
 def update(
     db: Connection,
     down: Mapping[str, Record],
@@ -39,6 +42,7 @@ def update(
         outbox.add(db, alert, None, now)
 
 
+@reads
 def ended_digests(db: Connection, target: str) -> list[str]:
     """The ids of the target's delivered digests whose outages have all ended.
 

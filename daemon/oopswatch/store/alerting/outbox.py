@@ -7,8 +7,9 @@ from sqlite3 import Connection, Row
 from typing import Any, Literal, NamedTuple
 
 from oopswatch.runtime.clock import to_rfc3339
-from oopswatch.store.db.codec import pack, storable, unpack
+from oopswatch.store.db.codec import as_record, pack, storable, unpack
 from oopswatch.store.errors import InvalidChange
+from oopswatch.store.transactions import reads, writes
 
 State = Literal["pending", "held", "refused", "unknown", "delivered", "digested", "skipped"]
 """An `unknown` alert may have filed its ticket: the request was sent, and the answer was lost."""
@@ -66,6 +67,7 @@ class Backlog(NamedTuple):
     oldest_raised_at: float = 0
 
 
+@writes
 def add(
     db: Connection, alert: Alert, bug: int | None, now: float, follows: str | None = None
 ) -> str:
@@ -81,6 +83,7 @@ def add(
     return alert_id
 
 
+@reads
 def first_for(db: Connection, target: str, limit: int) -> list[Pending]:
     """A target's pending alerts, by due time. Untried ones come first, in the order raised.
 
@@ -99,14 +102,16 @@ def first_for(db: Connection, target: str, limit: int) -> list[Pending]:
         """,
         (target, limit),
     )
-    return [_pending(row) for row in rows]
+    return [as_record(Pending, row, alert=alert_in(row)) for row in rows]
 
 
+@reads
 def next_for(db: Connection, target: str) -> Pending | None:
     """The target's pending alert that is due first, if it has one."""
     return next(iter(first_for(db, target, 1)), None)
 
 
+@writes
 def note_attempt(
     db: Connection,
     alert_id: str,
@@ -133,17 +138,20 @@ def note_attempt(
     )
 
 
+@writes
 def note_attempts(db: Connection, outcomes: Mapping[str, tuple[State, str]], now: float) -> None:
     """`note_attempt` for several alerts, given each one's state and outcome by its id."""
     for alert_id, (state, outcome) in outcomes.items():
         note_attempt(db, alert_id, state, outcome, now)
 
 
+@writes
 def note_start(db: Connection, alert_id: str) -> None:
     """Record that an attempt is under way which must not be made twice, so that a restart knows."""
     db.execute("UPDATE outbox SET started = TRUE WHERE id = ?", (alert_id,))
 
 
+@writes
 def resend(db: Connection, alert_id: str, now: float) -> bool:
     """Queue a refused or unknown alert again, under the same id. False if there is no such one."""
     row = "id = ? AND state IN ('refused', 'unknown')"
@@ -158,6 +166,7 @@ def resend(db: Connection, alert_id: str, now: float) -> bool:
     return db.execute(f"{_RESEND} {row}", (storable(alert_id),)).rowcount > 0
 
 
+@writes
 def resend_all(db: Connection, target: str | None = None) -> int:
     """Queue every refused alert again, or those of one target, and return how many.
 
@@ -170,6 +179,7 @@ def resend_all(db: Connection, target: str | None = None) -> int:
     return db.execute(query, (target and storable(target),)).rowcount
 
 
+@writes
 def retry_now(db: Connection, target: str) -> int:
     """End a target's back-off and Retry-After. Returns how many alerts are pending for it."""
     db.execute("UPDATE targets SET resume_at = 0 WHERE name = ?", (storable(target),))
@@ -177,6 +187,7 @@ def retry_now(db: Connection, target: str) -> int:
     return db.execute(query, (storable(target),)).rowcount
 
 
+@reads
 def backlogs(db: Connection, *states: State) -> dict[str, Backlog]:
     """The alerts in these states, summed up by target."""
     rows = db.execute(
@@ -190,13 +201,6 @@ def backlogs(db: Connection, *states: State) -> dict[str, Backlog]:
 def alert_in(row: Row) -> Alert:
     """The alert in a row of the outbox."""
     return Alert(row["target"], row["event"], unpack(row["content"]))
-
-
-def _pending(row: Row) -> Pending:
-    rest = ("raised_at", "attempts", "attempted_at", "due_at", "follows")
-    return Pending(
-        row["id"], alert_in(row), started=bool(row["started"]), **{name: row[name] for name in rest}
-    )
 
 
 def _is_throttled(db: Connection, alert: Alert, now: float) -> bool:

@@ -5,9 +5,10 @@ from sqlite3 import Connection
 from typing import NamedTuple
 
 from oopswatch.kernel import Crash
-from oopswatch.store.alerting import history, outbox
+from oopswatch.store.alerting import announcements, outbox
 from oopswatch.store.queries import bugs, reports
 from oopswatch.store.records import Bug
+from oopswatch.store.transactions import reads, writes
 
 MAX_AT_ONCE = 100
 """Reminders raised in one transaction, for which crashes wait."""
@@ -24,6 +25,7 @@ class Reminder(NamedTuple):
     machine: str | None
 
 
+@reads
 def due(db: Connection, now: float) -> dict[tuple[int, str], Reminder]:
     """The reminders whose time has come, by their rows' keys."""
     rows = db.execute(
@@ -40,6 +42,7 @@ def due(db: Connection, now: float) -> dict[tuple[int, str], Reminder]:
     }
 
 
+@writes
 def settle(
     db: Connection, alerts: Mapping[tuple[int, str], outbox.Alert | None], now: float
 ) -> None:
@@ -47,6 +50,6 @@ def settle(
     for (home, target), alert in alerts.items():
         query = "DELETE FROM reminders WHERE bug = ? AND target = ?"
         if db.execute(query, (home, target)).rowcount and alert:
-            history.announce(
+            announcements.announce(
                 db, alert, home, bugs.seq_of(db, alert.content["bug"]["id"]) or home, now
             )

@@ -5,11 +5,12 @@ from contextlib import suppress
 from sqlite3 import Connection
 from typing import Literal, NamedTuple
 
-from oopswatch.store import triage
 from oopswatch.store.alerting import outbox
 from oopswatch.store.db.codec import storable
 from oopswatch.store.errors import InvalidChange
 from oopswatch.store.queries import bugs
+from oopswatch.store.transactions import reads, writes
+from oopswatch.store.triage import decisions
 
 Kind = Literal["webhook", "action", "mail", "kubernetes", "fleet"]
 
@@ -28,6 +29,7 @@ class Attempt(NamedTuple):
     """Until any alert is sent to the target again."""
 
 
+@writes
 def configure(db: Connection, kinds: Mapping[str, Kind]) -> None:
     """Record which targets the daemon has now, by name."""
     db.execute("UPDATE targets SET configured = FALSE")
@@ -38,6 +40,7 @@ def configure(db: Connection, kinds: Mapping[str, Kind]) -> None:
     )
 
 
+@writes
 def note_problem(db: Connection, target: str, kind: Kind, problem: str | None) -> None:
     """Record why a target cannot be reached, or that it can."""
     db.execute(
@@ -47,6 +50,7 @@ def note_problem(db: Connection, target: str, kind: Kind, problem: str | None) -
     )
 
 
+@reads
 def due(db: Connection, target: str, limit: int, now: float) -> tuple[list[outbox.Pending], float]:
     """The target's first alerts that are due, and the seconds until another one is."""
     row = db.execute("SELECT * FROM targets WHERE name = ?", (target,)).fetchone()
@@ -58,6 +62,7 @@ def due(db: Connection, target: str, limit: int, now: float) -> tuple[list[outbo
     return ready, min(filter(None, waits_s), default=float("inf"))
 
 
+@writes
 def record(db: Connection, pending: outbox.Pending, attempt: Attempt, now: float) -> None:
     """Record an attempt. A ticket that it filed becomes the link of a bug that has none."""
     state, reason = attempt.state, attempt.reason
@@ -72,7 +77,7 @@ def record(db: Connection, pending: outbox.Pending, attempt: Attempt, now: float
         (seq,) = db.execute("SELECT bug FROM outbox WHERE id = ?", (pending.id,)).fetchone()
         if seq is not None and not (bug := bugs.load(db, seq)).link:
             with suppress(InvalidChange):  # The outcome still shows it.
-                triage.link(db, [bug.id], now, attempt.link)
+                decisions.link(db, now, None, [bug.id], attempt.link)
 
 
 def _wait_s(since: float, until: float, now: float) -> float:

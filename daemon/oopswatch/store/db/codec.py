@@ -3,11 +3,13 @@
 import json
 import sqlite3
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
 from oopswatch.runtime.zstd import zstd
+
+T = TypeVar("T")
 
 HOUR_S = 3600
 DAY_S = 24 * HOUR_S
@@ -46,6 +48,11 @@ def unpack(blob: bytes) -> Any:
         return from_json(zstd.decompress(blob))
     except (zstd.ZstdError, TypeError) as error:
         raise sqlite3.DatabaseError(_GARBLED) from error
+
+
+def as_record(kind: type[T], row: sqlite3.Row, **others: object) -> T:
+    """A record whose fields are `others`, or else the row's columns of their names."""
+    return msgspec.convert({**row, **others}, kind, strict=False)
 
 
 def storable(text: str) -> str:

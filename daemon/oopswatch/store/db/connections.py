@@ -5,8 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import closing, suppress
 from pathlib import Path
-from sqlite3 import Connection
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from oopswatch.runtime.health import Health, Problem
 from oopswatch.store import cursors
@@ -14,9 +13,7 @@ from oopswatch.store.db import corruption, database
 from oopswatch.store.db.workers import Readers, Writer
 from oopswatch.store.errors import StoreDamaged, StoreError, StoreOutage
 from oopswatch.store.folder import why_unwritable
-
-T = TypeVar("T")
-Job = Callable[[Connection], T]
+from oopswatch.store.transactions import Job, T
 
 
 class _Workers(NamedTuple):

@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 from queue import SimpleQueue
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import structlog
 
@@ -21,8 +21,7 @@ from oopswatch.store.db.database import (
     write_transaction,
 )
 from oopswatch.store.errors import StoreDamaged, StoreError, StoreOutage
-
-T = TypeVar("T")
+from oopswatch.store.transactions import Job, T
 
 READER_THREADS = 3
 """Enough that a slow page and a scrape together do not hold up an alert."""
@@ -39,8 +38,8 @@ RECOVERED_AFTER_S = 3.0
 log = structlog.get_logger()
 
 
-class _Job(NamedTuple):
-    work: Callable[[sqlite3.Connection], Any]
+class _Queued(NamedTuple):
+    work: Job[Any]
     future: Future[Any]
 
 
@@ -54,9 +53,7 @@ class Writer:
     def __init__(self, path: Path, clock: Clock, problem: Problem) -> None:
         self._path, self._clock, self._problem = path, clock, problem
         self._db = connect(path)
-        self._jobs: SimpleQueue[_Job | None] = SimpleQueue()
-        self._closing = False
-        self._closing_lock = threading.Lock()
+        self._jobs: SimpleQueue[_Queued | None] = SimpleQueue()
         self._recovered_at = 0.0
         self._busy_since: float | None = None
         self._thread = threading.Thread(target=self._run, name="store-writer", daemon=True)
@@ -72,20 +69,15 @@ class Writer:
         if (since := self._busy_since) is not None and self._clock.monotonic() - since > STUCK_S:
             self._problem.set(f"a write to {self._path} has been under way for over {STUCK_S:g} s")
 
-    def submit(self, work: Callable[[sqlite3.Connection], T]) -> Future[T]:
+    def submit(self, work: Job[T]) -> Future[T]:
         """Queue a job. Its future fails with StoreError, and no other exception."""
         future: Future[T] = Future()
-        with self._closing_lock:
-            if self._closing:
-                raise StoreError(f"{self._path} is closed")
-            self._jobs.put(_Job(work, future))
+        self._jobs.put(_Queued(work, future))
         return future
 
     def close(self) -> None:
-        """Finish the queued jobs, and stop."""
-        with self._closing_lock:
-            self._closing = True
-            self._jobs.put(None)
+        """Finish the queued jobs, and stop. No job may be submitted from now on."""
+        self._jobs.put(None)
         self._thread.join()
 
     def _run(self) -> None:
@@ -96,7 +88,7 @@ class Writer:
                     self._run_batch(job)
                     self._busy_since = None
 
-    def _run_batch(self, first: _Job) -> None:
+    def _run_batch(self, first: _Queued) -> None:
         batch, outcomes = [first], []
         try:
             with write_transaction(self._db, self._path):
@@ -123,7 +115,7 @@ class Writer:
             else:
                 job.future.set_result(outcome)
 
-    def _take(self) -> _Job | None:
+    def _take(self) -> _Queued | None:
         """The next job that is waiting and still wanted."""
         while not self._jobs.empty():
             job = self._jobs.get()
@@ -134,7 +126,7 @@ class Writer:
                 return job
         return None
 
-    def _attempt(self, job: _Job) -> Any:
+    def _attempt(self, job: _Queued) -> Any:
         """The job's result, or a StoreError if the fault was its own and not the database's."""
         self._db.execute("SAVEPOINT job")
         try:
@@ -159,12 +151,9 @@ class Readers:
         self._pool = ThreadPoolExecutor(READER_THREADS, "store-reader")
         self._connections: dict[int, sqlite3.Connection] = {}
 
-    def submit(self, query: Callable[[sqlite3.Connection], T]) -> Future[T]:
+    def submit(self, query: Job[T]) -> Future[T]:
         """Queue a query. It sees one snapshot throughout."""
-        try:
-            return self._pool.submit(self._run, query)
-        except RuntimeError:
-            raise StoreError(f"{self._path} is closed") from None
+        return self._pool.submit(self._run, query)
 
     def close(self) -> None:
         """Finish the queued queries, and stop."""
@@ -172,7 +161,7 @@ class Readers:
         for db in self._connections.values():
             db.close()
 
-    def _run(self, query: Callable[[sqlite3.Connection], T]) -> T:
+    def _run(self, query: Job[T]) -> T:
         with explained(self._path), transaction(self._connection()) as db:
             return query(db)
 

@@ -1,1 +1,1 @@
-"""Machines: which one a console shows, its boots, and its faults."""
+"""Machines: which one a console shows, its boots, and the kernels that it ran."""

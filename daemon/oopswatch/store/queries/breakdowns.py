@@ -1,21 +1,18 @@
 """When and where bugs were seen. Only a page of `crashes` is ever read: the rest is counts."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from sqlite3 import Connection, Row
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
 from oopswatch.kernel import Crash, Severity
 from oopswatch.runtime.clock import to_rfc3339
-from oopswatch.store.db.codec import HOUR_S, storable
+from oopswatch.store.db.codec import HOUR_S, as_record, storable
 from oopswatch.store.db.paging import Page, Window, fetch
 from oopswatch.store.queries import bugs, filters, reports
 from oopswatch.store.queries.filters import ANY, Filter
-
-T = TypeVar("T")
-
-_HAS_REPORT = "EXISTS (SELECT 1 FROM reports WHERE crash = crashes.seq)"
+from oopswatch.store.transactions import reads
 
 
 class Occurrence(Struct, frozen=True):
@@ -84,6 +81,16 @@ class TitleCount(Struct, frozen=True):
     last_seen: str
 
 
+BREAKDOWNS: dict[str, tuple[type[Struct], str]] = {
+    "consoles": (ConsoleCount, "bug_consoles"),
+    "machines": (MachineCount, "counts"),
+    "kernels": (KernelCount, "bug_kernels"),
+    "tests": (CountByTest, "counts"),
+    "titles": (TitleCount, "counts"),
+}
+"""Each one's record, whose fields before `crashes` are the columns that it sums by, and table."""
+
+
 class Neighbours(Struct, frozen=True):
     """The ids of the crashes of one bug just before and after another."""
 
@@ -97,6 +104,15 @@ class Span(NamedTuple):
     steps: int
     step_hours: int
 
+    def numbers(self, now: float) -> range:
+        """Its steps, counted from the epoch."""
+        stop = int(now // (self.step_hours * HOUR_S)) + 1
+        return range(stop - self.steps, stop)
+
+    def starts(self, now: float) -> Iterator[str]:
+        """The time at which each step starts."""
+        return (to_rfc3339(step * self.step_hours * HOUR_S) for step in self.numbers(now))
+
 
 SPANS = {"hours": Span(24, 1), "days": Span(30, 24)}
 
@@ -108,13 +124,16 @@ class Period(Struct, frozen=True):
     crashes: int
 
 
-def crashes(
-    db: Connection, bug_id: str | None, window: Window, within: Filter = ANY
-) -> Page[Occurrence]:
+@reads
+def crashes(db: Connection, bug_id: str | None, within: Filter, window: Window) -> Page[Occurrence]:
     """The crashes of one bug or of all, the latest first, as far as they are still kept."""
-    where, values = _on_crashes(db, bug_id, within)
+    where, values = filters.on_crashes(db, within)
+    if bug_id is not None:
+        where, values["bug"] = f"bug = :bug AND {where}", bugs.seq_of(db, bug_id)
     select = f"""
-        SELECT *, {_HAS_REPORT} AS has_report,
+        SELECT seq, id, title, time, source, panicked, nullif(host, '') AS host,
+            nullif(kernel, '') AS kernel, nullif(test, '') AS test,
+            EXISTS (SELECT 1 FROM reports WHERE crash = crashes.seq) AS has_report,
             (SELECT id FROM bugs WHERE bugs.seq = crashes.bug) AS bug_id,
             (SELECT coalesce(distinction, 'from ' || suspect) FROM bugs
                 WHERE bugs.seq = crashes.bug) AS distinction,
@@ -125,6 +144,7 @@ def crashes(
     return fetch(db, select, values, ("time", "seq"), window, _occurrence)
 
 
+@reads
 def latest_report(db: Connection, bug_id: str, within: Filter = ANY) -> Crash | None:
     """The bug's most recent crash that matches, and still has its report."""
     where, values = filters.on_crashes(db, within)
@@ -139,6 +159,7 @@ def latest_report(db: Connection, bug_id: str, within: Filter = ANY) -> Crash | 
     return reports.load(db, row["crash"]) if row else None
 
 
+@reads
 def neighbours(db: Connection, crash_id: str, within: Filter = ANY) -> Neighbours:
     """The nearest crashes of the same bug that match, and still have their reports."""
     own = db.execute("SELECT * FROM crashes WHERE id = ?", (storable(crash_id),)).fetchone()
@@ -160,19 +181,7 @@ def neighbours(db: Connection, crash_id: str, within: Filter = ANY) -> Neighbour
     return Neighbours(nearest("<", "DESC"), nearest(">", "ASC"))
 
 
-def consoles(db: Connection, bug_id: str, window: Window) -> Page[ConsoleCount]:
-    """The consoles that had a bug, the worst hit first."""
-    select = "SELECT * FROM bug_consoles WHERE bug = :bug"
-    order = ("count", "last_seen", "source", "host")
-    return _counts(db, bug_id, select, order, window, ConsoleCount, ("source", "host"))
-
-
-def machines(db: Connection, bug_id: str, window: Window) -> Page[MachineCount]:
-    """The machines that had a bug, the worst hit first."""
-    order = ("count", "last_seen", "machine")
-    return _counts(db, bug_id, _summed_by("machine"), order, window, MachineCount, ("machine",))
-
-
+@reads
 def first_kernel(db: Connection, bug_id: str) -> str | None:
     """The release on which a bug was first seen."""
     query = "SELECT kernel, min(first_seen) FROM bug_kernels WHERE bug = ? AND kernel != ''"
@@ -180,37 +189,31 @@ def first_kernel(db: Connection, bug_id: str) -> str | None:
     return kernel
 
 
-def kernels(db: Connection, bug_id: str, window: Window) -> Page[KernelCount]:
-    """The builds that had a bug, the one that had it last first."""
-    select = "SELECT * FROM bug_kernels WHERE bug = :bug"
-    order = ("last_seen", "kernel", "build")
-    return _counts(db, bug_id, select, order, window, KernelCount, ("kernel", "build"))
+@reads
+def breakdown(db: Connection, bug_id: str, name: str, window: Window) -> Page[Any]:
+    """A bug's crashes counted by one of BREAKDOWNS: the worst hit first, or the latest kernel."""
+    record, table = BREAKDOWNS[name]
+    names = record.__struct_fields__[:-3]
+    key = ", ".join(names)
+    select = f"""
+        SELECT {key}, sum(count) AS count, min(first_seen) AS first_seen,
+            max(last_seen) AS last_seen
+        FROM {table} WHERE bug = :bug {f"AND {key} != ''" if table == "counts" else ""}
+        GROUP BY {key}
+    """
+    order = ("last_seen", *names) if name == "kernels" else ("count", "last_seen", *names)
 
+    def build(row: Row) -> Struct:
+        *values, count, first_seen, last_seen = row
+        times = map(to_rfc3339, (first_seen, last_seen))
+        return record(*(value or None for value in values), count, *times)
 
-def tests(db: Connection, bug_id: str, window: Window) -> Page[CountByTest]:
-    """The tests during which a bug was seen, the worst hit first."""
-    order = ("count", "last_seen", "test")
-    return _counts(db, bug_id, _summed_by("test"), order, window, CountByTest, ("test",))
-
-
-def titles(db: Connection, bug_id: str, window: Window) -> Page[TitleCount]:
-    """The titles of a bug's crashes, the most frequent first."""
-    order = ("count", "last_seen", "title")
-    return _counts(db, bug_id, _summed_by("title"), order, window, TitleCount, ("title",))
-
-
-LISTS: dict[str, Callable[[Connection, str, Window], Page[Any]]] = {
-    "consoles": consoles,
-    "machines": machines,
-    "kernels": kernels,
-    "tests": tests,
-    "titles": titles,
-}
+    return fetch(db, select, {"bug": bugs.seq_of(db, bug_id)}, order, window, build)
 
 
 def counts(db: Connection, bug_id: str, span: Span, now: float) -> list[int]:
     """A bug's crashes in each step of `span`, the oldest first. Days are those of UTC."""
-    steps = step_numbers(span, now)
+    steps = span.numbers(now)
     found = dict(
         db.execute(
             """
@@ -230,73 +233,21 @@ def counts(db: Connection, bug_id: str, span: Span, now: float) -> list[int]:
     return [found.get(step, 0) for step in steps]
 
 
-def trends(db: Connection, ids: Sequence[str], span: Span, now: float) -> dict[str, list[int]]:
-    """The `counts` of several bugs, by id."""
-    return {bug_id: counts(db, bug_id, span, now) for bug_id in ids}
+@reads
+def trends(db: Connection, ids: Sequence[str], span: str, now: float) -> dict[str, list[int]]:
+    """The `counts` of several bugs in `hours` or in `days`, by id."""
+    return {bug_id: counts(db, bug_id, SPANS[span], now) for bug_id in ids}
 
 
+@reads
 def activity(db: Connection, bug_id: str, now: float) -> dict[str, list[Period]]:
     """The `counts` of every span, each with the time at which its step starts."""
     return {
-        name: list(map(Period, _starts(span, now), counts(db, bug_id, span, now)))
+        name: list(map(Period, span.starts(now), counts(db, bug_id, span, now)))
         for name, span in SPANS.items()
     }
 
 
-def step_numbers(span: Span, now: float) -> range:
-    """The steps of a span, counted from the epoch."""
-    stop = int(now // (span.step_hours * HOUR_S)) + 1
-    return range(stop - span.steps, stop)
-
-
-def _starts(span: Span, now: float) -> Iterator[str]:
-    return (to_rfc3339(step * span.step_hours * HOUR_S) for step in step_numbers(span, now))
-
-
-def _on_crashes(db: Connection, bug_id: str | None, within: Filter) -> filters.Where:
-    where, values = filters.on_crashes(db, within)
-    if bug_id is None:
-        return filters.Where(where, values)
-    return filters.Where(f"bug = :bug AND {where}", values | {"bug": bugs.seq_of(db, bug_id)})
-
-
-def _summed_by(column: str) -> str:
-    return f"""
-        SELECT {column}, sum(count) AS count, min(first_seen) AS first_seen,
-            max(last_seen) AS last_seen
-        FROM counts WHERE bug = :bug AND {column} != '' GROUP BY {column}
-    """
-
-
-def _counts(
-    db: Connection,
-    bug_id: str,
-    select: str,
-    order: tuple[str, ...],
-    window: Window,
-    record: Callable[..., T],
-    names: tuple[str, ...],
-) -> Page[T]:
-    def build(row: Row) -> T:
-        times = map(to_rfc3339, (row["first_seen"], row["last_seen"]))
-        return record(*(row[name] or None for name in names), row["count"], *times)
-
-    return fetch(db, select, {"bug": bugs.seq_of(db, bug_id)}, order, window, build)
-
-
 def _occurrence(row: Row) -> Occurrence:
-    return Occurrence(
-        id=row["id"],
-        title=row["title"],
-        time=to_rfc3339(row["time"]),
-        source=row["source"],
-        host=row["host"] or None,
-        kernel=row["kernel"] or None,
-        panicked=bool(row["panicked"]),
-        has_report=bool(row["has_report"]),
-        bug=row["bug_id"],
-        test=row["test"] or None,
-        severity=row["severity"],
-        machine=row["identity"],
-        distinction=row["distinction"],
-    )
+    time = to_rfc3339(row["time"])
+    return as_record(Occurrence, row, time=time, bug=row["bug_id"], machine=row["identity"])

@@ -8,12 +8,15 @@ from typing import NamedTuple
 from oopswatch.kernel import Crash
 from oopswatch.runtime.clock import to_rfc3339
 from oopswatch.store.db.codec import storable
-from oopswatch.store.errors import UnknownId
+from oopswatch.store.errors import InvalidChange, UnknownId
 from oopswatch.store.queries import reports
 from oopswatch.store.records import BUG_STATES, Bug, BugState, MuteTerms
+from oopswatch.store.transactions import reads, writes
 
 MAX_KERNELS = 20
 """Named in a bug's record. A test farm can see one bug on thousands; all are counted."""
+
+_CANDIDATES_NAMED = 5
 
 _IN_FORCE = "coalesce(until > (julianday() - 2440587.5) * 86400, TRUE)"  # Unix time, in SQL.
 
@@ -44,6 +47,14 @@ _SELECT = f"""
 """
 
 
+class Place(NamedTuple):
+    """A whole id, the row of its bug and, if it is a crash's, the row of that."""
+
+    id: str
+    bug: int
+    crash: int | None
+
+
 class Match(NamedTuple):
     """What an id stands for."""
 
@@ -54,11 +65,13 @@ class Match(NamedTuple):
     is_crash: bool
 
 
+@writes
 def set_page_url(db: Connection, url: str) -> None:
     """Record where people open the page, which bugs link to."""
     db.execute("UPDATE store SET page_url = ?", (url.rstrip("/"),))
 
 
+@reads
 def page_url(db: Connection) -> str | None:
     """The address of the list of bugs."""
     url: str | None = db.execute("SELECT page_url || '/' FROM store").fetchone()[0]
@@ -75,15 +88,17 @@ def seq_of(db: Connection, bug_id: str) -> int | None:
 
 
 def seqs_of(db: Connection, ids: Sequence[str]) -> list[int]:
-    """The rows of these bugs, each once. Raises UnknownId if there is none or one is missing."""
+    """The rows of the bugs that a person named as `look_up` takes them, each once."""
     if not ids:
         raise UnknownId("no bug was chosen")
-    seqs = []
-    for bug_id in ids:
-        if (seq := seq_of(db, bug_id)) is None:
-            raise UnknownId(f"no bug has the id {bug_id!r}")
-        seqs.append(seq)
-    return list(dict.fromkeys(seqs))
+    return list(dict.fromkeys(find_id(db, each).bug for each in ids))
+
+
+def only_one(ids: Sequence[str]) -> str:
+    """The id for a decision that cannot be made about several bugs."""
+    if len(ids) != 1:
+        raise InvalidChange("this can be done to only one bug at a time")
+    return ids[0]
 
 
 def is_deleted(db: Connection, seq: int) -> bool:
@@ -103,8 +118,9 @@ def count_by_state(db: Connection) -> dict[BugState, int]:
     return dict.fromkeys(BUG_STATES, 0) | dict(rows)
 
 
-def look_up(db: Connection, prefix: str, limit: int) -> list[Match]:
-    """The bugs and crashes whose id starts with `prefix`; for a bug's whole id, that bug alone."""
+def find_id(db: Connection, prefix: str) -> Place:
+    """The one bug or crash whose id starts so. A merged bug's id leads to where it went."""
+    low = storable(prefix.lower())
     rows = db.execute(
         """
         SELECT id, id AS bug_id, seq AS bug, NULL AS crash FROM bugs
@@ -114,15 +130,30 @@ def look_up(db: Connection, prefix: str, limit: int) -> list[Match]:
             WHERE crashes.id BETWEEN :low AND :high AND state != 'deleted'
         LIMIT :limit
         """,
-        {"low": storable(prefix), "high": storable(prefix) + "\U0010ffff", "limit": limit},
+        {"low": low, "high": f"{low}\U0010ffff", "limit": _CANDIDATES_NAMED},
     ).fetchall()
-    return [_match(db, row) for row in [row for row in rows if row["id"] == prefix] or rows]
+    if not (low and rows):
+        raise UnknownId(f"no bug or crash has the id {prefix!r}")
+    row, *others = [row for row in rows if row["id"] == low] or rows
+    if others:
+        ids = ", ".join(each["id"] for each in (row, *others))
+        raise UnknownId(f"several ids start with {prefix}: {ids}")
+    return Place(row["id"], seq_of(db, row["bug_id"]) or row["bug"], row["crash"])
 
 
-def _match(db: Connection, row: Row) -> Match:
-    bug = load(db, seq_of(db, row["bug_id"]) or row["bug"])
-    crash = reports.load(db, row["crash"]) if row["crash"] else reports.latest(db, bug.id)
-    return Match(row["id"], bug, crash, bool(row["crash"]))
+@reads
+def get(db: Connection, prefix: str) -> Bug:
+    """The bug whose id, or that of one of its crashes, starts so."""
+    return load(db, find_id(db, prefix).bug)
+
+
+@reads
+def look_up(db: Connection, prefix: str) -> Match:
+    """The bug or crash whose id starts so, in full."""
+    place = find_id(db, prefix)
+    bug = load(db, place.bug)
+    crash = reports.load(db, place.crash) if place.crash else reports.latest(db, bug.id)
+    return Match(place.id, bug, crash, bool(place.crash))
 
 
 def _bug(row: Row) -> Bug:

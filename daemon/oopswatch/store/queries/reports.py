@@ -6,6 +6,7 @@ from typing import Any
 
 from oopswatch.kernel import Crash, Excerpt, ExcerptLine, excerpt_of, upgraded, with_excerpt
 from oopswatch.store.db.codec import pack, unpack
+from oopswatch.store.transactions import reads, writes
 
 
 def content_of(crash: Crash) -> dict[str, Any]:
@@ -24,6 +25,7 @@ def save(db: Connection, seq: int, crash: Crash, now: float, packed: bytes | Non
     )
 
 
+@writes
 def amend(db: Connection, old: Crash, new: Crash) -> None:
     """Give a crash's report what was looked up for it, unless it was revised meanwhile."""
     row = db.execute("SELECT seq FROM crashes WHERE id = ?", (old.id,)).fetchone()
@@ -32,12 +34,14 @@ def amend(db: Connection, old: Crash, new: Crash) -> None:
         db.execute("UPDATE reports SET content = ? WHERE crash = ?", (content, row["seq"]))
 
 
+@reads
 def by_id(db: Connection, crash_id: str) -> Crash | None:
     """`load`, by the crash's id."""
     row = db.execute("SELECT seq FROM crashes WHERE id = ?", (crash_id,)).fetchone()
     return load(db, row["seq"]) if row else None
 
 
+@reads
 def latest_ids(db: Connection, limit: int) -> list[str]:
     """The latest crash with a report, of each of the bugs that crashed last."""
     query = """

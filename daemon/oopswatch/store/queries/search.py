@@ -8,8 +8,9 @@ from typing import Literal, NamedTuple
 from oopswatch.runtime.clock import to_rfc3339
 from oopswatch.store.db.paging import Page, Window, fetch
 from oopswatch.store.queries import bugs, filters
-from oopswatch.store.queries.filters import Filter as Filter
+from oopswatch.store.queries.filters import Filter
 from oopswatch.store.records import BUG_STATES, Bug, BugState
+from oopswatch.store.transactions import reads
 
 Order = Literal["last_seen", "first_seen", "count", "consoles"]
 
@@ -54,6 +55,7 @@ class Found(NamedTuple):
         return Page(items, self.page.next)
 
 
+@reads
 def find(
     db: Connection, wanted: Filter, state: BugState | None, order: Order, window: Window
 ) -> Found:
@@ -73,6 +75,7 @@ def columns_for(wanted: Filter) -> tuple[str, ...]:
     return _COLUMNS + (WITHIN_FIELDS if wanted.changes_counts else ())
 
 
+@reads
 def counts_within(db: Connection, ids: Sequence[str], wanted: Filter) -> dict[str, Within]:
     """By bug id, the crashes that match the filter, unless all of a bug's always do."""
     if not wanted.changes_counts:
@@ -90,12 +93,14 @@ def counts_within(db: Connection, ids: Sequence[str], wanted: Filter) -> dict[st
     }
 
 
+@reads
 def choices(db: Connection) -> dict[str, list[str]]:
     """The `kinds` and the `subsystems` of which there are bugs."""
     subsystems = {*_distinct(db, "subsystem"), *_distinct(db, "suspect_subsystem")}
     return {"kinds": _distinct(db, "kind"), "subsystems": sorted(subsystems)}
 
 
+@reads
 def has_labels(db: Connection, labels: Mapping[str, str]) -> bool:
     """Whether a console with all these labels has had a crash, or has run a known kernel."""
     where, values = filters.on_environments(Filter(labels=labels))

@@ -1,11 +1,10 @@
-"""Rates of crashes: is the new kernel worse, and is it one machine?
+"""Rates of crashes: by kernel, machine, subsystem or label, and whether a new kernel is worse.
 
 A rate is timed crashes over machine-hours. A crash outside every known kernel run is counted, but
 is part of no rate.
 """
 
 import math
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cmp_to_key
@@ -16,13 +15,13 @@ from msgspec import Struct
 
 from oopswatch.grouping.releases import is_older
 from oopswatch.runtime.clock import to_rfc3339
-from oopswatch.store import poisson
 from oopswatch.store.db.codec import DAY_S, HOUR_S
 from oopswatch.store.errors import InvalidChange, UnknownId
-from oopswatch.store.poisson import Verdict
-from oopswatch.store.queries import breakdowns, filters
+from oopswatch.store.queries import breakdowns, filters, poisson
 from oopswatch.store.queries.breakdowns import Period
 from oopswatch.store.queries.filters import ANY, Filter
+from oopswatch.store.queries.poisson import Verdict
+from oopswatch.store.transactions import reads
 from oopswatch.text import counted
 
 DIMENSIONS = ("kernel", "machine", "subsystem")
@@ -30,17 +29,11 @@ DIMENSIONS = ("kernel", "machine", "subsystem")
 
 PER_HOURS = 1000
 
-MIN_OWN_BUGS = 4
-"""Bugs that no other machine has had, before a machine is suspected."""
-
-OWN_BUGS_RATIO = 4
-"""Times the average of the others on its kernel, since a fuzzer finds rare bugs too."""
-
 _ALIKE_BOOTS, _UNLIKE_BOOTS = 1.25, 2
 """Ratios of two kernels' boot lengths: past the first no kernel is better per boot, and past the
 second crashes are not counted per boot at all."""
 
-_MACHINE_OF_RUN = """iif(machine != source, machine, coalesce(
+MACHINE_OF_RUN = """iif(machine != source, machine, coalesce(
     (SELECT machine FROM environments AS crashed
         WHERE crashed.source = environments.source AND count > 0 ORDER BY count DESC),
     machine))
@@ -105,18 +98,7 @@ class Comparison(Struct, frozen=True):
     """The same in a sentence, with the reason."""
 
 
-class Suspect(Struct, frozen=True):
-    """A machine that is likely to have bad hardware."""
-
-    machine: str
-    crashes: int
-    bugs: int
-    own_bugs: int
-    """Unresolved ones that no other machine has had."""
-    last_seen: str
-    reason: str
-
-
+@reads
 def rates(db: Connection, by: str, within: Filter = ANY) -> list[Rate]:
     """Crashes by `kernel`, `machine`, `subsystem` or a label's name, the highest rate first.
 
@@ -127,15 +109,16 @@ def rates(db: Connection, by: str, within: Filter = ANY) -> list[Rate]:
         found = _by_subsystem(db, within)
     elif by in ("kernel", "machine"):
         found = _by_environment(db, by, within)
-    elif (label := by.removeprefix("label:")) in (labels := label_names(db)):
+    elif (label := by.removeprefix("label:")) in _label_names(db):
         value = "(SELECT value FROM json_each(labels) WHERE key = :label)"
         found = _by_environment(db, value, within, label)
     else:
-        choices = ", ".join(dict.fromkeys([*DIMENSIONS, *labels]))
+        choices = ", ".join(dimensions(db))
         raise InvalidChange(f"no console has a label {label!r}; count by one of: {choices}")
     return sorted(found, key=lambda each: (-(each.rate or 0), -each.crashes, each.name or ""))
 
 
+@reads
 def compare(db: Connection, old: str, new: str, within: Filter = ANY) -> Comparison:
     """The two releases' rates, and the bugs that are on only one or clearly differ in rate."""
     if old == new:
@@ -187,61 +170,16 @@ def compare(db: Connection, old: str, new: str, within: Filter = ANY) -> Compari
     return Comparison(before, after, verdict, changed, measure, basis)
 
 
-def suspect_machines(db: Connection) -> list[Suspect]:
-    """Machines that reported a hardware fault, or have far more bugs of their own than others.
-
-    Bad memory crashes a kernel anywhere, so it shows as unrelated bugs that nobody else has. So
-    does a new kernel, and a machine is therefore held only against those that ran the same.
-    """
-    is_wanted = "state = 'open' AND severity != 'notice'"
-    reasons = dict(
-        db.execute(
-            f"""
-            SELECT machine, 'reported a hardware fault: ' || min(title) FROM counts
-            WHERE bug IN (SELECT seq FROM bugs WHERE hardware_fault AND {is_wanted})
-            GROUP BY machine
-            """
-        )
-    )
-    rows = db.execute(
-        f"""
-        WITH own AS (
-            SELECT (SELECT machine FROM counts WHERE bug = bugs.seq) AS machine, kernel,
-                count(DISTINCT bug) AS found
-            FROM bugs CROSS JOIN bug_kernels ON bug = seq
-            WHERE machines = 1 AND {is_wanted} GROUP BY 1, 2)
-        SELECT machine, found, sum(found) OVER (PARTITION BY kernel) - found, machines - 1, kernel
-        FROM own JOIN (
-            SELECT kernel, count(DISTINCT iif(count, machine, {_MACHINE_OF_RUN})) AS machines
-            FROM environments GROUP BY kernel) USING (kernel)
-        """
-    )
-    own_bugs = Counter[str]()
-    for machine, own, of_others, others, kernel in rows:
-        own_bugs[machine] += own
-        if kernel and others and own >= max(MIN_OWN_BUGS, OWN_BUGS_RATIO * of_others / others):
-            reasons.setdefault(
-                machine, f"has {own:,} bugs that no other machine on {kernel} has had"
-            )
-    suspects = []
-    for machine, reason in reasons.items():
-        crashes, bugs, last_seen = db.execute(
-            "SELECT sum(count), count(DISTINCT bug), max(last_seen) FROM counts WHERE machine = ?",
-            (machine,),
-        ).fetchone()
-        last_seen = to_rfc3339(last_seen)
-        suspects.append(Suspect(machine, crashes, bugs, own_bugs[machine], last_seen, reason))
-    return sorted(suspects, key=lambda each: (-each.own_bugs, each.machine))
-
-
+@reads
 def activity(db: Connection, now: float) -> list[Period]:
     """All crashes on each of the last 30 days (UTC), the oldest first."""
-    days = breakdowns.step_numbers(breakdowns.SPANS["days"], now)
+    days = breakdowns.SPANS["days"].numbers(now)
     query = "SELECT day, sum(count) FROM environment_days WHERE day >= ? GROUP BY day"
     found = dict(db.execute(query, (days.start,)))
     return [Period(to_rfc3339(day * DAY_S), found.get(day, 0)) for day in days]
 
 
+@reads
 def kernels(db: Connection) -> list[str]:
     """The releases that `compare` can take, the newest first."""
     rows = db.execute(
@@ -258,8 +196,13 @@ def _newer_first(release: str, other: str) -> int:
     return is_older(release, other) - is_older(other, release)
 
 
-def label_names(db: Connection) -> list[str]:
-    """The labels by which `rates` can count."""
+@reads
+def dimensions(db: Connection) -> list[str]:
+    """What `rates` can count by."""
+    return list(dict.fromkeys([*DIMENSIONS, *_label_names(db)]))
+
+
+def _label_names(db: Connection) -> list[str]:
     query = "SELECT DISTINCT key FROM (SELECT DISTINCT labels FROM environments), json_each(labels)"
     return sorted(name for (name,) in db.execute(query))
 
@@ -289,7 +232,7 @@ def _by_environment(db: Connection, name: str, within: Filter, label: str = "") 
             FROM ({crashes}) AS crashes CROSS JOIN environments ON seq = environment
             WHERE crashes.count > 0 AND {where}
             UNION ALL
-            SELECT kernel, labels, {_MACHINE_OF_RUN}, 0, 0, seconds, boots, untimed, FALSE FROM (
+            SELECT kernel, labels, {MACHINE_OF_RUN}, 0, 0, seconds, boots, untimed, FALSE FROM (
                 SELECT environment, sum(seconds) AS seconds, sum(boots) AS boots,
                     sum(seconds IS NULL) AS untimed
                 FROM (

@@ -6,8 +6,9 @@ from sqlite3 import Connection, Row
 from oopswatch.kernel import Crash
 from oopswatch.runtime.clock import to_rfc3339, to_unix_s
 from oopswatch.store.db.codec import storable
+from oopswatch.store.machines import kernel_runs
 from oopswatch.store.queries import bugs, reports
-from oopswatch.store.recording import already_counted, counters, grouping, kernel_runs, resolution
+from oopswatch.store.recording import already_counted, counters, joining, resolution
 from oopswatch.store.recording.counters import CountedCrash, Environment, Reach
 from oopswatch.store.recording.rekeying import ParserSetup
 from oopswatch.store.records import Batch, Bug, CommitResult
@@ -70,7 +71,7 @@ def _insert(
 ) -> CommitResult:
     crash = crash if crash.time else replace(crash, time=to_rfc3339(now))
     time = to_unix_s(crash.time, now)
-    joined = grouping.join(db, crash, batch, parser)
+    joined = joining.join(db, crash, batch, parser)
     bug, _, before, is_unchanged = joined
     environment = Environment.of(crash, machine)
     entry = _entry(db, crash, batch, joined, environment, time)
@@ -132,7 +133,7 @@ def _revise(
         return CommitResult(
             crash=stored or incoming, bug=same, before=same, counted=False, changed=False
         )
-    joined = grouping.rejoin(db, known, crash, batch, parser)
+    joined = joining.rejoin(db, known, crash, batch, parser)
     bug, _, before, _ = joined
     environment = Environment.of(crash, known["machine"])
     old, new = (
@@ -194,7 +195,7 @@ def _entry(
     db: Connection,
     crash: Crash,
     batch: Batch,
-    joined: grouping.Joined,
+    joined: joining.Joined,
     environment: Environment,
     time: float,
 ) -> CountedCrash:

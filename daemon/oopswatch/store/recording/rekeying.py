@@ -21,6 +21,7 @@ from oopswatch.store.db.codec import storable
 from oopswatch.store.queries import bugs, reports
 from oopswatch.store.recording import variants
 from oopswatch.store.records import is_sound
+from oopswatch.store.transactions import reads, writes
 
 PARSER_VERSION = 1
 """Raise it when a report's title, keys or signature change. tests/store/titles.txt holds it."""
@@ -73,6 +74,7 @@ class Rereading(NamedTuple):
     functions: dict[int, set[str]]
 
 
+@reads
 def stale_bugs(db: Connection, parser: ParserSetup) -> list[list[int]]:
     """Batches of the bugs that another parser keyed, the likeliest to crash again first."""
     query = "SELECT seq FROM bugs WHERE titled_by != ? AND count > 0 ORDER BY last_seen DESC"
@@ -80,6 +82,7 @@ def stale_bugs(db: Connection, parser: ParserSetup) -> list[list[int]]:
     return [stale[start : start + BATCH_BUGS] for start in range(0, len(stale), BATCH_BUGS)]
 
 
+@reads
 def reread(db: Connection, seqs: Sequence[int], parser: ParserSetup) -> list[Rereading]:
     """Parse the raw lines of those that are stale again. It is slow, and so is left to a reader."""
     query = "SELECT * FROM bugs WHERE seq = ? AND titled_by != ?"
@@ -87,6 +90,7 @@ def reread(db: Connection, seqs: Sequence[int], parser: ParserSetup) -> list[Rer
     return [_reread(db, row, parser) for row in rows]
 
 
+@writes
 def apply(db: Connection, rereadings: Sequence[Rereading], parser: ParserSetup) -> int:
     """Re-key the bugs, and raise no alert. Returns how many changed."""
     changed = 0

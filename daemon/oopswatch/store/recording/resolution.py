@@ -8,6 +8,7 @@ from oopswatch.kernel import Crash
 from oopswatch.store import changes
 from oopswatch.store.recording.counters import Environment
 from oopswatch.store.records import is_sound
+from oopswatch.store.transactions import reads, writes
 
 MARK_UNFIXED = """
     INSERT OR IGNORE INTO unfixed_builds
@@ -16,12 +17,14 @@ MARK_UNFIXED = """
 """SQL that lets `:bug` crash quietly on every build that it has been seen on."""
 
 
+@reads
 def fixing_commits(db: Connection) -> list[str]:
     """The commits by which bugs were resolved."""
     query = "SELECT DISTINCT fixed_in FROM bugs WHERE fixed_in != fixed_releases AND count > 0"
     return [commit for (commit,) in db.execute(query)]
 
 
+@writes
 def set_fixed_releases(db: Connection, commit: str, releases: Sequence[str]) -> None:
     """Record which releases hold a commit by now. It is no decision, and so leaves no history."""
     query = "UPDATE bugs SET fixed_releases = ? WHERE fixed_in = ?"

@@ -11,7 +11,7 @@ from sqlite3 import Connection, Row
 
 from oopswatch.kernel import SEVERITIES
 from oopswatch.store import changes
-from oopswatch.store.changes import TriageAction, TriageResult
+from oopswatch.store.changes import Decision, TriageAction, TriageResult
 from oopswatch.store.errors import InvalidChange
 from oopswatch.store.queries import bugs
 from oopswatch.store.recording import counters, resolution
@@ -20,14 +20,13 @@ from oopswatch.store.recording.variants import tell_apart
 _LISTED = "IN (SELECT value FROM json_each(:listed))"
 
 
-def merge(
-    db: Connection, ids: Sequence[str], now: float, *, who: str | None = None
-) -> TriageResult:
+@Decision
+def merge(action: TriageAction, ids: Sequence[str]) -> TriageResult:
     """Move all crashes and keys into the first bug, which keeps its title, state and mutes."""
+    db = action.db
     into, *others = chosen = bugs.seqs_of(db, ids)
     if not others:
         raise InvalidChange("merging takes at least two different bugs")
-    action = TriageAction(db, "merge", now, who)
     target, *merged = before = [bugs.load(db, bug) for bug in chosen]
     summary = f"Merged {', '.join(bug.id for bug in merged)} into {target.id}"
     for bug in chosen:

@@ -7,33 +7,32 @@ from sqlite3 import Connection, Row
 from oopswatch.grouping import Signature
 from oopswatch.kernel import Crash
 from oopswatch.store import changes
-from oopswatch.store.alerting import history as alert_history
-from oopswatch.store.changes import TriageAction, TriageResult
+from oopswatch.store.alerting import announcements
+from oopswatch.store.changes import Decision, TriageAction, TriageResult
 from oopswatch.store.db.codec import storable
 from oopswatch.store.errors import InvalidChange, UnknownId
 from oopswatch.store.queries import bugs, reports
-from oopswatch.store.recording import counters, grouping
+from oopswatch.store.recording import counters, joining
 from oopswatch.store.recording.counters import CountedCrash
 from oopswatch.store.recording.variants import add_keys, describe, sign, tell_apart
 from oopswatch.store.records import is_sound
 from oopswatch.store.triage import merging
 
 
+@Decision
 def split(
-    db: Connection,
-    bug_id: str,
-    now: float,
-    *,
+    action: TriageAction,
+    ids: Sequence[str],
     titles: Sequence[str] = (),
     crashes: Sequence[str] = (),
-    who: str | None = None,
 ) -> TriageResult:
     """Move the crashes with these titles or ids into a bug of their own, which is not announced.
 
     With neither, the bugs that were merged in leave, or if there are none, each further title does.
     The result has the old id first.
     """
-    (old,) = bugs.seqs_of(db, [bug_id])
+    db = action.db
+    old = bugs.find_id(db, bugs.only_one(ids)).bug
     if titles or crashes:
         chosen = _with_titles(db, old, titles)
         groups = [chosen + _set_apart(db, old, crashes, chosen)]
@@ -41,6 +40,7 @@ def split(
         groups = _by_home_and_title(db, old)
     part_of = {variant: part for part, group in enumerate(groups, 1) for variant in group}
     variants, family = _variants(db, old), merging.family(db, old)
+    bug_id = family[0]["id"]
     if all(row["seq"] in part_of for row in variants if row["crashes"]):
         raise InvalidChange(f"that would leave {bug_id} with no crash: choose only some of them")
     before = {row["seq"]: changes.snapshot(db, row["seq"], is_split=True) for row in family}
@@ -50,7 +50,7 @@ def split(
         own = [row for row in variants if part_of.get(row["seq"], 0) == part]
         members = [row for row in family if parts[row["seq"]] == part]
         if not members:
-            new = grouping.create(db, merged_into=own[0]["home"])
+            new = joining.create(db, merged_into=own[0]["home"])
             before[new], members = changes.snapshot(db, new), merging.family(db, new)
             created.append(new)
         heads.append(_set_up(db, members, own, shown_note=family[0]["note"]))
@@ -59,10 +59,9 @@ def split(
         _name_after_crashes(db, head, is_new=head != heads[0])
     tell_apart(db, heads)
     for new in created:
-        alert_history.inherit(db, new, old)
+        announcements.inherit(db, new, old)
     others = [head for head in heads if head != old]
-    summary = f"Split {', '.join(bugs.load(db, bug).id for bug in others)} off {family[0]['id']}"
-    action = TriageAction(db, "split", now, who)
+    summary = f"Split {', '.join(bugs.load(db, bug).id for bug in others)} off {bug_id}"
     for bug, snapshot in before.items():
         action.log(bug, summary, snapshot)
     return action.result(summary, [old, *others])
@@ -145,8 +144,8 @@ def _with_titles(db: Connection, bug: int, titles: Sequence[str]) -> list[int]:
 def _set_apart(db: Connection, bug: int, ids: Sequence[str], leaving: list[int]) -> list[int]:
     """Variants that hold these crashes and no other, apart from those that are `leaving` anyway."""
     rows = {}
-    for crash_id in ids:
-        row = db.execute("SELECT * FROM crashes WHERE id = ?", (storable(crash_id),)).fetchone()
+    for crash_id, _, seq in (bugs.find_id(db, each) for each in ids):
+        row = db.execute("SELECT * FROM crashes WHERE seq = ?", (seq,)).fetchone()
         if row is None or row["bug"] != bug:
             raise UnknownId(f"{bugs.load(db, bug).id} has no crash with the id {crash_id!r}")
         rows[row["seq"]] = row

@@ -1,12 +1,14 @@
-"""The end of machine faults. Their beginning is found as a crash is stored, in `history`."""
+"""The end of machine faults. Their beginning is found as a crash is stored, in `announcements`."""
 
 import json
 from collections.abc import Iterable, Sequence
 from sqlite3 import Connection
 
 from oopswatch.store.alerting import outbox
+from oopswatch.store.transactions import reads, writes
 
 
+@reads
 def quiet_machines(db: Connection, stored_before: float) -> dict[tuple[str, str], dict[str, str]]:
     """By target and machine, the labels of each machine whose known faults have all stopped."""
     rows = db.execute(
@@ -21,6 +23,7 @@ def quiet_machines(db: Connection, stored_before: float) -> dict[tuple[str, str]
     return {(target, machine): json.loads(labels) for target, machine, labels in rows}
 
 
+@writes
 def end(
     db: Connection,
     machines: Iterable[tuple[str, str]],

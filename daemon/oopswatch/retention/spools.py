@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from oopswatch.consoles.spool import STATUS_FILE, delete_segment, segments_in, spool_folder
-from oopswatch.store import Cursor, Store, cursors, pruning
+from oopswatch.store import Cursor, CursorKey, Store, pruning
 
 WhileClosed = Callable[[str], AbstractAsyncContextManager[bool]]
 """Yields whether the console at an address is out of use, and keeps it so during the block."""
@@ -51,14 +51,14 @@ async def prune_cursors(
 ) -> int:
     """Forget consoles that are long gone, where that cannot make anything be read twice."""
     deleted = 0
-    for stream in await store.read(pruning.idle_streams, saved_before):
-        purpose, address = cursors.Key.parse(stream)
+    for stream in await pruning.idle_streams(store, saved_before):
+        purpose, address = CursorKey.parse(stream)
         async with while_closed(address) as is_closed:
-            cursor = await store.read(cursors.load, stream) if is_closed else None
+            cursor = await store.cursor(stream) if is_closed else None
             if cursor is None:
                 continue
             if await asyncio.to_thread(_is_orphaned, root, purpose, address, cursor):
-                deleted += await store.write(pruning.delete_cursor, stream, saved_before)
+                deleted += await pruning.delete_cursor(store, stream, saved_before)
     return deleted
 
 
@@ -77,7 +77,7 @@ async def _delete_if_unused(segment: _Segment, while_closed: WhileClosed, *, is_
 def _list_segments(root: Path, saved: Mapping[str, Cursor]) -> list[_Segment]:
     owners: dict[Path, tuple[str | None, int]] = {}
     for stream, cursor in saved.items():
-        purpose, address = cursors.Key.parse(stream)
+        purpose, address = CursorKey.parse(stream)
         if purpose == "spool":
             owners[spool_folder(root, address)] = address, cursor.offset
     return sorted(

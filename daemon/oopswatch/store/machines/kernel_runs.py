@@ -10,6 +10,7 @@ from oopswatch.store.machines.identity import machine_of
 from oopswatch.store.recording import counters
 from oopswatch.store.recording.counters import CountedCrash, Environment
 from oopswatch.store.records import KernelRun
+from oopswatch.store.transactions import writes
 
 MARGIN_S = 120.0
 """A crash this close to a run is within it, since runs are only written down now and then."""
@@ -37,6 +38,7 @@ class ImportedBoot(NamedTuple):
     """Their ids."""
 
 
+@writes
 def record(db: Connection, runs: Iterable[KernelRun]) -> None:
     """Add the time that is not known yet, so runs may overlap, repeat and come in any order."""
     for run in runs:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from oopswatch.grouping.likeness import likeness, rarity_in_kernel
 from oopswatch.store.queries import bugs
 from oopswatch.store.records import Bug
+from oopswatch.store.transactions import reads
 
 MAX_NAMESAKES = 50
 MAX_DUPLICATES = 5
@@ -30,6 +31,7 @@ class Duplicate(NamedTuple):
         return {"id": self.bug.id, "title": self.bug.title, "similarity": self.similarity}
 
 
+@reads
 def namesakes(db: Connection, bug_id: str) -> list[Bug]:
     """The other bugs to which the parser gives this one's title, the last seen first."""
     rows = db.execute(
@@ -40,6 +42,7 @@ def namesakes(db: Connection, bug_id: str) -> list[Bug]:
     return [bugs.load(db, seq) for (seq,) in rows.fetchall()]
 
 
+@reads
 def likely_duplicates(db: Connection, bug_id: str) -> list[Duplicate]:
     """The other bugs whose stacks are most like this one's. Only a person merges them."""
     seq = bugs.seq_of(db, bug_id)

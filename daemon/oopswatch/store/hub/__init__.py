@@ -1,1 +1,0 @@
-"""The tables that only a hub uses."""

@@ -15,11 +15,11 @@ from tempfile import TemporaryDirectory
 from prometheus_client import CollectorRegistry
 
 from oopswatch.kernel import excerpt_of, parse, with_excerpt
-from oopswatch.store import Batch, Cursor, Store
+from oopswatch.store import Batch, Cursor, Store, bad_hardware, related
 from oopswatch.store.db.paging import Window
 from oopswatch.store.queries import breakdowns, bugs, search, stats
 from oopswatch.store.queries.filters import Filter
-from oopswatch.store.triage import related
+from oopswatch.store.transactions import reads
 
 LOG = Path(__file__).parents[1] / "tests/data/lab-chatter/smp-00-gpf+chatter.log"
 LIMIT_MS = 200
@@ -124,18 +124,18 @@ def queries(bug):
         "bugs with a rare label": lambda db: bug_list(db, labels={"pool": "prod"}),
         "bugs of a test": lambda db: bug_list(db, test="generic/10"),
         "bugs in a folder": lambda db: bug_list(db, file="drivers/d7"),
-        "the busiest bug": lambda db: bugs.look_up(db, bug, 2),
+        "the busiest bug": lambda db: bugs.look_up(db, bug),
         **{
-            f"its {name}": lambda db, fetch=fetch: fetch(db, bug, PAGE)
-            for name, fetch in breakdowns.LISTS.items()
+            f"its {name}": lambda db, name=name: breakdowns.breakdown(db, bug, name, PAGE)
+            for name in breakdowns.BREAKDOWNS
         },
         "its crashes on a console": lambda db: breakdowns.crashes(
-            db, bug, PAGE, Filter(console="vm7")
+            db, bug, Filter(console="vm7"), PAGE
         ),
         "its likely duplicates": lambda db: related.likely_duplicates(db, bug),
-        "all crashes": lambda db: breakdowns.crashes(db, None, PAGE),
+        "all crashes": lambda db: breakdowns.crashes(db, None, Filter(), PAGE),
         "all crashes of an old kernel": lambda db: breakdowns.crashes(
-            db, None, PAGE, Filter(kernel="6.0")
+            db, None, Filter(kernel="6.0"), PAGE
         ),
         **{
             f"rates by {by}": lambda db, by=by: stats.rates(db, by)
@@ -143,7 +143,7 @@ def queries(bug):
         },
         "rates of the last month": lambda db: stats.rates(db, "kernel", month),
         "two kernels compared": lambda db: stats.compare(db, "6.2", "6.3"),
-        "suspect machines": stats.suspect_machines,
+        "suspect machines": bad_hardware.suspects,
     }
 
 
@@ -174,13 +174,13 @@ async def main(folder):
     store = await Store.open(folder, CollectorRegistry())
     small = await commits_per_cpu_second(store, 0)
     for statement in FILL:
-        await store.write(lambda db, sql: db.execute(sql).fetchall(), statement)
+        await store.write(lambda db, sql=statement: db.execute(sql).fetchall())
     large = await commits_per_cpu_second(store, 1)
     print(f"commits of one crash per CPU second: {small:,.0f} when small, {large:,.0f} when large")
     print(f"with {BUGS:,} bugs and {CRASHES:,} crashes, in ms of CPU time:")
     slowest = 0
-    for name, query in queries((await store.read(bugs.load, BUSIEST)).id).items():
-        slowest = max(slowest, taken := await store.read(cpu_ms, query))
+    for name, query in queries((await reads(bugs.load)(store, BUSIEST)).id).items():
+        slowest = max(slowest, taken := await reads(cpu_ms)(store, query))
         print(f"{taken:8.1f}  {name}")
     await store.close()
     print(f"database: {sum(path.stat().st_size for path in folder.iterdir()) / 1e6:.0f} MB")

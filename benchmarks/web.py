@@ -114,7 +114,7 @@ async def main(folder):
     first, _ = await store.commit(Batch("vm7", [crash, other]))
     small = await measure(store, STATUSES[7:8], bug=first.bug.id, crash=crash.id)
     for statement in (*FILL, *FURNISH):
-        await store.write(lambda db, sql: db.execute(sql).fetchall(), statement)
+        await store.write(lambda db, sql=statement: db.execute(sql).fetchall())
     query = f"SELECT id FROM bugs WHERE seq = {BUSIEST}"
     (busiest,) = await store.read(lambda db: db.execute(query).fetchone())
     large = await measure(store, STATUSES, bug=busiest, crash=crash.id)

@@ -13,14 +13,14 @@ from oopswatch.alerts.policy import Policy
 from oopswatch.alerts.settings import ActionSettings, AlertSettings, WebhookSettings
 from oopswatch.consoles.status import ConsoleStatus
 from oopswatch.runtime.clock import to_rfc3339
-from oopswatch.store import InvalidChange, triage
+from oopswatch.store import InvalidChange
 from oopswatch.store.alerting import outbox
 from tests.support.alerts import alerting
 from tests.support.cli import oopswatch
 from tests.support.clock import FastForwardClock
 from tests.support.daemon import running_daemon
 from tests.support.logs import GPF_LOG
-from tests.support.stores import crash, open_store, put
+from tests.support.stores import crash, decide, open_store, put
 from tests.support.waiting import eventually, wait_until
 
 COUNTS_ITSELF = "echo $$ >> runs"
@@ -101,8 +101,8 @@ async def test_a_failure_keeps_the_end_of_its_output_and_is_run_again_only_by_na
         await daemon.see(report="x" * 300_000)  # More than a pipe holds, and it is never read.
         (delivery,) = await daemon.reach("refused")
         assert daemon.health.problems() == ["action action: exit status 3"]
-        assert await daemon.store.write(outbox.resend_all) == 0
-        assert await daemon.store.write(outbox.resend, delivery.id, time.time())
+        assert await outbox.resend_all(daemon.store) == 0
+        assert await outbox.resend(daemon.store, delivery.id, time.time())
         daemon.store.outbox_event("action").set()
         await daemon.reach("refused", attempts=2)
     assert delivery.output.endswith("\n100000\n\\x1b[2J\N{REPLACEMENT CHARACTER}")
@@ -229,8 +229,8 @@ async def test_a_reload_leaves_an_unchanged_action_running(state):
         await daemon.see()
         await eventually(runs)
         daemon.dispatcher.apply(Policy([action(WAITS), action("", name="new")], AlertSettings()))
-        await daemon.store.write(
-            outbox.add, outbox.Alert("new", "crash", {"crash": None}), None, time.time()
+        await outbox.add(
+            daemon.store, outbox.Alert("new", "crash", {"crash": None}), None, time.time()
         )
         daemon.store.outbox_event("new").set()
         await daemon.reach("delivered")
@@ -242,7 +242,7 @@ async def test_a_reload_leaves_an_unchanged_action_running(state):
 async def test_muting_a_bug_stops_no_action(state):
     async with alerting(state, action(COUNTS_ITSELF, events="machine.panicked")) as daemon:
         result = await daemon.see()
-        await daemon.store.write(triage.mute, [result.bug.id], time.time())
+        await decide(daemon.store).mute([result.bug.id])
         await daemon.see(panicked=True)
         await daemon.reach("delivered")
     assert len(runs()) == 1
@@ -253,7 +253,7 @@ async def test_an_action_that_has_expired_is_not_queued_again_and_keeps_its_outp
         await daemon.see()
         (failed,) = await daemon.reach("refused")
         with pytest.raises(InvalidChange, match="the action expired at"):
-            await daemon.store.write(outbox.resend, failed.id, time.time() + 301)
+            await outbox.resend(daemon.store, failed.id, time.time() + 301)
         assert await daemon.deliveries() == [failed]
 
 
@@ -265,7 +265,7 @@ async def test_a_machine_that_a_cool_down_leaves_dead_is_announced_once_even_if_
     async with alerting(state, reset, chat) as daemon:
         result = await daemon.see(panicked=True)
         await daemon.reach("delivered")
-        await daemon.store.write(triage.mute, [result.bug.id], time.time())
+        await decide(daemon.store).mute([result.bug.id])
         for skipped in (1, 2):
             await daemon.see(panicked=True)
             await daemon.reach("skipped", skipped)

@@ -137,11 +137,11 @@ async def test_a_held_target_says_why_and_can_be_retried_now(tmp_path, receiver)
         await daemon.reach("pending", attempts=1)
         await daemon.see("b")
         tried, behind = await daemon.deliveries()
-        (status,) = await daemon.store.read(deliveries.targets)
-        assert await daemon.store.write(outbox.retry_now, "webhook") == 2
+        (status,) = await deliveries.targets(daemon.store)
+        assert await outbox.retry_now(daemon.store, "webhook") == 2
         daemon.store.outbox_event("webhook").set()
         await daemon.reach("delivered", 2)
-        assert (await daemon.store.read(deliveries.targets))[0].problem is None
+        assert (await deliveries.targets(daemon.store))[0].problem is None
     assert (tried.waiting, "asked to wait" in behind.waiting) == ("to be tried again", True)
     assert tried.next_attempt == behind.next_attempt == status.next_attempt is not None
     assert (status.pending, status.problem) == (2, "HTTP 429 Too Many Requests")
@@ -177,10 +177,10 @@ async def test_a_refused_alert_can_be_sent_again(tmp_path, receiver):
     async with alerting(tmp_path, receiver.webhook()) as daemon:
         await daemon.see()
         (delivery,) = await daemon.reach("refused")
-        assert await daemon.store.write(outbox.resend_all, "another") == 0
-        assert await daemon.store.write(outbox.resend, delivery.id, 0)
+        assert await outbox.resend_all(daemon.store, "another") == 0
+        assert await outbox.resend(daemon.store, delivery.id, 0)
         await daemon.reach("delivered", skipping_s=1)
-        assert not await daemon.store.write(outbox.resend, delivery.id, 0)
+        assert not await outbox.resend(daemon.store, delivery.id, 0)
     refused, again = receiver.requests
     assert again.body == refused.body
 
@@ -300,7 +300,7 @@ async def test_an_attempt_under_way_at_shutdown_is_recorded(tmp_path, receiver):
         await eventually(lambda: receiver.requests)
         stopping.set()
     async with open_store(tmp_path) as store:
-        assert await store.read(outbox.next_for, "webhook") is None
+        assert await outbox.next_for(store, "webhook") is None
 
 
 @pytest.mark.parametrize("step", ["first_for", "note_attempt"])

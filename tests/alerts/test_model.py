@@ -29,10 +29,10 @@ from oopswatch.intake.parsing import StreamParser
 from oopswatch.intake.status import StatusTracker
 from oopswatch.kernel import RECONNECTED
 from oopswatch.sources.settings import SourceSettings
-from oopswatch.store import Batch, Cursor, triage
+from oopswatch.store import Batch, Cursor
 from oopswatch.store.alerting import outbox
 from tests.support.clock import FastForwardClock
-from tests.support.stores import all_bugs, open_store
+from tests.support.stores import all_bugs, decide, open_store
 
 POOLS = {"vm0": "prod", "vm1": "prod", "vm2": "ci"}
 FUNCTIONS = ("alpha_probe", "beta_remove", "gamma_open")
@@ -224,10 +224,10 @@ class Daemon:
     async def deliver(self):
         gate = ActionGate(self.action, self.store, list, lambda: self.policy)
         for target in self.policy.targets:
-            while pending := await self.store.read(outbox.next_for, target.name):
+            while pending := await outbox.next_for(self.store, target.name):
                 if target is not self.action or not await gate.obstacle(pending):
                     yield target.name, pending.alert.event, pending.alert.console
-                await self.store.write(outbox.note_attempt, pending.id, "delivered", "", 0)
+                await outbox.note_attempt(self.store, pending.id, "delivered", "", 0)
 
     async def bugs(self):
         """By function, or by kind for a machine fault."""
@@ -338,8 +338,8 @@ class Lab(RuleBasedStateMachine):
 
     def decide(self, decision, *heads, **options):
         bugs = self.run(self.daemon.bugs())
-        ids, now = [bugs[head].id for head in heads], self.daemon.clock.now()
-        self.run(self.daemon.store.write(decision, ids, now, **options))
+        ids = [bugs[head].id for head in heads]
+        self.run(getattr(decide(self.daemon.store), decision)(ids, **options))
         self.model.decide()
 
     def some_bugs(self, data, number):
@@ -349,7 +349,7 @@ class Lab(RuleBasedStateMachine):
     @rule(data=st.data())
     def merge(self, data):
         into, other = self.some_bugs(data, 2)
-        self.decide(triage.merge, into, other)
+        self.decide("merge", into, other)
         heads = self.model.heads
         self.model.heads = {each: into if head == other else head for each, head in heads.items()}
 
@@ -358,20 +358,20 @@ class Lab(RuleBasedStateMachine):
     def resolve(self, data):
         (head,) = self.some_bugs(data, 1)
         if head not in self.model.muted:
-            self.decide(triage.resolve, head, fixed_in=FIXED)
+            self.decide("resolve", head, fixed_in=FIXED)
             self.model.resolve(head)
 
     @precondition(lambda self: self.model.heads)
     @rule(data=st.data())
     def mute_or_unmute(self, data):
         (head,) = self.some_bugs(data, 1)
-        self.decide(triage.unmute if head in self.model.muted else triage.mute, head)
+        self.decide("unmute" if head in self.model.muted else "mute", head)
         self.model.muted ^= {head}
 
     @precondition(lambda self: self.model.undoable)
     @rule()
     def undo(self):
-        self.run(self.daemon.store.write(triage.undo, None, self.daemon.clock.now()))
+        self.run(decide(self.daemon.store).undo(None))
         self.model.undo()
 
 

@@ -9,7 +9,7 @@ import pytest
 from oopswatch.alerts import periodic
 from oopswatch.alerts.message import Request, compose
 from oopswatch.consoles.status import ConsoleStatus
-from oopswatch.store import Batch, triage
+from oopswatch.store import Batch
 from oopswatch.store.alerting import digests, outbox
 from tests.support.alerts import PAGE, open_queue
 from tests.support.stores import counts, crash
@@ -113,7 +113,7 @@ async def test_repeats_are_one_alert_and_a_count(tmp_path):
 async def test_a_bug_that_was_muted_since_brings_no_reminder(tmp_path):
     async with open_queue(tmp_path, events="bug.reminder") as queue:
         await queue.see()
-        await queue.triage(triage.mute)
+        await queue.triage("mute")
         assert await queue.wait(86_400) == []
 
 
@@ -213,7 +213,7 @@ async def test_a_pagerduty_digest_of_outages_is_resolved_when_the_last_console_i
         await flood(queue, "xy")
         queue.clock.skip(60)
         await queue.periodic.send_digests(queue.policy.targets)
-        digests_sent = await queue.store.read(outbox.first_for, "webhook", 9)
+        digests_sent = await outbox.first_for(queue.store, "webhook", 9)
         assert len(await queue.sent()) == 2
         assert len(await sent_while_down("c", 10)) == 2
         _, last = await sent_while_down("", 10)

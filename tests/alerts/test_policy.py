@@ -7,11 +7,11 @@ import pytest
 from oopswatch.alerts.message import compose
 from oopswatch.kernel import Suspect
 from oopswatch.runtime.clock import to_rfc3339
-from oopswatch.store import Batch, triage
-from oopswatch.store.alerting import history
+from oopswatch.store import Batch
+from oopswatch.store.alerting import announcements
 from oopswatch.store.queries import bugs
 from tests.support.alerts import PAGE, open_queue
-from tests.support.stores import crash, put
+from tests.support.stores import crash, decide, put
 
 CI, PROD = {"pool": "ci"}, {"pool": "prod", "rack": "a"}
 OLD, NEW = {"kernel": "6.1.0", "build": "#1 SMP"}, {"kernel": "6.1.0", "build": "#2 SMP"}
@@ -52,7 +52,7 @@ async def test_a_webhook_that_is_added_or_renamed_gets_no_alert_for_known_bugs(t
 
 
 async def test_too_many_label_sets_neither_repeat_nor_hide_an_alert(tmp_path, monkeypatch):
-    monkeypatch.setattr(history, "MAX_MATCH_FIELDS", 2)
+    monkeypatch.setattr(announcements, "MAX_MATCH_FIELDS", 2)
     async with open_queue(tmp_path, labels={"n": "[345]"}) as queue:
         events = [await queue.see(labels={"n": str(n)}) for n in range(6)]
     assert events == [[], [], [], ["bug.new"], [], []]
@@ -81,7 +81,7 @@ async def test_a_panic_that_comes_after_the_alert_escalates_it(queue):
 
 async def test_a_resolved_bug_returns_only_on_a_new_build(queue):
     await queue.see(**OLD)
-    await queue.triage(triage.resolve)
+    await queue.triage("resolve")
     assert await queue.see(**OLD, source="vm2", panicked=True) == []
     assert await queue.see(complete=False) == []
     assert await queue.see(kernel="6.1.0") == []
@@ -89,7 +89,7 @@ async def test_a_resolved_bug_returns_only_on_a_new_build(queue):
     assert await queue.see(**NEW) == ["bug.returned"]
     assert queue.bug.state == "open"
     assert await queue.see(**NEW) == []
-    await queue.triage(triage.resolve)
+    await queue.triage("resolve")
     assert await queue.see(**NEW) == []
     assert await queue.see(kernel="6.2.0") == ["bug.returned"]
 
@@ -97,7 +97,7 @@ async def test_a_resolved_bug_returns_only_on_a_new_build(queue):
 async def test_a_return_in_the_lab_does_not_hide_the_one_in_production(tmp_path):
     async with open_queue(tmp_path, labels={"pool": "prod"}) as queue:
         await queue.see(**OLD, labels=PROD)
-        await queue.triage(triage.resolve)
+        await queue.triage("resolve")
         assert await queue.see(**NEW, labels=CI) == []
         assert await queue.see(**OLD, labels=PROD) == []
         assert await queue.see(**NEW, labels=PROD) == ["bug.returned"]
@@ -105,15 +105,15 @@ async def test_a_return_in_the_lab_does_not_hide_the_one_in_production(tmp_path)
 
 async def test_a_build_that_only_a_revision_names_is_a_return(queue):
     await queue.see(**OLD)
-    await queue.triage(triage.resolve)
+    await queue.triage("resolve")
     assert await queue.see(offset=-1, complete=False) == []
     assert await queue.see(offset=-1, revision=1, **NEW) == ["bug.returned"]
 
 
 async def test_a_bug_that_was_reopened_by_hand_does_not_return(queue):
     await queue.see(**OLD)
-    await queue.triage(triage.resolve)
-    assert (await queue.triage(triage.reopen)).state == "open"
+    await queue.triage("resolve")
+    assert (await queue.triage("reopen")).state == "open"
     assert await queue.see(**NEW) == []
 
 
@@ -149,31 +149,31 @@ async def test_a_machine_fault_is_announced_once_for_each_machine(tmp_path):
 
 async def test_resolving_one_machines_fault_does_not_hide_anothers(queue):
     await queue.see(**DIMM, source="a")
-    await queue.triage(triage.resolve)
+    await queue.triage("resolve")
     assert await queue.see(**DIMM, source="b") == ["machine.fault"]
     assert await queue.see(**DIMM, source="b") == []
 
 
 async def test_a_mute_postpones_what_happens_during_it(queue):
     await queue.see()
-    assert (await queue.triage(triage.mute)).state == "muted"
+    assert (await queue.triage("mute")).state == "muted"
     assert await queue.see(panicked=True) == []
-    assert (await queue.triage(triage.unmute)).state == "open"
+    assert (await queue.triage("unmute")).state == "open"
     assert await queue.see(panicked=True) == ["bug.escalated"]
 
 
 async def test_a_timed_mute_ends_by_itself(queue):
     await queue.see()
-    assert (await queue.triage(triage.mute, for_s=3_600)).mutes[0].until
+    assert (await queue.triage("mute", for_s=3_600)).mutes[0].until
     assert (await queue.store.read(bugs.count_by_state))["muted"] == 1
-    await queue.triage(triage.mute, ago_s=3_601, for_s=3_600)
+    await queue.triage("mute", ago_s=3_601, for_s=3_600)
     assert (await queue.store.read(bugs.count_by_state))["open"] == 1
     assert await queue.see(panicked=True) == ["bug.escalated"]
 
 
 async def test_a_mute_by_label_holds_only_there(queue):
     await queue.see()
-    bug = await queue.triage(triage.mute, labels=CI)
+    bug = await queue.triage("mute", labels=CI)
     assert (bug.state, bug.to_dict()["mutes"]) == ("open", [{"labels": CI, "until": None}])
     assert await queue.see(panicked=True, labels=CI | {"rack": "b"}) == []
     assert await queue.see(panicked=True, labels=PROD) == ["bug.escalated"]
@@ -181,8 +181,8 @@ async def test_a_mute_by_label_holds_only_there(queue):
 
 async def test_resolving_a_muted_bug_lets_its_return_be_heard(queue):
     await queue.see(**OLD)
-    await queue.triage(triage.mute)
-    assert (await queue.triage(triage.resolve)).state == "resolved"
+    await queue.triage("mute")
+    assert (await queue.triage("resolve")).state == "resolved"
     assert await queue.see(**NEW) == ["bug.returned"]
 
 
@@ -190,9 +190,9 @@ async def test_merged_and_deleted_bugs_leave_no_alert_behind(queue):
     await queue.see("a", **DIMM)
     first = queue.bug.id
     await queue.see("b", **DIMM, source="vm2")
-    await queue.store.write(triage.merge, [first, queue.bug.id], 0)
+    await decide(queue.store).merge([first, queue.bug.id])
     assert await queue.see("b", **DIMM, source="vm2") == []
-    await queue.store.write(triage.delete, [first], 0)
+    await decide(queue.store).delete([first])
     assert await queue.see("b", **DIMM, source="vm2") == ["bug.new"]
 
 
@@ -243,8 +243,8 @@ async def test_undoing_a_merge_leaves_each_bug_what_it_was_announced_as(tmp_path
         await queue.see("a", labels=PROD, panicked=True)
         first = queue.bug.id
         await queue.see("b", labels=CI)
-        await queue.store.write(triage.merge, [first, queue.bug.id], 0)
-        await queue.store.write(triage.undo, None, 0)
+        await decide(queue.store).merge([first, queue.bug.id])
+        await decide(queue.store).undo(None)
         assert await queue.see("a", labels=PROD, panicked=True) == []
         assert await queue.see("b", labels=PROD) == ["bug.new"]
         assert await queue.see("b", labels=PROD, panicked=True) == ["bug.escalated"]
@@ -252,8 +252,8 @@ async def test_undoing_a_merge_leaves_each_bug_what_it_was_announced_as(tmp_path
 
 async def test_undoing_a_resolution_announces_nothing_again(queue):
     await queue.see(**DIMM)
-    await queue.triage(triage.resolve)
-    await queue.store.write(triage.undo, None, 0)
+    await queue.triage("resolve")
+    await decide(queue.store).undo(None)
     assert await queue.see(**DIMM) == []
 
 

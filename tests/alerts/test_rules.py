@@ -4,7 +4,7 @@ import pytest
 
 from oopswatch.alerts.rules import RoutingRules
 from oopswatch.kernel import Suspect
-from oopswatch.store.alerting.history import MatchFields
+from oopswatch.store.alerting.announcements import MatchFields
 from tests.support.stores import crash
 
 CRASH = MatchFields(

@@ -13,13 +13,13 @@ from oopswatch.alerts import delivery as delivery_module
 from oopswatch.alerts.policy import Policy
 from oopswatch.alerts.settings import AlertSettings, WebhookSettings
 from oopswatch.runtime.clock import to_unix_s
-from oopswatch.store import triage
+from oopswatch.store import bugs
 from oopswatch.store.alerting import outbox
 from tests.support.alerts import alerting
 from tests.support.logs import ROOT
 from tests.support.manual import example
 from tests.support.services import characters
-from tests.support.stores import bug_by_id, crash, open_store, put
+from tests.support.stores import crash, decide, open_store, put
 from tests.support.waiting import eventually
 
 BAIT = '``` {noformat} @octocat "\\\n\x1b[2J'
@@ -74,7 +74,7 @@ async def tracker(name, **changes):
 
 
 async def link_of(daemon, result):
-    return (await daemon.store.read(bug_by_id, result.bug.id)).link
+    return (await bugs.get(daemon.store, result.bug.id)).link
 
 
 @each_tracker
@@ -82,7 +82,7 @@ async def test_each_bug_gets_one_ticket_even_in_a_storm_and_links_to_it(tmp_path
     async with tracker(name) as (webhook, tickets), alerting(tmp_path, webhook) as daemon:
         results = [await daemon.see(f"WARNING in f{n}", kernel="6.1") for n in range(12)]
         await daemon.see("WARNING in f0", panicked=True)
-        await daemon.store.write(triage.resolve, [results[1].bug.id], time.time())
+        await decide(daemon.store).resolve([results[1].bug.id])
         assert (await daemon.see("WARNING in f1", kernel="6.2")).returned
         await daemon.reach("delivered", 12)
         assert len(await daemon.deliveries()) == len(tickets) == 12
@@ -108,7 +108,7 @@ async def test_a_persons_link_is_kept(tmp_path):
         alerting(tmp_path, webhook) as daemon,
     ):
         result = await daemon.see()
-        await daemon.store.write(triage.link, [result.bug.id], time.time(), "https://example.org/")
+        await decide(daemon.store).link([result.bug.id], "https://example.org/")
         await daemon.see(panicked=True)
         await daemon.reach("delivered")
         assert await link_of(daemon, result) == "https://example.org/"
@@ -155,8 +155,8 @@ async def test_a_ticket_whose_answer_is_lost_waits_for_a_person(tmp_path, answer
     ):
         await daemon.see()
         (delivery,) = await daemon.reach("unknown")
-        assert (await daemon.store.write(outbox.resend_all), len(tickets)) == (0, 1)
-        assert await daemon.store.write(outbox.resend, delivery.id, 0)
+        assert (await outbox.resend_all(daemon.store), len(tickets)) == (0, 1)
+        assert await outbox.resend(daemon.store, delivery.id, 0)
         daemon.store.outbox_event("webhook").set()
         await daemon.reach("unknown", attempts=2)
     assert len(tickets) == 2
@@ -188,7 +188,7 @@ async def test_a_ticket_that_a_kill_interrupted_is_not_filed_again(tmp_path):
     async with slow_tracker(never) as (webhook, tickets):
         async with open_store(tmp_path, Policy([webhook], AlertSettings())) as store:
             await put(store, crash(), -1)
-            await store.write(outbox.note_start, (await store.read(outbox.next_for, "webhook")).id)
+            await outbox.note_start(store, (await outbox.next_for(store, "webhook")).id)
         async with alerting(tmp_path, webhook) as daemon:
             await daemon.reach("unknown")
     assert tickets == []

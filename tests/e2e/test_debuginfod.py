@@ -195,7 +195,7 @@ async def test_a_stored_crash_gains_its_lines_when_symbols_arrive(build, tmp_pat
         async def later():
             store.clock.skip(source_lines.CHECK_EVERY_S)
             await asyncio.sleep(0.01)
-            return lines((await store.read(reports.by_id, stored.crash.id)).to_dict())
+            return lines((await reports.by_id(store, stored.crash.id)).to_dict())
 
         assert [await later() for _ in range(3)] == [NO_LINES] * 3
         install(build, places.INSTALLED_KERNELS[0])

@@ -132,7 +132,7 @@ async def test_an_alert_waits_for_its_token_and_a_repeat_adds_no_event(
     async with alerting(tmp_path / "state", target) as daemon:
         await daemon.see(machine=node)
         (waiting,) = await daemon.reach("pending", attempts=1)
-        pending = await daemon.store.read(outbox.next_for, "kubernetes")
+        pending = await outbox.next_for(daemon.store, "kubernetes")
         token_file.write_text(
             cluster.kubectl("create", "token", "oopswatch-hub", "-n", "oopswatch")
         )

@@ -11,6 +11,7 @@ from oopswatch.kernel.stream.checkpoint import StreamMemory
 from oopswatch.store import cursors
 from oopswatch.store.db import database
 from oopswatch.store.machines import boots
+from oopswatch.store.transactions import reads
 from tests.support.intake import BANNER, CHATTER, append, warning
 from tests.support.logs import ROOT
 from tests.support.waiting import eventually
@@ -20,7 +21,9 @@ PANIC = b"[  813.000000] Kernel panic - not syncing: Attempted to kill init!\n"
 
 async def boots_since(rig, crash):
     await rig.until(lambda: not any(each.behind for each in rig.intake.consoles()))
-    return await rig.store.read(boots.since, crash.machine, crash.to_dict(), rig.clock.now() - 100)
+    return await reads(boots.since)(
+        rig.store, crash.machine, crash.to_dict(), rig.clock.now() - 100
+    )
 
 
 async def until_rebooted(rig, crash):

@@ -39,7 +39,7 @@ class Sampler:
     async def seconds_by_kernel(self):
         self.task.cancel()
         await asyncio.wait([self.task])
-        rates = await self.store.read(stats.rates, "kernel")
+        rates = await stats.rates(self.store, "kernel")
         return {rate.name: rate.machine_hours * 3600 for rate in rates}
 
 

@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import asynccontextmanager, suppress
 from itertools import count
+from types import SimpleNamespace
 
 from prometheus_client import CollectorRegistry
 
@@ -15,7 +16,7 @@ from oopswatch.store.alerting import deliveries, outbox
 from oopswatch.store.db.paging import Window
 from oopswatch.store.queries import bugs
 from tests.support.clock import FastForwardClock
-from tests.support.stores import crash, open_store, put
+from tests.support.stores import crash, decide, open_store, put
 from tests.support.waiting import DEADLINE_S
 
 PAGE = "https://oops.example.org"
@@ -43,16 +44,16 @@ class AlertQueue:
         await self.periodic.check(self.policy, self.consoles)
         return await self.sent()
 
-    async def triage(self, change, ago_s=0, **options):
-        """Apply one of store.triage's changes to the bug that was seen last."""
-        now = self.clock.now() - ago_s
-        return (await self.store.write(change, [self.bug.id], now, **options)).bugs[0]
+    async def triage(self, name, ago_s=0, **options):
+        """Make a decision about the bug that was seen last."""
+        clock = SimpleNamespace(now=lambda: self.clock.now() - ago_s)
+        return (await getattr(decide(self.store, clock), name)([self.bug.id], **options)).bugs[0]
 
     async def sent(self):
         alerts = []
         for target in self.policy.targets:
-            while pending := await self.store.read(outbox.next_for, target.name):
-                await self.store.write(outbox.note_attempt, pending.id, "delivered", "", 0)
+            while pending := await outbox.next_for(self.store, target.name):
+                await outbox.note_attempt(self.store, pending.id, "delivered", "", 0)
                 alerts.append(pending.alert)
         return alerts
 
@@ -62,7 +63,7 @@ async def open_queue(folder, alerts=None, **webhook):
     webhooks = [WebhookSettings(**{"url": "http://127.0.0.1/"} | webhook)]
     policy, clock = Policy(webhooks, AlertSettings(**alerts or {})), FastForwardClock()
     async with open_store(folder, policy, clock=clock) as store:
-        await store.write(bugs.set_page_url, PAGE)
+        await bugs.set_page_url(store, PAGE)
         yield AlertQueue(store, policy, clock)
 
 
@@ -84,7 +85,7 @@ class Alerting:
 
     async def deliveries(self, state=None, **filters):
         """In the order raised."""
-        return (await self.store.read(deliveries.find, state, Window(1_000), **filters)).items[::-1]
+        return (await deliveries.find(self.store, state, Window(1_000), **filters)).items[::-1]
 
     async def reach(self, state, count=1, *, attempts=0, skipping_s=0):
         """The deliveries in a state, once there are enough. Time can be hurried meanwhile."""
@@ -102,7 +103,7 @@ async def alerting(folder, *targets, clock=None, **settings):
     policy = Policy(targets, AlertSettings(**settings))
     registry, clock = CollectorRegistry(), clock or FastForwardClock()
     async with open_store(folder, policy, registry, clock=clock) as store:
-        await store.write(bugs.set_page_url, PAGE)
+        await bugs.set_page_url(store, PAGE)
         running = Alerting(store, registry, clock)
         running.dispatcher.apply(policy)
         task = asyncio.create_task(running.dispatcher.run())

@@ -7,10 +7,11 @@ from dataclasses import replace
 from prometheus_client import CollectorRegistry
 
 from oopswatch.kernel import Crash
+from oopswatch.operations import Operations
 from oopswatch.runtime.health import Health
-from oopswatch.store import Alert, Batch, Cursor, Store, maintain
+from oopswatch.store import Alert, Batch, Cursor, Filter, Store, maintain
 from oopswatch.store.db.paging import Window
-from oopswatch.store.queries import bugs, search
+from oopswatch.store.queries import search
 from tests.support.clock import FastForwardClock
 from tests.support.waiting import eventually
 
@@ -64,13 +65,14 @@ async def put(store, crash, offset=0, *, generation=0, machine=None):
     return result
 
 
+def decide(store, clock=None):
+    """The decisions, as a person makes them."""
+    return Operations(store, clock or store.clock).decide
+
+
 def all_bugs(db):
     """The last seen first."""
-    return search.find(db, search.Filter(), None, "last_seen", Window()).page.items
-
-
-def bug_by_id(db, bug_id):
-    return bugs.load(db, bugs.seq_of(db, bug_id))
+    return search.find(db, Filter(), None, "last_seen", Window()).page.items
 
 
 async def counts(store):

@@ -10,9 +10,7 @@ from oopswatch.alerts.policy import Policy
 from oopswatch.alerts.settings import ActionSettings
 from oopswatch.consoles.status import ConsoleStatus
 from oopswatch.runtime.clock import to_unix_s
-from oopswatch.store import Store
-from oopswatch.store.alerting import actions
-from oopswatch.store.alerting.outbox import Pending
+from oopswatch.store import Pending, Store, actions
 
 SETTLE_S = 1.0
 """How long an action waits at least, and how long a panicked machine's console must be quiet.
@@ -86,7 +84,7 @@ class ActionGate:
         terms = actions.Terms(
             _event_time(pending), settings.expire_after_s, settings.cooldown_s, later_boots, alerts
         )
-        reason = await store.write(actions.start, pending, terms, store.clock.now())
+        reason = await actions.start(store, pending, terms, store.clock.now())
         for alert in alerts or ():
             store.outbox_event(alert.target).set()
         return reason

@@ -18,8 +18,7 @@ from oopswatch.fixes import likely_fix
 from oopswatch.kernel import Crash
 from oopswatch.runtime.backoff import backoff_s
 from oopswatch.runtime.health import Problem
-from oopswatch.store import Store
-from oopswatch.store.alerting import outbox, targets
+from oopswatch.store import Store, outbox, targets
 
 POLL_S = 5.0
 """The longest sleep. A commit ends it at once; this notices other processes and clock jumps."""
@@ -104,7 +103,7 @@ class DeliveryWorker:
         under_way, pauses = set(self._unrecorded), self._pauses
         limit = BATCH + self._max_running + (len(self._gate.waiting) if self._gate else 0)
         due, wait_s = await self._store.retrying(
-            lambda: self._store.read(targets.due, self._name, limit, self._clock.now())
+            lambda: targets.due(self._store, self._name, limit, self._clock.now())
         )
         due = [pending for pending in due if pending.id not in under_way]
         if self._gate:
@@ -149,7 +148,7 @@ class DeliveryWorker:
         if self._settings.files_tickets:
             if pending.started:
                 return Outcome(AttemptResult.UNKNOWN, "the daemon stopped before the answer came")
-            await self._store.retrying(partial(self._store.write, outbox.note_start, pending.id))
+            await self._store.retrying(partial(outbox.note_start, self._store, pending.id))
         return None
 
     async def _record(self, pending: outbox.Pending, outcome: Outcome) -> None:
@@ -163,7 +162,7 @@ class DeliveryWorker:
             state, outcome.reason, outcome.output, outcome.link, delay_s, pause_s
         )
         await self._store.retrying(
-            partial(self._store.write, targets.record, pending, made, self._clock.now())
+            partial(targets.record, self._store, pending, made, self._clock.now())
         )
 
     def _report(self, pending: outbox.Pending, outcome: Outcome) -> None:

@@ -15,8 +15,7 @@ from oopswatch.alerts.periodic import PeriodicAlerts
 from oopswatch.alerts.policy import Policy
 from oopswatch.alerts.settings import ActionSettings, AlertSettings, TargetSettings
 from oopswatch.consoles.status import ConsoleStatus
-from oopswatch.store import Store, StoreError
-from oopswatch.store.alerting import outbox, targets
+from oopswatch.store import Store, StoreError, outbox, targets
 
 CHECK_EVERY_S = 1.0
 """How late a digest, a reminder or an outage can be raised."""
@@ -84,8 +83,8 @@ class Dispatcher:
         return DeliveryWorker(settings, self._store, self._metrics, gate, self._tree)
 
     async def _record_targets(self, kinds: Mapping[str, targets.Kind]) -> None:
-        await self._store.write(targets.configure, kinds)
-        for name, backlog in (await self._store.read(outbox.backlogs, "pending")).items():
+        await targets.configure(self._store, kinds)
+        for name, backlog in (await outbox.backlogs(self._store, "pending")).items():
             if name not in kinds:
                 log.warning(
                     "alerts are waiting for a target that is no longer configured",

@@ -8,8 +8,7 @@ from typing import Any, Literal, NamedTuple, get_args
 from oopswatch.alerts.text import clip, defang
 from oopswatch.fixes import Fix
 from oopswatch.kernel import Crash, Frame, stacks_of
-from oopswatch.store.alerting.digests import DigestEntry
-from oopswatch.store.alerting.outbox import Alert
+from oopswatch.store import Alert, digests
 from oopswatch.text import counted, joined
 
 SCHEMA = 1
@@ -124,12 +123,12 @@ def compose(alert_id: str, alert: Alert) -> Message:
     return _about_a_bug(alert.event, alert.content)
 
 
-def urgency_rank(entry: DigestEntry) -> int:
+def urgency_rank(entry: digests.DigestEntry) -> int:
     """A sort key that puts a digest's most urgent entries first."""
     return -get_args(Urgency).index(_entry_urgency(entry))
 
 
-def entry_lines(entries: Sequence[DigestEntry]) -> list[str]:
+def entry_lines(entries: Sequence[digests.DigestEntry]) -> list[str]:
     """A line for each of a digest's entries. It names its event only if they differ."""
     are_mixed = len({entry["event"] for entry in entries}) > 1
     return [_entry_line(entry, with_event=are_mixed) for entry in entries]
@@ -242,7 +241,7 @@ def _about_a_digest(alert_id: str, digest: Mapping[str, Any]) -> Message:
     )
 
 
-def _entry_line(entry: DigestEntry, *, with_event: bool) -> str:
+def _entry_line(entry: digests.DigestEntry, *, with_event: bool) -> str:
     bug = entry["bug"]
     line = f"{bug['id']} {_title(bug)}" if bug else str(entry["console"])
     if entry["event"] in ("machine.fault", "machine.dead"):
@@ -258,7 +257,7 @@ def _headline(event: str) -> str:
     return _HEADLINES.get(event, event)
 
 
-def _entry_urgency(entry: DigestEntry) -> Urgency:
+def _entry_urgency(entry: digests.DigestEntry) -> Urgency:
     if bug := entry["bug"]:
         return _urgency(bug["severity"], bug["panicked"])
     return "warning" if entry["event"] == "source.down" else "info"

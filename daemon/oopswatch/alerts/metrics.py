@@ -7,8 +7,7 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from oopswatch.alerts.outcome import AttemptResult
-from oopswatch.store import Store, StoreError
-from oopswatch.store.alerting import outbox
+from oopswatch.store import Store, StoreError, outbox
 
 
 class AlertMetrics(Collector):
@@ -39,9 +38,9 @@ class AlertMetrics(Collector):
     def collect(self) -> Iterator[Metric]:
         """The gauges that come from the database; none while it cannot be read."""
         try:
-            pending = self._store.read_blocking(outbox.backlogs, "pending")
-            held = self._store.read_blocking(outbox.backlogs, "held")
-            refused = self._store.read_blocking(outbox.backlogs, "refused", "unknown")
+            pending = self._store.backlogs("pending")
+            held = self._store.backlogs("held")
+            refused = self._store.backlogs("refused", "unknown")
         except StoreError:
             return
         depth = _gauge("oopswatch_outbox_pending", "Alerts waiting to be delivered.")

@@ -12,12 +12,17 @@ from oopswatch.alerts.settings import TargetSettings
 from oopswatch.alerts.text import how_many_fit
 from oopswatch.consoles.status import ConsoleStatus
 from oopswatch.runtime.clock import to_rfc3339
-from oopswatch.store import Store
-from oopswatch.store.alerting import digests, outages, outbox, reminders
-from oopswatch.store.alerting.outbox import Alert
-from oopswatch.store.db.codec import storable
-from oopswatch.store.machines import faults
-from oopswatch.store.queries import bugs
+from oopswatch.store import (
+    Alert,
+    Store,
+    bugs,
+    digests,
+    faults,
+    outages,
+    outbox,
+    reminders,
+    storable,
+)
 
 MAX_DIGEST_PARTS = 12
 """Room for 500 long titles in any chat service. More messages would be a storm of their own."""
@@ -63,15 +68,15 @@ class PeriodicAlerts:
         """Queue each digest whose window is over, or all if `early`. Returns whether any was."""
         store, was_sent = self._store, False
         async with self._folding:
-            now, held = self._clock.now(), await store.read(outbox.backlogs, "held")
+            now, held = self._clock.now(), await outbox.backlogs(store, "held")
             for target in (each for each in targets if each.name in held):
                 window_s = target.rate_limit.window_s if target.rate_limit and not early else 0
                 # The distance, so that a clock that was set back holds nothing for long.
                 if abs(now - held[target.name].oldest_raised_at) >= window_s:
-                    entries = await store.read(digests.held, target.name)
+                    entries = await digests.held(store, target.name)
                     split = _split_digest(target.chosen_format, [entry for entry, _ in entries])
                     parts = [[entries[index] for index in part] for part in split]
-                    await store.write(digests.fold, target.name, parts, now)
+                    await digests.fold(store, target.name, parts, now)
                     was_sent = True
         return was_sent
 
@@ -79,27 +84,27 @@ class PeriodicAlerts:
         """A digest of outages is one incident, which ends when the last of its sources is back."""
         was_sent = False
         for target in (each for each in targets if each.chosen_format.resolves):
-            for digest_id in await self._store.read(outages.ended_digests, target.name):
+            for digest_id in await outages.ended_digests(self._store, target.name):
                 source = {"name": digest_id, "labels": {}} | dict.fromkeys(
                     ("reason", "since", "url")
                 )
                 alert = Alert(target.name, "source.up", _source_content(source))
-                await self._store.write(outbox.add, alert, None, self._clock.now())
+                await outbox.add(self._store, alert, None, self._clock.now())
                 was_sent = True
         return was_sent
 
     async def _remind(self, targets: Sequence[TargetSettings]) -> bool:
         now = self._clock.now()
-        if due := await self._store.read(reminders.due, now):
+        if due := await reminders.due(self._store, now):
             alerts = {key: _reminder(targets, reminder) for key, reminder in due.items()}
-            await self._store.write(reminders.settle, alerts, now)
+            await reminders.settle(self._store, alerts, now)
         return bool(due)
 
     async def _end_faults(self, policy: Policy) -> bool:
         now = self._clock.now()
         before = now - policy.settings.fault_quiet_s
         asking = {each.name: each for each in policy.targets if "machine.recovered" in each.events}
-        if quiet := await self._store.read(faults.quiet_machines, before):
+        if quiet := await faults.quiet_machines(self._store, before):
             alerts = [
                 Alert(
                     name,
@@ -110,14 +115,14 @@ class PeriodicAlerts:
                 for (name, machine), labels in quiet.items()
                 if name in asking
             ]
-            await self._store.write(faults.end, quiet, alerts, before, now)
+            await faults.end(self._store, quiet, alerts, before, now)
         return bool(quiet)
 
     async def _check_sources(self, policy: Policy, consoles: Iterable[ConsoleStatus]) -> bool:
         store, now, targets = self._store, self._clock.now(), policy.targets
-        announced = await store.read(outages.announced)
+        announced = await outages.announced(store)
         overdue, ended = self._follow(consoles, announced, policy.settings.source_down_after_s)
-        page = await store.read(bugs.page_url) if overdue else None
+        page = await bugs.page_url(store) if overdue else None
         down = {key: self._record(key, console, page) for key, console in overdue.items()}
         alerts = [alert for key in ended for alert in _source_up(targets, announced[key].record)]
         alerts += [alert for record in down.values() for alert in _source_down(targets, record)]
@@ -127,7 +132,7 @@ class PeriodicAlerts:
                     down[key] = record
                     alerts += _source_down(expiring, record)
         if down or ended:
-            await store.write(outages.update, down, ended, alerts, now)
+            await outages.update(store, down, ended, alerts, now)
         return bool(down or ended)
 
     def _follow(

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field
 
 from oopswatch.kernel import KINDS, SEVERITIES, Severity
 from oopswatch.runtime.settings import OneOrMore, Strings, Table, expect
-from oopswatch.store.alerting.history import MatchFields
+from oopswatch.store import MatchFields
 
 
 def _check_pattern(pattern: str) -> str:

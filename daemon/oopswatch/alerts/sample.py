@@ -16,9 +16,7 @@ from oopswatch.alerts.rules import RoutingRules
 from oopswatch.alerts.settings import AlertSettings, TargetSettings
 from oopswatch.alerts.targets import attempt, open_target
 from oopswatch.kernel import parse
-from oopswatch.store import Batch, Store
-from oopswatch.store.alerting import outbox
-from oopswatch.store.queries import bugs
+from oopswatch.store import Batch, Store, bugs, outbox
 
 CONSOLE = "oopswatch test-alert"
 
@@ -34,7 +32,7 @@ async def send_sample(
     with TemporaryDirectory() as folder:
         store = await Store.open(Path(folder), CollectorRegistry(), [policy])
         try:
-            await store.write(bugs.set_page_url, page_url)
+            await bugs.set_page_url(store, page_url)
             crash = replace(crash, id=store.crash_id(CONSOLE, 0, 0), source=CONSOLE, labels=labels)
             await store.commit(Batch(CONSOLE, [crash]))
             return await asyncio.gather(*(_send(store, each, page_url) for each in targets))
@@ -43,7 +41,7 @@ async def send_sample(
 
 
 async def _send(store: Store, settings: TargetSettings, page_url: str) -> Outcome:
-    pending = await store.read(outbox.next_for, settings.name)
+    pending = await outbox.next_for(store, settings.name)
     assert pending is not None  # Its rules were set aside.
     content = pending.alert.content
     # The sample has no page of its own, but the link should still show whether people can get in.

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Mapping
 from urllib.parse import quote
 
-from oopswatch.store.alerting.outbox import Pending
+from oopswatch.store import Pending
 from oopswatch.text import printable
 from oopswatch.text.placeholders import fill
 

@@ -36,8 +36,7 @@ from oopswatch.sources.base import LostBytes, LostRecords, Refused, SourceError
 from oopswatch.sources.settings import SourceSettings
 from oopswatch.sources.stream.share import Share
 from oopswatch.sources.watcher import Watcher
-from oopswatch.store import Cursor, ParserSetup, StoreError
-from oopswatch.store.cursors import Key, Purpose
+from oopswatch.store import Cursor, CursorKey, ParserSetup, Purpose, StoreError
 
 LAST_PARSE_S = 0.5
 """How long a stopping daemon goes on parsing. What is left is parsed at the next start."""
@@ -175,7 +174,9 @@ class OpenConsole:
         if of_all:
             with _as_source_error():
                 saved = await self._store.cursors()
-            cursors = [each for key, each in saved.items() if Key.parse(key).purpose == "direct"]
+            cursors = [
+                each for key, each in saved.items() if CursorKey.parse(key).purpose == "direct"
+            ]
         else:
             cursors = [await self._load("direct") or Cursor()]
         return [(each.bookmark, each.reached) for each in cursors if each.bookmark]
@@ -249,7 +250,7 @@ class OpenConsole:
         self._committer.close()
 
     def _key(self, purpose: Purpose) -> str:
-        return str(Key(purpose, self.status.address))
+        return str(CursorKey(purpose, self.status.address))
 
     async def _load(self, purpose: Purpose) -> Cursor | None:
         with _as_source_error():

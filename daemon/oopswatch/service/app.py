@@ -24,11 +24,18 @@ from oopswatch.service.fixes import follow_tree
 from oopswatch.service.kernels import RunningKernels
 from oopswatch.service.source_lines import SourceLines
 from oopswatch.service.watchdog import Probe
-from oopswatch.store import Alert, CommitResult, History, ParserSetup, Store, StoreError, maintain
-from oopswatch.store.alerting import outbox
-from oopswatch.store.db import database
-from oopswatch.store.queries import bugs
-from oopswatch.store.recording.rekeying import DEFAULT_PARSER
+from oopswatch.store import (
+    DEFAULT_PARSER,
+    Alert,
+    CommitResult,
+    History,
+    ParserSetup,
+    Store,
+    StoreError,
+    bugs,
+    maintain,
+    outbox,
+)
 from oopswatch.symbols.background import Annotator
 from oopswatch.web.backend import Backend
 from oopswatch.web.server import ListenError, serve
@@ -99,7 +106,7 @@ class App:
             group.create_task(self.source_lines.run())
             group.create_task(snapshot.keep_current(store.folder, self.fleet.consoles, self.clock))
             with suppress(StoreError):
-                await store.retrying(lambda: store.write(bugs.set_page_url, page_url))
+                await store.retrying(lambda: bugs.set_page_url(store, page_url))
 
     async def run_reloadable_jobs(self, config: Config) -> None:
         """The background work that each reload cancels, and starts again with new settings."""
@@ -114,18 +121,15 @@ class App:
         names = {*(target.name for target in config.targets), *_fleet_targets(config)}
         await self.dispatcher.flush()
         with suppress(StoreError):
-            while names.intersection(await self.store.read(outbox.backlogs, "pending")):
+            while names.intersection(await outbox.backlogs(self.store, "pending")):
                 await self.clock.sleep(OUTBOX_POLL_S)
 
     def probes(self) -> dict[str, Probe]:
-        """The watchdog's checks of the threads that can hang while the event loop runs on."""
-        return {"intake": self.intake.probe, "store": self._probe_store}
+        """The watchdog's checks of the threads that can hang while the event loop runs on.
 
-    async def _probe_store(self) -> None:
-        # An error is an answer. A restart would not fix a full disk, only drop every console.
-        with suppress(StoreError):
-            await self.store.write(database.touch)
-            await self.store.read(database.schema_version)
+        An error is an answer. A restart would not fix a full disk, only drop every console.
+        """
+        return {"intake": self.intake.probe, "store": self.store.probe}
 
 
 @asynccontextmanager

@@ -10,8 +10,7 @@ import structlog
 
 from oopswatch.fixes import TreeError, releases_with
 from oopswatch.runtime.processes import run_in_group
-from oopswatch.store import Store, StoreError
-from oopswatch.store.recording.resolution import fixing_commits, set_fixed_releases
+from oopswatch.store import Store, StoreError, resolution
 
 REFRESH_S = 600.0
 
@@ -36,7 +35,7 @@ async def follow_tree(tree: Path, store: Store) -> None:
 
 
 async def _follow_backports(tree: Path, store: Store) -> None:
-    for commit in await store.read(fixing_commits):
+    for commit in await resolution.fixing_commits(store):
         with suppress(TreeError):  # It was resolved with another tree.
             _, releases = await asyncio.to_thread(releases_with, tree, commit)
-            await store.write(set_fixed_releases, commit, releases)
+            await resolution.set_fixed_releases(store, commit, releases)

@@ -11,8 +11,7 @@ from prometheus_client.registry import Collector
 
 from oopswatch.consoles.status import ConsoleStatus
 from oopswatch.runtime.clock import Clock
-from oopswatch.store import KernelRun, Store, StoreError
-from oopswatch.store.recording import kernel_runs
+from oopswatch.store import KernelRun, Store, StoreError, kernel_runs
 
 SAMPLE_S = 2.0
 """How often the consoles are looked at. A test guest may run for only a few seconds."""
@@ -99,7 +98,7 @@ class RunningKernels(Collector):
     async def _save(self) -> None:
         while runs := self._unsaved[:RUNS_PER_WRITE]:
             with suppress(StoreError):  # Hours are not worth holding in memory through an outage.
-                await self._store.write(kernel_runs.record, runs)
+                await kernel_runs.record(self._store, runs)
             del self._unsaved[:RUNS_PER_WRITE]
 
 

@@ -8,8 +8,7 @@ import structlog
 
 from oopswatch.config import Config
 from oopswatch.kernel import Crash, Doubt
-from oopswatch.store import CommitResult, Store, StoreError
-from oopswatch.store.queries import reports
+from oopswatch.store import CommitResult, Store, StoreError, reports
 from oopswatch.symbols import FileAt, SourceView, rewrite
 from oopswatch.symbols.background import Annotator, symbols_at
 from oopswatch.symbols.places import Wanted
@@ -50,8 +49,8 @@ class SourceLines:
         """Look for the symbols that crashes wait for, until cancelled."""
         await self._store.clock.sleep(CHECK_EVERY_S)
         with suppress(StoreError):
-            for crash_id in await self._store.read(reports.latest_ids, MAX_WAITING // 2):
-                if crash := await self._store.read(reports.by_id, crash_id):
+            for crash_id in await reports.latest_ids(self._store, MAX_WAITING // 2):
+                if crash := await reports.by_id(self._store, crash_id):
                     self._wait(crash_id, crash)
         while True:
             for key, waiting in list(self._waiting.items()):
@@ -83,10 +82,10 @@ class SourceLines:
             available = await run(partial(symbols.available, waiting.wanted))
         if available == waiting.tried:
             return
-        if crash := await self._store.read(reports.by_id, waiting.crash_id):
+        if crash := await reports.by_id(self._store, waiting.crash_id):
             located = await run(partial(symbols.annotate, rewrite.with_failures(crash, [])))
             if located != crash:
-                await self._store.write(reports.amend, crash, located)
+                await reports.amend(self._store, crash, located)
             waiting.wanted = Wanted.by(located)
         waiting.tried = available
         if self._waiting.get(key) is waiting and not (crash and waiting.wanted.modules):

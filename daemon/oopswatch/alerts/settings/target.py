@@ -10,8 +10,7 @@ from pydantic import (
 from oopswatch.alerts.formats import FORMATS, Format
 from oopswatch.alerts.rules import Patterns, RoutingRules
 from oopswatch.runtime.settings import OneOrMore, Table, expect
-from oopswatch.store.alerting.outbox import RateLimit
-from oopswatch.store.alerting.targets import Kind
+from oopswatch.store import outbox, targets
 
 MAX_NAME_CHARS = 64
 """A name is a metric label, and stands in every log line about its target."""
@@ -70,7 +69,7 @@ class AlertSettings(Table):
 class TargetSettings(RoutingRules):
     """The keys that every kind of target has."""
 
-    kind: ClassVar[Kind]
+    kind: ClassVar[targets.Kind]
     obeys_mutes: ClassVar[bool] = True
     """A mute stops people being told, and nothing that looks after a machine."""
 
@@ -80,7 +79,7 @@ class TargetSettings(RoutingRules):
     remind_every_s: float = Field(default=86_400, gt=0)
 
     @property
-    def rate_limit(self) -> RateLimit | None:
+    def rate_limit(self) -> outbox.RateLimit | None:
         """When a storm begins. With None, every alert is delivered by itself."""
         return None
 
@@ -118,13 +117,13 @@ class DigestSettings(TargetSettings):
     storm_window_s: float = Field(default=60, gt=0, le=MAX_STORM_WINDOW_S)
 
     @property
-    def rate_limit(self) -> RateLimit | None:
+    def rate_limit(self) -> outbox.RateLimit | None:
         """When a storm begins. With None, every alert is delivered by itself."""
         # A digest is no ticket for any one bug, and has no labels to fill a URL with.
         if self.files_tickets or self.placeholder_names:
             return None
         alerts = self._default_storm_alerts if self.storm_alerts is None else self.storm_alerts
-        return RateLimit(alerts, self.storm_window_s) if alerts else None
+        return outbox.RateLimit(alerts, self.storm_window_s) if alerts else None
 
     @property
     def _default_storm_alerts(self) -> int:

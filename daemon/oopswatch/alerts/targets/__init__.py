@@ -17,7 +17,7 @@ from oopswatch.alerts.targets.mail import Mail
 from oopswatch.alerts.targets.webhook import Webhook
 from oopswatch.alerts.template import TemplateError
 from oopswatch.runtime.clock import Clock
-from oopswatch.store.alerting.outbox import Pending
+from oopswatch.store import Pending
 
 
 class Target(Protocol):

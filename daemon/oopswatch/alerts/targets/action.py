@@ -10,7 +10,7 @@ from oopswatch.alerts.substitution import fill_argument, values_for
 from oopswatch.alerts.text import redacted
 from oopswatch.runtime.clock import Clock
 from oopswatch.runtime.processes import run_in_group
-from oopswatch.store.alerting.outbox import Pending
+from oopswatch.store import Pending
 from oopswatch.text import printable
 
 MAX_OUTPUT_CHARS = 2_000

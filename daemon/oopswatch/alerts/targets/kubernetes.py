@@ -17,7 +17,7 @@ from oopswatch.alerts.substitution import fill_argument, values_for
 from oopswatch.alerts.targets.webhook import judge
 from oopswatch.alerts.text import clip
 from oopswatch.runtime.clock import to_rfc3339, to_unix_s
-from oopswatch.store.alerting.outbox import Pending
+from oopswatch.store import Pending
 
 RECENT_S = 3_600
 """An older fault is history, which must not get a healthy node drained."""

@@ -16,7 +16,7 @@ from oopswatch.alerts.outcome import AttemptResult, Outcome
 from oopswatch.alerts.settings.mail import MailSettings, mail_address
 from oopswatch.alerts.text import redacted
 from oopswatch.kernel import Crash
-from oopswatch.store.alerting.outbox import Pending
+from oopswatch.store import Pending
 from oopswatch.text import printable
 from oopswatch.upstream import Seen, upstream_report
 

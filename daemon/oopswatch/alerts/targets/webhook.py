@@ -24,7 +24,7 @@ from oopswatch.alerts.settings.webhook import WebhookSettings, signing_key
 from oopswatch.alerts.substitution import fill_url, values_for
 from oopswatch.alerts.text import redacted
 from oopswatch.runtime.proxy import proxy_for
-from oopswatch.store.alerting.outbox import Pending
+from oopswatch.store import Pending
 from oopswatch.text.hosts import is_http_url
 from oopswatch.text.placeholders import fill_fields
 

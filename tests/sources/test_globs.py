@@ -165,3 +165,13 @@ async def test_a_log_that_is_only_named_like_a_copy_is_followed(rig, tmp_path, f
     await rig.expect("same")
     (tmp_path / "vm.1.log").write_bytes(BANNER + warning(function))
     await rig.expect("same", function)
+
+
+async def test_a_match_whose_name_is_not_utf8_is_remembered_across_a_restart(rig, tmp_path):
+    (log := tmp_path / "caf\udce9.log").write_bytes(warning("before"))
+    await rig.start(tmp_path / "*.log", from_start=True)
+    await rig.expect("before")
+    await rig.stop()
+    append(log, warning("after"))
+    await rig.start(tmp_path / "*.log")
+    await rig.expect("before", "after")

@@ -5,8 +5,9 @@ import os
 
 import pytest
 
-from oopswatch.sources import host, kmsg, pstore
+from oopswatch.sources import host, kmsg
 from oopswatch.sources.journal import local
+from oopswatch.sources.pstore import source as pstore
 from tests.support.intake import append, warning
 
 JOURNALCTL = """#!/bin/sh

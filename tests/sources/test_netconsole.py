@@ -3,7 +3,7 @@ import socket
 import pytest
 from structlog.testing import capture_logs
 
-from oopswatch.sources import senders
+from oopswatch.sources import listener, senders
 from tests.support.intake import CHATTER, warning
 from tests.support.ports import free_port
 from tests.support.printk import fragments, records
@@ -118,7 +118,7 @@ async def test_a_crash_cut_short_by_a_restart_is_told_though_its_sender_is_dead(
 
 
 async def test_a_full_socket_buffer_is_counted(rig, port, monkeypatch):
-    monkeypatch.setattr(senders, "RECEIVE_BUFFER_BYTES", 4096)
+    monkeypatch.setattr(listener, "RECEIVE_BUFFER_BYTES", 4096)
     await rig.start(f"netconsole:127.0.0.1:{port}")
     send(port, *[CHATTER] * 200)
     await rig.has_read(1)

@@ -3,8 +3,8 @@ import zlib
 
 import pytest
 
-from oopswatch.sources import pstore
-from oopswatch.sources.pstore import MAX_PART_BYTES
+from oopswatch.sources.pstore import source as pstore
+from oopswatch.sources.pstore.dumps import MAX_PART_BYTES
 from tests.support.intake import CHATTER, warning
 from tests.support.printk import stamped
 

@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 
 from oopswatch.kernel import Crash, LiveParser
 from oopswatch.runner.findings import Finding, Findings
-from oopswatch.runner.processes import Command
+from oopswatch.runner.process_tree import ProcessTree
 from oopswatch.runner.relay import Relay, has_keyboard, terminal_restored
 from oopswatch.runner.transcript import Transcript
 
@@ -111,7 +111,7 @@ class _Loop:
         stdout, stderr = self._relays
         stopped_for = None
         try:
-            command = Command(self._job.command, stdout.inlet, stderr.inlet)
+            command = ProcessTree(self._job.command, stdout.inlet, stderr.inlet)
             while (status := command.status) is None:
                 now = time.monotonic()
                 due = (reason for reason, at in self._stop_at.items() if now >= at)

@@ -166,10 +166,6 @@ class Source(Protocol):
     def path(self) -> Path | None:
         """A file whose appearance means that it is worth trying again at once."""
 
-    @property
-    def can_share(self) -> bool:
-        """Whether its console can be typed into, and so be offered again on a socket."""
-
     async def follow(self, console: Console) -> None:
         """Read for as long as possible.
 

@@ -13,6 +13,21 @@ def discovered_name(parent: Console, scheme: str, machine: str) -> str:
     return f"{name}/{machine}" if name else f"{scheme}:{machine}"
 
 
+async def follow_discovered(
+    parent: Console,
+    source: Source,
+    name: str,
+    *,
+    labels: Mapping[str, str] | None = None,
+    preexisting: bool = False,
+) -> None:
+    """Follow `source` as a console of its own, until it ends or vanishes."""
+    async with parent.discover(
+        source.address, name, labels=labels, preexisting=preexisting
+    ) as console:
+        await supervise(source, console)
+
+
 class DiscoveredConsoles:
     """The consoles that a source is following, up to a limit. The source chooses their keys."""
 
@@ -39,19 +54,12 @@ class DiscoveredConsoles:
         preexisting: bool,
         labels: Mapping[str, str] | None = None,
     ) -> None:
-        """Follow `source` as a console of its own, until it ends or vanishes."""
-
-        async def follow() -> None:
-            try:
-                async with self._parent.discover(
-                    source.address, name, labels=labels, preexisting=preexisting
-                ) as console:
-                    await supervise(source, console)
-            finally:
-                self.keys.discard(key)
-
+        """`follow_discovered`, in the background. The key is taken for as long as that lasts."""
         self.keys.add(key)
-        self._tasks.create_task(follow())
+        follow = follow_discovered(
+            self._parent, source, name, labels=labels, preexisting=preexisting
+        )
+        self._tasks.create_task(follow).add_done_callback(lambda _: self.keys.discard(key))
 
     def update_state(self, remark: str | None = None) -> None:
         """Mark the source as up, unless it found consoles that it cannot follow."""

@@ -9,6 +9,8 @@ from collections.abc import Callable
 from itertools import takewhile
 from pathlib import Path
 
+import msgspec
+
 from oopswatch.sources.base import Console, Source
 from oopswatch.sources.discovery import DiscoveredConsoles
 from oopswatch.sources.file.logfile import is_compressed, rotated_from
@@ -28,6 +30,13 @@ def has_wildcards(text: str) -> bool:
     return bool(_WILDCARD.search(text)) or as_glob(text) != text
 
 
+class _Matches(msgspec.Struct):
+    """What a glob saves. It goes through `json`, which unlike msgspec takes any file's name."""
+
+    members: list[str] = []
+    rotated: list[str] = []
+
+
 class GlobSource:
     """Runs one source for each match of a pattern."""
 
@@ -43,7 +52,7 @@ class GlobSource:
         self._rotated: set[str] = set()
         # `{name}` and `*` give one address, so that capturing a label keeps the saved cursors.
         sample = source_at(self._root / as_glob(self._pattern, "*"))
-        self.address, self.can_share = f"glob:{sample.address}", sample.can_share
+        self.address = f"glob:{sample.address}"
 
     def matches(self, path: Path) -> bool:
         """Whether the pattern matches this path."""
@@ -54,10 +63,10 @@ class GlobSource:
 
     async def follow(self, console: Console) -> None:
         refuse_compressed(self._pattern)
-        saved = json.loads(await console.load_state() or '{"members": [], "rotated": []}')
-        self._rotated = set(saved["rotated"])
+        saved = msgspec.convert(json.loads(await console.load_state() or "{}"), _Matches)
+        self._rotated = set(saved.rotated)
         # A match that vanished while the daemon was down may still have a crash in its spool.
-        former, first_scan = set(saved["members"]), True
+        former, first_scan = set(saved.members), True
         has_matched = False
         with console.watcher.watch(self._root, entries=True) as changes:
             async with asyncio.TaskGroup() as tasks:
@@ -71,8 +80,8 @@ class GlobSource:
                         await asyncio.sleep(0)  # Thousands starting at once would stall the loop.
                     has_matched = has_matched or bool(consoles.keys)
                     consoles.update_state(None if has_matched else "Nothing has matched yet")
-                    saved = {"members": sorted(consoles.keys), "rotated": sorted(self._rotated)}
-                    console.save_state(json.dumps(saved))
+                    saved = _Matches(sorted(consoles.keys), sorted(self._rotated))
+                    console.save_state(json.dumps(msgspec.to_builtins(saved)))
                     former, first_scan = set(), False
                     await changes.wait(console.clock.monotonic() + POLL_S)
 

@@ -8,11 +8,12 @@ from pathlib import Path
 
 import msgspec
 
-from oopswatch.sources import kmsg, pstore
+from oopswatch.sources import kmsg
 from oopswatch.sources.base import Console, LiveStream, Refused
-from oopswatch.sources.discovery import discovered_name
+from oopswatch.sources.discovery import discovered_name, follow_discovered
 from oopswatch.sources.journal import local as journal
 from oopswatch.sources.journal.source import JournalSource
+from oopswatch.sources.pstore import source as pstore
 from oopswatch.sources.supervisor import supervise
 from oopswatch.sources.threads import in_thread
 
@@ -49,7 +50,6 @@ class HostSource:
 
     address = "host:"
     path = None
-    can_share = False
 
     async def follow(self, console: Console) -> None:
         stream = await console.live(bookmarked=True)
@@ -62,7 +62,8 @@ class HostSource:
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(_warn_while_panics_leave_no_trace(console))
                 for each in dumps:
-                    tasks.create_task(_follow_dumps(each, console))
+                    own_name = discovered_name(console, *each.address.split(":"))
+                    tasks.create_task(follow_discovered(console, each, own_name))
                 await supervise(_KernelLog(name), console)
         finally:
             _save(console, msgspec.structs.replace(boot, was_stopped=True))
@@ -75,7 +76,6 @@ class _KernelLog:
     host: str
     address = "host:"
     path = None
-    can_share = False
 
     async def follow(self, console: Console) -> None:
         stream = await console.live(bookmarked=True)
@@ -98,12 +98,6 @@ def _dump_sources(host: str) -> list[pstore.DumpSource]:
         pstore.DumpSource("host:pstore", readable(*pstore.FOLDERS), host, is_optional=True),
         pstore.DumpSource("host:kdump", readable(KDUMP_FOLDER), host, is_optional=True, kdump=True),
     ]
-
-
-async def _follow_dumps(source: pstore.DumpSource, parent: Console) -> None:
-    name = discovered_name(parent, *source.address.split(":"))
-    async with parent.discover(source.address, name) as console:
-        await supervise(source, console)
 
 
 async def _begin_boot(

@@ -87,7 +87,6 @@ class KmsgSource:
     device: Path = DEVICE
     host: str | None = None
     path = None
-    can_share = False
 
     @property
     def address(self) -> str:

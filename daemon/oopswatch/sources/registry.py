@@ -14,7 +14,7 @@ from oopswatch.sources.host import HostSource
 from oopswatch.sources.journal.source import JournalFolderSource, JournalSource
 from oopswatch.sources.kmsg import KmsgSource
 from oopswatch.sources.netconsole.source import NetconsoleSource
-from oopswatch.sources.pstore import DumpSource
+from oopswatch.sources.pstore.source import DumpSource
 from oopswatch.sources.stream.command import CommandSource
 from oopswatch.sources.stream.pipes import StdinSource
 from oopswatch.sources.stream.serial_port import SerialSource, remote_port, split_baud
@@ -53,9 +53,10 @@ def _serial(text: str) -> Source:
 
 def _gce(text: str) -> Source:
     # Imported here because aiohttp is slow to import, and no other source needs it.
+    from oopswatch.sources.gce.settings import GceSettings
     from oopswatch.sources.gce.source import GceSource
 
-    return GceSource.parse(text)
+    return GceSource(GceSettings.parse(text))
 
 
 def _host(text: str) -> Source:
@@ -80,6 +81,9 @@ SCHEMES: dict[str, Callable[[str], Source]] = {
     "unix": lambda rest: _at_path(rest, UnixSource),
 }
 """For each word before the colon, the function that makes a source from the rest."""
+
+SHAREABLE = (GlobSource, PathSource, SerialSource, TcpSource, TelnetSource, UnixSource)
+"""Their consoles can be typed into, and so be offered again on a socket."""
 
 
 def parse_source(text: str) -> Source:

@@ -1,31 +1,25 @@
-"""What `netconsole:` and `syslog:` share: a port, who may send to it, and a console for each."""
+"""A console for each machine that sends to the port of `netconsole:` or `syslog:`."""
 
 import asyncio
 import ipaddress
-import json
 import math
 import socket
 import struct
 from collections import Counter
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
-from typing import ClassVar, Literal, Self
+from typing import Self
 
+import msgspec
 import structlog
 
-from oopswatch.sources.base import Console, LiveStream, LostRecords, SourceError
+from oopswatch.sources.base import Console, LiveStream, LostRecords
 from oopswatch.sources.descriptor import has_unread, until_readable
-from oopswatch.sources.discovery import discovered_name
-from oopswatch.sources.options import split_options, whole_number
-from oopswatch.sources.stream.sockets import Endpoint, keep_alive
-from oopswatch.sources.supervisor import supervise
+from oopswatch.sources.discovery import discovered_name, follow_discovered
+from oopswatch.sources.listener import Listener
 
 MAX_DATAGRAM_BYTES = 65_535
 BATCH_DATAGRAMS = 256
-
-RECEIVE_BUFFER_BYTES = 8 * 1024 * 1024
-"""A crash is hundreds of datagrams at wire speed. The kernel grants up to net.core.rmem_max."""
 
 MAX_BACKLOG_S = 5.0
 """How long unread datagrams, which may be any sender's, hold back every sender's open report."""
@@ -36,87 +30,18 @@ STALE_S = 3600.0
 REFUSAL_LOG_S = 60.0
 """The log names at most one refused sender in this time."""
 
+MAX_EARLY_BYTES = 256 * 1024
+"""Held while a new sender's console is being opened: a whole replayed boot log."""
+
 READY_POLL_S = 0.01
 
 _SO_MEMINFO = 55
 _MEMINFO = struct.Struct("32xI")  # The ninth of its counters is the datagrams dropped.
 
-Network = ipaddress.IPv4Network | ipaddress.IPv6Network
+Origin = tuple[str, int | str]
+"""A sender's IP address, and its port or host name."""
 
 log = structlog.get_logger()
-
-MAX_EARLY_BYTES = 256 * 1024
-"""Held while a new sender's console is being opened: a whole replayed boot log."""
-
-
-def _networks(text: str) -> tuple[Network, ...]:
-    try:
-        return tuple(ipaddress.ip_network(each.strip(), strict=False) for each in text.split(","))
-    except ValueError:
-        raise ValueError("expected addresses or networks, such as 10.0.0.0/8,fd00::/8") from None
-
-
-@dataclass(frozen=True, slots=True)
-class Listener:
-    """A port to listen on, and the senders that are allowed."""
-
-    endpoint: Endpoint
-    allow: tuple[Network, ...] = ()
-    max_senders: int = 1000
-    scheme: ClassVar[Literal["netconsole", "syslog"]]
-    path = None
-    can_share = False
-
-    @classmethod
-    def _parse(cls, text: str, usual_port: int, **more: Callable[[str], object]) -> Self:
-        place, options = split_options(
-            text, {"allow": _networks, "max_senders": whole_number(1, 10_000), **more}
-        )
-        try:
-            return cls(Endpoint.parse(place), **options)
-        except ValueError:
-            examples = f"0.0.0.0:{usual_port} or [::]:{usual_port}"
-            raise ValueError(f"expected ADDR:PORT, such as {examples}") from None
-
-    @property
-    def address(self) -> str:
-        """As a `Source` has it."""
-        return f"{self.scheme}:{self.endpoint}"
-
-    @property
-    def overrun(self) -> LostRecords:
-        """The reason that is counted for what came too fast."""
-        return "syslog_overrun" if self.scheme == "syslog" else "netconsole_overrun"
-
-    def name_of(self, peer: str, origin: int | str) -> str:
-        """What a sender is called, given its IP address and its port or host name."""
-        return str(origin) or peer
-
-
-async def bind(endpoint: Endpoint, kind: socket.SocketKind) -> socket.socket:
-    """A non-blocking UDP or TCP socket. One for IPv6 takes IPv4 too."""
-    try:
-        found = await asyncio.get_running_loop().getaddrinfo(
-            endpoint.host, endpoint.port, type=kind
-        )
-    except socket.gaierror as error:
-        raise SourceError(f"Cannot resolve {endpoint.host}: {error.strerror}") from error
-    family, *_, address = found[0]
-    listener = socket.socket(family, kind)
-    try:
-        listener.setblocking(False)
-        if kind == socket.SOCK_DGRAM:
-            listener.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, RECEIVE_BUFFER_BYTES)
-        else:
-            listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-            keep_alive(listener)  # Its connections inherit that.
-        if family == socket.AF_INET6:
-            listener.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, False)
-        listener.bind(address)
-    except OSError:
-        listener.close()
-        raise
-    return listener
 
 
 class Decoder:
@@ -143,7 +68,6 @@ class Sender:
     """The `Source` for one sending machine. It takes messages even before its console is open."""
 
     path = None
-    can_share = False
 
     def __init__(
         self,
@@ -168,8 +92,7 @@ class Sender:
     async def run(self) -> None:
         """Keep the console open until `close` is called."""
         name = discovered_name(self._parent, self._listener.scheme, self._host)
-        async with self._parent.discover(self.address, name) as console:
-            await supervise(self, console)
+        await follow_discovered(self._parent, self, name)
 
     def close(self) -> None:
         """Make `run` return."""
@@ -243,7 +166,7 @@ class Senders:
         self._tasks, self._new_decoder, self._clock = tasks, new_decoder, console.clock
         self._senders: dict[str, Sender] = {}
         """By name, the longest silent first."""
-        self._origins: dict[str, tuple[str, int | str]] = {}
+        self._origins: dict[str, Origin] = {}
         self._has_changed = False
         self._refusal_logged_at = -math.inf
         self._full_at = math.inf
@@ -257,7 +180,7 @@ class Senders:
         cls, listener: Listener, console: Console, new_decoder: Callable[[], Decoder] = Decoder
     ) -> AsyncIterator[Self]:
         """Starts with the last run's senders, whose spools may hold a crash it did not emit."""
-        former = json.loads(await console.load_state() or "[]")
+        former = msgspec.json.decode(await console.load_state() or "[]", type=list[Origin])
         async with asyncio.TaskGroup() as tasks:
             senders = cls(listener, console, tasks, new_decoder)
             for peer, origin in former:
@@ -319,7 +242,8 @@ class Senders:
     def _save(self) -> None:
         if self._has_changed:
             self._has_changed = False
-            self.console.save_state(json.dumps([each for _, each in sorted(self._origins.items())]))
+            origins = [each for _, each in sorted(self._origins.items())]
+            self.console.save_state(msgspec.json.encode(origins).decode())
 
     def _make_room(self) -> bool:
         if len(self._senders) < self.limit:

@@ -13,7 +13,7 @@ from pydantic import Field, ValidationInfo, field_validator
 
 from oopswatch.runtime.settings import Table, expect
 from oopswatch.sources.globs import GlobSource
-from oopswatch.sources.registry import parse_source
+from oopswatch.sources.registry import SHAREABLE, parse_source
 from oopswatch.text import parse_duration
 from oopswatch.text.placeholders import LABEL_NAME, as_glob, fill, names_in
 
@@ -108,7 +108,7 @@ def _check_placeholders(text: str, info: ValidationInfo) -> None:
 
 def _check_can_share(text: str, share: str, labels: Mapping[str, str]) -> None:
     source, path = parse_source(text), _share_path(share, labels)
-    if not source.can_share:
+    if not isinstance(source, SHAREABLE):
         raise ValueError("expected a serial:, unix:, tcp: or telnet: source to share")
     if isinstance(source, GlobSource) and not names_in(share) & names_in(text):
         raise ValueError(

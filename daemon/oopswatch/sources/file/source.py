@@ -16,8 +16,6 @@ from oopswatch.sources.threads import in_thread
 class PathSource:
     """Follows a path in the way that suits the type of file found there."""
 
-    can_share = True
-
     def __init__(self, path: Path, renames: RenameTracker) -> None:
         self.path = path
         self.address = str(path)

@@ -6,7 +6,7 @@ from http import HTTPStatus
 from typing import Any, NamedTuple, Self, TypeVar
 
 import aiohttp
-from pydantic import BaseModel, Field, ValidationError
+from msgspec import Struct, ValidationError, convert, field
 
 from oopswatch.runtime.backoff import backoff_s
 from oopswatch.runtime.clock import Clock
@@ -39,21 +39,21 @@ _HAS_CONSOLE = frozenset({"RUNNING", "STOPPING", "PENDING_STOP", "SUSPENDING"})
 _TROUBLE = "items/*/warning/code,unreachables"
 """The two ways in which the API tells of a zone that it could not list."""
 
-_Reply = TypeVar("_Reply", bound=BaseModel)
+_Reply = TypeVar("_Reply", bound=Struct)
 
 
 class RateLimited(SourceError):
     """The project's quota is used up for now."""
 
 
-class Instance(BaseModel):
+class Instance(Struct):
     """A virtual machine."""
 
     id: str
     name: str
-    zone_url: str = Field(alias="zone")
     status: str
-    started_at: str = Field("", alias="lastStartTimestamp")
+    zone_url: str = field(name="zone")
+    started_at: str = field(default="", name="lastStartTimestamp")
 
     @property
     def zone(self) -> str:
@@ -69,7 +69,7 @@ class Instance(BaseModel):
         return self.status in _HAS_CONSOLE
 
 
-class SerialOutput(BaseModel):
+class SerialOutput(Struct):
     """Some of a serial port's output. The offsets count bytes, which `contents` need not match."""
 
     contents: str = ""
@@ -77,20 +77,16 @@ class SerialOutput(BaseModel):
     next: int = 0
 
 
-class _ZonePage(BaseModel):
-    items: list[Instance] = []
-    next_token: str = Field("", alias="nextPageToken")
-
-
-class _Scope(BaseModel):
+class _Scope(Struct):
     instances: list[Instance] = []
     warning: dict[str, object] = {}
 
 
-class _ProjectPage(BaseModel):
-    items: dict[str, _Scope] = {}
+class _Page(Struct, rename="camel"):
+    items: list[Instance] | dict[str, _Scope] = []
+    """A zone's instances, or a project's by their zone."""
     unreachables: list[str] = []
-    next_token: str = Field("", alias="nextPageToken")
+    next_page_token: str = ""
 
 
 class Listing(NamedTuple):
@@ -127,31 +123,24 @@ class ComputeApi:
 
     async def list_instances(self) -> Listing:
         """`instances.list` or `instances.aggregatedList`, to the last page."""
-        found, zone = Listing([], set()), self._settings.zone
         query = {"maxResults": str(PAGE_SIZE), "filter": self._settings.label_filter}
-        page: _ZonePage | _ProjectPage
+        if zone := self._settings.zone:
+            path, query["fields"] = f"zones/{zone}/instances", f"items({_FIELDS}),nextPageToken"
+        else:
+            path, query["returnPartialSuccess"] = "aggregated/instances", "true"
+            query["fields"] = f"items/*/instances({_FIELDS}),{_TROUBLE},nextPageToken"
+        instances, unreachable = list[Instance](), list[str]()
         for _ in range(MAX_PAGES):
-            if zone:
-                query["fields"] = f"items({_FIELDS}),nextPageToken"
-                page = await self._get(_ZonePage, f"zones/{zone}/instances", query)
-                found.instances.extend(page.items)
-            else:
-                query["fields"] = f"items/*/instances({_FIELDS}),{_TROUBLE},nextPageToken"
-                query["returnPartialSuccess"] = "true"
-                page = await self._get(_ProjectPage, "aggregated/instances", query)
-                for scope in page.items.values():
-                    found.instances.extend(scope.instances)
-                warned = [
-                    name
-                    for name, scope in page.items.items()
-                    if scope.warning.get("code") == "UNREACHABLE"
-                ]
-                found.unreachable_zones.update(
-                    name.rpartition("/")[2] for name in (*page.unreachables, *warned)
-                )
-            if not page.next_token:
-                return found
-            query["pageToken"] = page.next_token
+            page = await self._get(_Page, path, query)
+            scopes = page.items if isinstance(page.items, dict) else {"": _Scope(page.items)}
+            unreachable += page.unreachables
+            for name, scope in scopes.items():
+                instances += scope.instances
+                if scope.warning.get("code") == "UNREACHABLE":
+                    unreachable.append(name)
+            if not page.next_page_token:
+                return Listing(instances, {name.rpartition("/")[2] for name in unreachable})
+            query["pageToken"] = page.next_page_token
         raise Refused(f"More than {MAX_PAGES} pages of instances: narrow them down with labels")
 
     async def _get(self, reply: type[_Reply], path: str, query: Mapping[str, Any]) -> _Reply:
@@ -170,7 +159,7 @@ class ComputeApi:
             raise error
         self._limiter.note_success()
         try:
-            return reply.model_validate(json.loads(body))
+            return convert(json.loads(body), reply, strict=False)  # Its offsets are strings.
         except (ValidationError, ValueError) as error:
             raise Refused("The API's reply is not what was expected") from error
 

@@ -27,7 +27,6 @@ class InstancePoller:
     """The `Source` for one instance. Its bookmark is the instance's run and the next offset."""
 
     path = None
-    can_share = False
 
     def __init__(self, settings: GceSettings, api: ComputeApi, clock: Clock) -> None:
         assert settings.zone and settings.instance

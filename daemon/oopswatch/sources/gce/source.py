@@ -2,7 +2,6 @@
 
 import asyncio
 from dataclasses import dataclass, replace
-from typing import Self
 
 from oopswatch.sources.base import Console, SourceError
 from oopswatch.sources.discovery import DiscoveredConsoles, discovered_name
@@ -23,12 +22,6 @@ class GceSource:
 
     settings: GceSettings
     path = None
-    can_share = False
-
-    @classmethod
-    def parse(cls, text: str) -> Self:
-        """Parse PROJECT[/ZONE[/INSTANCE]] and options."""
-        return cls(GceSettings.parse(text))
 
     @property
     def address(self) -> str:
@@ -62,7 +55,11 @@ async def _follow_all(settings: GceSettings, api: ComputeApi, console: Console) 
                     vm = running[key]
                     one = replace(settings, zone=vm.zone, instance=vm.name, labels=())
                     pollers[key] = InstancePoller(one, api, console.clock)
-                    name = _name(console, one.address, vm.name)
+                    name = (
+                        discovered_name(console, "gce", vm.name)
+                        if console.configured_name
+                        else one.address
+                    )
                     consoles.start(key, pollers[key], name, preexisting=first_listing)
                 if zones := ", ".join(sorted(unreachable_zones)):
                     console.set_state("down", f"New instances cannot be listed in {zones}")
@@ -70,7 +67,3 @@ async def _follow_all(settings: GceSettings, api: ComputeApi, console: Console) 
                     consoles.update_state()
                 first_listing = False
             await console.clock.sleep(RELIST_S)
-
-
-def _name(parent: Console, address: str, instance: str) -> str:
-    return discovered_name(parent, "gce", instance) if parent.configured_name else address

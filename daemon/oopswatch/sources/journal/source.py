@@ -31,7 +31,6 @@ class JournalSource:
     boots: BootList | None = None
     """The folder's, which whoever found the host keeps current."""
     path = None
-    can_share = False
 
     @property
     def address(self) -> str:
@@ -69,8 +68,6 @@ class JournalFolderSource:
     Each host is followed by itself: one journalctl for all would order their entries by time, and
     skip any that arrive late or from a slow clock.
     """
-
-    can_share = False
 
     def __init__(self, folder: Path) -> None:
         self.path = folder

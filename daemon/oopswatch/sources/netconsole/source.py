@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import Self
 
 from oopswatch.sources.base import Console
+from oopswatch.sources.listener import Listener, bind
 from oopswatch.sources.netconsole.datagrams import DatagramDecoder
 from oopswatch.sources.options import boolean
-from oopswatch.sources.senders import Listener, Senders, bind, receive_datagrams
+from oopswatch.sources.senders import Senders, receive_datagrams
 from oopswatch.sources.stream.sockets import Endpoint
 
 

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Self
 
 from oopswatch.sources.base import Console, Refused
-from oopswatch.sources.senders import Listener, Sender, Senders, bind, receive_datagrams
+from oopswatch.sources.listener import Listener, bind
+from oopswatch.sources.senders import Sender, Senders, receive_datagrams
 from oopswatch.sources.syslog.messages import MAX_MESSAGE_BYTES, decode_message, split_frames
 from oopswatch.sources.threads import in_thread
 from oopswatch.text.hosts import is_stock_name

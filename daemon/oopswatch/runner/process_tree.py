@@ -26,8 +26,8 @@ class _Process(NamedTuple):
     """Its start time, which tells it from a later process with the same id."""
 
 
-class Command:
-    """A running command. Raises `OSError` if it cannot be started."""
+class ProcessTree:
+    """A running command, with its descendants. Raises `OSError` if it cannot be started."""
 
     def __init__(self, arguments: Sequence[str], stdout: int, stderr: int) -> None:
         prctl = ctypes.CDLL(None).prctl

@@ -20,8 +20,8 @@ from oopswatch.intake.settings import SpoolSettings
 from oopswatch.runtime.health import Health
 from oopswatch.runtime.tasks import Tasks, in_background
 from oopswatch.sources.base import Source
+from oopswatch.sources.listener import Listener
 from oopswatch.sources.registry import parse_source
-from oopswatch.sources.senders import Listener
 from oopswatch.sources.settings import SourceSettings
 from oopswatch.sources.supervisor import supervise
 from oopswatch.sources.watcher import Watcher

@@ -26,7 +26,6 @@ class CommandSource:
     """A command, started again whenever it ends."""
 
     path = None
-    can_share = False
 
     def __init__(self, command: tuple[str, ...]) -> None:
         self.command = command

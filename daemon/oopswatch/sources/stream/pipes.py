@@ -66,7 +66,6 @@ class StdinSource:
 
     address = "-"
     path = None
-    can_share = False
 
     def __init__(self, fd: int = 0) -> None:
         self._fd = fd

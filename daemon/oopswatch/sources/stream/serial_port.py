@@ -51,7 +51,6 @@ class SerialSource:
 
     path: Path
     baud: int = DEFAULT_BAUD
-    can_share = True
 
     @property
     def address(self) -> str:

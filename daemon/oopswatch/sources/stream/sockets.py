@@ -23,7 +23,6 @@ class UnixSource:
     """A unix socket that another program listens on."""
 
     path: Path
-    can_share = True
 
     @property
     def address(self) -> str:
@@ -96,7 +95,6 @@ class TcpSource:
 
     endpoint: Endpoint
     path = None
-    can_share = True
 
     @property
     def address(self) -> str:
@@ -116,7 +114,6 @@ class TelnetSource:
     greeting: bytes = b""
     report_reboots: bool = False
     path = None
-    can_share = True
 
     @property
     def address(self) -> str:

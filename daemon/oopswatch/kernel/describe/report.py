@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import chain
 from textwrap import shorten
 
@@ -15,8 +14,6 @@ from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.linux.shapes import Shape
 from oopswatch.kernel.untangle.assignment import Assignment
 from oopswatch.kernel.untangle.dump import Origin
-
-_excerpt_line = partial(tuple.__new__, ExcerptLine)
 
 
 class Report:
@@ -87,14 +84,14 @@ def excerpt(assignment: Assignment, title: str) -> Excerpt:
             numbers[owner] = len(names)
             names.append(_name_of(owner))
     tokens, owners = assignment.nearby, map(numbers.__getitem__, assignment.nearby_owners)
-    lines: dict[int, tuple[str, int | None]] = {}
+    lines: dict[int, ExcerptLine] = {}
     for token, number in zip(tokens, owners, strict=True):
         # A line that holds several messages is the crash's if any of them is.
         if number == 0 or token.line_offset not in lines:
-            lines[token.line_offset] = token.raw, number
+            lines[token.line_offset] = ExcerptLine(token.raw, number)
         if token.folded:
-            lines |= {rest.line_offset: (rest.raw, number) for rest in token.folded}
-    return Excerpt(tuple(map(_excerpt_line, lines.values())), tuple(names))
+            lines |= {rest.line_offset: ExcerptLine(rest.raw, number) for rest in token.folded}
+    return Excerpt(tuple(lines.values()), tuple(names))
 
 
 def _name_of(origin: Origin) -> str:

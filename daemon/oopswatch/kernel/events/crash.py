@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, Self
 
 import msgspec
 
@@ -66,7 +66,7 @@ class Suspect:
     """Whether many subsystems call into its file."""
 
 
-class ExcerptLine(NamedTuple):
+class ExcerptLine(msgspec.Struct, frozen=True, gc=False, array_like=True):
     """One line of raw console text, and who printed it."""
 
     text: str

@@ -7,7 +7,14 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Generic, TypeVar
 
-from oopswatch.kernel.lex.frames import arm_callee, bare_address, find_symbol, parse_frame
+from oopswatch.kernel.events.crash import Frame
+from oopswatch.kernel.lex.frames import (
+    arm_callee,
+    bare_address,
+    find_symbol,
+    parse_frame,
+    usual_frame,
+)
 from oopswatch.kernel.lex.json_lines import USUAL_FIELDS, JsonFields
 from oopswatch.kernel.lex.token import NO_DETAILS, Content, Details
 from oopswatch.kernel.lex.unwrap import is_plain
@@ -82,9 +89,12 @@ class Classifier:
 
     def classify_plain(self, text: str) -> Content | None:
         """As `classify`, for a text that is not in the cache. None if it may need unwrapping."""
-        if not is_plain(text):
+        if frame := usual_frame(text):
+            content = _frame_line(text, frame, NO_DETAILS)
+        elif is_plain(text):
+            content = self._read(text)
+        else:
             return None
-        content = self._read(text)
         if len(text) <= _MAX_CACHED_LENGTH:
             if len(self.cache) >= _CACHED_LINES:
                 self.cache.clear()
@@ -117,12 +127,8 @@ class Classifier:
 
     def _built_in(self, text: str) -> Content:
         if frame := parse_frame(text):
-            shape = shapes.GUESS
-            if frame.reliable:
-                shape = shapes.BOTTOM if is_bottom(frame.function) else shapes.FRAME
             callee = arm_callee(text) if " from " in text else None
-            details = Details(callee=callee) if callee else NO_DETAILS
-            return text, shape, None, frame, plain_name(frame.function), details
+            return _frame_line(text, frame, Details(callee=callee) if callee else NO_DETAILS)
         stripped = text.strip()
         if not stripped:
             return unclassified(text, shapes.BLANK)
@@ -166,6 +172,13 @@ def _literal_start(pattern: str) -> str:
     """The text that every match starts with, which may be none."""
     found = _LITERAL_START.match(pattern)
     return found[0].replace("\\", "") if found else ""
+
+
+def _frame_line(text: str, frame: Frame, details: Details) -> Content:
+    shape = shapes.GUESS
+    if frame.reliable:
+        shape = shapes.BOTTOM if is_bottom(frame.function) else shapes.FRAME
+    return text, shape, None, frame, plain_name(frame.function), details
 
 
 def _header_line(text: str, header: Header, values: dict[str, str]) -> Content:

@@ -19,6 +19,10 @@ _PARTS = ("guess", "function", "offset", "size", "module", "file", "line", "rest
 _NO_GUESS = "(?P<guess>)"
 _NO_OFFSET = "(?P<offset>)(?P<size>)(?P<module>_){0}"
 
+_USUAL = lazy_regex(
+    r" *+(?:\[<[0-9a-f]{8,16}>\] ++)?(\? )?([A-Za-z_][A-Za-z0-9_.]*+)"
+    r"\+0x([0-9a-f]{1,16})/0x([0-9a-f]{1,16})(?: \[(?!inline)([a-z0-9_]+)\])?"
+)
 _RAW = lazy_regex(rf"{_LEAD}\(?{_SYMBOL}\)?{_MODULE}(?: \(?{_PATH})?(?P<rest>.*)")
 # scripts/decode_stacktrace.sh drops the offset, and syzkaller's inlined frames never had one.
 _DECODED = lazy_regex(
@@ -40,6 +44,14 @@ _DEBUGGER = lazy_regex(rf" *#\d+ \[[0-9a-f]+\] ({_NAME}) at [0-9a-f]+(?: \[([\w-
 _EXCEPTION = lazy_regex(rf" *\[exception RIP: ({_NAME})\+(\d{{1,9}})\]")
 _GOES_ON_AS_PROSE = lazy_regex(r":\D")
 _TRAILING_MODULE = lazy_regex(r"(?:\)|^) ([a-z][\w-]+) *$")
+
+
+def usual_frame(text: str) -> Frame | None:
+    """A short cut for `parse_frame`: most frames are just as today's kernels print them."""
+    if not (found := _USUAL.fullmatch(text)):
+        return None
+    guess, name, offset, size, module = found.groups()
+    return Frame(name, int(offset, 16), int(size, 16), module, None, None, False, not guess)
 
 
 def parse_frame(text: str) -> Frame | None:

@@ -65,6 +65,10 @@ class PrefixLearner:
             return stripped if stripped.frame else token
         return token
 
+    def may_find_prefix(self, text: str) -> bool:
+        """Whether `apply` could learn anything from a line of no known shape."""
+        return "+0x" in text or self._prefix_length(text) > 0
+
     def forget(self) -> None:
         """Drop the prefix, unless it has been proved."""
         if self.is_unproven:

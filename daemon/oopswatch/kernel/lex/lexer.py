@@ -1,7 +1,7 @@
 """From a line to its tokens: unwrap, classify, unfold, repair, drop copies, sort pstore.
 
-Most lines are ordinary: a plain timestamp just after the last, and a text of a known shape. No
-filter can change those, so they pass none.
+Most lines are ordinary: a plain timestamp just after the last, and a text of a known shape, or
+chatter after chatter. No filter can change those, so they pass none.
 """
 
 from collections.abc import Sequence
@@ -75,7 +75,14 @@ class Lexer:
         then, now = before.uptime_s, token.uptime_s
         if not (then and now and 0 <= now - then <= MAX_PAUSE_S):
             return False
-        return token.shape in self._ordinary and token.text != before.text
+        if token.shape is not shapes.CHATTER:
+            is_known = token.shape in self._ordinary and before.shape is not shapes.CHATTER
+            return is_known and token.text != before.text
+        return (
+            before.shape is shapes.CHATTER
+            and len(token.raw) - len(token.text) == len(before.raw) - len(before.text)
+            and not self._learner.may_find_prefix(token.text)
+        )
 
     def _filter(self, line: Line, plain: Token | None) -> Sequence[Token]:
         held, was_unproven = self.held, self._learner.is_unproven

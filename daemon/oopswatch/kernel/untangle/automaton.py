@@ -12,18 +12,18 @@ from oopswatch.kernel.linux.grammar import ODD_COST, Choice, Grammar, Repeat, Se
 from oopswatch.kernel.linux.shapes import Shape
 
 
-class _Node:
-    """A point in a grammar: the line that it takes, if any, and the ways past it."""
+class _Node(Struct, eq=False, gc=False):
+    """A point in a grammar: the line that it takes, if any, and the ways past it.
 
-    __slots__ = ("can_end", "exits", "shape", "shapes_ahead")
+    There are thousands, and they are never freed, so they are hidden from the garbage collector.
+    """
 
-    def __init__(self) -> None:
-        self.shape: Shape | None = None
-        self.exits: list[tuple[int, float, _Node]] = []
-        """How many lines are missing by that way, what else it costs, and where it leads."""
-        self.shapes_ahead: frozenset[Shape] = frozenset()
-        self.can_end = True
-        """Whether there is a way to the end on which no line is missing."""
+    shape: Shape | None = None
+    exits: tuple[tuple[int, float, "_Node"], ...] = ()
+    """How many lines are missing by that way, what else it costs, and where it leads."""
+    shapes_ahead: frozenset[Shape] = frozenset()
+    can_end: bool = True
+    """Whether there is a way to the end on which no line is missing."""
 
 
 _Nodes = frozenset[tuple[_Node, float]]
@@ -120,15 +120,15 @@ def _build(grammar: Grammar, after: _Node) -> _Node:
         return after
     node = _Node()
     if isinstance(grammar, Shape):
-        node.shape, node.exits = grammar, [(1, 0.0, after)]
+        node.shape, node.exits = grammar, ((1, 0.0, after),)
     elif isinstance(grammar, Choice):
-        node.exits = [(0, 0.0, _build(part, after)) for part in grammar.parts]
+        node.exits = tuple([(0, 0.0, _build(part, after)) for part in grammar.parts])
     elif isinstance(grammar, Repeat):
         node.shapes_ahead = _union(after.shapes_ahead, _shapes_in(grammar))
         node.can_end = after.can_end
-        node.exits = [(0, 0.0, _build(grammar.part, node)), (0, 0.0, after)]
+        node.exits = (0, 0.0, _build(grammar.part, node)), (0, 0.0, after)
     else:
-        node.exits = [(0, grammar.cost, after)]
+        node.exits = ((0, grammar.cost, after),)
     node.shapes_ahead = _union(after.shapes_ahead, _shapes_in(grammar))
     node.can_end = not node.shape and any(onward.can_end for _, _, onward in node.exits)
     return node

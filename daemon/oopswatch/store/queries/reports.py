@@ -1,8 +1,11 @@
 """Full crash records, with the raw console lines around them."""
 
 from dataclasses import replace
+from itertools import starmap
 from sqlite3 import Connection
 from typing import Any
+
+from msgspec.structs import asdict
 
 from oopswatch.kernel import Crash, Excerpt, ExcerptLine, excerpt_of, upgraded, with_excerpt
 from oopswatch.store.db.codec import pack, unpack
@@ -74,7 +77,7 @@ def from_packed(packed: bytes) -> Crash:
 def _unpacked(packed: bytes) -> Crash:
     content = unpack(packed)
     crash = Crash.from_dict(content["crash"])
-    excerpt = Excerpt(tuple(map(ExcerptLine._make, content["lines"])), tuple(content["dumps"]))
+    excerpt = Excerpt(tuple(starmap(ExcerptLine, content["lines"])), tuple(content["dumps"]))
     return with_excerpt(crash, excerpt) if excerpt.lines else crash
 
 
@@ -91,4 +94,4 @@ def latest(db: Connection, bug_id: str) -> Crash | None:
 def excerpt_record(crash: Crash) -> dict[str, object]:
     """The raw lines around a crash as a JSON object, each with the dump that it was given to."""
     excerpt = excerpt_of(crash)
-    return {"dumps": excerpt.dumps, "lines": [line._asdict() for line in excerpt.lines]}
+    return {"dumps": excerpt.dumps, "lines": list(map(asdict, excerpt.lines))}

@@ -231,7 +231,7 @@ HEADERS = (
         "error",
         "critical temperature",
         pattern=r"thermal (?P<device>thermal_zone\d+): (?:\S+ )?critical temperature reached",
-        trigger="l_zone",
+        trigger="ure reached",
         example="thermal thermal_zone0: acpitz: critical temperature reached, shutting down",
         explanation="{device} is too hot, and the machine is switching itself off.",
         hardware_fault=True,

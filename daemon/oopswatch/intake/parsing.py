@@ -77,7 +77,8 @@ class StreamParser:
         """The caller takes both away."""
         self.has_urgent_boot = False
         """Whether one of `boots` could call off an action. The others can wait for a cursor."""
-        self._boots_since_crash = 0
+        # A stream that has never been read has no crash for which an action could be waiting.
+        self._boots_since_crash = 0 if self.reached else URGENT_BOOT_EVENTS
         self.deadline: float | None = None
         """When silence would next emit a crash."""
         self._start_parser(Checkpoint(saved.offset, saved.memory))
@@ -176,7 +177,7 @@ class StreamParser:
         self.deadline = self._parser.deadline
         if kernel := self._parser.kernel:
             self._status.kernel = kernel.release
-        if crashes or self.boots or not self._parser.speakers <= self._status.hosts.keys():
+        if crashes or self.boots or not self._parser.seen_hosts <= self._status.hosts.keys():
             self._status.hosts = self._parser.hosts
         if self._parser.replays_dropped:
             self._status.metrics.replays_dropped.inc(self._parser.replays_dropped)

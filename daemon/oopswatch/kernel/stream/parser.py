@@ -163,8 +163,8 @@ class LiveParser(Parser):
         self.limits_hit = self._state.limits_hit
         """How often each limit (line_length, report_lines, open_dumps, hosts) cut something.
         The caller may clear it."""
-        self._saw_timestamp = False
-        self.speakers: set[str] = set()
+        self._saw_timestamp = self._is_one_console = False
+        self.seen_hosts: set[str] = set()
         """Hosts that were seen to print anything."""
 
     def feed(self, data: bytes, now: float = 0.0) -> list[Crash]:
@@ -172,7 +172,8 @@ class LiveParser(Parser):
         if not self._saw_timestamp:
             before = self._pipeline.scanner.unfinished_line[-_TIMESTAMP_BYTES:]
             self._saw_timestamp = _TIMESTAMP.search(before + data) is not None
-        self._sample_hosts(data)
+        if not self._is_one_console:
+            self._sample_hosts(data)
         crashes = super().feed(data, now)
         self._pipeline.search_ahead()
         return crashes
@@ -184,10 +185,11 @@ class LiveParser(Parser):
         fields = self._state.knowledge.classifier.json_fields
         for line in reversed(lines if is_first_whole else lines[1:]):
             message = unwrap(line[: limits.MAX_LINE_BYTES].decode(errors="replace"), fields)[0]
-            if not message.host or len(self.speakers) >= limits.MAX_HOSTS:
+            self._is_one_console = message.uptime_s is not None and not message.wrapper
+            if not message.host or len(self.seen_hosts) >= limits.MAX_HOSTS:
                 return
             if message.from_kernel:
-                self.speakers.add(message.host)
+                self.seen_hosts.add(message.host)
 
     def take_boots(self) -> list[Boot]:
         """The boots that have started or changed since the last call, in order."""
@@ -207,7 +209,7 @@ class LiveParser(Parser):
     def hosts(self) -> dict[str, str | None]:
         """The release of each host that was seen. A checkpoint keeps all but the quiet ones."""
         state = self._state
-        hosts: dict[str, str | None] = dict.fromkeys(self.speakers)
+        hosts: dict[str, str | None] = dict.fromkeys(self.seen_hosts)
         hosts |= {host: each.release for host, each in state.memory.machines.items() if host}
         for crash in state.emitted.values():
             if crash.host:

@@ -5,6 +5,7 @@ from itertools import starmap
 from sqlite3 import Connection
 from typing import Any
 
+from msgspec import to_builtins
 from msgspec.structs import asdict
 
 from oopswatch.kernel import Crash, Excerpt, ExcerptLine, excerpt_of, upgraded, with_excerpt
@@ -14,8 +15,7 @@ from oopswatch.store.transactions import reads, writes
 
 def content_of(crash: Crash) -> dict[str, Any]:
     """What is kept of a crash: its record and its excerpt."""
-    excerpt = excerpt_of(crash)
-    return {"crash": crash.to_dict(), "lines": excerpt.lines, "dumps": excerpt.dumps}
+    return {"crash": crash.to_dict(), **to_builtins(excerpt_of(crash))}
 
 
 def save(db: Connection, seq: int, crash: Crash, now: float, packed: bytes | None = None) -> None:

@@ -36,7 +36,7 @@ from oopswatch.kernel.describe.record import describe
 from oopswatch.kernel.lex.lexer import Lexer
 from oopswatch.kernel.lex.token import Token
 from oopswatch.kernel.linux import shapes
-from oopswatch.kernel.setup.knowledge import Knowledge
+from oopswatch.kernel.setup.tables import KernelTables
 from oopswatch.kernel.untangle import weights as table
 from oopswatch.kernel.untangle.assignment import assign
 from oopswatch.kernel.untangle.beam import MAX_LAG
@@ -106,9 +106,9 @@ Row = tuple[tuple[tuple[str, float], ...], bool]
 """The features of a frame as a dump's next, and whether it really was."""
 
 
-def load(folder: Path, knowledge: Knowledge) -> Iterator[Case]:
+def load(folder: Path, tables: KernelTables) -> Iterator[Case]:
     for case in json.loads((folder / "cases.json").read_text()):
-        lexer, offset = Lexer(knowledge.classifier), 0
+        lexer, offset = Lexer(tables.classifier), 0
         tokens: list[Token] = []
         text = (folder / case["file"]).read_text(errors="replace")
         for number, line in enumerate(text.split("\n"), 1):
@@ -122,16 +122,16 @@ def is_kept_out(crash: Mapping[str, Any]) -> bool:
     return crc32(" ".join(crash["frames"]).encode()) % 3 == 0
 
 
-def untangle(case: Case, knowledge: Knowledge) -> Episode:
-    episode = Episode(knowledge.tables, CostModel(knowledge.calls, ()), Counter())
+def untangle(case: Case, tables: KernelTables) -> Episode:
+    episode = Episode(tables.formats, CostModel(tables.calls, ()), Counter())
     for token in case.tokens:
         episode.add(token, 0.0)
     return episode
 
 
-def examples_in(case: Case, knowledge: Knowledge) -> Iterator[Example]:
+def examples_in(case: Case, tables: KernelTables) -> Iterator[Example]:
     """Each labelled stack, put after what the parser gives its crash above the call trace."""
-    episode = untangle(case, knowledge)
+    episode = untangle(case, tables)
     heads: dict[int, Dump] = {}
     for token, dump in zip(episode.tokens, episode.reading().owners, strict=True):
         if dump and dump.origin.header and isinstance(token.shape, shapes.TraceHeading):
@@ -150,10 +150,10 @@ def examples_in(case: Case, knowledge: Knowledge) -> Iterator[Example]:
             yield example
 
 
-def rows_of(examples: Sequence[Example], knowledge: Knowledge) -> Counter[Row]:
+def rows_of(examples: Sequence[Example], tables: KernelTables) -> Counter[Row]:
     """Each true step, and decoys for it and for the end of its stack."""
     probes: Any = {each.name: Features({each.name: 1}) for each in fields(Weights)}
-    model = CallModel(knowledge.tables, Weights(**probes), knowledge.kernel_map)
+    model = CallModel(tables.formats, Weights(**probes), tables.kernel_map)
     chance, rows = random.Random(0), Counter[Row]()
     for number, example in enumerate(examples):
         others = [each for each in examples if each is not example]
@@ -194,11 +194,11 @@ def regress(rows: Counter[Row]) -> dict[str, float]:
     return {name: round(weight, 2) for name, weight in weights.items()}
 
 
-def outcomes_of(case: Case, knowledge: Knowledge) -> Iterator[Outcome]:
-    episode = untangle(case, knowledge)
+def outcomes_of(case: Case, tables: KernelTables) -> Iterator[Outcome]:
+    episode = untangle(case, tables)
     found = {}
     for assignment in assign(episode, list(episode.incidents.values())):
-        frames = describe(assignment, knowledge, source=None, offset=0).frames
+        frames = describe(assignment, tables, source=None, offset=0).frames
         lag = episode.reading().doubts.get(assignment.origin, UNDISPUTED).lag
         found[assignment.header.number] = [each.function for each in frames if each.reliable], lag
     for crash in case.crashes:
@@ -248,14 +248,14 @@ def main() -> None:
         if arguments.write:
             write_weights(fitted, Path(suspects.__file__))
         return
-    knowledge = Knowledge(shipped_map())
-    cases = [case for folder in arguments.folders for case in load(folder, knowledge)]
-    found = (example for case in cases for example in examples_in(case, knowledge))
+    tables = KernelTables(shipped_map())
+    cases = [case for folder in arguments.folders for case in load(folder, tables)]
+    found = (example for case in cases for example in examples_in(case, tables))
     examples = list({example.dumps[-1].stack: example for example in found}.values())
     if len(examples) < 2:
         parser.error("too few labelled stacks to fit anything")
-    fitted = regress(rows_of(examples, knowledge))
-    trial = Knowledge(shipped_map(), weights=replace(WEIGHTS, **fitted, doubt_margin=MAX_LAG))
+    fitted = regress(rows_of(examples, tables))
+    trial = KernelTables(shipped_map(), weights=replace(WEIGHTS, **fitted, doubt_margin=MAX_LAG))
     outcomes = [outcome for case in cases for outcome in outcomes_of(case, trial)]
     fitted["doubt_margin"] = least_margin(outcomes)
     print(f"From {len(examples)} stacks:", json.dumps(fitted))

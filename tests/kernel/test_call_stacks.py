@@ -3,7 +3,7 @@ from oopswatch.kernel import stacks_of
 from oopswatch.kernel.describe.fault_site import COUNTER_SHAPES
 from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.linux.arch import ARCHITECTURES
-from oopswatch.kernel.setup.knowledge import shared_knowledge
+from oopswatch.kernel.setup.tables import shared_tables
 
 TASK = "CPU: 0 PID: 34 Comm: sh Not tainted 6.1.0 #1\n"
 OOPS = "general protection fault: 0000 [#1] SMP\n" + TASK
@@ -114,5 +114,5 @@ def test_a_panic_in_an_interrupt_starts_at_its_caller_and_not_at_the_idle_loop()
 def test_each_architecture_that_the_parser_knows_has_its_program_counter_found():
     for architecture in ARCHITECTURES:
         for example in architecture.patterns.get(shapes.IP, {}).values():
-            _, shape, _, _, function, _ = shared_knowledge().classifier.classify(example)
+            _, shape, _, _, function, _ = shared_tables().classifier.classify(example)
             assert shape in COUNTER_SHAPES and function, example

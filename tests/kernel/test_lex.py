@@ -4,16 +4,18 @@ import random
 
 import pytest
 
+from oopswatch.kernel.lex.frames import parse_frame, usual_frame
 from oopswatch.kernel.lex.lexer import Lexer
 from oopswatch.kernel.lex.unwrap import unwrap
 from oopswatch.kernel.linux import shapes
-from oopswatch.kernel.setup.knowledge import shared_knowledge
+from oopswatch.kernel.setup.tables import shared_tables
 from tests.kernel.samples import OOPS, SAMPLES, stamped
 from tests.kernel.wrappers import WRAPPERS
+from tests.support.logs import lab_logs
 
 
 def tokens_of(*lines):
-    lexer, tokens, offset = Lexer(shared_knowledge().classifier), [], 0
+    lexer, tokens, offset = Lexer(shared_tables().classifier), [], 0
     for number, line in enumerate(lines, 1):
         tokens += lexer.push((line, number, offset, offset + len(line) + 1))
         offset += len(line) + 1
@@ -63,7 +65,7 @@ def test_the_short_cut_agrees_with_the_full_unwrapping():
     wrapped = [wrap(OOPS.lines[:3]).decode(errors="replace") for wrap in WRAPPERS.values()]
     bare = [line for each in SAMPLES for line in each.lines]
     for line in (*"\n".join(wrapped).split("\n"), *bare, *stamped(bare, caller="T1")):
-        tokens = Lexer(shared_knowledge().classifier).tokenize((line, 1, 0, len(line) + 1))
+        tokens = Lexer(shared_tables().classifier).tokenize((line, 1, 0, len(line) + 1))
         if not any(each.is_inferred for each in tokens):
             found = [(each.uptime_s, each.caller, each.text, each.wrapper) for each in tokens]
             assert found == [(m.uptime_s, m.caller, m.text, m.wrapper) for m in unwrap(line)]
@@ -73,10 +75,20 @@ def test_the_short_cut_agrees_with_the_full_unwrapping():
 def test_ordinary_lines_come_out_as_if_they_had_passed_every_filter(seed, monkeypatch):
     rng = random.Random(seed)
     lines = []
-    for line in stamped([line for each in SAMPLES for line in each.lines]):
+    chatter = ["usb 1-1: new device", "eth0: link is up", "job 7| Call Trace:", "EXT4-fs: ok now"]
+    for line in stamped([line for each in SAMPLES for line in (*each.lines, *chatter)]):
         at = rng.randrange(len(line))
         damaged = ([line, line], [line[:at], line[at:]], [line[:at] + "7" + line[at + 1 :]])
         lines += rng.choice(damaged) if rng.random() < 0.1 else [line]
     quickly = tokens_of(*lines)
-    monkeypatch.setattr(shared_knowledge().classifier, "ordinary_shapes", set())
+    monkeypatch.setattr(shared_tables().classifier, "ordinary_shapes", set())
     assert quickly == tokens_of(*lines)
+
+
+def test_the_short_cut_for_usual_frames_reads_them_as_the_long_way_does():
+    lines = {line for log in lab_logs("lab-tagged/*.log") for line in log.read_text().splitlines()}
+    texts = {token.text for token in tokens_of(*sorted(lines))}
+    texts |= {" [<ffffffff81001234>] ? f.isra.0+0x1/0x2 [ext4]", " f+0x1/0x2 [inline]"}
+    frames = {text: frame for text in texts if (frame := usual_frame(text))}
+    assert len(frames) > 100
+    assert frames == {text: parse_frame(text) for text in frames}

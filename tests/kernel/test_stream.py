@@ -8,7 +8,7 @@ import pytest
 from oopswatch import Parser, parse
 from oopswatch.kernel import LiveParser
 from oopswatch.kernel.scan.triggers import Triggers
-from oopswatch.kernel.stream.pipeline import Pipeline
+from oopswatch.kernel.stream.reader import StreamReader
 from tests.kernel.samples import OOPS, SAMPLES, WARNING, chatter, log_of, sample, stamped
 from tests.kernel.wrappers import WRAPPERS
 from tests.support.logs import lab_logs
@@ -51,7 +51,7 @@ def test_chunks(log, sizes):
 @every_log
 def test_the_scan(log, monkeypatch):
     skipping = list(parse(log))
-    monkeypatch.setattr(Pipeline, "_wakes", lambda self, token, lexer: True)
+    monkeypatch.setattr(StreamReader, "_wakes", lambda self, token, lexer: True)
     monkeypatch.setattr(Triggers, "find", lambda self, data: list(range(0, len(data), 4)))
     assert skipping
     assert list(parse(log)) == skipping

@@ -9,10 +9,10 @@ import pytest
 from oopswatch import kernel
 from oopswatch.kernel.linux import LINUX, shapes
 from oopswatch.kernel.linux.markers import MARKERS
-from oopswatch.kernel.setup.knowledge import shared_knowledge
+from oopswatch.kernel.setup.tables import shared_tables
 from tests.kernel.samples import chatter, crashes_in, stamped
 
-KNOWLEDGE = shared_knowledge()
+TABLES = shared_tables()
 SPELLINGS = [
     (shape, pattern, example)
     for patterns in LINUX.patterns
@@ -31,7 +31,7 @@ STAGES = ("scan", "lex", "untangle", "describe")
 
 @pytest.mark.parametrize("header", LINUX.headers, ids=lambda each: each.example[:50])
 def test_a_headers_example_wakes_the_scan_and_is_read_as_that_header(header):
-    _, _, found, *_ = KNOWLEDGE.classifier.classify(header.example)
+    _, _, found, *_ = TABLES.classifier.classify(header.example)
     assert found is header
     assert any(trigger in header.example for trigger in header.triggers)
     body = [PROOF] if header.family.proof else BODY
@@ -41,8 +41,8 @@ def test_a_headers_example_wakes_the_scan_and_is_read_as_that_header(header):
 def test_each_patterns_example_matches_it_and_gets_its_shape():
     for shape, pattern, example in SPELLINGS:
         assert re.match(pattern, example), pattern
-        assert KNOWLEDGE.classifier.classify(example)[1] is shape, example
-        assert shape not in WAKING or KNOWLEDGE.triggers.are_in(example), example
+        assert TABLES.classifier.classify(example)[1] is shape, example
+        assert shape not in WAKING or TABLES.triggers.are_in(example), example
 
 
 def test_no_pattern_has_a_bar_outside_its_groups():
@@ -56,7 +56,7 @@ def test_no_pattern_has_a_bar_outside_its_groups():
 
 def test_each_markers_example_is_found_by_the_scan_and_by_no_earlier_marker():
     for marker in MARKERS:
-        assert KNOWLEDGE.triggers.are_in(marker.example)
+        assert TABLES.triggers.are_in(marker.example)
         assert marker.trigger in marker.example
         assert next(each for each in MARKERS if re.search(each.pattern, marker.example)) is marker
 

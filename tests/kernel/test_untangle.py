@@ -7,7 +7,7 @@ import pytest
 
 from oopswatch import parse
 from oopswatch.kernel.lex.lexer import Lexer
-from oopswatch.kernel.setup.knowledge import shared_knowledge
+from oopswatch.kernel.setup.tables import shared_tables
 from oopswatch.kernel.untangle.costs import CostModel
 from oopswatch.kernel.untangle.episode import Episode
 from oopswatch.kernelmap import KernelMap
@@ -159,10 +159,10 @@ def test_a_header_from_a_cpu_with_a_corrupt_clock_cuts_no_other_report():
 
 
 def owners_by(lines, read_token):
-    knowledge = shared_knowledge()
-    lexer = Lexer(knowledge.classifier)
+    tables = shared_tables()
+    lexer = Lexer(tables.classifier)
     tokens = [each for n, line in enumerate(lines) for each in lexer.push((line, n, n, n + 1))]
-    episode = Episode(knowledge.tables, CostModel(knowledge.calls, ()), Counter())
+    episode = Episode(tables.formats, CostModel(tables.calls, ()), Counter())
     for token in [*tokens, *lexer.flush()]:
         read_token(episode, token)
     return [dump and (dump.origin.start, dump.stack) for dump in episode.reading().owners]

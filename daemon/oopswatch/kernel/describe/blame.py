@@ -31,7 +31,7 @@ from oopswatch.kernel.linux.functions import (
 )
 from oopswatch.kernel.linux.regex import lazy_regex
 from oopswatch.kernel.linux.schema import Blame, Naming
-from oopswatch.kernel.setup.knowledge import Knowledge
+from oopswatch.kernel.setup.tables import KernelTables
 from oopswatch.kernelmap import UBIQUITOUS, KernelMap
 
 _SHARED_WAITS = (
@@ -61,27 +61,27 @@ class Culprit(NamedTuple):
     """Why it may be the wrong one, or why there is none."""
 
 
-def blame(naming: Naming, report: Report, stacks: Sequence[Stack], knowledge: Knowledge) -> Culprit:
+def blame(naming: Naming, report: Report, stacks: Sequence[Stack], tables: KernelTables) -> Culprit:
     """The innermost function that is not machinery, or what the kind of crash calls for."""
     how = naming.blame
     if how is Blame.NOBODY or (how is Blame.PRECEDING and not report.has_preceding_dump):
         return Culprit(None)
     candidates = _candidates(how, report, stacks)
-    if function := _choose(naming, candidates, knowledge):
+    if function := _choose(naming, candidates, tables):
         if how is not Blame.INNERMOST:
             return Culprit(function)
-        if caller := _module_behind(function, naming, candidates, knowledge):
+        if caller := _module_behind(function, naming, candidates, tables):
             return Culprit(caller)
         if address := _counter_without_symbol(report, stacks):
             return Culprit(function, Problem(Doubt.NO_SYMBOL, (address, function)))
         return Culprit(function)
     if "{function}" not in naming.title or how is Blame.PRECEDING:
         return Culprit(None)
-    return _last_resort(naming, report, stacks, knowledge)
+    return _last_resort(naming, report, stacks, tables)
 
 
 def _last_resort(
-    naming: Naming, report: Report, stacks: Sequence[Stack], knowledge: Knowledge
+    naming: Naming, report: Report, stacks: Sequence[Stack], tables: KernelTables
 ) -> Culprit:
     if (
         naming.blame is Blame.INTERRUPTED
@@ -89,11 +89,11 @@ def _last_resort(
         and all(_is_bystander(each, report) for each in stacks)
     ):
         return Culprit(None, Problem(Doubt.NO_FUNCTION))
-    if function := _choose(naming, _guesses(report, stacks), knowledge):
+    if function := _choose(naming, _guesses(report, stacks), tables):
         return Culprit(function, Problem(Doubt.GUESSED_FUNCTION, (function,)))
     counters = (stack.path[:1] for stack in stacks[:1] if stack.path[:1] != stack.frames[:1])
     for name in _names([*_in_header(report), *(frame for path in counters for frame in path)]):
-        if not knowledge.rules.skips(name):
+        if not tables.rules.skips(name):
             return Culprit(name, Problem(Doubt.NO_CALLER, (name,)))
     return Culprit(None, Problem(Doubt.NO_FUNCTION))
 
@@ -112,8 +112,8 @@ def _names(frames: Iterable[Frame]) -> list[str]:
     return [name_of(frame.function) for frame in frames]
 
 
-def _choose(naming: Naming, candidates: Iterable[Frame], knowledge: Knowledge) -> str | None:
-    kernel_map, skips = knowledge.kernel_map, knowledge.rules.skips
+def _choose(naming: Naming, candidates: Iterable[Frame], tables: KernelTables) -> str | None:
+    kernel_map, skips = tables.kernel_map, tables.rules.skips
     own = (
         name
         for at, frame in enumerate(candidates)
@@ -145,13 +145,13 @@ def _is_modules_own(frame: Frame, naming: Naming, kernel_map: KernelMap) -> bool
 
 
 def _module_behind(
-    function: str, naming: Naming, candidates: list[Frame], knowledge: Knowledge
+    function: str, naming: Naming, candidates: list[Frame], tables: KernelTables
 ) -> str | None:
     """The module's function that called a helper. In built-in code, syzbot's title stands."""
     if not is_driver_helper(function):
         return None
     callers = [frame for frame in candidates if not is_driver_helper(name_of(frame.function))]
-    caller = _choose(naming, callers, knowledge)
+    caller = _choose(naming, callers, tables)
     is_module = any(frame.module and name_of(frame.function) == caller for frame in callers)
     return caller if is_module else None
 

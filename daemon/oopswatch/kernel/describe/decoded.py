@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from oopswatch.kernel.describe.fault_site import COUNTER_SHAPES
 from oopswatch.kernel.events.crash import Crash, Frame
 from oopswatch.kernel.lex.frames import find_symbol, parse_frame
-from oopswatch.kernel.setup.knowledge import shared_knowledge
+from oopswatch.kernel.setup.tables import shared_tables
 
 
 def frames_in(text: str) -> list[Frame]:
@@ -16,7 +16,7 @@ def frames_in(text: str) -> list[Frame]:
 
 def decoded_report(crash: Crash) -> Iterator[str]:
     """The report's lines, with source lines and inlined functions added as syzbot writes them."""
-    chains, classifier = _inline_chains(crash), shared_knowledge(None, None).classifier
+    chains, classifier = _inline_chains(crash), shared_tables(None, None).classifier
     for line in crash.report.rstrip("\n").split("\n"):
         symbol = find_symbol(line)
         chain = symbol and not symbol.file and chains.get((symbol.function, symbol.offset))

@@ -19,7 +19,7 @@ from oopswatch.kernel.events.crash import Crash, Trace, with_problems
 from oopswatch.kernel.events.doubts import Doubt, Problem
 from oopswatch.kernel.lex.dates import date_in
 from oopswatch.kernel.linux import shapes
-from oopswatch.kernel.setup.knowledge import Knowledge
+from oopswatch.kernel.setup.tables import KernelTables
 from oopswatch.kernel.untangle.assignment import Assignment
 
 _PANICS = frozenset({shapes.PANIC, shapes.PANIC_END})
@@ -30,7 +30,7 @@ _CRASH_DUMP = (
 
 
 def describe(
-    assignment: Assignment, knowledge: Knowledge, not_after: datetime | None = None, **known: Any
+    assignment: Assignment, tables: KernelTables, not_after: datetime | None = None, **known: Any
 ) -> Crash:
     """Everything that a report says, with the `known` fields that come from outside it.
 
@@ -40,12 +40,12 @@ def describe(
     try:
         crash = repaired(
             assignment,
-            knowledge.kernel_map,
-            lambda each: _describe(each, knowledge, not_after, known),
+            tables.kernel_map,
+            lambda each: _describe(each, tables, not_after, known),
         )
         if not crash.function and (crash.per_machine or crash.severity == "notice"):
             return crash
-        suspects = suspects_of(crash, assignment.header.details.symbol, knowledge.kernel_map)
+        suspects = suspects_of(crash, assignment.header.details.symbol, tables.kernel_map)
         return replace(crash, suspects=suspects)
     except Exception as error:
         text = "".join(f"{token.text}\n" for token in assignment.tokens)
@@ -80,17 +80,17 @@ def _outline(assignment: Assignment, name: titles.Name, text: str, **facts: Any)
 
 
 def _describe(
-    assignment: Assignment, knowledge: Knowledge, not_after: datetime | None, known: dict[str, Any]
+    assignment: Assignment, tables: KernelTables, not_after: datetime | None, known: dict[str, Any]
 ) -> Crash:
     report = Report(assignment)
     header, text = report.header, report.text
     stacks = stacks_in(report)
     main = first_call_trace(report, stacks)
-    name = _name(assignment, report, stacks, knowledge, known.get("test"))
+    name = _name(assignment, report, stacks, tables, known.get("test"))
     fault = fault_in(name.naming, name.words, report.prose)
     who = {**fault.task, **fields.who(report)}
     arch = fields.architecture(report, who.get("kernel"))
-    location = locate(name.function, header, stacks, arch, knowledge.kernel_map)
+    location = locate(name.function, header, stacks, arch, tables.kernel_map)
     registers = fields.registers(report)
     gaps = list(problems.gaps(assignment, report, main))
     is_dumped = problems.ends_in_crash_dump(assignment, report, main)
@@ -118,7 +118,7 @@ def _describe(
         assignment,
         name,
         text,
-        suspects=(driver_suspect(driver, knowledge.kernel_map),) if driver else (),
+        suspects=(driver_suspect(driver, tables.kernel_map),) if driver else (),
         message=message,
         source_line=source_line_in(header, message),
         faulting_frame=site.frame,
@@ -159,12 +159,12 @@ def _name(
     assignment: Assignment,
     report: Report,
     stacks: Sequence[Stack],
-    knowledge: Knowledge,
+    tables: KernelTables,
     test: str | None,
 ) -> titles.Name:
-    name = titles.name(report, stacks, knowledge, test)
+    name = titles.name(report, stacks, tables, test)
     if not (name.problem and assignment.namesake):
         return name
     other = Report(assignment.namesake)
-    borrowed = titles.name(other, stacks_in(other), knowledge, test)
+    borrowed = titles.name(other, stacks_in(other), tables, test)
     return borrowed._replace(function=name.function, problem=Problem(Doubt.BORROWED_TITLE))

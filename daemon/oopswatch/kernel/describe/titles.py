@@ -17,7 +17,7 @@ from oopswatch.kernel.linux.families.warn import RUST
 from oopswatch.kernel.linux.functions import is_machinery, name_of
 from oopswatch.kernel.linux.regex import lazy_regex
 from oopswatch.kernel.linux.schema import Blame, Naming, Variant
-from oopswatch.kernel.setup.knowledge import Knowledge
+from oopswatch.kernel.setup.tables import KernelTables
 from oopswatch.kernel.untangle.assignment import Assignment
 
 MAX_TITLE = 120
@@ -64,9 +64,9 @@ class Name(NamedTuple):
     """What the report's lines said, by the names of the groups that matched it."""
 
 
-def name(report: Report, stacks: Sequence[Stack], knowledge: Knowledge, test: str | None) -> Name:
+def name(report: Report, stacks: Sequence[Stack], tables: KernelTables, test: str | None) -> Name:
     """Title a report that was printed during a test, or during none."""
-    naming, words = _naming(report, knowledge.tables.variants)
+    naming, words = _naming(report, tables.formats.variants)
     if test and shapes.PANIC not in report.by_shape:
         naming = during_test(naming)
     words = words_in(naming, report.tokens) | words
@@ -74,7 +74,7 @@ def name(report: Report, stacks: Sequence[Stack], knowledge: Knowledge, test: st
         function = name_of(words["function"]) or None
         problem = None if function else Problem(Doubt.NO_FUNCTION)
     else:
-        function, problem = blame(naming, report, stacks, knowledge)
+        function, problem = blame(naming, report, stacks, tables)
     if function:
         place = with_module(function, stacks)
         places = [_SYSCALL_WRAPPER.sub("", place), place]

@@ -22,7 +22,7 @@ from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.linux.arch import ARCHITECTURES
 from oopswatch.kernel.linux.functions import is_bottom, plain_name
 from oopswatch.kernel.linux.regex import lazy_regex, without_groups
-from oopswatch.kernel.linux.schema import Header, Tables
+from oopswatch.kernel.linux.schema import Formats, Header
 from oopswatch.kernel.linux.shapes import Shape
 from oopswatch.kernel.scan.triggers import Triggers
 from oopswatch.kernel.scan.user_regex import compile_user_regex
@@ -42,18 +42,18 @@ _TRAP_CODES = {each.trap_code for each in ARCHITECTURES if each.trap_code}
 
 
 class Classifier:
-    """Matches texts against one set of tables. Parsers share it, and with it its cache."""
+    """Matches texts against one set of formats. Parsers share it, and with it its cache."""
 
     def __init__(
-        self, tables: Tables, triggers: Triggers, json_fields: JsonFields = USUAL_FIELDS
+        self, formats: Formats, triggers: Triggers, json_fields: JsonFields = USUAL_FIELDS
     ) -> None:
-        self.tables, self.json_fields = tables, json_fields
+        self.formats, self.json_fields = formats, json_fields
         self.triggers = triggers
-        self._custom = [header for header in tables.headers if header.is_custom]
+        self._custom = [header for header in formats.headers if header.is_custom]
         self._headers = defaultdict(list)
         """By first character. The others' lists also hold those with none, in their place."""
         rows = [
-            (_literal_start(each.pattern), each) for each in tables.headers if not each.is_custom
+            (_literal_start(each.pattern), each) for each in formats.headers if not each.is_custom
         ]
         keys = {start[:1] for start, _ in rows}
         for start, header in rows:
@@ -61,24 +61,24 @@ class Classifier:
             for key in {start[:1]} if start else keys:
                 self._headers[key].append(row)
         by_start = defaultdict(list)
-        for patterns in tables.patterns:
+        for patterns in formats.patterns:
             for shape, spellings in patterns.items():
                 for pattern in spellings:
                     by_start[_literal_start(pattern)[:1]].append((pattern, shape))
         self._open_shapes = _Alternatives(by_start.pop("", []))
         self._shapes = {start: _Alternatives(rows) for start, rows in by_start.items()}
-        known = {shape for patterns in tables.patterns for shape in patterns}
+        known = {shape for patterns in formats.patterns for shape in patterns}
         unusual = {
             shapes.FAULT_DETAIL,
             shapes.PSTORE_PART,
-            *(each.shape for each in tables.headers),
+            *(each.shape for each in formats.headers),
         }
-        self.ordinary_shapes = {shapes.FRAME, shapes.GUESS, shapes.BOTTOM} | {
+        self.ordinary_shapes = {shapes.FRAME, shapes.GUESS, shapes.BOTTOM, shapes.CHATTER} | {
             each
             for each in known - unusual
             if not (isinstance(each, shapes.Unknown | shapes.Location))
         }
-        """Those of the lines that are taken as printed, whatever stands around them."""
+        """Those of the lines that can be taken as printed, without the lexer's filters."""
         self._read = self._with_custom if self._custom else self._built_in
         self.cache: dict[str, Content] = {}
         """By plain text. The same frames and phrases come again and again on one console."""

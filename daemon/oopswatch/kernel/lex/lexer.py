@@ -75,9 +75,10 @@ class Lexer:
         then, now = before.uptime_s, token.uptime_s
         if not (then and now and 0 <= now - then <= MAX_PAUSE_S):
             return False
+        if token.shape not in self._ordinary or token.text == before.text:
+            return False
         if token.shape is not shapes.CHATTER:
-            is_known = token.shape in self._ordinary and before.shape is not shapes.CHATTER
-            return is_known and token.text != before.text
+            return before.shape is not shapes.CHATTER
         return (
             before.shape is shapes.CHATTER
             and len(token.raw) - len(token.text) == len(before.raw) - len(before.text)

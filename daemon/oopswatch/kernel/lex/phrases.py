@@ -13,7 +13,7 @@ from oopswatch.kernel.lex.token import Content, Details
 from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.linux.families.sanitizers import BUG_TYPES
 from oopswatch.kernel.linux.regex import lazy_regex
-from oopswatch.kernel.linux.schema import Header, Tables
+from oopswatch.kernel.linux.schema import Formats, Header
 
 _CACHED_LINES = 2048
 _MAX_LENGTH = 300
@@ -52,7 +52,7 @@ class Phrases:
 
     def __init__(self, classifier: Classifier) -> None:
         self._classify = classifier.classify
-        self._tables = classifier.tables
+        self._formats = classifier.formats
         self._cached = lru_cache(_CACHED_LINES)(self._mend)
         self._phrases_for = lru_cache(_CACHED_LINES)(self._find_phrases)
 
@@ -157,7 +157,7 @@ class Phrases:
     def _phrases(self) -> dict[str, list[str]]:
         """By how a line opens, less one character, the fixed phrases that it may hold."""
         index: dict[str, list[str]] = defaultdict(list)
-        for pattern, example in (*_patterns(self._tables), *zip(_PHRASES, _PHRASES, strict=True)):
+        for pattern, example in (*_patterns(self._formats), *zip(_PHRASES, _PHRASES, strict=True)):
             phrases = _fixed_phrases(pattern)
             for opening in {each.lstrip()[:_OPENING_CHARS] for each in (example, *phrases)}:
                 for key in shortenings(opening):
@@ -219,10 +219,10 @@ def _pieces(phrase: str, per_error: int) -> list[str]:
     return [phrase[start:end] for start, end in pairwise(cuts)]
 
 
-def _patterns(tables: Tables) -> Iterator[tuple[str, str]]:
+def _patterns(formats: Formats) -> Iterator[tuple[str, str]]:
     """The patterns, with their examples, of the lines that a title or a report's extent needs."""
-    yield from ((each.pattern, each.example) for each in tables.headers if not each.is_custom)
-    for patterns in tables.patterns:
+    yield from ((each.pattern, each.example) for each in formats.headers if not each.is_custom)
+    for patterns in formats.patterns:
         for shape, spellings in patterns.items():
             is_structure = isinstance(
                 shape, shapes.TraceHeading | shapes.TaskLine | shapes.Location

@@ -16,7 +16,7 @@ from oopswatch.kernel.linux.families import (
     warn,
     xen,
 )
-from oopswatch.kernel.linux.schema import Tables
+from oopswatch.kernel.linux.schema import Formats
 
 _HEADERS = (
     *oops.HEADERS,
@@ -32,7 +32,7 @@ _HEADERS = (
     *other.HEADERS,
 )
 
-LINUX = Tables(
+LINUX = Formats(
     patterns=(
         debugger.PATTERNS,
         *(architecture.patterns for architecture in ARCHITECTURES),
@@ -62,7 +62,7 @@ LINUX = Tables(
     headless=other.HEADLESS_DUMP,
     triggers=common.TRIGGERS,
 )
-"""The built-in tables."""
+"""The built-in formats."""
 
 _NAMINGS = (*LINUX.headers, *LINUX.variants, *other.UNPRINTED, custom.CUSTOM)
 

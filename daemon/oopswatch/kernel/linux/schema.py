@@ -259,7 +259,7 @@ class SideDump(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Tables:
+class Formats:
     """All that a parser recognises."""
 
     patterns: tuple[Patterns, ...]

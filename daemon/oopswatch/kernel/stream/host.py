@@ -26,7 +26,7 @@ from oopswatch.kernel.untangle.incidents import Incident
 
 @dataclass
 class _Entry:
-    """What a console keeps about an incident of its episode."""
+    """What is kept about an incident of its episode."""
 
     offset: int
     machine: MachineState
@@ -108,9 +108,9 @@ class HostReader:
         return self._state.memory.machine(self.host)
 
     def _new_episode(self) -> Episode:
-        state, knowledge = self._state, self._state.knowledge
-        costs = CostModel(knowledge.calls, state.memory.calls)
-        return Episode(knowledge.tables, costs, state.limits_hit)
+        state, tables = self._state, self._state.tables
+        costs = CostModel(tables.calls, state.memory.calls)
+        return Episode(tables.formats, costs, state.limits_hit)
 
     def _restart(self, tokens: Sequence[Token], before: Token | None) -> None:
         self.episode, self._entries = self._new_episode(), {}
@@ -142,7 +142,7 @@ class HostReader:
             machine = entry.machine
             crash = describe(
                 assignment,
-                state.knowledge,
+                state.tables,
                 state.written_by,
                 source=state.source,
                 offset=entry.offset,

@@ -14,12 +14,12 @@ from oopswatch.kernel.lex.lexer import Lexer
 from oopswatch.kernel.lex.unwrap import unwrap
 from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.scan.scanner import MAX_LOAD_BYTES
-from oopswatch.kernel.setup.knowledge import shared_knowledge
 from oopswatch.kernel.setup.rules import Rules
+from oopswatch.kernel.setup.tables import shared_tables
 from oopswatch.kernel.stream.checkpoint import Checkpoint, StreamMemory
 from oopswatch.kernel.stream.line_order import LineOrder
 from oopswatch.kernel.stream.machine import RunningKernel
-from oopswatch.kernel.stream.pipeline import Pipeline
+from oopswatch.kernel.stream.reader import StreamReader
 from oopswatch.kernel.stream.state import StreamState
 from oopswatch.kernelmap import KernelMap
 
@@ -50,12 +50,12 @@ class Parser:
 
         `written_by` is a time by which the log had been written. It gives syslog's dates a year.
         """
-        knowledge = shared_knowledge(kernel_map, rules)
-        self._start(StreamState(knowledge, StreamMemory(), source, written_by=written_by), 0)
+        tables = shared_tables(kernel_map, rules)
+        self._start(StreamState(tables, StreamMemory(), source, written_by=written_by), 0)
 
     def _start(self, state: StreamState, offset: int) -> None:
         self._state = state
-        self._pipeline = Pipeline(state, offset)
+        self._reader = StreamReader(state, offset)
         self._mid_line_since: float | None = None
         """When the input stopped in the middle of a line that has not been looked at."""
         self._fed_at: float | None = None
@@ -67,10 +67,10 @@ class Parser:
         Returns the crashes, and the new revisions of crashes, that this input ends.
         """
         state = self._state
-        crashes = self._pipeline.feed(data, now)
+        crashes = self._reader.feed(data, now)
         if data:
-            unfinished = self._pipeline.scanner.unfinished_line.decode(errors="replace")
-            may_matter = unfinished and state.knowledge.triggers.are_in(unfinished)
+            unfinished = self._reader.scanner.unfinished_line.decode(errors="replace")
+            may_matter = unfinished and state.tables.triggers.are_in(unfinished)
             self._mid_line_since = now if may_matter else None
             self._fed_at = now
         return crashes
@@ -82,8 +82,8 @@ class Parser:
         """
         if (due := self._prompt_deadline()) is not None and now >= due:
             self._fed_at = None
-            self._pipeline.note_prompt()
-        crashes = self._pipeline.tick(now)
+            self._reader.note_prompt()
+        crashes = self._reader.tick(now)
         if (due := self._mid_line_deadline()) is not None and now >= due:
             self._mid_line_since = None
             crashes += self._read_unfinished_line()
@@ -92,27 +92,27 @@ class Parser:
     def close(self) -> list[Crash]:
         """End the input, and return what was still open."""
         self._mid_line_since = None
-        return self._pipeline.close()
+        return self._reader.close()
 
     def _prompt_deadline(self) -> float | None:
-        if self._fed_at is None or not self._pipeline.is_at_prompt:
+        if self._fed_at is None or not self._reader.is_at_prompt:
             return None
         return self._fed_at + limits.HOLD_S
 
     def _mid_line_deadline(self) -> float | None:
         if self._mid_line_since is None:
             return None
-        if self._pipeline.has_incidents:
+        if self._reader.has_incidents:
             return self._mid_line_since + limits.QUIET_MID_LINE_IN_EPISODE_S
         return self._mid_line_since + limits.QUIET_MID_LINE_S
 
     def _read_unfinished_line(self) -> list[Crash]:
         """The crashes that the last line would be part of if the input ended here.
 
-        A second pipeline reads it, so that the rest of the line can still come and revise them.
+        A second reader reads it, so that the rest of the line can still come and revise them.
         """
-        state, scanner = self._state, self._pipeline.scanner
-        position, memory = self._pipeline.restart_point()
+        state, scanner = self._state, self._reader.scanner
+        position, memory = self._reader.restart_point()
         if (held := scanner.since(position)) is None:
             position = scanner.position
             held = scanner.since(position) or (b"", 1)
@@ -126,8 +126,8 @@ class Parser:
             boots=None,
             reboots_in_doubt={},
         )
-        pipeline = Pipeline(scratch, position, number)
-        crashes = pipeline.feed(lines + scanner.unfinished_line, 0.0) + pipeline.close()
+        reader = StreamReader(scratch, position, number)
+        crashes = reader.feed(lines + scanner.unfinished_line, 0.0) + reader.close()
         last = number + lines.count(b"\n")
         return [new for each in crashes if last in each.lines for new in state.revise(each)]
 
@@ -152,7 +152,7 @@ class LiveParser(Parser):
         `unexpected-reboot` crash. With `with_boots`, boots are kept for `take_boots`.
         """
         state = StreamState(
-            shared_knowledge(kernel_map, rules),
+            shared_tables(kernel_map, rules),
             StreamMemory.load(start),
             source,
             report_reboots,
@@ -170,19 +170,19 @@ class LiveParser(Parser):
     def feed(self, data: bytes, now: float = 0.0) -> list[Crash]:
         """As `Parser.feed`, with its work spread evenly over the calls."""
         if not self._saw_timestamp:
-            before = self._pipeline.scanner.unfinished_line[-_TIMESTAMP_BYTES:]
+            before = self._reader.scanner.unfinished_line[-_TIMESTAMP_BYTES:]
             self._saw_timestamp = _TIMESTAMP.search(before + data) is not None
         if not self._is_one_console:
             self._sample_hosts(data)
         crashes = super().feed(data, now)
-        self._pipeline.search_ahead()
+        self._reader.search_ahead()
         return crashes
 
     def _sample_hosts(self, data: bytes) -> None:
         """Quiet text is never lexed, so only a chunk's last lines are asked whose they are."""
         lines = data.rsplit(b"\n", _SAMPLED_LINES)[:-1]
-        is_first_whole = len(lines) < _SAMPLED_LINES and not self._pipeline.scanner.unfinished_line
-        fields = self._state.knowledge.classifier.json_fields
+        is_first_whole = len(lines) < _SAMPLED_LINES and not self._reader.scanner.unfinished_line
+        fields = self._state.tables.classifier.json_fields
         for line in reversed(lines if is_first_whole else lines[1:]):
             message = unwrap(line[: limits.MAX_LINE_BYTES].decode(errors="replace"), fields)[0]
             self._is_one_console = message.uptime_s is not None and not message.wrapper
@@ -203,7 +203,7 @@ class LiveParser(Parser):
 
     def use(self, *, rules: Rules | None = None, kernel_map: KernelMap | None = None) -> None:
         """Read the input from here on with other rules and another map."""
-        self._pipeline.use(shared_knowledge(kernel_map, rules))
+        self._reader.use(shared_tables(kernel_map, rules))
 
     @property
     def hosts(self) -> dict[str, str | None]:
@@ -246,7 +246,7 @@ class LiveParser(Parser):
     @property
     def deadline(self) -> float | None:
         """When `tick` next has something to do; None while nothing is waiting to be emitted."""
-        deadlines = (self._pipeline.deadline, self._mid_line_deadline(), self._prompt_deadline())
+        deadlines = (self._reader.deadline, self._mid_line_deadline(), self._prompt_deadline())
         return min((each for each in deadlines if each is not None), default=None)
 
     def checkpoint(self) -> Checkpoint:
@@ -255,13 +255,13 @@ class LiveParser(Parser):
         It trails the input by a few kB of look-back, and stays before a crash for as long as late
         lines could revise it, even after the crash was emitted.
         """
-        position, memory = self._pipeline.restart_point()
+        position, memory = self._reader.restart_point()
         return Checkpoint(position, memory.saved)
 
     def report_silence(self, seconds: float) -> Crash:
         """A `console-silent` crash at the current offset, with the console's last lines."""
-        state, scanner = self._state, self._pipeline.scanner
-        lexer = Lexer(state.knowledge.classifier)
+        state, scanner = self._state, self._reader.scanner
+        lexer = Lexer(state.tables.classifier)
         tokens = [each for line in scanner.recent() for each in lexer.tokenize((line, 0, 0, 0))]
         machine = state.memory.machine(tokens[-1].host if tokens else None)
         known = {"offset": scanner.position, "test": machine.test, "boot": machine.boots.key}
@@ -275,7 +275,7 @@ def may_be_urgent(data: bytes) -> bool:
 
 def reboot_after(last_lines: bytes, source: str) -> Crash | None:
     """The `unexpected-reboot` of a boot that ended with these lines, unless they say why it did."""
-    lexer = Lexer(shared_knowledge(None, None).classifier)
+    lexer = Lexer(shared_tables(None, None).classifier)
     lines = last_lines.decode(errors="replace").splitlines()
     tokens = [each for line in lines for each in lexer.tokenize((line, 0, 0, 0))]
     if any(each.shape in (shapes.PANIC, shapes.PANIC_END, shapes.SHUTDOWN) for each in tokens):
@@ -286,11 +286,11 @@ def reboot_after(last_lines: bytes, source: str) -> Crash | None:
 
 def warm_up(*, rules: Rules | None = None, kernel_map: KernelMap | None = None) -> None:
     """Load and compile what parsers otherwise do at their first crash."""
-    tables = shared_knowledge(kernel_map, rules).tables
+    formats = shared_tables(kernel_map, rules).formats
     examples = [
-        line for table in tables.patterns for each in table.values() for line in each.values()
+        line for table in formats.patterns for each in table.values() for line in each.values()
     ]
-    headers = [header.example for header in tables.headers]
+    headers = [header.example for header in formats.headers]
     parser = Parser(rules=rules, kernel_map=kernel_map)
     parser.feed("\n".join((*_SAMPLE_OOPS, *examples, *headers)).encode())
     parser.close()

@@ -16,7 +16,7 @@ from oopswatch.kernel.lex.dates import date_in
 from oopswatch.kernel.lex.token import Token
 from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.linux.regex import lazy_regex
-from oopswatch.kernel.setup.knowledge import Knowledge
+from oopswatch.kernel.setup.tables import KernelTables
 from oopswatch.kernel.stream.checkpoint import StreamMemory
 from oopswatch.kernel.stream.machine import HAND_OVERS, MachineState
 
@@ -39,7 +39,7 @@ _PANIC_PRINT_ALL_MESSAGES = 0x20
 class StreamState:
     """The parser's mutable state. Only `memory` outlasts a restart."""
 
-    knowledge: Knowledge
+    tables: KernelTables
     memory: StreamMemory
     source: str | None = None
     report_reboots: bool = False
@@ -84,14 +84,14 @@ class StreamState:
 
     def observe(self, token: Token) -> None:
         """Note a line that may be a command line, a boot loader's or a test's marker."""
-        if self.knowledge.marker_triggers.are_in(token.text):
+        if self.tables.marker_triggers.are_in(token.text):
             before = self.memory.machine(token.host)
             if token.text.startswith(HAND_OVERS):
                 if token.offset > before.boots.noted_to and not (
                     before.boots.is_young and not before.boots.has_banner
                 ):
                     self._start_boot(token)
-            elif (after := before.observe(token.text, self.knowledge.markers)) is not before:
+            elif (after := before.observe(token.text, self.tables.markers)) is not before:
                 self.set_machine(token.host, after)
 
     def note_clock(self, token: Token) -> None:
@@ -206,7 +206,7 @@ class StreamState:
 
     def finalise(self, crash: Crash, machine: MachineState) -> list[Crash]:
         """The crash with its machine's facts and the user's overrides, or nothing if ignored."""
-        overridden = self.knowledge.rules.override(machine.annotate(crash))
+        overridden = self.tables.rules.override(machine.annotate(crash))
         return [overridden] if overridden else []
 
     def revise(self, crash: Crash) -> list[Crash]:

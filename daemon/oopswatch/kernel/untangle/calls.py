@@ -7,7 +7,7 @@ from zlib import crc32
 
 from oopswatch.kernel.events.crash import Frame
 from oopswatch.kernel.linux import functions
-from oopswatch.kernel.linux.schema import Family, Panic, StackStart, Tables
+from oopswatch.kernel.linux.schema import Family, Formats, Panic, StackStart
 from oopswatch.kernel.untangle.dump import Dump
 from oopswatch.kernel.untangle.weights import Weights
 from oopswatch.kernelmap import Call, Function, KernelMap, source_name
@@ -29,12 +29,12 @@ class _Distance(IntEnum):
 class CallModel:
     """Prices a frame by the kernel map, by the functions' names and by what its dump has said."""
 
-    def __init__(self, tables: Tables, weights: Weights, kernel_map: KernelMap) -> None:
+    def __init__(self, formats: Formats, weights: Weights, kernel_map: KernelMap) -> None:
         self.weights = weights
         self._map = kernel_map
         self._reporters = {
             family: functions.matcher(f"^(?:{family.reporters})")
-            for family in tables.families
+            for family in formats.families
             if family.reporters
         }
         self._printed_by = lru_cache(_CACHED)(self._families_printed_by)

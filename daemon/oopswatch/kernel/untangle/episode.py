@@ -9,7 +9,7 @@ from oopswatch.kernel import limits
 from oopswatch.kernel.lex.dates import seconds_between
 from oopswatch.kernel.lex.token import Token
 from oopswatch.kernel.linux import shapes
-from oopswatch.kernel.linux.schema import Oops, OpenStall, Stall, Tables
+from oopswatch.kernel.linux.schema import Formats, Oops, OpenStall, Stall
 from oopswatch.kernel.untangle.costs import STARTS_AN_INCIDENT, Arrival, CostModel, Offer
 from oopswatch.kernel.untangle.dump import Dump, Origin, advance, begin
 from oopswatch.kernel.untangle.incidents import Incident, cause_of, parent_of
@@ -27,7 +27,7 @@ _TIE_MARGIN = 2.4
 class Episode:
     """Gives each token to the dump that it fits best, and notes when that was a close call."""
 
-    def __init__(self, tables: Tables, costs: CostModel, limits_hit: Counter[str]) -> None:
+    def __init__(self, formats: Formats, costs: CostModel, limits_hit: Counter[str]) -> None:
         self.tokens: list[Token] = []
         self.incidents: dict[Origin, Incident] = {}
         self.last_incident: Incident | None = None
@@ -35,11 +35,11 @@ class Episode:
         self.tied_registers: set[int] = set()
         """The register lines that two dumps fitted about as well. A search rarely helps there."""
         self.dump_count = 0
-        self._tables = tables
+        self._formats = formats
         self._costs = costs
         self._limits_hit = limits_hit
         self._owners: list[Dump | None] = []
-        self._tangles = Tangles(self._owners, costs, tables.headless)
+        self._tangles = Tangles(self._owners, costs, formats.headless)
         self._dumps: list[Dump] = []
         self._first_shown: dict[str, int] = {}
         self._crash_starts = [-1]
@@ -148,7 +148,7 @@ class Episode:
         clock, timed = 0.0, []
         for token in self.tokens:
             timed.append((clock := token.uptime_s or clock, token))
-        episode = Episode(self._tables, self._costs, Counter())
+        episode = Episode(self._formats, self._costs, Counter())
         for _, token in sorted(timed, key=itemgetter(0)):
             episode.add(token, 0.0)
         return episode if episode.dump_count < self.dump_count else None
@@ -232,7 +232,7 @@ class Episode:
         if shape.is_dump_only:
             if not token.caller and (printing := self._printing(limits.REACH_ENDED)):
                 self._tangles.note_close_call(printing, index)
-            return self._open(Origin(index, token, self._tables.headless, is_headless=True))
+            return self._open(Origin(index, token, self._formats.headless, is_headless=True))
         return None
 
     def _best_offer(self, token: Token, index: int) -> tuple[Offer, int] | None:
@@ -277,7 +277,7 @@ class Episode:
     def _origin(self, token: Token, index: int) -> Origin:
         incidents, header = self.incidents.values(), token.header
         if header is None:
-            side_dump = self._tables.side_dumps[token.shape]
+            side_dump = self._formats.side_dumps[token.shape]
             incident = parent_of(side_dump, index, incidents)
             parent = incident.origin if incident else None
             resumes = parent and isinstance(parent.family, OpenStall) and side_dump.resumes

@@ -8,7 +8,7 @@ from oopswatch.kernel.lex.lexer import Lexer
 from oopswatch.kernel.lex.token import Token
 from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.scan.scanner import MAX_LOAD_BYTES, Line, Scanner
-from oopswatch.kernel.setup.knowledge import Knowledge, is_weak
+from oopswatch.kernel.setup.tables import KernelTables, is_weak
 from oopswatch.kernel.stream.checkpoint import StreamMemory
 from oopswatch.kernel.stream.host import HostReader
 from oopswatch.kernel.stream.machine import RECONNECTED
@@ -20,18 +20,18 @@ _LOOKS_FAR_BACK = frozenset({shapes.BOOT, shapes.PANIC})
 """A reboot is judged by the lines before the firmware's, and a panic takes the dump before it."""
 
 
-class Pipeline:
-    """Routes the tokens of one stream to a console for each host in it."""
+class StreamReader:
+    """Routes the tokens of one stream to a reader for each host in it."""
 
     def __init__(self, state: StreamState, position: int = 0, number: int = 1) -> None:
         """`position` and `number` are those of the first line that will be fed."""
         self.state = state
-        self.scanner = Scanner(state.knowledge.triggers, state.limits_hit, position, number)
+        self.scanner = Scanner(state.tables.triggers, state.limits_hit, position, number)
         self._lexer: Lexer | None = None
         """None while asleep."""
-        self._consoles: dict[str | None, HostReader] = {}
+        self._hosts: dict[str | None, HostReader] = {}
         self._busy: dict[HostReader, int] = {}
-        """The consoles that have incidents, and how many tokens had come when each last spoke."""
+        """The hosts that have incidents, and how many tokens had come when each last spoke."""
         self._count = 0
         self._woke_at = position
         self._floor = 0
@@ -51,7 +51,7 @@ class Pipeline:
         """When `tick` next has something to do."""
         if self._lexer is None:
             return None
-        deadlines = [due for console in self._busy if (due := console.deadline) is not None]
+        deadlines = [due for host in self._busy if (due := host.deadline) is not None]
         held = self._lexer.held
         if (
             self._lexer.is_sorting
@@ -92,42 +92,42 @@ class Pipeline:
         """Read the prompt at which the input has stopped, which no newline may ever follow."""
         self._release()
         text, at = self.scanner.unfinished_line.decode(errors="replace"), self.scanner.position
-        for token in Lexer(self.state.knowledge.classifier).tokenize((text, 0, at, at)):
+        for token in Lexer(self.state.tables.classifier).tokenize((text, 0, at, at)):
             self.state.note_prompt(token)
 
     def tick(self, now: float) -> list[Crash]:
         """The crashes that have been quiet for long enough."""
         if now >= self._fed_at + limits.HOLD_S:
             self._release()
-        for console in self._busy:
-            self.state.found += console.tick(now)
+        for host in self._busy:
+            self.state.found += host.tick(now)
         return self._take_found()
 
     def close(self) -> list[Crash]:
         """End the input, and return what was still open."""
         self.state.found = self.feed(b"\n" if self.scanner.unfinished_line else b"", self._fed_at)
         self._end_episodes()
-        for host in self.state.memory.machines or [""]:
-            self.state.announce_last_lines(host or None, self.scanner.position, None)
+        for name in self.state.memory.machines or [""]:
+            self.state.announce_last_lines(name or None, self.scanner.position, None)
         self._sleep(self.scanner.position)
         return self._take_found()
 
     def search_ahead(self) -> None:
         """Search the open tangles now, so that the call that ends an episode stays short."""
-        for console in self._busy:
-            console.episode.search_ahead()
+        for host in self._busy:
+            host.episode.search_ahead()
 
-    def use(self, knowledge: Knowledge) -> None:
-        """Read the lines from here on with other knowledge."""
+    def use(self, tables: KernelTables) -> None:
+        """Read the lines from here on with other tables."""
         self._release()
-        self.state.knowledge, self.scanner.triggers = knowledge, knowledge.triggers
-        self._lexer = self._lexer and Lexer(knowledge.classifier)
+        self.state.tables, self.scanner.triggers = tables, tables.triggers
+        self._lexer = self._lexer and Lexer(tables.classifier)
 
     def _inspect(self, line: Line) -> None:
         """Look at a line that holds a trigger. If it is worth waking for, move back before it."""
         state, scanner = self.state, self.scanner
         # The lexer is kept, since this line may have shown it the prefix of the lines before.
-        lexer = Lexer(state.knowledge.classifier)
+        lexer = Lexer(state.tables.classifier)
         tokens = lexer.tokenize(line)
         if line[0] == RECONNECTED:
             self._reconnect(line)
@@ -159,13 +159,13 @@ class Pipeline:
 
     def _end_episodes(self) -> None:
         self._release()
-        for console in self._busy:
-            self.state.found += console.finish()
+        for host in self._busy:
+            self.state.found += host.finish()
 
     def _wakes(self, token: Token, lexer: Lexer) -> bool:
         if token.header and is_weak(token.header):
             # With a trigger of another header in it, it is that header's first half.
-            return self.state.knowledge.triggers.are_in(token.text)
+            return self.state.tables.triggers.are_in(token.text)
         return _is_landmark(token) or lexer.may_be_folded_header(token)
 
     def _matters(self, held: Token) -> bool:
@@ -180,7 +180,7 @@ class Pipeline:
             return token.shape is shapes.TASK
         # sysrq prints hundreds of traces with no other line, and each would cost a look-back.
         before = self.scanner.before(limits.REACH_UNPROVEN + 1)
-        return bool(self.state.knowledge.weak_triggers.find(before))
+        return bool(self.state.tables.weak_triggers.find(before))
 
     def _is_routine_boot(self, tokens: Sequence[Token]) -> bool:
         """Whether a line is a whole banner, and so expected that no line before it need be read."""
@@ -194,7 +194,7 @@ class Pipeline:
         return not (lexer.is_sorting or (lexer.held and self._wakes(lexer.held, lexer)))
 
     def _read_lines(self, lexer: Lexer, now: float) -> None:
-        """Read the next few lines, or fewer if the pipeline falls asleep."""
+        """Read the next few lines, or fewer if the reader falls asleep."""
         heard_at, self._fed_at = self._fed_at if lexer.held else now, now
         for line in self.scanner.next_lines():
             if line[0] == RECONNECTED:
@@ -215,23 +215,23 @@ class Pipeline:
             self._route(token, self._fed_at)
 
     def _route(self, token: Token, now: float) -> None:
-        console = self._consoles.get(token.host) or self._new_console(token.host)
+        host = self._hosts.get(token.host) or self._new_host(token.host)
         self._count += 1
-        if console.episode.extend(token, now):
-            self._busy[console] = self._count
+        if host.episode.extend(token, now):
+            self._busy[host] = self._count
         else:
-            self._add(console, token, now)
+            self._add(host, token, now)
         if not self._count % limits.SILENT_HOST_LINES:
             for each, spoke_at in list(self._busy.items()):
                 if self._count - spoke_at >= limits.SILENT_HOST_LINES:
                     self._finish(each, token)
 
-    def _add(self, console: HostReader, token: Token, now: float) -> None:
-        if console in self._busy and console.episode.ends_before(token):
-            self._finish(console, token)
-        console.add(token, now, is_from_pstore=self._is_saved(token))
-        if console.episode.incidents:
-            self._busy[console] = self._count
+    def _add(self, host: HostReader, token: Token, now: float) -> None:
+        if host in self._busy and host.episode.ends_before(token):
+            self._finish(host, token)
+        host.add(token, now, is_from_pstore=self._is_saved(token))
+        if host.episode.incidents:
+            self._busy[host] = self._count
         elif _is_landmark(token):
             self._floor = max(self._floor, token.end)
 
@@ -240,29 +240,29 @@ class Pipeline:
         is_reordered = self._lexer is not None and token.end <= self._lexer.reordered_to
         return is_reordered and token.wrapper.startswith("<")
 
-    def _finish(self, console: HostReader, token: Token) -> None:
-        self._floor = max(self._floor, console.end)
-        self.state.found += console.finish(before=token)
-        del self._busy[console]
-        lexer, first = self._lexer, (console.episode.tokens or [token])[0]
+    def _finish(self, host: HostReader, token: Token) -> None:
+        self._floor = max(self._floor, host.end)
+        self.state.found += host.finish(before=token)
+        del self._busy[host]
+        lexer, first = self._lexer, (host.episode.tokens or [token])[0]
         # Reading cannot restart in the middle of a line, or of a pstore dump.
         if lexer and not (self._busy or lexer.is_sorting) and token.offset == token.line_offset:
             position = max(self._floor, first.line_offset)
             if position >= lexer.reordered_to:
                 self._restart_point = (position, self.state.memory)
 
-    def _new_console(self, host: str | None) -> HostReader:
-        if len(self._consoles) >= limits.MAX_HOSTS:
-            self._consoles = {each.host: each for each in self._busy}
-        if len(self._consoles) >= limits.MAX_HOSTS:
+    def _new_host(self, name: str | None) -> HostReader:
+        if len(self._hosts) >= limits.MAX_HOSTS:
+            self._hosts = {each.host: each for each in self._busy}
+        if len(self._hosts) >= limits.MAX_HOSTS:
             self.state.limits_hit["hosts"] += 1
-            host = None
-        return self._consoles.setdefault(host, HostReader(host, self.state))
+            name = None
+        return self._hosts.setdefault(name, HostReader(name, self.state))
 
     def _sleep(self, floor: int) -> None:
         self.scanner.forget_before(floor)
         self.state.emitted.clear()
-        self._lexer, self._consoles, self._busy, self._count = None, {}, {}, 0
+        self._lexer, self._hosts, self._busy, self._count = None, {}, {}, 0
 
     def _take_found(self) -> list[Crash]:
         found, self.state.found = self.state.found, []

@@ -20,6 +20,7 @@ from oopswatch.runtime.health import Health
 from oopswatch.store import CommitResult, pruning
 from oopswatch.store import hub as hub_tables
 from oopswatch.store.alerting import outbox
+from oopswatch.store.db.salvage import has_garbled_values
 from oopswatch.store.queries import bugs, reports
 from oopswatch.store.transactions import reads
 from tests.support.logs import GPF_LOG, lab_logs
@@ -164,8 +165,6 @@ BAD = {
     "cut off": payload()[:-3],
     "two frames": payload() + payload(),
     "bomb": zstd.compress(b" " * (messages.MAX_JSON_BYTES + 1) + b"{}"),
-    "not UTF-8": zstd.decompress(payload())[:-1] + b', "other": "\xff"}',
-    "endless number": zstd.decompress(payload())[:-1] + b', "other": %s}' % (b"12" * 2_500),
     "no id": payload(id=None),
     "schema": payload(schema=2),
     "no title": payload(title=""),
@@ -185,6 +184,13 @@ async def test_malformed_messages_are_counted_and_kept_and_block_nothing(hub):
     kept = {each for (each,) in await rows(hub.store, "SELECT payload FROM set_aside")}
     assert [name for name, each in BAD.items() if each not in kept] == []
     assert (hub.counted("stored"), hub.counted("malformed")) == (2, len(BAD))
+
+
+@pytest.mark.parametrize("value", [b'"\xff"', b"12" * 2_500], ids=["not UTF-8", "endless number"])
+async def test_a_key_that_is_not_known_is_never_taken_for_damage(hub, value):
+    await hub.take(zstd.decompress(payload(id="c"))[:-1] + b', "other": %s}' % value)
+    assert (await reports.by_id(hub.store, "c")).report
+    assert not await hub.store.read(has_garbled_values)
 
 
 async def test_what_is_set_aside_is_bounded_and_counted_once(hub, monkeypatch):

@@ -6,9 +6,8 @@ import pytest
 
 from oopswatch.fleet.edge.shorten import state_forms
 from oopswatch.fleet.hub import registry as limits
-from oopswatch.fleet.hub.decoding import UnusableError, decode_state
 from oopswatch.fleet.hub.registry import EdgeRegistry
-from oopswatch.fleet.messages import EdgeIdentity, encode
+from oopswatch.fleet.messages import EdgeIdentity, StateMessage, UnusableError, decode, encode
 from oopswatch.runtime.health import Health
 from tests.support.clock import FastForwardClock
 
@@ -42,8 +41,9 @@ def content(consoles, **fields):
 
 
 def beat(edge_id="a1", name="a", consoles=None, **fields):
-    return decode_state(
-        encode(EdgeIdentity(edge_id, name), content(consoles or {}, **fields), 1 << 20)
+    return decode(
+        encode(EdgeIdentity(edge_id, name), content(consoles or {}, **fields), 1 << 20),
+        StateMessage,
     )
 
 
@@ -118,7 +118,9 @@ def test_an_edge_takes_its_room_once_and_leaves_it_when_forgotten(hub, monkeypat
     assert list(hub.after(0)) == ["b", "b:vm2"]
 
 
-@pytest.mark.parametrize("fields", [{"heartbeat_s": 0}, {"omitted": -1}, {"ended": "no"}])
+@pytest.mark.parametrize(
+    "fields", [{"heartbeat_s": 0}, {"omitted": -1}, {"name": "a\n"}, {"ended": "no"}]
+)
 def test_a_heartbeat_that_makes_no_sense_is_refused(fields):
     with pytest.raises(UnusableError):
         beat(**fields)

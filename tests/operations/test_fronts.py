@@ -111,3 +111,12 @@ async def test_a_decision_does_the_same_everywhere(site, ids, name, words, field
     assert await outcome() == expected
     await site.client.post("/bugs", data={"action": name, "bug": bug, **fields})
     assert await outcome() == expected
+
+
+@pytest.mark.parametrize("name", ["machine", "kernel", "within"])
+async def test_a_filter_that_a_comparison_cannot_apply_is_refused_everywhere(site, name):
+    words = f"stats --compare 6.1 6.2 --{name} 1h --state {site.store.folder}"
+    result = oopswatch(*words.split())
+    assert (result.exit_code, f"--{name}" in result.stderr) == (2, True)
+    response = await site.client.get(f"/api/v1/stats/compare?old=6.1&new=6.2&{name}=1h")
+    assert response.status == 400

@@ -11,7 +11,7 @@ from oopswatch.logfiles import Log
 from oopswatch.operations.importer import Importer
 from oopswatch.runtime.clock import Clock
 from oopswatch.store import Batch, KernelRun, ParserSetup, kernel_runs
-from oopswatch.store.db import database
+from oopswatch.store.direct import visiting
 from oopswatch.store.queries import poisson, stats
 from tests.support.stores import crash, open_store, put
 
@@ -57,7 +57,7 @@ def compare(folder, seed, endings, rates, machines):
         for name in (f"{kernel}-{number}" for number in range(machines)):
             importer.add(Log(name, None, iter([console(chance, kernel, rate, ending)])), name, {})
     importer.flush()
-    with database.visiting(folder) as db:
+    with visiting(folder) as db:
         return stats.compare(db, old, new)
 
 
@@ -100,7 +100,7 @@ def test_short_boots_do_not_make_a_kernel_better(tmp_path, ending, verdict):
     for name, text in enumerate([*old, *new]):
         importer.add(Log(str(name), None, iter([text])), str(name), {})
     importer.flush()
-    with database.visiting(tmp_path) as db:
+    with visiting(tmp_path) as db:
         assert stats.compare(db, "6.1", "6.2").verdict == verdict
 
 
@@ -126,3 +126,20 @@ async def test_crashes_are_counted_per_boot_only_while_all_are_from_those_boots(
         await put(store, crash(kernel="6.1"))
         (rate,) = await stats.rates(store, "kernel")
     assert (rate.crashes, rate.boots, rate.crashes_per_boot) == (imported + 1, 1, None)
+
+
+def test_importing_a_log_again_replaces_the_boots_that_an_old_release_took_from_it(tmp_path):
+    def import_log(name):
+        importer = Importer(tmp_path, Clock(), ParserSetup())
+        text = console(random.Random(1), "6.1", 0.05, "shutdown")
+        importer.add(Log(name, None, iter([text])), name, {})
+        importer.flush()
+
+    import_log("a")
+    import_log("b")
+    with visiting(tmp_path, write=True) as db:
+        db.execute("UPDATE imported_runs SET id = 'old:' || id, seconds = NULL")
+    import_log("a")
+    with visiting(tmp_path) as db:
+        (rate,) = stats.rates(db, "kernel")
+    assert (rate.boots, rate.untimed_boots, rate.machine_hours) == (2, 1, HOURS)

@@ -14,7 +14,8 @@ from oopswatch.store import (
     default_state_folder,
 )
 from oopswatch.store.alerting import outbox
-from oopswatch.store.db import database
+from oopswatch.store.db import database, schema
+from oopswatch.store.direct import visiting
 from oopswatch.store.queries import bugs
 from tests.support.stores import all_bugs, counts, crash, open_store, put, rekeyed, rows
 
@@ -39,8 +40,8 @@ async def assert_refused_untouched(folder, message):
 
 
 def add_migration(monkeypatch, script):
-    scripts = (*database.migrations(), script)
-    monkeypatch.setattr(database, "migrations", lambda: scripts)
+    scripts = (*schema.migrations(), script)
+    monkeypatch.setattr(schema, "migrations", lambda: scripts)
 
 
 @pytest.mark.parametrize(
@@ -123,16 +124,16 @@ async def test_a_migration_that_fails_is_rolled_back(tmp_path, monkeypatch):
 async def test_a_command_upgrades_the_schema_but_not_under_a_running_daemon(tmp_path, monkeypatch):
     async with open_store(tmp_path):
         add_migration(monkeypatch, "CREATE TABLE later (x);")
-        with pytest.raises(StoreError, match="already using"), database.visiting(tmp_path):
+        with pytest.raises(StoreError, match="already using"), visiting(tmp_path):
             pass
-    with database.visiting(tmp_path) as db:
+    with visiting(tmp_path) as db:
         assert db.execute("SELECT count(*) FROM later").fetchone()[0] == 0
 
 
 async def test_a_command_can_write_beside_the_daemon(tmp_path):
     async with open_store(tmp_path) as store:
         bug = (await put(store, crash())).bug
-        with database.visiting(tmp_path, write=True) as db:
+        with visiting(tmp_path, write=True) as db:
             decisions.mute(db, 0, None, [bug.id])
         assert (await put(store, crash(), 1)).bug.state == "muted"
 
@@ -142,7 +143,7 @@ async def test_a_store_of_the_first_schema_opens_whole(tmp_path):
     run_script(tmp_path, SCHEMA_1.read_text("utf-8"))
     async with open_store(tmp_path) as store:
         await rekeyed(store)
-        assert await rows(store, "PRAGMA user_version") == [(len(database.migrations()),)]
+        assert await rows(store, "PRAGMA user_version") == [(len(schema.migrations()),)]
         assert await rows(store, "PRAGMA integrity_check") == [("ok",)]
         assert await rows(store, "PRAGMA foreign_key_check") == []
         found = await store.read(all_bugs)

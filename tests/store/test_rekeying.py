@@ -18,7 +18,7 @@ from oopswatch.store import (
     pruning,
     splitting,
 )
-from oopswatch.store.db import database
+from oopswatch.store.direct import visiting
 from oopswatch.store.recording import rekeying, variants
 from oopswatch.store.transactions import reads, writes
 from tests.support.intake import warning
@@ -122,7 +122,7 @@ async def test_a_crash_that_is_read_again_after_the_upgrade_counts_once(tmp_path
 async def test_a_merge_and_a_title_outlast_pruning_and_rekeying(tmp_path):
     old = [warned("f", "WARNING in x"), warned("g", "WARNING in y"), warned("f", "WARNING in x")]
     first, second, _ = await store_of_an_old_release(tmp_path, *old)
-    with database.visiting(tmp_path, write=True) as db:
+    with visiting(tmp_path, write=True) as db:
         merging.merge(db, 0, None, [first.id, second.id])
         decisions.retitle(db, 0, None, [first.id], "Mine")
         pruning.delete_reports(db, pruning.surplus_reports(db, float("inf"), 0))
@@ -196,7 +196,7 @@ async def test_crashes_under_a_new_title_leave_a_merged_bug_with_the_old_ones(tm
     first, second = await store_of_an_old_release(
         tmp_path, warned("f"), warned("g", "WARNING in helper")
     )
-    with database.visiting(tmp_path, write=True) as db:
+    with visiting(tmp_path, write=True) as db:
         merging.merge(db, 0, None, [first.id, second.id])
     async with open_store(tmp_path) as store:
         assert (await put(store, warned("g"), LATER)).bug.id == first.id

@@ -12,6 +12,7 @@ from prometheus_client import CollectorRegistry
 
 from oopswatch.store import Alert, Batch, Cursor, StoreError, metrics
 from oopswatch.store.db import database
+from oopswatch.store.direct import visiting
 from oopswatch.store.recording import joining
 from tests.support.clock import FastForwardClock
 from tests.support.stores import (
@@ -212,7 +213,7 @@ async def test_a_write_that_hangs_shows_in_health(tmp_path):
 
 async def test_a_command_gets_its_turn_while_the_daemon_writes_without_pause(tmp_path):
     def command():
-        with database.visiting(tmp_path, write=True):
+        with visiting(tmp_path, write=True):
             return len(written)
 
     async with open_store(tmp_path) as store:

@@ -13,6 +13,7 @@ import pytest
 from oopswatch.store import decisions, merging
 from oopswatch.store.db import database
 from oopswatch.store.db.paging import Window
+from oopswatch.store.direct import visiting
 from oopswatch.store.queries import breakdowns
 from tests.store.released.write import CONFIG, HERE, lay_out
 from tests.support.cli import json_lines, oopswatch
@@ -80,14 +81,14 @@ def test_every_bug_is_listed_as_before(state, listed):
         assert "Call Trace" in oopswatch(
             "show", bug["id"], "--report", "--state", state
         ).stdout or (bug["title"].startswith("kernel BUG"))
-    with database.visiting(state) as db:
+    with visiting(state) as db:
         assert_counts_agree(db)
         assert not db.execute("PRAGMA foreign_key_check").fetchall()
 
 
 def test_crashes_that_were_pruned_before_the_upgrade_stay_counted(state, listed):
     change(state, "PRAGMA foreign_keys = ON; DELETE FROM crashes WHERE seq % 2 OR panicked")
-    with database.visiting(state, write=True) as db:
+    with visiting(state, write=True) as db:
         ids = [bug["id"] for bug in listed]
         consoles = [breakdowns.breakdown(db, each, "consoles", Window()).items for each in ids]
         decisions.undo(db, 0, None, merging.merge(db, 0, None, ids).action)
@@ -111,7 +112,7 @@ class TestOldDecisions:
         ]
 
     def test_they_can_be_undone(self, state):
-        with database.visiting(state, write=True) as db:
+        with visiting(state, write=True) as db:
             query = "SELECT DISTINCT action FROM changes WHERE before NOT NULL ORDER BY 1 DESC"
             for (action,) in db.execute(query).fetchall():
                 decisions.undo(db, 0, None, action)

@@ -5,18 +5,17 @@ import fcntl
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import fields
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from msgspec import to_builtins
+from msgspec import ValidationError, convert, to_builtins
 
 from oopswatch.consoles.status import ConsoleStatus
-from oopswatch.runtime.clock import Clock, to_rfc3339
+from oopswatch.runtime.clock import Clock, to_rfc3339, to_unix_s
 
 FILE_NAME = "consoles.json"
 _LOCK_NAME = "consoles.lock"
+_TIMES = ("since", "last_output")
 
 INTERVAL_S = 2.0
 """How far behind `oopswatch consoles` can be. An unchanged list is not written again."""
@@ -35,16 +34,16 @@ def as_json(status: ConsoleStatus) -> dict[str, Any]:
     """A status as the API, the commands and the saved copy give it, with times in RFC 3339."""
     record: dict[str, Any] = to_builtins(status, enc_hook=dict)
     del record["behind"]
-    last_output = None if status.last_output is None else to_rfc3339(status.last_output)
-    return record | {"since": to_rfc3339(status.since), "last_output": last_output}
+    return record | {name: to_rfc3339(record[name]) for name in _TIMES if record[name] is not None}
 
 
 def from_json(record: Mapping[str, Any]) -> ConsoleStatus:
     """The inverse of `as_json`. Raises KeyError, TypeError or ValueError for anything else."""
-    known = {each.name: record[each.name] for each in fields(ConsoleStatus) if each.name in record}
-    for name in ("since", "last_output"):
-        known[name] = record[name] and datetime.fromisoformat(record[name]).timestamp()
-    return ConsoleStatus(**known)
+    times = {name: record[name] and to_unix_s(record[name], -1) for name in _TIMES}
+    try:
+        return convert({**record, **times}, ConsoleStatus)
+    except ValidationError as error:  # It is no ValueError in msgspec 0.19.
+        raise ValueError(str(error)) from error
 
 
 @contextmanager

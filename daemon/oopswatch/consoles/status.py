@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, get_args
+from typing import Annotated, Literal, get_args
+
+from msgspec import Meta
 
 State = Literal["down", "starting", "up", "gone", "ended"]
 """`down` is a failure. `gone` is not: a console that a source discovered has left again."""
@@ -20,12 +22,16 @@ CONDITIONS: tuple[Condition, ...] = get_args(Condition)
 HOST_MARK = "#host="
 """Joins a source and one of the several hosts in its text, to make that host's source."""
 
+Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
+UnixTime = Annotated[float, Meta(ge=0, lt=2**37)]
+"""Up to the year 6325. The bounds are checked when a status is decoded."""
+
 _NUMBER = re.compile(r"[0-9]+")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ConsoleStatus:
-    """A source, or a console that a source found, at one moment. Times are Unix seconds."""
+    """A source, or a console that a source found, at one moment."""
 
     name: str
     source: str
@@ -37,11 +43,11 @@ class ConsoleStatus:
     behind: bool = False
     """Whether it has output that is not parsed and stored yet."""
     reason: str | None = None
-    since: float
+    since: UnixTime
     """When it entered this state."""
-    last_output: float | None = None
-    bytes_read: int = 0
-    losses: Mapping[str, int] = field(default_factory=dict)
+    last_output: UnixTime | None = None
+    bytes_read: Count = 0
+    losses: Mapping[str, Count] = field(default_factory=dict)
     """Bytes or records lost, by reason."""
     machine: str | None = None
     """The machine that it belongs to, if the settings or the source say."""

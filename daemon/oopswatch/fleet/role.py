@@ -84,7 +84,7 @@ class FleetRole:
         if source := self._source:
             annotate = self._annotate
             locate = (lambda crash: annotate(crash, source)) if annotate else None
-            reader = HubReader(store, settings, self._edges, status, metrics, clock, locate)
+            reader = HubReader(store, settings, self._edges, status, metrics, locate)
             await connection.run(reader.work)
         else:
             self._forwarder = Forwarder(

@@ -9,15 +9,13 @@ from typing import Annotated, ClassVar, Self
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
-    ConfigDict,
     Field,
     SecretStr,
-    field_validator,
     model_validator,
 )
 
 from oopswatch.fleet.address import ClusterAddress
+from oopswatch.runtime.settings import Table, expect
 
 TARGET = "nats"
 """The fleet's name as a target of the outbox."""
@@ -25,28 +23,37 @@ TARGET = "nats"
 EDGE_NAME = r"[A-Za-z0-9_.-]{1,255}"
 MAX_HEARTBEAT_S = 3_600
 
+_STREAM = re.compile(r"[A-Za-z0-9_-]{1,32}")
 _SEED = re.compile(r"\bSU[A-Z2-7]{56}\b")
 _JWT = re.compile(r"\beyJ[\w-]+\.[\w-]+\.[\w-]+", re.ASCII)
 
 
 def _check_url(url: SecretStr) -> SecretStr:
     ClusterAddress.parse(url.get_secret_value())
-    if not all(map(find_spec, ("msgspec", "nats", "nkeys"))):
+    if not all(map(find_spec, ("nats", "nkeys"))):
         raise ValueError("a fleet needs the `nats` extra: pip install '.[nats]' in a clone")
     return url
 
 
 NatsUrl = Annotated[SecretStr, AfterValidator(_check_url)]
+_EdgeName = Annotated[
+    str, expect("up to 255 letters, digits, dots, - and _", re.compile(EDGE_NAME).fullmatch)
+]
+_StreamName = Annotated[str, expect("up to 32 letters, digits, - and _", _STREAM.fullmatch)]
+_Credentials = Annotated[
+    SecretStr | None,
+    expect(
+        'an NKey seed, or a .creds file given as { file = "PATH" }', lambda text: _find(_SEED, text)
+    ),
+]
 
 
-class HubSource(BaseModel):
+class HubSource(Table):
     """A [[source]] that is a NATS URL. Its consoles are named and labelled by their edges."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
 
     source: NatsUrl
     name: str | None = Field(default=None, min_length=1)
-    labels: dict[str, str] = {}
+    labels: dict[str, str] = Field(default_factory=dict)
     """Labels of the connection itself, by which a target can select its `source.down`."""
     vmlinux: str | None = Field(default=None, min_length=1)
     modules: tuple[str, ...] = ()
@@ -67,18 +74,14 @@ def _host_name() -> str:
     return re.sub(r"[^A-Za-z0-9_.-]", "_", socket.gethostname()) or "edge"
 
 
-class FleetSettings(BaseModel):
+class FleetSettings(Table):
     """How to reach the fleet's stream, and the limits to create it with."""
 
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, hide_input_in_errors=True, allow_inf_nan=False
-    )
-
     forward: NatsUrl | None = None
-    name: str = Field(default_factory=_host_name)
+    name: _EdgeName = Field(default_factory=_host_name)
     heartbeat_s: float = Field(default=15, ge=0.1, le=MAX_HEARTBEAT_S)
 
-    stream: str = "oopswatch"
+    stream: _StreamName = "oopswatch"
     replicas: int = Field(default=1, ge=1, le=5)
     max_age_days: float = Field(default=30, ge=0.01, le=36_500)
     max_bytes: int = Field(default=1 << 30, ge=1 << 20, le=1 << 60)
@@ -86,7 +89,7 @@ class FleetSettings(BaseModel):
     user: str | None = None
     password: SecretStr | None = None
     token: SecretStr | None = None
-    credentials: SecretStr | None = None
+    credentials: _Credentials = None
     """The text of a .creds file, or an NKey seed."""
     ca_file: Path | None = None
     cert_file: Path | None = None
@@ -118,29 +121,6 @@ class FleetSettings(BaseModel):
         except OSError as error:
             raise ValueError(f"cannot read {files}: {error.strerror}") from None
         return context
-
-    @field_validator("name")
-    @classmethod
-    def _check_name(cls, name: str) -> str:
-        if not re.fullmatch(EDGE_NAME, name):
-            raise ValueError("expected up to 255 letters, digits, dots, - and _")
-        return name
-
-    @field_validator("stream")
-    @classmethod
-    def _check_stream(cls, name: str) -> str:
-        if not re.fullmatch(r"[A-Za-z0-9_-]{1,32}", name):
-            raise ValueError("expected up to 32 letters, digits, - and _")
-        return name
-
-    @field_validator("credentials")
-    @classmethod
-    def _check_credentials(cls, text: SecretStr | None) -> SecretStr | None:
-        if text is not None and not _find(_SEED, text):
-            raise ValueError(
-                'expected an NKey seed, or a .creds file given as { file = "PATH" }',
-            )
-        return text
 
     @model_validator(mode="after")
     def _check_keys_agree(self) -> Self:

@@ -38,15 +38,13 @@ class FleetStream(NamedTuple):
         return bool(self.info.cluster and self.info.cluster.name and not self.info.cluster.replicas)
 
 
-class FleetStreams(NamedTuple):
-    """The stream of crashes, and the stream of heartbeats."""
+async def ensure(
+    js: JetStreamContext, settings: FleetSettings, *, is_hub: bool
+) -> tuple[FleetStream, FleetStream]:
+    """The streams of crashes and of states, which are created if they are missing.
 
-    crashes: FleetStream
-    states: FleetStream
-
-
-async def ensure(js: JetStreamContext, settings: FleetSettings, *, is_hub: bool) -> FleetStreams:
-    """Create those that are missing. Only a hub changes one, and only by the keys it was given."""
+    Only a hub changes one, and only by the keys it was given.
+    """
     name, given = settings.stream, settings.model_fields_set if is_hub else set()
     limits: dict[str, dict[str, Any]] = {
         "replicas": {"num_replicas": settings.replicas},
@@ -62,7 +60,7 @@ async def ensure(js: JetStreamContext, settings: FleetSettings, *, is_hub: bool)
         "max_msgs_per_subject": 1,
     }
     replicas = limits["replicas"] if "replicas" in given else {}
-    return FleetStreams(
+    return (
         await _ensure(js, name, f"{name}.crash.", defaults, chosen),
         await _ensure(js, f"{name}-state", f"{name}.state.", of_states, replicas),
     )

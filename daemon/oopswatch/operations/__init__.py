@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from oopswatch.consoles.status import ConsoleStatus
+from oopswatch.operations.consoles import Consoles
 from oopswatch.operations.decisions import Decisions
 from oopswatch.operations.deliveries import Deliveries
 from oopswatch.operations.queries import Bugs, Stats
@@ -28,5 +29,6 @@ class Operations:
         self.clock = clock
         self.bugs = Bugs(store, clock, who, tree)
         self.decide = Decisions(store, clock, who, tree, consoles)
+        self.consoles = Consoles(store.folder, consoles)
         self.deliveries = Deliveries(store, clock, who)
         self.stats = Stats(store, clock, who)

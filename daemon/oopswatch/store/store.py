@@ -10,7 +10,6 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 from sqlite3 import Connection
-from typing import Self
 
 import structlog
 from prometheus_client import CollectorRegistry
@@ -31,7 +30,7 @@ from oopswatch.store.queries import bugs
 from oopswatch.store.recording import joining, rekeying
 from oopswatch.store.recording.rekeying import ParserSetup
 from oopswatch.store.records import Batch, CommitResult, Cursor
-from oopswatch.store.transactions import Job, T
+from oopswatch.store.transactions import Job, P, T
 
 CHECK_EVERY_S = 1.0
 """How often the store looks at its own health, and the longest wait of a job that is retried."""
@@ -50,15 +49,16 @@ class Store:
         self,
         folder: Path,
         registry: CollectorRegistry,
-        policies: Sequence[AlertPolicy],
-        clock: Clock,
-        health: Health,
-        metric_labels: Sequence[str],
-        parser: ParserSetup,
+        policies: Sequence[AlertPolicy] = (),
+        *,
+        clock: Clock | None = None,
+        health: Health | None = None,
+        metric_labels: Sequence[str] = (),
+        parser: ParserSetup = rekeying.DEFAULT_PARSER,
     ) -> None:
-        """Blocks; use `open`."""
-        self.folder = folder
-        self._policies, self.clock, self.health = policies, clock, health
+        """Take the folder, and create, upgrade or replace its database. Then `maintain` it."""
+        self.folder, self._policies, self.clock = folder, policies, clock or Clock()
+        self.health = health = health or Health(self.clock)
         self._subscribers: list[Callable[[CommitResult], None]] = []
         self._outbox_events: defaultdict[str, asyncio.Event] = defaultdict(asyncio.Event)
         self.parser = parser
@@ -83,22 +83,9 @@ class Store:
             self._resources = stack.pop_all()
 
     @classmethod
-    async def open(
-        cls,
-        folder: Path,
-        registry: CollectorRegistry,
-        policies: Sequence[AlertPolicy] = (),
-        *,
-        clock: Clock | None = None,
-        health: Health | None = None,
-        metric_labels: Sequence[str] = (),
-        parser: ParserSetup = rekeying.DEFAULT_PARSER,
-    ) -> Self:
-        """Take the folder, and create, upgrade or replace its database. Then `maintain` it."""
-        clock = clock or Clock()
-        return await asyncio.to_thread(
-            cls, folder, registry, policies, clock, health or Health(clock), metric_labels, parser
-        )
+    async def open(cls: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """Make a store in a thread, since that blocks."""
+        return await asyncio.to_thread(cls, *args, **kwargs)
 
     def use_parser(self, parser: ParserSetup) -> None:
         """Re-key the bugs if the rules or maps have changed. Call it before consoles use them."""

@@ -8,6 +8,7 @@ of its own, on a reader or the writer, so no caller has to know which.
 import asyncio
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
+from pathlib import Path
 from sqlite3 import Connection
 from typing import Any, Concatenate, Generic, ParamSpec, Protocol, TypeVar, overload
 
@@ -21,6 +22,10 @@ Job = Callable[[Connection], T]
 
 class Storage(Protocol):
     """What a declared function runs on: the daemon's `Store`, or a command's `DirectStore`."""
+
+    @property
+    def folder(self) -> Path:
+        """The state folder."""
 
     async def read(self, job: Job[T]) -> T:
         """Run a job on one snapshot of the database. Only the store calls it."""

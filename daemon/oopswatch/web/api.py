@@ -20,15 +20,13 @@ from oopswatch.text.export import csv_text
 from oopswatch.web import inputs
 from oopswatch.web.backend import (
     BACKEND,
-    bug_id_of,
-    consoles,
+    bug_of,
     crash_of,
     decide,
     filter_of,
     mail_about,
     operations,
 )
-from oopswatch.web.consoles import page_of
 from oopswatch.web.inputs import DECISIONS, body_of, query_of
 from oopswatch.web.uploads import UPLOADS
 
@@ -66,22 +64,18 @@ async def _bug(request: web.Request) -> web.Response:
 
 @routes.get(V1 + "/bugs/{id}/activity")
 async def _activity(request: web.Request) -> web.Response:
-    return _json(await operations(request).bugs.activity(await bug_id_of(request)))
+    return _json(await operations(request).bugs.activity((await bug_of(request)).id))
 
 
-@routes.get(V1 + "/bugs/{id}/history")
-async def _history(request: web.Request) -> web.Response:
-    return _json({"items": await operations(request).bugs.history(await bug_id_of(request))})
-
-
-@routes.get(V1 + "/bugs/{id}/namesakes")
-async def _namesakes(request: web.Request) -> web.Response:
-    return _json({"items": await operations(request).bugs.namesakes(await bug_id_of(request))})
+@routes.get(V1 + "/bugs/{id}/{list:history|namesakes}")
+async def _whole_list(request: web.Request) -> web.Response:
+    ask = getattr(operations(request).bugs, request.match_info["list"])
+    return _json({"items": await ask((await bug_of(request)).id)})
 
 
 @routes.get(V1 + "/bugs/{id}/duplicates")
 async def _duplicates(request: web.Request) -> web.Response:
-    duplicates = await operations(request).bugs.duplicates(await bug_id_of(request))
+    duplicates = await operations(request).bugs.duplicates((await bug_of(request)).id)
     return _json({"items": [each.to_dict() for each in duplicates]})
 
 
@@ -100,8 +94,9 @@ async def _crashes(request: web.Request) -> web.StreamResponse:
 
 @routes.get(V1 + f"/bugs/{{id}}/{{list:{'|'.join(breakdowns.BREAKDOWNS)}}}")
 async def _breakdown(request: web.Request) -> web.Response:
-    name, window = request.match_info["list"], query_of(request, inputs.Paged).window
-    return _paged(await operations(request).bugs.breakdown(await bug_id_of(request), name, window))
+    window, bug = query_of(request, inputs.Paged).window, await bug_of(request)
+    name = request.match_info["list"]
+    return _paged(await operations(request).bugs.breakdown(bug.id, name, window))
 
 
 @routes.post(V1 + f"/bugs/{{id}}/{{decision:{'|'.join(DECISIONS)}}}")
@@ -185,7 +180,8 @@ async def _suspects(request: web.Request) -> web.Response:
 @routes.get(V1 + "/consoles")
 async def _consoles(request: web.Request) -> web.Response:
     query = query_of(request, inputs.ConsoleQuery)
-    page, states = page_of(await consoles(request).listed(query), query, attrgetter("state"))
+    listed = await operations(request).consoles.listed(query.q, retired=query.retired)
+    page, states = query.page_of(listed, attrgetter("state"))
     items = [snapshot.as_json(console) for console in page.items]
     return _paged(Page(items, page.next), states=dict.fromkeys(STATES, 0) | states)
 
@@ -193,14 +189,14 @@ async def _consoles(request: web.Request) -> web.Response:
 @routes.get(V1 + "/consoles/tail")
 async def _tail(request: web.Request) -> web.Response:
     query = query_of(request, inputs.TailQuery)
-    console = await consoles(request).get(query.console)
-    lines = await consoles(request).tail(console, query.lines)
+    console = await operations(request).consoles.get(query.console)
+    lines = await operations(request).consoles.tail(console, query.lines)
     return _json({"console": snapshot.as_json(console), "lines": lines})
 
 
 @routes.get(V1 + "/consoles/output")
 async def _output(request: web.Request) -> web.StreamResponse:
-    console = await consoles(request).get(query_of(request, inputs.ConsoleName).console)
+    console = await operations(request).consoles.get(query_of(request, inputs.ConsoleName).console)
     response = await _download(request, "text/plain", console.name, ".log")
     batches = tails.all_lines(request.app[BACKEND].store.folder, console.source)
     texts = (_for_terminal("".join(f"{line}\n" for line in lines)) for lines in batches if lines)

@@ -14,7 +14,6 @@ from oopswatch.operations.queries import Viewer
 from oopswatch.runtime.clock import Clock
 from oopswatch.store import Bug, Filter, Store, TriageResult
 from oopswatch.upstream import Evidence, UpstreamReport, upstream_report
-from oopswatch.web.consoles import Consoles
 from oopswatch.web.inputs import ConsoleFilter, Input, Mute
 from oopswatch.web.rendering import VISITOR
 
@@ -42,12 +41,6 @@ def operations(request: web.Request) -> Operations:
     )
 
 
-def consoles(request: web.Request) -> Consoles:
-    """The daemon's consoles."""
-    backend = request.app[BACKEND]
-    return Consoles(backend.store.folder, backend.consoles)
-
-
 def filter_of(request: web.Request, query: ConsoleFilter) -> Filter:
     """A query as the operations take it."""
     return query.filter(request.app[BACKEND].clock.now())
@@ -56,11 +49,6 @@ def filter_of(request: web.Request, query: ConsoleFilter) -> Filter:
 async def bug_of(request: web.Request) -> Bug:
     """The bug in a request's address."""
     return await operations(request).bugs.get(request.match_info["id"])
-
-
-async def bug_id_of(request: web.Request) -> str:
-    """The whole id of the bug in a request's address."""
-    return (await bug_of(request)).id
 
 
 async def crash_of(request: web.Request) -> tuple[Bug, Crash]:

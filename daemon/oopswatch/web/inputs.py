@@ -1,6 +1,8 @@
 """What a request may ask for, and reading it. The pages and the API take the same parameters."""
 
 import dataclasses
+from collections import Counter
+from collections.abc import Callable, Sequence
 from http import HTTPStatus
 from typing import Annotated, Literal, TypeVar, get_origin
 from urllib.parse import parse_qsl
@@ -18,9 +20,9 @@ from pydantic import (
 )
 from pydantic.fields import FieldInfo
 
-from oopswatch.consoles.status import Condition
+from oopswatch.consoles.status import Condition, ConsoleStatus
 from oopswatch.kernel import Severity
-from oopswatch.store import BugState, Filter, Window, outbox, search
+from oopswatch.store import BugState, Filter, Page, Window, outbox, paging, search
 from oopswatch.text import parse_duration, parse_labels
 from oopswatch.web.errors import RequestError
 from oopswatch.web.rendering import MISTAKES
@@ -191,6 +193,14 @@ class ConsoleQuery(Paged):
     q: str = Field("", max_length=MAX_SEARCH_CHARS)
     state: Condition | None = None
     retired: bool = False
+
+    def page_of(
+        self, consoles: Sequence[ConsoleStatus], state_of: Callable[[ConsoleStatus], str]
+    ) -> tuple[Page[ConsoleStatus], Counter[str]]:
+        """A page of the consoles in its state, and how many are in each state."""
+        wanted = [each for each in consoles if self.state in (None, state_of(each), each.condition)]
+        page = paging.cut(wanted, lambda console: console.rank, self.window)
+        return page, Counter(map(state_of, consoles))
 
 
 class ConsoleName(Input):

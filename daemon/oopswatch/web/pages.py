@@ -12,16 +12,7 @@ from oopswatch.consoles.status import CONDITIONS
 from oopswatch.kernel import SEVERITIES, Crash
 from oopswatch.store import InvalidChange, UnknownId, Window, breakdowns, stats
 from oopswatch.web import inputs
-from oopswatch.web.backend import (
-    BACKEND,
-    bug_of,
-    consoles,
-    crash_of,
-    filter_of,
-    mail_about,
-    operations,
-)
-from oopswatch.web.consoles import page_of
+from oopswatch.web.backend import BACKEND, bug_of, crash_of, filter_of, mail_about, operations
 from oopswatch.web.inputs import query_of
 from oopswatch.web.limits import MAX_UPLOAD_BYTES
 from oopswatch.web.rendering import redirect, render
@@ -150,11 +141,11 @@ async def _import(request: web.Request) -> web.Response:
 @routes.get("/consoles")
 async def _consoles(request: web.Request) -> web.Response:
     query = query_of(request, inputs.ConsoleQuery)
-    statuses = await consoles(request).listed(query)
+    statuses = await operations(request).consoles.listed(query.q, retired=query.retired)
     # A glob or a listener is no console, but one that is down stands for those that it misses.
     finders = [each for each in statuses if each.finder and each.state != "down"]
     listed = [each for each in statuses if not each.finder or each.state == "down"]
-    page, counts = page_of(listed, query, attrgetter("condition"))
+    page, counts = query.page_of(listed, attrgetter("condition"))
     states = dict.fromkeys(CONDITIONS, 0) | counts
     return await _page(
         request, "consoles.html", query=query, page=page, states=states, finders=finders
@@ -164,12 +155,12 @@ async def _consoles(request: web.Request) -> web.Response:
 @routes.get("/consoles/tail")
 async def _tail(request: web.Request) -> web.Response:
     query = query_of(request, inputs.TailQuery)
-    console = await consoles(request).get(query.console)
+    console = await operations(request).consoles.get(query.console)
     return await _page(
         request,
         "tail.html",
         console=console,
-        lines=await consoles(request).tail(console, query.lines),
+        lines=await operations(request).consoles.tail(console, query.lines),
         is_elsewhere=tails.is_elsewhere(console.source),
     )
 
@@ -196,7 +187,7 @@ async def _with_source(request: web.Request, crash: Crash | None) -> dict[str, A
 
 async def _has_console(request: web.Request, crash: Crash | None) -> bool:
     """Whether a crash's console has a page. That of an imported log has none."""
-    return bool(crash and crash.source and await consoles(request).find(crash.source))
+    return bool(crash and crash.source and await operations(request).consoles.find(crash.source))
 
 
 async def _page(request: web.Request, template: str, **values: Any) -> web.Response:

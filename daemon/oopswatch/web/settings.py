@@ -1,17 +1,17 @@
 """The settings of the HTTP listener."""
 
 import re
-from typing import Self
+from typing import Annotated, Self
 from urllib.parse import urlsplit
 
 from pydantic import (
-    BaseModel,
-    ConfigDict,
     IPvAnyNetwork,
     SecretStr,
     field_validator,
     model_validator,
 )
+
+from oopswatch.runtime.settings import Table, expect
 
 MIN_TOKEN_CHARS = 16
 """Nothing limits guesses, so a token must be too long to guess."""
@@ -23,21 +23,30 @@ _HEADER = re.compile(r"[A-Za-z0-9_-]+")
 _LABEL = re.compile(r"(?!__)[A-Za-z_][A-Za-z0-9_]*")
 _RESERVED_LABELS = ("kind", "severity")
 
+_Header = Annotated[
+    str | None, expect("the name of a header, such as X-Forwarded-User", _HEADER.fullmatch)
+]
+_Token = Annotated[
+    SecretStr | None,
+    expect(
+        f"at least {MIN_TOKEN_CHARS} ASCII characters, and no spaces",
+        lambda token: _TOKEN.fullmatch(token.get_secret_value()),
+    ),
+]
 
-class WebSettings(BaseModel):
+
+class WebSettings(Table):
     """Where to listen, who may ask, and what /metrics tells."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
 
     listen: str = "127.0.0.1:9797"
     url: str | None = None
     """Where people open the page, if not at `listen`. It has no slash at its end."""
-    token: SecretStr | None = None
-    read_token: SecretStr | None = None
+    token: _Token = None
+    read_token: _Token = None
     """Whoever has it may look, but not change anything."""
     proxies: tuple[IPvAnyNetwork, ...] = ()
     """The addresses of sign-in proxies."""
-    user_header: str | None = None
+    user_header: _Header = None
     """Where those proxies, and nobody else, name the user."""
     metric_labels: tuple[str, ...] = ()
     """The console labels by which crashes are also counted."""
@@ -64,20 +73,6 @@ class WebSettings(BaseModel):
         if url is not None and not (_URL.fullmatch(url) and urlsplit(url).hostname):
             raise ValueError("expected the page's address, such as https://oops.example.org")
         return url and url.rstrip("/")
-
-    @field_validator("token", "read_token")
-    @classmethod
-    def _check_token(cls, token: SecretStr | None) -> SecretStr | None:
-        if token is not None and not _TOKEN.fullmatch(token.get_secret_value()):
-            raise ValueError(f"expected at least {MIN_TOKEN_CHARS} ASCII characters, and no spaces")
-        return token
-
-    @field_validator("user_header")
-    @classmethod
-    def _check_user_header(cls, name: str | None) -> str | None:
-        if name is not None and not _HEADER.fullmatch(name):
-            raise ValueError("expected the name of a header, such as X-Forwarded-User")
-        return name
 
     @model_validator(mode="after")
     def _check_pairs(self) -> Self:

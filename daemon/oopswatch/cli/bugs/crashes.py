@@ -8,10 +8,15 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from oopswatch.cli.bugs.bugs import filter_options
-from oopswatch.cli.options import state_folder
-from oopswatch.cli.state_folder import export_options, limit_option, print_records, with_operations
+from oopswatch.cli.state_folder import (
+    export_options,
+    limit_option,
+    print_list,
+    print_records,
+    with_operations,
+)
 from oopswatch.cli.tables import record_table
-from oopswatch.cli.terminal import EXIT_FAILED, Refusal, echo
+from oopswatch.cli.terminal import EXIT_FAILED, Refusal
 from oopswatch.kernel import QUIET_WITHOUT_END_S, SEVERITIES, Severity
 from oopswatch.text import parse_moment
 
@@ -89,8 +94,7 @@ async def crashes(
     if fail_on and await _has_any(paging.pages(fetch), fail_on):
         raise click.exceptions.Exit(EXIT_FAILED)
     if fail_on and since:
-        options = click.get_current_context().params
-        _check_watched(state_folder(options["config_file"], options["state"]), wanted)
+        _check_watched(operations.consoles.folder, wanted)
 
 
 async def _has_any(
@@ -136,9 +140,4 @@ def _check_watched(folder: Path, wanted: "Filter") -> None:
 
 
 def _print(records: Sequence[Any], output_format: str, columns: Sequence[str] = ()) -> None:
-    if output_format != "text":
-        print_records(records, output_format)
-    elif records:
-        echo("\n".join(record_table(records, columns)))
-    else:
-        echo("No crashes match.", err=True)
+    print_list(records, output_format, partial(record_table, columns=columns), "No crashes match.")

@@ -64,8 +64,8 @@ async def stats(
 
     within = Filter(**conditions)
     if compare:
-        if by or within.kernel or within.seen_since:
-            raise click.UsageError("--compare goes with no --by, --kernel or --within.")
+        if by or within.kernel or within.machine or within.seen_since:
+            raise click.UsageError("--compare goes with no --by, --kernel, --machine or --within.")
         _print_comparison(await operations.stats.compare(*compare, within), output_format)
         return
     by = by or "kernel"

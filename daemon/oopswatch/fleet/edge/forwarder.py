@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Literal
 
 import structlog
+from msgspec import to_builtins
 from nats.aio.client import Client
 
 from oopswatch.alerts.delivery import POLL_S
@@ -14,7 +15,7 @@ from oopswatch.consoles.status import ConsoleStatus
 from oopswatch.fleet import streams
 from oopswatch.fleet.connection import run_until_failure
 from oopswatch.fleet.edge import shorten
-from oopswatch.fleet.messages import EdgeIdentity, as_from, console_records, encode
+from oopswatch.fleet.messages import EdgeIdentity, as_from, encode
 from oopswatch.fleet.metrics import FleetMetrics
 from oopswatch.fleet.settings import TARGET, FleetSettings
 from oopswatch.fleet.status import ConnectionStatus
@@ -165,7 +166,7 @@ class Forwarder:
                 "started": self._started,
                 "heartbeat_s": self._settings.heartbeat_s,
                 "ended": ended,
-                "consoles": console_records(consoles),
+                "consoles": to_builtins(consoles, enc_hook=dict),
             }
             await publisher.publish(shorten.state_forms(content))
 

@@ -10,10 +10,9 @@ from nats.js.api import AckPolicy, ConsumerConfig, DeliverPolicy
 from nats.js.errors import NotFoundError
 
 from oopswatch.fleet.connection import run_until_failure
-from oopswatch.fleet.hub.receiver import Annotate, Received, Receiver
+from oopswatch.fleet.hub.receiver import Received, Receiver
 from oopswatch.fleet.metrics import FleetMetrics
 from oopswatch.fleet.streams import FleetStream
-from oopswatch.runtime.clock import Clock
 from oopswatch.store import Store, hub
 
 BATCH = 250
@@ -44,12 +43,10 @@ class CrashConsumer:
         stream: FleetStream,
         store: Store,
         metrics: FleetMetrics,
-        clock: Clock,
-        annotate: Annotate | None = None,
+        receiver: Receiver,
     ) -> None:
         self._js, self._stream, self._store, self._metrics = js, stream, store, metrics
-        self._clock = clock
-        self._receiver = Receiver(store, metrics, annotate)
+        self._clock, self._receiver = store.clock, receiver
         self._name = f"hub-{store.uuid}"  # So a hub with a new store reads from the start.
         self._offsets = hub.Offsets(stream.name, str(stream.info.created))
 

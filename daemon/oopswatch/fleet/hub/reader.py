@@ -11,14 +11,12 @@ from nats.js.errors import NotFoundError
 from oopswatch.fleet import streams
 from oopswatch.fleet.connection import run_until_failure
 from oopswatch.fleet.hub.consumer import BATCH, CrashConsumer
-from oopswatch.fleet.hub.decoding import UnusableError, decode_state
-from oopswatch.fleet.hub.receiver import Annotate
+from oopswatch.fleet.hub.receiver import Annotate, Receiver
 from oopswatch.fleet.hub.registry import EdgeRegistry
-from oopswatch.fleet.messages import StateMessage
+from oopswatch.fleet.messages import StateMessage, UnusableError, decode
 from oopswatch.fleet.metrics import FleetMetrics
 from oopswatch.fleet.settings import FleetSettings
 from oopswatch.fleet.status import ConnectionStatus
-from oopswatch.runtime.clock import Clock
 from oopswatch.store import Store
 
 CHECK_S = 1.0
@@ -39,12 +37,11 @@ class HubReader:
         edges: EdgeRegistry,
         status: ConnectionStatus,
         metrics: FleetMetrics,
-        clock: Clock,
-        annotate: Annotate | None = None,
+        annotate: Annotate | None,
     ) -> None:
-        self._annotate = annotate
+        self._receiver = Receiver(store, metrics, annotate)
         self._store, self._settings, self._edges = store, settings, edges
-        self._status, self._metrics, self._clock = status, metrics, clock
+        self._status, self._metrics, self._clock = status, metrics, store.clock
 
     async def work(self, client: Client) -> None:
         """Read both streams until something fails."""
@@ -52,9 +49,7 @@ class HubReader:
         crashes, states = await streams.ensure(js, self._settings, is_hub=True)
         if crashes.is_alone_in_a_cluster:
             log.warning("the stream has one copy; set fleet.replicas to outlive a server")
-        consumer = CrashConsumer(
-            js, crashes, self._store, self._metrics, self._clock, self._annotate
-        )
+        consumer = CrashConsumer(js, crashes, self._store, self._metrics, self._receiver)
         try:
             await run_until_failure(self._listen(client, states), consumer.run(self._on_progress))
         finally:
@@ -98,7 +93,7 @@ class HubReader:
 
     def _decoded(self, subject: str, payload: bytes) -> StateMessage | None:
         try:
-            return decode_state(payload)
+            return decode(payload, StateMessage)
         except UnusableError as error:  # The stream keeps it, until the next replaces it.
             self._metrics.count_messages("malformed")
             log.warning("heartbeat ignored", subject=subject, reason=str(error))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import structlog
 
-from oopswatch.fleet.hub.decoding import UnusableError, compressed, decode_event
+from oopswatch.fleet.messages import EventMessage, UnusableError, compressed, decode
 from oopswatch.fleet.metrics import FleetMetrics
 from oopswatch.kernel import Crash, excerpt_of, upgraded, with_excerpt
 from oopswatch.store import Batch, Cursor, Store, StoreError, StoreOutage, hub, reports
@@ -84,7 +84,7 @@ class Receiver:
 
 def _batch_in(received: Received) -> Batch:
     """Each edge is a stream, whose cursor tells retention which crashes cannot come again."""
-    message = decode_event(received.payload)
+    message = decode(received.payload, EventMessage)
     cursor, packed = Cursor(generation=received.sequence), compressed(received.payload)
     edge = message.edge
     return Batch(

@@ -200,7 +200,7 @@ def backlogs(db: Connection, *states: State) -> dict[str, Backlog]:
 
 def alert_in(row: Row) -> Alert:
     """The alert in a row of the outbox."""
-    return Alert(row["target"], row["event"], unpack(row["content"]))
+    return Alert(row["target"], row["event"], unpack(row["content"], dict))
 
 
 def _is_throttled(db: Connection, alert: Alert, now: float) -> bool:

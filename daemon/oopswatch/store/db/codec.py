@@ -3,7 +3,8 @@
 import json
 import sqlite3
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from contextlib import suppress
+from typing import TypeVar
 
 import msgspec
 
@@ -29,10 +30,12 @@ def to_json(value: object) -> bytes:
         return json.dumps(msgspec.to_builtins(value)).encode()
 
 
-def from_json(text: bytes) -> Any:
-    """The plain value in JSON. Text that is garbled raises what a garbled page would."""
+def from_json(text: bytes, kind: type[T]) -> T:
+    """The value in JSON. Text that is garbled raises what a garbled page would."""
     try:
-        return json.loads(text) if b"\\ud" in text else msgspec.json.decode(text)
+        with suppress(msgspec.DecodeError):
+            return msgspec.json.decode(text, type=kind)
+        return msgspec.convert(json.loads(text), kind)  # It takes what `to_json` had to escape.
     except (ValueError, msgspec.DecodeError) as error:
         raise sqlite3.DatabaseError(_GARBLED) from error
 
@@ -42,10 +45,10 @@ def pack(value: object) -> bytes:
     return zstd.compress(to_json(value), options=_FAST_AND_CHECKED)
 
 
-def unpack(blob: bytes) -> Any:
-    """The plain value in what `pack` made."""
+def unpack(blob: bytes, kind: type[T]) -> T:
+    """The value in what `pack` made."""
     try:
-        return from_json(zstd.decompress(blob))
+        return from_json(zstd.decompress(blob), kind)
     except (zstd.ZstdError, TypeError) as error:
         raise sqlite3.DatabaseError(_GARBLED) from error
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from oopswatch.runtime.health import Health, Problem
 from oopswatch.store import cursors
-from oopswatch.store.db import corruption, database
+from oopswatch.store.db import corruption, database, schema
 from oopswatch.store.db.workers import Readers, Writer
 from oopswatch.store.errors import StoreDamaged, StoreError, StoreOutage
 from oopswatch.store.folder import why_unwritable
@@ -41,7 +41,7 @@ class Connections:
         self._is_closed = False
         self._workers: _Workers | None
         if reason := why_unwritable(path.parent):
-            if not database.is_current(path):
+            if not schema.is_current(path):
                 raise StoreOutage(reason)
             self.uuid, self._workers = _uuid(path), self._connect_to_read()
             self._unwritable.set(reason)
@@ -163,7 +163,7 @@ def _prepare(path: Path) -> str:
 
 def _upgrade(path: Path) -> str:
     with database.explained(path):
-        database.migrate(path)
+        schema.migrate(path)
         return _uuid(path)
 
 

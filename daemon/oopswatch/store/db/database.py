@@ -1,45 +1,26 @@
-"""Opening the database, and bringing its schema up to date."""
+"""Connections to the database, their transactions, and their errors."""
 
 import fcntl
 import json
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
-from functools import cache
-from importlib.resources import files
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from oopswatch.store.db.codec import labels_to_text, unpack
 from oopswatch.store.errors import StoreDamaged, StoreError, StoreOutage
-from oopswatch.store.folder import owning
-from oopswatch.store.machines.identity import machine_of
 
 FILE_NAME = "oopswatch.db"
-APPLICATION_ID = int.from_bytes(b"oops")
-
-MIN_SQLITE = (3, 35)
-"""The first with RETURNING, and with ON CONFLICT that names no column."""
 
 BUSY_TIMEOUT_S = 1.0
 """How long the daemon waits for another process's lock: too short to hold up shutdown."""
-
-COMMAND_BUSY_TIMEOUT_S = 30.0
-"""How long a command waits. In a crash storm, one of the daemon's transactions can take seconds."""
 
 WAL_KEPT_BYTES = 16 << 20
 """What the write-ahead log shrinks back to after a burst."""
 
 _TURN_FILE_NAME = "writers.lock"
 _TURN_POLL_S = 0.005
-
-
-@cache
-def migrations() -> tuple[str, ...]:
-    """The numbered scripts, in order. A database's `user_version` is how many it has had."""
-    scripts = sorted(files(__package__).joinpath("migrations").iterdir(), key=lambda s: s.name)
-    return tuple(script.read_text("utf-8") for script in scripts if script.name.endswith(".sql"))
 
 
 def error_type(error: Exception) -> type[StoreError]:
@@ -121,40 +102,6 @@ def schema_version(db: sqlite3.Connection) -> int:
     return int(db.execute("PRAGMA user_version").fetchone()[0])
 
 
-def migrate(path: Path, up_to: int | None = None) -> None:
-    """Create or upgrade the database, one transaction a step. The caller owns the folder."""
-    version = _version(path)
-    with closing(connect(path)) as db:
-        if version == 0:
-            db.execute("PRAGMA auto_vacuum = INCREMENTAL")  # Only an empty database can choose.
-        db.execute("PRAGMA journal_mode = WAL")
-        db.create_function("labels_in_report", 1, _labels_in_report)
-        db.create_function("unpacked", 1, _unpacked)
-        db.create_function("machine_of", 4, machine_of)
-        for number, script in enumerate(migrations()[version:up_to], version + 1):
-            db.executescript(
-                f"BEGIN IMMEDIATE; {script}\n"
-                f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {number}; COMMIT"
-            )
-
-
-@contextmanager
-def visiting(folder: Path, *, write: bool = False) -> Iterator[sqlite3.Connection]:
-    """One transaction on an existing store, for a command that may run beside the daemon."""
-    path = folder / FILE_NAME
-    with explained(path):
-        if not path.exists():
-            raise StoreError(f"no oopswatch database in {folder}: is that the right --state?")
-        if not is_current(path):
-            with owning(folder):  # Never change the schema under an older, running daemon.
-                migrate(path)
-        with (
-            closing(connect(path, COMMAND_BUSY_TIMEOUT_S)) as db,
-            write_transaction(db, path) if write else transaction(db),
-        ):
-            yield db
-
-
 def inspect(path: Path) -> sqlite3.Connection:
     """A connection that leaves the database's files as they are."""
     # Even a read-only connection would create the log and its index; an immutable one does not.
@@ -163,47 +110,3 @@ def inspect(path: Path) -> sqlite3.Connection:
     db = sqlite3.connect(uri, BUSY_TIMEOUT_S, check_same_thread=False, uri=True)
     db.row_factory = sqlite3.Row
     return db
-
-
-def is_current(path: Path) -> bool:
-    """Whether the database exists, and needs no migration."""
-    return _version(path) == len(migrations())
-
-
-def _labels_in_report(content: bytes | None) -> str:
-    """For migrations, since SQL cannot unpack a report."""
-    try:
-        return labels_to_text(unpack(content or b"")["crash"].get("labels", {}))
-    except sqlite3.DatabaseError:
-        return labels_to_text({})
-
-
-def _unpacked(content: bytes | None) -> str | None:
-    """For migrations: the JSON in a blob, unless that is garbled."""
-    with suppress(sqlite3.DatabaseError):
-        return json.dumps(unpack(content or b""))
-    return None
-
-
-def _version(path: Path) -> int:
-    """The schema version of a database that is ours to use. Any other is left as it was found."""
-    if sqlite3.sqlite_version_info < MIN_SQLITE:
-        raise StoreError(
-            f"oopswatch needs SQLite {'.'.join(map(str, MIN_SQLITE))} or later, and this Python "
-            f"has {sqlite3.sqlite_version}: use a newer Python, or the container image"
-        )
-    if not path.exists():
-        return 0
-    with closing(inspect(path)) as db:
-        owner, version, tables = db.execute(
-            "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)"
-            " FROM pragma_application_id, pragma_user_version"
-        ).fetchone()
-    if tables and owner != APPLICATION_ID:
-        raise StoreError(f"{path} is not an oopswatch database")
-    if version > len(migrations()):
-        raise StoreError(
-            f"{path} was written by a newer oopswatch (schema {version}; this release knows "
-            f"{len(migrations())}): upgrade, or choose another --state"
-        )
-    return int(version)

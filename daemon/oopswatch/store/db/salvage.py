@@ -3,16 +3,20 @@
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 from sqlite3 import Connection, Row
 
+from oopswatch.grouping import Signature
 from oopswatch.store.db.codec import from_json, unpack
-from oopswatch.store.db.database import connect, inspect, migrate, migrations, transaction
+from oopswatch.store.db.database import connect, inspect, transaction
+from oopswatch.store.db.schema import migrate, migrations
+from oopswatch.store.queries import reports
 
 _DECODERS: dict[tuple[str, str], Callable[..., object]] = {
-    ("outbox", "content"): unpack,
-    ("reports", "content"): unpack,
-    ("variants", "signature"): from_json,
+    ("outbox", "content"): partial(unpack, kind=dict),
+    ("reports", "content"): partial(unpack, kind=reports.Content),
+    ("variants", "signature"): partial(from_json, kind=Signature),
 }
 """Values that can span pages, in which SQLite sees no damage. By table and column."""
 

@@ -59,11 +59,6 @@ def record_imported(db: Connection, boot: ImportedBoot) -> None:
     if not (kernel := run.kernel or db.execute(query, (listed,)).fetchone()[0]):
         return
     environment = _environment(run._replace(kernel=kernel))
-    db.execute(
-        "DELETE FROM imported_runs WHERE id GLOB 'old:*'"
-        " AND environment IN (SELECT seq FROM environments WHERE source = ?)",
-        (environment.source,),
-    )
     seconds = run.ended - run.started or None
     db.execute(
         "INSERT INTO imported_runs VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE"

@@ -1,16 +1,23 @@
 """Full crash records, with the raw console lines around them."""
 
 from dataclasses import replace
-from itertools import starmap
 from sqlite3 import Connection
 from typing import Any
 
-from msgspec import to_builtins
+from msgspec import Struct, to_builtins
 from msgspec.structs import asdict
 
 from oopswatch.kernel import Crash, Excerpt, ExcerptLine, excerpt_of, upgraded, with_excerpt
 from oopswatch.store.db.codec import pack, unpack
 from oopswatch.store.transactions import reads, writes
+
+
+class Content(Struct):
+    """A report as it is read. One that came from an edge has further keys, which are skipped."""
+
+    crash: Crash
+    lines: tuple[ExcerptLine, ...]
+    dumps: tuple[str, ...]
 
 
 def content_of(crash: Crash) -> dict[str, Any]:
@@ -75,10 +82,9 @@ def from_packed(packed: bytes) -> Crash:
 
 
 def _unpacked(packed: bytes) -> Crash:
-    content = unpack(packed)
-    crash = Crash.from_dict(content["crash"])
-    excerpt = Excerpt(tuple(starmap(ExcerptLine, content["lines"])), tuple(content["dumps"]))
-    return with_excerpt(crash, excerpt) if excerpt.lines else crash
+    content = unpack(packed, Content)
+    excerpt = Excerpt(content.lines, content.dumps)
+    return with_excerpt(content.crash, excerpt) if excerpt.lines else content.crash
 
 
 def latest(db: Connection, bug_id: str) -> Crash | None:

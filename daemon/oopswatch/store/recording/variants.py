@@ -5,8 +5,6 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from sqlite3 import Connection, Row
 
-import msgspec
-
 from oopswatch.grouping import Build, Signature, Variant, distinctions
 from oopswatch.kernel import Crash, Suspect, name_of
 from oopswatch.store.db.codec import from_json, storable, to_json
@@ -180,4 +178,4 @@ def _variant(row: Row) -> Variant:
 
 @lru_cache(maxsize=1024)
 def _decode(signature: bytes) -> Signature:
-    return msgspec.convert(from_json(signature), Signature)
+    return from_json(signature, Signature)

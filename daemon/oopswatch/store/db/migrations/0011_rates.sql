@@ -14,6 +14,12 @@ CREATE INDEX imported_runs_by_environment ON imported_runs (environment);
 INSERT INTO imported_runs (id, environment, time)
     SELECT 'old:' || id, environment, time FROM old_imported_runs;
 DROP TABLE old_imported_runs;
+CREATE TRIGGER replace_old_imported_runs BEFORE INSERT ON imported_runs
+WHEN new.id NOT GLOB 'old:*' BEGIN
+    DELETE FROM imported_runs WHERE id GLOB 'old:*' AND environment IN (
+        SELECT seq FROM environments
+        WHERE source = (SELECT source FROM environments WHERE seq = new.environment));
+END;
 
 CREATE TEMP TABLE untimed AS SELECT seq FROM environments WHERE timed > 0 AND source IN (
     SELECT source FROM imported_runs JOIN environments ON seq = environment);

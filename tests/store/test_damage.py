@@ -10,6 +10,7 @@ import pytest
 from oopswatch.store import StoreOutage
 from oopswatch.store.alerting import outbox
 from oopswatch.store.db import corruption, database
+from tests.store.damage import PAGE, overwrite, wreck_table
 from tests.support.stores import (
     all_bugs,
     counts,
@@ -22,7 +23,6 @@ from tests.support.stores import (
     rows,
 )
 
-PAGE = 4096
 TITLES = [f"WARNING in f{number}" for number in range(12)]
 
 
@@ -36,22 +36,6 @@ async def path(tmp_path):
             if not offset:
                 await decide(store).mute([result.bug.id])
     return tmp_path / database.FILE_NAME
-
-
-def ask(path, query):
-    with closing(sqlite3.connect(path)) as db:
-        return db.execute(query).fetchone()[0]
-
-
-def overwrite(path, offset, data):
-    with path.open("r+b") as file:
-        file.seek(offset)
-        file.write(data)
-
-
-def wreck_table(path, table):
-    root = ask(path, f"SELECT rootpage FROM sqlite_master WHERE name = '{table}'")
-    overwrite(path, (root - 1) * PAGE, b"\xa5" * PAGE)
 
 
 async def replaced(store):

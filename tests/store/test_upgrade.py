@@ -15,12 +15,13 @@ from oopswatch.store.db import database
 from oopswatch.store.db.paging import Window
 from oopswatch.store.direct import visiting
 from oopswatch.store.queries import breakdowns
+from tests.store.damage import wreck_table
 from tests.store.released.write import CONFIG, HERE, lay_out
 from tests.support.cli import json_lines, oopswatch
 from tests.support.daemon import running_daemon
 from tests.support.inbox import webhook_inbox
 from tests.support.intake import warning
-from tests.support.stores import all_bugs, assert_counts_agree
+from tests.support.stores import all_bugs, assert_counts_agree, counts, open_store
 from tests.support.waiting import wait_until
 
 DECIDED = ("count", "state", "note", "link", "fixed_in", "mutes")
@@ -84,6 +85,12 @@ def test_every_bug_is_listed_as_before(state, listed):
     with visiting(state) as db:
         assert_counts_agree(db)
         assert not db.execute("PRAGMA foreign_key_check").fetchall()
+
+
+async def test_a_damaged_store_is_salvaged_although_its_upgrade_stops_half_way(state, listed):
+    wreck_table(state / database.FILE_NAME, "cursors")
+    async with open_store(state) as store:
+        assert sum((await counts(store)).values()) == sum(bug["count"] for bug in listed)
 
 
 def test_crashes_that_were_pruned_before_the_upgrade_stay_counted(state, listed):

@@ -13,12 +13,12 @@ from oopswatch.store.db.database import connect, inspect, transaction
 from oopswatch.store.db.schema import migrate, migrations
 from oopswatch.store.queries import reports
 
-_DECODERS: dict[tuple[str, str], Callable[..., object]] = {
-    ("outbox", "content"): partial(unpack, kind=dict),
-    ("reports", "content"): partial(unpack, kind=reports.Content),
-    ("variants", "signature"): partial(from_json, kind=Signature),
+_DECODERS: dict[str, tuple[str, Callable[..., object]]] = {
+    "outbox": ("content", partial(unpack, kind=dict)),
+    "reports": ("content", partial(unpack, kind=reports.Content)),
+    "variants": ("signature", partial(from_json, kind=Signature)),
 }
-"""Values that can span pages, in which SQLite sees no damage. By table and column."""
+"""Values that can span pages, in which SQLite sees no damage. By table: column, decoder."""
 
 _UNREADABLE = (sqlite3.DatabaseError, UnicodeError)
 
@@ -27,8 +27,8 @@ def has_garbled_values(db: Connection) -> bool:
     """Whether any long value can no longer be decoded."""
     return not all(
         _is_readable(table, row)
-        for table, column in _DECODERS
-        for row in db.execute(f"SELECT {column} FROM {table}")
+        for table in _DECODERS
+        for row in db.execute(f"SELECT * FROM {table}")
     )
 
 
@@ -106,10 +106,12 @@ def _rows(old: Connection, select: str, key: list[str]) -> Iterator[Row | None]:
 
 
 def _is_readable(table: str, row: Row) -> bool:
+    if table not in _DECODERS:
+        return True
+    column, decode = _DECODERS[table]
     try:
-        for (owner, column), decode in _DECODERS.items():
-            if owner == table and row[column] is not None:
-                decode(row[column])
+        if (value := dict(row).get(column)) is not None:  # An older schema may lack the column.
+            decode(value)
     except (sqlite3.DatabaseError, ValueError, TypeError):
         return False
     return True

@@ -4,13 +4,13 @@ from pathlib import Path
 
 import click
 
-from oopswatch.cli.options import config_option, configuration
+from oopswatch.cli.options import PATH, config_option, configuration
 from oopswatch.cli.terminal import complain, echo
 from oopswatch.text import counted, printable
 
 
 @click.command()
-@click.argument("file", required=False, type=click.Path(path_type=Path, readable=False))
+@click.argument("file", required=False, type=PATH)
 @config_option
 def check_config(file: Path | None, config_file: Path | None) -> None:
     """Check a configuration file, without starting anything.

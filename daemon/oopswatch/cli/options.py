@@ -1,42 +1,96 @@
 """Options that several commands share."""
 
-import os
 from collections.abc import Callable, Sequence
-from functools import wraps
+from functools import reduce, wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
 
 import click
 
 from oopswatch.cli.terminal import refusing
-from oopswatch.text import parse_duration
+from oopswatch.text import parse_duration, parse_labels
 
 if TYPE_CHECKING:
     from oopswatch.config import Config, WatchOptions
     from oopswatch.kernel import Rules
     from oopswatch.kernelmap import KernelMap
 
+T = TypeVar("T")
+
 SERVICE_STATE = Path("/var/lib/oopswatch")
 
-format_option = click.option(
-    "--format",
-    "output_format",
-    type=click.Choice(["text", "json"]),
-    default="text",
-    help="Text to read (the default), or one JSON record a line.",
+PATH = click.Path(path_type=Path, readable=False)
+LOG_PATH = click.Path(readable=False, allow_dash=True)
+"""Neither is checked here: whatever opens it can say better what is wrong."""
+
+_MAX_LIMIT = 10**9  # As good as none, and well within what SQLite can count.
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+
+def with_options(*options: Decorator) -> Decorator:
+    """One decorator that adds all these options, in this order."""
+    return lambda command: reduce(lambda inner, option: option(inner), reversed(options), command)
+
+
+def formats_option(*others: str, help_text: str) -> Decorator:
+    """`--format`, which is text or one of the others. The command gets it as `output_format`."""
+    formats = click.Choice(["text", *others])
+    return click.option("--format", "output_format", type=formats, default="text", help=help_text)
+
+
+def label_option(help_text: str) -> Decorator:
+    """A repeatable `--label NAME=VALUE`, which the command gets as the mapping `labels`."""
+    return click.option(
+        "--label",
+        "labels",
+        metavar="NAME=VALUE",
+        multiple=True,
+        callback=parsed_by(parse_labels),
+        help=help_text,
+    )
+
+
+def parsed_by(
+    parse: Callable[[Any], T],
+) -> Callable[[click.Context, click.Parameter, Any], T | None]:
+    """An option's callback. `parse` raises ValueError to say what is wrong with the value."""
+
+    def callback(context: click.Context, option: click.Parameter, value: Any) -> T | None:
+        try:
+            return None if value is None else parse(value)
+        except ValueError as error:
+            raise click.BadParameter(str(error)) from error
+
+    return callback
+
+
+duration = parsed_by(parse_duration)
+"""Turns an option such as `--for 2h` into seconds."""
+
+format_option = formats_option(
+    "json", help_text="Text to read (the default), or one JSON record a line."
+)
+limit_option = click.option(
+    "--limit",
+    metavar="N",
+    type=click.IntRange(1),
+    default=_MAX_LIMIT,
+    callback=lambda context, option, limit: min(limit, _MAX_LIMIT),
+    help="List no more than N.",
 )
 config_option = click.option(
     "--config",
     "config_file",
     metavar="FILE",
-    type=click.Path(path_type=Path, readable=False),
+    type=PATH,
     envvar="OOPSWATCH_CONFIG",
     help="The TOML configuration. Default: $OOPSWATCH_CONFIG, else none.",
 )
 state_option = click.option(
     "--state",
     metavar="DIR",
-    type=click.Path(path_type=Path, readable=False),
+    type=PATH,
     help="The state folder. Default: the configured one, else $STATE_DIRECTORY, "
     "else $XDG_STATE_HOME/oopswatch, else ~/.local/state/oopswatch. If that does not exist, "
     f"commands other than watch use {SERVICE_STATE}.",
@@ -44,7 +98,7 @@ state_option = click.option(
 tree_option = click.option(
     "--tree",
     metavar="DIR",
-    type=click.Path(path_type=Path, readable=False),
+    type=PATH,
     help="A git clone of a kernel. Default: the configured one.",
 )
 map_option = click.option(
@@ -52,14 +106,33 @@ map_option = click.option(
     "maps",
     metavar="FILE",
     multiple=True,
-    type=click.Path(path_type=Path, readable=False),
+    type=PATH,
     help="A map of your own kernel or driver, from `oopswatch index`. Can be repeated.",
+)
+vmlinux_option = click.option(
+    "--vmlinux",
+    metavar="FILE",
+    help="The kernel with debug information, to give frames their file and line.",
+)
+modules_option = click.option(
+    "--modules",
+    metavar="PATH",
+    multiple=True,
+    help="A .ko file with debug information, or a folder of them. Can be repeated.",
+)
+store_options = with_options(format_option, config_option, state_option)
+export_options = with_options(
+    formats_option(
+        "json", "csv", help_text="Text to read (the default), one JSON record a line, or CSV."
+    ),
+    config_option,
+    state_option,
 )
 _rules_option = click.option(
     "--config",
     "config_file",
     metavar="FILE",
-    type=click.Path(path_type=Path, readable=False),
+    type=PATH,
     help="A TOML configuration with your own patterns and overrides.",
 )
 
@@ -101,14 +174,6 @@ def parser_options(command: Callable[..., None]) -> Callable[..., None]:
     return _rules_option(map_option(with_settings))
 
 
-def duration(context: click.Context, option: click.Parameter, text: str | None) -> float | None:
-    """The callback that turns an option such as `--for 2h` into seconds."""
-    try:
-        return None if text is None else parse_duration(text)
-    except ValueError as error:
-        raise click.BadParameter(str(error)) from error
-
-
 def configuration(config_file: Path | None, overrides: "WatchOptions | None" = None) -> "Config":
     """The configuration that the options give. A mistake in it ends the command."""
     from oopswatch.config import ConfigError, load_config
@@ -116,28 +181,3 @@ def configuration(config_file: Path | None, overrides: "WatchOptions | None" = N
     with refusing(ConfigError):
         config = load_config(config_file)
         return overrides.apply(config) if overrides else config
-
-
-def state_folder(config_file: Path | None, state: Path | None) -> Path:
-    """The state folder that `watch` would use, given the same options, or else the service's."""
-    from oopswatch.store import default_state_folder
-
-    if state:
-        return state
-    if not config_file:
-        own = default_state_folder()
-        has_own = "STATE_DIRECTORY" in os.environ or os.access(own, os.F_OK)
-        return SERVICE_STATE if not has_own and os.access(SERVICE_STATE, os.R_OK) else own
-    return _folders(config_file).state
-
-
-def kernel_tree(config_file: Path | None, tree: Path | None) -> Path | None:
-    """The clone of a kernel that the options name."""
-    return tree or (config_file and _folders(config_file).tree)
-
-
-def _folders(config_file: Path) -> "Config":
-    from oopswatch.config import ConfigError, load_config
-
-    with refusing(ConfigError):
-        return load_config(config_file, "state", "tree")

@@ -20,7 +20,13 @@ SLOW_S = 3.0
 """After this, a person would wonder what the command is doing."""
 
 
-def checked_symbols(vmlinux: str | None, modules: Sequence[str]) -> Symbols:
+def annotator(vmlinux: str | None, modules: Sequence[str]) -> Callable[[Crash], Crash]:
+    """The function that adds source lines to a crash. An unusable file ends the command."""
+    symbols = _checked_symbols(vmlinux, modules)
+    return partial(_saying_why_slow, symbols, symbols.annotate)
+
+
+def _checked_symbols(vmlinux: str | None, modules: Sequence[str]) -> Symbols:
     """The symbols that the options give. An unusable file ends the command."""
     symbols = Symbols(vmlinux, modules)
     if vmlinux or modules:
@@ -29,7 +35,7 @@ def checked_symbols(vmlinux: str | None, modules: Sequence[str]) -> Symbols:
     return symbols
 
 
-def saying_why_slow(symbols: Symbols, look_up: Callable[[Crash], T], crash: Crash) -> T:
+def _saying_why_slow(symbols: Symbols, look_up: Callable[[Crash], T], crash: Crash) -> T:
     """Do a look-up, and say so if it takes long."""
     if not symbols.may_have(crash.kernel, crash.build_ids):
         return look_up(crash)
@@ -54,14 +60,14 @@ def viewer(
             Repository(tree)
 
     async def view(crash: Crash, file_at: FileAt | None) -> SourceView:
-        symbols = checked_symbols(vmlinux, modules)
+        symbols = _checked_symbols(vmlinux, modules)
         if config_file and not (vmlinux or modules):
             from oopswatch.config import ConfigError, load_config
 
             with suppress(ConfigError):  # The crash is worth showing without.
                 if source := load_config(config_file, "source").source_of(crash.source):
                     symbols = Symbols(source.vmlinux, source.modules)
-        return saying_why_slow(symbols, partial(symbols.view, file_at=file_at), crash)
+        return _saying_why_slow(symbols, partial(symbols.view, file_at=file_at), crash)
 
     return view
 

@@ -1,11 +1,15 @@
-"""Records as a table for people."""
+"""Records as a table for people, or as JSON or CSV."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import click
+from msgspec import to_builtins
 
+from oopswatch.cli.terminal import echo
 from oopswatch.text import printable
+from oopswatch.text.export import csv_text
 
 
 class Number(str):
@@ -54,3 +58,35 @@ def _text(value: object) -> str:
             return ",".join(f"{name}={each}" for name, each in value.items())
         case _:
             return str(value)
+
+
+def print_json(records: Iterable[object]) -> None:
+    """One record a line."""
+    for record in records:
+        click.echo(json.dumps(to_builtins(record)))
+
+
+def print_records(
+    records: Sequence[object],
+    output_format: str,
+    columns: Sequence[str] = (),
+    *,
+    heading: bool = True,
+) -> None:
+    """Records as JSON or CSV. The columns of CSV are by default the first record's fields."""
+    if output_format == "json":
+        print_json(records)
+    elif columns := columns or [name for first in records[:1] for name in to_builtins(first)]:
+        click.echo(csv_text(columns, records, heading=heading).encode(), nl=False)
+
+
+def print_list(
+    records: Sequence[Any], output_format: str, table: Callable[[Any], Iterable[str]], none: str
+) -> None:
+    """Records as JSON or as a table. `none` is said in place of an empty table."""
+    if output_format == "json":
+        print_json(records)
+    elif records:
+        echo("\n".join(table(records)))
+    else:
+        echo(none, err=True)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import IO, Any
 
 import click
@@ -42,3 +43,12 @@ def echo(text: str, *, err: bool = False) -> None:
 def complain(message: str) -> None:
     """Print one error line."""
     echo(f"{click.style('oopswatch:', fg='red')} {printable(message)}", err=True)
+
+
+def write_output(path: Path, text: str) -> None:
+    """Write a file that an option names, making its folder. A failure ends the command."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise Refusal(f"cannot write {path}: {error.strerror}") from error

@@ -6,16 +6,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from oopswatch.cli.options import config_option, configuration, format_option
-from oopswatch.cli.terminal import Refusal, complain, echo
-from oopswatch.text import parse_labels, printable
+from oopswatch.cli.options import config_option, configuration, format_option, label_option
+from oopswatch.cli.terminal import EXIT_FAILED, Refusal, complain, echo
+from oopswatch.text import printable
 
 if TYPE_CHECKING:
     from oopswatch.alerts.outcome import Outcome
     from oopswatch.alerts.settings import TargetSettings
     from oopswatch.config import Config
-
-EXIT_NOT_DELIVERED = 1
 
 _WORDS = {"delivered": "delivered", "retry": "failed", "refused": "refused"}
 """By verdict. Nothing is retried here, so that word would mislead."""
@@ -29,19 +27,15 @@ _COLOURS = {"delivered": "green", "failed": "yellow", "refused": "red"}
 @click.option(
     "--webhook", "urls", metavar="URL", multiple=True, help="Also try this URL. Can be repeated."
 )
-@click.option(
-    "--label",
-    "pairs",
-    metavar="NAME=VALUE",
-    multiple=True,
-    help="A label for the sample's console, to fill {NAME} in a URL or command. Can be repeated.",
+@label_option(
+    "A label for the sample's console, to fill {NAME} in a URL or command. Can be repeated."
 )
 @format_option
 def test_alert(
     names: tuple[str, ...],
     config_file: Path | None,
     urls: tuple[str, ...],
-    pairs: tuple[str, ...],
+    labels: dict[str, str],
     output_format: str,
 ) -> None:
     """Send each target a sample crash, and show its answer.
@@ -54,10 +48,6 @@ def test_alert(
     from oopswatch.alerts.sample import send_sample
     from oopswatch.config import WatchOptions
 
-    try:
-        labels = parse_labels(pairs)
-    except ValueError as error:
-        raise Refusal(f"--label: {error}") from None
     config = configuration(config_file, WatchOptions(webhook_urls=urls))
     targets = _chosen(config, names)
     page_url = config.web.url or f"http://{config.web.listen}"
@@ -67,7 +57,7 @@ def test_alert(
     if any(outcome.reason.endswith("no such label") for outcome in outcomes):
         complain("give the sample a label with --label NAME=VALUE")
     if any(outcome.verdict != "delivered" for outcome in outcomes):
-        raise SystemExit(EXIT_NOT_DELIVERED)
+        raise SystemExit(EXIT_FAILED)
 
 
 def _chosen(config: "Config", names: tuple[str, ...]) -> list["TargetSettings"]:

@@ -8,12 +8,16 @@ from typing import Any, Literal, NamedTuple, get_args
 
 import click
 
-from oopswatch.cli.logs import options
 from oopswatch.cli.logs.reading import tally_of
 from oopswatch.cli.logs.saved import Saved
 from oopswatch.cli.logs.tally import TalliedBug, Tally
-from oopswatch.cli.logs.verdict import is_at_least
-from oopswatch.cli.options import ParserArguments, parser_options
+from oopswatch.cli.logs.verdict import fail_on_option, is_at_least
+from oopswatch.cli.options import (
+    LOG_PATH,
+    ParserArguments,
+    formats_option,
+    parser_options,
+)
 from oopswatch.cli.terminal import EXIT_FAILED, echo
 from oopswatch.grouping import Grouping
 from oopswatch.kernel import Severity
@@ -57,16 +61,14 @@ class Difference(NamedTuple):
 
 
 @click.command()
-@click.argument("old", type=options.LOG_PATH)
-@click.argument("new", type=options.LOG_PATH)
-@click.option(
-    "--format",
-    "output_format",
-    type=click.Choice(["text", "markdown", "json"]),
-    default="text",
-    help="Text to read (the default), Markdown for a pull request, or one JSON object a line.",
+@click.argument("old", type=LOG_PATH)
+@click.argument("new", type=LOG_PATH)
+@formats_option(
+    "markdown",
+    "json",
+    help_text="Text to read (the default), Markdown for a pull request, or one JSON object a line.",
 )
-@options.fail_on_option
+@fail_on_option
 @parser_options
 def diff(
     *, old: str, new: str, output_format: str, fail_on: Severity | None, settings: ParserArguments

@@ -13,13 +13,13 @@ from oopswatch.cli.logs.subjects import is_id, stored_crash
 from oopswatch.cli.options import (
     config_option,
     format_option,
-    kernel_tree,
     map_option,
     parser_settings,
     state_option,
     tree_option,
 )
-from oopswatch.cli.state_folder import print_json
+from oopswatch.cli.state_folder import kernel_tree
+from oopswatch.cli.tables import print_json
 from oopswatch.cli.terminal import Refusal, complain, echo
 from oopswatch.cli.trees import up_to_date
 from oopswatch.fixes import Fix

@@ -9,10 +9,15 @@ import click
 
 from oopswatch.cli.logs.tally import TalliedBug, Tally
 from oopswatch.cli.logs.verdict import Verdict
+from oopswatch.cli.options import PATH
 from oopswatch.cli.render import render_crash
 from oopswatch.kernel import Crash
 from oopswatch.runner.findings import Finding
 from oopswatch.text import counted, listed, printable
+
+junit_option = click.option(
+    "--junit", metavar="FILE", type=PATH, help="Write the result as JUnit XML."
+)
 
 
 class Check(NamedTuple):
@@ -28,10 +33,12 @@ class Check(NamedTuple):
 class JUnit:
     """Collects crashes by bug and title, so that a test case keeps its name from run to run."""
 
-    def __init__(self, verdict: Verdict) -> None:
+    def __init__(self, verdict: Verdict, findings: Iterable[Finding] = ()) -> None:
         self._verdict, self._tally = verdict, Tally()
         self._cases: dict[tuple[int, str], TalliedBug] = {}
         self._new: dict[TalliedBug, Crash] = {}
+        for finding in findings:
+            self.add(finding)
 
     def add(self, finding: Finding) -> None:
         """Count a crash."""

@@ -3,6 +3,8 @@
 import os
 from collections.abc import Sequence
 
+import click
+
 from oopswatch.cli.logs.reading import tally_of
 from oopswatch.cli.logs.saved import JSON_SUFFIXES, Saved, SavedError, titled
 from oopswatch.cli.logs.tally import Tally
@@ -11,6 +13,16 @@ from oopswatch.cli.terminal import Refusal
 from oopswatch.kernel import keys_of_title
 
 _TITLES_NAMED = 5
+
+known_option = click.option(
+    "--known",
+    "known_paths",
+    metavar="PATH",
+    multiple=True,
+    type=click.Path(readable=False),
+    help="Bugs that fail nothing: a file of titles or JSON records, or a folder or archive of "
+    "logs. Can be repeated.",
+)
 
 
 def known_bugs(paths: Sequence[str], settings: ParserArguments) -> Tally | None:

@@ -8,30 +8,44 @@ from pathlib import Path
 
 import click
 
-from oopswatch.cli.logs import options
-from oopswatch.cli.logs.junit import Check, JUnit, unfinished_xml
-from oopswatch.cli.logs.known import known_bugs
+from oopswatch.cli.logs.junit import Check, JUnit, junit_option, unfinished_xml
+from oopswatch.cli.logs.known import known_bugs, known_option
 from oopswatch.cli.logs.reading import Logs
 from oopswatch.cli.logs.tally import TalliedBug, Tally
-from oopswatch.cli.logs.verdict import Verdict
-from oopswatch.cli.options import ParserArguments, format_option, parser_options
+from oopswatch.cli.logs.verdict import Verdict, fail_on_option
+from oopswatch.cli.options import (
+    LOG_PATH,
+    ParserArguments,
+    format_option,
+    modules_option,
+    parser_options,
+    vmlinux_option,
+)
 from oopswatch.cli.render import render_crash
-from oopswatch.cli.terminal import EXIT_BAD_INPUT, EXIT_FAILED, Refusal, complain, echo
+from oopswatch.cli.source_lines import annotator
+from oopswatch.cli.terminal import (
+    EXIT_BAD_INPUT,
+    EXIT_FAILED,
+    Refusal,
+    complain,
+    echo,
+    write_output,
+)
 from oopswatch.kernel import Crash, Severity
 from oopswatch.runner.findings import Finding
 from oopswatch.text import counted
 
 
 @click.command()
-@click.argument("paths", metavar="FILE...", nargs=-1, required=True, type=options.LOG_PATH)
+@click.argument("paths", metavar="FILE...", nargs=-1, required=True, type=LOG_PATH)
 @format_option
 @click.option("--report", is_flag=True, help="In text, add the report in the kernel's own words.")
 @click.option("--summary", is_flag=True, help="Print a line for each bug, with its count, instead.")
-@options.fail_on_option
-@options.known_option
-@options.junit_option
-@options.vmlinux_option
-@options.modules_option
+@fail_on_option
+@known_option
+@junit_option
+@vmlinux_option
+@modules_option
 @parser_options
 def parse(
     *,
@@ -56,10 +70,10 @@ def parse(
         raise click.UsageError("--report does not go with --summary, which prints no crashes.")
     began = time.monotonic()
     verdict = Verdict(fail_on, known_bugs(known_paths, settings))
-    annotate = options.annotator(vmlinux, modules)
+    annotate = annotator(vmlinux, modules)
     if junit:
         _check_is_no_log(junit)
-        options.write_output(junit, unfinished_xml())
+        write_output(junit, unfinished_xml())
     logs, cases, bugs, new = Logs(paths, settings), JUnit(verdict), Tally(), set[TalliedBug]()
     for finding in logs.findings(is_printing=not summary):
         crash = annotate(finding.crash)
@@ -68,7 +82,9 @@ def parse(
             cases.add(Finding(crash))
         if not summary:
             _print_crash(crash, verdict, output_format, with_report=report)
-        elif (bug := bugs.add(Finding(crash))) and not verdict.is_known(crash):
+            continue
+        bug = bugs.add(Finding(crash))
+        if not verdict.is_known(crash):
             new.add(bug)
     _print_summary(bugs, new, output_format)
     problems = [f"{name}: {reason}" for name, reason in logs.unread.failures.items()]
@@ -78,7 +94,7 @@ def parse(
     _print_totals(logs, verdict, output_format, has_failed=bool(problems))
     if junit:
         xml = cases.xml([Check("logs", "\n".join(problems))], time.monotonic() - began)
-        options.write_output(junit, xml)
+        write_output(junit, xml)
     if problems or verdict.fails:
         raise SystemExit(EXIT_BAD_INPUT if problems else EXIT_FAILED)
 

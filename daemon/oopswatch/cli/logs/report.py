@@ -6,19 +6,23 @@ from pathlib import Path
 
 import click
 
-from oopswatch.cli.logs import options
 from oopswatch.cli.logs.reading import tally_of
 from oopswatch.cli.logs.saved import Saved
 from oopswatch.cli.logs.subjects import is_id, stored_crash
 from oopswatch.cli.logs.tally import TalliedBug
 from oopswatch.cli.options import (
+    PATH,
     ParserArguments,
     config_option,
-    kernel_tree,
+    formats_option,
     map_option,
+    modules_option,
     parser_settings,
     state_option,
+    vmlinux_option,
 )
+from oopswatch.cli.source_lines import annotator
+from oopswatch.cli.state_folder import kernel_tree
 from oopswatch.cli.terminal import Refusal, complain, refusing
 from oopswatch.cli.trees import up_to_date
 from oopswatch.fixes import Repository, TreeError, is_commit
@@ -57,24 +61,21 @@ def _text_or_link(context: click.Context, option: click.Parameter, given: str | 
 @click.command()
 @click.argument("subject", metavar="ID|LOG")
 @click.option("--title", metavar="TEXT", help="Of a log's bugs, the one with this in its title.")
-@click.option(
-    "--format",
-    "output_format",
-    type=click.Choice(["text", "markdown"]),
-    default="text",
-    help="A mail for git send-email (the default), or Markdown for an issue tracker.",
+@formats_option(
+    "markdown",
+    help_text="A mail for git send-email (the default), or Markdown for an issue tracker.",
 )
 @click.option(
     "--tree",
     metavar="DIR",
-    type=click.Path(path_type=Path, readable=False),
+    type=PATH,
     help="A kernel's tree. Its get_maintainer.pl names the people, and its history a likely fix.",
 )
 @click.option("--kernel-config", metavar="FILE|URL", callback=_text_or_link, help="The .config.")
 @click.option("--reproducer", metavar="FILE|URL", callback=_text_or_link, help="What triggers it.")
 @click.option("--bisected", metavar="COMMIT", help="The first bad commit.")
-@options.vmlinux_option
-@options.modules_option
+@vmlinux_option
+@modules_option
 @config_option
 @map_option
 @state_option
@@ -99,7 +100,7 @@ def report(
     of logs, or saved JSON. Of several bugs in it, the first of the most severe is reported.
     """
     settings = parser_settings(config_file, maps)
-    annotate = options.annotator(vmlinux, modules)
+    annotate = annotator(vmlinux, modules)
     if is_id(subject):
         if title:
             raise click.UsageError(

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import click
 
-from oopswatch.cli.logs import options
 from oopswatch.cli.logs.exit_status import (
     EXIT_CANNOT_TELL,
     Judgement,
@@ -17,13 +16,22 @@ from oopswatch.cli.logs.exit_status import (
     judge_for_bisect,
     judge_for_ci,
 )
-from oopswatch.cli.logs.junit import Check, JUnit, unfinished_xml
-from oopswatch.cli.logs.known import known_bugs, wanted_bug
+from oopswatch.cli.logs.junit import Check, JUnit, junit_option, unfinished_xml
+from oopswatch.cli.logs.known import known_bugs, known_option, wanted_bug
 from oopswatch.cli.logs.tally import Tally
-from oopswatch.cli.logs.verdict import Verdict
-from oopswatch.cli.options import ParserArguments, duration, parser_options
+from oopswatch.cli.logs.verdict import Verdict, fail_on_option
+from oopswatch.cli.options import (
+    PATH,
+    ParserArguments,
+    duration,
+    modules_option,
+    parsed_by,
+    parser_options,
+    vmlinux_option,
+)
 from oopswatch.cli.render import render_crash
-from oopswatch.cli.terminal import Refusal, complain, echo
+from oopswatch.cli.source_lines import annotator
+from oopswatch.cli.terminal import Refusal, complain, echo, write_output
 from oopswatch.kernel import Crash, LiveParser, Severity
 from oopswatch.runner.findings import Finding, Findings
 from oopswatch.runner.loop import GuestRun, RunResult, run_job
@@ -62,27 +70,25 @@ class _KeptLog:
         self._file = None
 
 
-def _patterns(
-    context: click.Context, option: click.Parameter, texts: Sequence[str]
-) -> list[re.Pattern[str]]:
+def _patterns(texts: Sequence[str]) -> list[re.Pattern[str]]:
     if "" in texts:
-        raise click.BadParameter("an empty pattern would match any line")
+        raise ValueError("an empty pattern would match any line")
     try:
         return [re.compile(text) for text in dict.fromkeys(texts)]
     except re.error as error:
-        raise click.BadParameter(f"{error.pattern!r} is no regular expression: {error}") from error
+        raise ValueError(f"{error.pattern!r} is no regular expression: {error}") from error
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
 @click.argument("command", metavar="-- COMMAND...", nargs=-1, required=True)
-@options.fail_on_option
-@options.known_option
+@fail_on_option
+@known_option
 @click.option(
     "--expect",
     "expected",
     metavar="REGEX",
     multiple=True,
-    callback=_patterns,
+    callback=parsed_by(_patterns),
     help="Fail unless a line of the console matches. Can be repeated.",
 )
 @click.option(
@@ -112,20 +118,12 @@ def _patterns(
     default=1,
     help="Run up to N times, until a run fails or the bug of --only shows.",
 )
-@options.junit_option
-@click.option(
-    "--json",
-    "records",
-    metavar="FILE",
-    type=options.OUTPUT_FILE,
-    help="Write one crash record a line.",
-)
-@click.option(
-    "--log", metavar="FILE", type=options.OUTPUT_FILE, help="Keep all that the command prints."
-)
+@junit_option
+@click.option("--json", "records", metavar="FILE", type=PATH, help="Write one crash record a line.")
+@click.option("--log", metavar="FILE", type=PATH, help="Keep all that the command prints.")
 @click.option("--report", is_flag=True, help="Add each report in the kernel's own words.")
-@options.vmlinux_option
-@options.modules_option
+@vmlinux_option
+@modules_option
 @parser_options
 def run(
     *,
@@ -160,10 +158,10 @@ def run(
     if wanted and fail_on:
         complain("--fail-on has no effect: with --only, no other bug fails the run")
     known = known_bugs(known_paths, settings)
-    verdict, annotate = Verdict(fail_on, known, wanted), options.annotator(vmlinux, modules)
+    verdict, annotate = Verdict(fail_on, known, wanted), annotator(vmlinux, modules)
     for path, text in ((junit, unfinished_xml()), (records, ""), (log, "")):
         if path:  # One that is wrong should not cost a whole run.
-            options.write_output(path, text)
+            write_output(path, text)
 
     def stops_at(crash: Crash) -> bool:
         # Even a known panic leaves nothing to wait for.
@@ -179,10 +177,10 @@ def run(
     checks = list(checks_of(job, result.outcome))
     try:
         if junit:
-            options.write_output(junit, _junit_xml(findings, verdict, checks, result))
+            write_output(junit, JUnit(verdict, findings).xml(checks, result.duration_s))
         if records:
             lines = (f"{verdict.json_line(finding)}\n" for finding in findings)
-            options.write_output(records, "".join(lines))
+            write_output(records, "".join(lines))
     finally:
         _print_crashes(findings, verdict, with_report=report)
         _print_notes(Path(command[0]).name, verdict, checks, result)
@@ -228,15 +226,6 @@ def _run_once(job: GuestRun, *, is_bisecting: bool) -> RunResult:
     if not outcome.ends_in_newline:
         echo("", err=True)
     return outcome
-
-
-def _junit_xml(
-    findings: Sequence[Finding], verdict: Verdict, checks: Sequence[Check], result: _Result
-) -> str:
-    cases = JUnit(verdict)
-    for finding in findings:
-        cases.add(finding)
-    return cases.xml(checks, result.duration_s)
 
 
 def _print_crashes(findings: Sequence[Finding], verdict: Verdict, *, with_report: bool) -> None:

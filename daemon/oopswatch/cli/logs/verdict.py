@@ -3,6 +3,8 @@
 import json
 from collections import Counter
 
+import click
+
 from oopswatch.cli.logs.tally import Tally
 from oopswatch.kernel import SEVERITIES, Crash, Severity
 from oopswatch.runner.findings import Finding
@@ -10,6 +12,12 @@ from oopswatch.text import counted, printable
 
 MAX_TITLES = 20
 """The most bugs that a summary names as new, or as panicking. The crashes above it have all."""
+
+fail_on_option = click.option(
+    "--fail-on",
+    type=click.Choice(SEVERITIES),
+    help="Exit with 1 if a new bug is at least this severe.",
+)
 
 
 class Verdict:

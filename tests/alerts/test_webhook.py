@@ -2,10 +2,10 @@
 
 import pytest
 
-from oopswatch.alerts.message import Answer
+from oopswatch.alerts.answers import MAX_RETRY_AFTER_S, Answer, judge
 from oopswatch.alerts.settings import WebhookSettings
 from oopswatch.alerts.substitution import fill_url
-from oopswatch.alerts.targets.webhook import MAX_RETRY_AFTER_S, judge, webhook_headers
+from oopswatch.alerts.targets.webhook import webhook_headers
 
 KEY = "MDEyMzQ1Njc4OWFiY2RlZjAxMjM0NTY3"
 

@@ -38,12 +38,8 @@ class ActionGate:
         consoles: Callable[[], Iterable[ConsoleStatus]],
         policy: Callable[[], Policy],
     ) -> None:
-        self._settings, self._store, self._consoles, self._policy = (
-            settings,
-            store,
-            consoles,
-            policy,
-        )
+        self._settings, self._store = settings, store
+        self._consoles, self._policy = consoles, policy
         self.waiting: dict[str, _Wait] = {}
 
     def ready(self, due: Sequence[Pending]) -> list[Pending]:

@@ -104,14 +104,6 @@ class Request(NamedTuple):
         return compose(self.alert_id, self.alert)
 
 
-class Answer(NamedTuple):
-    """What a service said to a request."""
-
-    status: int
-    retry_after: str | None = None
-    text: str = ""
-
-
 def compose(alert_id: str, alert: Alert) -> Message:
     """The words for an alert."""
     if "digest" in alert.content:

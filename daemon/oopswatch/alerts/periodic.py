@@ -36,6 +36,8 @@ FORGOTTEN_S = 600.0
 REPEAT_OUTAGE_S = 1_200.0
 """How often an outage is sent again to a service whose alerts expire. Two in a row may be lost."""
 
+_NO_SOURCE: outages.Record = {"labels": {}, "reason": None, "since": None, "url": None}
+
 
 @dataclass(slots=True)
 class _Outage:
@@ -85,9 +87,7 @@ class PeriodicAlerts:
         was_sent = False
         for target in (each for each in targets if each.chosen_format.resolves):
             for digest_id in await outages.ended_digests(self._store, target.name):
-                source = {"name": digest_id, "labels": {}} | dict.fromkeys(
-                    ("reason", "since", "url")
-                )
+                source = {"name": digest_id, **_NO_SOURCE}
                 alert = Alert(target.name, "source.up", _source_content(source))
                 await outbox.add(self._store, alert, None, self._clock.now())
                 was_sent = True

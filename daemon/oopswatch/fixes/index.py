@@ -99,13 +99,19 @@ class Index:
             for *entry, subject, quotes in self._db.execute(query, (seq,)):
                 yield Entry(*entry), subject, msgspec.json.decode(quotes, type=list[Quote])
 
-    def naming(self, function: str, tags: Collection[str], most: int) -> list[Entry]:
-        """Commits whose message names the function, of those released in `tags` or not yet."""
-        return self._mentioning(function, tags, most)
+    def naming(self, word: str, tags: Collection[str], most: int) -> list[Entry]:
+        """Commits with a word, such as a function, of those released in `tags` or not yet."""
+        query = f"""
+            SELECT {_ENTRY} FROM commits WHERE seq IN (SELECT rowid FROM mentions(?))
+                AND (tag IS NULL OR tag IN (SELECT value FROM json_each(?)))
+            GROUP BY coalesce(origin, id) ORDER BY is_fix + for_stable DESC, seq DESC LIMIT ?
+        """
+        rows = self._db.execute(query, (_phrase(word), json.dumps(list(tags)), most))
+        return [Entry(*row) for row in rows]
 
     def changing(self, file: str, tags: Collection[str], most: int) -> list[Entry]:
         """Commits that change the file, of those released in `tags` or not yet."""
-        return self._mentioning(_file_word(file), tags, most)
+        return self.naming(_file_word(file), tags, most)
 
     def copies(self, commit: str) -> dict[str, str | None]:
         """A commit's original, then its backports, each with the first tag that has it."""
@@ -193,15 +199,6 @@ class Index:
         walk = repository.walk(tags.values(), old.values())
         rows = ((tag, bytes.fromhex(commit)) for commit, tag in first_tags(walk, tags))
         self._db.executemany("UPDATE commits SET tag = ? WHERE id = ?", rows)
-
-    def _mentioning(self, word: str, tags: Collection[str], most: int) -> list[Entry]:
-        query = f"""
-            SELECT {_ENTRY} FROM commits WHERE seq IN (SELECT rowid FROM mentions(?))
-                AND (tag IS NULL OR tag IN (SELECT value FROM json_each(?)))
-            GROUP BY coalesce(origin, id) ORDER BY is_fix + for_stable DESC, seq DESC LIMIT ?
-        """
-        rows = self._db.execute(query, (_phrase(word), json.dumps(list(tags)), most))
-        return [Entry(*row) for row in rows]
 
 
 def cache_folder() -> Path:

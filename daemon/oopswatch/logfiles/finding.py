@@ -3,12 +3,9 @@
 import os
 import re
 import stat
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
-
-from oopswatch.text import counted, listed
 
 STDIN = "-"
 
@@ -75,17 +72,6 @@ class LeftOut:
             return "syzkaller's copy of a crash"
         self._read |= {(crash, number), (crash, None)}
         return None
-
-
-def skipped_in(unread: Iterable[Unread]) -> list[str]:
-    """A sentence for each reason for which files were skipped."""
-    names = defaultdict(list)
-    for name, reason, _ in (each for each in unread if each.is_skipped):
-        names[reason].append(name)
-    return [
-        f"Skipped {counted(len(found), 'file')} as {reason}: {listed(found)}"
-        for reason, found in names.items()
-    ]
 
 
 def _files_at(

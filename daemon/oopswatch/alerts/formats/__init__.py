@@ -6,8 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
+from oopswatch.alerts.answers import Answer
 from oopswatch.alerts.formats import alertmanager, discord, google_chat, pagerduty, slack, teams
-from oopswatch.alerts.message import Answer, Request
+from oopswatch.alerts.message import Request
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,8 @@ import re
 from typing import Any
 from urllib.parse import quote, urlsplit
 
-from oopswatch.alerts.message import Answer, Request, Urgency
+from oopswatch.alerts.answers import Answer
+from oopswatch.alerts.message import Request, Urgency
 from oopswatch.alerts.text import clip, clip_together, shorten
 
 URLS = r"(\w+\.)?discord(app)?\.com/api/(v\d+/)?webhooks/.*"

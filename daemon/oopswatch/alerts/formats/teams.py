@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from oopswatch.alerts.message import Answer, Message, Request, Urgency
+from oopswatch.alerts.answers import Answer
+from oopswatch.alerts.message import Message, Request, Urgency
 from oopswatch.alerts.text import clip, shorten, without_tags
 
 URLS = r"[^/]+\.(logic\.azure|api\.powerplatform|webhook\.office)\.com/.*"

@@ -9,12 +9,12 @@ from typing import Any
 
 import aiohttp
 
-from oopswatch.alerts.message import Answer, Message, compose
+from oopswatch.alerts.answers import Answer, judge
+from oopswatch.alerts.message import Message, compose
 from oopswatch.alerts.network import network_failure
 from oopswatch.alerts.outcome import AttemptResult, Outcome
 from oopswatch.alerts.settings import KubernetesSettings
 from oopswatch.alerts.substitution import fill_argument, values_for
-from oopswatch.alerts.targets.webhook import judge
 from oopswatch.alerts.text import clip
 from oopswatch.runtime.clock import to_rfc3339, to_unix_s
 from oopswatch.store import Pending

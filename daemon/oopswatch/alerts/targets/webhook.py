@@ -5,11 +5,8 @@ import base64
 import hmac
 import json
 import re
-from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from datetime import UTC
-from email.utils import parsedate_to_datetime
 from functools import partial
 from http import HTTPStatus
 from importlib.metadata import version
@@ -17,7 +14,8 @@ from urllib.parse import quote
 
 import aiohttp
 
-from oopswatch.alerts.message import Answer, Request
+from oopswatch.alerts.answers import Answer, judge, retry_after
+from oopswatch.alerts.message import Request
 from oopswatch.alerts.network import network_failure
 from oopswatch.alerts.outcome import AttemptResult, Outcome
 from oopswatch.alerts.settings.webhook import WebhookSettings, signing_key
@@ -35,13 +33,7 @@ MAX_ANSWER_BYTES = 1 << 20
 ANSWER_WAIT_S = 1.0
 """For the body of an answer, which may be endless. A ticket's may take the whole time-out."""
 
-MAX_RETRY_AFTER_S = 3_600.0
-"""A server that asks for longer is more likely wrong than busy."""
-
 MAX_LINK_CHARS = 500
-
-RATE_LIMIT_WAIT_S = 60
-"""What GitHub asks for after a rate limit that names no time."""
 
 _LOST_BY_A_GATEWAY = (HTTPStatus.BAD_GATEWAY, HTTPStatus.GATEWAY_TIMEOUT)
 
@@ -90,7 +82,7 @@ class Webhook:
                 )
                 wait_s = settings.timeout_s if settings.ticket_url else ANSWER_WAIT_S
                 text = await _read(response, wait_s) if needs_text else ""
-                answer = Answer(response.status, _retry_after(response.headers, text, now), text)
+                answer = Answer(response.status, retry_after(response.headers, text, now), text)
         except TimeoutError:
             return self._unanswered(f"no answer within {settings.timeout_s:g} s")
         except Exception as error:  # Whatever it is, its text may quote the URL and must stop here.
@@ -153,47 +145,6 @@ def webhook_headers(alert_id: str, now: float, body: bytes, secret: str | None) 
         digest = hmac.digest(signing_key(secret), signed, "sha256")
         headers["webhook-signature"] = f"v1,{base64.b64encode(digest).decode()}"
     return headers
-
-
-def judge(answer: Answer, now: float) -> Outcome:
-    """What an answer means."""
-    status, retry_after_s = answer.status, _retry_after_s(answer.retry_after or "", now)
-    try:
-        reason = f"HTTP {status} {HTTPStatus(status).phrase}"
-    except ValueError:
-        reason = f"HTTP {status}"
-    if 200 <= status < 300:
-        return Outcome(AttemptResult.DELIVERED, reason)
-    is_throttled = status == HTTPStatus.TOO_MANY_REQUESTS or (
-        status == HTTPStatus.FORBIDDEN and retry_after_s  # As GitHub's rate limits may.
-    )
-    if is_throttled or status >= 500 or status == HTTPStatus.REQUEST_TIMEOUT:
-        return Outcome(AttemptResult.RETRY, reason, retry_after_s)
-    return Outcome(AttemptResult.REFUSED, reason)
-
-
-def _retry_after(headers: Mapping[str, str], text: str, now: float) -> str | None:
-    """Retry-After, or the same from the other ways in which GitHub tells of a rate limit."""
-    reset = headers.get("X-RateLimit-Reset", "")
-    if "Retry-After" in headers:
-        return headers["Retry-After"]
-    if headers.get("X-RateLimit-Remaining") == "0" and reset.isdecimal() and float(reset) > now:
-        return str(float(reset) - now)
-    is_limited = headers.get("X-RateLimit-Remaining") == "0" or "rate limit" in text.lower()
-    return str(RATE_LIMIT_WAIT_S) if is_limited else None
-
-
-def _retry_after_s(header: str, now: float) -> float:
-    """A Retry-After in seconds or as a date; 0 for anything else."""
-    try:
-        seconds = float(header)
-    except ValueError:
-        try:
-            date = parsedate_to_datetime(header)
-        except (ValueError, OverflowError):
-            return 0
-        seconds = date.replace(tzinfo=date.tzinfo or UTC).timestamp() - now
-    return min(seconds, MAX_RETRY_AFTER_S) if seconds > 0 else 0
 
 
 async def _read(response: aiohttp.ClientResponse, wait_s: float) -> str:

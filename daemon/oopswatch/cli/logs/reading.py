@@ -2,6 +2,7 @@
 
 import os
 from bisect import bisect
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing, nullcontext
 from itertools import accumulate, chain
@@ -14,9 +15,9 @@ from oopswatch.cli.options import ParserArguments
 from oopswatch.cli.progress import ProgressBar
 from oopswatch.cli.terminal import EXIT_BAD_INPUT, Refusal, complain, echo
 from oopswatch.grouping import Grouping
-from oopswatch.logfiles import File, Log, Unread, find_files, read_file, skipped_in
+from oopswatch.logfiles import File, Log, Unread, find_files, read_file
 from oopswatch.runner.findings import Finding
-from oopswatch.text import printable
+from oopswatch.text import counted, listed, printable
 
 WARM_UP_BYTES = 200_000
 """Files are read here up to this total. Workers then inherit the patterns that were compiled."""
@@ -122,19 +123,20 @@ class UnreadFiles:
     def __init__(self) -> None:
         self.failures: dict[str, str] = {}
         """The reason for each log that could not be read to its end, by the log's name."""
-        self._skipped: list[Unread] = []
+        self._skipped: defaultdict[str, list[str]] = defaultdict(list)
 
     def add(self, unread: Unread) -> None:
         """Take note of a file."""
         if unread.is_skipped:
-            self._skipped.append(unread)
+            self._skipped[unread.reason].append(unread.name)
         elif unread.name not in self.failures:
             self.failures[unread.name] = unread.reason
             complain(f"{unread.name}: {unread.reason}")
 
     def print_skipped(self) -> None:
         """Say how many files were skipped, and why."""
-        for sentence in skipped_in(self._skipped):
+        for reason, names in self._skipped.items():
+            sentence = f"Skipped {counted(len(names), 'file')} as {reason}: {listed(names)}"
             echo(printable(sentence), err=True)
 
 

@@ -83,9 +83,9 @@ def print_records(
 def print_list(
     records: Sequence[Any], output_format: str, table: Callable[[Any], Iterable[str]], none: str
 ) -> None:
-    """Records as JSON or as a table. `none` is said in place of an empty table."""
-    if output_format == "json":
-        print_json(records)
+    """Records as JSON, CSV or a table. `none` is said in place of an empty table."""
+    if output_format != "text":
+        print_records(records, output_format)
     elif records:
         echo("\n".join(table(records)))
     else:

@@ -7,9 +7,9 @@ from types import SimpleNamespace
 
 import click
 
-from oopswatch.cli.options import state_folder
-from oopswatch.cli.state_folder import print_json, store_options
-from oopswatch.cli.tables import record_table
+from oopswatch.cli.options import store_options
+from oopswatch.cli.state_folder import state_folder
+from oopswatch.cli.tables import print_json, record_table
 from oopswatch.cli.terminal import Refusal, echo, refusing
 from oopswatch.consoles.status import CONDITIONS, ConsoleStatus, matching
 from oopswatch.text import printable

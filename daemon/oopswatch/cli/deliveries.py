@@ -7,14 +7,9 @@ from typing import TYPE_CHECKING
 import click
 from msgspec import structs
 
-from oopswatch.cli.state_folder import (
-    limit_option,
-    print_json,
-    print_list,
-    store_options,
-    with_operations,
-)
-from oopswatch.cli.tables import record_table
+from oopswatch.cli.options import limit_option, store_options
+from oopswatch.cli.state_folder import with_operations
+from oopswatch.cli.tables import print_json, print_list, record_table
 from oopswatch.cli.terminal import echo
 from oopswatch.text import counted, printable
 

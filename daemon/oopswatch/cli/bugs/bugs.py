@@ -5,18 +5,19 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from oopswatch.cli.logs.options import modules_option, vmlinux_option
-from oopswatch.cli.options import duration, tree_option
-from oopswatch.cli.state_folder import (
+from oopswatch.cli.options import (
+    duration,
     export_options,
     label_option,
     limit_option,
-    print_json,
-    print_records,
+    modules_option,
     store_options,
-    with_operations,
+    tree_option,
+    vmlinux_option,
     with_options,
 )
+from oopswatch.cli.state_folder import with_operations
+from oopswatch.cli.tables import print_json, print_records
 from oopswatch.cli.terminal import echo
 from oopswatch.kernel import SEVERITIES
 

@@ -8,14 +8,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from oopswatch.cli.bugs.bugs import filter_options
-from oopswatch.cli.state_folder import (
-    export_options,
-    limit_option,
-    print_list,
-    print_records,
-    with_operations,
-)
-from oopswatch.cli.tables import record_table
+from oopswatch.cli.options import export_options, limit_option
+from oopswatch.cli.state_folder import with_operations
+from oopswatch.cli.tables import print_list, print_records, record_table
 from oopswatch.cli.terminal import EXIT_FAILED, Refusal
 from oopswatch.kernel import QUIET_WITHOUT_END_S, SEVERITIES, Severity
 from oopswatch.text import parse_moment

@@ -13,13 +13,14 @@ from oopswatch.cli.logs.reading import UnreadFiles
 from oopswatch.cli.options import (
     config_option,
     format_option,
+    label_option,
     map_option,
     parser_settings,
-    state_folder,
     state_option,
 )
 from oopswatch.cli.progress import ProgressBar
-from oopswatch.cli.state_folder import label_option, print_json
+from oopswatch.cli.state_folder import state_folder
+from oopswatch.cli.tables import print_json
 from oopswatch.cli.terminal import EXIT_BAD_INPUT, Refusal, echo, refusing
 from oopswatch.logfiles import STDIN, File, OnUnread, Unread, find_files, read_file
 from oopswatch.text.placeholders import as_glob, as_regex

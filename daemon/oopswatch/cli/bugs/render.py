@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import click
 
 from oopswatch.cli.render import SEVERITY_COLOURS, render_crash
-from oopswatch.cli.state_folder import print_json
+from oopswatch.cli.tables import print_json
 from oopswatch.cli.terminal import Refusal, echo
 from oopswatch.kernel import Crash, excerpt_of
 from oopswatch.operations.queries import Details

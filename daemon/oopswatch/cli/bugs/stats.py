@@ -8,8 +8,9 @@ import click
 from msgspec import to_builtins
 
 from oopswatch.cli.bugs.bugs import where_options
-from oopswatch.cli.state_folder import export_options, print_records, with_operations
-from oopswatch.cli.tables import Number, record_table, table
+from oopswatch.cli.options import export_options
+from oopswatch.cli.state_folder import with_operations
+from oopswatch.cli.tables import Number, print_records, record_table, table
 from oopswatch.cli.terminal import echo
 from oopswatch.text import counted, printable
 

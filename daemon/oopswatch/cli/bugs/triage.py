@@ -6,14 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from oopswatch.cli.options import duration, kernel_tree, tree_option
-from oopswatch.cli.state_folder import (
-    label_option,
-    print_json,
-    store_options,
-    with_operations,
-    with_options,
-)
+from oopswatch.cli.options import duration, label_option, store_options, tree_option, with_options
+from oopswatch.cli.state_folder import kernel_tree, with_operations
+from oopswatch.cli.tables import print_json
 from oopswatch.cli.terminal import echo
 from oopswatch.text import counted, printable
 

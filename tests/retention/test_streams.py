@@ -149,10 +149,10 @@ async def test_only_cursors_that_lead_nowhere_are_forgotten(rig, tmp_path):
     await leave_spool(rig, "unix:/gone")
     await leave_spool(rig, "journal:", bookmark="s=1")
     (tmp_path / "here.log").touch()
-    kept = {f"direct {tmp_path}/here.log", "started unix:/gone", "note pstore:"}
+    kept = {f"direct {tmp_path}/here.log", "edge:a1"}
     for stream in (*kept, f"direct {tmp_path}/gone.log"):
         await rig.store.commit(Batch(stream, (), Cursor()))
     await prune(rig, days_later=29)
-    assert len(await rig.store.cursors()) == 6
+    assert len(await rig.store.cursors()) == 5
     await prune(rig, days_later=31)
     assert set(await rig.store.cursors()) == {*kept, "spool journal:"}

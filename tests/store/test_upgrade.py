@@ -3,6 +3,7 @@
 released/write.py made the folders. Every console in them has a crash as its last text.
 """
 
+import json
 import re
 import shutil
 import sqlite3
@@ -91,6 +92,14 @@ async def test_a_damaged_store_is_salvaged_although_its_upgrade_stops_half_way(s
     wreck_table(state / database.FILE_NAME, "cursors")
     async with open_store(state) as store:
         assert sum((await counts(store)).values()) == sum(bug["count"] for bug in listed)
+
+
+async def test_what_sources_kept_among_the_cursors_is_their_state(state):
+    async with open_store(state) as store:
+        glob = await store.source_state("glob:/proc/self/cwd/logs/*.log")
+        assert (glob.has_started, "ci-1.log" in json.loads(glob.text)["members"]) == (True, True)
+        assert await store.source_state("unix:/proc/self/cwd/vm.sock") == (None, True)
+        assert {key.split()[0] for key in await store.cursors()} == {"direct", "spool"}
 
 
 def test_crashes_that_were_pruned_before_the_upgrade_stay_counted(state, listed):

@@ -34,7 +34,15 @@ from oopswatch.store.queries.filters import ANY, Filter
 from oopswatch.store.queries.stats import Comparison, Rate
 from oopswatch.store.recording import resolution
 from oopswatch.store.recording.rekeying import DEFAULT_PARSER, ParserSetup
-from oopswatch.store.records import Batch, Bug, BugState, CommitResult, Cursor, KernelRun
+from oopswatch.store.records import (
+    Batch,
+    Bug,
+    BugState,
+    CommitResult,
+    Cursor,
+    KernelRun,
+    SourceState,
+)
 from oopswatch.store.store import Store
 from oopswatch.store.transactions import Client, Storage
 from oopswatch.store.triage import decisions, merging, splitting
@@ -64,6 +72,7 @@ __all__ = [
     "Pending",
     "Purpose",
     "Rate",
+    "SourceState",
     "Storage",
     "Store",
     "StoreError",

@@ -56,6 +56,8 @@ def commit(
     for batch in (each._replace(stream=storable(each.stream)) for each in batches):
         if batch.cursor:
             cursors.save(db, batch.stream, batch.cursor, now)
+        if batch.source_state:
+            cursors.save_source(db, batch.stream, batch.source_state)
         for event in batch.events:
             machine = storable(machine_of(batch.machine, event.host, event.source, batch.edge))
             if isinstance(event, Boot):

@@ -36,6 +36,15 @@ class Cursor(NamedTuple):
     """Where the spool ended at the time of the bookmark."""
 
 
+class SourceState(NamedTuple):
+    """What is kept about a source, apart from the places in its streams."""
+
+    text: str | None = None
+    """Whatever the source asked to have kept. Saving None leaves it as it is."""
+    has_started: bool = False
+    """Whether it has ever run. Saving False leaves it as it is."""
+
+
 class Batch(NamedTuple):
     """What was read from one stream. It is stored whole, or not at all."""
 
@@ -54,6 +63,8 @@ class Batch(NamedTuple):
     """The id of the parser that read its crashes, if that is known."""
     is_imported: bool = False
     """True for an old log, which brings no resolved bug back."""
+    source_state: SourceState | None = None
+    """To be saved for the source whose address is `stream`."""
 
 
 class MuteTerms(Struct, frozen=True):

@@ -21,7 +21,6 @@ from oopswatch.store import cursors
 from oopswatch.store.alerting import outbox
 from oopswatch.store.commit import AlertPolicy, BootPolicy, Committed, NotRekeyedYet, commit
 from oopswatch.store.db import corruption, database
-from oopswatch.store.db.codec import storable
 from oopswatch.store.db.connections import Connections
 from oopswatch.store.errors import InvalidChange, StoreError, StoreOutage, UnknownId
 from oopswatch.store.folder import owning
@@ -29,7 +28,7 @@ from oopswatch.store.metrics import StoreMetrics
 from oopswatch.store.queries import bugs
 from oopswatch.store.recording import joining, rekeying
 from oopswatch.store.recording.rekeying import ParserSetup
-from oopswatch.store.records import Batch, CommitResult, Cursor
+from oopswatch.store.records import Batch, CommitResult, Cursor, SourceState
 from oopswatch.store.transactions import Job, P, T
 
 CHECK_EVERY_S = 1.0
@@ -139,11 +138,15 @@ class Store:
 
     async def cursor(self, stream: str) -> Cursor | None:
         """The stream's last committed cursor."""
-        return await cursors.load(self, storable(stream))
+        return await cursors.load(self, stream)
 
     async def cursors(self) -> dict[str, Cursor]:
         """Every stream's last committed cursor."""
         return await cursors.load_all(self)
+
+    async def source_state(self, address: str) -> SourceState:
+        """The source's last committed state."""
+        return await cursors.load_source(self, address)
 
     async def commit(self, *batches: Batch) -> list[CommitResult]:
         """Store events, their bugs, their alerts and the cursors: all of them, or none.

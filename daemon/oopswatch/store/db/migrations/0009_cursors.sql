@@ -1,4 +1,5 @@
--- A cursor's parts become columns, and the parser's memory takes its present form.
+-- A cursor's parts become columns, and the parser's memory takes its present form. What was kept
+-- among the cursors but is no place in a stream gets a table of its own.
 
 CREATE TEMP TABLE old AS
     SELECT stream, generation, offset, saved_at, json_extract(state, '$.position') AS note,
@@ -8,6 +9,22 @@ CREATE TEMP TABLE old AS
             json_extract(state, '$.position'), '{}') AS position
     FROM cursors WHERE json_valid(state);
 DROP TABLE cursors;
+
+CREATE TABLE sources (
+    address     TEXT PRIMARY KEY,
+    state       TEXT,  -- Whatever the source asked to have kept.
+    has_started INTEGER NOT NULL
+);
+INSERT INTO sources
+    SELECT substr(stream, instr(stream, ' ') + 1),
+        max(CASE
+            -- That of `exec:` also held the end of the command's output.
+            WHEN stream GLOB 'note exec:*' THEN iif(note LIKE 'failed %', 'failed', '')
+            WHEN stream GLOB 'note *' THEN note
+        END),
+        max(stream GLOB 'started *')
+    FROM old WHERE stream GLOB 'note *' OR stream GLOB 'started *' GROUP BY 1;
+DELETE FROM old WHERE stream GLOB 'note *' OR stream GLOB 'started *';
 
 CREATE TABLE cursors (
     stream      TEXT PRIMARY KEY,
@@ -37,13 +54,8 @@ INSERT INTO cursors
                 SELECT key, json_set(value, '$[1]', json('[]')) AS machine
                 FROM json_each(memory, '$.machines')
                 UNION ALL SELECT key, '[' || type || ']' FROM json_each(memory, '$.expects_boot')))))),
-        CASE
-            -- That of `exec:` also held the end of the command's output.
-            WHEN stream LIKE 'note exec:%' THEN iif(note LIKE 'failed %', 'failed', '')
-            WHEN stream LIKE 'note %' THEN note
-            WHEN stream LIKE 'spool %' THEN json_extract(json_extract(position, '$.bookmark'), '$[1]')
-            ELSE json_extract(position, '$.bookmark')
-        END,
+        iif(stream LIKE 'spool %', json_extract(json_extract(position, '$.bookmark'), '$[1]'),
+            json_extract(position, '$.bookmark')),
         coalesce(json_extract(position, '$.reached'), offset),
         json_extract(position, '$.origin[0]'),
         json_extract(position, '$.origin[1]'),

@@ -9,7 +9,7 @@ import pytest
 from oopswatch.kernel import Checkpoint
 from oopswatch.kernel.stream.checkpoint import StreamMemory
 from oopswatch.store import cursors
-from oopswatch.store.db import database
+from oopswatch.store.db import database, schema
 from oopswatch.store.machines import boots
 from oopswatch.store.transactions import reads
 from tests.support.intake import BANNER, CHATTER, append, warning
@@ -78,7 +78,7 @@ async def test_a_file_in_utf16_is_down_with_the_cause(rig, tmp_path, is_there_at
 def test_what_a_released_parser_had_learnt_outlasts_the_upgrade(tmp_path, release):
     with closing(sqlite3.connect(path := tmp_path / database.FILE_NAME)) as db:
         db.executescript((ROOT / "tests/store/released" / release / "dump.sql").read_text())
-    database.migrate(path)
+    schema.migrate(path)
     with closing(database.connect(path)) as db:
         (saved,) = (
             each for key, each in cursors.load_all(db).items() if "drivers" in key and each.memory

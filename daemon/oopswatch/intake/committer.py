@@ -15,7 +15,7 @@ from oopswatch.kernel import Boot, Crash
 from oopswatch.runtime.clock import Clock
 from oopswatch.runtime.tasks import Tasks
 from oopswatch.sources.settings import SourceSettings
-from oopswatch.store import Batch, Cursor, Store, StoreError
+from oopswatch.store import Batch, Cursor, SourceState, Store, StoreError
 
 MAX_AHEAD = 8
 """How many crashes a console may hold for a store that works. A batch of this size or more is a
@@ -63,6 +63,7 @@ class Parsed(NamedTuple):
     """Done once the bytes that the cursor refers to can be read again."""
     boots: Sequence[Boot] = ()
     read_by: str | None = None
+    source_state: SourceState | None = None
 
 
 class Committer:
@@ -134,14 +135,14 @@ class Committer:
     async def _commit_all(self) -> None:
         while self._waiting:
             key = next(iter(self._waiting))
-            cursor, crashes, spooled, boots, self._read_by = self._waiting.pop(key)
+            cursor, crashes, spooled, boots, self._read_by, state = self._waiting.pop(key)
             self._began = self._clock.monotonic()
             if spooled:
                 await spooled
             if crashes and (enrich := self._sink.enrich):
                 crashes = await asyncio.gather(*(self._enriched(each, enrich) for each in crashes))
             async with self._sink.large_batch if len(crashes) >= MAX_AHEAD else nullcontext():
-                if not await self._commit(key, cursor, crashes, boots):
+                if not await self._commit(key, cursor, crashes, boots, state):
                     await self._commit(key, None, [], boots)
                     await self._commit_singly(key, cursor, crashes)
             self._sink.committed_at = self._clock.monotonic()
@@ -160,17 +161,20 @@ class Committer:
             return found
 
     async def _commit(
-        self, key: str, cursor: Cursor | None, batch: Sequence[Found], boots: Sequence[Boot] = ()
+        self,
+        key: str,
+        cursor: Cursor | None,
+        batch: Sequence[Found],
+        boots: Sequence[Boot] = (),
+        state: SourceState | None = None,
     ) -> bool:
         """Commit, and wait out any outage. False if the store works and will not take this."""
-        store, crashes = self._sink.store, [found.crash for found in batch]
-        commit = partial(
-            store.commit,
-            Batch(key, [*boots, *crashes], cursor, self._status.machine, read_by=self._read_by),
-        )
+        store, machine = self._sink.store, self._status.machine
+        events: list[Boot | Crash] = [*boots, *(found.crash for found in batch)]
+        whole = Batch(key, events, cursor, machine, read_by=self._read_by, source_state=state)
         for _ in range(MAX_REFUSALS):
             try:
-                results = await store.retrying(commit)
+                results = await store.retrying(partial(store.commit, whole))
             except StoreError:
                 continue
             for result, found in zip(results, batch, strict=True):

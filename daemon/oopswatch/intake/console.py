@@ -36,7 +36,7 @@ from oopswatch.sources.base import LostBytes, LostRecords, Refused, SourceError
 from oopswatch.sources.settings import SourceSettings
 from oopswatch.sources.stream.share import Share
 from oopswatch.sources.watcher import Watcher
-from oopswatch.store import Cursor, CursorKey, ParserSetup, Purpose, StoreError
+from oopswatch.store import Cursor, CursorKey, ParserSetup, Purpose, SourceState, StoreError
 
 LAST_PARSE_S = 0.5
 """How long a stopping daemon goes on parsing. What is left is parsed at the next start."""
@@ -121,7 +121,7 @@ class OpenConsole:
         self._spooled: SpooledStream | None = None
         self._file: FileStream | None = None
         self._parsers: list[StreamParser] = []
-        self._source_state: str | None = None
+        self._state = SourceState()
         self._was_refused = False
 
     def identify(self, host: str, *, kernel: str | None = None) -> None:
@@ -182,14 +182,15 @@ class OpenConsole:
         return [(each.bookmark, each.reached) for each in cursors if each.bookmark]
 
     async def load_state(self) -> str | None:
-        if self._source_state is None and (cursor := await self._load("note")):
-            self._source_state = cursor.bookmark
-        return self._source_state
+        if self._state.text is None:
+            with _as_source_error():
+                saved = await self._store.source_state(self.status.address)
+            self._state = self._state._replace(text=saved.text)
+        return self._state.text
 
     def save_state(self, state: str) -> None:
-        if state != self._source_state:
-            self._source_state = state
-            self._committer.add(self._key("note"), Parsed(Cursor(bookmark=state)))
+        if state != self._state.text:
+            self._save(self._state._replace(text=state))
 
     def discover(
         self,
@@ -210,13 +211,13 @@ class OpenConsole:
 
     async def record_start(self) -> None:
         """Record that the source has run, since history is skipped only on its very first start."""
-        key = self._key("started")
+        load = partial(self._store.source_state, self.status.address)
         try:
-            is_first = await self._store.retrying(partial(self._store.cursor, key)) is None
+            is_first = not (await self._store.retrying(load)).has_started
         except StoreError:
             is_first = False  # Reading history is the choice that cannot miss a crash.
         if is_first:
-            self._committer.add(key, Parsed(Cursor()))
+            self._save(self._state._replace(has_started=True))
         else:
             self.skip_history = False
 
@@ -248,6 +249,10 @@ class OpenConsole:
         for stream in filter(None, (self._spooled, self._file)):
             stream.close()
         self._committer.close()
+
+    def _save(self, state: SourceState) -> None:
+        self._state = state
+        self._committer.add(self.status.address, Parsed(None, source_state=state))
 
     def _key(self, purpose: Purpose) -> str:
         return str(CursorKey(purpose, self.status.address))

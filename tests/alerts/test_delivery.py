@@ -343,7 +343,7 @@ async def test_failures_are_logged_once_and_reveal_no_secret(tmp_path, receiver,
 async def test_the_environments_proxy_is_used(tmp_path, receiver, monkeypatch):
     monkeypatch.setenv("http_proxy", receiver.url.partition("/hush")[0])
     monkeypatch.setenv("no_proxy", "")
-    monkeypatch.setattr("oopswatch.runtime.proxy.LOOPBACK_HOSTS", ())
+    monkeypatch.setattr("oopswatch.runtime.network.LOOPBACK_HOSTS", ())
     async with receiving() as behind, alerting(tmp_path, behind.webhook()) as daemon:
         await daemon.see()
         await daemon.reach("delivered")

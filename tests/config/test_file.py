@@ -104,3 +104,9 @@ def test_no_two_targets_share_a_name(file):
 def test_the_manuals_targets_are_valid(file, page, heading):
     file.write_text(example(page, heading, "toml").replace('{ credential = "smtp" }', '"word"'))
     assert load_config(file).targets
+
+
+def test_a_templates_own_fields_are_no_keys(tmp_path):
+    (file := tmp_path / "c.toml").write_text('[[webhook]]\nurl = "http://a/b"\ntext = "x"')
+    with pytest.raises(ConfigError, match="unknown key; expected one of"):
+        load_config(file)

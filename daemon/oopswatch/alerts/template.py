@@ -1,9 +1,8 @@
 """A body from the user's own Jinja template."""
 
 import json
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from jinja2 import ChainableUndefined, TemplateSyntaxError, Undefined, meta
 from jinja2.sandbox import ImmutableSandboxedEnvironment
@@ -25,8 +24,7 @@ class TemplateError(Exception):
     """A template cannot be used. The message is for people."""
 
 
-@dataclass(frozen=True, slots=True)
-class Template:
+class Template(NamedTuple):
     """The text of a template that is known to compile."""
 
     text: str

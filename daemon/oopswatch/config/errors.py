@@ -5,6 +5,7 @@ import json
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from dataclasses import fields, is_dataclass
 from typing import get_args
 
 from pydantic import BaseModel
@@ -18,6 +19,7 @@ Location = tuple[int | str, ...]
 _EXPECTED = {
     "bool_parsing": "true or false",
     "bool_type": "true or false",
+    "dataclass_type": "a table",
     "dict_type": "a table",
     "float_parsing": "a number",
     "float_type": "a number",
@@ -63,7 +65,7 @@ def explain(error: ErrorDetails, schema: object) -> str:
             return str(error["ctx"]["error"])
         case "missing":
             return "this key is required"
-        case "extra_forbidden":
+        case "extra_forbidden" | "unexpected_keyword_argument":
             return f"unknown key; {_suggest(keys, schema)}"
         case "tuple_type" if keys_at(keys, schema):
             return f"expected tables, each headed [[{'.'.join(keys)}]] in double brackets"
@@ -85,13 +87,14 @@ def explain_syntax(error: ValueError, text: str) -> str:
 
 def keys_at(table: Sequence[str], schema: object) -> dict[str, object]:
     """Each key of a table, with its type."""
+    keys: dict[str, object]
     if isinstance(schema, type) and issubclass(schema, BaseModel):
-        keys: dict[str, object] = {
-            field.alias or name: field.annotation for name, field in schema.model_fields.items()
-        }
-        return keys_at(table[1:], keys.get(table[0])) if table else keys
-    # Looks through tuple[...], `| None` and the like.
-    return next(filter(None, (keys_at(table, inner) for inner in get_args(schema))), {})
+        keys = {each.alias or name: each.annotation for name, each in schema.model_fields.items()}
+    elif is_dataclass(schema):
+        keys = {each.name: each.type for each in fields(schema)}
+    else:  # Looks through tuple[...], `| None` and the like.
+        return next(filter(None, (keys_at(table, inner) for inner in get_args(schema))), {})
+    return keys_at(table[1:], keys.get(table[0])) if table else keys
 
 
 def _all_keys(schema: object) -> Iterator[tuple[str, ...]]:

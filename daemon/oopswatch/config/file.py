@@ -27,10 +27,11 @@ from oopswatch.config.errors import (
     keys_at,
     location_of,
 )
-from oopswatch.config.parser import OverrideSettings, ParserConfig, ParserSettings, PatternSettings
+from oopswatch.config.parser import ParserConfig, ParserSettings
 from oopswatch.fleet.address import is_nats_url
 from oopswatch.fleet.settings import TARGET, FleetSettings, HubSource
 from oopswatch.intake.settings import SpoolSettings
+from oopswatch.kernel import Override, Pattern
 from oopswatch.retention.settings import RetentionSettings
 from oopswatch.runtime.log import LogSettings
 from oopswatch.runtime.settings import Table
@@ -62,8 +63,8 @@ class Config(Table):
     clusters: tuple[KubernetesSettings, ...] = Field(default=(), alias="kubernetes")
     alerts: AlertSettings = AlertSettings()
     parser: ParserSettings = ParserSettings()
-    patterns: tuple[PatternSettings, ...] = Field(default=(), alias="pattern")
-    overrides: tuple[OverrideSettings, ...] = Field(default=(), alias="override")
+    patterns: tuple[Pattern, ...] = Field(default=(), alias="pattern")
+    overrides: tuple[Override, ...] = Field(default=(), alias="override")
     fleet: FleetSettings = FleetSettings()
     web: WebSettings = WebSettings()
     spool: SpoolSettings = SpoolSettings()
@@ -94,11 +95,7 @@ class Config(Table):
 
     def parser_config(self) -> ParserConfig:
         """What [parser], [[pattern]] and [[override]] give the parser."""
-        rules = replace(
-            self.parser.build(),
-            patterns=tuple(each.build() for each in self.patterns),
-            overrides=tuple(each.build() for each in self.overrides),
-        )
+        rules = replace(self.parser.build(), patterns=self.patterns, overrides=self.overrides)
         return ParserConfig(rules, tuple(map(Path, self.parser.maps)))
 
     def conflict(self) -> str | None:

@@ -11,12 +11,12 @@ import aiohttp
 
 from oopswatch.alerts.answers import Answer, judge
 from oopswatch.alerts.message import Message, compose
-from oopswatch.alerts.network import network_failure
 from oopswatch.alerts.outcome import AttemptResult, Outcome
 from oopswatch.alerts.settings import KubernetesSettings
 from oopswatch.alerts.substitution import fill_argument, values_for
 from oopswatch.alerts.text import clip
 from oopswatch.runtime.clock import to_rfc3339, to_unix_s
+from oopswatch.runtime.network import network_failure
 from oopswatch.store import Pending
 
 RECENT_S = 3_600

@@ -11,11 +11,11 @@ from email.policy import SMTP
 import aiosmtplib
 
 from oopswatch.alerts.message import Message, compose
-from oopswatch.alerts.network import network_failure
 from oopswatch.alerts.outcome import AttemptResult, Outcome
 from oopswatch.alerts.settings.mail import MailSettings, mail_address
 from oopswatch.alerts.text import redacted
 from oopswatch.kernel import Crash
+from oopswatch.runtime.network import network_failure
 from oopswatch.store import Pending
 from oopswatch.text import printable
 from oopswatch.upstream import Seen, upstream_report

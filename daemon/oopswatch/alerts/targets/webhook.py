@@ -16,12 +16,11 @@ import aiohttp
 
 from oopswatch.alerts.answers import Answer, judge, retry_after
 from oopswatch.alerts.message import Request
-from oopswatch.alerts.network import network_failure
 from oopswatch.alerts.outcome import AttemptResult, Outcome
 from oopswatch.alerts.settings.webhook import WebhookSettings, signing_key
 from oopswatch.alerts.substitution import fill_url, values_for
 from oopswatch.alerts.text import redacted
-from oopswatch.runtime.proxy import proxy_for
+from oopswatch.runtime.network import network_failure, proxy_for
 from oopswatch.store import Pending
 from oopswatch.text.hosts import is_http_url
 from oopswatch.text.placeholders import fill_fields

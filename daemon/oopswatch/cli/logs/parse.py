@@ -131,7 +131,5 @@ def _print_totals(logs: Logs, verdict: Verdict, output_format: str, *, has_faile
     elif logs.read_count or not has_failed:
         echo(verdict.summary(f"in {counted(logs.read_count, 'log')}"), err=True)
         if logs.unread.failures:
-            echo(
-                f"{counted(len(logs.unread.failures), 'log')} could not be read to the end.",
-                err=True,
-            )
+            failed = counted(len(logs.unread.failures), "log")
+            echo(f"{failed} could not be read to the end.", err=True)

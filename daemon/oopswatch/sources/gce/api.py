@@ -10,7 +10,7 @@ from msgspec import Struct, ValidationError, convert, field
 
 from oopswatch.runtime.backoff import backoff_s
 from oopswatch.runtime.clock import Clock
-from oopswatch.runtime.proxy import proxy_for
+from oopswatch.runtime.network import proxy_for
 from oopswatch.sources.base import Disconnected, Refused, SourceError
 from oopswatch.sources.gce.rate_limit import limiter_for
 from oopswatch.sources.gce.settings import GceSettings

@@ -1,10 +1,14 @@
-"""Why a server could not be reached, in the same words for webhooks, mail and NATS."""
+"""How a server is reached, and why it could not be, in the same words for every client."""
 
 import os
 import socket
 import ssl
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
+
+from oopswatch.text.hosts import LOOPBACK_HOSTS
 
 
 def network_failure(error: Exception) -> str | None:
@@ -19,3 +23,11 @@ def network_failure(error: Exception) -> str | None:
         case OSError(errno=int(number)):
             return os.strerror(number).lower()
     return None
+
+
+def proxy_for(url: str) -> str | None:
+    """The environment's proxy. aiohttp's `trust_env` would also send passwords from ~/.netrc."""
+    parts = urlsplit(url)
+    if parts.hostname in LOOPBACK_HOSTS or proxy_bypass(parts.hostname or ""):
+        return None
+    return getproxies().get(parts.scheme)

@@ -12,12 +12,12 @@ import nkeys
 import structlog
 from nats.aio.client import Client
 
-from oopswatch.alerts.network import network_failure
 from oopswatch.fleet.address import ClusterAddress
 from oopswatch.fleet.settings import FleetSettings
 from oopswatch.fleet.status import ConnectionStatus
 from oopswatch.runtime.backoff import backoff_s
 from oopswatch.runtime.clock import Clock
+from oopswatch.runtime.network import network_failure
 from oopswatch.store import StoreError
 
 PING_S = 5

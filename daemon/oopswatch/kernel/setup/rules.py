@@ -75,7 +75,7 @@ class Pattern:
 class Override:
     """Another severity for the crashes whose title matches, or of one kind, or both."""
 
-    severity: Severity | Literal["ignore"]
+    severity: Literal["ignore", Severity]
     title: str | None = None
     kind: str | None = None
 

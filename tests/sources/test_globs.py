@@ -81,7 +81,12 @@ async def test_overlapping_sources_read_a_file_once(rig, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "pattern"), [("vm[1].log", "vm[1].log"), (os.fsdecode(b"caf\xe9.log"), "*.log")]
+    ("name", "pattern"),
+    [
+        ("vm[1].log", "vm[1].log"),
+        (os.fsdecode(b"caf\xe9.log"), "*.log"),
+        ("{vm}.log", "{{vm}}.log"),
+    ],
 )
 async def test_odd_file_names_work(rig, tmp_path, name, pattern):
     await rig.start(tmp_path / pattern)

@@ -59,7 +59,7 @@ async def hub(tmp_path):
 def content(told=None, sender=EDGE, machine=None, **fields):
     told = replace(told or crash(), **{"id": "c1", "time": TIME} | fields)
     result = CommitResult(crash=told, bug=None, before=None, counted=True, named=machine)
-    return as_from(sender, messages.crash_content(result))
+    return as_from(sender, messages.crash_message(result))
 
 
 def payload(told=None, sender=EDGE, **fields):

@@ -107,7 +107,7 @@ class UnusableError(Exception):
     """A message that this release cannot take in."""
 
 
-def crash_content(result: CommitResult) -> dict[str, Any]:
+def crash_message(result: CommitResult) -> dict[str, Any]:
     """What the outbox keeps of a crash message."""
     return reports.content_of(result.crash) | {"machine": result.named}
 

@@ -160,8 +160,6 @@ class CommitResult:
     """True when the bug was once resolved, and this crash's kernel should have had the fix."""
     first_panic: bool = False
     """True when the crash has panicked, and no earlier revision of it said so."""
-    machine: str = ""
-    """The identity of its machine."""
     named: str | None = None
     """Its batch's `machine`, from which a hub works the identity out again."""
 

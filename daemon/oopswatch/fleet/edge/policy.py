@@ -2,7 +2,7 @@
 
 import msgspec
 
-from oopswatch.fleet.messages import crash_content
+from oopswatch.fleet.messages import crash_message
 from oopswatch.fleet.settings import TARGET
 from oopswatch.kernel import Boot
 from oopswatch.store import Alert, CommitResult, History
@@ -10,7 +10,7 @@ from oopswatch.store import Alert, CommitResult, History
 
 def forward_crash(result: CommitResult, history: History) -> list[Alert]:
     """An edge's alert policy: queue every revision of every crash. The hub applies the rules."""
-    return [Alert(TARGET, "crash", crash_content(result))]
+    return [Alert(TARGET, "crash", crash_message(result))]
 
 
 def forward_boot(boot: Boot, machine: str | None) -> list[Alert]:

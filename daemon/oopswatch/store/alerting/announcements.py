@@ -73,7 +73,7 @@ class History:
             " WHERE id = ?",
             (result.crash.id,),
         ).fetchone()
-        self._values = {"bug": bug, "home": self._home, "now": now, "machine": result.machine}
+        self._values = {"bug": bug, "home": self._home, "now": now, "machine": result.crash.machine}
         self.fields = MatchFields.of(result.crash, result.bug)
         self.is_muted = any(mute.covers(self.fields.labels) for mute in result.bug.mutes)
 

@@ -80,7 +80,6 @@ def keep(db: Connection, earlier: Sequence[Reading], crash: Crash, now: float) -
         counted=False,
         changed=panics,
         first_panic=panics,
-        machine=row["machine"],
     )
 
 

@@ -102,7 +102,6 @@ def _insert(
         counted=True,
         returned=returned,
         first_panic=crash.panicked,
-        machine=machine,
         named=batch.machine,
     )
 
@@ -158,7 +157,6 @@ def _revise(
         counted=False,
         returned=returned,
         first_panic=crash.panicked and not old.panicked,
-        machine=known["machine"],
         named=batch.machine,
     )
 

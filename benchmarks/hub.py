@@ -19,7 +19,7 @@ from prometheus_client import CollectorRegistry
 
 from oopswatch.fleet import streams
 from oopswatch.fleet.edge.policy import forward_crash
-from oopswatch.fleet.messages import EdgeIdentity, as_from, crash_content, encode
+from oopswatch.fleet.messages import EdgeIdentity, as_from, crash_message, encode
 from oopswatch.fleet.settings import FleetSettings
 from oopswatch.kernel import excerpt_of, parse, with_excerpt
 from oopswatch.runtime.clock import to_rfc3339
@@ -82,7 +82,7 @@ async def fill_stream(count, js):
     stream, _ = await streams.ensure(js, SETTINGS, is_hub=False)
     for crash in crashes(count):
         sender = chance.choice(SENDERS)
-        content = crash_content(CommitResult(crash=crash, bug=None, before=None, counted=True))
+        content = crash_message(CommitResult(crash=crash, bug=None, before=None, counted=True))
         payload = encode(sender, as_from(sender, content), MAX_PAYLOAD)
         await js.publish(stream.prefix + sender.id, payload, headers={"Nats-Msg-Id": crash.id})
 

@@ -48,7 +48,7 @@ class Policy:
         told = history.told(target.name)
         events = self._events(target, result, history)
         if event := next((each for each in events if each in target.events), None):
-            content = crash_content(result.bug, result.crash, result.machine)
+            content = crash_content(result.bug, result.crash, result.crash.machine)
             if event == "bug.spreading":
                 content["spread"] = self._spread(history)
             yield Alert(target.name, event, content, target.rate_limit)

@@ -136,18 +136,19 @@ class ScheduledStream(Job):
     def step(self, now: float) -> bool:
         if self._is_closed:
             return False
-        self._parse_at = math.inf
-        if self.is_behind and not self._is_blocked:
+        # Any other step that parsed would start a second series of timers, which never ends.
+        is_due = now >= self._parse_at and not self._is_blocked
+        if is_due and self.is_behind:
             self._parse_next(now)
-        is_behind = self.is_behind
-        if not is_behind:
+        if not (is_behind := self.is_behind):
+            self._parse_at = math.inf
             self._drained.set()
             if self._parser.deadline is not None:
                 self._flush()
                 self._tick_if_silent(now)
         if self._parser.found or self._parser.has_urgent_boot or now >= self._save_at:
             self._commit()
-        return is_behind and not self._is_blocked
+        return is_behind and is_due and not self._is_blocked
 
     def _note_read(self, data: bytes) -> None:
         """Count bytes that were appended, and have them parsed."""
@@ -156,7 +157,7 @@ class ScheduledStream(Job):
         self._status.count_read(size)
         self.offset += size
         if len(self._buffer) >= GATHER_BYTES:
-            self._scheduler.run_soon(self, now)
+            self._run_soon()
         elif self._parse_at > now + GATHER_REPORT_S:
             is_report = self._parser.deadline is not None or may_be_urgent(data)
             if is_report or self._parse_at == math.inf:
@@ -201,6 +202,7 @@ class ScheduledStream(Job):
             self._scheduler.run_at(self, max(parser.deadline, now))
 
     def _run_soon(self) -> None:
+        self._parse_at = -math.inf
         self._scheduler.run_soon(self, self._clock.monotonic())
 
     def _save_soon(self) -> None:

@@ -196,12 +196,12 @@ class Scanner:
         if keep_from is not None and self.position - keep_from <= MAX_EPISODE_BYTES:
             excess = min(excess, keep_from - self._start - 1)
         # Only now and then: with a thousand consoles, this memory is never in the cache.
-        if excess > _HISTORY_BYTES:
+        if excess > _HISTORY_BYTES // 2:
             if self.keeps_uptime:
                 self._dropped_uptime_s = (
                     _last_uptime(self._buffer, excess) or self._dropped_uptime_s
                 )
-            del self._buffer[:excess]
+            self._buffer = self._buffer[excess:]  # `del` would keep the memory.
             self._start += excess
             self._cursor -= excess
             self._numbered = (self._cursor, self._next_number)

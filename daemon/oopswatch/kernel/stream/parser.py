@@ -25,6 +25,7 @@ from oopswatch.kernelmap import KernelMap
 
 _TIMESTAMP = re.compile(rb"\[ *\d{1,10}\.\d{6}\]")
 _TIMESTAMP_BYTES = 20
+_PLUS = ord("+")
 _SAMPLED_LINES = 32
 _SAMPLE_OOPS = (
     "general protection fault: 0000 [#1] SMP",
@@ -270,7 +271,8 @@ class LiveParser(Parser):
 
 def may_be_urgent(data: bytes) -> bool:
     """Whether bytes seem to be of a report that is emitted a moment after its end marker."""
-    return b"+0x" in data or b"---[" in data
+    # One byte is found twenty times as fast as several, and most reads have no such byte.
+    return (_PLUS in data and b"+0x" in data) or b"---[" in data
 
 
 def reboot_after(last_lines: bytes, source: str) -> Crash | None:

@@ -5,7 +5,9 @@ import os
 
 import pytest
 
+from oopswatch.intake import stream
 from oopswatch.intake.committer import MAX_AHEAD
+from oopswatch.intake.parsing import StreamParser
 from oopswatch.intake.scheduler import MAX_PENALTY_S, Job, Scheduler
 from tests.support.clock import FastForwardClock
 from tests.support.intake import CHATTER, append, warning
@@ -70,6 +72,30 @@ async def test_one_crash_does_not_move_a_job_back(scheduler, clock):
         scheduler.run_soon(job, clock.monotonic())
     await eventually(lambda: len(order) == 3)
     assert order == ["crashed", "crashed", "quiet"]
+
+
+async def test_a_job_that_becomes_urgent_passes_the_queue_and_runs_once(scheduler, clock):
+    order = []
+    jobs = [Work(name, order, clock, 1, 0) for name in "abc"]
+    for job in jobs:
+        scheduler.run_soon(job, clock.monotonic())
+    jobs[2].is_urgent = True
+    scheduler.run_soon(jobs[2], clock.monotonic())
+    scheduler.run_soon(Work("d", order, clock, 1, 0), clock.monotonic())
+    await eventually(lambda: "d" in order)
+    assert "".join(order) == "cabd"
+
+
+async def test_an_urgent_flood_is_still_a_flood(scheduler, clock):
+    order = []
+    flood = Work("flood", order, clock, 10**6, 0.05)
+    flood.is_urgent = True
+    scheduler.run_soon(flood, clock.monotonic())
+    await eventually(lambda: len(order) > 3 or clock.skip(0.1))
+    order.clear()
+    scheduler.run_soon(Work("quiet", order, clock, 1, 0), clock.monotonic())
+    await eventually(lambda: order)
+    assert order[0] == "quiet"
 
 
 async def test_a_flood_is_forgiven(scheduler, clock):
@@ -144,3 +170,20 @@ async def test_a_lone_crash_waits_behind_only_one_floods_commit(rig, tmp_path):
     assert len(large) == 1
     released.set()
     await rig.expect("lone", *["again"] * 400)
+
+
+async def test_saving_cursors_does_not_make_quiet_text_be_parsed_more_often(
+    rig, tmp_path, monkeypatch
+):
+    feeds, feed = [], StreamParser.feed
+    monkeypatch.setattr(StreamParser, "feed", lambda *given: feeds.append(feed(*given)))
+    monkeypatch.setattr(stream, "CURSOR_SAVE_S", 2)
+    os.mkfifo(fifo := tmp_path / "fifo")
+    await rig.start(fifo)
+    began = rig.clock.monotonic()
+    with fifo.open("wb", buffering=0) as writer:
+        for count in range(1, 100):
+            writer.write(CHATTER)
+            await rig.has_read(count * len(CHATTER))
+            rig.clock.skip(0.1)
+    assert 0 < len(feeds) <= (rig.clock.monotonic() - began) / stream.GATHER_S + 2

@@ -148,7 +148,7 @@ async def test_a_filter_has_its_own_counts_crashes_and_neighbours(store):
 async def test_a_machine_is_counted_once(store):
     places = [{"host": "db1"}, {"host": "db1", "source": "vm2"}, {"host": "db2"}, {}]
     results = [await add(store, "a", **place) for place in places]
-    assert [(each.machine, each.bug.machines) for each in results] == [
+    assert [(each.crash.machine, each.bug.machines) for each in results] == [
         ("db1", 1),
         ("db1", 1),
         ("db2", 2),

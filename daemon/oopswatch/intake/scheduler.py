@@ -40,6 +40,8 @@ class Job(ABC):
     """Its place in the queue: a time, which is in the future if it has lately worked much."""
     last_step_s = 0.0
     """The CPU time of its last step."""
+    is_urgent = False
+    """Whether it may spend its credit to pass the others in the queue."""
 
     @abstractmethod
     def step(self, now: float) -> bool:
@@ -52,7 +54,8 @@ class Scheduler:
     def __init__(self, clock: Clock, cpu_time: Callable[[], float] = time.thread_time) -> None:
         self._clock, self._cpu_time = clock, cpu_time
         self._queue: list[tuple[float, int, Job]] = []
-        self._queued: set[Job] = set()
+        self._queued: dict[Job, bool] = {}
+        """Whether each was queued as urgent. One that became so has a second entry."""
         self._arrivals = itertools.count()
         self._later: dict[int, set[Job]] = {}
         self._beats: list[int] = []
@@ -61,10 +64,11 @@ class Scheduler:
 
     def run_soon(self, job: Job, now: float) -> None:
         """Queue a job for one step, unless it is queued already."""
-        if job not in self._queued:
-            self._queued.add(job)
+        if job not in self._queued or job.is_urgent > self._queued[job]:
+            self._queued[job] = job.is_urgent
             job.queue_at = max(job.queue_at, now - CREDIT_S)
-            heapq.heappush(self._queue, (max(job.queue_at, now), next(self._arrivals), job))
+            place = job.queue_at if job.is_urgent else max(job.queue_at, now)
+            heapq.heappush(self._queue, (place, next(self._arrivals), job))
             self._changed.set()
 
     def run_at(self, job: Job, when: float) -> None:
@@ -98,7 +102,8 @@ class Scheduler:
         ends, used_s = now + TURN_S, self._cpu_time()
         while self._queue and now < ends:
             job = heapq.heappop(self._queue)[-1]
-            self._queued.remove(job)
+            if self._queued.pop(job, None) is None:
+                continue
             has_more = job.step(now)
             now, job.last_step_s = self._clock.monotonic(), self._cpu_time() - used_s
             used_s += job.last_step_s

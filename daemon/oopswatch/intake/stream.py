@@ -41,7 +41,7 @@ BUFFER_BYTES = 32 * 1024
 UNSPOOLED_BUFFER_BYTES = 1024 * 1024
 """What it keeps while the spool cannot be written."""
 
-CURSOR_SAVE_S = 20.0
+CURSOR_SAVE_S = 60.0
 """How often a cursor is saved when there is no crash to save it with. Reading again is harmless,
 so this only bounds the work after kill -9."""
 
@@ -146,6 +146,7 @@ class ScheduledStream(Job):
             if self._parser.deadline is not None:
                 self._flush()
                 self._tick_if_silent(now)
+            self.is_urgent = self._parser.deadline is not None
         if self._parser.found or self._parser.has_urgent_boot or now >= self._save_at:
             self._commit()
         return is_behind and is_due and not self._is_blocked
@@ -156,13 +157,13 @@ class ScheduledStream(Job):
         self._last_read_bytes = size = len(data)
         self._status.count_read(size)
         self.offset += size
-        if len(self._buffer) >= GATHER_BYTES:
+        self.is_urgent = self.is_urgent or may_be_urgent(data)
+        parse_at = now + (GATHER_REPORT_S if self.is_urgent else GATHER_S)
+        if len(self._buffer) >= GATHER_BYTES or self._parse_at <= now:
             self._run_soon()
-        elif self._parse_at > now + GATHER_REPORT_S:
-            is_report = self._parser.deadline is not None or may_be_urgent(data)
-            if is_report or self._parse_at == math.inf:
-                self._parse_at = now + (GATHER_REPORT_S if is_report else GATHER_S)
-                self._scheduler.run_at(self, self._parse_at)
+        elif parse_at < self._parse_at:
+            self._parse_at = parse_at
+            self._scheduler.run_at(self, parse_at)
 
     def _parse_next(self, now: float) -> None:
         parser, ends = self._parser, self._input_ends

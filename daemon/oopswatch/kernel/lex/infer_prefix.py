@@ -13,8 +13,10 @@ _MAX_PREFIX = 200
 
 _LANDMARK = lazy_regex(
     r"CPU: \d+ (?:UID: \d+ )?PID: \d+ Comm|Call [Tt]race:|Hardware name: |Modules linked in:"
-    r"|-{12}\[ cut here|---\[ end trace|INFO: task "
+    r"|--{11}\[ cut here|---\[ end trace|INFO: task "
 )
+"""Each branch starts with a literal, so that the search can skip to their first characters."""
+
 _HEADER_START = lazy_regex(
     r"(?:NMI )?watchdog: |rcu: |\[ (?:BUG|INFO)|BUG: |WARNING: |INFO: |UBSAN: |PANIC|Oops"
     r"|[Kk]ernel |Un(?:able|handled) |general prot|divide error|invalid opcode|Internal error"

@@ -273,7 +273,7 @@ class Scanner:
 def _last_uptime(data: bytes | bytearray, end: int) -> float | None:
     """The last timestamp before `end`, but for the zeros that come before a banner."""
     size = 256
-    while end > 0:
+    while end := data.rfind(b"]", 0, end) + 1:
         start = data.rfind(b"\n", 0, max(end - size, 0)) + 1
         for stamp in reversed(_UPTIME.findall(data, start, end)):
             if uptime_s := float(stamp):

@@ -27,7 +27,7 @@ BACKTRACE = Family(
 HEADERS = (
     Header(
         pattern=r'PID: (?P<pid>\d{1,9}) +TASK: \w+ +CPU: (?P<cpu>\d{1,9}) +COMMAND: "(?P<comm>.*)"',
-        trigger="COMMAND: ",
+        trigger=" COMMAND:",
         example='PID: 412  TASK: ffff888275a89a00  CPU: 1  COMMAND: "gizmod"',
         kind="oops",
         title="Oops in {function}",

@@ -85,7 +85,7 @@ HEADERS = (
         "error",
         "PCIe error contained",
         r"EEH: Frozen (?P<device>PHB#\w+-PE#\w+) detected",
-        "EEH: Frozen",
+        "Frozen PHB",
         "EEH: Frozen PHB#3-PE#fd detected",
     ),
     fault(

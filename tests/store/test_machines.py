@@ -15,6 +15,8 @@ from oopswatch.store.machines.identity import machine_of
         (None, "Raspberrypi.local", "pi", None, "pi/Raspberrypi.local"),
         (None, "fd00::7", "syslog", None, "syslog/fd00::7"),
         ("10.0.0.7", "10.0.0.7", "a:netconsole:10.0.0.7", "a", "a:netconsole:10.0.0.7"),
+        ("10.0.0.7", None, "netconsole:10.0.0.7", None, "netconsole:10.0.0.7"),
+        ("10.0.0.7", None, "tcp:10.0.0.7:7001", None, "10.0.0.7"),
         ("debian", "debian", "kmsg:", None, "debian"),
         ("debian", "debian", "a:pstore:", "a", "a:debian"),
         (None, "debian-build-3", "syslog", None, "debian-build-3"),

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import chain, groupby, islice, pairwise
+from itertools import chain, groupby, pairwise
 
 from oopswatch.kernel.events.crash import Crash
 from oopswatch.kernel.limits import MAX_REVERSED_BYTES, ORDER_SAMPLE_BYTES
@@ -12,7 +12,6 @@ _CLOCK = re.compile(rb"\n[^\n]{0,40}?(\d\d:\d\d:\d\d(?:\.\d+)?|\[ *\d+\.\d+\])")
 _IN_EVERY_DUMP = re.compile(rb"( PID: )|(Call [Tt]race:)|(  [\w.]{1,99}\+0x)")
 """A task, a heading and a frame, in the order printed. A whole report can have one date."""
 
-_SAMPLED_CLOCKS = 20
 _MAJORITY = 3
 
 
@@ -56,12 +55,11 @@ class LineOrder:
 
 
 def _is_newest_first(sample: bytes) -> bool:
-    changes = groupby(found[1] for found in _CLOCK.finditer(b"\n" + sample))
     clocks = [
         each.lstrip(b"[ ").rjust(24) if b"[" in each else each
-        for each, _ in islice(changes, _SAMPLED_CLOCKS)
+        for each in _CLOCK.findall(b"\n" + sample)
     ]
-    steps = list(pairwise(clocks))
+    steps = [(one, other) for one, other in pairwise(clocks) if one != other]
     backwards = sum(one > other for one, other in steps)
     if len(steps) > _MAJORITY:
         return backwards > _MAJORITY * (len(steps) - backwards)

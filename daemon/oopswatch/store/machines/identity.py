@@ -20,9 +20,8 @@ def machine_of(
     name = named or host or ""
     if name and not is_address(name) and not is_stock_name(name):
         return name
-    if named and not (is_address(name) and named == host):
-        return f"{edge}:{named}" if edge else named
     console = console or ""
-    return (
-        console if console.endswith((f":{name}", f"/{name}")) or not name else f"{console}/{name}"
-    )
+    is_its_console = console.endswith((f":{name}", f"/{name}"))
+    if named and not (is_address(name) and (named == host or is_its_console)):
+        return f"{edge}:{named}" if edge else named
+    return console if is_its_console or not name else f"{console}/{name}"

@@ -154,6 +154,13 @@ def test_a_log_with_its_newest_line_first_is_turned_round(wrap):
     assert crash.lines == tuple(range(2, len(lines) + 2))
 
 
+@pytest.mark.parametrize("runs", [20, 150])
+def test_a_list_of_earlier_runs_does_not_turn_a_log_round(runs):
+    listed = "".join(f"{n // 60:02}:{n % 60:02}:00 passed\n" for n in range(runs, 0, -1))
+    log = stamped(CUT + warned())
+    assert only(listed + log).frames == only(log).frames
+
+
 def test_a_reversed_log_that_is_too_large_to_hold_is_refused(monkeypatch):
     monkeypatch.setattr(line_order, "MAX_REVERSED_BYTES", 100)
     with pytest.raises(TooLargeError, match="tac"):

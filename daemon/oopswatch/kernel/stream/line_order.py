@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import chain, groupby, pairwise
+from itertools import chain, groupby, islice, pairwise
 
 from oopswatch.kernel.events.crash import Crash
 from oopswatch.kernel.limits import MAX_REVERSED_BYTES, ORDER_SAMPLE_BYTES
@@ -55,6 +55,10 @@ class LineOrder:
 
 
 def _is_newest_first(sample: bytes) -> bool:
+    parts = groupby(each.lastindex for each in _IN_EVERY_DUMP.finditer(sample))
+    order = [part for part, _ in islice(parts, 3)]
+    if order == [1, 2, 3]:  # Whatever the dates above it say, such as a list of earlier runs.
+        return False
     clocks = [
         each.lstrip(b"[ ").rjust(24) if b"[" in each else each
         for each in _CLOCK.findall(b"\n" + sample)
@@ -63,6 +67,4 @@ def _is_newest_first(sample: bytes) -> bool:
     backwards = sum(one > other for one, other in steps)
     if len(steps) > _MAJORITY:
         return backwards > _MAJORITY * (len(steps) - backwards)
-    parts = [each.lastindex for each in _IN_EVERY_DUMP.finditer(sample)]
-    order = [part for part, _ in groupby(parts)]
-    return backwards == len(steps) and bool(clocks) and order[:3] == [3, 2, 1]
+    return backwards == len(steps) and bool(clocks) and order == [3, 2, 1]

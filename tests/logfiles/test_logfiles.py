@@ -115,6 +115,12 @@ def test_text_after_long_noise_keeps_its_offset_and_line(read, noise):
     assert (len(before), before.count(b"\n")) == (len(noise), noise.count(b"\n"))
 
 
+@pytest.mark.parametrize("noise", [b"\1", b"\xfe\xff\0", b"\xff\xfe.\0"])
+def test_a_little_noise_is_neither_a_binary_nor_a_byte_order_mark(read, noise):
+    capture = noise + b"\nBUG: soft lockup - CPU#0\n"
+    assert read(capture) == ({"in": capture}, {})
+
+
 def test_a_short_capture_with_nuls_is_a_log(read):
     assert read(b"\0\0login: \0") == ({"in": b"\0\0login: \0"}, {})
 

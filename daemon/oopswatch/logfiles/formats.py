@@ -21,10 +21,10 @@ _MAY_BE_BINARY = re.compile(rb"\A(?:%PDF-|BZh[1-9]|\x1f\x8b|\x28\xb5)|[\x00-\x06
 
 WIDE_TEXT = {
     "utf-32": re.compile(rb"\xff\xfe\0\0[^\0]\0\0\0|\0\0\xfe\xff"),
-    "utf-16": re.compile(rb"\xff\xfe[^\0]\0|\xfe\xff\0"),
+    "utf-16": re.compile(rb"(?s)(?:\xff\xfe[^\0]\0|\xfe\xff\0).{1,64}\0"),
     "unmarked utf-16": re.compile(rb"\0?(?:[\t-~]\0){32}"),
 }
-"""A byte order mark counts only with a first character, since it may be a serial line's noise."""
+"""A byte order mark counts only before such text, since it may be a serial line's noise."""
 
 _SHORT_SIGNATURES = ("bmp", "exe", "ico", "ps", "swf", "eot")
 """Two letters or a few NULs, with which a serial capture can start too."""

@@ -32,7 +32,7 @@ MAX_LAYERS = 6
 _EARLIEST_REAL_TIME = 1e9
 """In 2001. Reproducible archives date their files to 1970 or 1980."""
 
-_NOISE = re.compile(rb"\A\Z|[\x01-\x06\x0e-\x1a\x1c-\x1f]")
+_NOISE = re.compile(rb"(?s)\A\Z|(?:[\x01-\x06\x0e-\x1a\x1c-\x1f].*?){4}")
 _TEXT = re.compile(rb"[\t\n\r -~]{32}")
 """Both leave NULs out of account. Random bytes have such a run of text once in 70 TB."""
 

@@ -27,6 +27,7 @@ from tests.e2e.rig.nats import nats_server
 from tests.e2e.test_symbols import MAIN_C, build_vmlinux, line_of, parsed
 from tests.support.cli import json_lines, oopswatch
 from tests.support.inbox import webhook_inbox
+from tests.support.ports import free_port
 from tests.support.stores import open_store, put, rows
 from tests.support.waiting import DEADLINE_S, wait_until
 
@@ -62,8 +63,7 @@ def build(tmp_path, monkeypatch):
 @contextmanager
 def serving(build):
     """debuginfod with this build. Gives its URL."""
-    with socket.create_server(("127.0.0.1", 0)) as unused:
-        port = unused.getsockname()[1]
+    port = free_port()
     url = f"http://127.0.0.1:{port}"
 
     def has_scanned():

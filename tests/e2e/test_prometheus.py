@@ -2,7 +2,6 @@
 
 import json
 import re
-import socket
 import subprocess
 from contextlib import suppress
 from pathlib import Path
@@ -17,6 +16,7 @@ from tests.e2e.rig.cache import run
 from tests.support.daemon import running_daemon
 from tests.support.inbox import webhook_inbox
 from tests.support.logs import GPF_LOG, ROOT
+from tests.support.ports import free_port
 from tests.support.waiting import DEADLINE_S, wait_until
 
 SHIPPED = ROOT / "config" / "prometheus"
@@ -74,8 +74,7 @@ def prometheus(programs, daemon, tmp_path_factory):
     config = config.replace("rules.yml", str(RULES))
     hurry = "global: {scrape_interval: 1s, evaluation_interval: 1s}\n"
     (folder / "prometheus.yml").write_text(hurry + config)
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    address = f"127.0.0.1:{free_port()}"
     command = [
         programs / "prometheus",
         f"--config.file={folder}/prometheus.yml",

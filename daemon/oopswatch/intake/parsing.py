@@ -78,7 +78,7 @@ class StreamParser:
         self.has_urgent_boot = False
         """Whether one of `boots` could call off an action. The others can wait for a cursor."""
         # A stream that has never been read has no crash for which an action could be waiting.
-        self._boots_since_crash = 0 if self.reached else URGENT_BOOT_EVENTS
+        self._boots_since_crash = URGENT_BOOT_EVENTS if saved == Cursor() else 0
         self.deadline: float | None = None
         """When silence would next emit a crash."""
         self._start_parser(Checkpoint(saved.offset, saved.memory))

@@ -164,7 +164,8 @@ async def test_stopping_half_way_announces_nothing(tmp_path, go_on):
     async with open_store(tmp_path) as store:
         waiting = asyncio.create_task(put(store, warned("f"), LATER))
         await execute(store, "SELECT 1")
-        waiting.add_done_callback(lambda _: go_on.set())
+        close = store.close
+        store.close = lambda: go_on.set() or close()  # By then the re-keying is cancelled.
     with pytest.raises(StoreOutage):
         await waiting
     async with open_store(tmp_path) as store:

@@ -77,7 +77,6 @@ class Committer:
         """The crashes and boots that wait, and those in the commit under way."""
         self._task: asyncio.Task[None] | None = None
         self._began = 0.0
-        self._read_by: str | None = None
         self._committed = asyncio.Event()
 
     @property
@@ -135,18 +134,19 @@ class Committer:
     async def _commit_all(self) -> None:
         while self._waiting:
             key = next(iter(self._waiting))
-            cursor, crashes, spooled, boots, self._read_by, state = self._waiting.pop(key)
+            batch = self._waiting.pop(key)
+            crashes = batch.crashes
             self._began = self._clock.monotonic()
-            if spooled:
-                await spooled
+            if batch.spooled:
+                await batch.spooled
             if crashes and (enrich := self._sink.enrich):
                 crashes = await asyncio.gather(*(self._enriched(each, enrich) for each in crashes))
+                batch = batch._replace(crashes=crashes)
             async with self._sink.large_batch if len(crashes) >= MAX_AHEAD else nullcontext():
-                if not await self._commit(key, cursor, crashes, boots, state):
-                    await self._commit(key, None, [], boots)
-                    await self._commit_singly(key, cursor, crashes)
+                if not await self._commit(key, batch):
+                    await self._commit_singly(key, batch)
             self._sink.committed_at = self._clock.monotonic()
-            self._hold(-len(crashes) - len(boots))
+            self._hold(-len(crashes) - len(batch.boots))
             self._committed.set()
 
     async def _enriched(self, found: Found, enrich: Enrich) -> Found:
@@ -160,32 +160,35 @@ class Committer:
             log.exception("cannot enrich a crash", source=self._status.name)
             return found
 
-    async def _commit(
-        self,
-        key: str,
-        cursor: Cursor | None,
-        batch: Sequence[Found],
-        boots: Sequence[Boot] = (),
-        state: SourceState | None = None,
-    ) -> bool:
+    async def _commit(self, key: str, batch: Parsed) -> bool:
         """Commit, and wait out any outage. False if the store works and will not take this."""
         store, machine = self._sink.store, self._status.machine
-        events: list[Boot | Crash] = [*boots, *(found.crash for found in batch)]
-        whole = Batch(key, events, cursor, machine, read_by=self._read_by, source_state=state)
+        events: list[Boot | Crash] = [*batch.boots, *(found.crash for found in batch.crashes)]
+        whole = Batch(
+            key,
+            events,
+            batch.cursor,
+            machine,
+            read_by=batch.read_by,
+            source_state=batch.source_state,
+        )
         for _ in range(MAX_REFUSALS):
             try:
                 results = await store.retrying(partial(store.commit, whole))
             except StoreError:
                 continue
-            for result, found in zip(results, batch, strict=True):
+            for result, found in zip(results, batch.crashes, strict=True):
                 if result.counted:
                     latency_s = self._clock.monotonic() - found.read_at
                     self._status.metrics.detection_latency.observe(latency_s)
             return True
         return False
 
-    async def _commit_singly(self, key: str, cursor: Cursor | None, batch: Sequence[Found]) -> None:
-        for found in batch:
-            if not await self._commit(key, None, [found]):
+    async def _commit_singly(self, key: str, batch: Parsed) -> None:
+        """Commit a refused batch's boots, then each crash, then its cursor."""
+        empty = Parsed(None, read_by=batch.read_by)
+        await self._commit(key, empty._replace(boots=batch.boots))
+        for found in batch.crashes:
+            if not await self._commit(key, empty._replace(crashes=[found])):
                 self._status.lost("store_refused")
-        await self._commit(key, cursor, [])
+        await self._commit(key, empty._replace(cursor=batch.cursor))

@@ -63,8 +63,8 @@ class Scheduler:
         self._changed = asyncio.Event()
 
     def run_soon(self, job: Job, now: float) -> None:
-        """Queue a job for one step, unless it is queued already."""
-        if job not in self._queued or job.is_urgent > self._queued[job]:
+        """Queue a job for one step. One that is queued already moves only on becoming urgent."""
+        if job not in self._queued or (job.is_urgent and not self._queued[job]):
             self._queued[job] = job.is_urgent
             job.queue_at = max(job.queue_at, now - CREDIT_S)
             place = job.queue_at if job.is_urgent else max(job.queue_at, now)

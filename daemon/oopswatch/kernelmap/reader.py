@@ -8,6 +8,7 @@ from itertools import chain
 from os import PathLike
 from os.path import commonprefix
 from pathlib import Path
+from posixpath import dirname
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -146,7 +147,7 @@ class KernelMap:
         tests: list[Callable[[str], bool]] = [
             lambda path: any(path in others for others in nearby),
             lambda path: module in _words(path),
-            lambda path: any(_folder(path) == _folder(one) for one, *more in nearby if not more),
+            lambda path: any(dirname(path) == dirname(one) for one, *more in nearby if not more),
         ]
         for test in tests:
             files = list(filter(test, files)) or files
@@ -163,7 +164,7 @@ class KernelMap:
         most = max(shared.values(), default=0)
         alike = (self.function(other) for other, words in shared.items() if words == most > 0)
         files = Counter(each.files[0] for each in alike if each and len(each.files) == 1)
-        return files.most_common(1)[0][0] if len(set(map(_folder, files))) == 1 else None
+        return files.most_common(1)[0][0] if len(set(map(dirname, files))) == 1 else None
 
     def lists_of(self, path: str) -> list[str]:
         """The open mailing lists of every section that covers a path, the most specific first."""
@@ -209,12 +210,12 @@ class KernelMap:
     ) -> Mapping[MapFile, Sequence[str]]:
         """The layers that a module can be built from. A driver's paths need not name it."""
         others = [each for each in map(self.function, fellows) if each]
-        folders = {_folder(path) for each in others for path in each.files}
+        folders = {dirname(path) for each in others for path in each.files}
         return {
             file: paths
             for file, paths in self._layers(symbol).items()
             if not file.is_kernel
-            or any(path.endswith(".h") or _folder(path) in folders for path in paths)
+            or any(path.endswith(".h") or dirname(path) in folders for path in paths)
             or not _stems(module).isdisjoint(_stems("/".join([symbol, *paths])))
         }
 
@@ -230,8 +231,8 @@ class KernelMap:
             return next(iter(layers.values()), ())
         nearby = [self._layers(each) for each in neighbours]
         for file, paths in layers.items():
-            folders = {_folder(path) for each in nearby for path in each.get(file, ())}
-            if not folders.isdisjoint(map(_folder, paths)):
+            folders = {dirname(path) for each in nearby for path in each.get(file, ())}
+            if not folders.isdisjoint(map(dirname, paths)):
                 return paths
         calls = (self.call(each, symbol) for each in neighbours)
         # A kernel calls a driver only by pointer.
@@ -321,10 +322,6 @@ def for_architecture(files: Sequence[str], arch: str | None) -> list[str]:
         return list(files)
     own = [path for path in files if path.startswith(f"arch/{_ARCH_FOLDERS.get(arch, arch)}/")]
     return own or [path for path in files if not path.startswith("arch/")]
-
-
-def _folder(path: str) -> str:
-    return path.rpartition("/")[0]
 
 
 def _words(path: str) -> list[str]:

@@ -73,7 +73,7 @@ class Candidate(Struct, gc=False):
     was_unloaded: bool = False
 
 
-class _Setting(Struct, frozen=True, gc=False):
+class _CrashFacts(Struct, frozen=True, gc=False):
     """What else of a crash decides where its functions are."""
 
     function: str | None
@@ -106,8 +106,8 @@ def candidates_in(crash: Crash, kernel_map: KernelMap) -> list[Candidate]:
         (Frame(line[1], module=line[2]),) if line else (),
     )
     is_unlisted = "O" in (crash.tainted or "") and not crash.modules
-    setting = _Setting(crash.function, crash.file, crash.arch, crash.out_of_tree, is_unlisted)
-    own, *further, named, work = _codes(frames, setting, kernel_map)
+    facts = _CrashFacts(crash.function, crash.file, crash.arch, crash.out_of_tree, is_unlisted)
+    own, *further, named, work = _codes(frames, facts, kernel_map)
     found: dict[str, Candidate] = {}
     _count(found, own, None)
     for stack, trace in zip(further, others, strict=True):
@@ -156,7 +156,7 @@ def _count(found: dict[str, Candidate], stack: Sequence[Code], label: str | None
 
 @lru_cache(_CACHED_CRASHES)
 def _codes(
-    stacks: tuple[tuple[Frame, ...], ...], crash: _Setting, kernel_map: KernelMap
+    stacks: tuple[tuple[Frame, ...], ...], crash: _CrashFacts, kernel_map: KernelMap
 ) -> list[list[Code]]:
     """The functions of each stack that have a place. A bug mostly comes again with the same."""
     foreign, blamed = crash.out_of_tree, crash.function if crash.file else None
@@ -184,7 +184,11 @@ def _codes(
 
 
 def _placed(
-    stack: Sequence[Code], at: int, everyone: Iterable[Code], crash: _Setting, kernel_map: KernelMap
+    stack: Sequence[Code],
+    at: int,
+    everyone: Iterable[Code],
+    crash: _CrashFacts,
+    kernel_map: KernelMap,
 ) -> Code:
     """Place a function that has several files, is in an oddly named module, or is unknown."""
     code, near = stack[at], stack[max(at - _NEIGHBOURS, 0) : at + _NEIGHBOURS + 1]

@@ -22,8 +22,6 @@ from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.setup.tables import KernelTables
 from oopswatch.kernel.untangle.assignment import Assignment
 
-_PANICS = frozenset({shapes.PANIC, shapes.PANIC_END})
-
 _CRASH_DUMP = (
     "The report stops where a crash dump is taken, so the machine very likely went down with it."
 )
@@ -50,7 +48,7 @@ def describe(
     except Exception as error:
         text = "".join(f"{token.text}\n" for token in assignment.tokens)
         name = titles.fallback_name(assignment)
-        panicked = any(token.shape in _PANICS for token in assignment.tokens)
+        panicked = any(token.shape in shapes.PANIC_LINES for token in assignment.tokens)
         raw = _outline(assignment, name, text, panicked=panicked, complete=False, **known)
         problem = Problem(Doubt.UNREADABLE, (type(error).__name__,))
         return with_problems(raw, [problem])
@@ -123,7 +121,7 @@ def _describe(
         source_line=source_line_in(header, message),
         faulting_frame=site.frame,
         fault_position=site.position,
-        panicked=is_dumped or not _PANICS.isdisjoint(report.by_shape),
+        panicked=is_dumped or not shapes.PANIC_LINES.isdisjoint(report.by_shape),
         time=date_in(header.wrapper, not_after) if header.wrapper else None,
         file=location.file,
         subsystem=location.subsystem,

@@ -15,7 +15,7 @@ from oopswatch.kernel.linux import LINUX, shapes
 from oopswatch.kernel.linux.families.other import HEADLESS
 from oopswatch.kernel.linux.families.warn import RUST
 from oopswatch.kernel.linux.functions import is_machinery, name_of
-from oopswatch.kernel.linux.regex import lazy_regex
+from oopswatch.kernel.linux.regex import lazy_regex, named_groups
 from oopswatch.kernel.linux.schema import Blame, Naming, Variant
 from oopswatch.kernel.setup.tables import KernelTables
 from oopswatch.kernel.untangle.assignment import Assignment
@@ -127,7 +127,7 @@ def _naming(report: Report, variants: Sequence[Variant]) -> tuple[Naming, dict[s
         telling = _close_to_header(report) if header.per_machine else _telling_lines(report)
         for variant in variants:
             if found := re.search(variant.when, telling):
-                words |= _groups(found)
+                words |= named_groups(found)
                 return variant, words
     return header, words
 
@@ -143,10 +143,6 @@ def _close_to_header(report: Report) -> str:
         for token in report.tokens[:_CLOSE_LINES]
         if then is None or token.uptime_s is None or abs(token.uptime_s - then) <= MAX_PAUSE_S
     )
-
-
-def _groups(found: re.Match[str] | None) -> dict[str, str]:
-    return {group: text for group, text in found.groupdict().items() if text} if found else {}
 
 
 def _add_details(words: dict[str, str], report: Report) -> None:

@@ -21,7 +21,7 @@ from oopswatch.kernel.lex.unwrap import is_plain
 from oopswatch.kernel.linux import shapes
 from oopswatch.kernel.linux.arch import ARCHITECTURES
 from oopswatch.kernel.linux.functions import is_bottom, plain_name
-from oopswatch.kernel.linux.regex import lazy_regex, without_groups
+from oopswatch.kernel.linux.regex import lazy_regex, named_groups, without_groups
 from oopswatch.kernel.linux.schema import Formats, Header
 from oopswatch.kernel.linux.shapes import Shape
 from oopswatch.kernel.scan.triggers import Triggers
@@ -76,7 +76,7 @@ class Classifier:
         self.ordinary_shapes = {shapes.FRAME, shapes.GUESS, shapes.BOTTOM, shapes.CHATTER} | {
             each
             for each in known - unusual
-            if not (isinstance(each, shapes.Unknown | shapes.Location))
+            if not isinstance(each, shapes.Unknown | shapes.Location)
         }
         """Those of the lines that can be taken as printed, without the lexer's filters."""
         self._read = self._with_custom if self._custom else self._built_in
@@ -136,7 +136,7 @@ class Classifier:
         if found := (literal and literal.match(stripped)) or self._open_shapes.match(stripped):
             return _body_line(text, found)
         if header := self.match_header(stripped):
-            return _header_line(text, header, _groups(re.search(header.pattern, stripped)))
+            return _header_line(text, header, named_groups(re.search(header.pattern, stripped)))
         return unclassified(text, _loose_shape(text))
 
 
@@ -192,25 +192,18 @@ def _header_line(text: str, header: Header, values: dict[str, str]) -> Content:
 
 def _body_line(text: str, shape: Shape) -> Content:
     function, details = None, NO_DETAILS
+    has_pid = isinstance(shape, shapes.TaskLine) or shape in shapes.OF_OWN_TASK
     if isinstance(shape, shapes.Location):
         if symbol := find_symbol(text):
             function, details = plain_name(symbol.function), Details(symbol=symbol)
-    elif isinstance(shape, shapes.TaskLine) or shape in shapes.OF_OWN_TASK or shape.values:
-        pid = (
-            _pid_in(text)
-            if isinstance(shape, shapes.TaskLine) or shape in shapes.OF_OWN_TASK
-            else None
-        )
-        details = Details(pid=pid, values=_groups(re.search(shape.values, text)))
+    elif has_pid or shape.values:
+        pid = _pid_in(text) if has_pid else None
+        details = Details(pid=pid, values=named_groups(re.search(shape.values, text)))
     elif shape is shapes.CODE and "<" in text:
         details = Details(is_trap=any(code in text for code in _TRAP_CODES))
     elif shape is shapes.BYTES or shape is shapes.CODE_START:
         details = Details(byte_count=len(text.rpartition(":")[2].split()))
     return text, shape, None, None, function, details
-
-
-def _groups(found: re.Match[str] | None) -> dict[str, str]:
-    return {name: text for name, text in found.groupdict().items() if text} if found else {}
 
 
 def _pid_in(text: str) -> str | None:

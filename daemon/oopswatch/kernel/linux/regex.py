@@ -1,4 +1,4 @@
-"""Regular expressions that are compiled when first used."""
+"""Regular expressions that are compiled when first used, and their named groups."""
 
 import re
 from typing import Any, cast
@@ -22,6 +22,11 @@ def lazy_regex(pattern: str, flags: int = 0) -> re.Pattern[str]:
     """As `re.compile`. Most logs need few of the parser's patterns, and compiling all of them
     takes longer than parsing a small log."""
     return cast(re.Pattern[str], _LazyRegex(pattern, flags))
+
+
+def named_groups(found: re.Match[str] | None) -> dict[str, str]:
+    """The named groups that matched some text."""
+    return {name: text for name, text in found.groupdict().items() if text} if found else {}
 
 
 def without_groups(pattern: str) -> str:

@@ -197,6 +197,9 @@ MEMORY_STATE = Shape("MEMORY_STATE", is_commonplace=True, is_tail=True)
 NUMBERS = Shape("NUMBERS", ends_lines=True, is_commonplace=True, is_tail=True)
 MCE = Shape("MCE")
 
+PANIC_LINES = frozenset({PANIC, PANIC_END})
+"""Either shows that the kernel has panicked."""
+
 OF_OWN_TASK = frozenset({TASK, LOCKS_HELD})
 """The task that these name must be the dump's."""
 

@@ -82,7 +82,7 @@ class HostReader:
                 self._restart(episode.tokens, token)
         if incident := self.episode.add(token, now):
             self._entries[incident.origin] = self._entry(token, is_from_pstore=is_from_pstore)
-        if token.header and shape in (shapes.PANIC, shapes.PANIC_END) and not is_from_pstore:
+        if token.header and shape in shapes.PANIC_LINES and not is_from_pstore:
             state.note_end(token, "panic")
         # The line after a panic's last may have been taken for the rest of it.
         return state.note_prompt(token.folded[-1] if token.folded else token)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from enum import IntEnum
 from functools import lru_cache
+from posixpath import dirname
 from zlib import crc32
 
 from oopswatch.kernel.events.crash import Frame
@@ -203,15 +204,11 @@ def call_key(callee: str, caller: str) -> int:
 
 def _distance(one: Function | None, other: Function | None) -> _Distance:
     """How close in the source tree two functions are."""
-    places: tuple[Callable[[str], str], ...] = (str, _folder, _area)
+    places: tuple[Callable[[str], str], ...] = (str, dirname, _area)
     for distance, place in zip(_Distance, places, strict=False):
         if one and other and not set(map(place, one.files)).isdisjoint(map(place, other.files)):
             return distance
     return _Distance.FAR
-
-
-def _folder(path: str) -> str:
-    return path.rpartition("/")[0]
 
 
 def _area(path: str) -> str:

@@ -285,7 +285,7 @@ class Episode:
             return Origin(index, token, family, name=side_dump.name, parent=parent)
         if cause := cause_of(token, header, incidents, self.last_incident):
             cause.kinds.add(header.kind)
-            cause.panicked |= header.shape in (shapes.PANIC, shapes.PANIC_END)
+            cause.panicked |= header.shape in shapes.PANIC_LINES
         parent = cause.origin if cause else None
         return Origin(index, token, header.family, header, parent=parent, function=token.function)
 
